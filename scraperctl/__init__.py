@@ -1,0 +1,1 @@
+"""The command that steers scraperd, and the Python client that it uses."""

@@ -1,0 +1,23 @@
+"""The fixed limits that users can meet. docs/limits.md says what happens at each."""
+
+KIB = 1024
+MIB = 1024 * KIB
+
+MAX_REQUEST_BYTES = 16 * MIB  # one message from a client
+MAX_REPLY_BYTES = 1024 * MIB  # one message from the daemon, which may carry a whole kept page
+MAX_CLIENTS = 512
+MAX_URL_CHARS = 32 * KIB
+MAX_LINE_CHARS = MIB  # one line or row of a list
+MAX_OPTION_FILE_BYTES = 4 * MIB
+MAX_HEAD_BYTES = 256 * KIB  # a response's status line and headers
+MAX_BODY_BYTES = 256 * MIB  # the highest --max-size
+MAX_TITLE_CHARS = 64 * KIB
+MAX_ROBOTS_BYTES = 512 * KIB
+MAX_SITEMAP_BYTES = 50 * MIB
+MAX_LINKS = 50_000  # from one page or sitemap
+MAX_REDIRECTS = 20
+MAX_REFRESH_SECONDS = 5
+MAX_CRAWL_DELAY = 120.0
+MAX_RETRY_AFTER = 3600.0
+MAX_THREADS = 10_000
+MAX_PER_HOST = 1000

@@ -1,0 +1,196 @@
+"""Checks for the options whose values have a form of their own. No message repeats a value that may be secret."""
+
+import re
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+from urllib.parse import urlsplit
+
+import msgspec
+
+from scraperd.model.limits import MAX_THREADS
+from scraperd.model.result import RESULT_KEYS
+from scraperd.model.settings import text, texts, whole
+from scraperd.model.text import printable
+
+PROXY_SCHEMES = ("http", "https", "socks5", "socks5h")
+
+
+class FileText(msgspec.Struct, frozen=True):
+    """A file that an option names, read by whoever named it: the daemon opens no path that a client gives."""
+
+    name: str
+    text: str
+
+
+class FileCookie(NamedTuple):
+    domain: str  # in lower case, with no leading dot
+    subdomains: bool
+    path: str
+    secure: bool
+    expires: int  # 0: with the session
+    name: str
+    value: str
+
+
+def task_name(value: object) -> str:
+    name = text(value).strip()
+    if name.isdigit():
+        raise ValueError("a name cannot be all digits, which would be an id")
+    if len(name) > 200 or printable(name) != name:
+        raise ValueError("expected up to 200 printable characters")
+    return name
+
+
+def threads(value: object) -> int | str:
+    return "auto" if value == "auto" else int(whole(1, MAX_THREADS)(value))
+
+
+def column(value: object) -> str:
+    return text(str(value) if type(value) is int else value)
+
+
+def header_value(value: object) -> str:
+    if not isinstance(value, str) or re.search("[\x00-\x08\x0a-\x1f\x7f\ud800-\udfff]", value):
+        raise ValueError("a header's value is text with no line break or control character")
+    return value.strip()
+
+
+def headers(value: object) -> dict[str, str]:
+    found = {}
+    for name, content in _pairs(value, ":", "'Name: value'"):
+        if not re.fullmatch(r"[-!#$%&'*+.^_`|~0-9A-Za-z]+", name):
+            raise ValueError("expected 'Name: value', with only letters, digits and hyphens in the name")
+        if name.lower() in ("content-length", "transfer-encoding"):
+            raise ValueError(f"{name} cannot be set, since requests have no body")
+        found[name] = header_value(content)
+    return found
+
+
+def fields(value: object) -> dict[str, str]:
+    found: dict[str, str] = {}
+    for name, spec in _pairs(value, "=", "NAME=SPEC, such as price=css:.price"):
+        bare = name.removesuffix("[]")
+        if not re.fullmatch(r"\w([\w .-]*\w)?", bare):
+            raise ValueError(f"{name!r} is no name for a field: use letters, digits, _ and -, as in price=css:.price")
+        if bare in RESULT_KEYS or bare.startswith("input."):
+            raise ValueError(f"a field cannot be named {bare}, which is a column of every result")
+        if bare in found or f"{bare}[]" in found:
+            raise ValueError(f"the field {bare} is given twice")
+        if not isinstance(spec, str) or not spec:
+            raise ValueError(f"the field {bare} needs a SPEC, such as css:h1")
+        found[name] = text(spec)
+    return found
+
+
+def _pairs(value: object, separator: str, form: str) -> Iterator[tuple[str, object]]:
+    if isinstance(value, Mapping):
+        yield from ((text(name), entry) for name, entry in value.items())
+        return
+    for line in texts(value):
+        name, found, entry = line.partition(separator)
+        if not found:
+            raise ValueError(f"expected {form}")
+        yield name.strip(), entry
+
+
+def patterns(value: object) -> tuple[str, ...]:
+    for pattern in (found := texts(value)):
+        try:
+            re.compile(pattern)
+        except (re.error, RecursionError, OverflowError) as error:
+            raise ValueError(f"{pattern!r} is no regular expression: {error}") from None
+    return found
+
+
+def url_template(value: object) -> str:
+    if "{}" not in (template := text(value).strip()) or not re.match("https?://", template, re.IGNORECASE):
+        raise ValueError("expected a URL with {} in it, such as https://example.com/p/{}")
+    return template
+
+
+def source(value: object) -> str:
+    if not re.fullmatch(".+:[^:]+", reference := text(value)):
+        raise ValueError("expected ID:FIELD, such as 7:link")
+    return reference
+
+
+def proxy(value: object) -> str:
+    """A proxy's URL. With no scheme, it is http."""
+    url = text(value).strip()
+    url = url if "://" in url else f"http://{url}"
+    try:
+        parts = urlsplit(url)
+        valid = parts.scheme in PROXY_SCHEMES and parts.hostname and parts.port != 0 and not re.search(r"\s", url)
+    except ValueError:
+        valid = False
+    if not valid:
+        raise ValueError(f"expected SCHEME://[USER:PASSWORD@]HOST[:PORT], the scheme one of {', '.join(PROXY_SCHEMES)}")
+    return url
+
+
+def proxies_in(file: FileText) -> list[str]:
+    found = []
+    for number, line in _lines(file):
+        try:
+            found.append(proxy(line))
+        except ValueError as error:
+            raise ValueError(f"{file.name}, line {number}: {error}") from None
+    return found
+
+
+def cookies_in(file: FileText) -> list[FileCookie]:
+    found = []
+    for number, line in _lines(FileText(file.name, re.sub("(?m)^#HttpOnly_", "", file.text))):
+        cells = line.split("\t") if "\t" in line else line.split(maxsplit=6)
+        if len(cells) not in (6, 7) or not re.fullmatch(r"-?[0-9]{0,20}(\.[0-9]*)?", cells[4]):
+            raise ValueError(f"{file.name}, line {number}: expected the seven columns of a cookies.txt")
+        domain, subdomains, path, secure, expires, name, value = [*cells, ""][:7]
+        found.append(
+            FileCookie(
+                domain.lower().lstrip("."),
+                subdomains.upper() == "TRUE" or domain.startswith("."),
+                path or "/",
+                secure.upper() == "TRUE",
+                int(expires.partition(".")[0].partition("-")[0] or 0),
+                header_value(name),
+                header_value(value),
+            )
+        )
+    return found
+
+
+def _lines(file: FileText) -> Iterator[tuple[int, str]]:
+    for number, line in enumerate(file.text.splitlines(), 1):
+        if (line := line.strip()) and not line.startswith("#"):
+            yield number, line
+
+
+def cookies_file(value: object) -> FileText:
+    cookies_in(file := _file(value))
+    return file
+
+
+def proxies_file(value: object) -> FileText:
+    if not proxies_in(file := _file(value)):
+        raise ValueError(f"{file.name} holds no proxy")
+    return file
+
+
+def certificates_file(value: object) -> FileText:
+    import ssl  # slow to import, and rarely needed by the client
+
+    file = _file(value)
+    # Only the certificates are kept: a private key in the same file has no place in the store.
+    pem = "\n".join(re.findall(r"-----BEGIN CERTIFICATE-----[^-]*-----END CERTIFICATE-----", file.text))
+    try:
+        ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).load_verify_locations(cadata=pem)
+    except (ssl.SSLError, ValueError, TypeError):
+        raise ValueError(f"{file.name} holds no certificate in PEM form") from None
+    return FileText(file.name, pem)
+
+
+def _file(value: object) -> FileText:
+    try:
+        return value if isinstance(value, FileText) else msgspec.convert(value, FileText)
+    except msgspec.ValidationError:
+        raise ValueError("expected a file's name and text") from None

@@ -1,0 +1,139 @@
+"""The shapes of the daemon's replies, which are also the JSON that commands print. New keys may appear."""
+
+from typing import Any, Literal, NotRequired, TypedDict
+
+from scraperd.model.status import Status
+
+FetcherState = Literal["lock", "run", "wait", "idle"]
+Limit = Literal["hosts", "threads", "cpu", "disk"]
+
+
+class TaskView(TypedDict):
+    id: int
+    name: str
+    status: Status
+    position: int | None  # in the queue, from 1; None once completed
+    total: int
+    done: int
+    failed: int
+    pending: int
+    errors: dict[str, int]
+    empty_fields: dict[str, int]
+    skipped_links: dict[str, int]  # by reason
+    cut_by_max_pages: bool
+    input_columns: list[str]
+    options: dict[str, Any]
+    waits_for: int | None  # the task whose results it needs
+    created_at: str
+    started_at: str | None
+    completed_at: str | None
+    rate: float | None  # results per second; None unless it works
+    seconds_left: float | None
+    threads: int | None  # in force on this node; what --threads auto chose
+    limited_by: Limit | None
+
+
+class SlowHost(TypedDict):
+    host: str
+    urls: int
+    seconds: float  # the least time that the host's limits allow
+    ceiling: bool  # the operator's [hosts] entry sets that pace, so no option changes it
+
+
+class Intake(TypedDict):
+    """What became of a list."""
+
+    task: TaskView
+    taken: int  # distinct lines that joined the task, bad ones included
+    merged: int
+    bad: int
+    slowest: SlowHost | None
+
+
+class Retried(TypedDict):
+    task: TaskView
+    retried: int
+
+
+class FetcherView(TypedDict):
+    name: str
+    task: int
+    state: FetcherState
+    host: str | None
+    alive: int  # whole seconds left of its budget
+
+
+class HostView(TypedDict):
+    host: str
+    permits: int
+    held: int
+    delay: float
+    pending: int
+    resting: str | None  # why
+    rest_until: str | None
+    rest_seconds: float | None
+
+
+class EngineView(TypedDict):
+    pid: int
+    rss: int
+    cpu_percent: float
+
+
+class NodeView(TypedDict):
+    id: int
+    name: str
+    pid: int
+    version: str
+    engines: int
+    shards: int
+    this: bool
+
+
+class StatusView(TypedDict):
+    pid: int
+    version: str
+    uptime: int
+    store: str  # with no password
+    slots: int
+    slots_used: int
+    tasks: dict[str, int]  # by status
+    halted: str | None  # why no work goes on
+    engines: list[EngineView]
+    nodes: list[NodeView]
+
+
+class SlotsView(TypedDict):
+    slots: int
+    used: int
+    stored: bool  # set by command, and so beats the config
+
+
+class EventView(TypedDict):
+    id: int
+    at: str
+    kind: Literal["status", "edit", "timeout", "rest", "hook", "engine"]
+    who: str  # a user's name, or "scraperd"
+    text: str
+    fetcher: NotRequired[str]  # with "timeout"
+
+
+class FailureView(TypedDict):
+    task: int
+    at: str
+    url: str
+    error: str
+    detail: str
+
+
+class PageView(TypedDict):
+    """A kept response. Its body is free of content and transfer codings, and its headers are as they came."""
+
+    n: int
+    url: str
+    fetched_at: str
+    address: str | None
+    status: int
+    reason: str
+    headers: list[tuple[str, str]]  # bytes read as Latin-1
+    body: bytes
