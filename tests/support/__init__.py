@@ -1,0 +1,1 @@
+"""What the tests share: loopback servers and real daemons."""
