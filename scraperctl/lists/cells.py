@@ -1,0 +1,104 @@
+"""What the readers share: a row, what the user asked for, and what a cell looks like."""
+
+import re
+from collections.abc import Callable, Iterator
+from enum import IntEnum
+from functools import cache
+from typing import Any, NamedTuple, TypeVar
+
+from scraperd.model.errors import BadInput
+from scraperd.model.limits import MAX_LINE_CHARS
+from scraperd.model.urls import has_scheme, parse_listed
+
+Row = str | tuple[str, dict[str, Any]]
+Cells = tuple[int, list[str]]  # a table's row, after the number of its line
+T = TypeVar("T")
+
+SAMPLE_ROWS = 500
+BLANKS = (
+    " \t\n\r\x0b\x0c\x1a\x1c\x1d\x1e\x1f\x85\xa0\xad\u061c\u1680\u180e\u2028\u2029\u202f\u205f\u2060\u3000\ufeff"
+    + "".join(map(chr, [*range(0x2000, 0x2010), *range(0x202A, 0x202F), *range(0x2066, 0x206A)]))
+)
+_URL_WORDS = (
+    r"(?:url|uri|href|(?:hyper|perma)?link|loc|(?:web[ -]?)?(?:site|page|seite)|home[ -]?page|domain|host(?:name)?"
+    r"|web|www|(?:web|internet)[ -]?add?ress?e?|lien|enlace|sitio web|site web|ссылка|сайт|网址|链接|リンク)(?:s|n|es)?"
+)
+_QUALIFIERS = r"(?:page|site|web|website|product|company|shop|start|seed|source|target|final|full|root|top|list of)"
+_ID_WORDS = r"(?:(?:product|item|article|part|order|search)[ _-]?)?(?:id|sku|ean|gtin|upc|isbn|asin|code|number|keyword|term|query)s?"
+_URL_HEADING = re.compile(rf"(?:{_QUALIFIERS}[ _.-]?)?{_URL_WORDS}(?:[ _-]?(?:name|list))?:?|address(?:es)?", re.I)
+_ID_HEADING = re.compile(_ID_WORDS, re.I)
+_URL_ATTEMPT = re.compile(r":/|//|^www\.|^https?\b|^mailto:|^tel:", re.I)
+_PRIVATE_ENDINGS = ("localhost", "example", "test", "invalid", "local", "internal", "lan", "corp")
+
+
+class Reading(NamedTuple):
+    """How one file is to be read."""
+
+    column: str | None
+    keywords: bool
+    tabular: bool  # its name or its format says that it is a table, which settles what the content leaves open
+    note: Callable[[str], None]
+
+
+class Likeness(IntEnum):
+    """How much a cell looks like a URL."""
+
+    NONE = 0
+    DOTTED = 1  # report.pdf, jane.doe
+    HOST = 2  # example.com
+    URL = 3
+
+
+def trim(text: str) -> str:
+    return text.strip(BLANKS)
+
+
+def likeness(cell: str) -> Likeness:
+    if not (url := parse_listed(cell)):
+        return Likeness.NONE
+    if has_scheme(cell):
+        return Likeness.URL
+    ending = url.host.rstrip(".").rpartition(".")[2]
+    real = ending.isdigit() or ":" in url.authority or ending in _PRIVATE_ENDINGS or _is_top_level_domain()(ending)
+    return Likeness.HOST if real else Likeness.DOTTED
+
+
+def is_heading(cell: str, keywords: bool) -> bool:
+    """Whether it is a usual name for a column of URLs, or of ids or keywords."""
+    return (_ID_HEADING if keywords else _URL_HEADING).fullmatch(cell) is not None
+
+
+def could_be_heading(cell: str) -> bool:
+    """Whether it is words, and not a URL gone wrong, a number or a date."""
+    return any(map(str.isalpha, cell)) and not _URL_ATTEMPT.search(cell) and likeness(cell) < Likeness.HOST
+
+
+def same_name(one: str, other: str) -> bool:
+    return one.casefold().split() == other.casefold().split()
+
+
+def take_sample(items: Iterator[T]) -> list[T]:
+    """The first few, from which the form of the whole is judged."""
+    sample, size = [], 0
+    for item in items:
+        sample.append(item)
+        size += len(str(item))
+        if len(sample) == SAMPLE_ROWS or size > MAX_LINE_CHARS:
+            break
+    return sample
+
+
+def quoted(text: str) -> str:
+    return f'"{text}"' if len(text) <= 60 else f'"{text[:59]}…"'
+
+
+def too_long(line: int) -> BadInput:
+    return BadInput(f"line {line} is over the limit of {MAX_LINE_CHARS:,} characters; a list has one URL on each line")
+
+
+@cache
+def _is_top_level_domain() -> Callable[[str], bool]:
+    from publicsuffixlist import PublicSuffixList  # slow to load, and needed only for names with no scheme
+
+    known = PublicSuffixList(accept_unknown=False, only_icann=True)
+    return lambda ending: known.publicsuffix(f"a.{ending}") is not None

@@ -1,0 +1,51 @@
+"""Reads a list with one URL, id or keyword on each line."""
+
+import re
+from collections.abc import Iterator
+from itertools import chain
+
+from scraperctl.lists.cells import BLANKS, Reading, Row, is_heading, quoted, trim
+from scraperctl.lists.tables import find_lone_header
+
+_COMMENT = re.compile(r"(?<=\s)#(?:\s|$)|(?<=\s\s)#|(?<=\t)#")
+_PAIRS = {'"': '"', "'": "'", "<": ">", "“": "”", "„": "“", "‘": "’"}
+
+
+def plain_rows(sample: list[str], rest: Iterator[str], reading: Reading) -> Iterator[Row]:
+    first = list(_values(iter(sample), reading))
+    header = find_lone_header(first, reading)
+    if header is None:
+        if reading.column not in (None, "1"):
+            reading.note(f"it has no columns, so --column {reading.column} does not apply")
+        return chain(first, _values(rest, reading))
+    name = first[header]
+    for title in first[:header]:
+        reading.note(f"passed over {quoted(title)}, above the header")
+    reading.note(f"took {quoted(name)} for a header")
+    values = chain(first[header + 1 :], _values(rest, reading))
+    if reading.keywords:
+        return ((value, {name: value}) for value in values)
+    return filter(name.__ne__, values) if is_heading(name, False) else values  # joined files repeat their header
+
+
+def without_comment(line: str) -> str:
+    return trim(line[: found.start()]) if (found := _COMMENT.search(line)) else line
+
+
+def _values(lines: Iterator[str], reading: Reading) -> Iterator[str]:
+    keywords = reading.keywords
+    # Quotes may be part of a search, so a keyword loses them only in a CSV.
+    pairs = _PAIRS if not keywords else {'"': '"'} if reading.tabular else {}
+    for line in lines:
+        for part in line.splitlines():  # a word processor has line ends of its own
+            if not (value := part.strip(BLANKS)):
+                continue
+            if "#" in value:
+                if value[0] == "#" and not (keywords and value.lstrip("#")[:1].strip()):  # #tag is a keyword
+                    continue
+                if not keywords:
+                    value = without_comment(value)
+            if value[0] in pairs and len(value) > 1 and value[-1] == pairs[value[0]]:
+                value = trim(value[1:-1].replace('""', '"'))
+            if value:
+                yield value

@@ -1,0 +1,57 @@
+"""The process that reads a workbook on stdin, and writes its cells as text to stdout, in msgpack.
+
+It writes the visible sheets' names, then [sheet, row number, cells] for each row that is not empty. A string in place
+of any of these says what went wrong.
+"""
+
+import resource
+import sys
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import datetime, time
+
+import msgpack
+from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+
+
+def main() -> None:
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    with suppress(ValueError):  # a lower limit is in force
+        resource.setrlimit(resource.RLIMIT_AS, (int(sys.argv[1]),) * 2)
+    packer = msgpack.Packer()
+    with open(sys.stdout.fileno(), "wb") as out:
+        try:
+            out.writelines(map(packer.pack, _messages()))
+        except CalamineError as error:
+            out.write(packer.pack(str(error)))
+
+
+def _messages() -> Iterator[object]:
+    book = CalamineWorkbook.from_filelike(sys.stdin.buffer)
+    names = [
+        sheet.name
+        for sheet in book.sheets_metadata
+        if sheet.visible == SheetVisibleEnum.Visible and sheet.typ == SheetTypeEnum.WorkSheet
+    ]
+    yield names
+    for name in names:
+        sheet = book.get_sheet_by_name(name)
+        if sheet.start is None:
+            continue
+        for number, row in enumerate(sheet.iter_rows(), 1):
+            if any(cells := [cell if type(cell) is str else _text(cell) for cell in row]):
+                yield name, number, cells
+
+
+def _text(cell: object) -> str:
+    if isinstance(cell, bool):
+        return str(cell).upper()
+    if isinstance(cell, float):  # a spreadsheet shows 15 digits
+        return str(int(cell)) if cell.is_integer() and abs(cell) < 1e18 else f"{cell:.15g}"
+    if isinstance(cell, datetime) and cell.time() == time():
+        return str(cell.date())
+    return str(cell)
+
+
+if __name__ == "__main__":
+    main()
