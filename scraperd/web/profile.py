@@ -1,0 +1,53 @@
+"""What a task's options mean for each of its requests, worked out once."""
+
+from collections.abc import Mapping
+from functools import cached_property
+
+from gevent.ssl import SSLContext
+from urllib3.util import SKIP_HEADER
+
+from scraperd.model.option_values import cookies_in
+from scraperd.model.options import Options, is_credential
+from scraperd.model.urls import Url
+from scraperd.web.cookies import FileCookies, Jar
+from scraperd.web.decoding import ACCEPT_ENCODING
+from scraperd.web.proxies import Proxies, basic
+from scraperd.web.tls import shared_context
+
+_ACCEPT = "text/html,application/xhtml+xml,application/xml;q=0.9,*/*;q=0.8"
+_SPELLING = {
+    name.lower(): name for name in ("Host", "User-Agent", "Accept", "Accept-Encoding", "Cookie", "Authorization")
+}
+
+
+class Profile:
+    def __init__(self, options: Options, environment: Mapping[str, str]) -> None:
+        self.timeout = options.timeout
+        self.proxies = Proxies(options, environment)
+        self.trust = (None, True) if options.insecure else (options.ca_file.text if options.ca_file else None, False)
+        self._cookies = FileCookies(cookies_in(options.cookies)) if options.cookies else None
+        headers = {"User-Agent": options.user_agent, "Accept": _ACCEPT, "Accept-Encoding": ACCEPT_ENCODING}
+        headers |= {_SPELLING.get(name.lower(), name): value for name, value in options.headers.items()}
+        self.user_agent = headers["User-Agent"]  # as it is sent, also when --header sets it
+        self._at_home = {name: value.encode() for name, value in headers.items() if value}
+        self._at_home.setdefault("User-Agent", SKIP_HEADER)  # type: ignore[arg-type]  # or urllib3 sends its own
+        self._elsewhere = {name: value for name, value in self._at_home.items() if not is_credential(name)}
+
+    @cached_property
+    def context(self) -> SSLContext:
+        return shared_context(*self.trust)
+
+    def headers_for(self, url: Url, home: Url, jar: Jar) -> dict[str, bytes]:
+        at_home = url is home or _shares_origin(url, home)
+        headers = {"Host": url.authority.encode(), **(self._at_home if at_home else self._elsewhere)}
+        if userinfo := url.userinfo or (at_home and home.userinfo):
+            headers.setdefault("Authorization", basic(userinfo))
+        if cookies := jar.header(url, self._cookies.of(home) if self._cookies else (), headers.get("Cookie", b"")):
+            headers["Cookie"] = cookies
+        return headers
+
+
+def _shares_origin(url: Url, home: Url) -> bool:
+    """The step from http to https on the usual ports gives nothing away, so it counts as staying."""
+    here, there = (url.scheme, url.port), (home.scheme, home.port)
+    return url.host == home.host and (here == there or (here, there) == (("https", 443), ("http", 80)))
