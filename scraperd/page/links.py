@@ -1,0 +1,56 @@
+"""The links of a page, made absolute as a browser does it."""
+
+import re
+from urllib.parse import quote
+
+import ada_url
+from selectolax.lexbor import LexborNode
+
+from scraperd.page.decoders import python_codec
+
+_QUERY = re.compile(r"([^?#]*\?)([^#]*)")
+_NOT_ASCII = re.compile(r"[^\x00-\x7f]+")
+_WORDS = re.compile(r"[^\s,]+")
+
+
+def absolute(link: str, base: str, charset: str = "utf-8") -> str | None:
+    """The URL, of any scheme and with its fragment; None if it does not parse."""
+    if not link.isascii() and not charset.startswith("utf-") and (found := _QUERY.match(link)):
+        query = _NOT_ASCII.sub(lambda run: _in_charset(run[0], charset), found[2])
+        link = found[1] + query + link[found.end() :]
+    try:
+        return ada_url.join_url(base, link)
+    except ValueError:
+        return None
+
+
+def _in_charset(text: str, charset: str) -> str:
+    """A query goes out in its page's charset, though the path is always UTF-8."""
+    return quote(text.encode(python_codec(charset), "xmlcharrefreplace"), safe="@[\\]^`{|}")
+
+
+def base_url(element: LexborNode | None, url: str, charset: str) -> str:
+    """What links are resolved against, given the page's first <base href>."""
+    base = absolute(element.attrs.sget("href"), url, charset) if element else None
+    return base if base and not base.startswith(("data:", "javascript:")) else url
+
+
+def chosen_links(elements: list[LexborNode]) -> list[str]:
+    attributes = (element.attrs for element in elements)
+    return [each.sget("href" if "href" in each else "src") for each in attributes if "href" in each or "src" in each]
+
+
+def open_links(root: LexborNode) -> tuple[list[str], int]:
+    """The anchors that the page lets a crawler follow, and the number that it does not."""
+    anchors = root.css("a[href]")
+    rules = (meta.attrs.sget("content") for meta in root.css("meta[name=robots i]"))
+    if any(word in ("nofollow", "none") for rule in rules for word in _plain_words(rule)):
+        return [], len(anchors)
+    attributes = (anchor.attrs for anchor in anchors)
+    links = [each.sget("href") for each in attributes if "nofollow" not in _WORDS.findall(each.sget("rel").lower())]
+    return links, len(anchors) - len(links)
+
+
+def _plain_words(rule: str) -> list[str]:
+    """The words of a robots rule, without those that have a value, such as `max-image-preview: none`."""
+    return [word for part in rule.lower().split(",") if ":" not in part for word in part.split()]

@@ -1,0 +1,91 @@
+"""What kind of thing a response is, from its Content-Type and its first bytes (WHATWG MIME Sniffing)."""
+
+import re
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Literal, NamedTuple
+
+Headers = Sequence[tuple[str, str]]
+Kind = Literal["html", "xhtml", "text", "binary"]
+
+SNIFFED_BYTES = 1445
+
+_UNKNOWN = ("", "unknown/unknown", "application/unknown")
+_TOKEN = r"[\w!#$%&'*+.^`|~-]+"
+_VALUE = re.compile(r'(?:[^,"]+|"(?:[^"\\]|\\.)*"?)+')
+_ESSENCE = re.compile(rf"\s*({_TOKEN}/{_TOKEN})\s*(?=;|$)", re.ASCII)
+_PARAMETER = re.compile(r';\s*([^;=]*)(?:=(?:"((?:[^"\\]|\\.)*)[^;]*|([^;]*)))?')
+_TEXTUAL = re.compile(r"text/.*|.*[/+-](json|ndjson|jsonl|xml|javascript|ecmascript|yaml|toml)")
+_MEDIA = re.compile(r"(image|audio|video|font)/.*|application/pdf")
+_HTML_START = re.compile(
+    rb"\s*<(?:!--|(?:!doctype html|html|head|script|iframe|h1|div|font|table|a|style|title|b|body|br|p)[\s>])",
+    re.IGNORECASE,
+)
+_XHTML_ROOT = re.compile(rb"""<html\s[^>]*xmlns\s*=\s*["']http://www\.w3\.org/1999/xhtml["']""")
+_BINARY = re.compile(rb"\A%PDF-|[\x00-\x08\x0b\x0e-\x1a\x1c-\x1f]")
+
+
+class ContentType(NamedTuple):
+    essence: str  # empty if none was sent, or none that parses
+    charset: str | None
+
+
+def header_values(headers: Headers, name: str) -> list[str]:
+    return [value for sent, value in headers if sent.lower() == name]
+
+
+def header_text(value: str) -> str:
+    """Header values come as Latin-1, but most that are not ASCII are meant as UTF-8."""
+    try:
+        return value.encode("latin-1").decode()
+    except UnicodeError:
+        return value
+
+
+def content_type(headers: Headers) -> ContentType:
+    sent = ",".join(header_values(headers, "content-type"))
+    return _remembered(sent) if len(sent) < 100 else _parse(sent)
+
+
+def _parse(sent: str) -> ContentType:
+    """Of several types the last counts, and keeps the charset of an earlier one of the same type."""
+    found = ContentType("", None)
+    for value in _VALUE.findall(sent):
+        if not (start := _ESSENCE.match(value)) or (essence := start[1].lower()) == "*/*":
+            continue
+        parameters = _PARAMETER.findall(value, start.end())
+        labels = (quoted.replace("\\", "") or bare for name, quoted, bare in parameters if name.lower() == "charset")
+        found = ContentType(essence, next(filter(None, labels), found.charset if essence == found.essence else None))
+    return found
+
+
+_remembered = lru_cache(maxsize=128)(_parse)
+
+
+def sniff(essence: str, headers: Headers, data: bytearray, *, whole: bool) -> Kind | None:
+    """The kind of the body that starts with `data`; None until enough of it has come to tell."""
+    if essence == "text/html":
+        return "html"
+    if essence == "application/xhtml+xml":
+        return "xhtml"
+    xml = essence in ("text/xml", "application/xml")
+    if not xml and _TEXTUAL.fullmatch(essence):
+        return "text"
+    if _MEDIA.fullmatch(essence):
+        return "binary"
+    start = data[:SNIFFED_BYTES]
+    if xml and _XHTML_ROOT.search(start):
+        return "xhtml"
+    if essence in _UNKNOWN and _HTML_START.match(start) and not _forbids_sniffing(headers):
+        return "html"
+    if not whole and len(start) < SNIFFED_BYTES:
+        return None
+    return "text" if xml or start.startswith((b"\xff\xfe", b"\xfe\xff")) or not _BINARY.search(start) else "binary"
+
+
+def may_be_html(essence: str) -> bool:
+    return essence in ("text/html", "application/xhtml+xml", "text/xml", "application/xml", *_UNKNOWN)
+
+
+def _forbids_sniffing(headers: Headers) -> bool:
+    return ",".join(header_values(headers, "x-content-type-options")).split(",")[0].strip().lower() == "nosniff"

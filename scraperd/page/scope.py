@@ -1,0 +1,77 @@
+"""Which of the links that were found a task goes on to."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+from scraperd.model.limits import MAX_LINKS
+from scraperd.model.urls import Url, host_name, parse_url
+from scraperd.page.recipe import Recipe
+
+_OTHER_SCHEME = re.compile(r"\s*(?!https?:)[a-z][a-z0-9+.-]*:", re.IGNORECASE)
+_ADDRESS = re.compile(r"\[.*|[\d.]+")
+
+
+@dataclass(slots=True)
+class Sorted:
+    follow: list[Url]
+    outside: list[Url]  # to be fetched, but not followed further
+    skipped: dict[str, int]  # distinct links, by reason
+
+
+def sort_links(recipe: Recipe, links: Iterable[str], scope: tuple[str, ...] | None) -> Sorted:
+    """`scope` has the host names of the listed URL and of where it led; with None, every host is within it."""
+    within = _scope_test(recipe.options.scope, scope)
+    follow: list[Url] = []
+    outside: list[Url] = []
+    skipped: Counter[str] = Counter()
+    seen = set()
+    for link in dict.fromkeys(links):
+        if not (url := parse_url(link)):
+            skipped["not_http" if _OTHER_SCHEME.match(link) else "bad_url"] += 1
+        elif url.href not in seen:
+            seen.add(url.href)
+            inside = within(host_name(url))
+            if reason := _reason_to_skip(recipe, url, inside):
+                skipped[reason] += 1
+            elif len(follow) + len(outside) >= MAX_LINKS:
+                skipped["too_many"] += 1
+            else:
+                (follow if inside else outside).append(url)
+    return Sorted(follow, outside, dict(skipped))
+
+
+def _reason_to_skip(recipe: Recipe, url: Url, inside: bool) -> str | None:
+    if not inside and not recipe.options.outside:
+        return "scope"
+    if any(pattern.search(url.href) for pattern in recipe.exclude):
+        return "exclude"
+    # --include picks the part of a site to crawl; a link check still wants every link that leaves it.
+    if inside and recipe.include and not any(pattern.search(url.href) for pattern in recipe.include):
+        return "include"
+    return None
+
+
+def _scope_test(kind: str, scope: tuple[str, ...] | None) -> Callable[[str], bool]:
+    if scope is None or kind == "any":
+        return lambda host: True
+    hosts = {host.rstrip(".") for host in scope}
+    if kind == "host":
+        return hosts.__contains__
+    domains = set(map(_domain, hosts))
+    return lambda host: host in hosts or _domain(host) in domains
+
+
+def _domain(host: str) -> str:
+    """The registrable domain. An address, or a name that is itself a public suffix, stands alone."""
+    return host if _ADDRESS.fullmatch(host) else _suffixes().privatesuffix(host) or host
+
+
+@cache
+def _suffixes() -> Any:
+    from publicsuffixlist import PublicSuffixList
+
+    return PublicSuffixList()
