@@ -16,7 +16,7 @@ _ERRORS = {error.kind: error for error in (NoSuchTask, Unavailable, BadInput)}
 _KEYS = ("ready", "chunk", "reply")
 
 # msgpack refuses a lone surrogate. A browser would put U+FFFD in its place.
-codecs.register_error("scraperctl", lambda error: ("\ufffd".encode(), error.start + 1))  # type: ignore[attr-defined]
+codecs.register_error("scraperctl", lambda error: ("\ufffd".encode(), error.start + 1))
 
 
 class Exchange:

@@ -1,0 +1,49 @@
+"""The commands that look after the daemon itself."""
+
+import os
+
+import click
+
+from scraperctl.commands.shared import command, confirm, connected, if_interrupted, json_option
+from scraperctl.display.terminal import warn
+from scraperctl.exports.output import whole_file
+from scraperd.model.units import show_size
+
+
+@command("backup", "scraperctl backup scraperd-monday.db")
+@click.argument("file", type=click.Path(readable=False))
+@json_option
+def backup(file: str, as_json: bool) -> None:
+    """Save a consistent copy of the SQLite store, while work goes on.
+
+    FILE is written whole or not at all. Only you may read it, since it holds the tasks' cookies and passwords.
+    """
+    os.umask(0o077)
+    with if_interrupted(f"{file} is as it was."), whole_file(file) as out:
+        size = connected().backup(out)
+    confirm({"file": file, "bytes": size}, as_json, f"Saved {show_size(size)} in {file}.")
+
+
+@command("reload", "scraperctl reload")
+@json_option
+def reload(as_json: bool) -> None:
+    """Have the daemon read its config again, as SIGHUP does.
+
+    If the config is wrong, the old one stays, and the exit code is 1.
+    """
+    notes = connected().reload()
+    confirm({"notes": notes}, as_json, "The config is reloaded.")
+    for sentence in () if as_json else notes:
+        warn(sentence)
+
+
+@command("shutdown", "scraperctl shutdown")
+@json_option
+def shutdown(as_json: bool) -> None:
+    """End the daemon in order, as SIGTERM does, and wait for that.
+
+    Its next start goes on where it was.
+    """
+    with if_interrupted("The daemon goes on shutting down."):
+        pid = connected().shutdown()
+    confirm({"pid": pid}, as_json, f"The daemon (pid {pid}) has exited.")

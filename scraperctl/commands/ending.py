@@ -1,0 +1,109 @@
+"""How a task that was waited for can end, and the exit code for each way."""
+
+import contextlib
+import math
+import sys
+from collections.abc import Iterator
+from fractions import Fraction
+from typing import NamedTuple
+
+import click
+
+from scraperctl.client.ops import ENDED
+from scraperctl.commands.shared import Function, parsed_by
+from scraperctl.display.tasks import counts, cut_notice, title
+from scraperctl.display.terminal import note, warn
+from scraperctl.display.words import counted, tally
+from scraperd.model.errors import NoSuchTask, ScraperdError
+from scraperd.model.units import parse_duration
+from scraperd.protocol.views import TaskView
+
+
+class PoorResults(ScraperdError):
+    exit_code = 4
+
+
+class Abandoned(ScraperdError):
+    exit_code = 5
+
+
+class OutOfTime(ScraperdError):
+    exit_code = 6
+
+
+class MaxFailed(NamedTuple):
+    text: str
+    amount: Fraction
+
+    def allowed_of(self, total: int) -> int:
+        return math.floor(self.amount * total / 100 if self.text.endswith("%") else self.amount)
+
+
+def _max_failed(text: str) -> MaxFailed:
+    number = text.removesuffix("%").strip()
+    if text.isdecimal() or (text.endswith("%") and number.replace(".", "", 1).isdecimal() and float(number) <= 100):
+        return MaxFailed(text, Fraction(number))
+    raise ValueError(f"expected a number of URLs such as 10, or a share up to 100%, not {text!r}.")
+
+
+def ending_flags(function: Function) -> Function:
+    function = click.option(
+        "--max-failed",
+        metavar="N|P%",
+        default="50%",
+        callback=parsed_by(_max_failed),
+        help="Exit 4 if more URLs than this fail. Default: 50%.",
+    )(function)
+    return click.option(
+        "--max-wait",
+        metavar="DURATION",
+        callback=parsed_by(parse_duration),
+        help="Exit 6 if the task has not ended by then.",
+    )(function)
+
+
+def fault_of(task: TaskView, max_failed: MaxFailed, *, private: bool = False) -> ScraperdError | None:
+    """What keeps the exit code from being 0, for a task as it was when the waiting ended."""
+    name = f"task {title(task)}"
+    if task["status"] == "stopped":
+        return Abandoned(f"{name} is stopped, with {counts(task)}. `scraperctl resume {task['id']}` goes on with it.")
+    if task["status"] != "completed":
+        fate = "It ends with its private daemon." if private else "It goes on."
+        return OutOfTime(f"--max-wait ran out, and {name} has {counts(task)}. {fate}")
+    if task["failed"] > max_failed.allowed_of(task["total"]):
+        share = f"{task['failed']:,} of {counted(task['total'], 'URL')} failed ({tally(task['errors'])})"
+        return PoorResults(f"{name} completed, but {share}, and --max-failed is {max_failed.text}.")
+    if empty := [field for field, count in task["empty_fields"].items() if count >= task["done"] > 0]:
+        fields = f"the field {empty[0]} was" if len(empty) == 1 else f"the fields {', '.join(empty)} were"
+        return PoorResults(
+            f"{name} completed, but {fields} empty on every page. `scraperctl try URL` tests a selector."
+        )
+    return None
+
+
+def conclude(task: TaskView, max_failed: MaxFailed, *, private: bool = False) -> None:
+    """Says how the task ended, and raises what gives the exit code."""
+    if notice := cut_notice(task):
+        warn(f"{notice}.")
+    if fault := fault_of(task, max_failed, private=private):
+        raise fault
+    if sys.stderr.isatty():
+        note(f"Task {title(task)} completed: {counts(task)}.")
+
+
+@contextlib.contextmanager
+def known(task: TaskView) -> Iterator[None]:
+    """Once a task has been seen, its absence means that it was deleted."""
+    try:
+        yield
+    except NoSuchTask:
+        if task["status"] == "completed":
+            raise
+        raise Abandoned(f"task {title(task)} was deleted before it completed.") from None
+
+
+def goes_on(task: TaskView) -> str:
+    """For whoever stops waiting."""
+    if task["status"] in ENDED:
+        return ""
+    return f"Task {title(task)} goes on in the daemon; `scraperctl stop {task['id']}` stops it."

@@ -1,0 +1,44 @@
+"""The command that gives a task's results."""
+
+from typing import Any
+
+from scraperctl.commands.ending import MaxFailed, ending_flags, fault_of, goes_on, known
+from scraperctl.commands.exporting import export_flags, wanted_by, write_arriving, write_stored
+from scraperctl.commands.holdups import Holdups
+from scraperctl.commands.shared import command, connected, if_interrupted, task_argument
+from scraperctl.display.tasks import title
+from scraperctl.display.terminal import warn
+from scraperctl.display.words import counted
+from scraperctl.exports import check_export
+
+
+@command(
+    "results",
+    "scraperctl results 7 -o titles.csv",
+    "scraperctl results shops --failed --columns url,error,detail",
+    "scraperctl results shops --follow --template '{url} {title}'",
+)
+@task_argument()
+@export_flags
+@ending_flags
+def results(task: str, max_wait: float | None, max_failed: MaxFailed, **flags: Any) -> None:
+    """Print or save a task's results.
+
+    It works at any status, and gives them in list order. With --follow it gives them as they arrive, and exits as
+    wait does; only then do --max-wait and --max-failed count.
+    """
+    wanted, client = wanted_by(flags), connected()
+    view = client.patiently(lambda: client.show(task)) if wanted.follow else client.show(task)
+    check_export(wanted.export, view["options"], view["input_columns"])
+    untouched = f"{wanted.path} is as it was. " if wanted.path else ""
+    with if_interrupted(untouched + goes_on(view)):
+        if wanted.follow:
+            Holdups(client).tell(view)
+            with known(view):
+                view = write_arriving(client, view, wanted, max_wait)
+            if fault := fault_of(view, max_failed):
+                raise fault
+            return
+        write_stored(client, view, wanted, patient=False)
+    if view["status"] != "completed":
+        warn(f"task {title(view)} is unfinished ({view['status']}), with {counted(view['pending'], 'URL')} pending.")

@@ -1,0 +1,94 @@
+"""The command that adds a task, waits for it and gives its results."""
+
+import contextlib
+import re
+from collections.abc import Mapping, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from scraperctl.client import Client
+from scraperctl.commands.ending import MaxFailed, conclude, ending_flags, fault_of, goes_on, known
+from scraperctl.commands.exporting import Wanted, export_flags, wanted_by, write_arriving, write_stored
+from scraperctl.commands.holdups import Holdups
+from scraperctl.commands.intake import check_new_list, name_for, now_option, send_list, sources_argument, tell_intake
+from scraperctl.commands.shared import command, connected, if_interrupted
+from scraperctl.commands.task_flags import given_options, task_flags
+from scraperctl.commands.waiting import await_end, watched
+from scraperctl.exports import check_export
+from scraperctl.private import any_daemon
+from scraperd.model.errors import BadInput, ScraperdError
+from scraperd.protocol.views import TaskView
+
+
+@command(
+    "run",
+    "scraperctl run urls.txt",
+    "scraperctl run https://example.com/ --depth 2 --max-pages 100 -o site.csv",
+)
+@sources_argument(required=False)
+@now_option
+@export_flags
+@ending_flags
+@task_flags
+def run(sources: tuple[str, ...], now: bool, max_wait: float | None, max_failed: MaxFailed, **flags: Any) -> None:
+    """Do add, wait and results in one.
+
+    Where no daemon is named or found, it uses a private one and leaves nothing behind. It exits as wait does. Unless
+    that is with 0, -o FILE is left as it was and the results go to FILE.partial.
+    """
+    options, wanted = given_options(flags), wanted_by(flags)
+    check_new_list(sources, options)
+    with any_daemon(connected()) as (client, private):
+        task = _add(client, sources, options, wanted, now)
+        fate = "The task ends with its private daemon." if private else goes_on(task)
+        with if_interrupted(fate), known(task):
+            if wanted.follow and wanted.path is None:  # which file to write is known only at the end
+                Holdups(client).tell(task)
+                task = write_arriving(client, task, wanted, max_wait)
+                conclude(task, max_failed, private=private)
+            else:
+                _wait_and_write(client, task, wanted, max_wait, max_failed, private)
+
+
+def _add(client: Client, sources: Sequence[str], options: Mapping[str, Any], wanted: Wanted, now: bool) -> TaskView:
+    """Leaves no task whose results could not be written as asked."""
+    request = partial(client.add, options=options, default_name=name_for(sources), now=now)
+    intake = send_list(sources, request, check=lambda ready: check_export(wanted.export, ready, None))
+    task = intake["task"]
+    try:
+        check_export(wanted.export, task["options"], task["input_columns"])
+    except BadInput:
+        client.delete(task["id"], force=True)
+        raise
+    tell_intake(intake)
+    return task
+
+
+def _wait_and_write(
+    client: Client, task: TaskView, wanted: Wanted, max_wait: float | None, max_failed: MaxFailed, private: bool
+) -> None:
+    aside = _aside(wanted)
+    where = f"The results are in {aside.path}, and {wanted.path} is as it was." if aside != wanted else ""
+    try:
+        task = await_end(client, watched(client, task["id"], max_wait))
+    except KeyboardInterrupt as interrupt:
+        if private or where:  # else they stay in the daemon, and nobody wants them on the screen now
+            with contextlib.suppress(ScraperdError, OSError):
+                write_stored(client, client.show(task["id"]), aside, patient=False)
+                interrupt.add_note(where)
+        raise
+    if fault := fault_of(task, max_failed, private=private):
+        write_stored(client, task, aside, patient=True)
+        fault.add_note(where)
+        raise fault
+    write_stored(client, task, wanted, patient=True)
+    conclude(task, max_failed)
+
+
+def _aside(wanted: Wanted) -> Wanted:
+    """Where the results of a bad run go. A pipe or a device has no last good content to keep."""
+    path = wanted.path
+    if path is None or re.match("/dev/(std|fd/)|/proc/", path) or (Path(path).exists() and not Path(path).is_file()):
+        return wanted
+    return wanted._replace(path=f"{path}.partial")

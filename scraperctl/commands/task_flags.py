@@ -1,0 +1,90 @@
+"""The flags for task options, made from their declarations, and the options that the given ones add up to."""
+
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import click
+import msgspec
+
+from scraperctl.commands.shared import Function, TaskFlag
+from scraperd.model.errors import BadInput, suggestion
+from scraperd.model.options import FILE_OPTIONS, Options, check_options, merge_options
+from scraperd.model.settings import Declared, declarations
+from scraperd.protocol.files import read_toml, with_files_read
+
+_DECLARED = declarations(Options)
+_KEYS = {spelling: key for key, declared in _DECLARED.items() for spelling in (key, declared.flag.removeprefix("--"))}
+
+
+def default_in_words(declared: Declared) -> str:
+    plain = type(declared.default) in (int, float, str)
+    return declared.setting.default or (str(declared.default) if plain else "")
+
+
+def task_flags(function: Function) -> Function:
+    """Adds them to a command, whose function takes them as `**flags`."""
+    function = click.option(
+        "--options",
+        cls=TaskFlag,
+        type=click.Path(readable=False),
+        metavar="FILE",
+        help="A TOML file of task options. Flags beat it.",
+    )(function)
+    for key, declared in reversed(_DECLARED.items()):
+        setting, default = declared.setting, default_in_words(declared)
+        form: dict[str, Any] = {"metavar": setting.metavar} if setting.metavar else {"is_flag": True, "default": None}
+        if key in FILE_OPTIONS:
+            form["type"] = click.Path(readable=False)
+        if setting.choices:
+            form["shell_complete"] = lambda _c, _p, typed, choices=setting.choices: _starting(choices, typed)
+        words = setting.help + " May be repeated." * setting.repeatable + (default and f" Default: {default}.")
+        flag = click.option(
+            declared.flag, declared.attribute, cls=TaskFlag, multiple=setting.repeatable, help=words, **form
+        )
+        function = flag(function)
+    return function
+
+
+def _starting(words: Iterable[str], typed: str) -> list[str]:
+    return [word for word in words if word.startswith(typed)]
+
+
+def _unset_keys(_context: click.Context, _parameter: click.Parameter, names: tuple[str, ...]) -> list[str]:
+    names = tuple(name.removeprefix("--") for name in names)
+    for name in names:
+        if name not in _KEYS:
+            raise click.BadParameter(f"there is no option {name}.{suggestion(name, _KEYS)}")
+    return list(dict.fromkeys(_KEYS[name] for name in names))
+
+
+unset_option = click.option(
+    "--unset",
+    metavar="OPTION",
+    multiple=True,
+    callback=_unset_keys,
+    shell_complete=lambda _c, _p, typed: _starting((it.flag.removeprefix("--") for it in _DECLARED.values()), typed),
+    help="Put a task option back to its built-in default, before the others apply. May be repeated.",
+)
+
+
+def given_options(flags: Mapping[str, Any]) -> dict[str, Any]:
+    """The checked options of --options FILE with the flags on top, as the socket carries them."""
+    typed = {key: flags[it.attribute] for key, it in _DECLARED.items() if flags[it.attribute] not in (None, ())}
+    checked = {}
+    for key, value in with_files_read(typed, Path()).items():
+        try:
+            checked[key] = _DECLARED[key].setting.check(value)
+        except ValueError as error:
+            raise BadInput(f"bad value for {_DECLARED[key].flag}: {error}") from None
+    from_file = {} if flags["options"] is None else _read_options(Path(flags["options"]))
+    options: dict[str, Any] = msgspec.to_builtins(merge_options(from_file, checked))
+    return options
+
+
+def _read_options(path: Path) -> dict[str, Any]:
+    table = read_toml(path)
+    try:
+        return check_options(with_files_read(table, path.parent))
+    except BadInput as error:
+        raise BadInput(f"{path}: {error}") from None

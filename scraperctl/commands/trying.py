@@ -1,0 +1,31 @@
+"""The command that explains what a task would get from one URL."""
+
+from typing import Any
+
+import click
+
+from scraperctl.commands.shared import command, connected, json_option, report
+from scraperctl.commands.task_flags import given_options, task_flags
+from scraperctl.display.trial import trial_details
+from scraperctl.private import any_daemon
+
+
+@command(
+    "try",
+    "scraperctl try https://example.com/ --field 'heading=css:h1'",
+    "scraperctl try https://example.com/shop --options shop.toml --json",
+)
+@click.argument("url")
+@json_option
+@task_flags
+def try_(url: str, as_json: bool, **flags: Any) -> None:
+    """Fetch one URL now, and explain each step.
+
+    Shows robots.txt's verdict, each hop, the charset, the fields, and the links that would be followed. It needs no
+    slot, and where no daemon is named or found it uses a private one. A page that fails is explained like any other,
+    with exit 0.
+    """
+    options = given_options(flags)
+    with any_daemon(connected(), config="engines = 1") as (client, _):
+        trial = client.try_url(url.strip(), options)
+    report(trial, as_json, lambda _: trial_details(trial))

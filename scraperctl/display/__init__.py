@@ -1,0 +1,1 @@
+"""What the commands draw: styled lines, tables, progress, and the words for tasks and hosts."""

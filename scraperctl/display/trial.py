@@ -1,0 +1,76 @@
+"""The steps and the result of `try`, told in order."""
+
+import json
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from scraperctl.display.lines import Line, Span, Text, line
+from scraperctl.display.table import labelled, under
+from scraperctl.display.words import counted, tally
+from scraperd.model.units import show_duration
+
+Pairs = Iterator[tuple[str, Text | None]]
+
+_MOST_SHOWN = 20  # of links or items; --json has them all
+
+
+def trial_details(trial: Mapping[str, Any]) -> list[Line]:
+    steps = [pair for step in trial["steps"] if step["step"] != "links" for pair in _step(step)]
+    links = [pair for step in trial["steps"] if step["step"] == "links" for pair in _links(step)]
+    return labelled([*steps, *_found(trial["result"]), *links, ("Result", _verdict(trial["result"]))])
+
+
+def _step(step: Mapping[str, Any]) -> Pairs:
+    match step["step"]:
+        case "robots":
+            verdict = Span("allows", "green") if step["allowed"] else Span("forbids", "red")
+            facts = [
+                step["status"] and f"status {step['status']}",
+                step["crawl_delay"] and f"Crawl-delay {show_duration(step['crawl_delay'])}",
+            ]
+            yield "robots.txt", line(verdict, " ", step["url"], _aside(facts))
+        case "hop":
+            status = Span(str(step["status"]), "red" if (step["status"] or 0) >= 400 else "green")
+            facts = [step["content_type"], step["address"], f"{step['ms']:.0f}ms"]
+            yield "Request", line(status, " ", step["url"], _aside(facts))
+        case "fallback":
+            yield "Fallback", line(step["url"], _aside([step["why"]]))
+        case "charset":
+            yield "Charset", line(step["charset"], _aside([f"source: {step['source']}"]))
+
+
+def _aside(facts: list[Any]) -> Span:
+    known = ", ".join(filter(None, facts))
+    return Span(known and f" ({known})", "dim")
+
+
+def _found(result: Mapping[str, Any]) -> Pairs:
+    yield "Title", result["title"]
+    yield from under("Fields", (_field(name, value) for name, value in result.get("fields", {}).items()))
+    if (items := result.get("items")) is not None:
+        yield "Items", str(len(items)) if items else Span("none: --each matches nothing", "yellow")
+        yield from under("", _some([json.dumps(item, ensure_ascii=False) for item in items]))
+
+
+def _field(name: str, value: object) -> Line:
+    empty = Span(" (empty)" if value in (None, "", []) else "", "yellow")
+    return line(Span(name, "bold"), " = ", json.dumps(value, ensure_ascii=False), empty)
+
+
+def _links(step: Mapping[str, Any]) -> Pairs:
+    yield "Links", f"{len(step['follow']):,} to follow"
+    yield from under("", _some(step["follow"]))
+    yield from under("Outside", _some(step["outside"]))
+    yield "Skipped links", tally(step["skipped"])
+
+
+def _some(values: list[str]) -> list[Text]:
+    rest = len(values) - _MOST_SHOWN
+    return [*values[:_MOST_SHOWN], *([Span(f"and {rest:,} more: --json has them all", "dim")] if rest > 0 else [])]
+
+
+def _verdict(result: Mapping[str, Any]) -> Line:
+    cost = _aside([f"{result['elapsed_ms']}ms", result["attempts"] > 1 and counted(result["attempts"], "attempt")])
+    if result["ok"]:
+        return line(Span("ok", "green"), cost)
+    return line(Span(result["error"], "red"), f": {result['detail']}", cost)

@@ -1,0 +1,26 @@
+"""The man pages and the references in docs/, made from the same declarations as the help."""
+
+from scraperctl.manual import pages
+from scraperctl.manual.blocks import Heading
+from scraperctl.manual.formats import as_markdown, as_roff
+
+
+def man_pages() -> dict[str, str]:
+    """Each page's roff source, by its file's name."""
+    options = [Heading("Task options"), *pages.task_options(level=2)]
+    return {
+        "scraperctl.1": as_roff("scraperctl.1", "steer the scraperd daemon", [*pages.commands(), *options]),
+        "scraperd.8": as_roff("scraperd.8", "work through long lists of URLs unattended", pages.daemon(level=1)),
+        "scraperd.toml.5": as_roff(
+            "scraperd.toml.5", "the config of scraperd", [Heading("Description"), *pages.config()]
+        ),
+    }
+
+
+def references() -> dict[str, str]:
+    """Each reference's Markdown, by its file's name in docs/."""
+    return {
+        "commands.md": as_markdown("Commands", [*pages.commands(), Heading("scraperd"), *pages.daemon(level=2)]),
+        "options.md": as_markdown("Task options", pages.task_options(level=1)),
+        "config.md": as_markdown("The config", pages.config()),
+    }

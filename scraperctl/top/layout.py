@@ -1,0 +1,149 @@
+"""Lays one frame of `top` out in a terminal of any size. No I/O."""
+
+from collections.abc import Iterable, Sequence
+from itertools import zip_longest
+from typing import NamedTuple
+
+from scraperctl.display.activity import cluster, engine_load, fetchers_by_state, permits
+from scraperctl.display.lines import Line, Span, Text, clipped, line, padded
+from scraperctl.display.table import Column, table
+from scraperctl.display.tasks import task_table
+from scraperctl.display.words import counted, local_time, per_second, roughly
+from scraperd.protocol.views import FailureView, FetcherView, HostView, StatusView, TaskView
+
+MOST_HOSTS = 30
+_SIDE_BY_SIDE = 70  # the least width for the two tables of hosts
+_LABEL = 10
+_KEYS = {"↑↓": "select", "p": "pause", "r": "resume", "s": "stop", "u/d": "move", "t/b": "top/bottom", "q": "quit"}
+
+
+class Picture(NamedTuple):
+    status: StatusView
+    tasks: list[TaskView]
+    hosts: list[HostView]
+    fetchers: list[FetcherView]
+    failures: list[FailureView]
+
+
+def lay_out(picture: Picture, selected: int, message: Span | None, width: int, height: int) -> list[Line]:
+    """Exactly `height` lines, none wider than `width`. `selected` is an index into the queue."""
+    head = _head(picture, width)[: max(1, height - 5)]
+    hosts, failures = _hosts(picture.hosts, width), _failures(picture.failures, width)
+    needs = [max(2, len(picture.tasks) + 1), len(hosts), len(failures)]
+    queue_room, host_room, failure_room = _share(height - len(head) - 2, needs)
+    body = [*head]
+    for part in (_queue(picture.tasks, selected, width, queue_room), hosts[:host_room], failures[:failure_room]):
+        body += [[], *part] if part else []
+    body += [[]] * height
+    foot = [line(message or ""), _key_help(width)]
+    return [clipped(spans, width) for spans in [*body[: max(1, height - 2)], *foot][:height]]
+
+
+def _share(rows: int, needs: Sequence[int]) -> list[int]:
+    """Each part gets a gap, a header and a row, in order while there is room; then they grow in turn."""
+    given = [0] * len(needs)
+    for index, need in enumerate(needs):
+        if need and rows >= 3:
+            given[index], rows = 2, rows - 3
+    turns = [0, *range(len(needs))]  # the queue grows twice as fast
+    while rows > 0 and any(0 < has < need for has, need in zip(given, needs, strict=True)):
+        for index in turns:
+            if rows and 0 < given[index] < needs[index]:
+                given[index], rows = given[index] + 1, rows - 1
+    return given
+
+
+def _head(picture: Picture, width: int) -> list[Line]:
+    status = picture.status
+    rate = sum(task["rate"] or 0 for task in picture.tasks)
+    facts = [
+        f"up {roughly(status['uptime'])}",
+        f"slots {status['slots_used']}/{status['slots']}",
+        f"{len(picture.tasks):,} in the queue",
+        f"{status['tasks'].get('completed', 0):,} completed",
+        per_second(rate),
+    ]
+    lines = [line(Span(f"scraperd {status['version']}", "bold"), "   ", "   ".join(facts))]
+    if status["halted"]:
+        lines.append(line(_label("Halted"), Span(status["halted"], "red")))
+    lines.append(line(_label("Fetchers"), fetchers_by_state(picture.fetchers)))
+    lines += _flowed("Engines", [f"{n}: {engine_load(it)}" for n, it in enumerate(status["engines"], 1)], width)
+    nodes = [f"{node['name']}{'*' * node['this']}: {counted(node['shards'], 'shard')}" for node in cluster(status)]
+    return lines + _flowed("Nodes", nodes, width)
+
+
+def _label(text: str) -> Span:
+    return Span(text.ljust(_LABEL), "dim")
+
+
+def _flowed(label: str, items: list[str], width: int) -> list[Line]:
+    """The items in columns, on as many lines as they need, up to three."""
+    cell = max(map(len, items), default=0) + 3
+    across = max(1, (width - _LABEL + 3) // cell)
+    rows = [items[start : start + across] for start in range(0, len(items), across)]
+    if len(rows) > 3:
+        rows[2:] = [[*rows[2][:-1], f"and {len(items) - 3 * across + 1} more"]]
+    texts = ("".join(item.ljust(cell) for item in row).rstrip() for row in rows)
+    return [line(_label("" if index else label), text) for index, text in enumerate(texts)]
+
+
+def _queue(tasks: list[TaskView], selected: int, width: int, room: int) -> list[Line]:
+    if not room:
+        return []
+    if not tasks:
+        return [line(Span("QUEUE", "bold")), line(Span("Empty. `scraperctl add urls.txt` queues a task.", "dim"))]
+    cut = len(tasks) >= room > 2
+    rows = room - 1 - cut
+    first = max(0, min(selected - rows // 2, len(tasks) - rows))
+    bar_width = max(10, min(30, width - 76))
+    header, *body = task_table(tasks[first : first + rows], width - 2, bar_width=bar_width)
+    lines = [line("  ", header)]
+    for index, spans in enumerate(body, first):
+        marked = [Span(text, style or "bold") for text, style in spans]
+        lines.append(line(Span("> ", "cyan"), marked) if index == selected else line("  ", spans))
+    if cut:
+        lines.append(line(Span(f"  {first + 1}-{first + rows} of {len(tasks):,}", "dim")))
+    return lines
+
+
+def _hosts(hosts: list[HostView], width: int) -> list[Line]:
+    if not hosts:
+        return []
+    beside = width >= _SIDE_BY_SIDE
+    left = min(width // 2 - 2, 52) if beside else width
+    busy = sorted((host for host in hosts if not host["resting"]), key=lambda host: (-host["pending"], host["host"]))
+    busiest = table(
+        [Column("BUSIEST HOSTS", least=13), Column("HELD", right=True), Column("PENDING", right=True)],
+        ([host["host"], permits(host), f"{host['pending']:,}"] for host in busy),
+        left,
+    )
+    resting = table(
+        [Column("RESTING HOSTS", least=13), Column("FOR", right=True), Column("WHY", least=8)],
+        ([it["host"], roughly(it["rest_seconds"]), Span(it["resting"], "yellow")] for it in hosts if it["resting"]),
+        width - left - 2 if beside else width,
+    )
+    if not beside:
+        return [*resting[:3], *busiest] if len(resting) > 1 else busiest
+    return [line(padded(one, left + 2), other) for one, other in zip_longest(busiest, resting, fillvalue=line())]
+
+
+def _failures(failures: list[FailureView], width: int) -> list[Line]:
+    if not failures:
+        return []
+    columns = [
+        Column("FAILED"),
+        Column("ID", right=True, spare=1),
+        Column("ERROR"),
+        Column("URL", least=24),
+        Column("DETAIL", least=16, spare=2),
+    ]
+    rows: Iterable[list[Text]] = (
+        [local_time(it["at"], "%H:%M:%S"), str(it["task"]), Span(it["error"], "red"), it["url"], it["detail"]]
+        for it in reversed(failures)
+    )
+    return table(columns, rows, width)
+
+
+def _key_help(width: int) -> Line:
+    keys = _KEYS if width >= 76 else {key: _KEYS[key] for key in ("q", "p", "r", "s", "u/d")}
+    return line(*(line("  " * bool(n), Span(key, "cyan"), f" {does}") for n, (key, does) in enumerate(keys.items())))
