@@ -1,0 +1,32 @@
+import configparser
+from pathlib import Path
+
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+
+ROOT = Path(__file__).parents[2]
+SETUP = configparser.ConfigParser()
+SETUP.read(ROOT / "setup.cfg")
+
+
+def versions(text, operator):
+    lines = [Requirement(line) for line in text.splitlines() if line and not line.startswith("#")]
+    return {
+        canonicalize_name(line.name): next(
+            (bound.version for bound in line.specifier if bound.operator == operator), None
+        )
+        for line in lines
+    }
+
+
+LOCKED = versions((ROOT / "constraints.txt").read_text(), "==")
+
+
+def test_each_lower_bound_is_the_version_that_is_tested():
+    bounds = versions(SETUP["options"]["install_requires"] + SETUP["options.extras_require"]["postgres"], ">=")
+    assert bounds == {name: LOCKED.get(name, "not locked") for name in bounds}, "run make lock"
+
+
+def test_every_tool_is_locked():
+    tools = versions("\n".join(SETUP["options.extras_require"].values()), ">=")
+    assert not set(tools) - set(LOCKED), "run make lock"
