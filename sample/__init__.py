@@ -1,0 +1,1 @@
+"""A small site on loopback, for `make run` and the recipes. `python -m sample` serves it."""

@@ -1,0 +1,39 @@
+"""Runs docs/recipes.md against the sample site, and holds each command to the output that the page shows."""
+
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from sample.server import USUAL_PORT, serving
+from tests.support.daemon import BIN, ENV
+
+ROOT = Path(__file__).parents[2]
+RECIPES = dict(section.split("\n", 1) for section in (ROOT / "docs/recipes.md").read_text("utf-8").split("\n## ")[1:])
+
+
+def run(command, daemon, folder):
+    env = ENV | {"PATH": f"{BIN}:{ENV['PATH']}", "SCRAPERD_SOCKET": str(daemon.socket)}
+    done = subprocess.run(command, cwd=folder, env=env, capture_output=True, encoding="utf-8", timeout=120)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+@pytest.mark.parametrize("heading", RECIPES)
+def test_a_recipe_prints_what_the_page_shows(heading, shared_daemon, tmp_path):
+    with serving() as origin:
+        recipe = RECIPES[heading].replace(f"http://127.0.0.1:{USUAL_PORT}", origin)
+        for name, text in re.findall(r"`([\w.]+)`:\n\n```\w+\n(.*?)```", recipe, re.DOTALL):
+            (tmp_path / name).write_text(text)
+        [session] = re.findall(r"```console\n\$ (.*?)\n```", recipe, re.DOTALL)
+        for command, *shown in (step.split("\n") for step in session.split("\n$ ")):
+            printed = run(["bash", "-o", "pipefail", "-c", command], shared_daemon, tmp_path)
+            assert printed.removeprefix("\ufeff").splitlines() == shown
+
+
+def test_make_run_shows_titles_and_failures(shared_daemon):
+    lines = run([sys.executable, "-m", "sample.demo", "--template={title}|{error}"], shared_daemon, ROOT).splitlines()
+    assert lines[:4] == ["The Kettle Shop|", "About us|", "Brewing & storing|", "Matcha (抹茶)|"]
+    assert lines[-3:] == ["About us|", "|http", "|robots"]
