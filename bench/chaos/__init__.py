@@ -1,0 +1,1 @@
+"""`make chaos`: a long list through random kills and freezes."""

@@ -1,0 +1,68 @@
+"""The faults: a seeded plan of them, and how each is caused and then ended."""
+
+import random
+import signal
+import time
+from typing import Literal, NamedTuple
+
+from bench.node import Node, send
+from tests.support.postgres import Postgres
+
+PAST_THE_HEARTBEAT = 7.0  # seconds of silence after which an engine has been replaced
+PAST_THE_LEASE = 32.0  # and after which a node's shards have been taken
+
+
+class Fault(NamedTuple):
+    after: int  # requests that the servers have seen
+    node: int | None  # None is the database
+    action: Literal["kill", "freeze"]
+    victim: str  # supervisor, engine, engines, all or database
+    seconds: float  # frozen, or down
+    pick: int  # which engine
+
+
+def plan(seed: int, count: int, urls: int, nodes: int) -> list[Fault]:
+    """Faults are placed by progress, so that all of them meet work, however fast the machine is."""
+    chance = random.Random(seed)
+    faults = []
+    for after in sorted(chance.randrange(1, int(0.9 * urls) + 2) for _ in range(count)):
+        node, pick = chance.randrange(nodes), chance.randrange(2)
+        victim = chance.choice(["supervisor", "engine", "engine", "engines", "all"])
+        if nodes > 1 and chance.random() < 0.08:
+            faults.append(Fault(after, None, "kill", "database", chance.uniform(0, 2), pick))
+        elif chance.random() < 0.6:
+            faults.append(Fault(after, node, "kill", victim, 0, pick))
+        else:
+            long = PAST_THE_LEASE if nodes > 1 and victim in ("supervisor", "all") else PAST_THE_HEARTBEAT
+            seconds = long if chance.random() < 0.1 else chance.uniform(0.05, 1)
+            faults.append(Fault(after, node, "freeze", victim, seconds, pick))
+    return faults
+
+
+def crash_database(database: Postgres, fault: Fault) -> None:
+    database.crash()
+    time.sleep(fault.seconds)
+    database.start()
+
+
+def strike(node: Node, fault: Fault) -> float | None:
+    """Returns once the fault is over: with the time of the thaw, if it was a freeze."""
+    deadline = time.monotonic() + 60
+    while len(processes := node.processes()) < 2:
+        if not processes or time.monotonic() > deadline:
+            raise RuntimeError(f"a daemon ended by itself, or has no engine:\n{node.log()[-3000:]}")
+        time.sleep(0.02)
+    supervisor, *engines = processes
+    one_engine = engines[fault.pick % len(engines)]
+    victims = {"supervisor": [supervisor], "engine": [one_engine], "engines": engines, "all": processes}[fault.victim]
+    if fault.action == "freeze":
+        send(signal.SIGSTOP, victims)
+        time.sleep(fault.seconds)
+        thawed = time.time()
+        send(signal.SIGCONT, victims)
+        return thawed
+    send(signal.SIGKILL, victims)
+    if supervisor in victims:
+        supervisor.wait()
+        node.start()
+    return None

@@ -1,0 +1,125 @@
+"""One task, from its start to its end, through the planned faults."""
+
+import contextlib
+import gzip
+import time
+from collections import Counter
+from concurrent.futures import Future, ThreadPoolExecutor
+
+from bench import report
+from bench.chaos.faults import Fault, crash_database, strike
+from bench.chaos.verdict import count_faults, describe, fetched_again
+from bench.node import Node, running
+from bench.pages import Page
+from bench.servers.log import Limit, Request, breaches
+from bench.servers.site import Site
+from bench.servers.slow import slow_site
+from bench.urls import HOSTS, addresses, page_url
+from scraperd.model.errors import ScraperdError
+from tests.support.daemon import eventually
+from tests.support.postgres import Postgres
+
+LATENCY = 0.02
+USUAL = Limit(permits=2, delay=0.15)
+# A restart outlasts the usual delay by itself. These hosts show whether a delay is kept across one.
+STRICT = Limit(permits=1, delay=2.0)
+STRICT_HOSTS = addresses(HOSTS + 10)[HOSTS:]
+STALLED_AFTER = 120  # seconds with no request
+
+
+class Progress:
+    """The servers' record so far, and whether a count of results that a client has seen was ever taken back."""
+
+    def __init__(self, site: Site, task: int) -> None:
+        self._site, self._task = site, task
+        self._last_request = time.monotonic()
+        self._most_results = 0
+        self.requests: list[Request] = []
+        self.targets: set[str] = set()
+        self.taken_back = 0
+
+    def wait(self) -> None:
+        time.sleep(0.02)
+        if new := self._site.log.take(settle=False):
+            self._last_request = time.monotonic()
+        elif time.monotonic() - self._last_request > STALLED_AFTER:
+            raise report.WrongOutput(f"stuck: no request for {STALLED_AFTER} s, after {len(self.targets)} URLs")
+        self.requests += new
+        self.targets.update(request.target for request in new if request.is_page)
+
+    def completed(self, node: Node) -> bool:
+        try:
+            view = node.client.show(self._task)
+        except ScraperdError:
+            return False
+        results = view["total"] - view["pending"]
+        self.taken_back += max(0, self._most_results - results)
+        self._most_results = results
+        return bool(view["status"] == "completed")
+
+
+def run(size: int, faults: list[Fault], node_count: int) -> bool:
+    """Whether every promise held."""
+    pages = [Page(gzip.compress(f"<title>Page {n}</title><p>Text".encode()), f"Page {n}", {}) for n in range(997)]
+    ceilings = "".join(
+        f'[hosts."{host}"]\nper_host = {STRICT.permits}\ndelay = {STRICT.delay}\n' for host in STRICT_HOSTS
+    )
+    with contextlib.ExitStack() as stack:
+        site = stack.enter_context(slow_site(pages, LATENCY, HOSTS + len(STRICT_HOSTS)))
+        database = stack.enter_context(contextlib.closing(Postgres())).start() if node_count > 1 else None
+        store = database.new_database() if database else None
+        nodes = stack.enter_context(running(node_count, engines=2, store=store, config=ceilings))
+        origins = 5 * site.origins[:HOSTS] + site.origins[HOSTS:]  # the strict hosts get a fifth of a share
+        urls = [page_url(origins[n % len(origins)], n, len(pages)) for n in range(size)]
+        start = time.monotonic()
+        task = nodes[0].add(urls, threads=100, per_host=USUAL.permits, delay=USUAL.delay, retries=2)
+        progress = Progress(site, task)
+        struck, thaws = _inflict(faults, nodes, database, progress)
+
+        lifted = time.time()  # or the strict hosts would make the end a long wait
+        for node in nodes:
+            eventually(node.configure().client.status)
+            node.client.reload()
+        while not progress.completed(nodes[0]):
+            progress.wait()
+        requests = progress.requests + site.log.take()
+        counts = count_faults(urls, nodes[-1].client.results(task), pages)
+
+    found = breaches(requests, lambda r: STRICT if r.host in STRICT_HOSTS and r.start < lifted else USUAL)
+    counts |= {"results seen and then taken back": progress.taken_back, "breaches of a host's limit": len(found)}
+    report.heading(f"{size:,} URLs through {len(struck)} of {len(faults)} faults in {time.monotonic() - start:.0f} s")
+    for (action, victim), times in sorted(Counter((fault.action, fault.victim) for fault in struck).items()):
+        report.figure(f"{action}: {victim}", times, "times")
+    for label, count in counts.items():
+        report.figure(label, count, "", most=0)
+    for breach in found[:10]:
+        report.line("a breach", describe(breach, thaws))
+    report.figure("URLs fetched again", fetched_again(requests), f"in {len(requests):,} requests")
+    return not any(counts.values()) and len(struck) == len(faults)
+
+
+def _inflict(
+    faults: list[Fault], nodes: list[Node], database: Postgres | None, progress: Progress
+) -> tuple[list[Fault], list[float]]:
+    """The faults that met unfinished work, and the times of thaws. Those of different nodes overlap."""
+    struck: list[Fault] = []
+    outcomes: list[Future[float | None]] = []
+    latest: dict[int | None, Future[float | None]] = {}
+    with ThreadPoolExecutor(len(nodes) + 1) as pool:
+        for fault in faults:
+            while len(progress.targets) < fault.after or (fault.node in latest and not latest[fault.node].done()):
+                progress.wait()
+            if fault.node in latest:
+                latest[fault.node].result()
+            if fault.node is None:
+                assert database
+                latest[None] = pool.submit(crash_database, database, fault)
+            elif progress.completed(nodes[fault.node]):
+                break
+            else:
+                latest[fault.node] = pool.submit(strike, nodes[fault.node], fault)
+            outcomes.append(latest[fault.node])
+            struck.append(fault)
+            if len(struck) % 20 == 0:
+                print(f"{len(struck)} faults, {len(progress.targets):,} URLs", flush=True)
+    return struck, [thaw for outcome in outcomes if (thaw := outcome.result())]

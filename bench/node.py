@@ -1,0 +1,53 @@
+"""The tests' daemon, with what a measurement needs: its processes, and a command with no time limit."""
+
+import contextlib
+import shutil
+import signal
+from collections.abc import Iterator
+
+import psutil
+
+from tests.support.daemon import BIN, Daemon, eventually
+
+
+class Node(Daemon):
+    def scraperctl(self, *args: object) -> list[str]:
+        return [str(word) for word in (BIN / "scraperctl", "--socket", self.socket, *args)]
+
+    def processes(self) -> list[psutil.Process]:
+        """The supervisor, then its engines; none if it is not running."""
+        if self.process is None or self.process.poll() is not None:
+            return []
+        supervisor = psutil.Process(self.process.pid)
+        return [supervisor, *supervisor.children()]
+
+    def close(self) -> None:
+        send(signal.SIGKILL, self.processes())
+        if self.process:
+            self.process.wait()
+        if "Traceback" in (log := self.log()):
+            print(f"The daemon logged a fault:\n{log[log.index('Traceback') :][:3000]}")
+        shutil.rmtree(self.folder)
+
+
+def send(number: signal.Signals, processes: list[psutil.Process]) -> None:
+    for process in processes:
+        with contextlib.suppress(psutil.NoSuchProcess):
+            process.send_signal(number)
+
+
+@contextlib.contextmanager
+def running(count: int = 1, *, engines: int, store: str | None = None, config: str = "") -> Iterator[list[Node]]:
+    """That many daemons, each with a new state folder, once every one has its engines and its share of the hosts."""
+    with contextlib.ExitStack() as stack:
+        nodes = [stack.enter_context(contextlib.closing(Node(store))) for _ in range(count)]
+        for node in nodes:
+            node.configure(config, engines).start()
+        eventually(lambda: all(len(node.client.status()["engines"]) == engines for node in nodes))
+        if store:
+            eventually(lambda: _evenly_shared([view["shards"] for view in nodes[0].client.status()["nodes"]], count))
+        yield nodes
+
+
+def _evenly_shared(shards: list[int], nodes: int) -> bool:
+    return len(shards) == nodes and min(shards) >= 0.9 * max(shards) > 0

@@ -1,0 +1,1 @@
+"""`make bench-scale`: memory, speed, answer times and disk with millions of URLs."""

@@ -1,0 +1,54 @@
+"""Runs each shape of list at each size. Exits 1 if a result was wrong; a missed target is only printed."""
+
+import argparse
+import sys
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+from bench import report
+from bench.arguments import count, counts, some_of
+from bench.machine import workbench
+from bench.pages import load_pages
+from bench.scale.steps import Setup, long_list, short_list
+from bench.servers.nginx import nginx
+from bench.servers.resolver import resolver
+from bench.servers.site import Site
+
+SHAPES: dict[str, tuple[str, Callable[[Site, int], str]]] = {
+    "shared": ("on 200 hosts", lambda site, n: site.origins[n % len(site.origins)]),
+    "own": ("each on a host of its own", lambda site, n: f"http://www.site{n}.test:{site.port}"),
+}
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="make bench-scale", description=__doc__)
+    parser.add_argument("--sizes", type=counts, default=counts("1M,10M"))
+    parser.add_argument("--shapes", type=some_of(SHAPES), default=list(SHAPES), help=", ".join(SHAPES))
+    parser.add_argument("--seconds", type=count, default=90, help="of work on each long list")
+    parser.add_argument("--short", type=count, default=30_000, help="the size of the list that is worked to its end")
+    parser.add_argument("--pages", type=Path, help="as for make bench")
+    args = parser.parse_args()
+    with workbench() as folder, resolver() as address, nginx(pages := load_pages(args.pages)) as site:
+        for words, origin_of in map(SHAPES.__getitem__, args.shapes):
+            try:
+                setup = Setup(pages, folder, site, address, partial(origin_of, site), args.seconds)
+                _run_shape(setup, words, args.short, args.sizes)
+            except report.WrongOutput as error:
+                report.line("FAILED", str(error))
+                return 1
+    return 0
+
+
+def _run_shape(setup: Setup, words: str, short: int, sizes: list[int]) -> None:
+    report.heading(f"{short:,} URLs {words}, to the end")
+    short_rate = short_list(setup, short)
+    memory = []
+    for size in sizes:
+        report.heading(f"{size:,} URLs {words}")
+        memory.append(long_list(setup, size, short_rate))
+        if size != sizes[0]:
+            report.figure(f"memory against that at {sizes[0]:,}", memory[-1] / memory[0], "times", most=1.25)
+
+
+sys.exit(main())

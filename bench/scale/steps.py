@@ -1,0 +1,179 @@
+"""One list's life in a daemon with two engines: added, worked on, killed, exported, copied and deleted."""
+
+import contextlib
+import json
+import time
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+from bench import report
+from bench.machine import cpu_seconds
+from bench.node import Node, running
+from bench.pages import Page, collapsed
+from bench.scale.watch import Watch, percentile_99
+from bench.servers.site import Site
+from bench.speed.contestants import FULL_SPEED
+from bench.urls import page_of, page_url, write_list
+from tests.support.daemon import eventually
+
+PATIENCE = 3600  # seconds for any one step
+MB = 10**6
+
+
+class Setup(NamedTuple):
+    pages: list[Page]
+    folder: Path
+    site: Site
+    resolver: str
+    origin_of: Callable[[int], str]  # of a list's nth URL
+    seconds: float  # of work on each list
+
+
+def short_list(setup: Setup, size: int) -> float:
+    """Works through a whole list, and gives its pages per second."""
+    with _daemon(setup) as (node, watch):
+        empty = _disk_at_rest(node)
+        task = int(watch.scraperctl("add", _list(setup, size), *FULL_SPEED)[1])
+        with watch.during("worked on"):
+            rate = _rate(node, task, setup.seconds)
+            eventually(lambda: node.status_of(task) == "completed", PATIENCE)
+        report.figure("work", rate, "pages/s")
+        _export(setup, node, watch, task)
+        report.figure("disk for each finished URL", (_disk_at_rest(node) - empty) / size, "bytes", most=400)
+    return rate
+
+
+def long_list(setup: Setup, size: int, short_rate: float) -> float:
+    """Gives the most memory that the daemon had, in MB."""
+    with _daemon(setup) as (node, watch):
+        listed = _list(setup, size)
+        with watch.during("added"):
+            seconds, task = watch.scraperctl("add", listed, "--stopped", *FULL_SPEED)
+        listed.unlink()
+        report.figure("add", size / seconds, "URLs/s", least=30_000)
+        report.figure("disk for each pending URL", _disk(node) / size, "bytes")
+        _work(setup, node, watch, int(task), short_rate)
+        _export(setup, node, watch, int(task))
+        _copy_and_delete(node, watch, int(task), size)
+        for step, commands in watch.answers.items():
+            slowest = max(commands, key=lambda command: percentile_99(commands[command]))
+            unit = f"ms for {slowest}, the slowest, in {len(commands[slowest])} calls"
+            report.figure(
+                f"99th percentile while it is {step}", 1000 * percentile_99(commands[slowest]), unit, most=100
+            )
+        report.figure("memory of the supervisor and two engines", watch.daemon_bytes / MB, "MB", most=300)
+        report.figure("memory of the client", watch.client_bytes / MB, "MB", most=80)
+        _idle(node, setup.seconds / 4)
+    return watch.daemon_bytes / MB
+
+
+@contextlib.contextmanager
+def _daemon(setup: Setup) -> Iterator[tuple[Node, Watch]]:
+    with running(engines=2, config=f'[network]\nresolvers = ["{setup.resolver}"]') as [node]:
+        own_host = f"http://bystander.test:{setup.site.port}"
+        bystander = node.add([page_url(own_host, n, 1) for n in range(9)], now=True, delay="1d", name="bystander")
+        yield node, Watch(node, bystander)
+
+
+def _list(setup: Setup, size: int) -> Path:
+    urls = (page_url(setup.origin_of(n), n, len(setup.pages)) for n in range(size))
+    return write_list(setup.folder / "list.txt", urls)
+
+
+def _rate(node: Node, task: int, seconds: float) -> float:
+    """From when work is under way, for that long or until nine tenths are done."""
+    eventually(lambda: (view := node.client.show(task))["done"] + view["failed"], PATIENCE)
+    start, first = time.perf_counter(), node.client.show(task)
+    while True:
+        time.sleep(0.25)
+        view, elapsed = node.client.show(task), time.perf_counter() - start
+        if elapsed >= seconds or view["pending"] < 0.1 * view["total"]:
+            return float(view["done"] - first["done"]) / elapsed
+
+
+def _work(setup: Setup, node: Node, watch: Watch, task: int, short_rate: float) -> None:
+    node.client.resume(task)
+    with watch.during("worked on"):
+        rate = _rate(node, task, setup.seconds)
+        if node.client.show(task)["pending"] < 5 * rate:
+            raise report.WrongOutput("the list is nearly done already; choose a larger size or fewer seconds")
+        for _ in range(10):
+            watch.time_answer("worked on", "show", partial(node.client.show, task))
+            watch.time_answer("worked on", "pause", partial(node.client.pause, task))
+            node.client.resume(task)
+            time.sleep(0.2)
+    report.figure("work", rate, "pages/s")
+    report.figure("against the short list", 100 * rate / short_rate, "%", least=80)
+
+    node.kill()
+    setup.site.log.take()
+    started = time.time()
+    node.start()
+    first = eventually(partial(setup.site.log.take, settle=False), PATIENCE)[0]
+    report.figure("start to first request, after a kill", first.start - started, "s", most=3)
+    node.client.stop(task)
+
+
+def _export(setup: Setup, node: Node, watch: Watch, task: int) -> None:
+    output = setup.folder / "results.jsonl"
+    with watch.during("exported"):
+        seconds, _ = watch.scraperctl("results", task, "-o", output)
+    right = 0
+    with output.open() as lines:
+        for result in map(json.loads, lines):
+            if collapsed(result["title"]) != setup.pages[page_of(result["url"])].title:
+                raise report.WrongOutput(f"a wrong result: {result}")
+            right += 1
+    if right != (done := node.client.show(task)["done"]):
+        raise report.WrongOutput(f"{right} results were exported, of {done}")
+    report.figure(f"results to a file, {right:,} of them", right / seconds, "URLs/s", least=30_000)
+
+
+def _copy_and_delete(node: Node, watch: Watch, task: int, size: int) -> None:
+    with watch.during("copied"):
+        seconds, copy = watch.scraperctl("copy", task, "--stopped")
+    if (copied := node.client.show(int(copy))["total"]) != size:
+        raise report.WrongOutput(f"the copy has {copied} of {size} URLs")
+    report.figure("copy", size / seconds, "URLs/s")
+    full = _disk(node)
+    with watch.during("deleted"):
+        start = time.perf_counter()
+        watch.scraperctl("delete", task, int(copy))
+        seconds = _last_change(node) - start
+    report.figure("delete, until the disk is at rest", 2 * size / seconds, "URLs/s")
+    report.figure(f"left on disk, of {full / MB:,.0f} MB", _disk(node) / MB, "MB", most=0.05 * full / MB)
+
+
+def _last_change(node: Node) -> float:
+    """Waits out a deletion that goes on after its command: until the daemon is quiet and its files keep their size."""
+    while True:
+        moment, disk, cpu = time.perf_counter(), _disk(node), cpu_seconds(node.processes()[:1])
+        time.sleep(2)
+        if _disk(node) >= disk and cpu_seconds(node.processes()[:1]) - cpu < 0.3:
+            return moment
+
+
+def _idle(node: Node, seconds: float) -> None:
+    node.client.delete("bystander", force=True)
+    time.sleep(1)
+    before = cpu_seconds(node.processes())
+    time.sleep(seconds)
+    report.figure("idle afterwards", 100 * (cpu_seconds(node.processes()) - before) / seconds, "% of a core", most=1)
+
+
+def _disk(node: Node) -> int:
+    total = 0
+    for path in node.state.rglob("*"):
+        with contextlib.suppress(FileNotFoundError):
+            total += path.stat().st_size
+    return total
+
+
+def _disk_at_rest(node: Node) -> int:
+    """After a shutdown, since the write-ahead log's few megabytes would swamp a short list's figure."""
+    node.terminate()
+    size = _disk(node)
+    node.start()
+    return size

@@ -1,0 +1,1 @@
+"""What answers on loopback while a contestant runs."""

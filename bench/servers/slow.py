@@ -1,0 +1,78 @@
+"""Hosts that take their time, or hang, and record when each request began and ended."""
+
+import asyncio
+import contextlib
+import re
+import socket
+import time
+from collections.abc import Collection, Iterator
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import NamedTuple, TextIO, cast
+
+from bench.pages import Page
+from bench.servers.log import FLUSH_SECONDS, Log
+from bench.servers.site import Site, in_background
+from bench.urls import HOSTS, PAGE_PATTERN, ROBOTS_TXT, addresses, free_port
+
+
+class _Script(NamedTuple):
+    answers: list[bytes]
+    latency: float
+    hanging: Collection[str]
+    log: TextIO
+
+
+@contextlib.contextmanager
+def slow_site(pages: list[Page], latency: float, hosts: int = HOSTS, hanging: Collection[str] = ()) -> Iterator[Site]:
+    """Each page takes `latency`, or for ever on a hanging host. robots.txt always comes at once."""
+    with contextlib.ExitStack() as stack:
+        log, port = Log(Path(stack.enter_context(TemporaryDirectory(prefix="site-"))) / "requests"), free_port()
+        listeners = [stack.enter_context(socket.create_server((address, port))) for address in addresses(hosts)]
+        answers = [_answer(page.gzipped, "text/html; charset=utf-8\r\nContent-Encoding: gzip") for page in pages]
+        script = _Script(answers, latency, hanging, stack.enter_context(log.path.open("a")))
+        stack.enter_context(in_background(lambda: asyncio.run(_serve(listeners, script))))
+        yield Site([f"http://{address}:{port}" for address in addresses(hosts)], port, log)
+
+
+def _answer(body: bytes, content: str) -> bytes:
+    return f"HTTP/1.1 200 OK\r\nContent-Type: {content}\r\nContent-Length: {len(body)}\r\n\r\n".encode() + body
+
+
+async def _serve(listeners: list[socket.socket], script: _Script) -> None:
+    for listener in listeners:
+        await asyncio.get_running_loop().create_server(lambda: _Connection(script), sock=listener)
+    while True:
+        await asyncio.sleep(FLUSH_SECONDS)
+        script.log.flush()
+
+
+class _Connection(asyncio.Protocol):
+    def __init__(self, script: _Script) -> None:
+        self._script = script
+        self._head = b""
+        self._open: tuple[float, str] | None = None  # the start and the target of the unanswered request
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self._transport = cast(asyncio.Transport, transport)
+        self._host = transport.get_extra_info("sockname")[0]
+
+    def data_received(self, data: bytes) -> None:
+        self._head += data
+        if not self._head.endswith(b"\r\n\r\n"):
+            return
+        target, self._head = self._head.split(b" ", 2)[1].decode(), b""
+        self._open = time.time(), target
+        if not (page := re.match(PAGE_PATTERN, target)):
+            self._end(_answer(ROBOTS_TXT.encode(), "text/plain"))
+        elif self._host not in self._script.hanging:
+            asyncio.get_running_loop().call_later(self._script.latency, self._end, self._script.answers[int(page[1])])
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._end(b"")
+
+    def _end(self, answer: bytes) -> None:
+        if self._open:
+            (start, target), now, self._open = self._open, time.time(), None
+            self._script.log.write(f"{now:.6f} {now - start:.6f} {self._host} {target}\n")
+            self._transport.write(answer)

@@ -1,0 +1,56 @@
+"""Each contestant, as the command that turns a list into a file of JSON Lines."""
+
+import contextlib
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from bench.machine import CONTESTANT_CORE
+from bench.node import running
+from bench.pages import FIELDS
+from tests.support.postgres import Postgres
+
+PEERS = Path(__file__).parents[1] / "peers"
+FIELD_FLAGS = [
+    f"--field={name}=css:{selector}" + (f"::attr({attribute})" if attribute else "")
+    for name, (selector, attribute) in FIELDS.items()
+]
+FULL_SPEED = ["--threads=100", "--per-host=2", "--delay=0"]
+
+
+class Contestant(NamedTuple):
+    name: str
+    # Given the list and the output's path, starts what the command needs, and gives the command.
+    prepare: Callable[[Path, Path], contextlib.AbstractContextManager[list[str]]]
+    cores: frozenset[int] = CONTESTANT_CORE
+    may_differ: float = 0.0  # the share of pages on which its values may differ from a browser's
+
+
+def scraperd(
+    name: str,
+    *flags: str,
+    engines: int = 1,
+    nodes: int = 1,
+    database: Postgres | None = None,
+    cores: frozenset[int] = CONTESTANT_CORE,
+) -> Contestant:
+    """New daemons on an empty store, and `scraperctl run`, all on the same cores. A later flag beats an earlier one."""
+
+    @contextlib.contextmanager
+    def prepare(listed: Path, output: Path) -> Iterator[list[str]]:
+        with running(nodes, engines=engines, store=database.new_database() if database else None) as started:
+            yield started[0].scraperctl("run", listed, "-o", output, "--max-wait=15m", *FULL_SPEED, *flags)
+
+    return Contestant(name, prepare, cores)
+
+
+def scrapy(python: Path, work: str) -> Contestant:
+    return _peer("Scrapy", python, PEERS / "scrapy_spider.py", work)
+
+
+def aiohttp(python: Path) -> Contestant:
+    return _peer("aiohttp and selectolax", python, PEERS / "aiohttp_script.py")
+
+
+def _peer(name: str, *command: object) -> Contestant:
+    return Contestant(name, lambda *paths: contextlib.nullcontext([*map(str, command + paths)]), may_differ=0.05)

@@ -1,0 +1,117 @@
+"""Times contestants, all in one way, and checks what they wrote.
+
+The clock runs from the first request that the server saw until the command has written its output and exited. So
+imports and the reading of the list, which a long job would not notice, are left out for all, and are printed apart.
+"""
+
+import json
+import math
+import statistics
+import subprocess
+import time
+from collections.abc import Collection
+from pathlib import Path
+from typing import Any, NamedTuple
+from urllib.parse import urlsplit
+
+from bench import report
+from bench.machine import on_cores
+from bench.pages import Page, collapsed
+from bench.servers.log import Request
+from bench.servers.site import Site
+from bench.speed.contestants import Contestant
+from bench.urls import in_turn, page_of, write_list
+from tests.support.daemon import ENV
+
+
+class Setup(NamedTuple):
+    pages: list[Page]
+    folder: Path
+    peers: Path  # the Python that has them
+    rounds: int
+    seconds: float  # of one run
+
+
+class Run(NamedTuple):
+    urls: int
+    start_up: float
+    seconds: float
+    requests: list[Request]
+    differing: int  # results whose values are not a browser's
+
+    @property
+    def rate(self) -> float:
+        return self.urls / self.seconds
+
+    @property
+    def settled_rate(self) -> float:
+        """Between 40 % and 90 % of the list, which leaves out the ramp and the tail."""
+        starts = [request.start for request in self.requests if request.is_page]
+        first, last = int(0.4 * len(starts)), int(0.9 * len(starts))
+        return (last - first) / (starts[last] - starts[first])
+
+
+def race(setup: Setup, site: Site, *contestants: Contestant, fields: bool = False) -> list[list[Run]]:
+    """Each contestant's runs. They take turns, each on a list that lasts it about `setup.seconds`."""
+    runs: list[list[Run]] = [[] for _ in contestants]
+    for _ in range(setup.rounds):
+        for contestant, own in zip(contestants, runs, strict=True):
+            own.append(_long_run(setup, site, contestant, own[-1].rate if own else 500 / setup.seconds, fields))
+    for contestant, own in zip(contestants, runs, strict=True):
+        last, start_up = own[-1], statistics.median(run.start_up for run in own)
+        notes = f"   {last.urls:,} URLs in {last.seconds:.1f} s, after {start_up:.1f} s of start-up"
+        differing = f"; {last.differing} differ from a browser's" if last.differing else ""
+        report.line(contestant.name, report.spread(rates(own), "pages/s") + notes + differing)
+    return runs
+
+
+def rates(runs: list[Run]) -> list[float]:
+    return [run.rate for run in runs]
+
+
+def _long_run(setup: Setup, site: Site, contestant: Contestant, rate: float, fields: bool) -> Run:
+    """A run that turns out short only serves to size the next."""
+    while True:
+        passes = math.ceil(rate * setup.seconds / len(setup.pages))  # whole ones, so all get the same mix of pages
+        urls = in_turn(site.origins, passes * len(setup.pages), len(setup.pages))
+        run = timed(setup, site, contestant, urls, fields=fields)
+        if run.seconds >= 0.75 * setup.seconds:
+            return run
+        rate = run.rate * 1.1
+
+
+def timed(
+    setup: Setup,
+    site: Site,
+    contestant: Contestant,
+    urls: list[str],
+    *,
+    fields: bool = False,
+    hanging: Collection[str] = (),
+) -> Run:
+    listed, output = write_list(setup.folder / "list.txt", urls), setup.folder / "output.jsonl"
+    output.unlink(missing_ok=True)
+    launched = time.time()
+    with on_cores(contestant.cores), contestant.prepare(listed, output) as command:
+        done = subprocess.run(command, env=ENV, capture_output=True, text=True)
+        ended = time.time()
+    requests = site.log.take()
+    if done.returncode or not output.exists():
+        raise report.WrongOutput(f"{contestant.name} exited with {done.returncode}: {done.stderr[-2000:]}")
+    results = [json.loads(line) for line in output.read_bytes().splitlines()]
+    if sorted(result["url"] for result in results) != sorted(urls):
+        raise report.WrongOutput(f"{contestant.name} did not give one result for each of {len(urls)} URLs")
+    if (asked := sum(request.is_page for request in requests)) < len(urls):
+        raise report.WrongOutput(f"{contestant.name} asked for only {asked} of {len(urls)} pages")
+    wrong = [result for result in results if not _is_right(result, setup.pages, fields, hanging)]
+    if len(wrong) > contestant.may_differ * len(urls):
+        raise report.WrongOutput(f"{contestant.name} got {len(wrong)} of {len(urls)} wrong, such as {wrong[0]}")
+    return Run(len(urls), requests[0].start - launched, ended - requests[0].start, requests, len(wrong))
+
+
+def _is_right(result: dict[str, Any], pages: list[Page], fields: bool, hanging: Collection[str]) -> bool:
+    if urlsplit(result["url"]).hostname in hanging:
+        return result["error"] in ("timeout", "host_down")
+    page = pages[page_of(result["url"])]
+    found = {name: collapsed(value) for name, value in (result.get("fields") or {}).items()}
+    return collapsed(result["title"]) == page.title and found == (page.fields if fields else {})

@@ -1,0 +1,148 @@
+"""The rows of the table. Each one's docstring is its heading."""
+
+import contextlib
+import math
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+
+import trustme
+
+from bench import report
+from bench.machine import BOTH_CORES, CONTESTANT_CORE, SERVER_CORE, on_cores
+from bench.node import running
+from bench.servers.log import Limit, breaches
+from bench.servers.nginx import nginx
+from bench.servers.slow import slow_site
+from bench.speed.contestants import FIELD_FLAGS, Contestant, aiohttp, scraperd, scrapy
+from bench.speed.race import Run, Setup, race, rates, timed
+from bench.urls import HOSTS, addresses, page_url
+from tests.support.postgres import Postgres
+
+
+def titles(setup: Setup) -> None:
+    """Titles, on one core"""
+    with nginx(setup.pages) as site:
+        ours, spider, script = race(
+            setup, site, scraperd("scraperd"), scrapy(setup.peers, "titles"), aiohttp(setup.peers)
+        )
+    report.ratio("against Scrapy", rates(ours), rates(spider), least=5)
+    report.ratio("against aiohttp", rates(ours), rates(script), least=1)
+
+
+def fields(setup: Setup) -> None:
+    """Three CSS fields from the whole page, on one core"""
+    with nginx(setup.pages) as site:
+        ours, spider = race(setup, site, scraperd("scraperd", *FIELD_FLAGS), scrapy(setup.peers, "fields"), fields=True)
+    report.ratio("against Scrapy", rates(ours), rates(spider), least=2.5)
+
+
+def https(setup: Setup) -> None:
+    """Titles over HTTPS, every URL on a new connection, on one core"""
+    authority, trusted = trustme.CA(), setup.folder / "authority.pem"
+    authority.cert_pem.write_to_path(trusted)
+    with nginx(setup.pages, authority) as site:
+        ours, spider = race(setup, site, scraperd("scraperd", f"--ca-file={trusted}"), scrapy(setup.peers, "titles"))
+    report.ratio("against Scrapy", rates(ours), rates(spider), least=2)
+
+
+def engines(setup: Setup) -> None:
+    """Fields with two engines on both cores, one of which nginx shares"""
+    one = scraperd("one engine, one core", *FIELD_FLAGS)
+    two = scraperd("two engines, both cores", *FIELD_FLAGS, engines=2, cores=BOTH_CORES)
+    with nginx(setup.pages) as site:
+        alone, paired = race(setup, site, one, two, fields=True)
+    report.ratio("two against one", rates(paired), rates(alone), least=1.4)
+
+
+def skew(setup: Setup) -> None:
+    """A Zipf list over 200 hosts, sorted by host, with every twentieth host hanging"""
+    limit, latency, timeout, hanging = Limit(permits=2, delay=0.25), 0.005, 2.0, addresses()[19::20]
+    longest = limit.permits * math.ceil(2 * setup.seconds / limit.delay)
+    counts = [math.ceil(longest / rank) for rank in range(1, HOSTS + 1)]
+    # A host's busiest permit serves its share of the URLs, with a delay between each two.
+    least = max(
+        math.ceil(count / limit.permits) * ((timeout if host in hanging else latency) + limit.delay) - limit.delay
+        for host, count in zip(addresses(), counts, strict=True)
+    )
+    ours = scraperd("scraperd", f"--delay={limit.delay}", f"--timeout={timeout}", "--retries=0")
+    with slow_site(setup.pages, latency, hanging=hanging) as site:
+        origins = [origin for origin, count in zip(site.origins, counts, strict=True) for _ in range(count)]
+        urls = [page_url(origin, n, len(setup.pages)) for n, origin in enumerate(origins)]
+        runs = [timed(setup, site, ours, urls, hanging=hanging) for _ in range(setup.rounds)]
+    seconds = [run.seconds for run in runs]
+    report.line(f"scraperd, {len(urls)} URLs", report.spread(seconds, "s"))
+    report.ratio(f"against the {least:.1f} s that the limits allow", seconds, [least] * len(runs), most=1.1)
+    # Only the client knows when it gave up on a hanging host, so the server's record is exact for the others alone.
+    answered = [request for run in runs for request in run.requests if request.host not in hanging]
+    report.figure("breaches on the hosts that answer", len(breaches(answered, lambda _: limit)), "requests", most=0)
+
+
+def auto(setup: Setup) -> None:
+    """--threads auto against the best fixed number, on one core; a timeout of its own making fails the row"""
+
+    def using(threads: object) -> Contestant:
+        return scraperd(f"--threads {threads}", f"--threads={threads}", "--retries=0")
+
+    # 400 is all that 200 hosts with 2 permits allow.
+    for latency, numbers in ((0.005, (10, 25, 100, 400)), (0.5, (200, 300, 400))):
+        print(f" at {latency * 1000:.0f} ms")
+        with slow_site(setup.pages, latency) as site:
+            heats = race(setup._replace(rounds=1, seconds=setup.seconds / 2), site, *map(using, numbers))
+            _, best = max((runs[0].settled_rate, threads) for runs, threads in zip(heats, numbers, strict=True))
+            fixed, found = race(setup._replace(seconds=1.5 * setup.seconds), site, using(best), using("auto"))
+        report.ratio(f"auto against {best}, with its search", rates(found), rates(fixed))
+        report.ratio(f"auto against {best}, from 40 % of the list on", _settled(found), _settled(fixed), least=0.9)
+
+
+def postgres(setup: Setup) -> None:
+    """Titles on PostgreSQL against SQLite, on one core; the database shares nginx's"""
+    with _database() as database, nginx(setup.pages) as site:
+        local, shared = race(setup, site, scraperd("SQLite"), scraperd("PostgreSQL", database=database))
+    report.ratio("PostgreSQL against SQLite", rates(shared), rates(local), least=0.7)
+
+
+def nodes(setup: Setup) -> None:
+    """Three nodes against one, each with 20 threads, on 1,000 hosts that take 200 ms; all on both cores"""
+    with _database() as database, slow_site(setup.pages, 0.2, hosts=1000) as site:
+        clusters = [
+            scraperd(name, "--threads=20", nodes=count, database=database, cores=BOTH_CORES)
+            for name, count in (("one node", 1), ("three nodes", 3))
+        ]
+        one, three = race(setup._replace(seconds=1.5 * setup.seconds), site, *clusters)
+    report.ratio("three against one", rates(three), rates(one), least=2.7)
+    report.ratio("the same, from 40 % to 90 % of the list", _settled(three), _settled(one))
+
+
+def startup(setup: Setup) -> None:
+    """How long a command takes"""
+
+    def milliseconds(command: list[str]) -> float:
+        start = time.perf_counter()
+        subprocess.run(command, check=True, capture_output=True)
+        return 1000 * (time.perf_counter() - start)
+
+    with running(engines=1) as [node], on_cores(CONTESTANT_CORE):
+        node.add(["http://127.0.0.1:1/"], stopped=True)
+        commands = node.scraperctl("list"), [sys.executable, "-c", "import click, msgpack"]
+        _warm_up, *pairs = ([*map(milliseconds, commands)] for _ in range(1 + 7 * setup.rounds))
+    ours, floor = zip(*pairs, strict=True)
+    report.line("scraperctl list", report.spread(ours, "ms"))
+    report.line('python -c "import click, msgpack"', report.spread(floor, "ms"))
+    report.ratio("scraperctl against the imports", ours, floor, most=2)
+
+
+def _settled(runs: list[Run]) -> list[float]:
+    return [run.settled_rate for run in runs]
+
+
+@contextlib.contextmanager
+def _database() -> Iterator[Postgres]:
+    with contextlib.closing(Postgres()) as database:
+        with on_cores(SERVER_CORE):
+            database.start()
+        yield database
+
+
+TABLE = [titles, fields, https, engines, skew, auto, postgres, nodes, startup]

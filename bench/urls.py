@@ -1,0 +1,39 @@
+"""Loopback hosts, and lists of URLs on them. A URL's path names the page that answers it."""
+
+import socket
+from collections.abc import Iterable
+from pathlib import Path
+
+HOSTS = 200
+PAGE_PATTERN = r"^/(\d+)/"  # the number of the page, for a server
+URL_LENGTH = 70
+ROBOTS_TXT = "User-agent: *\nDisallow: /private/\n"
+
+
+def addresses(count: int = HOSTS) -> list[str]:
+    return [f"127.1.{n // 250}.{n % 250 + 1}" for n in range(count)]
+
+
+def free_port() -> int:
+    with socket.create_server((addresses(1)[0], 0)) as probe:
+        return int(probe.getsockname()[1])
+
+
+def page_url(origin: str, n: int, pages: int) -> str:
+    """The nth URL of a list, which is different from all the others."""
+    return f"{origin}/{n % pages}/{n}/an-article-with-a-long-name-as-most-of-them-have"[:URL_LENGTH]
+
+
+def page_of(url: str) -> int:
+    return int(url.split("/")[3])
+
+
+def in_turn(origins: list[str], count: int, pages: int) -> list[str]:
+    """Neighbours are on different hosts, which is the kindest order for a crawler that reads a list from the top."""
+    return [page_url(origins[n % len(origins)], n, pages) for n in range(count)]
+
+
+def write_list(path: Path, urls: Iterable[str]) -> Path:
+    with path.open("w") as file:
+        file.writelines(f"{url}\n" for url in urls)
+    return path

@@ -1,0 +1,45 @@
+"""A count of 0 from the chaos run means something only if these can find a fault."""
+
+import pytest
+
+from bench.chaos.verdict import count_faults, fetched_again
+from bench.pages import Page
+from bench.servers.log import Limit, Log, Request, breaches
+
+
+def page(start, end, host="a", target="/0/0"):
+    return Request(start, end, host, target)
+
+
+@pytest.mark.parametrize(
+    ("requests", "early"),
+    [
+        ([page(0, 1), page(0, 2), page(4, 5), page(5, 6)], []),
+        ([page(0, 1), page(0, 2), page(3.75, 5)], [0.25]),
+        ([page(0, 9), page(1, 9), page(2, 9)], [10]),
+        ([page(0, 1), page(0, 1), page(0, 1, host="b")], []),
+        ([page(0, 1), page(0, 1, target="/robots.txt"), page(1, 2)], []),
+        ([page(0, 1), page(0, 1), page(2, 3, target="/robots.txt")], [2]),
+    ],
+)
+def test_a_breach_is_a_request_that_came_while_all_permits_were_held(requests, early):
+    assert [breach.early for breach in breaches(requests, lambda _: Limit(permits=2, delay=3))] == early
+
+
+def test_lost_doubled_and_wrong_results_are_counted():
+    urls = [f"http://a/0/{n}" for n in range(4)]
+    results = [{"url": urls[n], "ok": True, "title": title} for n, title in [(0, "T"), (0, "T"), (1, "X"), (2, "T")]]
+    counts = count_faults(urls, results, [Page(b"", "T", {})])
+    assert counts == {"results lost": 1, "results doubled": 1, "results wrong": 1}
+
+
+def test_only_pages_count_as_fetched_again():
+    assert fetched_again([page(0, 1), page(2, 3), *[page(4, 5, target="/robots.txt")] * 2]) == 1
+
+
+def test_a_half_written_line_of_the_log_waits_for_its_end(tmp_path):
+    log = Log(tmp_path / "log")
+    log.path.write_text("5 1 a /0/0\n7 1 a /0")
+    assert log.take(settle=False) == [page(4, 5)]
+    log.path.write_text("5 1 a /0/0\n7 1 a /0/1\n")
+    assert log.take(settle=False) == [page(6, 7, target="/0/1")]
