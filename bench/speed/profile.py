@@ -28,6 +28,8 @@ PACKAGES = {
     "gevent, with its socket calls": r"gevent|greenlet",
     "ours": r"/scraperd/",
 }
+# py-spy takes some sleeping threads for busy ones.
+_ASLEEP = re.compile(r";(acquire_with_timeout|PyThread_acquire_lock_timed|pthread_cond_\w*wait|epoll_p?wait) ")
 
 
 def profile(setup: Setup) -> None:
@@ -73,5 +75,6 @@ def by_package(stacks: str) -> Counter[str]:
         stack, _, count = line.rpartition(" ")
         frames = reversed(stack.split(";"))
         owners = (name for frame in frames for name, pattern in PACKAGES.items() if re.search(pattern, frame))
-        samples[next(owners, "other")] += int(count)
+        if not _ASLEEP.search(stack):
+            samples[next(owners, "other")] += int(count)
     return samples

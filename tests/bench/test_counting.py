@@ -5,6 +5,7 @@ import pytest
 from bench.chaos.verdict import count_faults, fetched_again
 from bench.pages import Page
 from bench.servers.log import Limit, Log, Request, breaches
+from bench.speed.profile import by_package
 
 
 def page(start, end, host="a", target="/0/0"):
@@ -43,3 +44,11 @@ def test_a_half_written_line_of_the_log_waits_for_its_end(tmp_path):
     assert log.take(settle=False) == [page(4, 5)]
     log.path.write_text("5 1 a /0/0\n7 1 a /0/1\n")
     assert log.take(settle=False) == [page(6, 7, target="/0/1")]
+
+
+def test_a_sample_counts_for_the_innermost_known_package_unless_it_sleeps():
+    stacks = """\
+fetch (/scraperd/web/a.py:1);send (/lib/requests/adapters.py:2);urlsplit (/lib/urllib/parse.py:3) 5
+fetch (/scraperd/web/a.py:1);0x7f (/lib/isal/isal_zlib.so) 2
+run (/lib/gevent/threadpool.py:1);acquire_with_timeout (/lib/gevent/_threading.py:36);0x7f (/lib/libc.so.6) 900"""
+    assert by_package(stacks) == {"requests and urllib3": 5, "inflate": 2}
