@@ -18,6 +18,12 @@ _IN_CONTENT = re.compile(r"""charset\s*=\s*(?:"([^"]*)"|'([^']*)'|([^\s;]*))""",
 _XML_DECLARATION = re.compile(rb"""<\?xml[^>]{0,1000}?encoding\s*=\s*["']([^"'>]{1,40})["']""")
 _JIS_SHIFT = re.compile(rb"\x1b\$[@B]")
 _MARKUP = re.compile(rb"[<>\n]")
+_CONFIDENT = 0.2
+_OTHER_LATIN = ("windows-1250", "windows-1254", "windows-1257", "windows-1258", "iso-8859-2")
+# In windows-1252: two high bytes in a row, a letter that is rare there, or a symbol within a word.
+_NOT_WESTERN = re.compile(
+    rb"[\x80-\x9f\xa1-\xff]{2}|[\xd0\xdd\xde\xf0\xf5\xfd\xfe]|[a-zA-Z][\xa1-\xac\xaf-\xb3\xb5-\xbf][a-z]"
+)
 # What browsers guess among. Rarer charsets differ from these in a few letters, and would only draw wrong guesses.
 _DETECTED = (
     "windows-1252", "windows-1250", "windows-1251", "windows-1253", "windows-1254", "windows-1255", "windows-1256",
@@ -109,13 +115,23 @@ def guess(data: bytes | bytearray) -> Charset:
     # Legacy text seldom forms UTF-8 by chance, so this is UTF-8 with a stray byte or a clipped character.
     if len(text) - len(text.encode("ascii", "ignore")) - errors >= 4 * errors:
         return Charset("utf-8", "detected", declared=False)
-    import chardet
-
     # Markup and scripts would drown the few words that tell one charset from another.
     sample = b" ".join(run for run in _MARKUP.split(data) if not run.isascii())[:DETECTED_BYTES]
-    found = chardet.detect(sample, include_encodings=list(_candidates()), compat_names=False)["encoding"]
-    name = _candidates().get(found or "")
+    name = _detect(sample)
     return Charset(name, "detected", declared=False) if name else _DEFAULT
+
+
+def _detect(sample: bytes) -> str | None:
+    import chardet
+
+    names = _candidates()
+    ranking = chardet.detect_all(sample, ignore_threshold=True, include_encodings=list(names), compat_names=False)
+    scores = {names[codec]: each["confidence"] for each in ranking if (codec := each["encoding"]) in names}
+    best = next(iter(scores), None)
+    if not best or scores[best] >= _CONFIDENT or _NOT_WESTERN.search(sample):
+        return best
+    # A lone ©, £ or ñ is no evidence, and far more such pages are Western than anything else.
+    return best if best in _OTHER_LATIN and scores[best] > 2 * scores.get("windows-1252", 0) else None
 
 
 @cache

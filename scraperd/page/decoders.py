@@ -8,6 +8,8 @@ from typing import NamedTuple
 
 import webencodings
 
+from scraperd.page.big5 import BIG5_ADDITIONS
+
 BAD = "\ufffd"
 
 _SINGLE_BYTE_CHANGES = {"koi8-u": {0xAE: "ў", 0xBE: "Ў"}, "windows-1255": {0xCA: "\u05ba"}}
@@ -39,7 +41,7 @@ def _windows_jis(sequence: bytes) -> str | None:
 def _windows_big5(sequence: bytes) -> str | None:
     if len(sequence) == 2 and b"\xa3\xc0" <= sequence <= b"\xa3\xe0":
         return "\u2421" if sequence[1] == 0xE0 else chr(0x2400 + sequence[1] - 0xC0)
-    return _try(sequence, "cp950")
+    return BIG5_ADDITIONS.get(sequence) or _try(sequence, "cp950")
 
 
 class _MultiByte(NamedTuple):
@@ -125,7 +127,10 @@ def _multi_byte_decoder(charset: str) -> Callable[[bytes], str]:
         assert isinstance(error, UnicodeDecodeError)
         found = taken.match(error.object, error.start)
         assert found
-        return missing(found[0]) or BAD, found.end()
+        for unread in (error.object[error.start : error.start + 2], found[0]):
+            if character := missing(unread):
+                return character, error.start + len(unread)
+        return BAD, found.end()
 
     codecs.register_error(handler := f"scraperd-{charset}", recover)
     return lambda data: changed.sub(lambda found: changes[found[0]], data.decode(codec, handler))

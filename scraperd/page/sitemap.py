@@ -153,7 +153,7 @@ class _Xml:
         self._path: tuple[str, ...] = ()
         self._prefix = ""
         self._entry = ""
-        self._size = 0
+        self._size = self._parsed = 0
         self._parser = parser = expat.ParserCreate()
         parser.buffer_text = True
         parser.StartElementHandler = self._open
@@ -167,7 +167,8 @@ class _Xml:
         except expat.ExpatError as error:
             raise _no_sitemap(f"its XML is broken or cut ({error})") from None
         self._size += len(text.encode())
-        if not last and self._size - self._parser.CurrentByteIndex > _MAX_TAG_BYTES:
+        self._parsed = max(self._parsed, self._parser.CurrentByteIndex)  # which is -1 while expat puts work off
+        if not last and self._size - self._parsed > _MAX_TAG_BYTES:
             raise _no_sitemap(f"it has a tag or a comment of over {_MAX_TAG_BYTES // MIB} MiB")
 
     def _open(self, name: str, attributes: dict[str, str]) -> None:

@@ -1,0 +1,96 @@
+import pytest
+import webencodings
+
+from scraperd.page.decoders import decode
+from tests.page.reading import read
+
+WORD = "Привет"
+TITLE = f"<title>{WORD}</title>".encode("koi8-r")
+META = b"<meta charset=koi8-r>"
+
+
+@pytest.mark.parametrize(
+    ("label", "data", "text"),
+    [
+        ("us-ascii", b"\x80\x81\x8d\x9f", "€\x81\x8dŸ"),
+        ("iso-8859-9", b"\x80\xfe", "€ş"),
+        ("tis-620", b"\x80\xa1\xdb", "€ก\ufffd"),
+        ("windows-1255", b"\xca\x81", "\u05ba\x81"),
+        ("koi8-u", b"\xae\xbe", "ўЎ"),
+        ("x-user-defined", b"a\x80", "a\uf780"),
+        ("sjis", b"\x87\x40\x81\x60\xa0\x81 \x85\x80a", "①～\ufffd\ufffd \ufffda"),
+        ("euc-jp", b"\xad\xa1\xfc\xe2\xa1\xc1\x8e\xb1\xa9\xa1a", "①髙～ｱ\ufffda"),
+        ("iso-2022-jp", b"\x1b$B<!-!\x1b(I1\x1b(J\\\x1b(B", "次①ｱ¥"),
+        ("ks_c_5601-1987", b"\x8c\x63\xb0\xa1", "똠가"),
+        ("gb2312", b"\x80\xe9\x46\x94\x39\xfc\x36\xa3\xa0", "€镕😀\u3000"),
+        ("big5", b"\xa3\xe1\xa1\x45\x9d\xef\x87\x7a\xf9\xd6\xc6\xde", "€‧嘅㡵碁〃"),
+        ("utf-8", b"a\xe2\x82b\xed\xa0\x80", "a\ufffdb\ufffd\ufffd\ufffd"),
+    ],
+)
+def test_a_label_means_what_it_means_in_a_browser(label, data, text):
+    body = b"<title>" + data + b"</title>"
+    assert read(body, f"text/html; charset={label}", size=1).title == text
+    assert read(body, f"text/html; charset={label}", fields={"t": "css:title"}).fields == {"t": text}
+
+
+@pytest.mark.parametrize("name", sorted(set(webencodings.LABELS.values())))
+def test_any_bytes_decode_to_text_that_can_be_stored(name):
+    data = bytes(byte for lead in range(0x80, 0x100, 3) for trail in range(0, 0x100, 5) for byte in (lead, trail))
+    assert decode(data + b"\x81", name).encode()
+
+
+@pytest.mark.parametrize("parser", ["lexbor", "html5lib"])
+@pytest.mark.parametrize(
+    ("body", "parameters", "source"),
+    [
+        (f"\ufeff<title>{WORD}</title>".encode("utf-16be"), "; charset=koi8-r", "BOM"),
+        (f"\ufeff<meta charset=koi8-r><title>{WORD}</title>".encode(), "", "BOM"),
+        (f"<title>{WORD}</title>".encode("utf-16le"), "; charset=utf-16", "header"),
+        (b"<meta charset=utf-8>" + TITLE, '; x="a;charset=b"; Charset="KOI8-R"', "header"),
+        (TITLE, "; charset=koi8-r, text/html", "header"),
+        (META + TITLE, "; charset=klingon", "meta"),
+        (b"<meta charset=klingon>" + META + b"<meta charset=utf-8>" + TITLE, "", "meta"),
+        (b"<META CONTENT='text/html;Charset = koi8-r' HTTP-EQUIV=content-type>" + TITLE, "", "meta"),
+        (b"<!--<meta charset=gbk>--><script>'<meta charset=gbk>'</script>" + TITLE + META, "", "meta"),
+        pytest.param(TITLE + b"<style>" + b" " * 200_000 + b"</style>" + META, "", "meta", id="late in the head"),
+        (TITLE + b"</head><body><p>text" + META, "", "meta"),
+        (f"<meta charset=utf-16><title>{WORD}</title>".encode(), "", "meta"),
+        (f"<meta charset=iso-2022-jp><title>{WORD}</title>".encode("iso-2022-jp"), "", "meta"),
+        (b"<?xml version='1.0' encoding='koi8-r'?>" + TITLE, "", "XML declaration"),
+        (f"<title>{WORD}</title>".encode(), "", "none declared, and valid as UTF-8"),
+        (f"<title>{WORD}</title>".encode() + b"<!-- \xa9 -->", "", "detected"),
+        (f"<title>{WORD}</title>".encode("iso-2022-jp"), "", "detected"),
+    ],
+)
+def test_the_charset_comes_from_the_first_source_that_has_one(body, parameters, source, parser):
+    page = read(body, "text/html" + parameters, size=1 + len(body) // 100, parser=parser)
+    assert (page.title, page.charset_source) == (WORD, source)
+
+
+def test_a_charset_that_browsers_refuse_gives_no_title():
+    assert read("<title>Name</title>", "text/html; charset=iso-2022-kr").title is None
+
+
+@pytest.mark.parametrize(
+    ("title", "codec"),
+    [
+        ("Новости нашего города за неделю", "cp1251"),
+        ("Новости нашего города за неделю", "koi8-r"),
+        ("今日の天気と週間予報について", "cp932"),
+        ("今日の天気と週間予報について", "euc-jp"),
+        ("欢迎访问我们的网站首页", "gbk"),
+        ("오늘의 날씨와 주간 예보", "cp949"),
+        ("Strona główna naszego sklepu", "cp1250"),
+        *(
+            (title, "cp1252")
+            for title in ("© 2020 Acme", "Acme® Tools", "£5 off", "Niño", "Città di Roma", "Très bien")
+        ),
+    ],
+)
+def test_an_undeclared_legacy_charset_is_detected(title, codec):
+    assert read(f"<title>{title}</title><body><p>Plain words".encode(codec), "text/html").title == title
+
+
+def test_fields_heed_a_charset_that_the_title_did_not_need():
+    body = b"<title>Plain</title><body>" + b"<p>text" * 9000 + META + f"<h1>{WORD}".encode("koi8-r")
+    assert read(body, "text/html", fields={"h": "css:h1"}).fields == {"h": WORD}
