@@ -5,7 +5,7 @@ import signal
 import sys
 from typing import NoReturn
 
-from scraperd.model.errors import ScraperdError
+from scraperd.model.errors import BadInput, ScraperdError
 
 _BY_SIGNAL = 128  # as a shell counts
 
@@ -24,7 +24,9 @@ def main() -> None:
     except BrokenPipeError:
         code = _BY_SIGNAL + signal.SIGPIPE
     except OSError as error:
-        code = _fail(1, f"{error.filename or 'cannot write the output'}: {error.strerror or error}", error)
+        code = _fail(
+            BadInput.exit_code, f"{error.filename or 'cannot write the output'}: {error.strerror or error}", error
+        )
     _exit(code)
 
 

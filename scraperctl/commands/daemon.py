@@ -1,6 +1,7 @@
 """The commands that look after the daemon itself."""
 
 import os
+import stat
 
 import click
 
@@ -20,6 +21,8 @@ def backup(file: str, as_json: bool) -> None:
     """
     os.umask(0o077)
     with if_interrupted(f"{file} is as it was."), whole_file(file) as out:
+        if stat.S_ISREG(os.fstat(out.fileno()).st_mode):  # it has the mode of the file that it replaces
+            os.fchmod(out.fileno(), 0o600)
         size = connected().backup(out)
     confirm({"file": file, "bytes": size}, as_json, f"Saved {show_size(size)} in {file}.")
 

@@ -19,7 +19,7 @@ class Holdups:
         self._pending: int | None = None
 
     def tell(self, task: TaskView) -> None:
-        stalled, self._pending = task["pending"] == self._pending, task["pending"]
+        stalled, self._pending = self._pending in (None, task["pending"]), task["pending"]
         reason = "halted" if task["status"] == "work" and stalled else task["status"]
         if reason in self._told:
             return

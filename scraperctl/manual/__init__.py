@@ -10,7 +10,9 @@ def man_pages() -> dict[str, str]:
     options = [Heading("Task options"), *pages.task_options(level=2)]
     return {
         "scraperctl.1": as_roff("scraperctl.1", "steer the scraperd daemon", [*pages.commands(), *options]),
-        "scraperd.8": as_roff("scraperd.8", "work through long lists of URLs unattended", pages.daemon(level=1)),
+        "scraperd.8": as_roff(
+            "scraperd.8", "work through long lists of URLs unattended", [Heading("Usage"), *pages.daemon()]
+        ),
         "scraperd.toml.5": as_roff(
             "scraperd.toml.5", "the config of scraperd", [Heading("Description"), *pages.config()]
         ),
@@ -20,7 +22,7 @@ def man_pages() -> dict[str, str]:
 def references() -> dict[str, str]:
     """Each reference's Markdown, by its file's name in docs/."""
     return {
-        "commands.md": as_markdown("Commands", [*pages.commands(), Heading("scraperd"), *pages.daemon(level=2)]),
+        "commands.md": as_markdown("Commands", [*pages.commands(), Heading("scraperd"), *pages.daemon()]),
         "options.md": as_markdown("Task options", pages.task_options(level=1)),
         "config.md": as_markdown("The config", pages.config()),
     }

@@ -95,17 +95,8 @@ def commands() -> Iterator[Block]:
     yield from (Heading("Environment"), Terms("variable", _VARIABLES))
 
 
-def daemon(level: int) -> Iterator[Block]:
-    yield Heading("Usage", level)
-    yield from _command(daemon_flags.command, "scraperd")
-    yield Heading("Signals", level)
-    yield Terms(
-        "signal",
-        [
-            Term("SIGHUP", "Read the config again. If it is wrong, that is logged and the old one stays."),
-            Term("SIGTERM", "Let requests finish for a few seconds, store their results, and exit 0."),
-        ],
-    )
+def daemon() -> Iterator[Block]:
+    return _command(daemon_flags.command, "scraperd")
 
 
 def task_options(level: int) -> Iterator[Block]:
@@ -173,7 +164,9 @@ def _command(command: click.Command, path: str) -> Iterator[Block]:
 def _paragraphs(text: str | None) -> Iterator[Block]:
     """Help as click reads it: a paragraph that starts with \\b keeps its lines."""
     for paragraph in filter(None, inspect.cleandoc(text or "").split("\n\n")):
-        if "\b" not in paragraph:
+        if paragraph.startswith("Example: "):
+            yield Code(paragraph.removeprefix("Example: "), "sh")
+        elif "\b" not in paragraph:
             yield " ".join(paragraph.split())
         else:
             lines = [it for it in paragraph.split("\n") if it.strip() not in ("\b", "Example:", "Examples:")]
