@@ -46,10 +46,9 @@ def flat_rows(batches: Iterable[list[dict[str, Any]]], names: Sequence[str], opt
             if inputs and (given := result.get("input")):
                 for at, name in inputs:
                     row[at] = given.get(name)
-            if per_item:
-                items = result.get("items") or ([] if result["ok"] else [{}])
-            else:
-                items = [result.get("fields") or {}]
+            items = result.get("items") if per_item else [result.get("fields") or {}]
+            if not items:
+                items = [] if result["ok"] else [{}]
             for item in items:
                 for at, name in fields:
                     row[at] = item.get(name)

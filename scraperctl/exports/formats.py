@@ -17,7 +17,7 @@ _FORMULA = r"[\t\r\n]|[\s\x00-\x1f\ufeff\u200b]*+[-=+@＝＋－＠]"
 _NUMBER = r" *[-+](?:[0-9]++(?:[.,][0-9]++)*+\.?|[.,][0-9]+)(?:[eE][-+]?[0-9]+)?%? *\Z"
 _runs_in_a_spreadsheet = re.compile(f"(?={_FORMULA})(?!{_NUMBER})").match
 # A TSV is quoted only where it must be, so that cut and awk can read nearly any.
-_NEEDS_QUOTES = {",": re.compile('[,"\r\n]').search, "\t": re.compile('[\t\r\n]|^ *"').search}
+_NEEDS_QUOTES = {",": re.compile('[^,"\r\n]*+[,"\r\n]').match, "\t": re.compile(' *"|[^\t\r\n]*+[\t\r\n]').match}
 
 
 def json_lines_text(batches: Iterable[list[dict[str, Any]]]) -> Iterator[str]:

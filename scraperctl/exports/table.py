@@ -68,8 +68,9 @@ def _widths(names: Sequence[str], lines: list[list[str]], total: int, width: int
     for served, at in enumerate(flexible):  # narrow ones first, which leave what they do not need to the others
         widths[at] = min(widths[at], max(_NARROWEST, spare // (len(flexible) - served)))
         spare -= widths[at]
-    if spare > 0 and flexible:  # later rows may be longer: all have room to grow if rows are still to come
-        growing = flexible if len(lines) <= total else [max(flexible)]
-        for at in growing:
-            widths[at] += spare // len(growing)
+    for served, at in enumerate(sorted(flexible)):  # later rows may be longer, and room at a line's end costs nothing
+        share = max(spare, 0) // (len(flexible) - served)
+        growth = share if at == len(names) - 1 else min(share, _NARROWEST + widths[at] // 2)
+        widths[at] += growth
+        spare -= growth
     return widths

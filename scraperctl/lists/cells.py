@@ -16,16 +16,20 @@ T = TypeVar("T")
 
 SAMPLE_ROWS = 500
 BLANKS = (
-    " \t\n\r\x0b\x0c\x1a\x1c\x1d\x1e\x1f\x85\xa0\xad\u061c\u1680\u180e\u2028\u2029\u202f\u205f\u2060\u3000\ufeff"
+    " \0\t\n\r\x0b\x0c\x1a\x1c\x1d\x1e\x1f\x85\xa0\xad\u061c\u1680\u180e\u2028\u2029\u202f\u205f\u2060\u3000\ufeff"
     + "".join(map(chr, [*range(0x2000, 0x2010), *range(0x202A, 0x202F), *range(0x2066, 0x206A)]))
 )
 _URL_WORDS = (
     r"(?:url|uri|href|(?:hyper|perma)?link|loc|(?:web[ -]?)?(?:site|page|seite)|home[ -]?page|domain|host(?:name)?"
-    r"|web|www|(?:web|internet)[ -]?add?ress?e?|lien|enlace|sitio web|site web|ссылка|сайт|网址|链接|リンク)(?:s|n|es)?"
+    r"|web|www|(?:(?:web|internet)[ -]?)?add?ress?e?"
+    r"|lien|enlace|sitio web|site web|ссылка|сайт|网址|链接|リンク)(?:s|n|es)?"
 )
 _QUALIFIERS = r"(?:page|site|web|website|product|company|shop|start|seed|source|target|final|full|root|top|list of)"
-_ID_WORDS = r"(?:(?:product|item|article|part|order|search)[ _-]?)?(?:id|sku|ean|gtin|upc|isbn|asin|code|number|keyword|term|query)s?"
-_URL_HEADING = re.compile(rf"(?:{_QUALIFIERS}[ _.-]?)?{_URL_WORDS}(?:[ _-]?(?:name|list))?:?|address(?:es)?", re.I)
+_ID_WORDS = (
+    r"(?:(?:product|item|article|part|order|search)[ _-]?)?"
+    r"(?:id|sku|ean|gtin|upc|isbn|asin|code|number|keyword|term|query)s?"
+)
+_URL_HEADING = re.compile(rf"(?:# ?)?(?:{_QUALIFIERS}[ _.-]?)?{_URL_WORDS}(?:[ _-]?(?:name|list))?:?", re.I)
 _ID_HEADING = re.compile(_ID_WORDS, re.I)
 _URL_ATTEMPT = re.compile(r":/|//|^www\.|^https?\b|^mailto:|^tel:", re.I)
 _PRIVATE_ENDINGS = ("localhost", "example", "test", "invalid", "local", "internal", "lan", "corp")

@@ -17,12 +17,10 @@ _MARKS = {
     codecs.BOM_UTF16_LE: "utf-16", codecs.BOM_UTF16_BE: "utf-16",
 }  # fmt: skip
 _CONTROLS = re.compile("[\x01-\x08\x0e-\x19]")
-_LOOK_AHEAD_BYTES = 8 * MIB
+_STRAY_ZEROS = re.compile(r'(?<!\0)\0++[^,;|\t"\r\n]')  # zeros that pad a cell's end are only blanks
+_LOOK_AHEAD_BYTES = 4 * MIB
 _EVIDENCE_BYTES = 32 * KIB
 _BINARY = "it is not a list: it holds binary data. Lists are text, CSV, JSON, JSON Lines or xlsx"
-
-# Windows reads a byte that its charset leaves undefined as the control of that number.
-codecs.register_error("as-latin-1", lambda error: _as_latin_1(error))
 
 
 def decode(chunks: Iterator[bytes], note: Callable[[str], None]) -> Iterator[str]:
@@ -30,14 +28,14 @@ def decode(chunks: Iterator[bytes], note: Callable[[str], None]) -> Iterator[str
     chunks = chain([first.removeprefix(codecs.BOM_UTF8)], chunks)
     if wide := _wide_charset(first):
         texts = _decode_wide(chunks, wide)
-    elif b"\0" in first or len(_CONTROLS.findall(first.decode("latin-1"))) > 1 + len(first) // 100:
+    elif _is_binary(first.decode("latin-1")):
         raise BadInput(_BINARY)
     else:
         texts = _decode_narrow(_whole_characters(chunks), note)
     line = 1
     for text in texts:
-        if "\0" in text:
-            line += text.count("\n", 0, text.index("\0"))
+        if "\0" in text and (zero := _STRAY_ZEROS.search(text)):
+            line += text.count("\n", 0, zero.start())
             raise BadInput(f"line {line} holds a zero byte, so the file is binary, damaged, or in two charsets")
         line += text.count("\n")
         yield text
@@ -59,6 +57,10 @@ def split_lines(chunks: Iterator[str]) -> Iterator[str]:
         yield from lines
     if rest:
         yield rest.removesuffix("\r") + "\n"
+
+
+def _is_binary(head: str) -> bool:
+    return head[:1] == "\0" or bool(_STRAY_ZEROS.search(head)) or len(_CONTROLS.findall(head)) > 1 + len(head) // 100
 
 
 def _wide_charset(head: bytes) -> str | None:
@@ -135,5 +137,9 @@ def _is_utf8(line: bytes) -> bool:
 
 
 def _as_latin_1(error: UnicodeError) -> tuple[str, int]:
+    """A byte that the charset leaves undefined becomes the character of its number, as on Windows."""
     assert isinstance(error, UnicodeDecodeError)
     return chr(error.object[error.start]), error.start + 1
+
+
+codecs.register_error("as-latin-1", _as_latin_1)

@@ -12,7 +12,7 @@ from scraperctl.lists.plain import plain_rows
 from scraperctl.lists.records import is_json, json_rows
 from scraperctl.lists.separators import find_separator
 from scraperctl.lists.tables import find_layout, table_rows
-from scraperctl.lists.unpacking import Workbook, unpacked
+from scraperctl.lists.unpacking import CHUNK_BYTES, Workbook, unpacked
 from scraperd.model.errors import BadInput
 
 _NO_LISTS = {
@@ -21,6 +21,7 @@ _NO_LISTS = {
     r"(?s:<\?xml.{0,500})?<(?:urlset|sitemapindex)\b": "it is a sitemap; give its URL, with --sitemap",
     r"<(?:\?xml|!doctype|html|table)\b": "it is HTML or XML, not a list; save the URLs as text or CSV",
 }
+_FENCED = re.compile(r"\s*```\w*\r?\n(.*\n)```\s*", re.DOTALL)  # as pasted from Markdown
 _SEPARATOR_HINT = re.compile(r'"?sep=([^\w"\r\n])"?[,;\t]*\s*', re.IGNORECASE)  # as Excel reads it
 
 
@@ -36,6 +37,8 @@ def read_list(file: IO[bytes], reading: Reading) -> Iterator[Row]:
 
 def _text_rows(chunks: Iterator[str], reading: Reading) -> Iterator[Row]:
     head = "".join(islice(chunks, 2))
+    if len(head) < CHUNK_BYTES // 2 and (fenced := _FENCED.fullmatch(head)):
+        head = "\n" + fenced[1]
     chunks = chain([head], chunks)
     start = head.lstrip(BLANKS)
     for pattern, message in _NO_LISTS.items():

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import chain
 
 from scraperctl.lists.cells import BLANKS, Reading, Row, is_heading, quoted, trim
-from scraperctl.lists.tables import find_lone_header
+from scraperctl.lists.headers import find_lone_header
 
 _COMMENT = re.compile(r"(?<=\s)#(?:\s|$)|(?<=\s\s)#|(?<=\t)#")
 _PAIRS = {'"': '"', "'": "'", "<": ">", "“": "”", "„": "“", "‘": "’"}
@@ -45,7 +45,7 @@ def _values(lines: Iterator[str], reading: Reading) -> Iterator[str]:
                     continue
                 if not keywords:
                     value = without_comment(value)
-            if value[0] in pairs and len(value) > 1 and value[-1] == pairs[value[0]]:
-                value = trim(value[1:-1].replace('""', '"'))
+            if value[0] in pairs and (inside := value[1:].removesuffix(",")).endswith(pairs[value[0]]):
+                value = trim(inside[:-1].replace('""', '"'))
             if value:
                 yield value

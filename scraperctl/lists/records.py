@@ -9,7 +9,7 @@ from typing import Any
 
 import msgspec
 
-from scraperctl.lists.cells import BLANKS, Cells, Reading, Row, likeness, take_sample, trim
+from scraperctl.lists.cells import BLANKS, Cells, Reading, Row, likeness, quoted, take_sample, trim
 from scraperctl.lists.columns import pick_column
 from scraperctl.lists.decoding import split_lines
 from scraperctl.lists.tables import find_layout, table_rows
@@ -37,10 +37,8 @@ def is_json(start: str) -> bool:
 def json_rows(head: str, chunks: Iterator[str], reading: Reading) -> Iterator[Row]:
     """The rows of a text that starts with `head`."""
     lines = [line for line in re.split("[\r\n]+", head, maxsplit=50)[:50] if line[:1] in ("{", "[")]
-    if _is_json_lines(head, lines):
-        values = _line_values(split_lines(chunks))
-    else:
-        values = _document_values(_Scanner(chunks))
+    by_line = _is_json_lines(head, lines)
+    values = _line_values(split_lines(chunks), reading.keywords) if by_line else _document_values(_Scanner(chunks))
     sample = take_sample(values)
     if len(sample) == 1 and (wrapped := _wrapped_list(sample[0], reading)) is not None:
         values = chain(wrapped, values)
@@ -56,8 +54,8 @@ def _is_json_lines(head: str, lines: list[str]) -> bool:
     if not lines:
         return False
     if re.match(rf"[\s\ufeff]*{_COMMENTS}\{{", head):
-        return any(isinstance(_line_value(trim(line), 0), dict) for line in lines)
-    first = _line_value(trim(lines[0]), 0)  # several arrays are the rows of a table, or else the pages of one list
+        return any(isinstance(_line_value(trim(line)), dict) for line in lines)
+    first = _line_value(trim(lines[0]))  # several arrays are the rows of a table, or else the pages of one list
     is_row = isinstance(first, list) and not all(isinstance(cell, dict) or likeness(_text(cell)) for cell in first)
     return is_row and len(lines) > 1
 
@@ -111,13 +109,16 @@ def _text(value: Any) -> str:
     return "" if value is None else json.dumps(value, ensure_ascii=False)
 
 
-def _line_values(lines: Iterator[str]) -> Iterator[Any]:
+def _line_values(lines: Iterator[str], keywords: bool) -> Iterator[Any]:
     for number, line in enumerate(lines, 1):
         if (line := line.strip(BLANKS)) and not line.startswith(("#", "// ")):
-            yield _line_value(line, number)
+            value = _line_value(line)
+            if keywords and value is line:  # it would pass for a keyword
+                raise BadInput(f"line {number} is not valid JSON: {quoted(line)}")
+            yield value
 
 
-def _line_value(line: str, number: int) -> Any:
+def _line_value(line: str) -> Any:
     """The line's value. One that is not JSON stands for itself, and so becomes a result that says so."""
     try:
         if len(line) < 2 * _MAX_DEPTH:
@@ -125,9 +126,14 @@ def _line_value(line: str, number: int) -> Any:
     except ValueError:
         pass
     try:
-        return _sound(_DECODER.decode(line.removesuffix(",")), line)
+        return _sound(_DECODER.decode(_without_last_comma(line)), line)
     except (ValueError, RecursionError):
         return line
+
+
+def _without_last_comma(line: str) -> str:
+    line = line.removesuffix(",")
+    return line[:-1].rstrip().removesuffix(",") + "}" if line.endswith("}") else line
 
 
 def _sound(value: Any, source: str) -> Any:

@@ -4,6 +4,7 @@ It writes the visible sheets' names, then [sheet, row number, cells] for each ro
 of any of these says what went wrong.
 """
 
+import os
 import resource
 import sys
 from collections.abc import Iterator
@@ -13,13 +14,15 @@ from datetime import datetime, time
 import msgpack
 from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
+from scraperctl.lists.padding import padded_cells
+
 
 def main() -> None:
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     with suppress(ValueError):  # a lower limit is in force
         resource.setrlimit(resource.RLIMIT_AS, (int(sys.argv[1]),) * 2)
     packer = msgpack.Packer()
-    with open(sys.stdout.fileno(), "wb") as out:
+    with os.fdopen(sys.stdout.fileno(), "wb") as out:
         try:
             out.writelines(map(packer.pack, _messages()))
         except CalamineError as error:
@@ -38,7 +41,11 @@ def _messages() -> Iterator[object]:
         sheet = book.get_sheet_by_name(name)
         if sheet.start is None:
             continue
-        for number, row in enumerate(sheet.iter_rows(), 1):
+        padded = padded_cells(sys.stdin.buffer, name)
+        for number, row in enumerate(sheet.iter_rows(), 1):  # from the sheet's first row, and its first used column
+            for column, digits in padded.get(number, {}).items():
+                if 0 <= (at := column - sheet.start[1]) < len(row) and type(row[at]) in (int, float):
+                    row[at] = _text(row[at]).zfill(digits)
             if any(cells := [cell if type(cell) is str else _text(cell) for cell in row]):
                 yield name, number, cells
 

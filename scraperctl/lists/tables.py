@@ -1,8 +1,9 @@
-"""Finds a table's header and its column of URLs, and reads its rows by them."""
+"""Reads a table's rows by its header and its column of URLs."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from itertools import islice, takewhile
+from itertools import takewhile
 from typing import NamedTuple
 
 from scraperctl.lists.cells import (
@@ -14,13 +15,13 @@ from scraperctl.lists.cells import (
     is_heading,
     likeness,
     quoted,
-    same_name,
 )
 from scraperctl.lists.columns import pick_column
+from scraperctl.lists.headers import find_header
 from scraperd.model.errors import BadInput
 
 MAX_COLUMNS = 16_384  # as in Excel
-_HEADER_WITHIN = 50  # rows that are not empty
+_RULE = re.compile(r"[-=:+]{3,}")  # under the header of a table that was printed
 
 
 class Layout(NamedTuple):
@@ -36,7 +37,7 @@ def find_layout(sample: list[Cells], reading: Reading) -> Layout:
         return Layout(None, 0, ["1"], 0)
     for line, cells in rows:
         _check_width(line, cells)
-    at = _find_header(rows, reading)
+    at = find_header(rows, reading)
     header = None if at is None else rows[at][1]
     if at is not None:
         titles, data = rows[:at], rows[at + 1 :]
@@ -45,7 +46,9 @@ def find_layout(sample: list[Cells], reading: Reading) -> Layout:
         titles = [] if reading.keywords or len(titles) == len(rows) else titles
         data = rows[len(titles) :]
     start = rows[at][0] + 1 if at is not None else data[0][0]
-    widths = Counter(len(cells) for _, cells in data)
+    if header and data and all(map(_RULE.fullmatch, filter(None, data[0][1]))):
+        start = data.pop(0)[0] + 1
+    widths = {len(cells) for _, cells in data}
     width = max(len(header), min(widths, default=0)) if header else max(widths)
     names = _names(header or [], width)
     columns: dict[str, list[str]] = {name: [] for name in names}
@@ -57,7 +60,7 @@ def find_layout(sample: list[Cells], reading: Reading) -> Layout:
         if not cells[0].startswith("#"):
             reading.note(f"passed over line {line}, above the table: {quoted(' '.join(filter(None, cells)))}")
     if header and not is_heading(names[column], reading.keywords) and names[column] != reading.column:
-        reading.note(f"took line {start - 1} for a header: {quoted(', '.join(header))}")
+        reading.note(f"took line {rows[len(titles)][0]} for a header: {quoted(', '.join(header))}")
     return Layout(header, start, names, column)
 
 
@@ -65,15 +68,14 @@ def table_rows(rows: Iterable[Cells], layout: Layout, reading: Reading, separato
     header, start, names, column = layout
     width, keywords = len(names), reading.keywords
     unnamed = [name for at, name in enumerate(names) if not header or at >= len(header) or not header[at]]
-    comments: list[int] = []
-    uneven = False
+    commented = uneven = False
     for line, cells in rows:
         if line < start or not any(cells) or cells == header:
             continue
         if cells[0][:1] == "#" and _is_comment(cells, column, keywords):
-            if not comments:
+            if not commented:
                 reading.note(f"passed over line {line}, and any others that start with #, as comments")
-                comments.append(line)
+                commented = True
             continue
         if len(cells) == 1 and column:  # a line of something else, which is shown as the bad URL that it is
             yield ("", {names[0]: cells[0]}) if keywords or could_be_heading(cells[0]) else cells[0]
@@ -102,85 +104,6 @@ def table_rows(rows: Iterable[Cells], layout: Layout, reading: Reading, separato
         yield (value, others) if others else value
 
 
-def find_lone_header(values: list[str], reading: Reading) -> int | None:
-    """Which of the first values of a single column is its header, if any."""
-    column = reading.column
-    top = values[:_HEADER_WITHIN]
-    if not reading.keywords:
-        top = list(takewhile(lambda value: could_be_heading(value), top))
-    if column and not column.isdecimal():
-        for at, value in enumerate(top):
-            if same_name(value, column):
-                return at
-    if not reading.keywords:
-        named = [at for at, value in enumerate(top) if is_heading(value, False)]
-        lone = reading.tabular and len(top) == 1 < len(values) and not likeness(top[0])
-        return named[0] if named else 0 if lone else None
-    for at, value in enumerate(top[: 3 if reading.tabular else 1]):
-        above_ids = not _has_digit(value) and len(values) > at + 1 and all(map(_has_digit, values[at + 1 :]))
-        named_so = is_heading(value, True) and (at == 0 or above_ids)
-        if (named_so or (above_ids and at == 0)) if reading.tabular else (named_so and above_ids):
-            return at
-    return None
-
-
-def _find_header(rows: list[Cells], reading: Reading) -> int | None:
-    table = [cells for _, cells in rows]
-    if len({at for cells in table for at, cell in enumerate(cells) if cell}) == 1:
-        return find_lone_header([max(cells) for cells in table], reading)
-    top = table[:_HEADER_WITHIN]
-    if not reading.keywords:
-        top = top[: _first_with_url(table)]
-    # A title or a group's heading may have the very word, but fills fewer cells than the header.
-    fullest_first = sorted(range(len(top)), key=lambda at: -sum(map(bool, top[at])))
-    if (column := reading.column) and not column.isdecimal():
-        for at in fullest_first:
-            if any(same_name(cell, column) for cell in top[at]):
-                return at
-    usual = Counter(sum(map(bool, cells)) for cells in table).most_common(1)[0][0]
-    for at in fullest_first:
-        if sum(map(bool, top[at])) * 2 > usual and any(is_heading(cell, reading.keywords) for cell in top[at]):
-            return at
-    if reading.keywords:
-        columns = zip(*table, strict=False)
-        return (
-            0
-            if any(name and not _has_digit(name) and rest and all(map(_has_digit, rest)) for name, *rest in columns)
-            else None
-        )
-    below = table[len(top)] if len(top) < len(table) else []
-    url_columns = [at for at, cell in enumerate(below) if likeness(cell) >= Likeness.HOST]
-    for at in fullest_first:
-        cells = top[at]
-        over_urls = [cells[column] if column < len(cells) else "" for column in url_columns]
-        numbers = sum(bool(cell) and not could_be_heading(cell) and cell != "#" for cell in cells)
-        if (
-            len(cells) > 1
-            and all(map(could_be_heading, over_urls))
-            and not cells[0].startswith("# ")
-            and (not numbers or could_be_heading(cells[0]))
-        ):
-            return at
-    return None
-
-
-def _first_with_url(table: list[list[str]]) -> int:
-    """Where the data surely has begun. A title may have a URL too: that of the report, or of the site."""
-    for least in (Likeness.HOST, Likeness.DOTTED):
-        found = (
-            at
-            for at, cells in enumerate(table)
-            if cells[0][:2] != "# " and any(likeness(cell) >= least for cell in cells)
-        )
-        for first in islice(found, 1):
-            for at, cells in enumerate(table[first + 1 : first + 10], first + 1):
-                fuller = all(sum(map(bool, cells)) > sum(map(bool, above)) for above in table[:at])
-                if fuller and any(is_heading(cell, False) for cell in cells) and not any(map(likeness, cells)):
-                    return at + 1
-            return first
-    return len(table)
-
-
 def _names(header: list[str], width: int) -> list[str]:
     """A name for each column: its heading, else its number, with a count if it is taken."""
     names: dict[str, None] = {}
@@ -204,7 +127,3 @@ def _is_comment(cells: list[str], column: int, keywords: bool) -> bool:
 def _check_width(line: int, cells: list[str]) -> None:
     if len(cells) > MAX_COLUMNS:
         raise BadInput(f"line {line} is over the limit of {MAX_COLUMNS:,} columns; a list has one URL on each line")
-
-
-def _has_digit(text: str) -> bool:
-    return any(map(str.isdigit, text))

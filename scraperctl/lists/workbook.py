@@ -37,7 +37,7 @@ def _messages(process: "subprocess.Popen[bytes]") -> Iterator[Any]:
     try:
         for message in msgpack.Unpacker(process.stdout):
             if isinstance(message, str):
-                raise BadInput(f"it is no workbook that can be read ({message}); save it as xlsx or CSV")
+                raise BadInput(f"it cannot be read as a workbook ({message}); save the sheet as CSV")
             yield message
     except msgpack.BufferFull:
         raise BadInput(f"a row is over the limit of {MAX_LINE_CHARS:,} characters") from None
