@@ -26,7 +26,7 @@ LARGEST_PIECE = 128 * KIB
 # isal inflates up to 64 KiB ahead of what is asked for, unless its input runs out.
 _FIRST_INPUT = 6 * KIB
 _SLACK = MIB // 2  # input that may give no output: headers, padding, or junk after the end
-_ALIASES = {"x-gzip": "gzip", "x-deflate": "deflate", "brotli": "br", "x-br": "br", "zstandard": "zstd"}
+_NAMES = {prefix + name: name for name in ACCEPT_ENCODING.split(", ") for prefix in ("", "x-")} | {"brotli": "br"}
 _CORRUPT: tuple[Any, ...] = (igzip_lib.IsalError, zstd.ZstdError, brotli.error)
 _GZIP, _ZSTD = b"\x1f\x8b\x08", b"\x28\xb5\x2f\xfd"
 
@@ -48,20 +48,21 @@ class _Brotli:
 
     def __init__(self) -> None:
         self._brotli = brotli.Decompressor()
-        self._fed: list[bytes] | None = []  # kept while it is small, for _before_junk
-        self._taken = self._given = 0
+        self._fed: bytearray | None = bytearray()  # kept while it is small, for _before_junk
+        self._given = 0
         self.eof, self.needs_input = False, True
 
     def decompress(self, data: bytes, max_length: int, /) -> bytes:
-        self._taken += len(data)
-        if self._fed is not None:
-            self._fed = [*self._fed, data] if self._taken <= _SLACK and self._given <= 4 * MIB else None
+        if self._fed is not None and len(self._fed) <= _SLACK and self._given <= 4 * MIB:
+            self._fed += data
+        else:
+            self._fed = None
         try:
             piece: bytes = self._brotli.process(data, output_buffer_limit=max_length)
         except brotli.error:
             if self._fed is None:
                 raise
-            piece, self.eof = _before_junk(b"".join(self._fed))[self._given :], True
+            piece, self.eof = _before_junk(bytes(self._fed))[self._given :], True
             return piece
         self._given += len(piece)
         self.eof = self._brotli.is_finished()
@@ -88,15 +89,14 @@ def _before_junk(data: bytes) -> bytes:
 
 def decoded(pieces: Iterator[bytes], codings: Sequence[str]) -> Iterator[bytes]:
     """`codings` are in the order in which they were applied."""
-    codings = [coding for coding in codings if coding not in ("identity", "chunked")]
+    names = [coding.partition(";")[0].strip("\"' ") for coding in codings if coding not in ("identity", "chunked")]
+    # An unknown name counts only if it stands alone, when it may be a misspelling.
+    codings = [_NAMES[name] for name in names if name in _NAMES] or names[:1]
     if len(codings) > MAX_CODINGS:
         raise FetchError("protocol", f"the body is compressed more than {MAX_CODINGS} times over")
-    if not codings:
-        return _sliced(pieces, FIRST_PIECE)
     for coding in reversed(codings):
-        name = coding.partition(";")[0].strip("\"' ")
-        pieces = _undo(_ALIASES.get(name, name), pieces)
-    return pieces
+        pieces = _undo(coding, pieces)
+    return pieces if codings else _sliced(pieces, FIRST_PIECE)
 
 
 def _sliced(pieces: Iterator[bytes], size: int) -> Iterator[bytes]:
@@ -121,10 +121,10 @@ def _undo(coding: str, source: Iterator[bytes]) -> Iterator[bytes]:
         try:
             piece = decompressor.decompress(data, size)
         except _CORRUPT:
-            raise FetchError("protocol", f"the body is not valid {coding}") from None
+            raise FetchError("protocol", "the compressed body is corrupt") from None
         credit += 16 * len(piece) - len(data)
         if credit < 0:
-            raise FetchError("protocol", f"the body's {coding} stream goes on and on, and holds next to nothing")
+            raise FetchError("protocol", "the compressed body goes on and on, and holds next to nothing")
         yield piece
         data = b""
         if decompressor.eof:
@@ -136,7 +136,7 @@ def _undo(coding: str, source: Iterator[bytes]) -> Iterator[bytes]:
             size = min(2 * size, LARGEST_PIECE)
         elif decompressor.needs_input:
             if (more := next(pieces, None)) is None:
-                raise FetchError("protocol", f"the body was cut within its {coding} stream")
+                raise FetchError("protocol", "the compressed body was cut before its end")
             data = more
     # What follows the end is read too, since an outer layer may yet turn out to be cut.
     junk = 0

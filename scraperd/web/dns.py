@@ -99,7 +99,7 @@ class Resolver:
     def __init__(self, servers: Sequence[str]) -> None:
         self._servers = [_Server(address) for address in servers] or [_Server(None)]
         self._known: OrderedDict[str, tuple[float, _Answer]] = OrderedDict()
-        self._open: dict[str, AsyncResult[_Answer]] = {}
+        self._open: dict[str, Any] = {}  # an AsyncResult for each name that is being looked up
         self._closed = False
 
     def addresses(self, host: str) -> tuple[str, ...]:

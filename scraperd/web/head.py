@@ -10,10 +10,12 @@ from scraperd.web.tls import describe
 
 RECEIVE_BYTES = 96 * KIB  # most compressed pages in one call, yet below the size at which malloc asks the kernel
 
+_BLANK = re.compile(rb"\s+")
+_FOLD = re.compile(r"\n[ \t]+")
 _END = re.compile(rb"\n\r?\n")
 # A few stray bytes may come first, left by a server that miscounted the body before.
-_STATUS = re.compile(r"\s*.{0,4}?HTTP/(\d)(?:\.(\d))?[ \t]+([1-9]\d\d)(?!\d)(.*)", re.IGNORECASE | re.ASCII)
-_START = re.compile(rb"\s*.{0,4}?HTTP/", re.IGNORECASE)
+_STATUS = re.compile(r".{0,4}?HTTP/(\d)(?:\.(\d))?[ \t]+([1-9]\d\d)(?!\d)(.*)", re.IGNORECASE | re.ASCII)
+_START = re.compile(rb".{0,4}?HTTP/", re.IGNORECASE)
 
 
 class Unanswered(FetchError):
@@ -40,33 +42,28 @@ class Head(NamedTuple):
 
 def read_head(receive: Callable[[int], bytes]) -> Head:
     """The final response's head. Interim responses are skipped, and count toward the limit."""
-    data, room = b"", MAX_HEAD_BYTES
+    data: bytes | bytearray = _more(receive, first=True)
+    start = searched = 0
     while True:
-        data, end = _read_to_blank_line(receive, data, room)
-        head = _parse(data[:end].decode("latin-1"), data[end:])
-        if head.status >= 200 or head.status == 101:
-            return head
-        data, room = head.rest, room - end
-
-
-def _read_to_blank_line(receive: Callable[[int], bytes], start: bytes, room: int) -> tuple[bytes, int]:
-    untouched = room == MAX_HEAD_BYTES
-    data: bytes | bytearray = (start or _more(receive, untouched)).lstrip()
-    searched, room = 0, room - 1
-    while not (end := _END.search(data, searched, room + 1)):
-        if len(data) > room:
+        if blank := _BLANK.match(data, start):
+            start = blank.end()
+        if end := _END.search(data, max(start, searched), MAX_HEAD_BYTES):
+            line, _, fields = data[start : end.start()].decode("latin-1").partition("\n")
+            if not (status := _STATUS.match(line)):
+                raise _not_http(line)
+            major, minor, code, reason = status.groups("0")
+            if code >= "200" or code == "101":
+                modern = (major, minor) >= ("1", "1")
+                return Head(int(code), reason.strip(" \t\r"), modern, *_parse(fields), bytes(data[end.end() :]))
+            start = end.end()
+        elif len(data) >= MAX_HEAD_BYTES:
             raise FetchError("protocol", f"the response's headers are longer than {MAX_HEAD_BYTES // KIB} KiB")
-        if len(data) > 8 and not _START.match(data):
-            raise _not_http(data[:40].decode("latin-1"))
-        searched = max(0, len(data) - 2)
-        more = _more(receive, untouched and len(data) <= 4)
-        if data:
-            data = data if isinstance(data, bytearray) else bytearray(data)
-            data += more
+        elif len(data) - start > 8 and not _START.match(data, start):
+            raise _not_http(data[start : start + 40].decode("latin-1"))
         else:
-            data = more.lstrip()
-            room -= len(more) - len(data)
-    return bytes(data), end.end()
+            searched = len(data) - 2
+            data = data if isinstance(data, bytearray) else bytearray(data)
+            data += _more(receive, first=len(data) <= 4)
 
 
 def _more(receive: Callable[[int], bytes], first: bool) -> bytes:
@@ -79,24 +76,15 @@ def _more(receive: Callable[[int], bytes], first: bool) -> bytes:
     raise Unanswered(f"{what} with no response") if first else FetchError("protocol", f"{what} within the headers")
 
 
-def _parse(text: str, rest: bytes) -> Head:
-    lines = text.replace("\r\n", "\n").replace("\r", " ").replace("\0", " ").split("\n")
-    if not (status := _STATUS.match(lines[0])):
-        raise _not_http(lines[0])
-    headers: list[tuple[str, str]] = []
-    foldable = False
-    for line in lines[1:-2]:
-        name, colon, value = line.partition(":")
-        if foldable and line[0] in " \t":
-            name, value = headers[-1]
-            headers[-1] = name, (value + " " + line.strip(" \t")).strip(" ")
-        elif foldable := bool(colon and (name := name.strip(" \t"))):
-            headers.append((name, value.strip(" \t")))
+def _parse(fields: str) -> tuple[list[tuple[str, str]], dict[str, list[str]]]:
+    headers = []
     values: dict[str, list[str]] = {}
-    for name, value in headers:
-        values.setdefault(name.lower(), []).append(value)
-    major, minor, code, reason = status.groups("0")
-    return Head(int(code), reason.strip(" \t"), (major, minor) >= ("1", "1"), headers, values, rest)
+    for line in _FOLD.sub(" ", fields.replace("\r\n", "\n")).replace("\r", " ").replace("\0", " ").split("\n"):
+        name, colon, value = line.partition(":")
+        if colon and (name := name.strip(" \t")):
+            headers.append((name, value := value.strip(" \t")))
+            values.setdefault(name.lower(), []).append(value)
+    return headers, values
 
 
 def _not_http(start: str) -> Unanswered:

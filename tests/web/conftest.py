@@ -1,0 +1,67 @@
+import contextlib
+import os
+
+import pytest
+import trustme
+
+from scraperd.model.config import Network
+from scraperd.model.option_values import FileText
+from scraperd.web.client import Web
+from tests.support.nameserver import NameServer
+from tests.support.site import Site
+from tests.web.rig import Client, Ports, server_context
+
+
+@pytest.fixture(autouse=True)
+def no_proxy_variables(monkeypatch):
+    for name in [name for name in os.environ if name.lower().endswith("_proxy")]:
+        monkeypatch.delenv(name)
+
+
+@pytest.fixture
+def closing():
+    """Closes what it is given when the test ends."""
+    with contextlib.ExitStack() as stack:
+        yield lambda thing: stack.enter_context(contextlib.closing(thing))
+
+
+@pytest.fixture(scope="session")
+def shared_names():
+    with contextlib.closing(NameServer()) as names:
+        yield names
+
+
+@pytest.fixture
+def names(shared_names):
+    shared_names.names, shared_names.delays, shared_names.log = {}, {}, []
+    return shared_names
+
+
+@pytest.fixture
+def web(names, closing):
+    return closing(Web(Network(resolvers=(names.address,))))
+
+
+@pytest.fixture
+def client(web):
+    return Client(web)
+
+
+@pytest.fixture
+def ports(closing):
+    return closing(Ports())
+
+
+@pytest.fixture(scope="session")
+def authority():
+    return trustme.CA()
+
+
+@pytest.fixture(scope="session")
+def ca_file(authority):
+    return FileText("ca.pem", authority.cert_pem.bytes().decode())
+
+
+@pytest.fixture
+def secure_site(authority, closing):
+    return closing(Site(server_context(authority, "127.0.2.1", "*.shop.test")))

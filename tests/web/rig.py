@@ -1,0 +1,108 @@
+"""Short ways to make requests, and hosts that misbehave below HTTP."""
+
+import socket
+import ssl
+import time
+
+import gevent
+import pytest
+
+from scraperd.model.errors import FetchError
+from scraperd.model.options import Options
+from scraperd.model.urls import parse_url
+from scraperd.web.cookies import Jar
+
+LIMIT = 10**7
+
+
+class Client:
+    """One task's view of a Web."""
+
+    def __init__(self, web, **options):
+        self.web = web
+        self.profile = web.profile(Options(**options))
+
+    def get(self, url, *, home=None, jar=None, public_only=False, gate=lambda: None, **more):
+        url, home = parse_url(url), parse_url(home or url)
+        return self.web.get(self.profile, url, home=home, jar=jar or Jar(), public_only=public_only, gate=gate, **more)
+
+    def read(self, url, **how):
+        with self.get(url, **how) as response:
+            return b"".join(response.body(LIMIT))
+
+    def failure(self, url, **how):
+        with pytest.raises(FetchError) as caught:
+            self.read(url, **how)
+        return caught.value
+
+
+def then_close(data):
+    return lambda request: request.connection.sendall(data)
+
+
+def then_hang(data):
+    def route(request):
+        request.connection.sendall(data)
+        request.connection.recv(1)
+
+    return route
+
+
+def chunked(*chunks, end=b"0\r\n\r\n"):
+    head = b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n"
+    return head + b"".join(b"%x\r\n%b\r\n" % (len(chunk), chunk) for chunk in chunks) + end
+
+
+def connections(site):
+    return len({request.connection for request in site.log})
+
+
+def named(url, name):
+    """The URL with a name in place of its address."""
+    return url.replace(parse_url(url).host, name, 1)
+
+
+def until(condition):
+    give_up = time.monotonic() + 30
+    while not condition():
+        assert time.monotonic() < give_up
+        gevent.sleep(0.005)
+
+
+def server_context(authority, *names):
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    authority.issue_cert(*names).configure_cert(context)
+    return context
+
+
+class Ports:
+    """Ports on which no HTTP is spoken. Each method returns "ADDRESS:PORT"."""
+
+    def __init__(self):
+        self.sockets = []
+
+    def refusing(self, address="127.0.3.2", port=0):
+        self.sockets.append(sock := socket.socket())
+        sock.bind((address, port))
+        return "{}:{}".format(*sock.getsockname())
+
+    def silent(self):
+        """Connections succeed, and nothing is ever read from them."""
+        place = self.refusing()
+        self.sockets[-1].listen(16)
+        return place
+
+    def unanswering(self, address="127.0.3.2", port=0):
+        """Its backlog is full, so that connecting hangs."""
+        place = self.refusing(address, port)
+        listener = self.sockets[-1]
+        listener.listen(0)
+        for _ in range(4):
+            self.sockets.append(filler := socket.socket())
+            filler.setblocking(False)
+            filler.connect_ex(listener.getsockname())
+        return place
+
+    def close(self):
+        for sock in self.sockets:
+            sock.close()

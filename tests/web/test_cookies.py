@@ -1,0 +1,89 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from scraperd.model.option_values import FileText
+from scraperd.model.options import Options
+from scraperd.model.urls import parse_url
+from scraperd.web.cookies import MAX_JAR_BYTES, Jar
+from scraperd.web.profile import Profile
+
+SETTER = "https://www.shop.co.uk/a/b"
+FILE = """\
+.shop.co.uk\tTRUE\t/\tFALSE\t0\twide\t1
+www.shop.co.uk\tFALSE\t/a\tTRUE\t0\tnarrow\t2
+shop.co.uk\tFALSE\t/\tFALSE\t0\tapex\t3
+.shop.co.uk\tTRUE\t/\tFALSE\t1\told\t4
+.bank.test\tTRUE\t/\tFALSE\t0\tbank\t5
+"""
+
+
+def sent(url, *lines, setter=SETTER, **options):
+    jar = Jar()
+    jar.receive(parse_url(setter), lines)
+    headers = Profile(Options(**options), {}).headers_for(parse_url(url), parse_url(SETTER), Jar(jar.save()))
+    return headers.get("Cookie", b"").decode("latin-1")
+
+
+@pytest.mark.parametrize(
+    ("line", "url", "goes"),
+    [
+        ("a=1", "http://www.shop.co.uk:81/a?x", True),
+        ("a=1", "https://www.shop.co.uk/ab", False),
+        ("a=1", "https://x.www.shop.co.uk/a", False),
+        ("a=1; Path=/; Domain=.SHOP.co.uk", "https://other.shop.co.uk/", True),
+        ("a=1; Path=/; Domain=shop.co.uk", "https://myshop.co.uk/", False),
+        ("a=1; Path=/; Domain=co.uk", "https://other.co.uk/", False),
+        ("a=1; Path=/; Domain=bank.test", "https://bank.test/", False),
+        ("a=1; Secure", "http://www.shop.co.uk/a", False),
+        ("a=1; Secure", SETTER, True),
+        ("a=1; Max-Age=0", SETTER, False),
+        ("a=1; Expires=Thu, 01-Jan-1970 00:00:00 GMT", SETTER, False),
+        ("a=1; Expires=Thu, 01 Jan 1970 00:00:00 GMT; Max-Age=" + "9" * 400, SETTER, True),
+        ("a=1; Expires=never", SETTER, True),
+    ],
+)
+def test_a_cookie_goes_where_a_browser_sends_it(line, url, goes):
+    assert sent(url, line) == ("a=1" if goes else "")
+
+
+def test_an_address_has_no_parent_domain():
+    assert sent("http://127.1.0.1/", "a=1; Domain=0.1", setter="http://127.0.0.1/") == ""
+
+
+def test_the_newest_value_counts_and_longer_paths_come_first():
+    assert sent(SETTER, "a=1; Path=/", 'b="x=y"', "a=2; Path=/", "c=3", "c=; Max-Age=-1") == 'b="x=y"; a=2'
+
+
+def test_a_jar_is_empty_or_bounded():
+    jar = Jar()
+    assert jar.save() == b""
+    for hop in range(5):
+        jar.receive(parse_url(SETTER), [f"c{hop}-{n}={'x' * 3000}" for n in range(50)] + ["huge=" + "x" * 5000])
+    assert len(jar.save()) < 1.2 * MAX_JAR_BYTES and b"c4-49" in jar.save() and b"huge" not in jar.save()
+
+
+@pytest.mark.parametrize(
+    ("url", "cookies"),
+    [
+        (SETTER, "narrow=2; wide=1"),
+        ("http://www.shop.co.uk/a", "wide=1"),
+        ("https://shop.co.uk/", "wide=1"),
+        ("https://bank.test/", ""),
+    ],
+)
+def test_only_the_listed_hosts_cookies_are_taken_from_the_file(url, cookies):
+    assert sent(url, cookies=FileText("cookies.txt", FILE)) == cookies
+
+
+def test_a_site_can_replace_and_delete_given_cookies():
+    lines = "wide=new; Domain=shop.co.uk; Path=/", "narrow=; Max-Age=0", "b=new"
+    options = {"cookies": FileText("cookies.txt", FILE), "headers": {"cookie": "a=1; b=2"}}
+    assert sent(SETTER, *lines, **options) == "a=1; b=new; wide=new"
+
+
+@given(
+    st.lists(st.text(st.characters(max_codepoint=255), max_size=5) | st.sampled_from([";expires=", ";domain=", "="]))
+)
+def test_no_cookie_can_break_a_request(parts):
+    assert not set(sent(SETTER, "".join(parts))) & set("\r\n\0")

@@ -1,0 +1,126 @@
+import time
+from pathlib import Path
+
+import gevent
+import psutil
+import pytest
+
+from scraperd.model.errors import FetchError
+from scraperd.web import dns
+from scraperd.web.dns import Resolver
+from tests.support.nameserver import FAILING, SILENT, NameServer
+from tests.web.rig import until
+
+LIVE = ("127.0.2.1",)
+
+
+@pytest.fixture
+def resolver(names, closing):
+    return closing(Resolver([names.address]))
+
+
+def failure(resolver, name):
+    with pytest.raises(FetchError) as caught:
+        resolver.addresses(name)
+    assert caught.value.error == "dns" and name in caught.value.detail
+    return caught.value
+
+
+def later(monkeypatch, seconds):
+    monkeypatch.setattr(dns, "monotonic", lambda: time.monotonic() + seconds)
+
+
+def test_an_answer_is_shared_and_remembered_for_a_while(resolver, names, monkeypatch):
+    names.names["a.test"] = LIVE
+    assert {asker.get() for asker in [gevent.spawn(resolver.addresses, "a.test") for _ in range(20)]} == {LIVE}
+    names.names["a.test"] = ["127.0.2.2"]
+    assert (resolver.addresses("a.test"), names.lookups("a.test")) == (LIVE, 1)
+    later(monkeypatch, dns.ANSWER_SECONDS)
+    assert resolver.addresses("a.test") == ("127.0.2.2",)
+
+
+def test_an_unknown_name_fails_for_good_and_is_remembered(resolver, names):
+    names.names["empty.test"] = []
+    for name in ("gone.test", "gone.test", "empty.test", "a..test", "x" * 70 + ".test", "x." * 200 + "test"):
+        assert not failure(resolver, name).passing
+    assert names.lookups("gone.test") == 1
+
+
+def test_a_failing_server_is_a_passing_fault_and_soon_asked_again(resolver, names, monkeypatch):
+    names.names["a.test"] = FAILING
+    assert failure(resolver, "a.test").passing
+    names.names["a.test"] = LIVE
+    later(monkeypatch, dns.FAILURE_SECONDS)
+    assert resolver.addresses("a.test") == LIVE
+
+
+def test_thousands_of_silent_names_do_not_hold_up_a_live_one(closing):
+    names = closing(NameServer({"*.dead.test": SILENT, "a.test": LIVE}))
+    resolver, waiting = closing(Resolver([names.address])), []
+    for batch in range(40):
+        waiting += [gevent.spawn(failure, resolver, f"{batch}-{n}.dead.test") for n in range(50)]
+        gevent.sleep(0.001)
+    assert resolver.addresses("a.test") == LIVE
+    assert not any(asker.dead for asker in waiting)
+    names.names.clear()  # so that they end now, and not during other tests
+    gevent.joinall(waiting, raise_error=True)
+
+
+def test_a_slow_name_is_waited_for_after_many_quick_ones(resolver, names):
+    names.names["*.test"], names.delays["slow.test"] = LIVE, 3
+    for n in range(20):
+        resolver.addresses(f"{n}.test")
+    assert resolver.addresses("slow.test") == LIVE
+
+
+def test_a_killed_asker_takes_no_other_with_it(resolver, names):
+    names.names["a.test"], names.delays["a.test"] = LIVE, 0.1
+    first, second = (gevent.spawn(resolver.addresses, "a.test") for _ in range(2))
+    gevent.sleep(0)
+    first.kill()
+    assert second.get() == LIVE
+
+
+@pytest.mark.parametrize("fault", [SILENT, FAILING])
+def test_the_next_server_steps_in_and_is_then_asked_first(names, closing, monkeypatch, fault):
+    monkeypatch.setattr(dns, "NEXT_SERVER_SECONDS", 0.05)
+    names.names["*.test"] = LIVE
+    broken = closing(NameServer({"*.test": fault}))
+    resolver = closing(Resolver([broken.address, names.address]))
+    assert resolver.addresses("a.test") == LIVE
+    monkeypatch.setattr(dns, "NEXT_SERVER_SECONDS", 60)
+    assert resolver.addresses("b.test") == LIVE
+    assert broken.lookups("b.test") == 0
+
+
+def test_literals_and_localhost_need_no_server(resolver, names):
+    hosts = ("127.0.2.1", "[::1]", "localhost", "app.localhost.")
+    assert [resolver.addresses(host)[0] for host in hosts] == ["127.0.2.1", "::1", "127.0.0.1", "127.0.0.1"]
+    assert not names.log
+
+
+def test_the_hosts_file_comes_before_the_servers(resolver, names):
+    lines = [line.partition("#")[0].split() for line in Path("/etc/hosts").read_text().splitlines()]
+    local = [
+        (line[0], name) for line in lines for name in line[1:] if line[0].startswith("127.") and "local" not in name
+    ]
+    if not local:
+        pytest.skip("/etc/hosts has no name for loopback but localhost")
+    assert local[0][0] in resolver.addresses(local[0][1].lower())
+
+
+def test_the_families_take_turns(resolver, names):
+    names.names["a.test"] = ["127.0.2.1", "127.0.2.2", "127.0.2.3", "::1"]
+    addresses = resolver.addresses("a.test")
+    assert len(addresses) == 4 and "::1" in addresses[:2]
+
+
+def test_old_names_and_channels_are_let_go(resolver, names, monkeypatch):
+    monkeypatch.setattr(dns, "MAX_NAMES", 10)
+    monkeypatch.setattr(dns, "_CHANNEL_LOOKUPS", 2)
+    names.names["*.test"] = LIVE
+    before = psutil.Process().num_fds()
+    for n in [*range(100), 0]:
+        resolver.addresses(f"{n}.test")
+    assert len([entry for entry in names.log if entry[0] == "0.test"]) >= 4
+    until(lambda: psutil.Process().num_fds() < before + 10)
