@@ -26,8 +26,7 @@ class NameServer:
         self._socket.settimeout(0.05)
         self._open = True
         self.address = "{}:{}".format(*self._socket.getsockname())
-        self._thread = threading.Thread(target=self._serve, daemon=True)
-        self._thread.start()
+        threading.Thread(target=self._serve, daemon=True).start()
 
     def lookups(self, name):
         """How often the name's IPv4 addresses were asked for. A question that was sent again counts once."""
@@ -35,13 +34,12 @@ class NameServer:
 
     def close(self):
         self._open = False
-        self._thread.join()
-        self._socket.close()
 
     def _serve(self):
         while self._open:
             with contextlib.suppress(OSError):
                 self._answer(*self._socket.recvfrom(2048))
+        self._socket.close()
 
     def _answer(self, query, client):
         labels, at = [], 12

@@ -25,16 +25,9 @@ def closing():
         yield lambda thing: stack.enter_context(contextlib.closing(thing))
 
 
-@pytest.fixture(scope="session")
-def shared_names():
-    with contextlib.closing(NameServer()) as names:
-        yield names
-
-
 @pytest.fixture
-def names(shared_names):
-    shared_names.names, shared_names.delays, shared_names.log = {}, {}, []
-    return shared_names
+def names(closing):
+    return closing(NameServer())
 
 
 @pytest.fixture

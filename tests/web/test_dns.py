@@ -54,9 +54,8 @@ def test_a_failing_server_is_a_passing_fault_and_soon_asked_again(resolver, name
     assert resolver.addresses("a.test") == LIVE
 
 
-def test_thousands_of_silent_names_do_not_hold_up_a_live_one(closing):
-    names = closing(NameServer({"*.dead.test": SILENT, "a.test": LIVE}))
-    resolver, waiting = closing(Resolver([names.address])), []
+def test_thousands_of_silent_names_do_not_hold_up_a_live_one(resolver, names):
+    names.names, waiting = {"*.dead.test": SILENT, "a.test": LIVE}, []
     for batch in range(40):
         waiting += [gevent.spawn(failure, resolver, f"{batch}-{n}.dead.test") for n in range(50)]
         gevent.sleep(0.001)
