@@ -63,13 +63,12 @@ class Response:
 
     @property
     def content_type(self) -> str | None:
-        """The MIME type's essence, such as "text/html"."""
-        return self._mime_type()[0]
-
-    @property
-    def full_content_type(self) -> str | None:
-        """The Content-Type that counts, with its parameters. Of several, it is not the first."""
-        return self._mime_type()[1]
+        """The MIME type's essence, such as "text/html". As in the Fetch standard, the last valid one counts."""
+        text = ",".join(self._head.values.get("content-type", ()))
+        for item in reversed(_LIST_ITEM.findall(text) if "," in text else [text]):
+            if (found := _ESSENCE.match(item)) and found[1] != "*/*":
+                return found[1].lower()
+        return None
 
     def location(self, base: Url) -> Url | None:
         """Where a redirect leads; None if this is no redirect."""
@@ -143,14 +142,3 @@ class Response:
                 yield framing.take(data)
             else:
                 framing.closed()
-
-    def _mime_type(self) -> tuple[str | None, str | None]:
-        """As in the Fetch standard: the last valid type counts, and keeps the charset of a like one before it."""
-        essence = full = None
-        text = ",".join(self._head.values.get("content-type", ()))
-        for item in _LIST_ITEM.findall(text) if "," in text else (text,):
-            if (found := _ESSENCE.match(item)) and found[1] != "*/*":
-                if found[1].lower() != essence or "charset=" in item.lower():
-                    full = item.strip(" \t")
-                essence = found[1].lower()
-        return essence, full

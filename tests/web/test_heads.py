@@ -122,19 +122,18 @@ def test_no_head_raises_anything_but_a_fetch_error(parts):
 
 
 @pytest.mark.parametrize(
-    ("values", "essence", "full"),
+    ("values", "essence"),
     [
-        ([], None, None),
-        ([b"garbage"], None, None),
-        ([b"Text/HTML ; charset=x"], "text/html", "Text/HTML ; charset=x"),
-        ([b"text/plain; charset=x", b"text/html", b"*/*"], "text/html", "text/html"),
-        ([b"text/html; charset=x", b"text/html"], "text/html", "text/html; charset=x"),
-        ([b'text/html; a="b,c/d"'], "text/html", 'text/html; a="b,c/d"'),
+        ([], None),
+        ([b"garbage"], None),
+        ([b"Text/HTML ; charset=x"], "text/html"),
+        ([b"text/plain; charset=x", b"text/html", b"*/*"], "text/html"),
+        ([b'text/html; a="b,c/d"'], "text/html"),
     ],
 )
-def test_the_content_type_is_the_one_a_browser_takes(client, site, values, essence, full):
+def test_the_content_type_is_the_one_a_browser_takes(client, site, values, essence):
     response = answered(client, site, *(b"Content-Type: " + value for value in values))
-    assert (response.content_type, response.full_content_type) == (essence, full)
+    assert response.content_type == essence
 
 
 @pytest.mark.parametrize(
