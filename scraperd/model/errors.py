@@ -53,6 +53,12 @@ class FetchError(ScraperdError):
         self.detail = detail
         self.passing = error in ("timeout", "connect", "proxy", "protocol") if passing is None else passing
 
+    @property
+    def sentence(self) -> str:
+        """The detail as a result gives it. A host's name at its start keeps its case."""
+        start = self.detail[:1].upper() if self.detail.split(" ")[0].isalpha() else self.detail[:1]
+        return f"{start}{self.detail[1:].rstrip('.')}."
+
 
 class NotTried(ScraperdError):
     """A URL could not be tried, through no fault of its own. It is due again in `after` seconds, at no cost."""

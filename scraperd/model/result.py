@@ -28,16 +28,30 @@ class Trail(msgspec.Struct, array_like=True, frozen=True):
     scope: tuple[str, ...]  # the hosts of the listed URL and of where it led
 
 
-class Entry(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
+class Entry(msgspec.Struct, array_like=True, gc=False):
     """One URL of a task. It is stored by position, so new fields go at the end."""
 
     url: str
-    input: dict[str, Any] | None = None
     public: bool = False  # a page at a public address named it, so it may not lead to a private one
     trail: Trail | None = None
 
 
-class Result(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
+class Progress(msgspec.Struct, array_like=True, gc=False):
+    """How far a pending URL has come. It is stored by position, so new fields go at the end."""
+
+    attempts: int = 0  # that ended
+    strikes: int = 0  # times that an engine died while it parsed this page
+    # The rest describes an attempt that stands between two hops.
+    url: str | None = None
+    chain: list[tuple[str, int]] = []
+    cookies: bytes = b""
+    spent: float = 0.0
+    public: bool = False
+    plain: bool = False  # listed with no scheme, and https did not work
+    steps: list[dict[str, Any]] | None = None
+
+
+class Result(msgspec.Struct, array_like=True, gc=False):
     """What became of an entry. It is stored by position, so new fields go at the end."""
 
     fetched_at: int
@@ -50,13 +64,35 @@ class Result(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
     public: bool = False  # it came from, or by way of, a public address
     error: ErrorKind | None = None
     detail: str | None = None
-    redirects: list[tuple[str, int]] = []
+    redirects: list[tuple[str, int]] | None = None
     fields: dict[str, Any] | None = None
     items: list[dict[str, Any]] | None = None
     steps: list[dict[str, Any]] | None = None  # only for `try`
 
 
-def shown_result(n: int, entry: Entry, result: Result, crawls: bool) -> dict[str, Any]:
+class KeptPage(msgspec.Struct):
+    """What --keep-pages stores for a URL, as msgpack. It has no response if the URL gave none that was whole."""
+
+    result: Result  # less the fields
+    url: str
+    address: str | None = None
+    reason: str = ""
+    headers: list[tuple[str, str]] = []
+    body: bytes | None = None  # decoded, then compressed with zlib
+
+
+def stored(record: Entry | Progress | Result) -> str:
+    """The JSON text that the store keeps. Nulls and falses at its end are defaults, and are left off."""
+    values = list(msgspec.structs.astuple(record))
+    while values[-1] is None or values[-1] is False:
+        values.pop()
+    return _encode(values).decode()
+
+
+_encode = msgspec.json.Encoder().encode
+
+
+def shown_result(n: int, entry: Entry, columns: object, result: Result, crawls: bool) -> dict[str, Any]:
     url = without_password(entry.url)
     shown = {
         "n": n,
@@ -68,7 +104,7 @@ def shown_result(n: int, entry: Entry, result: Result, crawls: bool) -> dict[str
         "error": result.error,
         "detail": result.detail,
         "content_type": result.content_type,
-        "redirects": [{"url": url, "status": status} for url, status in result.redirects],
+        "redirects": [{"url": url, "status": status} for url, status in result.redirects or ()],
         "attempts": result.attempts,
         "fetched_at": show_time(result.fetched_at),
         "elapsed_ms": result.elapsed_ms,
@@ -81,6 +117,6 @@ def shown_result(n: int, entry: Entry, result: Result, crawls: bool) -> dict[str
         shown["fields"] = result.fields
     if result.items is not None:
         shown["items"] = result.items
-    if entry.input:
-        shown["input"] = entry.input
+    if columns:
+        shown["input"] = columns
     return shown

@@ -1,0 +1,30 @@
+"""Turns a listed or found URL into the form in which it joins a task."""
+
+import msgspec
+
+from scraperd.model.limits import MAX_URL_CHARS
+from scraperd.model.result import Entry, stored
+from scraperd.model.urls import Url, host_key, host_name, parse_listed, url_key
+
+
+class Joiner(msgspec.Struct, array_like=True, gc=False):
+    key: str  # joiners with one key are one URL
+    host: int
+    name: str  # the host's; empty for a line that is no URL, which an engine then records as bad_url
+    entry: str
+    input: str | None = None  # a table's other columns, as JSON
+
+
+def joiner(entry: Entry, url: Url | None, columns: str | None = None, apart: str = "") -> Joiner:
+    """`url` is the entry's, parsed. `apart` keeps it from merging with the same URL in another role."""
+    name = host_name(url) if url else ""
+    identity = url.href if url else entry.url
+    if columns or apart:
+        identity = f"{identity} {apart} {columns}"
+    return Joiner(url_key(identity), host_key(name), name, stored(entry), columns)
+
+
+def listed_joiner(text: str, columns: str | None = None, public: bool = False) -> Joiner:
+    # A line that is too long to be a URL keeps one character too many, so that it stays too long.
+    text = text.strip()[: MAX_URL_CHARS + 1]
+    return joiner(Entry(text, public), parse_listed(text), columns)

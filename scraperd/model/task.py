@@ -1,0 +1,85 @@
+"""A task as the store keeps it."""
+
+from typing import Literal
+
+import msgspec
+
+from scraperd.model.options import Options, shown_options
+from scraperd.model.status import Status
+from scraperd.model.units import show_time
+
+# Users see only listed tasks. A building one is being filled, a trial stands for `try`, a gone one is being purged.
+Stage = Literal["building", "listed", "trial", "gone"]
+BUSIEST_HOSTS = 16
+
+
+class Task(msgspec.Struct, kw_only=True):
+    id: int
+    name: str
+    options: Options = Options()
+    stage: Stage = "building"
+    status: Status = "waitSlot"
+    extra_slot: bool = False
+    owner: int | None = None  # the node that needs it while it is unlisted
+    waits_for: int | None = None
+    generation: int = 0
+    clearing: bool = False  # its pending URLs are being replaced, and none may be fetched
+
+    total: int = 0
+    done: int = 0
+    errors: dict[str, int] = {}
+    empty_fields: dict[str, int] = {}
+    skipped_links: dict[str, int] = {}
+    input_columns: list[str] = []
+    busiest: dict[int, tuple[str, int]] = {}  # the name and pending URLs of a few hosts, which set the time left
+    witnesses: list[tuple[str, str, int, bool]] = []
+
+    last_n: int = 0
+    last_ticket: int = 0
+    last_arrival: int = 0
+    last_event: int = 0
+
+    created_at: int = 0  # these three are on the wall clock, and only for show
+    started_at: int | None = None
+    completed_at: int | None = None
+    expires: float | None = None
+
+    @property
+    def failed(self) -> int:
+        return sum(self.errors.values())
+
+    @property
+    def pending(self) -> int:
+        return self.total - self.done - self.failed
+
+    @property
+    def label(self) -> str:
+        return f"task {self.id} ({self.name})"
+
+
+def shown_task(task: Task, position: int | None) -> dict[str, object]:
+    """What users see of a task that is not working just now; the supervisor fills in the live figures."""
+    return {
+        "id": task.id,
+        "name": task.name,
+        "status": task.status,
+        "position": position,
+        "total": task.total,
+        "done": task.done,
+        "failed": task.failed,
+        "pending": task.pending,
+        "errors": task.errors,
+        "empty_fields": {name: count for name in task.options.field_names if (count := task.empty_fields.get(name))},
+        "skipped_links": task.skipped_links,
+        "cut_by_max_pages": "max_pages" in task.skipped_links,
+        "input_columns": task.input_columns,
+        "options": shown_options(task.options) | {"name": task.name},
+        "waits_for": task.waits_for,
+        "created_at": show_time(task.created_at),
+        "started_at": task.started_at and show_time(task.started_at),
+        "completed_at": task.completed_at and show_time(task.completed_at),
+        "rate": None,
+        "seconds_left": None,
+        "threads": None,
+        "limited_by": None,
+    }

@@ -1,0 +1,259 @@
+"""The messages between the supervisor and an engine. Both are of one version, and share the monotonic clock."""
+
+from typing import Literal
+
+import msgspec
+
+from scraperd.model.config import Ceiling, Network
+from scraperd.model.errors import ErrorKind
+from scraperd.model.joiner import Joiner
+from scraperd.model.options import Options
+from scraperd.model.result import Entry, Progress
+from scraperd.protocol.views import FetcherView, HostView
+
+HEARTBEAT_SECONDS = 0.5  # an engine reports at least this often
+HEARTBEAT_LIMIT = 5.0  # and is killed after this much silence
+LONG_REST = 10.0  # a delay of this much is stored for its host; shorter ones are made up for at each takeover
+
+
+class Message(msgspec.Struct, array_like=True, tag=True, gc=False):
+    pass
+
+
+class Part(msgspec.Struct, array_like=True, gc=False):
+    pass
+
+
+class Value(msgspec.Struct, array_like=True, gc=False, frozen=True):
+    pass
+
+
+class Place(Value, frozen=True):
+    """Names a pending row. A row gets a new ticket whenever it moves, so an outcome can count only once."""
+
+    task: int
+    host: int
+    ticket: int
+
+
+class Job(Part):
+    """A pending row, as the store writes it into a feed."""
+
+    host: int
+    ticket: int
+    n: int
+    due: float  # seconds from now
+    progress: Progress | None
+    entry: Entry
+
+
+class HostNote(Part):
+    """What must be remembered of a host across a crash. It is stored by position, so new fields go at the end."""
+
+    host: int
+    rest: float = 0.0  # seconds from now
+    why: str = ""
+    crawl_delay: float = 0.0
+    pushback: float = 0.0
+    failures: int = 0
+    down_for: float = 0.0
+
+
+class Witness(Value, frozen=True):
+    """A host that has answered, by which to tell a dead host from a dead network."""
+
+    name: str
+    address: str  # the proxy's, if there is one
+    port: int
+    looked_up: bool  # whether reaching it took our own resolver
+
+
+# From the supervisor
+
+
+class Assignment(Part):
+    id: int
+    generation: int  # changes when pending rows were taken away, so that what an engine holds is stale
+    options: Options
+    open: bool  # whether requests may start
+    trial: bool  # it stands for `try`
+    outage: bool  # the network seems down, so failures say nothing about hosts
+
+
+class Takeover(Value, frozen=True):
+    """What the previous owner of a shard may have left owing."""
+
+    ended: float  # its last request may have ended this late
+    longest: float  # the longest delay among the tasks that it worked on
+    quiet_at: float  # the delays of tasks that have since left are over by then
+
+
+class Plan(Message):
+    serial: int
+    tasks: list[Assignment]  # requests of any other task are cancelled
+    shards: dict[int, Takeover]
+    grace: float  # for requests in flight on any other shard
+    ceilings: dict[str, Ceiling]
+    network: Network
+    host_down_after: float
+
+
+class Lease(Message):
+    until: float  # on CLOCK_BOOTTIME, which counts a suspend too
+
+
+class Grant(Message):
+    serial: int
+    threads: dict[int, int]  # by task
+
+
+class Supply(Part):
+    task: int
+    jobs: str  # a JSON array of Job, by host and ticket
+    scanned: list[int]  # the hosts that the scan met
+    asked: bool = True  # else these are the first rows of hosts that another task asked for
+
+
+class Feed(Message):
+    supplies: list[Supply]  # empty if the store could not be read
+    notes: list[HostNote]
+
+
+class Nudge(Message):
+    """New pending rows are in the store."""
+
+    task: int
+    hosts: list[int] | None  # None: on any host
+
+
+class Ack(Message):
+    """These outcomes are on disk, or count for nothing."""
+
+    places: list[Place]
+
+
+class KeptReply(Message):
+    serial: int
+    page: bytes | None
+    failed: bool = False
+
+
+class Inspect(Message):
+    serial: int
+    what: Literal["fetchers", "hosts"]
+
+
+class Probe(Message):
+    serial: int
+    witnesses: list[Witness]
+    names: bool  # whether look-ups are in doubt too
+
+
+ToEngine = Plan | Lease | Grant | Feed | Nudge | Ack | KeptReply | Inspect | Probe
+
+
+# From an engine
+
+Doubt = Literal["network", "names"]  # the failure may be ours and not the host's
+
+
+class Record(Message):
+    place: Place
+    result: str
+    error: ErrorKind | None = None
+    url: str = ""  # only with an error
+    doubt: Doubt | None = None
+    empty_fields: list[str] = []
+    links: list[Joiner] = []
+    skipped: dict[str, int] = {}
+    page: bytes | None = None
+
+
+class Defer(Message):
+    place: Place
+    host: int
+    after: float = 0.0
+    progress: str | None = None  # None: as it was
+    doubt: Doubt | None = None
+
+
+class Strike(Message):
+    """The supervisor's own outcome, for the page that an engine was parsing when it died."""
+
+    place: Place
+
+
+Outcome = Record | Defer | Strike
+
+
+class Happening(Part):
+    """A line for a task's log."""
+
+    task: int
+    kind: Literal["timeout", "rest", "engine"]
+    text: str
+    fetcher: str | None = None
+
+
+class Load(Part):
+    """A task's threads in one engine, and its fetches since the last report."""
+
+    running: int
+    waiting: int
+    fetches: int
+    seconds: float
+    timeouts: int
+    answered_at: float
+    resolved_at: float  # when a host answered whose name had just been looked up
+    witnesses: list[Witness]
+
+
+class Report(Message):
+    plan: int  # the serials that are in force
+    grant: int
+    strays: int  # requests in flight that the plan no longer covers
+    loads: dict[int, Load]
+    outcomes: list[Record | Defer]
+    notes: list[HostNote]
+    happenings: list[Happening]
+
+
+class Need(Part):
+    task: int
+    lanes: list[tuple[int, int, int]]  # a host, the last ticket taken from it, and how many rows to add
+    scan: tuple[int, int] | None  # a range of host keys in which to find more hosts
+
+
+class Want(Message):
+    needs: list[Need]
+
+
+SCAN_HOSTS = 128  # a scan that meets fewer has reached the end of its range
+SCAN_ROWS = 4  # for each host that it meets
+
+
+class WantKept(Message):
+    serial: int
+    task: int
+    n: int
+
+
+Reached = Literal["yes", "no", "no_route", "no_name"]
+
+
+class ActiveHost(Part):
+    key: int
+    tasks: list[int]
+    view: HostView
+
+
+class Answer(Message):
+    """To an Inspect or a Probe."""
+
+    serial: int
+    fetchers: list[FetcherView] = []
+    hosts: list[ActiveHost] = []
+    reached: Reached = "yes"
+
+
+ToSupervisor = Report | Want | WantKept | Answer
