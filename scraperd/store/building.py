@@ -1,0 +1,110 @@
+"""Builds a task out of sight, in many small commits, and makes it count with one last commit."""
+
+import time
+from typing import Any
+
+import msgspec
+
+from scraperd.model.errors import BadInput, Refused, Unavailable, suggestion
+from scraperd.model.joiner import Joiner, listed_joiner
+from scraperd.model.options import Options
+from scraperd.model.result import Entry
+from scraperd.model.task import Task
+from scraperd.store import joining, lifecycle, queue, records
+from scraperd.store.base import Tx, as_json
+from scraperd.store.records import Chore
+
+CHAINABLE_KEYS = ("url", "final_url")
+
+
+def begin(tx: Tx, name: str, options: Options, *, for_queue: bool) -> Task:
+    """An empty, unlisted task. One that will never be listed gets a negative id, so users see no gaps."""
+    if not tx.value("is_member", id=tx.node):
+        raise Unavailable("this node is joining the store. Try again in a moment.")
+    task_id = tx.value("next_id") if for_queue else -tx.value("next_serial")
+    task = Task(id=task_id, name=name, options=options, owner=tx.node)
+    records.save(tx, task)
+    records.save_options(tx, task)
+    return task
+
+
+def _check_still_ours(tx: Tx, task: Task) -> None:
+    current = records.load(tx, task.id)
+    if current is None or current.stage != "building":
+        raise Refused("this node lost its lease while the list was being stored. Nothing was added; try again.")
+
+
+def load_part(tx: Tx, task: Task, load: str, batch: str) -> None:
+    _check_still_ours(tx, task)
+    tx.run(load, task=task.id, batch=batch)
+
+
+def listed_part(tx: Tx, source: int, after: int, limit: int) -> tuple[int, list[Joiner]]:
+    """The last n that was read, or 0 at the end, and those URLs up to it that no crawl found."""
+    rows = tx.items("listed_urls", tuple[int, Entry, Any], task=source, after=after, limit=limit)
+    return rows[-1][0] if rows else 0, [rejoiner(entry, columns) for _, entry, columns in rows if not entry.trail]
+
+
+def rejoiner(entry: Entry, columns: object) -> Joiner:
+    return listed_joiner(entry.url, as_json(columns) if columns else None, entry.public)
+
+
+def copy_kept_part(tx: Tx, task: Task, source: int, after: int, limit: int) -> list[int]:
+    """Copies URLs with their kept pages, for an offline task, and returns their numbers."""
+    _check_still_ours(tx, task)
+    records.find(tx, source)
+    if numbers := tx.items("numbers", int, task=source, after=after, limit=limit):
+        for query in ("copy_urls", "copy_pages"):
+            tx.run(query, task=task.id, source=source, after=after, until=numbers[-1])
+        tx.run("add_fresh_pending", task=task.id, batch=[[joining.offline_host(n), n] for n in numbers])
+    return numbers
+
+
+def source_of(tx: Tx, reference: str) -> tuple[Task, str]:
+    """The task and field that `--from` names."""
+    name, _, field = reference.rpartition(":")
+    source = records.find(tx, name)
+    if field not in (known := [*source.options.field_names, *CHAINABLE_KEYS]):
+        raise BadInput(f"{source.label} has no field {field}.{suggestion(field, known)} It has {', '.join(known)}.")
+    return source, field
+
+
+def publish(tx: Tx, task: Task, who: str, *, stopped: bool = False, now: bool = False) -> None:
+    """Puts a built task at the bottom of the queue."""
+    _check_still_ours(tx, task)
+    queue.check_name_is_free(tx, task.options.name)
+    task = msgspec.structs.replace(task, stage="listed", owner=None, extra_slot=now, created_at=int(time.time()))
+    task.status = "stopped" if stopped else "waitSlot"
+    what = f"{task.total} URLs"
+    if task.options.source:
+        source, field = source_of(tx, task.options.source)
+        task.waits_for, what = source.id, f"URLs to come from the field {field} of task {source.id}"
+        if source.status == "completed":
+            records.save_chore(tx, Chore("chain", task.id, source=source.id), owner=None)
+    records.log(tx, task, "status", f"added as {task.status}, with {what}", who)
+    records.save(tx, task)
+    tx.run("join_queue", id=task.id)
+    if not stopped:
+        lifecycle.save_or_complete(tx, task)  # a copy of a chained task that found no URL has none
+    lifecycle.fill_slots(tx)
+
+
+def start_trial(tx: Tx, task: Task, url: str) -> None:
+    _check_still_ours(tx, task)
+    joining.join(tx, task, [listed_joiner(url)])
+    task.stage = "trial"
+    lifecycle.set_status(tx, task, "work")
+
+
+def hand_over(tx: Tx, staged: Task, target: int, who: str, revise: queue.Revise | None) -> Chore:
+    """Promises a staged list to a task: after its URLs, or, as part of an edit, in place of the pending ones."""
+    _check_still_ours(tx, staged)
+    task = queue.edit(tx, target, revise, who) if revise else queue.unfinished(tx, target, "append to")
+    task.input_columns = list(dict.fromkeys([*task.input_columns, *staged.input_columns]))
+    what = "replaced the pending URLs with" if revise else "appended"
+    records.log(tx, task, "edit", f"{what} a list of {staged.total}", who)
+    if revise:
+        task.clearing = tx.news.queue = True
+        task.generation += 1
+    records.save(tx, task)
+    return records.save_chore(tx, Chore("replace" if revise else "append", task.id, source=staged.id), tx.node)

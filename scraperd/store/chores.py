@@ -1,0 +1,140 @@
+"""One step of each kind of chore. A step is a transaction, and saves how far the chore has come."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import msgspec
+
+from scraperd.model.joiner import listed_joiner
+from scraperd.model.result import Entry
+from scraperd.model.task import Task
+from scraperd.model.urls import fill_template, has_scheme, parse_url
+from scraperd.store import building, joining, lifecycle, records, results
+from scraperd.store.base import Tx
+from scraperd.store.records import Chore
+
+
+def unattended(tx: Tx) -> list[Chore]:
+    """The chores that no other live node has taken."""
+    return [msgspec.json.decode(doc, type=Chore) for doc, owner in tx.rows("chores") if owner in (None, tx.node)]
+
+
+def adopt(tx: Tx, chore: Chore) -> bool:
+    return bool(tx.value("is_member", id=tx.node) and tx.run("adopt_chore", id=chore.id, owner=tx.node))
+
+
+def is_next(tx: Tx, chore: Chore) -> bool:
+    """A task's chores take effect in the order in which they were promised."""
+    first = tx.value("first_chore", task=chore.task)
+    return first is None or first >= chore.id
+
+
+def step(tx: Tx, chore_id: int, limit: int) -> tuple[Chore, bool] | None:
+    """The chore after the step, and whether it has ended; None if it is no longer this node's to do."""
+    if (doc := tx.value("chore", id=chore_id, owner=tx.node)) is None:
+        return None
+    chore = msgspec.json.decode(doc, type=Chore)
+    task = records.find(tx, chore.task)
+    if more := _STEPS[chore.kind](tx, task, chore, limit):
+        records.save_chore(tx, chore, tx.node)
+        records.save(tx, task)
+    else:
+        tx.run("end_chore", id=chore.id)
+        tx.news.chores = True
+        lifecycle.save_or_complete(tx, task)
+        lifecycle.fill_slots(tx)
+    return chore, not more
+
+
+def end_hook(tx: Tx, chore: Chore, verdict: str) -> None:
+    tx.run("end_chore", id=chore.id)
+    tx.news.chores = True
+    if task := records.load(tx, chore.task):
+        records.log(tx, task, "hook", f"hook {chore.hook} {verdict}")
+        records.save(tx, task)
+
+
+def _append(tx: Tx, task: Task, chore: Chore, limit: int) -> bool:
+    assert chore.source is not None
+    chore.after, joiners = building.listed_part(tx, chore.source, chore.after, limit)
+    joined = joining.join(tx, task, joiners)
+    chore.changed += len(joined)
+    chore.bad += sum(not joiner.name for joiner in joined)
+    return bool(chore.after)
+
+
+def _replace(tx: Tx, task: Task, chore: Chore, limit: int) -> bool:
+    """Forgets the pending URLs as if they had never joined, and then turns into an append."""
+    rows = tx.items("some_pending", tuple[int, int, int, Entry, Any], task=task.id, limit=limit)
+    tx.run("drop_pending", task=task.id, batch=[row[:2] for row in rows])
+    for query in ("drop_urls", "drop_pages"):
+        tx.run(query, task=task.id, batch=[[row[2]] for row in rows])
+    tx.run("drop_seen", task=task.id, batch=[[building.rejoiner(*row[3:]).key] for row in rows])
+    task.total -= len(rows)
+    if len(rows) < limit:
+        task.last_n, task.busiest, task.clearing = tx.value("last_n", task=task.id), {}, False
+        task.generation += 1
+        tx.news.queue = True
+        chore.kind = "append"
+    return True
+
+
+def _chain(tx: Tx, task: Task, chore: Chore, limit: int) -> bool:
+    assert chore.source is not None
+    assert task.options.source is not None
+    field, template = task.options.source.rpartition(":")[2], task.options.url_template
+    if not (rows := results.in_order(tx, chore.source, chore.after, limit)):
+        task.waits_for = None
+        records.log(tx, task, "edit", f"took {chore.changed} URLs from task {chore.source}")
+        return False
+    joiners = []
+    for row in rows:
+        page = row.result.final_url or row.entry.url
+        found = [{"url": row.entry.url, "final_url": page}, row.result.fields or {}, *(row.result.items or ())]
+        for value in _texts([values.get(field) for values in found] if row.result.error is None else []):
+            url = fill_template(template, value) if template else value if field == "url" else _absolute(value, page)
+            joiners.append(listed_joiner(url, public=row.result.public and not template))
+    chore.changed += len(joining.join(tx, task, joiners))
+    chore.after = rows[-1].n
+    return True
+
+
+def _texts(value: object) -> Iterator[str]:
+    if isinstance(value, list):
+        for part in value:
+            yield from _texts(part)
+    elif value is not None and (text := str(value).strip()):
+        yield text
+
+
+def _absolute(value: str, page: str) -> str:
+    """A field may hold an href as it was written."""
+    url = None if has_scheme(value) or value.startswith("www.") else parse_url(value, page)
+    return url.href if url else value
+
+
+def _retry(tx: Tx, task: Task, chore: Chore, limit: int) -> bool:
+    if not (rows := results.in_order(tx, task.id, chore.after, limit)):
+        return False
+    chore.after = rows[-1].n
+    pending, names = [], {}
+    for row in rows:
+        error = row.result.error
+        if error and row.arrival <= chore.arrival and (error in chore.errors or not chore.errors):
+            joining.add_counts(task.errors, {error: -1})
+            joiner = listed_joiner(row.entry.url)
+            names[joiner.host] = joiner.name
+            pending.append((joining.offline_host(row.n) if task.options.offline else joiner.host, row.n, None, None))
+    if pending:
+        tx.run("drop_results", task=task.id, batch=[[n] for _, n, _, _ in pending])
+        joining.make_pending(tx, task, pending, names)
+        chore.changed += len(pending)
+    return True
+
+
+_STEPS: dict[str, Callable[[Tx, Task, Chore, int], bool]] = {
+    "append": _append,
+    "replace": _replace,
+    "chain": _chain,
+    "retry": _retry,
+}

@@ -1,0 +1,62 @@
+"""What follows when a task changes status: slots are filled, and hooks and chained tasks fall due."""
+
+import time
+
+from scraperd.model.status import HOLDS_SLOT, Status
+from scraperd.model.task import Task, shown_task
+from scraperd.protocol.link import LONG_REST
+from scraperd.store import records
+from scraperd.store.base import Tx, as_json
+from scraperd.store.records import DAEMON, Chore
+
+
+def set_status(tx: Tx, task: Task, status: Status, who: str = DAEMON, why: str = "") -> None:
+    """Changes and saves the task. Call `fill_slots` before the transaction ends."""
+    if task.status in HOLDS_SLOT and status not in HOLDS_SLOT:
+        note_delay_owed(tx, task)
+    if status in ("stopped", "completed"):
+        task.extra_slot = False
+    if status == "work" and task.started_at is None:
+        task.started_at = int(time.time())
+    records.log(tx, task, "status", f"{task.status} -> {status}{why}", who)
+    task.status = status
+    records.save(tx, task)
+    tx.news.queue = True
+
+
+def note_delay_owed(tx: Tx, task: Task) -> None:
+    """The task's delay is about to stop applying, but a crash must not cut short the permits that are held now."""
+    tx.run("note_work", now=tx.now, quiet_at=tx.now + min(task.options.delay, LONG_REST))
+
+
+def slots(tx: Tx) -> tuple[int, int, bool]:
+    """How many there are, how many are used, and whether a command set the number."""
+    [(_, stored, default, *_)] = tx.rows("queue")
+    return default if stored is None else stored, tx.value("slots_used"), stored is not None
+
+
+def fill_slots(tx: Tx) -> None:
+    total, used, _ = slots(tx)
+    while (task_id := tx.value("next_in_line", extra_slot=1)) is not None:
+        set_status(tx, records.find(tx, task_id), "work")
+    while used < total and (task_id := tx.value("next_in_line", extra_slot=0)) is not None:
+        set_status(tx, records.find(tx, task_id), "work")
+        used += 1
+
+
+def save_or_complete(tx: Tx, task: Task) -> None:
+    """Saves the task, as completed if every URL has a result and no more are on their way."""
+    if task.pending or task.status == "completed" or task.waits_for or tx.value("first_chore", task=task.id):
+        records.save(tx, task)
+        return
+    task.completed_at = int(time.time())
+    task.expires = None if task.options.keep is None else tx.now + task.options.keep
+    task.witnesses = []
+    set_status(tx, task, "completed", why=f": {task.done} done, {task.failed} failed")
+    tx.run("set_place", id=task.id, place=None)
+    if task.options.on_complete and task.stage == "listed":
+        hook = Chore("hook", task.id, hook=task.options.on_complete, stdin=as_json(shown_task(task, None)))
+        records.save_chore(tx, hook, owner=None)
+    for (dependent,) in tx.rows("dependents", id=task.id):
+        records.save_chore(tx, Chore("chain", dependent, source=task.id), owner=None)
+    fill_slots(tx)

@@ -1,0 +1,105 @@
+"""Commits what the engines report. An outcome counts only if it takes away its pending row."""
+
+import time
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+
+import msgspec
+
+from scraperd.model.result import Progress, Result, stored
+from scraperd.model.task import Task
+from scraperd.protocol.link import Defer, Happening, HostNote, Outcome, Record, Strike, Witness
+from scraperd.store import joining, lifecycle, records
+from scraperd.store.base import Tx, as_json
+
+STRIKES = 2
+
+
+@dataclass
+class Batch:
+    node: int | None  # the membership under which the work was done, which is its shards' epoch
+    outcomes: list[Outcome] = field(default_factory=list)
+    notes: dict[int, HostNote] = field(default_factory=dict)
+    happenings: list[Happening] = field(default_factory=list)
+    witnesses: dict[int, list[Witness]] = field(default_factory=dict)
+
+
+def commit(tx: Tx, batch: Batch) -> list[Record]:
+    """Returns the records that counted. Committing a batch twice does no harm."""
+    if not tx.value("is_member", id=batch.node):
+        return []
+    if batch.notes:
+        tx.run("save_hosts", batch=[[note.host, tx.now + note.rest, as_json(note)] for note in batch.notes.values()])
+    by_task: dict[int, dict[int, Outcome]] = defaultdict(dict)
+    for outcome in batch.outcomes:
+        by_task[outcome.place.task].setdefault(outcome.place.ticket, outcome)
+    counted = []
+    for task_id in sorted({*by_task, *(happening.task for happening in batch.happenings)}):
+        task = records.load(tx, task_id)
+        if task is None or task.stage == "gone":
+            continue
+        for happening in batch.happenings:
+            if happening.task == task_id:
+                records.log(tx, task, happening.kind, happening.text, fetcher=happening.fetcher)
+        if task_id in batch.witnesses:
+            task.witnesses = [msgspec.structs.astuple(witness) for witness in batch.witnesses[task_id]]
+        if settled := _settle(tx, task, by_task[task_id]):
+            counted += settled
+            lifecycle.save_or_complete(tx, task)
+        else:
+            records.save(tx, task)
+    return counted
+
+
+def _settle(tx: Tx, task: Task, outcomes: dict[int, Outcome]) -> list[Record]:
+    places = sorted([outcome.place.host, ticket] for ticket, outcome in outcomes.items())
+    live = tx.items("still_pending", tuple[int, int, Progress | None], task=task.id, batch=places)
+    if not live:
+        return []
+    tx.run("drop_pending", task=task.id, batch=places)
+    gone = Counter(outcomes[ticket].place.host for ticket, _, _ in live)
+    finished: list[tuple[int, Record]] = []
+    deferred = []
+    for ticket, n, progress in sorted(live, key=lambda row: row[0]):
+        outcome = outcomes[ticket]
+        if isinstance(outcome, Strike):
+            outcome = _after_strike(outcome, progress or Progress())
+        if isinstance(outcome, Record):
+            finished.append((n, outcome))
+        else:
+            due = tx.now + outcome.after if outcome.after else None
+            deferred.append((outcome.host, n, due, outcome.progress or (stored(progress) if progress else None)))
+    if deferred:
+        joining.make_pending(tx, task, deferred, names={})
+    joining.count_hosts(task, {host: -count for host, count in gone.items()})
+    if finished:
+        _record(tx, task, finished)
+    return [record for _, record in finished]
+
+
+def _after_strike(strike: Strike, progress: Progress) -> Record | Defer:
+    progress.strikes += 1
+    if progress.strikes < STRIKES:
+        return Defer(strike.place, strike.place.host, progress=stored(progress))
+    detail = "The page froze or crashed the parser, twice."
+    result = Result(int(time.time()), 0, progress.attempts + 1, error="parse", detail=detail)
+    return Record(strike.place, stored(result), "parse")
+
+
+def _record(tx: Tx, task: Task, finished: list[tuple[int, Record]]) -> None:
+    rows = [[n, arrival, record.result] for arrival, (n, record) in enumerate(finished, task.last_arrival + 1)]
+    tx.run("add_results", task=task.id, batch=rows)
+    task.last_arrival += len(rows)
+    for n, record in finished:
+        if record.error:
+            joining.add_counts(task.errors, {record.error: 1})
+        else:
+            task.done += 1
+        if record.empty_fields or record.skipped:
+            joining.add_counts(task.empty_fields, dict.fromkeys(record.empty_fields, 1))
+            joining.add_counts(task.skipped_links, record.skipped)
+        if record.page is not None:
+            tx.run("keep_page", task=task.id, n=n, page=record.page)
+    most = task.options.max_pages
+    links = [link for _, record in finished for link in record.links]
+    joining.join(tx, task, links, room=None if most is None else max(0, most - task.total))

@@ -1,0 +1,182 @@
+"""The commands that read and change the queue."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from scraperd.model.errors import BadInput, Refused
+from scraperd.model.options import Options, shown_options
+from scraperd.model.status import HOLDS_SLOT, TRANSITIONS, Action
+from scraperd.model.task import Task
+from scraperd.store import lifecycle, records
+from scraperd.store.base import Tx, as_json
+from scraperd.store.records import Chore
+
+Ref = int | str
+Revise = Callable[[Options], Options]
+
+
+class Snapshot(NamedTuple):
+    """What the engines must be told."""
+
+    revision: int
+    tasks: list[Task]  # those that hold a slot
+    worked_at: float
+    quiet_at: float
+
+
+class Totals(NamedTuple):
+    slots: int
+    used: int
+    stored: bool  # the number of slots was set by command
+    tasks: dict[str, int]  # by status
+    pending: int
+
+
+def snapshot(tx: Tx) -> Snapshot:
+    [(revision, _, _, worked_at, quiet_at)] = tx.rows("queue")
+    return Snapshot(revision, records.load_many(tx, "slot_holders"), worked_at, quiet_at)
+
+
+def show(tx: Tx, reference: Ref) -> tuple[Task, int | None]:
+    task = records.find(tx, reference)
+    return task, records.position(tx, task)
+
+
+def listed(tx: Tx, which: str) -> list[tuple[Task, int | None]]:
+    queue = [] if which == "completed" else records.load_many(tx, "listed_tasks", completed=0)
+    completed = [] if which == "queue" else records.load_many(tx, "listed_tasks", completed=1)
+    return [*((task, position) for position, task in enumerate(queue, 1)), *((task, None) for task in completed)]
+
+
+def unfinished(tx: Tx, reference: Ref, verb: str) -> Task:
+    task = records.find(tx, reference)
+    if task.status == "completed":
+        raise Refused(f"cannot {verb} {task.label}: it is completed. `copy` or `retry` runs it again.")
+    return task
+
+
+def check_name_is_free(tx: Tx, name: str | None, task_id: int = 0) -> None:
+    if name is not None and (other := tx.value("unfinished_named", name=name, id=task_id)):
+        raise Refused(f"the name {name} belongs to task {other}, which is not finished")
+
+
+def act(tx: Tx, reference: Ref, action: Action, who: str) -> int:
+    task = records.find(tx, reference)
+    status = TRANSITIONS[task.status][action]
+    if status is None:
+        hint = {"waitSlot": " `stop` keeps it from starting.", "stopped": " `resume` queues it again."}
+        raise Refused(f"cannot {action} {task.label}: it is {task.status}.{hint.get(task.status, '')}")
+    if status != task.status:
+        lifecycle.set_status(tx, task, status, who)
+        if status == "waitSlot":
+            lifecycle.save_or_complete(tx, task)  # one whose source was deleted has no URL
+        lifecycle.fill_slots(tx)
+    return task.id
+
+
+def move(tx: Tx, reference: Ref, to: int | str, who: str) -> int:
+    task = unfinished(tx, reference, "move")
+    here = records.position(tx, task) or 1
+    there = to if isinstance(to, int) else {"up": here - 1, "down": here + 1, "top": 1, "bottom": 2**31}[to]
+    tx.run("set_place", id=task.id, place=None)
+    if (place := tx.value("place_at", index=min(max(there, 1), 2**31) - 1)) is None:
+        tx.run("join_queue", id=task.id)
+    else:
+        tx.run("make_room", place=place)
+        tx.run("set_place", id=task.id, place=place)
+    records.log(tx, task, "edit", f"moved from position {here} to {records.position(tx, task)}", who)
+    records.save(tx, task)
+    return task.id
+
+
+def edit(tx: Tx, reference: Ref, revise: Revise, who: str) -> Task:
+    task = unfinished(tx, reference, "edit")
+    _change_options(tx, task, revise(task.options), who)
+    records.save(tx, task)
+    return task
+
+
+def _change_options(tx: Tx, task: Task, options: Options, who: str) -> None:
+    if options == task.options:
+        return
+    if (options.source, options.offline) != (task.options.source, task.options.offline):
+        raise BadInput("--from and --offline cannot be changed once a task exists")
+    if options.name != task.options.name:
+        check_name_is_free(tx, options.name, task.id)
+        task.name = options.name or task.name
+    if task.status in HOLDS_SLOT and options.delay < task.options.delay:
+        lifecycle.note_delay_owed(tx, task)
+    before, after = shown_options(task.options), shown_options(options)
+    changes = [f"{key} = {as_json(value)}" for key, value in after.items() if value != before[key]]
+    records.log(tx, task, "edit", f"set {', '.join(changes) or 'a secret'}", who)
+    task.options = options
+    records.save_options(tx, task)
+    tx.news.queue = True
+
+
+def retry(tx: Tx, reference: Ref, kinds: list[str], revise: Revise, who: str) -> tuple[int, Chore | None]:
+    """Returns the task's id, and the chore that makes its failed URLs pending, if it has any."""
+    task = records.find(tx, reference)
+    _change_options(tx, task, revise(task.options), who)
+    chore = None
+    if count := sum(count for kind, count in task.errors.items() if kind in kinds or not kinds):
+        records.log(tx, task, "edit", f"retry of {count} failed URLs", who)
+        chore = records.save_chore(tx, Chore("retry", task.id, errors=kinds, arrival=task.last_arrival), tx.node)
+        task.generation += 1  # so that engines forget the hosts that they gave up on
+        tx.news.queue = True
+        if task.status == "completed":
+            check_name_is_free(tx, task.options.name, task.id)
+            task.completed_at = task.expires = None
+            tx.run("join_queue", id=task.id)
+            lifecycle.set_status(tx, task, "waitSlot", who)
+    records.save(tx, task)
+    lifecycle.fill_slots(tx)
+    return task.id, chore
+
+
+def delete(tx: Tx, reference: Ref, force: bool, who: str) -> tuple[Task, int | None]:
+    """Unlists the task at once, and leaves its rows to be purged. Returns it as it was."""
+    was = show(tx, reference)
+    task = records.find(tx, reference)
+    if task.status in HOLDS_SLOT and not force:
+        raise Refused(f"cannot delete {task.label}: it is {task.status}. Stop it first, or use --force.")
+    records.log(tx, task, "status", "deleted", who)
+    discard(tx, task)
+    for (dependent_id,) in tx.rows("dependents", id=task.id):
+        dependent = records.find(tx, dependent_id)
+        dependent.waits_for = None
+        lifecycle.set_status(tx, dependent, "stopped", why=f", since task {task.id} was deleted")
+    lifecycle.fill_slots(tx)
+    return was
+
+
+def discard(tx: Tx, task: Task) -> None:
+    if task.status in HOLDS_SLOT:
+        lifecycle.note_delay_owed(tx, task)
+    task.stage = "gone"
+    records.save(tx, task)
+    tx.run("set_place", id=task.id, place=None)
+    tx.run("end_chores_of", task=task.id)
+    tx.news.queue = tx.news.chores = True
+
+
+def set_slots(tx: Tx, count: int | None, who: str) -> None:
+    tx.run("set_slots", slots=count)
+    tx.news.lines.append(f"slots set to {'the default' if count is None else count}, by {who}")
+    lifecycle.fill_slots(tx)
+
+
+def set_default_slots(tx: Tx, count: int) -> None:
+    tx.run("set_default_slots", slots=count)
+    lifecycle.fill_slots(tx)
+
+
+def totals(tx: Tx) -> Totals:
+    tasks: dict[str, int] = dict.fromkeys(TRANSITIONS, 0) | dict(tx.rows("count_by_status"))
+    pending = sum(task.pending for task in tx.items("unfinished_tasks", Task))
+    return Totals(*lifecycle.slots(tx), tasks, pending)
+
+
+def touch(tx: Tx) -> None:
+    """A write that changes nothing of note, to learn whether writes work."""
+    tx.value("next_serial")

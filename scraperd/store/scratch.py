@@ -1,0 +1,66 @@
+"""A scratch file that merges, numbers and sorts a list of any length, so that it can be loaded in key order."""
+
+import os
+import sqlite3
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, Self, TypeVar
+
+from gevent.threadpool import ThreadPool
+
+from scraperd.model.joiner import Joiner
+from scraperd.model.task import BUSIEST_HOSTS
+from scraperd.model.urls import host_key
+from scraperd.store.base import as_json, in_thread
+from scraperd.store.queries import load_queries
+from scraperd.store.sqlite import sqlite_errors
+
+T = TypeVar("T")
+LOADS = ("add_urls", "add_seen", "add_fresh_pending")
+_QUERIES = load_queries("sqlite", "scratch")
+
+
+def keep_scratch_files_in(folder: Path) -> None:
+    """To be called before SQLite is first used. The usual /tmp is often memory, and too small."""
+    os.environ["SQLITE_TMPDIR"] = str(folder)
+
+
+class Scratch:
+    """The file has no name, so even a crash leaves nothing behind. A short list never reaches the disk."""
+
+    def __init__(self, folder: Path) -> None:
+        self.lines = self.distinct = self.bad = 0
+        self.busiest: dict[int, tuple[str, int]] = {}
+        self._path = folder / "scratch"
+        self._pool = ThreadPool(1)
+        self._db = sqlite3.connect("", isolation_level=None, check_same_thread=False)
+
+    def __enter__(self) -> Self:
+        settings = "PRAGMA journal_mode = OFF; PRAGMA secure_delete = OFF; PRAGMA cache_size = -4000"
+        self._do(lambda: self._db.executescript(f"{settings}; {_QUERIES['create']}"))
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._db.interrupt()
+        self._do(self._db.close)
+        self._pool.kill()
+
+    def add(self, joiners: list[Joiner]) -> None:
+        self._rows("add", batch=as_json(joiners))
+        self.lines += len(joiners)
+
+    def sort(self) -> None:
+        self._do(lambda: self._db.executescript(_QUERIES["sort"]))
+        [(self.distinct, self.bad)] = self._rows("counts", no_host=host_key(""))
+        self.busiest = {host: (name, urls) for host, name, urls in self._rows("busiest", limit=BUSIEST_HOSTS) if name}
+
+    def batch(self, load: str, after: int, count: int) -> str:
+        """That many rows for one of the LOADS."""
+        return str(self._rows(load, after=after, until=after + count)[0][0])
+
+    def _rows(self, name: str, **parameters: object) -> list[Any]:
+        return self._do(lambda: self._db.execute(_QUERIES[name], parameters).fetchall())
+
+    def _do(self, work: Callable[[], T]) -> T:
+        with sqlite_errors(self._path):
+            return in_thread(self._pool, work)

@@ -1,0 +1,137 @@
+-- Tasks, slots, events, chores and nodes, for both stores. queries.py explains the headers.
+
+-- name: queue
+SELECT revision, slots, default_slots, worked_at, quiet_at FROM queue;
+
+-- name: bump_revision
+UPDATE queue SET revision = revision + 1;
+
+-- name: next_id
+UPDATE queue SET last_id = last_id + 1 RETURNING last_id;
+
+-- name: next_serial
+UPDATE queue SET last_serial = last_serial + 1 RETURNING last_serial;
+
+-- name: set_slots
+UPDATE queue SET slots = :slots;
+
+-- name: set_default_slots
+UPDATE queue SET default_slots = :slots;
+
+-- name: note_work
+UPDATE queue SET worked_at = :now, quiet_at = CASE WHEN quiet_at > :quiet_at THEN quiet_at ELSE :quiet_at END;
+
+-- name: task
+SELECT doc, (SELECT doc FROM task_options WHERE task = :id) FROM tasks WHERE id = :id;
+
+-- name: newest_named
+SELECT max(id) FROM tasks WHERE name = :name AND stage = 'listed';
+
+-- name: unfinished_named
+SELECT max(id) FROM tasks WHERE name = :name AND place IS NOT NULL AND id <> :id;
+
+-- name: listed_tasks
+-- packed
+SELECT '[' || doc || ',' || (SELECT doc FROM task_options WHERE task = tasks.id) || ']' AS item
+FROM tasks WHERE stage = 'listed' AND (CASE WHEN place IS NULL THEN 1 ELSE 0 END) = :completed ORDER BY place, id;
+
+-- name: slot_holders
+-- packed
+SELECT '[' || doc || ',' || (SELECT doc FROM task_options WHERE task = tasks.id) || ']' AS item
+FROM tasks WHERE stage IN ('listed', 'trial') AND status IN ('work', 'paused') ORDER BY place;
+
+-- name: unfinished_tasks
+-- packed
+SELECT doc AS item FROM tasks WHERE stage = 'listed' AND status IN ('waitSlot', 'work', 'paused', 'stopped');
+
+-- name: count_by_status
+SELECT status, count(*) FROM tasks WHERE stage = 'listed' GROUP BY status;
+
+-- name: save_task
+INSERT INTO tasks (id, stage, status, name, extra_slot, waits_for, owner, expires, doc)
+VALUES (:id, :stage, :status, :name, :extra_slot, :waits_for, :owner, :expires, :doc)
+ON CONFLICT (id) DO UPDATE SET
+    stage = excluded.stage, status = excluded.status, name = excluded.name, extra_slot = excluded.extra_slot,
+    waits_for = excluded.waits_for, owner = excluded.owner, expires = excluded.expires, doc = excluded.doc;
+
+-- name: save_options
+INSERT INTO task_options VALUES (:task, :doc) ON CONFLICT (task) DO UPDATE SET doc = excluded.doc;
+
+-- name: join_queue
+UPDATE tasks SET place = (SELECT coalesce(max(place), 0) + 1 FROM tasks) WHERE id = :id;
+
+-- name: set_place
+UPDATE tasks SET place = :place WHERE id = :id;
+
+-- name: position
+SELECT count(*) FROM tasks
+WHERE stage = 'listed' AND status IN ('waitSlot', 'work', 'paused', 'stopped')
+    AND place <= (SELECT place FROM tasks WHERE id = :id);
+
+-- name: place_at
+SELECT place FROM tasks WHERE place IS NOT NULL ORDER BY place LIMIT 1 OFFSET :index;
+
+-- name: make_room
+UPDATE tasks SET place = place + 1 WHERE place >= :place;
+
+-- name: slots_used
+SELECT count(*) FROM tasks WHERE stage = 'listed' AND status IN ('work', 'paused') AND extra_slot = 0;
+
+-- name: next_in_line
+SELECT id FROM tasks WHERE stage = 'listed' AND status = 'waitSlot' AND waits_for IS NULL AND extra_slot = :extra_slot
+ORDER BY place LIMIT 1;
+
+-- name: dependents
+SELECT id FROM tasks WHERE stage = 'listed' AND status IN ('waitSlot', 'stopped') AND waits_for = :id;
+
+-- name: expired_tasks
+SELECT id FROM tasks
+WHERE stage = 'listed' AND status = 'completed' AND expires <= :now
+    AND NOT EXISTS (SELECT 1 FROM chores WHERE tasks.id IN (chores.task, chores.source))
+LIMIT 100;
+
+-- name: unlisted_tasks
+SELECT id, stage, (SELECT id FROM nodes WHERE id = tasks.owner) FROM tasks
+WHERE stage IN ('building', 'trial', 'gone')
+    AND NOT EXISTS (SELECT 1 FROM chores WHERE chores.source = tasks.id);
+
+-- name: forget_task
+DELETE FROM tasks WHERE id = :task;
+
+-- name: forget_options
+DELETE FROM task_options WHERE task = :task;
+
+-- name: add_event
+INSERT INTO events VALUES (:task, :id, :lasting, :doc);
+
+-- name: trim_events
+DELETE FROM events WHERE task = :task AND id <= :id AND lasting = 0;
+
+-- name: events
+-- packed
+SELECT doc AS item FROM events WHERE task = :task AND id > :after ORDER BY id;
+
+-- name: forget_events
+DELETE FROM events WHERE task = :task;
+
+-- name: save_chore
+INSERT INTO chores VALUES (:id, :task, :kind, :source, :owner, :doc) ON CONFLICT (id) DO UPDATE SET doc = excluded.doc;
+
+-- name: chore
+SELECT doc FROM chores WHERE id = :id AND owner = :owner;
+
+-- name: first_chore
+SELECT min(id) FROM chores WHERE task = :task AND kind <> 'hook';
+
+-- name: chores
+SELECT doc, (SELECT id FROM nodes WHERE id = chores.owner) FROM chores ORDER BY id;
+
+-- name: adopt_chore
+UPDATE chores SET owner = :owner
+WHERE id = :id AND NOT EXISTS (SELECT 1 FROM nodes WHERE id = chores.owner AND id <> :owner);
+
+-- name: end_chore
+DELETE FROM chores WHERE id = :id;
+
+-- name: end_chores_of
+DELETE FROM chores WHERE kind <> 'hook' AND :task IN (task, source);

@@ -1,0 +1,142 @@
+-- A task's URLs, from joining to result, for both stores. queries.py explains the headers.
+-- Rows are looked up by scalar subqueries and not by joins, which leaves no planner a slow choice.
+
+-- name: add_urls
+-- batch: n bigint, entry text, input text
+INSERT INTO urls SELECT :task, n, entry, input FROM batch;
+
+-- name: add_seen
+-- batch: key text
+INSERT INTO seen SELECT :task, key FROM batch;
+
+-- name: add_pending
+-- batch: host bigint, ticket bigint, n bigint, due float8, progress text
+INSERT INTO pending SELECT :task, host, ticket, n, due, progress FROM batch;
+
+-- name: add_fresh_pending
+-- batch: host bigint, n bigint
+INSERT INTO pending (task, host, ticket, n) SELECT :task, host, n, n FROM batch;
+
+-- name: already_seen
+-- batch: key text
+-- packed
+SELECT (SELECT '"' || key || '"' FROM seen WHERE task = :task AND key = batch.key) AS item FROM batch;
+
+-- name: listed_urls
+-- packed
+SELECT '[' || n || ',' || entry || ',' || coalesce(input, 'null') || ']' AS item
+FROM urls WHERE task = :task AND n > :after ORDER BY n LIMIT :limit;
+
+-- name: last_n
+SELECT coalesce(max(n), 0) FROM urls WHERE task = :task;
+
+-- name: scan_hosts
+-- packed
+WITH RECURSIVE walk (host) AS (
+    SELECT (SELECT host FROM pending WHERE task = :task AND host >= :low AND host <= :high ORDER BY host LIMIT 1)
+    UNION ALL
+    SELECT (SELECT host FROM pending WHERE task = :task AND host > walk.host AND host <= :high ORDER BY host LIMIT 1)
+    FROM walk WHERE host IS NOT NULL
+)
+SELECT '' || host AS item FROM walk WHERE host IS NOT NULL LIMIT :limit;
+
+-- name: jobs
+-- batch: host bigint, taken bigint
+-- packed
+SELECT (
+    SELECT group_concat(job) FROM (
+        SELECT '[' || host || ',' || ticket || ',' || n || ',' || coalesce(due - :now, 0) || ','
+            || coalesce(progress, 'null') || ',' || (SELECT entry FROM urls WHERE task = :task AND n = pending.n)
+            || ']' AS job
+        FROM pending WHERE task = :task AND host = batch.host AND ticket > batch.taken ORDER BY ticket LIMIT :limit
+    ) AS lane
+) AS item FROM batch;
+
+-- name: count_pending
+SELECT count(*) FROM pending WHERE task = :task AND host = :host;
+
+-- name: count_pending_by_host
+-- batch: host bigint
+-- packed
+SELECT '' || (SELECT count(*) FROM pending WHERE task = :task AND host = batch.host) AS item FROM batch;
+
+-- name: still_pending
+-- batch: host bigint, ticket bigint
+-- packed
+SELECT (
+    SELECT '[' || ticket || ',' || n || ',' || coalesce(progress, 'null') || ']'
+    FROM pending WHERE task = :task AND host = batch.host AND ticket = batch.ticket
+) AS item FROM batch;
+
+-- name: some_pending
+-- packed
+SELECT '[' || host || ',' || ticket || ',' || n || ','
+    || (SELECT entry || ',' || coalesce(input, 'null') FROM urls WHERE task = :task AND n = pending.n) || ']' AS item
+FROM pending WHERE task = :task ORDER BY host, ticket LIMIT :limit;
+
+-- name: add_results
+-- batch: n bigint, arrival bigint, result text
+INSERT INTO results SELECT :task, n, arrival, result FROM batch;
+
+-- name: results_in_order
+-- packed
+SELECT '[' || n || ',' || arrival || ','
+    || (SELECT entry || ',' || coalesce(input, 'null') FROM urls WHERE task = :task AND n = results.n)
+    || ',' || result || ']' AS item
+FROM results WHERE task = :task AND n > :after ORDER BY n LIMIT :limit;
+
+-- name: results_by_arrival
+-- packed
+SELECT '[' || n || ',' || arrival || ','
+    || (SELECT entry || ',' || coalesce(input, 'null') FROM urls WHERE task = :task AND n = results.n)
+    || ',' || result || ']' AS item
+FROM results WHERE task = :task AND arrival > :after AND arrival > 0 ORDER BY arrival LIMIT :limit;
+
+-- name: keep_page
+INSERT INTO pages VALUES (:task, :n, :page) ON CONFLICT (task, n) DO UPDATE SET page = excluded.page;
+
+-- name: kept_page
+SELECT n, page FROM pages WHERE task = :task AND n >= :n ORDER BY n LIMIT 1;
+
+-- name: copy_urls
+INSERT INTO urls SELECT :task, n, entry, input FROM urls WHERE task = :source AND n > :after AND n <= :until;
+
+-- name: copy_pages
+INSERT INTO pages SELECT :task, n, page FROM pages WHERE task = :source AND n > :after AND n <= :until;
+
+-- name: numbers
+-- packed
+SELECT '' || n AS item FROM urls WHERE task = :task AND n > :after ORDER BY n LIMIT :limit;
+
+-- name: save_hosts
+-- batch: host bigint, rest_until float8, doc text
+INSERT INTO hosts SELECT host, rest_until, doc FROM batch WHERE true
+ON CONFLICT (host) DO UPDATE SET rest_until = excluded.rest_until, doc = excluded.doc;
+
+-- name: host_notes
+-- batch: host bigint
+-- packed
+SELECT (SELECT '[' || (rest_until - :now) || ',' || doc || ']' FROM hosts WHERE host = batch.host) AS item FROM batch;
+
+-- name: oldest_host_note
+SELECT min(rest_until) FROM hosts;
+
+-- name: forget_hosts
+DELETE FROM hosts WHERE rest_until < :before
+    AND rest_until <= (SELECT max(rest_until) FROM (SELECT rest_until FROM hosts ORDER BY 1 LIMIT 2000) AS part);
+
+-- name: purge_urls
+DELETE FROM urls WHERE task = :task
+    AND n <= (SELECT max(n) FROM (SELECT n FROM urls WHERE task = :task ORDER BY n LIMIT :limit) AS part);
+
+-- name: purge_results
+DELETE FROM results WHERE task = :task
+    AND n <= (SELECT max(n) FROM (SELECT n FROM results WHERE task = :task ORDER BY n LIMIT :limit) AS part);
+
+-- name: purge_pages
+DELETE FROM pages WHERE task = :task
+    AND n <= (SELECT max(n) FROM (SELECT n FROM pages WHERE task = :task ORDER BY n LIMIT :limit) AS part);
+
+-- name: purge_seen
+DELETE FROM seen WHERE task = :task
+    AND key <= (SELECT max(key) FROM (SELECT key FROM seen WHERE task = :task ORDER BY key LIMIT :limit) AS part);
