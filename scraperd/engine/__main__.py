@@ -1,0 +1,33 @@
+"""An engine's process: `python -m scraperd.engine SUPERVISOR_PID SOCKET_FD NOTE_FD`."""
+
+import gc
+import signal
+import sys
+
+from gevent import config, monkey
+
+from scraperd.protocol.lifeline import die_with
+
+
+def main() -> None:
+    supervisor, socket_fd, note_fd = map(int, sys.argv[1:])
+    die_with(supervisor)
+    for meant_for_the_supervisor in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(meant_for_the_supervisor, signal.SIG_IGN)
+    config.track_greenlet_tree = False  # costs time and memory for each fetcher
+    monkey.patch_all()
+
+    from gevent.socket import socket
+
+    from scraperd.engine.core import Engine
+    from scraperd.protocol.parse_note import ParseNote
+
+    engine = Engine(socket(fileno=socket_fd), ParseNote(note_fd))
+    # Modules never die, and a fetch leaves few cycles, so the collector need not look often.
+    gc.freeze()
+    gc.set_threshold(20_000, 20, 20)
+    engine.serve()
+
+
+if __name__ == "__main__":
+    main()

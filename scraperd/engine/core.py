@@ -1,0 +1,178 @@
+"""An engine's parts put together, and what it does with each message from the supervisor."""
+
+import math
+import os
+import time
+import traceback
+from collections.abc import Callable
+
+import gevent
+import msgspec
+from gevent.socket import socket
+
+from scraperd.engine import inspection
+from scraperd.engine.crew import Crew
+from scraperd.engine.fetcher import Fetcher
+from scraperd.engine.hosts import HostTable
+from scraperd.engine.lane import Lane
+from scraperd.engine.manager import manage
+from scraperd.engine.outbox import Outbox
+from scraperd.engine.parser import Parser
+from scraperd.engine.probe import probe
+from scraperd.engine.robots_cache import RobotsCache
+from scraperd.engine.tools import Tools
+from scraperd.engine.work import Work
+from scraperd.model.config import Network
+from scraperd.model.limits import MAX_REPLY_BYTES
+from scraperd.protocol import link
+from scraperd.protocol.frames import Frames
+from scraperd.protocol.parse_note import ParseNote
+from scraperd.web.client import Web
+
+
+class Engine:
+    def __init__(self, connection: socket, note: ParseNote) -> None:
+        self._frames = Frames(connection, MAX_REPLY_BYTES)
+        self._outbox = Outbox(self._frames)
+        self._outbox.on_choke = self._set_threads
+        self._hosts = HostTable(self._outbox)
+        self._tools = Tools(Web(Network()), Parser(note), RobotsCache(), self._outbox, self._may_request)
+        self.crew = Crew(self._tools, self._hosts)
+        self._frontier = self.crew.frontier
+        self._works: dict[int, Work] = {}
+        self._plan = link.Plan(0, [], {}, 0.0, {}, Network(), 0.0)
+        self._grant = link.Grant(0, {})
+        self._lease_until = -math.inf
+        self._had_lease = False
+        self._strays: dict[Fetcher, tuple[object, float]] = {}  # each with its attempt, and when it is cancelled
+
+    def serve(self) -> None:
+        """Returns when the supervisor is gone."""
+        for part in (
+            self._outbox.write_forever,
+            lambda: self._outbox.report_forever(self._report),
+            self._tools.parser.parse_forever,
+            self._frontier.ask_forever,
+            lambda: manage(self.crew, self._enforce_plan),
+        ):
+            gevent.spawn(_vital, part)
+        decode = msgspec.msgpack.Decoder(link.ToEngine).decode
+        while True:
+            try:
+                message = decode(self._frames.receive())
+            except (EOFError, ConnectionError):
+                return
+            self._handle(message)
+
+    def _handle(self, message: link.ToEngine) -> None:
+        match message:
+            case link.Feed():
+                self._frontier.receive(message)
+                self._set_threads()
+            case link.Ack():
+                self._frontier.acknowledge(message.places)
+                self._set_threads()
+            case link.Nudge():
+                self._frontier.nudge(message.task, message.hosts)
+            case link.Grant():
+                self._grant = message
+                self._set_threads()
+                self._outbox.soon()
+            case link.Plan():
+                self._apply(message)
+            case link.Lease():
+                self._lease_until = message.until
+                self._enforce_plan()
+            case link.KeptReply():
+                self._outbox.deliver_kept(message)
+            case link.Inspect(serial, "fetchers"):
+                self._outbox.send(link.Answer(serial, fetchers=inspection.busy_fetchers(self.crew)))
+            case link.Inspect(serial):
+                self._outbox.send(link.Answer(serial, hosts=inspection.active_hosts(self._hosts, list(self._works))))
+            case link.Probe(serial):
+                network = self._plan.network
+                gevent.spawn(lambda: self._outbox.send(link.Answer(serial, reached=probe(message, network))))
+
+    def _may_request(self, lane: Lane) -> bool:
+        """The gate."""
+        return lane.work.open and self._hosts.owns(lane.host.key) and self._has_lease()
+
+    def _has_lease(self) -> bool:
+        return self._lease_until == math.inf or time.clock_gettime(time.CLOCK_BOOTTIME) < self._lease_until
+
+    def _apply(self, plan: link.Plan) -> None:
+        old, self._plan, web = self._plan, plan, self._tools.web
+        web.reconfigure(plan.network)
+        self._hosts.apply(plan)
+        generations = {task.id: task.generation for task in plan.tasks}
+        for work in [work for work in self._works.values() if generations.get(work.id) != work.generation]:
+            self._set_open(work, False)
+            del self._works[work.id]
+        edited = False
+        for task in plan.tasks:
+            if task.id not in self._works:
+                self._works[task.id] = Work(task, web, self._outbox.soon)
+            work = self._works[task.id]
+            if task.outage and not work.outage:
+                self._hosts.forgive_all()
+            edited |= work.update(task, web)
+        if plan.shards.keys() != old.shards.keys():
+            self._frontier.change_shards()
+        self._open_and_close()
+        if edited or plan.ceilings != old.ceilings or plan.shards != old.shards:
+            for host in self._hosts:
+                host.refresh()
+            self.crew.reconsider_waits()
+        self._outbox.at_once()
+
+    def _open_and_close(self) -> None:
+        """Brings tasks and requests in flight into line with the plan and the lease."""
+        self._had_lease = leased = self._has_lease()
+        for task in self._plan.tasks:
+            self._set_open(self._works[task.id], task.open and leased)
+        self._set_threads()
+        now = time.monotonic()
+        for fetcher in self.crew.running:
+            assert fetcher.lane is not None
+            if not leased or self._works.get(fetcher.lane.work.id) is not fetcher.lane.work:
+                self._strays[fetcher] = fetcher.attempt, now
+            elif not self._hosts.owns(fetcher.lane.host.key) and fetcher not in self._strays:
+                self._strays[fetcher] = fetcher.attempt, now + self._plan.grace
+        self._cancel_strays()
+
+    def _enforce_plan(self) -> None:
+        if self._has_lease() != self._had_lease:
+            self._open_and_close()
+        elif self._strays:
+            self._cancel_strays()
+
+    def _cancel_strays(self) -> None:
+        self._strays = {fetcher: stray for fetcher, stray in self._strays.items() if fetcher.attempt is stray[0]}
+        for fetcher, (_, deadline) in self._strays.items():
+            if deadline <= time.monotonic():
+                self.crew.kill(fetcher)
+
+    def _set_open(self, work: Work, is_open: bool) -> None:
+        if work.open != is_open:
+            work.open = is_open
+            (self._frontier.open if is_open else self._frontier.close)(work)
+
+    def _set_threads(self) -> None:
+        for work in self._works.values():
+            work.threads.set_limit(0 if self._outbox.is_choked else self._grant.threads.get(work.id, 0))
+
+    def _report(self) -> link.Report:
+        strays = sum(fetcher.attempt is attempt for fetcher, (attempt, _) in self._strays.items())
+        loads = {task: work.take_load() for task, work in self._works.items()}
+        return link.Report(self._plan.serial, self._grant.serial, strays, loads, [], [], [])
+
+
+def _vital(part: Callable[[], None]) -> None:
+    """An engine that lacks one of its parts would only hang. The supervisor replaces one that exits."""
+    try:
+        part()
+    except ConnectionError:
+        pass
+    except Exception:
+        traceback.print_exc()
+    os._exit(1)

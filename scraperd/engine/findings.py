@@ -1,0 +1,60 @@
+"""Which URLs a page or a sitemap adds to its task."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from scraperd.model.joiner import Joiner, joiner
+from scraperd.model.options import Options
+from scraperd.model.result import Entry, Role, Trail
+from scraperd.model.text import without_password
+from scraperd.model.urls import Url, host_name, parse_url
+from scraperd.page.reader import Page
+from scraperd.page.recipe import Recipe
+from scraperd.page.scope import sort_links
+
+
+@dataclass(slots=True)
+class Findings:
+    found: list[tuple[Url, Role]] = field(default_factory=list)
+    joiners: list[Joiner] = field(default_factory=list)
+    skipped: dict[str, int] = field(default_factory=dict)
+
+
+def role_of(entry: Entry, options: Options) -> Role:
+    return entry.trail.role if entry.trail else "sitemap" if options.sitemap else "page"
+
+
+def wants_links(entry: Entry, recipe: Recipe, final: Url) -> bool:
+    options, trail = recipe.options, entry.trail
+    if not options.follows_links or role_of(entry, options) != "page":
+        return False
+    if options.depth is not None and (trail.depth if trail else 0) >= options.depth:
+        return False
+    if trail is None or host_name(final) in trail.scope:
+        return True
+    where = sort_links(recipe, [final.href], trail.scope)  # a link within the scope may redirect out of it
+    return not (where.outside or "scope" in where.skipped)
+
+
+def find(page: Page, entry: Entry, recipe: Recipe, home: Url, final: Url, public: bool) -> Findings:
+    from_sitemap = role_of(entry, recipe.options) == "sitemap"
+    scope = entry.trail.scope if entry.trail else tuple({host_name(home): 0, host_name(final): 0})
+    # What a sitemap lists is as good as listed: it has depth 0, and a scope of its own.
+    depth = 0 if from_sitemap else 1 + (entry.trail.depth if entry.trail else 0)
+    links = sort_links(recipe, page.links, None if from_sitemap else scope)
+    findings = Findings(skipped=links.skipped | ({"nofollow": page.nofollow} if page.nofollow else {}))
+    parent = without_password(entry.url)
+    origin = home.href.removesuffix(home.target)
+
+    def add(urls: Iterable[Url], role: Role) -> None:
+        for url in urls:
+            trail = Trail(depth, parent, role, origin, (host_name(url),) if from_sitemap else scope)
+            # A listed root stands for its site's sitemaps, and must not keep the home page out.
+            apart = "page" if recipe.options.sitemap and role == "page" and url.target == "/" else ""
+            findings.found.append((url, role))
+            findings.joiners.append(joiner(Entry(url.href, public, trail), url, apart=apart))
+
+    add(filter(None, map(parse_url, page.sitemaps)), "sitemap")
+    add(links.follow, "page")
+    add(links.outside, "outside")
+    return findings

@@ -1,0 +1,32 @@
+"""The manager: a greenlet that ticks, counts down each running fetcher's budget, and kills those that spent it."""
+
+from collections.abc import Callable
+from time import monotonic
+
+import gevent
+
+from scraperd.engine.budget import TICK_SECONDS
+from scraperd.engine.crew import Crew
+
+
+def manage(crew: Crew, enforce_plan: Callable[[], None]) -> None:
+    tidied_at = monotonic()
+    while True:
+        gevent.sleep(TICK_SECONDS)
+        now = monotonic()
+        kill_stuck(crew, now)
+        enforce_plan()
+        crew.frontier.tick(now)
+        crew.assign_unstaffed()
+        if now - tidied_at >= 1:
+            tidied_at = now
+            crew.frontier.shelve_resting_hosts(now)
+            crew.tools.web.expire_idle()
+
+
+def kill_stuck(crew: Crew, now: float) -> None:
+    for fetcher in crew.running:
+        if fetcher.attempt and (visit := fetcher.attempt.visit).budget.charge(now):
+            text = f"{fetcher.name} spent its budget on {visit.host.name}, and was killed"
+            crew.tools.outbox.tell(visit.work.id, "timeout", text, fetcher.name)
+            crew.replace(fetcher)

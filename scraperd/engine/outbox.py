@@ -1,0 +1,118 @@
+"""All that an engine says to the supervisor, and what it still waits to hear back."""
+
+from collections.abc import Callable
+from itertools import count
+from typing import Literal, cast
+
+import msgspec
+from gevent.event import AsyncResult, Event
+from gevent.queue import Queue
+
+from scraperd.model.limits import MIB
+from scraperd.protocol.frames import Frames
+from scraperd.protocol.link import (
+    HEARTBEAT_SECONDS,
+    Defer,
+    Happening,
+    HostNote,
+    KeptReply,
+    Place,
+    Record,
+    Report,
+    ToSupervisor,
+    WantKept,
+)
+
+GATHER_SECONDS = 0.03
+MAX_UNACKNOWLEDGED = 2000
+MAX_UNACKNOWLEDGED_BYTES = 16 * MIB
+_BYTES_PER_LINK = 300
+
+
+class Outbox:
+    def __init__(self, frames: Frames) -> None:
+        self.taken: dict[Place, int] = {}  # rows in flight, or whose outcome is not on disk yet, with its size
+        self.on_choke: Callable[[], None] = lambda: None
+        self._frames = frames
+        self._encode = msgspec.msgpack.Encoder().encode
+        self._payloads: Queue[bytes] = Queue()  # bounded by MAX_UNACKNOWLEDGED, and by one Want at a time
+        self._outcomes: list[Record | Defer] = []
+        self._notes: dict[int, HostNote] = {}
+        self._happenings: list[Happening] = []
+        self._unacknowledged = self._bytes = 0
+        self._due, self._urgent = Event(), Event()
+        self._serials = count(1)
+        self._kept: dict[int, AsyncResult[KeptReply]] = {}
+
+    @property
+    def is_choked(self) -> bool:
+        """While it is, no fetch may start: what cannot be stored is not fetched."""
+        return self._unacknowledged >= MAX_UNACKNOWLEDGED or self._bytes >= MAX_UNACKNOWLEDGED_BYTES
+
+    def send(self, message: ToSupervisor) -> None:
+        self._payloads.put(self._encode(message))
+
+    def put(self, outcome: Record | Defer) -> None:
+        size = 1
+        if isinstance(outcome, Record):
+            size = len(outcome.result) + len(outcome.page or b"") + _BYTES_PER_LINK * len(outcome.links)
+        self.taken[outcome.place] = size
+        self._unacknowledged += 1
+        self._bytes += size
+        self._outcomes.append(outcome)
+        self.soon()
+        if self.is_choked:
+            self.on_choke()
+
+    def acknowledge(self, places: list[Place]) -> None:
+        for place in places:
+            if size := self.taken.pop(place, 0):
+                self._unacknowledged -= 1
+                self._bytes -= size
+
+    def note(self, note: HostNote) -> None:
+        self._notes[note.host] = note
+        self.soon()
+
+    def tell(self, task: int, kind: Literal["timeout", "rest"], text: str, fetcher: str | None = None) -> None:
+        self._happenings.append(Happening(task, kind, text, fetcher))
+        self.soon()
+
+    def ask_for_kept(self, task: int, n: int) -> KeptReply:
+        serial = next(self._serials)
+        self._kept[serial] = AsyncResult()
+        try:
+            self.send(WantKept(serial, task, n))
+            return cast(KeptReply, self._kept[serial].get())
+        finally:
+            del self._kept[serial]
+
+    def deliver_kept(self, reply: KeptReply) -> None:
+        if waiting := self._kept.get(reply.serial):
+            waiting.set(reply)
+
+    def soon(self) -> None:
+        if not self._due.is_set():
+            self._due.set()
+
+    def at_once(self) -> None:
+        self._due.set()
+        self._urgent.set()
+
+    def report_forever(self, blank: Callable[[], Report]) -> None:
+        """The reports are also the heartbeat."""
+        while True:
+            if self._due.wait(HEARTBEAT_SECONDS):
+                self._urgent.wait(GATHER_SECONDS)
+            self._due.clear()
+            self._urgent.clear()
+            report = blank()
+            report.outcomes, report.notes = self._outcomes, list(self._notes.values())
+            report.happenings = self._happenings
+            self._outcomes, self._notes, self._happenings = [], {}, []
+            self.send(report)
+
+    def write_forever(self) -> None:
+        """One writer, which nothing kills, so that no frame is ever left half written."""
+        while True:
+            self._frames.send(self._payloads.get())

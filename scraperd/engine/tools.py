@@ -1,0 +1,19 @@
+"""What all of an engine's fetches share."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from scraperd.engine.lane import Lane
+from scraperd.engine.outbox import Outbox
+from scraperd.engine.parser import Parser
+from scraperd.engine.robots_cache import RobotsCache
+from scraperd.web.client import Web
+
+
+@dataclass(slots=True)
+class Tools:
+    web: Web
+    parser: Parser
+    robots: RobotsCache
+    outbox: Outbox
+    may_request: Callable[[Lane], bool]  # the gate: the task works, and the shard is still ours

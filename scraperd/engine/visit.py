@@ -1,0 +1,91 @@
+"""One fetch's dealings with its host: each request passes the gate, and each answer tells on the host's health."""
+
+from time import monotonic
+from typing import Any
+
+from scraperd.engine.budget import Budget
+from scraperd.engine.lane import Lane
+from scraperd.engine.parser import Parsing
+from scraperd.engine.tools import Tools
+from scraperd.model.errors import FetchError, NotTried
+from scraperd.model.result import Progress
+from scraperd.model.text import without_password
+from scraperd.model.urls import Url, host_name
+from scraperd.protocol.link import Doubt, Place, Witness
+from scraperd.web.cookies import Jar
+from scraperd.web.response import Response
+
+
+class Visit:
+    home: Url  # the listed URL, to which credentials are bound
+
+    def __init__(self, tools: Tools, lane: Lane, place: Place, progress: Progress, public: bool) -> None:
+        self.tools, self.lane, self.work, self.host = tools, lane, lane.work, lane.host
+        self.options, self.recipe, self._profile = self.work.options, self.work.recipe, self.work.profile
+        self.budget = Budget(self.options.timeout - progress.spent, monotonic())
+        self.parse = Parsing(tools.parser, place, self.budget)
+        self.is_last_attempt = progress.attempts >= self.options.retries
+        self.public = public  # a public address has had a say, so no private one may be asked
+        self.steps = (progress.steps or []) if self.work.trial else None
+        self.connect_timeout: float | None = None
+        self._has_written = False
+        self.contacted = False  # whether the host has been troubled, so that the permit must be held
+        self.doubt: Doubt | None = None  # if it fails now, what of ours might be the cause
+
+    def request(self, url: Url, jar: Jar, public_only: bool) -> Response:
+        self._check_gate()
+        contacted, self.contacted, self.doubt = self.contacted, True, "names"
+        try:
+            response = self.tools.web.get(
+                self._profile,
+                url,
+                home=self.home,
+                jar=jar,
+                public_only=public_only,
+                gate=self._pass_gate,
+                connect_timeout=self.connect_timeout,
+            )
+        except FetchError as error:
+            if error.error in ("dns", "denied"):
+                self.contacted = contacted
+            unreached = error.error in ("connect", "proxy") or (error.error == "dns" and error.passing)
+            self.doubt = None if not unreached else "names" if error.error == "dns" else "network"
+            raise
+        except NotTried:
+            self.contacted = contacted or self._has_written
+            raise
+        self.doubt = None
+        if host_name(url) == self.host.name:  # robots.txt may lead elsewhere
+            self._note_answer(url, response)
+        return response
+
+    def drain(self, response: Response) -> None:
+        with self.budget:  # all that was needed is here, and draining has a short limit of its own
+            response.drain()
+
+    def step(self, step: str, **facts: Any) -> None:
+        """Notes what happened, if this is a `try`."""
+        if self.steps is not None:
+            shown = {key: without_password(fact.href) if isinstance(fact, Url) else fact for key, fact in facts.items()}
+            self.steps.append({"step": step, **shown})
+
+    def _check_gate(self) -> None:
+        if not self.tools.may_request(self.lane) or self.host.is_resting:
+            raise NotTried("the gate is closed")
+
+    def _pass_gate(self) -> None:
+        self._check_gate()
+        self.doubt, self._has_written = "network", True
+
+    def _note_answer(self, url: Url, response: Response) -> None:
+        if self.lane.witnessed:
+            self.work.count_answer()
+        else:
+            self.lane.witnessed = True
+            looked_up = response.address not in (None, url.host.strip("[]"))
+            witness = Witness(url.host, *response.peer, looked_up)
+            self.work.count_answer(witness, just_resolved=looked_up and not self.host.has_answered)
+        if response.status == 429 or (response.status == 503 and response.header("retry-after") is not None):
+            self.host.pushed_back(response.status, response.retry_after())
+        else:
+            self.host.answered()
