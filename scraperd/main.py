@@ -1,0 +1,47 @@
+"""The `scraperd` command."""
+
+import sys
+from pathlib import Path
+from typing import Any
+
+import click
+
+from scraperd.model.errors import ScraperdError
+from scraperd.protocol.daemon_flags import command
+from scraperd.protocol.places import own_socket, own_state_dir
+from scraperd.supervisor import log, startup
+from scraperd.supervisor.configuration import ConfigFile
+from scraperd.supervisor.daemon import Daemon
+from scraperd.supervisor.server import serve
+
+
+def main() -> None:
+    try:
+        flags = command.main(standalone_mode=False)
+        sys.exit(_run(flags) if isinstance(flags, dict) else flags)
+    except click.ClickException as error:
+        error.show()
+        sys.exit(error.exit_code)
+    except ScraperdError as error:
+        log.logger.error("%s", error)
+        sys.exit(error.exit_code)
+    except KeyboardInterrupt:
+        sys.exit(130)
+
+
+def _run(flags: dict[str, Any]) -> int:
+    log.set_up(quiet=flags["quiet"], verbose=flags["verbose"])
+    file = ConfigFile(flags["config"])
+    if flags["check"]:
+        log.logger.info("%s is valid", file.path or "the default config")
+        return 0
+    state_dir = Path(flags["state_dir"] or file.config.state_dir or own_state_dir()).expanduser().absolute()
+    startup.claim_state_dir(state_dir)
+    if flags["move_to_postgres"]:
+        startup.move_store(file.config, state_dir)
+        return 0
+    startup.prepare_process()
+    store = startup.open_store(file.config, state_dir)
+    socket = Path(flags["socket"] or file.config.socket or own_socket()).expanduser()
+    with startup.listening(socket) as listener:
+        return serve(Daemon(file, store, state_dir, listener.getsockname()), listener)

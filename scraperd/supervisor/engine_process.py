@@ -1,0 +1,119 @@
+"""One engine's process, and the supervisor's end of the link to it."""
+
+import os
+import subprocess
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from itertools import count
+from time import monotonic
+
+import gevent
+import msgspec
+import psutil
+from gevent.event import AsyncResult
+from gevent.queue import Queue
+from gevent.socket import socketpair
+
+from scraperd.model.errors import Unreachable
+from scraperd.model.limits import MAX_REPLY_BYTES
+from scraperd.protocol.frames import Frames
+from scraperd.protocol.link import Answer, Grant, Plan, Report, ToEngine, ToSupervisor
+from scraperd.protocol.parse_note import ParseNote
+
+_encode = msgspec.msgpack.Encoder().encode
+_decode = msgspec.msgpack.Decoder(ToSupervisor).decode
+
+
+class EngineProcess:
+    def __init__(self, note: ParseNote) -> None:
+        self._socket, theirs = socketpair()
+        with theirs:
+            fds = (theirs.fileno(), note.fd)
+            command = [sys.executable, "-P", "-m", "scraperd.engine", str(os.getpid()), *map(str, fds)]
+            self._process = subprocess.Popen(command, stdin=subprocess.DEVNULL, pass_fds=fds)
+        self.pid = self._process.pid
+        self.started_at = monotonic()
+        self.is_gone = False
+        self.is_disowned = False  # what it did counts for nothing
+        self.cause = ""  # why we ended it
+        self.silence = 0.0
+        self.has_worked = False
+        self.report: Report | None = None
+        self.plan: Plan | None = None
+        self.grant = Grant(0, {})
+        self.may_run: dict[int, int] = {}  # by task, the most threads that it can be using
+        self.rss, self.cpu_percent = 0, 0.0
+        self._gauge = psutil.Process(self.pid)
+        self._frames = Frames(self._socket, MAX_REPLY_BYTES)
+        self._payloads: Queue[bytes] = Queue()  # an engine that stops reading is killed within seconds
+        self._writer = gevent.spawn(self._write)
+        self._serials = count(1)
+        self._questions: dict[int, AsyncResult[Answer | None]] = {}
+
+    @property
+    def is_settled(self) -> bool:
+        """Whether the last plan is in force."""
+        return self.is_gone or self.plan is None or (self.report is not None and self.report.plan == self.plan.serial)
+
+    @property
+    def is_drained(self) -> bool:
+        """Whether all its requests are on the shards that it has now, and it has reported the others' outcomes."""
+        return self.is_gone or self.report is None or (self.is_settled and not self.report.strays)
+
+    def send(self, message: ToEngine) -> None:
+        if not self.is_gone:
+            self._payloads.put(_encode(message))
+
+    def send_plan(self, plan: Plan) -> None:
+        plan.serial = self.plan.serial if self.plan else 0
+        if plan != self.plan:
+            plan.serial += 1
+            self.plan = plan
+            self.send(plan)
+
+    def ask(self, question: Callable[[int], ToEngine], seconds: float) -> Answer | None:
+        """None if it does not answer in time."""
+        serial = next(self._serials)
+        self._questions[serial] = AsyncResult()
+        try:
+            self.send(question(serial))
+            return self._questions[serial].wait(seconds)
+        finally:
+            del self._questions[serial]
+
+    def messages(self) -> Iterator[ToSupervisor]:
+        """What it says, less the answers, until it is gone."""
+        with suppress(EOFError, OSError, Unreachable):
+            while True:
+                message = _decode(self._frames.receive())
+                self.silence = 0.0
+                if not isinstance(message, Answer):
+                    yield message
+                elif waiting := self._questions.get(message.serial):
+                    waiting.set(message)
+
+    def measure(self) -> None:
+        with suppress(psutil.Error, OSError), self._gauge.oneshot():
+            self.rss, self.cpu_percent = self._gauge.memory_info().rss, self._gauge.cpu_percent()
+
+    def kill(self, cause: str) -> None:
+        self.cause = self.cause or cause
+        self._process.kill()
+
+    def bury(self) -> int:
+        """Returns its exit status once it is dead, and so has no request open."""
+        self._process.kill()
+        while (status := self._process.poll()) is None:
+            gevent.sleep(0.005)
+        self.is_gone = True
+        self._writer.kill()
+        self._socket.close()
+        for waiting in self._questions.values():
+            waiting.set(None)
+        return status
+
+    def _write(self) -> None:
+        with suppress(OSError):
+            while True:
+                self._frames.send(self._payloads.get())
