@@ -1,5 +1,6 @@
 """Sends a list to the daemon with its progress shown, and says what became of it."""
 
+import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -90,6 +91,8 @@ def warn_if_slow(intake: Intake) -> None:
             f"If the site can take more, lower --delay (now {show_duration(options['delay'])}) "
             f"or raise --per-host (now {options['per_host']})."
         )
+        if slowest["seconds"] > math.ceil(slowest["urls"] / options["per_host"]) * options["delay"]:
+            remedy += " Neither goes past this host's entry under [hosts] in the daemon's config."
     urls = counted(slowest["urls"], "URL")
     warn(f"{urls} on {slowest['host']} will take about {_in_words(slowest['seconds'])}. {remedy}")
 

@@ -29,7 +29,7 @@ _EXIT_CODES = (
     Term("141", "Whatever read the output has closed it, as `head` does. Nothing is said."),
 )
 _VARIABLES = (
-    Term("SCRAPERD_SOCKET", f"The socket, short of --socket. Without it: your own daemon's, else `{SYSTEM_SOCKET}`."),
+    Term("SCRAPERD_SOCKET", f"The socket. --socket beats it. Default: your own daemon's, else `{SYSTEM_SOCKET}`."),
     Term("NO_COLOR", "If it is set and not empty, nothing is coloured."),
     Term("COLUMNS", "The width for tables on a terminal. Nothing is cut in a pipe."),
     Term("TMPDIR", "Where the private daemon of `run` and `try` keeps its state while it lasts."),
@@ -165,9 +165,11 @@ def _paragraphs(text: str | None) -> Iterator[Block]:
     """Help as click reads it: a paragraph that starts with \\b keeps its lines."""
     for paragraph in filter(None, inspect.cleandoc(text or "").split("\n\n")):
         if paragraph.startswith("Example: "):
-            yield Code(paragraph.removeprefix("Example: "), "sh")
+            yield from ("Example:", Code(paragraph.removeprefix("Example: "), "sh"))
         elif "\b" not in paragraph:
             yield " ".join(paragraph.split())
         else:
-            lines = [it for it in paragraph.split("\n") if it.strip() not in ("\b", "Example:", "Examples:")]
+            lines = [line for line in paragraph.split("\n") if "\b" not in line]
+            if lines[0].endswith(":"):
+                yield lines.pop(0)
             yield Code(textwrap.dedent("\n".join(lines)), "sh")

@@ -5,7 +5,7 @@ from itertools import zip_longest
 from typing import NamedTuple
 
 from scraperctl.display.activity import cluster, engine_load, fetchers_by_state, permits
-from scraperctl.display.lines import Line, Span, Text, clipped, line, padded
+from scraperctl.display.lines import Line, Span, Text, clipped, line, padded, width_of
 from scraperctl.display.table import Column, table
 from scraperctl.display.tasks import task_table
 from scraperctl.display.words import counted, local_time, per_second, roughly
@@ -117,21 +117,22 @@ def _hosts(hosts: list[HostView], width: int) -> list[Line]:
         ([host["host"], permits(host), f"{host['pending']:,}"] for host in busy),
         left,
     )
+    left = max(min(left, 32), width_of(busiest[0]))  # the reasons for rests can use what short names leave
     resting = table(
         [Column("RESTING HOSTS", least=13), Column("FOR", right=True), Column("WHY", least=8)],
         ([it["host"], roughly(it["rest_seconds"]), Span(it["resting"], "yellow")] for it in hosts if it["resting"]),
-        width - left - 2 if beside else width,
+        width - left - 3 if beside else width,
     )
     if not beside:
         return [*resting[:3], *busiest] if len(resting) > 1 else busiest
-    return [line(padded(one, left + 2), other) for one, other in zip_longest(busiest, resting, fillvalue=line())]
+    return [line(padded(one, left + 3), other) for one, other in zip_longest(busiest, resting, fillvalue=line())]
 
 
 def _failures(failures: list[FailureView], width: int) -> list[Line]:
     if not failures:
         return []
     columns = [
-        Column("FAILED"),
+        Column("FAILED AT"),
         Column("ID", right=True, spare=1),
         Column("ERROR"),
         Column("URL", least=24),

@@ -1,0 +1,58 @@
+import contextlib
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from tests.support.daemon import BIN, ENV
+
+# scraperctl with its usual sockets moved into a folder, so that no test can meet a daemon of this machine.
+_APART = """
+import sys
+from scraperd.protocol import places
+folder = sys.argv.pop(1)
+places.user_sockets, places.SYSTEM_SOCKET = lambda: [f"{folder}/user.sock"], f"{folder}/system.sock"
+from scraperctl.main import main
+main()
+"""
+
+
+class Machine:
+    """A machine on which no socket is named. `temp` is where a private daemon would go."""
+
+    def __init__(self, folder):
+        self.folder, self.temp = folder, folder / "t"
+        self.temp.mkdir()
+        self.command = [sys.executable, "-c", _APART, str(folder)]
+        self.env = {"TMPDIR": str(self.temp)}
+
+    def ctl(self, *args, env=None):
+        command = [*self.command, *map(str, args)]
+        done = subprocess.run(command, capture_output=True, text=True, env=ENV | self.env | (env or {}), timeout=90)
+        assert "Traceback" not in done.stderr, done.stderr
+        return done
+
+
+@pytest.fixture
+def machine():
+    folder = Path(tempfile.mkdtemp(prefix="sd-"))
+    yield Machine(folder)
+    shutil.rmtree(folder)
+
+
+@pytest.fixture
+def spawn():
+    """Starts scraperctl in the background, with its output in pipes."""
+    with contextlib.ExitStack() as stack:
+
+        def start(daemon, *args):
+            command = [BIN / "scraperctl", "--socket", daemon.socket, *map(str, args)]
+            pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+            process = stack.enter_context(subprocess.Popen(command, env=ENV, text=True, **pipes))
+            stack.callback(process.kill)
+            return process
+
+        yield start

@@ -1,0 +1,68 @@
+"""run and try where there is no daemon."""
+
+import json
+import socket
+
+import psutil
+
+from tests.cli.terminal import Terminal
+from tests.support.daemon import eventually, titles
+from tests.support.site import silence
+
+FAST = ("--delay", "0", "--retries", "0")
+
+
+def test_run_uses_a_private_daemon_past_a_stale_socket_and_leaves_nothing(machine, site):
+    with socket.socket(socket.AF_UNIX) as stale:
+        stale.bind(str(machine.folder / "user.sock"))
+    done = machine.ctl("run", *site.pages(2), *FAST)
+    assert (done.returncode, titles(map(json.loads, done.stdout.splitlines()))) == (0, ["1-0", "1-1"])
+    assert "private" in done.stderr and not list(machine.temp.iterdir())
+
+
+def test_try_needs_no_daemon_even_with_a_long_temp_folder(machine, site):
+    (deep := machine.temp / ("long" * 30)).mkdir()
+    done = machine.ctl("try", site.url("/page/Tea"), *FAST, "--json", env={"TMPDIR": str(deep)})
+    assert json.loads(done.stdout)["result"]["title"] == "Tea"
+
+
+def test_a_named_socket_is_never_replaced_by_a_private_daemon(machine, site):
+    done = machine.ctl("--socket", machine.folder / "none", "run", site.url("/page/1"))
+    assert done.returncode == 3 and not site.log
+
+
+def test_a_private_daemon_that_cannot_start_says_why(machine, site):
+    (machine.folder / "gevent.py").write_text("raise ImportError('gevent is broken')")
+    done = machine.ctl("try", site.url("/page/1"), env={"PYTHONPATH": str(machine.folder)})
+    assert done.returncode == 3 and "gevent is broken" in done.stderr and not list(machine.temp.iterdir())
+
+
+def stuck_run(machine, site, *args):
+    urls = [site.url("/page/one"), site.route("/never", silence)]
+    return Terminal([*machine.command, "run", *urls, *FAST, "--timeout", "300", *args], env=machine.env, width=200)
+
+
+def test_nothing_is_left_even_after_sigkill(machine, site):
+    def running(process):
+        try:
+            return process.status() != psutil.STATUS_ZOMBIE
+        except psutil.NoSuchProcess:
+            return False
+
+    with stuck_run(machine, site) as terminal:
+        eventually(site.requests)
+        family = psutil.Process(terminal.process.pid).children(recursive=True)
+        assert len(family) >= 3
+        terminal.process.kill()
+        eventually(lambda: not any(map(running, family)) and not list(machine.temp.iterdir()))
+
+
+def test_ctrl_c_keeps_what_the_private_daemon_had_got(machine, site, tmp_path):
+    with stuck_run(machine, site, "-o", tmp_path / "out.jsonl") as terminal:
+        terminal.shows("1/2")
+        terminal.type("\x03")
+        assert terminal.finish() == 130
+        terminal.shows("interrupted", "out.jsonl.partial")
+    assert [path.name for path in tmp_path.iterdir()] == ["out.jsonl.partial"]
+    assert json.loads((tmp_path / "out.jsonl.partial").read_text())["title"] == "one"
+    assert not list(machine.temp.iterdir())
