@@ -22,7 +22,7 @@ def main() -> int:
             file=sys.stderr,
         )
         scraperctl = Path(sys.executable).with_name("scraperctl")
-        return subprocess.call([scraperctl, "run", listed, "--delay=400ms", "--format=table", *sys.argv[1:]])
+        return subprocess.call([scraperctl, "run", listed, "--delay=400ms", *(sys.argv[1:] or ["--format=table"])])
 
 
 if __name__ == "__main__":
