@@ -44,7 +44,7 @@ bench: $(VENV)/.has-bench $(PEERS)/.has-peers ## Measure speed: ONLY=titles,prof
 	@$(BIN)/python -m bench.speed --peers=$(PEERS)/bin/python \
 		$(call flag,ONLY,only) $(call flag,ROUNDS,rounds) $(call flag,SECONDS,seconds) $(call flag,PAGES,pages)
 
-bench-scale: $(VENV)/.has-bench ## Measure long lists: SIZES=1M,10M SHAPES=shared,own SECONDS=90 SHORT=30k PAGES=folder
+bench-scale: $(VENV)/.has-bench ## Measure long lists: SIZES=1M,10M SHAPES=shared,own SECONDS=60 SHORT=30k PAGES=folder
 	@.ci/need nginx
 	@$(BIN)/python -m bench.scale $(call flag,SIZES,sizes) $(call flag,SHAPES,shapes) \
 		$(call flag,SECONDS,seconds) $(call flag,SHORT,short) $(call flag,PAGES,pages)

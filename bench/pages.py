@@ -52,7 +52,7 @@ def _page(data: bytes, title: str | None = None) -> Page | None:
 
 
 def _first(tree: LexborHTMLParser, selector: str, attribute: str | None) -> str | None:
-    node = tree.css_first(selector)
+    node = tree.css_first(f"{selector}[{attribute}]" if attribute else selector)
     return None if node is None else collapsed(node.attributes.get(attribute) if attribute else node.text())
 
 

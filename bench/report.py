@@ -41,5 +41,5 @@ def _verdict(value: float, least: float | None, most: float | None) -> str:
     if least is not None:
         return f"   target {number(least)} or more: {'met' if value >= least else 'MISSED'}"
     if most is not None:
-        return f"   target {number(most)} or less: {'met' if value <= most else 'MISSED'}"
+        return f"   target {number(most)}{' or less' if most else ''}: {'met' if value <= most else 'MISSED'}"
     return ""

@@ -25,7 +25,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(prog="make bench-scale", description=__doc__)
     parser.add_argument("--sizes", type=counts, default=counts("1M,10M"))
     parser.add_argument("--shapes", type=some_of(SHAPES), default=list(SHAPES), help=", ".join(SHAPES))
-    parser.add_argument("--seconds", type=count, default=90, help="of work on each long list")
+    parser.add_argument("--seconds", type=count, default=60, help="of work on each long list")
     parser.add_argument("--short", type=count, default=30_000, help="the size of the list that is worked to its end")
     parser.add_argument("--pages", type=Path, help="as for make bench")
     args = parser.parse_args()

@@ -65,7 +65,7 @@ def long_list(setup: Setup, size: int, short_rate: float) -> float:
             )
         report.figure("memory of the supervisor and two engines", watch.daemon_bytes / MB, "MB", most=300)
         report.figure("memory of the client", watch.client_bytes / MB, "MB", most=80)
-        _idle(node, setup.seconds / 4)
+        _idle(node, setup.seconds / 3)
     return watch.daemon_bytes / MB
 
 
@@ -74,6 +74,8 @@ def _daemon(setup: Setup) -> Iterator[tuple[Node, Watch]]:
     with running(engines=2, config=f'[network]\nresolvers = ["{setup.resolver}"]') as [node]:
         own_host = f"http://bystander.test:{setup.site.port}"
         bystander = node.add([page_url(own_host, n, 1) for n in range(9)], now=True, delay="1d", name="bystander")
+        node.client.pause(bystander)  # which returns once the engines have started, and respond
+        node.client.resume(bystander)
         yield node, Watch(node, bystander)
 
 
@@ -132,6 +134,7 @@ def _export(setup: Setup, node: Node, watch: Watch, task: int) -> None:
 
 
 def _copy_and_delete(node: Node, watch: Watch, task: int, size: int) -> None:
+    original = _disk(node)
     with watch.during("copied"):
         seconds, copy = watch.scraperctl("copy", task, "--stopped")
     if (copied := node.client.show(int(copy))["total"]) != size:
@@ -140,10 +143,10 @@ def _copy_and_delete(node: Node, watch: Watch, task: int, size: int) -> None:
     full = _disk(node)
     with watch.during("deleted"):
         start = time.perf_counter()
-        watch.scraperctl("delete", task, int(copy))
+        watch.scraperctl("delete", task)
         seconds = _last_change(node) - start
-    report.figure("delete, until the disk is at rest", 2 * size / seconds, "URLs/s")
-    report.figure(f"left on disk, of {full / MB:,.0f} MB", _disk(node) / MB, "MB", most=0.05 * full / MB)
+    report.figure("delete, until the disk is at rest", size / seconds, "URLs/s")
+    report.figure(f"given back, of its {original / MB:,.0f} MB", 100 * (full - _disk(node)) / original, "%", least=90)
 
 
 def _last_change(node: Node) -> float:
@@ -160,7 +163,9 @@ def _idle(node: Node, seconds: float) -> None:
     time.sleep(1)
     before = cpu_seconds(node.processes())
     time.sleep(seconds)
-    report.figure("idle afterwards", 100 * (cpu_seconds(node.processes()) - before) / seconds, "% of a core", most=1)
+    report.figure(
+        "idle, with the copy stopped", 100 * (cpu_seconds(node.processes()) - before) / seconds, "% of a core", most=1
+    )
 
 
 def _disk(node: Node) -> int:

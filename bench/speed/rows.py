@@ -85,13 +85,13 @@ def auto(setup: Setup) -> None:
     def using(threads: object) -> Contestant:
         return scraperd(f"--threads {threads}", f"--threads={threads}", "--retries=0")
 
-    # 400 is all that 200 hosts with 2 permits allow.
-    for latency, numbers in ((0.005, (10, 25, 100, 400)), (0.5, (200, 300, 400))):
+    # 400 is all that 200 hosts with 2 permits allow. Slow hosts answer in waves, which takes longer runs to even out.
+    for latency, numbers, longer in ((0.005, (10, 25, 100, 400), 1.5), (0.5, (200, 300, 400), 2.5)):
         print(f" at {latency * 1000:.0f} ms")
         with slow_site(setup.pages, latency) as site:
             heats = race(setup._replace(rounds=1, seconds=setup.seconds / 2), site, *map(using, numbers))
-            _, best = max((runs[0].settled_rate, threads) for runs, threads in zip(heats, numbers, strict=True))
-            fixed, found = race(setup._replace(seconds=1.5 * setup.seconds), site, using(best), using("auto"))
+            _, best = max((runs[0].rate, threads) for runs, threads in zip(heats, numbers, strict=True))
+            fixed, found = race(setup._replace(seconds=longer * setup.seconds), site, using(best), using("auto"))
         report.ratio(f"auto against {best}, with its search", rates(found), rates(fixed))
         report.ratio(f"auto against {best}, from 40 % of the list on", _settled(found), _settled(fixed), least=0.9)
 
