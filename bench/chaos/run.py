@@ -85,15 +85,16 @@ def run(size: int, faults: list[Fault], node_count: int) -> bool:
         requests = progress.requests + site.log.take()
         counts = count_faults(urls, nodes[-1].client.results(task), pages)
 
-    found = breaches(requests, lambda r: STRICT if r.host in STRICT_HOSTS and r.start < lifted else USUAL)
+    under_ceiling = [request for request in requests if request.host in STRICT_HOSTS and request.start < lifted]
+    found = breaches(requests, USUAL) | breaches(under_ceiling, STRICT)
     counts |= {"results seen and then taken back": progress.taken_back, "breaches of a host's limit": len(found)}
     report.heading(f"{size:,} URLs through {len(struck)} of {len(faults)} faults in {time.monotonic() - start:.0f} s")
     for (action, victim), times in sorted(Counter((fault.action, fault.victim) for fault in struck).items()):
         report.figure(f"{action}: {victim}", times, "times")
     for label, count in counts.items():
         report.figure(label, count, "", most=0)
-    for breach in found[:10]:
-        report.line("a breach", describe(breach, thaws))
+    for request, early in sorted(found.items())[:10]:
+        report.line("a breach", describe(request, early, thaws))
     report.figure("URLs fetched again", fetched_again(requests), f"in {len(requests):,} requests")
     return not any(counts.values()) and len(struck) == len(faults)
 

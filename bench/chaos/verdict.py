@@ -6,7 +6,7 @@ from typing import Any
 
 from bench import report
 from bench.pages import Page
-from bench.servers.log import Breach, Request
+from bench.servers.log import Request
 from bench.urls import page_of
 
 
@@ -28,7 +28,7 @@ def fetched_again(requests: list[Request]) -> int:
     return len(targets) - len(set(targets))
 
 
-def describe(breach: Breach, thaws: list[float]) -> str:
+def describe(breach: thaws: list[float]) -> str:
     """A process that froze between its last check and the write sends on waking. That is named, but still counted."""
     host, start = breach.request.host, breach.request.start
     woke = [start - thaw for thaw in thaws if 0 <= start - thaw < 0.5]

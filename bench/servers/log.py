@@ -2,7 +2,7 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -25,11 +25,6 @@ class Limit(NamedTuple):
     delay: float
 
 
-class Breach(NamedTuple):
-    request: Request
-    early: float  # seconds before a permit was due to be free
-
-
 class Log:
     """Reads lines of "END DURATION HOST TARGET" while a server appends them."""
 
@@ -50,18 +45,18 @@ class Log:
         return sorted(Request(float(end) - float(took), float(end), host, target) for end, took, host, target in rows)
 
 
-def breaches(requests: Iterable[Request], limit_of: Callable[[Request], Limit]) -> list[Breach]:
-    """The requests that arrived while all of their host's permits were held, with no allowance of any kind.
+def breaches(requests: Iterable[Request], limit: Limit) -> dict[Request, float]:
+    """The requests that arrived while all of their host's permits were held, and by how many seconds.
 
     A request holds a permit from its start until the delay after its end. One for robots.txt holds it only until its
-    end, since a page may follow it at once.
+    end, since a page may follow it at once. There is no allowance for clocks, kills or freezes.
     """
-    found = []
+    found = {}
+    permits, delay = limit
     releases = defaultdict[str, list[float]](list)
     for request in sorted(requests):
-        permits, delay = limit_of(request)
         held = sorted(release for release in releases[request.host] if release > request.start)
         if len(held) >= permits:
-            found.append(Breach(request, held[-permits] - request.start))
+            found[request] = held[-permits] - request.start
         releases[request.host] = [*held, request.end + (delay if request.is_page else 0)]
     return found
