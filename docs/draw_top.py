@@ -23,8 +23,9 @@ COLOURS = {
 
 
 def queue_work(daemon, site):
-    shops = [url for host in range(1, 41) for url in site.pages(20 + 400 // (host + 3), host, ms=150)]
-    faults = [site.url("/teas/sencha", 50), site.route("/basket", silence, 51), site.route("/", reply("<p>"), 52)]
+    shops = [url for host in range(1, 41) for url in site.pages(20 + 400 // (host + 3), host, ms=100 + 9 * host)]
+    gone = b"HTTP/1.1 404 Not Found\r\nContent-Length: 0\r\n\r\n"
+    faults = [site.route("/sencha", gone, 50), site.route("/basket", silence, 51), site.route("/", reply("<p>"), 52)]
     for host, status, seconds in ((60, 429, 120), (61, 503, 600)):
         site.route("*", reply(status=status, headers={"Retry-After": seconds}), host)
         faults += site.pages(1, host)

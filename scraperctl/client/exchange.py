@@ -13,6 +13,7 @@ from scraperd.model.limits import MAX_REPLY_BYTES
 from scraperd.protocol.frames import Frames, FrameTooLarge
 
 _ERRORS = {error.kind: error for error in (NoSuchTask, Unavailable, BadInput)}
+_LONGEST_TIMEOUT = 1e6  # poll() counts milliseconds in 31 bits
 _KEYS = ("ready", "chunk", "reply")
 
 # msgpack refuses a lone surrogate. A browser would put U+FFFD in its place.
@@ -34,7 +35,7 @@ class Exchange:
         self._connection.close()
 
     def limit_silence(self, seconds: float | None) -> None:
-        self._connection.settimeout(seconds)
+        self._connection.settimeout(None if seconds is None else min(seconds, _LONGEST_TIMEOUT))
 
     def send(self, message: Mapping[str, Any]) -> None:
         try:

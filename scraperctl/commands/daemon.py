@@ -21,6 +21,8 @@ def backup(file: str, as_json: bool) -> None:
     """
     os.umask(0o077)
     with if_interrupted(f"{file} is as it was."), whole_file(file) as out:
+        if out.isatty():
+            raise click.UsageError("A backup is not for a terminal: name a file.")
         if stat.S_ISREG(os.fstat(out.fileno()).st_mode):  # it has the mode of the file that it replaces
             os.fchmod(out.fileno(), 0o600)
         size = connected().backup(out)

@@ -141,8 +141,10 @@ def move(task: str, to: int | str, as_json: bool) -> None:
 
 
 def _slot_count(text: str) -> int | str:
-    if text != "default" and not text.isdecimal():
-        raise ValueError(f"expected a whole number or default, not {text!r}.")
+    from scraperd.model.config import MAX_SLOTS  # too slow to load for the other commands here
+
+    if text != "default" and not (text.isdecimal() and int(text) <= MAX_SLOTS):
+        raise ValueError(f"expected a whole number up to {MAX_SLOTS}, or default, not {text!r}.")
     return text if text == "default" else int(text)
 
 

@@ -72,7 +72,7 @@ def _wait_and_write(
     where = f"The results are in {aside.path}, and {wanted.path} is as it was." if aside != wanted else ""
     try:
         task = await_end(client, watched(client, task["id"], max_wait))
-    except KeyboardInterrupt as interrupt:
+    except (KeyboardInterrupt, SystemExit) as interrupt:  # Ctrl-C, SIGTERM or SIGHUP
         if private or where:  # else they stay in the daemon, and nobody wants them on the screen now
             with contextlib.suppress(ScraperdError, OSError):
                 write_stored(client, client.show(task["id"]), aside, patient=False)

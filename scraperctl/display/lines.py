@@ -1,4 +1,7 @@
-"""A line of styled text that knows its width in a terminal's cells."""
+"""A line of styled text that knows its width in a terminal's cells.
+
+It asks rich.cells directly: going through the exports' table would load all of them, and slow the start of `list`.
+"""
 
 from typing import NamedTuple
 
@@ -31,12 +34,12 @@ def clipped(spans: Line, width: int | None) -> Line:
     """The line, cut with an ellipsis if it is wider than this."""
     if width is None or width_of(spans) <= width:
         return spans
-    from scraperctl.exports.table import fit
+    from rich.cells import set_cell_size
 
     kept: Line = []
     for span in spans:
         if (cells := _cells(span.text)) >= width:
-            return [*kept, Span(fit(span.text + "  ", width), span.style)] if width > 0 else kept
+            return [*kept, Span(set_cell_size(span.text, width - 1) + "…", span.style)] if width > 0 else kept
         kept.append(span)
         width -= cells
     return kept
@@ -56,6 +59,6 @@ def painted(spans: Line, colour: bool) -> str:
 def _cells(text: str) -> int:
     if text.strip(BAR).isascii():  # the usual case, for which `list` need not load the tables of widths
         return len(text)
-    from scraperctl.exports.table import cell_width
+    from rich.cells import cell_len
 
-    return cell_width(text)
+    return cell_len(text)

@@ -41,8 +41,7 @@ def _answers(client: Client) -> bool:
 def _private_daemon(client: Client, config: str) -> Iterator[None]:
     parent = tempfile.gettempdir()
     parent = parent if len(os.fsencode(parent)) <= _LONGEST_TEMP_FOLDER else "/tmp"
-    # Leaving this block closes the keeper's stdin, as our death would, and waits until it has cleaned up.
-    with subprocess.Popen(
+    keeper = subprocess.Popen(
         [sys.executable, "-I", "-S", Path(__file__).with_name("keeper.py"), parent, config],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
@@ -50,7 +49,8 @@ def _private_daemon(client: Client, config: str) -> Iterator[None]:
         bufsize=0,
         env={name: value for name, value in os.environ.items() if not name.startswith(_SERVICE_VARIABLES)},
         start_new_session=True,
-    ) as keeper:
+    )
+    try:
         assert keeper.stdout
         client.socket_path = os.fsdecode(keeper.stdout.readline().rstrip(b"\n"))
         while not _answers(client):
@@ -58,3 +58,5 @@ def _private_daemon(client: Client, config: str) -> Iterator[None]:
                 said = keeper.stdout.read().decode(errors="replace").strip().rpartition("\n")[2]
                 raise Unreachable(f"the private daemon did not start: {said or 'it gave no reason'}")
         yield
+    finally:
+        keeper.communicate()  # closes its stdin, as our death would, and waits until it has cleaned up

@@ -14,6 +14,7 @@ from scraperd.protocol.views import FailureView, FetcherView, HostView, StatusVi
 MOST_HOSTS = 30
 _SIDE_BY_SIDE = 70  # the least width for the two tables of hosts
 _LABEL = 10
+_QUEUE_FIRST = 6  # the lines that the queue gets before any other part gets one
 _KEYS = {"↑↓": "select", "p": "pause", "r": "resume", "s": "stop", "u/d": "move", "t/b": "top/bottom", "q": "quit"}
 
 
@@ -40,11 +41,12 @@ def lay_out(picture: Picture, selected: int, message: Span | None, width: int, h
 
 
 def _share(rows: int, needs: Sequence[int]) -> list[int]:
-    """Each part gets a gap, a header and a row, in order while there is room; then they grow in turn."""
+    """Each part gets a gap, a header and its first rows, in order while there is room; then they grow in turn."""
     given = [0] * len(needs)
     for index, need in enumerate(needs):
         if need and rows >= 3:
-            given[index], rows = 2, rows - 3
+            given[index] = 2 if index else min(need, rows - 1, _QUEUE_FIRST)
+            rows -= given[index] + 1
     turns = [0, *range(len(needs))]  # the queue grows twice as fast
     while rows > 0 and any(0 < has < need for has, need in zip(given, needs, strict=True)):
         for index in turns:

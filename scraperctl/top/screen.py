@@ -40,7 +40,7 @@ class Screen:
     def leave(self) -> None:
         with contextlib.suppress(OSError, termios.error):  # the terminal may have hung up
             _write(_LEAVE)
-            termios.tcsetattr(sys.stdin, termios.TCSAFLUSH, self._modes)
+            termios.tcsetattr(sys.stdin, termios.TCSADRAIN, self._modes)
 
     def size(self) -> tuple[int, int]:
         width, height = os.get_terminal_size(sys.stdout.fileno())

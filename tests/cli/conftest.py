@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.cli.terminal import heed_signals
 from tests.support.daemon import BIN, ENV
 
 # scraperctl with its usual sockets moved into a folder, so that no test can meet a daemon of this machine.
@@ -51,7 +52,9 @@ def spawn():
         def start(daemon, *args):
             command = [BIN / "scraperctl", "--socket", daemon.socket, *map(str, args)]
             pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
-            process = stack.enter_context(subprocess.Popen(command, env=ENV, text=True, **pipes))
+            process = stack.enter_context(
+                subprocess.Popen(command, env=ENV, text=True, preexec_fn=heed_signals, **pipes)
+            )
             stack.callback(process.kill)
             return process
 

@@ -5,6 +5,7 @@ import fcntl
 import os
 import pty
 import select
+import signal
 import subprocess
 import termios
 
@@ -14,6 +15,17 @@ from tests.support.daemon import BIN, ENV, eventually
 
 _OWN = ("NO_COLOR", "FORCE_COLOR", "COLUMNS", "LINES")
 TERMINAL_ENV = {key: value for key, value in ENV.items() if key not in _OWN} | {"TERM": "xterm", "LC_ALL": "C.UTF-8"}
+
+
+def heed_signals():
+    """A test run in the background of a script has these ignored, and its children would inherit that."""
+    for number in (signal.SIGINT, signal.SIGTSTP):
+        signal.signal(number, signal.SIG_DFL)
+
+
+def _take_terminal():
+    heed_signals()
+    fcntl.ioctl(0, termios.TIOCSCTTY, 0)
 
 
 class Terminal:
@@ -31,7 +43,7 @@ class Terminal:
             env=TERMINAL_ENV | (env or {}),
             cwd=cwd,
             start_new_session=True,
-            preexec_fn=lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0),
+            preexec_fn=_take_terminal,
         )
 
     @classmethod

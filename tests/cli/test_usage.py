@@ -75,6 +75,7 @@ def test_every_task_option_is_a_flag_of_each_command_that_takes_options():
         (["move", "1", "botom"], ["Did you mean bottom"]),
         (["move", "1", "0"], ["from 1"]),
         (["slots", "many"], ["default"]),
+        (["slots", "99999"], ["up to 1000"]),
         (["wait", "1", "--max-failed", "101%"], ["--max-failed"]),
         (["wait", "1", "--max-failed", "1.5"], ["--max-failed"]),
         (["wait", "1", "--max-wait", "nan"], ["--max-wait"]),

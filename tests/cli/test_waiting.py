@@ -41,7 +41,7 @@ def test_running_out_of_time_being_stopped_and_being_deleted_have_their_codes(sh
     assert "stopped" in shared_daemon.ctl(*command, task, code=5).stderr
     client.resume(task)
     client.pause(task)
-    waiter = spawn(shared_daemon, *command, task)
+    waiter = spawn(shared_daemon, *command, task, "--max-wait", "99999999999w")
     assert "paused" in waiter.stderr.readline()
     client.delete(task, force=True)
     assert waiter.wait(30) == 5 and "deleted" in waiter.stderr.read()
@@ -60,12 +60,9 @@ def test_wait_says_once_what_is_ahead_and_rides_out_a_crash(daemon, site, spawn)
     assert json.loads(waiter.stdout.read())["id"] == task
 
 
-def test_watch_prints_progress_fetchers_and_kills(shared_daemon, site, spawn):
+def test_watch_prints_progress_fetchers_and_kills(shared_daemon, site):
     url = site.route("/slow", sequence(silence, titled("At last")), 3)
-    task = shared_daemon.add([url, site.url("/gone", 3)], timeout=2.5, retries=1, stopped=True)
-    blocker = site.route("/never", silence, 4)
-    shared_daemon.client.append(task, [blocker])
-    shared_daemon.client.resume(task)
+    task = shared_daemon.add([url, site.url("/gone", 3), site.route("/never", silence, 4)], timeout=2.5, retries=1)
     printed = shared_daemon.ctl("watch", task, "--fetchers", "--max-failed", "2").stdout.splitlines()
     assert any(line.startswith("alive: fetcher_") and line.endswith("[run]") for line in printed)
     assert any(line.startswith("timeout: fetcher_") for line in printed)
@@ -95,6 +92,16 @@ def test_only_a_good_run_replaces_the_file(shared_daemon, site, tmp_path):
     assert not shared_daemon.ctl("run", site.url("/page/good"), *FAST, "-o", out).stdout
     assert str(partial) in shared_daemon.ctl("run", site.url("/gone"), *FAST, "--follow", "-o", out, code=4).stderr
     assert "good" in out.read_text() and partial.read_text().startswith("n,url") and "/gone" in partial.read_text()
+
+
+def test_a_run_that_is_terminated_keeps_what_it_had(shared_daemon, site, spawn, tmp_path):
+    urls = [site.url("/page/one", 6), site.route("/never", silence, 6)]
+    runner = spawn(shared_daemon, "run", *urls, *FAST, "--timeout", "300", "--name", "term", "-o", tmp_path / "out.tsv")
+    eventually(lambda: site.requests(target="/never") and shared_daemon.client.show("term")["done"])
+    shared_daemon.client.pause("term")
+    assert any("paused" in line for line in runner.stderr)
+    runner.terminate()
+    assert runner.wait(30) == 143 and "/page/one" in (tmp_path / "out.tsv.partial").read_text()
 
 
 def test_a_run_whose_export_cannot_be_written_leaves_no_task(shared_daemon, site):
