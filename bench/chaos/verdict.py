@@ -28,9 +28,8 @@ def fetched_again(requests: list[Request]) -> int:
     return len(targets) - len(set(targets))
 
 
-def describe(breach: thaws: list[float]) -> str:
+def describe(request: Request, early: float, thaws: list[float]) -> str:
     """A process that froze between its last check and the write sends on waking. That is named, but still counted."""
-    host, start = breach.request.host, breach.request.start
-    woke = [start - thaw for thaw in thaws if 0 <= start - thaw < 0.5]
+    woke = [request.start - thaw for thaw in thaws if 0 <= request.start - thaw < 0.5]
     stray = f", {1000 * min(woke):.0f} ms after a frozen process woke" if woke else ""
-    return f"{host}{breach.request.target} came {1000 * breach.early:.1f} ms early{stray}"
+    return f"{request.host}{request.target} came {1000 * early:.1f} ms early{stray}"

@@ -76,7 +76,7 @@ def skew(setup: Setup) -> None:
     report.ratio(f"against the {least:.1f} s that the limits allow", seconds, [least] * len(runs), most=1.1)
     # Only the client knows when it gave up on a hanging host, so the server's record is exact for the others alone.
     answered = [request for run in runs for request in run.requests if request.host not in hanging]
-    report.figure("breaches on the hosts that answer", len(breaches(answered, lambda _: limit)), "requests", most=0)
+    report.figure("breaches on the hosts that answer", len(breaches(answered, limit)), "requests", most=0)
 
 
 def auto(setup: Setup) -> None:

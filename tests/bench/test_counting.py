@@ -24,7 +24,7 @@ def page(start, end, host="a", target="/0/0"):
     ],
 )
 def test_a_breach_is_a_request_that_came_while_all_permits_were_held(requests, early):
-    assert [breach.early for breach in breaches(requests, lambda _: Limit(permits=2, delay=3))] == early
+    assert list(breaches(requests, Limit(permits=2, delay=3)).values()) == early
 
 
 def test_lost_doubled_and_wrong_results_are_counted():
