@@ -27,7 +27,7 @@ lint: $(VENV)/.has-lint ## Check style, types and imports.
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/lint-imports
+	$(BIN)/lint-imports --no-logo
 
 docs: $(VENV)/.has-run ## Generate the references in docs/.
 	$(BIN)/python -m scraperctl.manual docs

@@ -13,29 +13,28 @@ PAST_THE_LEASE = 32.0  # and after which a node's shards have been taken
 
 
 class Fault(NamedTuple):
-    after: int  # requests that the servers have seen
-    node: int | None  # None is the database
+    after: int  # URLs that the servers have seen
     action: Literal["kill", "freeze"]
     victim: str  # supervisor, engine, engines, all or database
     seconds: float  # frozen, or down
-    pick: int  # which engine
+    pick: int  # decides which node, of those that are free of faults, and which engine
 
 
 def plan(seed: int, count: int, urls: int, nodes: int) -> list[Fault]:
     """Faults are placed by progress, so that all of them meet work, however fast the machine is."""
     chance = random.Random(seed)
     faults = []
-    for after in sorted(chance.randrange(1, int(0.9 * urls) + 2) for _ in range(count)):
-        node, pick = chance.randrange(nodes), chance.randrange(2)
+    for after in sorted(chance.randrange(1, int(0.8 * urls) + 2) for _ in range(count)):
+        pick = chance.randrange(2**16)
         victim = chance.choice(["supervisor", "engine", "engine", "engines", "all"])
         if nodes > 1 and chance.random() < 0.08:
-            faults.append(Fault(after, None, "kill", "database", chance.uniform(0, 2), pick))
+            faults.append(Fault(after, "kill", "database", chance.uniform(0, 2), pick))
         elif chance.random() < 0.6:
-            faults.append(Fault(after, node, "kill", victim, 0, pick))
+            faults.append(Fault(after, "kill", victim, 0, pick))
         else:
             long = PAST_THE_LEASE if nodes > 1 and victim in ("supervisor", "all") else PAST_THE_HEARTBEAT
             seconds = long if chance.random() < 0.1 else chance.uniform(0.05, 1)
-            faults.append(Fault(after, node, "freeze", victim, seconds, pick))
+            faults.append(Fault(after, "freeze", victim, seconds, pick))
     return faults
 
 
@@ -53,7 +52,7 @@ def strike(node: Node, fault: Fault) -> float | None:
             raise RuntimeError(f"a daemon ended by itself, or has no engine:\n{node.log()[-3000:]}")
         time.sleep(0.02)
     supervisor, *engines = processes
-    one_engine = engines[fault.pick % len(engines)]
+    one_engine = random.Random(fault.pick).choice(engines)
     victims = {"supervisor": [supervisor], "engine": [one_engine], "engines": engines, "all": processes}[fault.victim]
     if fault.action == "freeze":
         send(signal.SIGSTOP, victims)

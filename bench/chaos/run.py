@@ -4,6 +4,7 @@ import contextlib
 import gzip
 import time
 from collections import Counter
+from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 
 from bench import report
@@ -47,7 +48,8 @@ class Progress:
         self.requests += new
         self.targets.update(request.target for request in new if request.is_page)
 
-    def completed(self, node: Node) -> bool:
+    def ask(self, node: Node) -> bool:
+        """Notes the count of results, and says whether the task is completed."""
         try:
             view = node.client.show(self._task)
         except ScraperdError:
@@ -74,13 +76,13 @@ def run(size: int, faults: list[Fault], node_count: int) -> bool:
         start = time.monotonic()
         task = nodes[0].add(urls, threads=100, per_host=USUAL.permits, delay=USUAL.delay, retries=2)
         progress = Progress(site, task)
-        struck, thaws = _inflict(faults, nodes, database, progress)
+        struck, thaws = _inflict(faults, nodes, database, progress, until=0.98 * size)
 
         lifted = time.time()  # or the strict hosts would make the end a long wait
         for node in nodes:
             eventually(node.configure().client.status)
             node.client.reload()
-        while not progress.completed(nodes[0]):
+        while not progress.ask(nodes[0]):
             progress.wait()
         requests = progress.requests + site.log.take()
         counts = count_faults(urls, nodes[-1].client.results(task), pages)
@@ -100,26 +102,32 @@ def run(size: int, faults: list[Fault], node_count: int) -> bool:
 
 
 def _inflict(
-    faults: list[Fault], nodes: list[Node], database: Postgres | None, progress: Progress
+    faults: list[Fault], nodes: list[Node], database: Postgres | None, progress: Progress, until: float
 ) -> tuple[list[Fault], list[float]]:
-    """The faults that met unfinished work, and the times of thaws. Those of different nodes overlap."""
+    """The faults that came before `until` URLs were seen, and the times of thaws. Those of different nodes overlap."""
     struck: list[Fault] = []
     outcomes: list[Future[float | None]] = []
-    latest: dict[int | None, Future[float | None]] = {}
+    latest: dict[Node | Postgres, Future[float | None]] = {}
+
+    def is_free(target: Node | Postgres) -> bool:
+        if target in latest and latest[target].done():
+            latest.pop(target).result()
+        return target not in latest
+
     with ThreadPoolExecutor(len(nodes) + 1) as pool:
         for fault in faults:
-            while len(progress.targets) < fault.after or (fault.node in latest and not latest[fault.node].done()):
+            candidates: Sequence[Node | Postgres] = [database] if database and fault.victim == "database" else nodes
+            while not (free := [*filter(is_free, candidates)]) or len(progress.targets) < fault.after:
                 progress.wait()
-            if fault.node in latest:
-                latest[fault.node].result()
-            if fault.node is None:
-                assert database
-                latest[None] = pool.submit(crash_database, database, fault)
-            elif progress.completed(nodes[fault.node]):
+            if len(progress.targets) > until:
                 break
+            target = free[fault.pick % len(free)]
+            if isinstance(target, Node):
+                progress.ask(target)
+                latest[target] = pool.submit(strike, target, fault)
             else:
-                latest[fault.node] = pool.submit(strike, nodes[fault.node], fault)
-            outcomes.append(latest[fault.node])
+                latest[target] = pool.submit(crash_database, target, fault)
+            outcomes.append(latest[target])
             struck.append(fault)
             if len(struck) % 20 == 0:
                 print(f"{len(struck)} faults, {len(progress.targets):,} URLs", flush=True)
