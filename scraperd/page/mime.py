@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Sequence
-from functools import lru_cache
-from typing import Literal, NamedTuple
+from typing import Literal
+
+from scraperd.model.content_type import ContentType, parse_content_type
 
 Headers = Sequence[tuple[str, str]]
 Kind = Literal["html", "xhtml", "text", "binary"]
@@ -11,10 +12,6 @@ Kind = Literal["html", "xhtml", "text", "binary"]
 SNIFFED_BYTES = 1445
 
 _UNKNOWN = ("", "unknown/unknown", "application/unknown")
-_TOKEN = r"[\w!#$%&'*+.^`|~-]+"
-_VALUE = re.compile(r'(?:[^,"]+|"(?:[^"\\]|\\.)*"?)+')
-_ESSENCE = re.compile(rf"\s*({_TOKEN}/{_TOKEN})\s*(?=;|$)", re.ASCII)
-_PARAMETER = re.compile(r';\s*([^;=]*)(?:=(?:"((?:[^"\\]|\\.)*)[^;]*|([^;]*)))?')
 _TEXTUAL = re.compile(r"text/.*|.*[/+-](json|ndjson|jsonl|xml|javascript|ecmascript|yaml|toml)")
 _MEDIA = re.compile(r"(image|audio|video|font)/.*|application/pdf")
 _HTML_START = re.compile(
@@ -23,11 +20,6 @@ _HTML_START = re.compile(
 )
 _XHTML_ROOT = re.compile(rb"""<html\s[^>]*xmlns\s*=\s*["']http://www\.w3\.org/1999/xhtml["']""")
 _BINARY = re.compile(rb"\A%PDF-|[\x00-\x08\x0b\x0e-\x1a\x1c-\x1f]")
-
-
-class ContentType(NamedTuple):
-    essence: str  # empty if none was sent, or none that parses
-    charset: str | None
 
 
 def header_values(headers: Headers, name: str) -> list[str]:
@@ -43,23 +35,7 @@ def header_text(value: str) -> str:
 
 
 def content_type(headers: Headers) -> ContentType:
-    sent = ",".join(header_values(headers, "content-type"))
-    return _remembered(sent) if len(sent) < 100 else _parse(sent)
-
-
-def _parse(sent: str) -> ContentType:
-    """Of several types the last counts, and keeps the charset of an earlier one of the same type."""
-    found = ContentType("", None)
-    for value in _VALUE.findall(sent):
-        if not (start := _ESSENCE.match(value)) or (essence := start[1].lower()) == "*/*":
-            continue
-        parameters = _PARAMETER.findall(value, start.end())
-        labels = (quoted.replace("\\", "") or bare for name, quoted, bare in parameters if name.lower() == "charset")
-        found = ContentType(essence, next(filter(None, labels), found.charset if essence == found.essence else None))
-    return found
-
-
-_remembered = lru_cache(maxsize=128)(_parse)
+    return parse_content_type(header_values(headers, "content-type"))
 
 
 def sniff(essence: str, headers: Headers, data: bytearray, *, whole: bool) -> Kind | None:

@@ -7,6 +7,7 @@ from typing import Self
 
 import gevent
 
+from scraperd.model.content_type import parse_content_type
 from scraperd.model.errors import FetchError
 from scraperd.model.limits import KIB, MAX_RETRY_AFTER
 from scraperd.model.text import printable, without_password
@@ -23,8 +24,6 @@ DRAIN_BYTES = 192 * KIB
 DRAIN_SECONDS = 0.1
 
 _STEPS_PER_TURN = 16
-_LIST_ITEM = re.compile(r'(?:[^,"]|"(?:[^"\\]|\\.)*+"?)++')
-_ESSENCE = re.compile(r"[ \t]*([-!#$%&'*+.^_`|~\w]+/[-!#$%&'*+.^_`|~\w]+)[ \t]*(?:;|$)", re.ASCII)
 _NOT_ASCII = re.compile("[\x80-\xff]")
 
 
@@ -64,11 +63,7 @@ class Response:
     @property
     def content_type(self) -> str | None:
         """The MIME type's essence, such as "text/html". As in the Fetch standard, the last valid one counts."""
-        text = ",".join(self._head.values.get("content-type", ()))
-        for item in reversed(_LIST_ITEM.findall(text) if "," in text else [text]):
-            if (found := _ESSENCE.match(item)) and found[1] != "*/*":
-                return found[1].lower()
-        return None
+        return parse_content_type(self._head.values.get("content-type", ())).essence or None
 
     def location(self, base: Url) -> Url | None:
         """Where a redirect leads; None if this is no redirect."""
