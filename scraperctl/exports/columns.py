@@ -16,12 +16,12 @@ _INPUT = "input."
 def all_columns(options: dict[str, Any], input_columns: Sequence[str]) -> tuple[str, ...]:
     crawls = options.get("depth") is not None or options.get("links") or options.get("sitemap")
     trail = ("depth", "parent") if crawls else ()
-    return (*COMMON_KEYS, *trail, *_field_names(options), *(_INPUT + name for name in input_columns))
+    return (*COMMON_KEYS, *trail, *_field_columns(options), *(_INPUT + name for name in input_columns))
 
 
 def table_columns(options: dict[str, Any]) -> tuple[str, ...]:
     """The few columns that fit a screen."""
-    return ("n", "status", "error", "url", *(_field_names(options) or ["title"]))
+    return ("n", "status", "error", "url", *(_field_columns(options) or ["title"]))
 
 
 def check_names(names: Sequence[str], options: dict[str, Any], input_columns: Sequence[str] | None) -> None:
@@ -37,7 +37,7 @@ def check_names(names: Sequence[str], options: dict[str, Any], input_columns: Se
 def flat_rows(batches: Iterable[list[dict[str, Any]]], names: Sequence[str], options: dict[str, Any]) -> Iterator[Rows]:
     """Each batch as rows of the named values: one for a result, or with --each one for an item."""
     per_item = bool(options.get("each")) and "items" not in names
-    fields = [(at, name) for at, name in enumerate(names) if name in _field_names(options)]
+    fields = [(at, name.removeprefix("fields.")) for at, name in enumerate(names) if name in _field_columns(options)]
     inputs = [(at, name.removeprefix(_INPUT)) for at, name in enumerate(names) if name.startswith(_INPUT)]
     for batch in batches:
         rows = []
@@ -63,5 +63,6 @@ def cell_text(value: Any) -> str:
     return "" if value is None else msgspec.json.encode(value).decode()
 
 
-def _field_names(options: dict[str, Any]) -> list[str]:
-    return [name.removesuffix("[]") for name in options.get("fields") or ()]
+def _field_columns(options: dict[str, Any]) -> list[str]:
+    names = (name.removesuffix("[]") for name in options.get("fields") or ())
+    return [f"fields.{name}" if name in COMMON_KEYS else name for name in names]

@@ -7,7 +7,8 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
-from scraperctl.lists.cells import Reading, Row, trim
+from scraperctl.client.upload import Row
+from scraperctl.lists.cells import Reading, trim
 from scraperd.model.errors import BadInput
 from scraperd.model.text import printable
 from scraperd.model.urls import parse_listed, parse_url

@@ -4,13 +4,12 @@ import re
 from collections.abc import Callable, Iterator
 from enum import IntEnum
 from functools import cache
-from typing import Any, NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar
 
 from scraperd.model.errors import BadInput
 from scraperd.model.limits import MAX_LINE_CHARS
 from scraperd.model.urls import has_scheme, parse_listed
 
-Row = str | tuple[str, dict[str, Any]]
 Cells = tuple[int, list[str]]  # a table's row, after the number of its line
 T = TypeVar("T")
 

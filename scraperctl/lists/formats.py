@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from itertools import chain, islice
 from typing import IO
 
-from scraperctl.lists.cells import BLANKS, Reading, Row, take_sample
+from scraperctl.client.upload import Row
+from scraperctl.lists.cells import BLANKS, Reading, take_sample
 from scraperctl.lists.decoding import decode, split_lines
 from scraperctl.lists.delimited import split_rows
 from scraperctl.lists.plain import plain_rows

@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterator
 from itertools import chain
 
-from scraperctl.lists.cells import BLANKS, Reading, Row, is_heading, quoted, trim
+from scraperctl.client.upload import Row
+from scraperctl.lists.cells import BLANKS, Reading, is_heading, quoted, trim
 from scraperctl.lists.headers import find_lone_header
 
 _COMMENT = re.compile(r"(?<=\s)#(?:\s|$)|(?<=\s\s)#|(?<=\t)#")

@@ -9,7 +9,8 @@ from typing import Any
 
 import msgspec
 
-from scraperctl.lists.cells import BLANKS, Cells, Reading, Row, likeness, quoted, take_sample, trim
+from scraperctl.client.upload import Row
+from scraperctl.lists.cells import BLANKS, Cells, Reading, likeness, quoted, take_sample, trim
 from scraperctl.lists.columns import pick_column
 from scraperctl.lists.decoding import split_lines
 from scraperctl.lists.tables import find_layout, table_rows

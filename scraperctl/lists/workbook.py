@@ -13,7 +13,8 @@ from typing import IO, Any
 
 import msgpack
 
-from scraperctl.lists.cells import Cells, Reading, Row, quoted, take_sample, too_long, trim
+from scraperctl.client.upload import Row
+from scraperctl.lists.cells import Cells, Reading, quoted, take_sample, too_long, trim
 from scraperctl.lists.columns import NoSuchColumn
 from scraperctl.lists.tables import find_layout, table_rows
 from scraperd.model.errors import BadInput

@@ -72,7 +72,8 @@ def fields(value: object) -> dict[str, str]:
         bare = name.removesuffix("[]")
         if not re.fullmatch(r"\w([\w .-]*\w)?", bare):
             raise ValueError(f"{name!r} is no name for a field: use letters, digits, _ and -, as in price=css:.price")
-        if bare in RESULT_KEYS or bare.startswith("input."):
+        # `n` is too handy a name to refuse, so its column is called fields.n instead.
+        if (bare in RESULT_KEYS and bare != "n") or bare.startswith(("input.", "fields.")):
             raise ValueError(f"a field cannot be named {bare}, which is a column of every result")
         if bare in found or f"{bare}[]" in found:
             raise ValueError(f"the field {bare} is given twice")

@@ -113,7 +113,10 @@ def check_options(given: object, prefix: str = "") -> dict[str, Any]:
     """Some options, from flags, TOML or the socket, in their stored form. `header` and `field` are accepted too."""
     if isinstance(given, Mapping):
         given = {{"header": "headers", "field": "fields"}.get(key, key): value for key, value in given.items()}
-    return checked(Options, given, "option", prefix)
+    options = checked(Options, given, "option", prefix)
+    for name in [name for name in options.get("headers", ()) if name.lower() == "user-agent"]:
+        options["user_agent"] = options["headers"].pop(name)  # so that robots.txt is matched on what is sent
+    return options
 
 
 def merge_options(*layers: Mapping[str, Any]) -> dict[str, Any]:

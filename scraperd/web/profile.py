@@ -28,7 +28,7 @@ class Profile:
         self._cookies = FileCookies(cookies_in(options.cookies)) if options.cookies else None
         headers = {"User-Agent": options.user_agent, "Accept": _ACCEPT, "Accept-Encoding": ACCEPT_ENCODING}
         headers |= {_SPELLING.get(name.lower(), name): value for name, value in options.headers.items()}
-        self.user_agent = headers["User-Agent"]  # as it is sent, also when --header sets it
+        self.user_agent = options.user_agent
         self._at_home = {name: value.encode() for name, value in headers.items() if value}
         self._at_home.setdefault("User-Agent", SKIP_HEADER)  # type: ignore[arg-type]  # or urllib3 sends its own
         self._elsewhere = {name: value for name, value in self._at_home.items() if not is_credential(name)}
