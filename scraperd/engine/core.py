@@ -5,9 +5,11 @@ import os
 import time
 import traceback
 from collections.abc import Callable
+from contextlib import suppress
 
 import gevent
 import msgspec
+from gevent.pool import Group
 from gevent.socket import socket
 
 from scraperd.engine import inspection
@@ -48,6 +50,7 @@ class Engine:
 
     def serve(self) -> None:
         """Returns when the supervisor is gone."""
+        parts = Group()
         for part in (
             self._outbox.write_forever,
             lambda: self._outbox.report_forever(self._report),
@@ -55,14 +58,12 @@ class Engine:
             self._frontier.ask_forever,
             lambda: manage(self.crew, self._enforce_plan),
         ):
-            gevent.spawn(_vital, part)
+            parts.spawn(_vital, part)
         decode = msgspec.msgpack.Decoder(link.ToEngine).decode
-        while True:
-            try:
-                message = decode(self._frames.receive())
-            except (EOFError, ConnectionError):
-                return
-            self._handle(message)
+        with suppress(EOFError, ConnectionError):
+            while True:
+                self._handle(decode(self._frames.receive()))
+        parts.kill()
 
     def _handle(self, message: link.ToEngine) -> None:
         match message:
@@ -172,7 +173,7 @@ def _vital(part: Callable[[], None]) -> None:
     try:
         part()
     except ConnectionError:
-        pass
+        pass  # the supervisor is gone, which the reader sees too
     except Exception:
         traceback.print_exc()
-    os._exit(1)
+        os._exit(1)

@@ -52,7 +52,7 @@ class Visit:
             self.doubt = None if not unreached else "names" if error.error == "dns" else "network"
             raise
         except NotTried:
-            self.contacted = contacted or self._has_written
+            self.contacted = contacted or self._has_written  # a proxy that fell silent may have passed it on
             raise
         self.doubt = None
         if host_name(url) == self.host.name:  # robots.txt may lead elsewhere

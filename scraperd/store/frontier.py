@@ -24,7 +24,7 @@ def feed(tx: Tx, needs: Sequence[Need], working: Sequence[int]) -> Feed:
         for other in working if opened else ():
             if other != need.task and (jobs := _jobs(tx, other, opened)) != "[]":
                 supplies.append(Supply(other, jobs, [], asked=False))
-    return Feed(supplies, _notes(tx, new_hosts))
+    return Feed(supplies, host_notes(tx, new_hosts))
 
 
 def _jobs(tx: Tx, task: int, lanes: Sequence[tuple[int, int, int]]) -> str:
@@ -35,7 +35,7 @@ def _jobs(tx: Tx, task: int, lanes: Sequence[tuple[int, int, int]]) -> str:
     return f"[{','.join(filter(None, parts))}]"
 
 
-def _notes(tx: Tx, hosts: set[int]) -> list[HostNote]:
+def host_notes(tx: Tx, hosts: set[int]) -> list[HostNote]:
     if not hosts:
         return []
     found = tx.items("host_notes", tuple[float, HostNote], now=tx.now, batch=[[host] for host in hosts])

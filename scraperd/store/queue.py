@@ -7,7 +7,8 @@ from scraperd.model.errors import BadInput, Refused
 from scraperd.model.options import Options, shown_options
 from scraperd.model.status import HOLDS_SLOT, TRANSITIONS, Action
 from scraperd.model.task import Task
-from scraperd.store import lifecycle, records
+from scraperd.protocol.link import HostNote
+from scraperd.store import frontier, lifecycle, records
 from scraperd.store.base import Tx, as_json
 from scraperd.store.records import Chore
 
@@ -22,6 +23,7 @@ class Snapshot(NamedTuple):
     tasks: list[Task]  # those that hold a slot
     worked_at: float
     quiet_at: float
+    notes: list[HostNote]  # on those tasks' busiest hosts
 
 
 class Totals(NamedTuple):
@@ -34,7 +36,9 @@ class Totals(NamedTuple):
 
 def snapshot(tx: Tx) -> Snapshot:
     [(revision, _, _, worked_at, quiet_at)] = tx.rows("queue")
-    return Snapshot(revision, records.load_many(tx, "slot_holders"), worked_at, quiet_at)
+    tasks = records.load_many(tx, "slot_holders")
+    notes = frontier.host_notes(tx, {host for task in tasks for host in task.busiest})
+    return Snapshot(revision, tasks, worked_at, quiet_at, notes)
 
 
 def show(tx: Tx, reference: Ref) -> tuple[Task, int | None]:

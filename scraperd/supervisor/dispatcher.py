@@ -23,7 +23,7 @@ from scraperd.supervisor.recorder import Recorder
 
 class Dispatcher:
     def __init__(self, file: ConfigFile, store: Store, halts: Halts, spawn: Callable[..., object]) -> None:
-        self.snapshot = queue.Snapshot(0, [], 0.0, 0.0)  # only a cache of the store
+        self.snapshot = queue.Snapshot(0, [], 0.0, 0.0, [])  # only a cache of the store
         self.fleet = Fleet(file, self, spawn)
         self.recorder = Recorder(store, halts)
         self.gauges = Gauges()
@@ -31,6 +31,7 @@ class Dispatcher:
         self._store, self._halts, self._spawn = store, halts, spawn
         self._around = Surroundings(file, self.recorder, lambda: self.fleet.engines, self.replan, spawn)
         self._watches: dict[int, OutageWatch] = {}
+        self._feed_pause = 0.0
         self._stale = Event()
         self._refreshing = Semaphore()
 
@@ -70,7 +71,7 @@ class Dispatcher:
             for task in tasks.values():
                 self._watches[task.id] = watch = self._watches.get(task.id) or OutageWatch(task, self._around)
                 watch.task = task
-            self.gauges.follow(self.snapshot.tasks)
+            self.gauges.follow(self.snapshot.tasks, self.snapshot.notes)
             self._halts.set("read", None)
             self.replan()
 
@@ -111,13 +112,12 @@ class Dispatcher:
             self._spawn(self._send_kept, engine, message)
 
     def mourn(self, engine: EngineProcess, suspect: link.Place | None) -> link.Takeover:
-        owing = self.takeover()
         text = f"engine {engine.pid} {engine.cause}, and is replaced"
         self.recorder.note(happenings=[link.Happening(task.id, "engine", text) for task in self.snapshot.tasks])
         if suspect:
             self.recorder.add(engine, [link.Strike(suspect)])
         self.recorder.flush(seconds=5)  # or its successor would fetch those URLs again
-        return owing
+        return self.takeover()
 
     def _take_report(self, engine: EngineProcess, report: link.Report) -> None:
         for task, load in report.loads.items():
@@ -145,10 +145,13 @@ class Dispatcher:
         try:
             feed = self._store.read(frontier.feed, want.needs, working)
         except Unavailable as error:
-            self._halts.set("read", str(error))
-            self.mark_stale()
-            gevent.sleep(RETRY_SECONDS)
+            self._halts.set("feed", str(error))
+            self._feed_pause = min(max(2 * self._feed_pause, RETRY_SECONDS), 30)  # a damaged store fails every time
+            gevent.sleep(self._feed_pause)
+            self._halts.set("feed", None)
             feed = link.Feed([], [])
+        else:
+            self._feed_pause = 0.0
         engine.send(feed)
 
     def _send_kept(self, engine: EngineProcess, want: link.WantKept) -> None:

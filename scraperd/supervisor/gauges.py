@@ -12,7 +12,7 @@ import psutil
 from scraperd.model.config import Ceiling, ceiling_for
 from scraperd.model.limits import MAX_THREADS
 from scraperd.model.task import Task, shown_task
-from scraperd.protocol.link import Load
+from scraperd.protocol.link import HostNote, Load
 from scraperd.protocol.views import Limit, SlowHost, TaskView
 from scraperd.supervisor.engine_process import EngineProcess
 from scraperd.supervisor.tuner import Tuner
@@ -51,13 +51,15 @@ class Gauges:
     def __init__(self) -> None:
         self._gauges: dict[int, Gauge] = {}
         self._tasks: dict[int, Task] = {}
+        self._notes: dict[int, HostNote] = {}
         self._ticked_at = monotonic()
         self._cpu_is_spent = self._cores_are_busy = False
         self._descriptors = psutil.Process().rlimit(psutil.RLIMIT_NOFILE)[0]
 
-    def follow(self, tasks: Sequence[Task]) -> None:
+    def follow(self, tasks: Sequence[Task], notes: Sequence[HostNote]) -> None:
         """Takes the tasks that hold a slot, as they are in the store now."""
         self._tasks = {task.id: task for task in tasks}
+        self._notes = {note.host: note for note in notes}
         self._gauges = {task.id: self._gauges.get(task.id) or Gauge() for task in tasks if task.status == "work"}
         for task_id, gauge in self._gauges.items():
             gauge.sample(self._tasks[task_id], monotonic())
@@ -97,7 +99,7 @@ class Gauges:
     def view(self, task: Task, position: int | None, ceilings: Mapping[str, Ceiling], disk_limits: bool) -> TaskView:
         view: dict[str, Any] = shown_task(task, position)
         if task.status == "work" and (gauge := self._gauges.get(task.id)):
-            rate, slowest = gauge.rate(task, monotonic()), slowest_host(task, ceilings, gauge.latency)
+            rate, slowest = gauge.rate(task, monotonic()), slowest_host(task, ceilings, self._notes, gauge.latency)
             estimates = [*([task.pending / rate] if rate else []), *([slowest["seconds"]] if slowest else [])]
             view["rate"], view["seconds_left"] = round(rate, 2), round(max(estimates), 1) if estimates else None
             view["threads"], view["limited_by"] = self._threads(task), self._limit(gauge, disk_limits)
@@ -111,13 +113,18 @@ class Gauges:
         return "threads" if gauge.starved > 0.5 else "hosts"
 
 
-def slowest_host(task: Task, ceilings: Mapping[str, Ceiling], latency: float = 0.0) -> SlowHost | None:
+def slowest_host(
+    task: Task, ceilings: Mapping[str, Ceiling], notes: Mapping[int, HostNote], latency: float = 0.0
+) -> SlowHost | None:
     """The host whose limits set the least time that the task can still take."""
     options, hosts = task.options, []
-    for name, urls in task.busiest.values():
+    for key, (name, urls) in task.busiest.items():
         ceiling = ceiling_for(ceilings, name)
         permits, delay = min(options.per_host, ceiling.per_host), max(options.delay, ceiling.delay)
-        if seconds := math.ceil(urls / permits) * (delay + latency) - delay:
+        note = notes.get(key) or HostNote(key)
+        if note.crawl_delay and not options.no_robots:
+            permits, delay = 1, max(delay, note.crawl_delay)
+        if seconds := note.rest + math.ceil(urls / permits) * (delay + latency) - delay:
             is_ceiling = ceiling.delay >= options.delay and ceiling.per_host <= options.per_host
             hosts.append(SlowHost(host=name, urls=urls, seconds=round(seconds, 1), ceiling=is_ceiling))
     return max(hosts, key=lambda host: host["seconds"], default=None)

@@ -15,7 +15,7 @@ from scraperd.store.base import Store
 from scraperd.supervisor.configuration import ConfigFile
 from scraperd.supervisor.log import logger
 
-Cause = Literal["low_disk", "write", "results", "read", "lease"]
+Cause = Literal["low_disk", "write", "results", "read", "feed", "lease"]
 RETRY_SECONDS = 0.5
 
 

@@ -184,5 +184,5 @@ def _built(
 
 def _intake(daemon: Daemon, task_id: int, taken: int, merged: int, bad: int) -> Intake:
     task, position = daemon.store.read(queue.show, task_id)
-    slowest = slowest_host(task, daemon.file.config.hosts)
+    slowest = slowest_host(task, daemon.file.config.hosts, notes={})
     return Intake(task=daemon.view(task, position), taken=taken, merged=merged, bad=bad, slowest=slowest)
