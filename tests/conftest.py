@@ -4,10 +4,30 @@ import hypothesis
 import pytest
 
 from tests.support.daemon import Daemon
+from tests.support.nameserver import NameServer
+from tests.support.postgres import Postgres
 from tests.support.site import Site
 
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis.settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--postgres", action="store_true", help="also run the tests that start a PostgreSQL server")
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "postgres: needs PostgreSQL, and runs only with --postgres")
+
+
+def pytest_collection_modifyitems(config, items):
+    if not config.getoption("--postgres"):
+        items[:] = [item for item in items if not item.get_closest_marker("postgres")]
+
+
+def pytest_make_parametrize_id(val, argname):
+    """Bytes make unreadable ids, and gzip's differ from second to second, which breaks parallel runs."""
+    return argname if isinstance(val, bytes) else None
 
 
 @pytest.fixture
@@ -17,8 +37,26 @@ def site():
 
 
 @pytest.fixture
-def unstarted():
-    with contextlib.closing(Daemon()) as daemon:
+def names():
+    with contextlib.closing(NameServer()) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with contextlib.closing(Postgres(fsync="off", max_connections=200)) as server:
+        yield server.start()
+
+
+@pytest.fixture(scope="module")
+def store():
+    """Gives the `store` for a new daemon's config. tests/stores overrides it, to run on both."""
+    return lambda: None
+
+
+@pytest.fixture
+def unstarted(store):
+    with contextlib.closing(Daemon(store())) as daemon:
         yield daemon
 
 
@@ -28,7 +66,7 @@ def daemon(unstarted):
 
 
 @pytest.fixture(scope="module")
-def shared_daemon():
+def shared_daemon(store):
     """One daemon for a module's many small cases, with slots to spare."""
-    with contextlib.closing(Daemon()) as daemon:
+    with contextlib.closing(Daemon(store())) as daemon:
         yield daemon.configure("max_active_tasks = 50").start()

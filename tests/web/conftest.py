@@ -7,7 +7,6 @@ import trustme
 from scraperd.model.config import Network
 from scraperd.model.option_values import FileText
 from scraperd.web.client import Web
-from tests.support.nameserver import NameServer
 from tests.support.site import Site
 from tests.web.rig import Client, Ports, server_context
 
@@ -23,11 +22,6 @@ def closing():
     """Closes what it is given when the test ends."""
     with contextlib.ExitStack() as stack:
         yield lambda thing: stack.enter_context(contextlib.closing(thing))
-
-
-@pytest.fixture
-def names(closing):
-    return closing(NameServer())
 
 
 @pytest.fixture

@@ -1,0 +1,105 @@
+"""A real engine in this process, so that a fetcher can be killed in each of its states."""
+
+import contextlib
+import math
+import time
+
+import gevent
+import msgspec
+import pytest
+from gevent.socket import socketpair
+
+from scraperd.engine.core import Engine
+from scraperd.model.config import Network
+from scraperd.model.options import Options
+from scraperd.model.result import Entry
+from scraperd.model.urls import SHARDS, host_key
+from scraperd.protocol import link
+from scraperd.protocol.frames import Frames
+from scraperd.protocol.parse_note import ParseNote
+from tests.support.site import most_at_once, silence
+
+HOST = host_key("127.0.2.1")
+
+
+class Supervised:
+    """Plays the supervisor for one task on one host."""
+
+    def __init__(self, entries, options):
+        ours, theirs = self._sockets = socketpair()
+        self.engine, self.outcomes = Engine(theirs, ParseNote()), []
+        self._frames = Frames(ours, 2**20)
+        self._jobs = [link.Job(HOST, n, n, 0, None, entry) for n, entry in enumerate(entries, 1)]
+        shards = dict.fromkeys(range(SHARDS), link.Takeover(-1e9, 0, 0))
+        self._send(link.Lease(math.inf))
+        self._send(link.Plan(1, [link.Assignment(1, 0, options, True, False, False)], shards, 0, {}, Network(), 600))
+        self._send(link.Grant(1, {1: 10}))
+        self._serving, self._hearing = gevent.spawn(self.engine.serve), gevent.spawn(self._hear)
+
+    def _send(self, message):
+        self._frames.send(msgspec.msgpack.encode(message))
+
+    def _hear(self):
+        while True:
+            message = msgspec.msgpack.decode(self._frames.receive(), type=link.ToSupervisor)
+            if isinstance(message, link.Report):
+                self.outcomes += message.outcomes
+            else:
+                jobs, self._jobs = self._jobs, []
+                self._send(link.Feed([link.Supply(1, msgspec.json.encode(jobs).decode(), [])], []))
+
+    def fetchers(self, state):
+        return [fetcher for fetcher in self.engine.crew.fetchers if fetcher.state == state]
+
+    def until(self, condition):
+        with gevent.Timeout(30):
+            while not (value := condition()):
+                gevent.sleep(0.005)
+        return value
+
+    def close(self):
+        self._hearing.kill()
+        self._sockets[0].close()
+        self._serving.join()
+        gevent.killall([fetcher.greenlet for fetcher in self.engine.crew.fetchers])
+        self._sockets[1].close()
+
+
+@pytest.mark.parametrize("blows", [1, 2])
+@pytest.mark.parametrize("state", ["lock", "run", "wait", "idle"])
+def test_a_fetcher_killed_in_any_state_loses_no_permit_gains_none_and_forgets_no_url(site, state, blows):
+    urls = [site.route("/stuck", silence)] * (state == "run") + site.pages(6, ms=30)
+    options = Options(per_host=2, delay=0.25, timeout=60, no_robots=True)
+    with contextlib.closing(Supervised(map(Entry, urls), options)) as rig:
+        [host] = rig.until(lambda: list(rig.engine.crew.hosts))
+        rig.until(lambda: site.requests(target="/stuck" if state == "run" else None))
+        if state == "run":
+            rig.until(lambda: len(rig.outcomes) == 6)
+        victim = rig.until(lambda: rig.fetchers(state))[0]
+        for _ in range(blows):
+            rig.engine.crew.kill(victim)
+        rig.until(lambda: victim.greenlet.dead)
+        rig.until(lambda: len(rig.outcomes) == len(urls) and not host.permits.out)
+        assert sorted(outcome.place.ticket for outcome in rig.outcomes) == list(range(1, len(urls) + 1))
+        assert sum(isinstance(outcome, link.Defer) for outcome in rig.outcomes) == (state == "run")
+        assert most_at_once([r for r in site.requests() if r.target != "/stuck"], held=0.24) <= 2
+        host.permits.set_limit(2)
+        taken = [gevent.spawn(host.permits.take) for _ in range(3)]
+        gevent.sleep(0.01)
+        assert [greenlet.dead for greenlet in taken] == [True, True, False]
+        taken[2].kill()
+
+
+def test_what_a_public_page_named_may_not_be_at_a_private_address(site):
+    entries = [Entry(site.url("/page/found"), public=True), Entry(site.url("/page/listed"))]
+    with contextlib.closing(Supervised(entries, Options(delay=0))) as rig:
+        rig.until(lambda: len(rig.outcomes) == 2)
+        assert {outcome.place.ticket: outcome.error for outcome in rig.outcomes} == {1: "denied", 2: None}
+    assert [request.target for request in site.requests()] == ["/page/listed"]
+
+
+def test_a_stalled_hub_times_out_no_innocent_page(site):
+    with contextlib.closing(Supervised([Entry(site.url("/page/a?ms=100"))], Options(timeout=1.5, delay=0))) as rig:
+        rig.until(site.requests)
+        time.sleep(2)  # blocks the hub
+        assert rig.until(lambda: rig.outcomes)[0].error is None

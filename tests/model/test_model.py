@@ -1,0 +1,89 @@
+import msgspec
+import pytest
+
+from scraperd.model.config import Ceiling, ceiling_for
+from scraperd.model.errors import BadInput
+from scraperd.model.options import Options, apply_options, check_options, shown_options
+from scraperd.model.result import Entry, Progress, Result, stored
+from scraperd.model.text import printable, without_password
+from scraperd.model.units import parse_duration, parse_size, show_duration
+from scraperd.model.urls import host_key, host_name, parse_listed, url_key
+
+
+@pytest.mark.parametrize(
+    ("listed", "href"),
+    [
+        ("example.com", "https://example.com/"),
+        ("www.example.com:8080/a?b#c", "https://www.example.com:8080/a?b"),
+        ("//example.com/a", "https://example.com/a"),
+        ("HTTP://Bücher.example:80/a/../ä", "http://xn--bcher-kva.example/%C3%A4"),
+        ("пример.рф", "https://xn--e1afmkfd.xn--p1ai/"),
+        ("my_host:81", "https://my_host:81/"),
+        ("[::1]:81", "https://[::1]:81/"),
+        *((text, None) for text in ("", "word", "12", "4.50", "a@b.com", "mailto:a@b.com", "http://", "see a.com")),
+    ],
+)
+def test_a_listed_line_is_a_url_only_if_it_looks_like_one(listed, href):
+    assert getattr(parse_listed(listed), "href", None) == href
+
+
+def test_a_host_is_its_name_whatever_the_scheme_port_case_or_last_dot():
+    urls = ("http://example.com", "https://EXAMPLE.com.:8443/x")
+    assert {host_name(parse_listed(url)) for url in urls} == {"example.com"}
+
+
+def test_what_is_stored_keeps_its_form():
+    assert (host_key("example.com"), url_key("https://example.com/")) == (712282886289986355, "2er1dGFCpZV9AXUx")
+    assert stored(Entry("u")) == '["u"]' and stored(Result(1, 2, 3, 200, "", None, "t")) == '[1,2,3,200,"",null,"t"]'
+    progress = Progress(1, url="u", chain=[("v", 301)], cookies=b"\xff", public=True)
+    assert msgspec.json.decode(stored(progress), type=Progress) == progress
+
+
+def test_durations_and_sizes_take_units():
+    assert [parse_duration(text) for text in ("500ms", "2h", "1h 30m", ".5", 3)] == [0.5, 7200, 5400, 0.5, 3]
+    assert [parse_size(text) for text in ("5MB", "10MiB", "1.5 kb", 7)] == [5_000_000, 10 * 2**20, 1500, 7]
+    assert [show_duration(seconds) for seconds in (0, 0.25, 3, 75, 75_000)] == ["0s", "250ms", "3s", "1m15s", "20h50m"]
+
+
+@pytest.mark.parametrize(
+    "given",
+    [
+        *({"delay": value} for value in ("nan", "inf", float("nan"), -1, "1 fortnight", "", True, "2d")),
+        *({"threads": value} for value in (0, 1.5, "many", 10**6)),
+        {"name": "123"},
+        {"name": "a\x1bb"},
+        {"headers": ["X-A: b\r\nX-C: d"]},
+        {"fields": ["title=css:h1"]},
+        {"fields": ["a=css:h1", "a[]=css:h2"]},
+        {"include": "("},
+        {"url_template": "https://example.com/"},
+        {"proxy": "ftp://ann:hunter2@example.com"},
+        {"cookies": "/etc/passwd"},
+    ],
+)
+def test_a_bad_option_is_refused_by_name_and_repeats_no_secret(given):
+    with pytest.raises(BadInput, match=next(iter(given))) as refusal:
+        check_options(given)
+    assert "hunter2" not in str(refusal.value)
+
+
+def test_shown_options_hold_no_secret():
+    given = {
+        "headers": ["X-Api-Key: hunter2", "Accept-Language: de"],
+        "proxy": "socks5://ann:hunter2@proxy.test",
+        "cookies": {"name": "jar.txt", "text": "a.test\tFALSE\t/\tFALSE\t0\tid\thunter2"},
+    }
+    shown = shown_options(apply_options(Options(), check_options(given)))
+    assert "hunter2" not in str(shown) and (shown["cookies"], shown["headers"]["Accept-Language"]) == ("jar.txt", "de")
+
+
+def test_passwords_and_controls_are_kept_out_of_sight():
+    urls = ["http://ann:p@ss@a.test/x@y", "https://token@a.test", "http://a.test/@ann"]
+    assert [*map(without_password, urls)] == ["http://ann:***@a.test/x@y", "https://***@a.test", urls[2]]
+    assert printable("a\x1b[2J\tb\x9b") == "a\\x1b[2J b\\x9b"
+
+
+def test_every_ceiling_that_matches_a_host_holds():
+    hosts = {"*": Ceiling(per_host=4), "*.a.test": Ceiling(delay=5), "x.a.test": Ceiling(8, 1)}
+    found = [ceiling_for(hosts, name) for name in ("x.a.test", "y.x.a.test", "a.test")]
+    assert found == [Ceiling(4, 5), Ceiling(4, 5), Ceiling(4, 0)]

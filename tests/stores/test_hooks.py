@@ -1,0 +1,43 @@
+import json
+
+import psutil
+import pytest
+
+from scraperd.model.errors import BadInput
+from tests.support.daemon import eventually
+
+
+def with_hook(daemon, script, more=""):
+    return daemon.configure(f"{more}\n[hooks]\ntell = {json.dumps(['sh', '-c', script])}", engines=1).start()
+
+
+def hook_events(daemon, task):
+    return [event["text"] for event in daemon.client.log(task) if event["kind"] == "hook"]
+
+
+def test_a_hook_gets_the_completed_task_and_runs_once(unstarted, site, tmp_path):
+    daemon = with_hook(unstarted, f"cat >> {tmp_path}/heard; exit 3")
+    with pytest.raises(BadInput, match="no hook true"):
+        daemon.add(site.pages(1), on_complete="true")
+    task = daemon.add(site.pages(2), on_complete="tell")
+    assert eventually(lambda: hook_events(daemon, task)) == ["hook tell failed with exit code 3"]
+    heard = json.loads((tmp_path / "heard").read_text())
+    assert (heard["id"], heard["status"], heard["done"]) == (task, "completed", 2)
+
+
+def test_a_hook_that_runs_too_long_is_killed_with_its_children(unstarted, site, tmp_path):
+    daemon = with_hook(unstarted, f"sleep 600 & echo $! > {tmp_path}/child; wait", 'hook_timeout = "2s"')
+    task = daemon.add(site.pages(1), on_complete="tell")
+    assert eventually(lambda: hook_events(daemon, task)) == ["hook tell was killed after 2s (hook_timeout)"]
+    child = int((tmp_path / "child").read_text())
+    eventually(lambda: all(p.pid != child or p.info["status"] == "zombie" for p in psutil.process_iter(["status"])))
+
+
+def test_a_hook_that_a_crash_cut_short_runs_again_before_its_task_expires(unstarted, site, tmp_path):
+    daemon = with_hook(unstarted, f"echo >> {tmp_path}/runs; exec sleep 600")
+    task = daemon.add(site.pages(1), on_complete="tell", keep=0)
+    eventually((tmp_path / "runs").exists)
+    daemon.kill()
+    daemon.start()
+    eventually(lambda: (tmp_path / "runs").read_text() == "\n\n", seconds=60)
+    assert daemon.status_of(task) == "completed"
