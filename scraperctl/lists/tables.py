@@ -6,11 +6,11 @@ from collections.abc import Iterable, Iterator
 from itertools import takewhile
 from typing import NamedTuple
 
+from scraperctl.client.upload import Row
 from scraperctl.lists.cells import (
     Cells,
     Likeness,
     Reading,
-    Row,
     could_be_heading,
     is_heading,
     likeness,
