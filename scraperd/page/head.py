@@ -21,6 +21,7 @@ from scraperd.page.scanner import Scanner
 from scraperd.page.tree import Tree, collapse, parse, xhtml_as_html
 
 SHORT_PAGE = 4 * KIB  # pages that only redirect are short, and often have their <meta> in the body
+PAST_HEAD = 2 * KIB  # a refresh may stand early in the body of a page of any length
 FIRST_PREFIX = 32 * KIB
 GUESSING_PREFIX = 128 * KIB  # a title alone is too little text to tell a legacy charset by
 
@@ -57,8 +58,11 @@ class HeadReader:
             verdict = scanner.advance(data, whole=whole)
             if verdict == "more":
                 return None
-            if verdict == "done" and (head := self._scanned(data, scanner)):
-                return head
+            if verdict == "done":
+                if (body := _body_start(data, scanner.position, whole=whole)) is None:
+                    return None
+                if head := self._scanned(data, scanner, body):
+                    return head
             self._scanner = None
             while self._prefix <= scanner.position:
                 self._prefix *= 2
@@ -85,8 +89,8 @@ class HeadReader:
         if not self._xhtml and (charset is None or charset.keeps_ascii):
             self._scanner = Scanner(charset.bom_size() if charset else 0)
 
-    def _scanned(self, data: bytearray, scanner: Scanner) -> Head | None:
-        """None if the scanned bytes turn out not to be enough."""
+    def _scanned(self, data: bytearray, scanner: Scanner, body: bytearray) -> Head | None:
+        """None if the scanned bytes turn out not to be enough. `body` is what `_body_start` gave."""
         end, metas = scanner.position, b"".join(scanner.metas)
         if self._short_size and _META.search(data, end, self._short_size):
             return None
@@ -105,9 +109,13 @@ class HeadReader:
         elif "&" in text or "\0" in text:
             text = _title_text(parse(f"<title>{text}", self._parser))
         refresh = None
-        if b"refresh" in metas.lower():
-            refresh = refreshes.from_meta(charset.decode(data[:end]), self._url, charset.name)
+        if b"refresh" in metas.lower() or self._may_refresh(body):
+            refresh = refreshes.from_meta(charset.decode(data[: end + len(body)]), self._url, charset.name)
         return Head(charset, _as_title(text), refresh)
+
+    def _may_refresh(self, body: bytearray) -> bool:
+        """Spares a parse of the head for the many pages that have the word in a script or a <noscript>."""
+        return b"refresh" in body and refreshes.from_meta(body.decode("latin-1"), self._url, "utf-8") is not None
 
     def _parsed(self, data: bytearray, *, whole: bool) -> Head | None:
         charset = self._declared(data) or charsets.if_evident(data)
@@ -120,6 +128,12 @@ class HeadReader:
             return None
         title = _as_title(_title_text(tree)) if tree else None
         return Head(charset, title, refreshes.from_meta(markup, self._url, charset.name))
+
+
+def _body_start(data: bytearray, head_end: int, *, whole: bool) -> bytearray | None:
+    """The bytes after the head that are searched for a refresh, in lower case. None until they have all come."""
+    body, closed, _ = data[head_end : head_end + PAST_HEAD].lower().partition(b"</html>")
+    return body if whole or closed or len(body) == PAST_HEAD else None
 
 
 def _short_size(headers: Headers) -> int:

@@ -32,6 +32,7 @@ NEWER = ["<template>", "</template>", "<select>", "</select>", "</p>", "</br>"]
 @pytest.fixture(autouse=True)
 def short_prefixes(monkeypatch):
     monkeypatch.setattr(head, "FIRST_PREFIX", 24)
+    monkeypatch.setattr(head, "PAST_HEAD", 60)
 
 
 def documents(seed, count, extra=()):
@@ -80,6 +81,7 @@ def test_a_task_with_fields_gets_the_same_title_and_refresh():
         assert (with_fields.title, with_fields.refresh) == (alone.title, alone.refresh), markup
 
 
-def test_the_random_pages_do_stop_early():
+def test_the_random_pages_do_stop_early(monkeypatch):
+    monkeypatch.setattr(head, "PAST_HEAD", 8)
     early = sum(any(map(reader().feed, pieces(markup, 1))) for markup in documents(1, 1000))
     assert early > 100

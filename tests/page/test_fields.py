@@ -117,7 +117,7 @@ def test_a_download_gives_its_headers_unread():
 
 
 def test_the_whole_page_is_read_only_for_fields_that_need_it():
-    head = b"<title>T</title></head><body>"
+    head = b"<title>T</title></head><body>" + b"text " * 1000
     assert reader(fields={"a": "header:Server"}).feed(head)
     assert not reader(fields={"a": "css:title"}).feed(head)
 

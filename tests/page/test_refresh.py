@@ -1,6 +1,7 @@
 import pytest
 
-from tests.page.reading import read
+from scraperd.page.head import PAST_HEAD
+from tests.page.reading import read, reader
 
 NEXT = "http://shop.test/dir/next"
 META = '<meta http-equiv="refresh" content="0; url=next">'
@@ -60,6 +61,20 @@ def test_a_short_page_may_have_its_meta_in_the_body():
     body = f"<head><title>Moved</title></head><body><p>One moment{META}</body>"
     for size in (1, 1000):
         assert read(body, size=size, headers=[("Content-Length", str(len(body)))]).refresh == NEXT
+
+
+@pytest.mark.parametrize("options", [{}, {"fields": {"p": "css:p"}}])
+@pytest.mark.parametrize(("beyond", "target"), [(-1500, NEXT), (0, NEXT), (1, None)])
+def test_a_long_page_may_have_its_meta_early_in_the_body(beyond, target, options):
+    body = "<head><title>Moved</title></head>" + "<body>".ljust(PAST_HEAD + beyond - len(META)) + META + "text " * 9000
+    for size in (7, 1000, len(body)):
+        assert read(body, size=size, **options).refresh == target
+
+
+def test_no_refresh_is_awaited_after_the_end_tag_of_the_page():
+    reading = reader()
+    assert not reading.feed(b"<head><title>T</title></head><body>text</body>")
+    assert reading.feed(b"</HTML>")
 
 
 def test_the_header_comes_before_the_meta():

@@ -2,6 +2,7 @@ import pytest
 
 from scraperd.model.limits import MAX_TITLE_CHARS
 from scraperd.page import scanner
+from scraperd.page.head import PAST_HEAD
 from tests.page.reading import pieces, read, reader
 
 PARSERS = pytest.mark.parametrize("parser", ["lexbor", "html5lib"])
@@ -47,10 +48,10 @@ def test_a_huge_title_is_cut():
 
 
 @pytest.mark.parametrize("end", ["</head><body>", "<body class=a>", "</head>t", "</head>\n<div>"])
-def test_nothing_after_a_plain_head_is_needed(end):
+def test_little_after_a_plain_head_is_needed(end):
     reading = reader()
     assert not reading.feed(b"<html><head><title>Feed</title><script>'</head><body>'</script>")
-    assert reading.feed(end.encode())
+    assert reading.feed(end.encode() + b" " * PAST_HEAD)
     assert reading.finish().title == "Feed"
 
 
