@@ -9,12 +9,15 @@ from scraperctl.lists.cells import BLANKS, Reading, is_heading, quoted, trim
 from scraperctl.lists.headers import find_lone_header
 
 _COMMENT = re.compile(r"(?<=\s)#(?:\s|$)|(?<=\s\s)#|(?<=\t)#")
+_SPACED_URL = re.compile(r"https?://\S+ ", re.IGNORECASE)
 _PAIRS = {'"': '"', "'": "'", "<": ">", "“": "”", "„": "“", "‘": "’"}
 
 
 def plain_rows(sample: list[str], rest: Iterator[str], reading: Reading) -> Iterator[Row]:
     first = list(_values(iter(sample), reading))
     header = find_lone_header(first, reading)
+    if not reading.keywords and (spaced := next(filter(_SPACED_URL.match, first), None)):
+        reading.note(f"a line is one URL, with its spaces, as in {quoted(spaced)}; put # before a remark")
     if header is None:
         if reading.column not in (None, "1"):
             reading.note(f"it has no columns, so --column {reading.column} does not apply")

@@ -1,7 +1,8 @@
 """The process that reads a workbook on stdin, and writes its cells as text to stdout, in msgpack.
 
-It writes the visible sheets' names, then [sheet, row number, cells] for each row that is not empty. A string in place
-of any of these says what went wrong.
+It writes the visible sheets' names, then [sheet, row number, cells, links] for each row that is not empty. The links
+are [index of the cell, address or ""] for each column that has any. A string in place of any of these says what went
+wrong.
 """
 
 import os
@@ -14,7 +15,7 @@ from datetime import datetime, time
 import msgpack
 from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
-from scraperctl.lists.padding import padded_cells
+from scraperctl.lists.xlsx import linked_cells, padded_cells
 
 
 def main() -> None:
@@ -42,12 +43,14 @@ def _messages() -> Iterator[object]:
         if sheet.start is None:
             continue
         padded = padded_cells(sys.stdin.buffer, name)
+        linked = sorted(linked_cells(sys.stdin.buffer, name).items())
         for number, row in enumerate(sheet.iter_rows(), 1):  # from the sheet's first row, and its first used column
             for column, digits in padded.get(number, {}).items():
                 if 0 <= (at := column - sheet.start[1]) < len(row) and type(row[at]) in (int, float):
                     row[at] = _text(row[at]).zfill(digits)
             if any(cells := [cell if type(cell) is str else _text(cell) for cell in row]):
-                yield name, number, cells
+                links = ((column - sheet.start[1], urls.get(number, "")) for column, urls in linked)
+                yield name, number, cells, [(at, url) for at, url in links if 0 <= at < len(cells)]
 
 
 def _text(cell: object) -> str:

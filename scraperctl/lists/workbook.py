@@ -14,7 +14,7 @@ from typing import IO, Any
 import msgpack
 
 from scraperctl.client.upload import Row
-from scraperctl.lists.cells import Cells, Reading, quoted, take_sample, too_long, trim
+from scraperctl.lists.cells import Cells, Likeness, Reading, likeness, quoted, take_sample, too_long, trim
 from scraperctl.lists.columns import NoSuchColumn
 from scraperctl.lists.tables import find_layout, table_rows
 from scraperd.model.errors import BadInput
@@ -51,7 +51,9 @@ def _first_list(messages: Iterator[Any], reading: Reading) -> Iterator[Row]:
     sheets: list[str] = next(messages)
     refusal = None
     for sheet, group in groupby(messages, itemgetter(0)):
-        rows = map(_cells, group)
+        first = take_sample(group)
+        by_links = not reading.keywords and _has_mostly_links(first)
+        rows = (_cells(message, by_links) for message in chain(first, group))
         sample = take_sample(rows)
         try:
             layout = find_layout(sample, reading)
@@ -60,14 +62,25 @@ def _first_list(messages: Iterator[Any], reading: Reading) -> Iterator[Row]:
             continue
         if others := [quoted(name) for name in sheets if name != sheet]:
             reading.note(f"read the sheet {quoted(sheet)}, and not {', '.join(others)}")
+        if by_links:
+            reading.note("took the addresses behind the links, and kept their text as a further column")
         yield from table_rows(chain(sample, rows), layout, reading)
         return
     if refusal:
-        raise BadInput(f"{refusal}. A link behind a cell's text is not read")
+        raise refusal
 
 
-def _cells(message: Any) -> Cells:
-    _, line, cells = message
+def _has_mostly_links(messages: list[Any]) -> bool:
+    """Whether more rows have an address behind a cell than show one."""
+    linked = sum(any(url for _, url in links) for *_, links in messages)
+    shown = (any(likeness(trim(cell)) >= Likeness.HOST for cell in cells) for _, _, cells, _ in messages)
+    return linked > 0 and linked > sum(shown)
+
+
+def _cells(message: Any, by_links: bool) -> Cells:
+    _, line, cells, links = message
+    for at, url in links if by_links else ():
+        cells = [*cells[:at], url or cells[at], *cells[at + 1 :], cells[at] if url else ""]
     if sum(map(len, cells)) > MAX_LINE_CHARS:
         raise too_long(line)
     return line, [trim(cell) for cell in cells]

@@ -169,3 +169,9 @@ def test_keywords_keep_their_commas_quotes_hashes_and_zeros(read):
     lines = ["green tea", "a&b/c", "tea, green", '"exact words"', "#tag", "C # minor", "007"]
     assert read("# a comment\n" + "\n".join(lines), keywords=True) == lines
     assert read("code\nred\n", keywords=True) == ["code", "red"]
+
+
+def test_words_after_a_url_are_kept_in_it_and_a_note_says_so(read, notes):
+    lines = ["https://a.example/one", "https://b.example/two Cake shop"]
+    assert read("\n".join(lines)) == lines
+    assert len(notes) == 1 and "two Cake shop" in notes[0]

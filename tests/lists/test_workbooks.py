@@ -47,11 +47,31 @@ def test_the_first_visible_sheet_with_urls_is_read_and_the_others_are_named(read
     assert any('read the sheet "Shops"' in note and '"More"' in note for note in notes)
 
 
-def test_a_sheet_with_links_behind_its_text_is_refused_with_that_hint(read):
-    made = book(Shops=[["name", "city"], ["Tea", "Leeds"]])
-    made["Shops"]["A2"].hyperlink = A
-    with pytest.raises(BadInput, match=r"no column holds URLs.*link behind"):
-        read(saved(made))
+def linked(rows, **links):
+    made = book(Shops=rows)
+    for cell, url in links.items():
+        made["Shops"][cell].hyperlink = url
+    return saved(made)
+
+
+@pytest.mark.parametrize("column", [None, "shop"])
+def test_links_behind_cells_are_the_urls_where_the_text_has_none(read, notes, column):
+    rows = [[None, "shop", "city"], [None, "Tea", "Leeds"], [None, "Cake.com", "York"], [None, "Buns", "Hull"]]
+    assert read(linked(rows, B2=A, B3=B, C2="mailto:x@a.example"), column=column) == [
+        (A, {"city": "Leeds", "3": "Tea"}),
+        (B, {"city": "York", "3": "Cake.com"}),
+        ("Buns", {"city": "Hull"}),
+    ]
+    assert any("behind the links" in note for note in notes)
+
+
+def test_links_need_no_header(read):
+    assert read(linked([["Tea"], ["Cake"]], A1=A, A2=B)) == [(A, {"2": "Tea"}), (B, {"2": "Cake"})]
+
+
+def test_text_that_is_a_url_or_a_keyword_beats_a_link(read):
+    assert read(linked([["name", "url"], ["Tea", A]], A2=B, B2=B)) == [(A, {"name": "Tea"})]
+    assert read(linked([["sku"], ["T1"]], A2=B), keywords=True) == [("T1", {"sku": "T1"})]
 
 
 @pytest.mark.parametrize("corner", ["CU1000000", "XFD1048576"])

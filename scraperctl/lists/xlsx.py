@@ -1,11 +1,13 @@
-"""Finds the numbers that an xlsx shows with leading zeros, as ids often are. The workbook library reads no formats."""
+"""Reads from an xlsx what the workbook library does not: numbers shown with leading zeros, and links behind cells."""
 
+import posixpath
 import re
 from typing import IO
 from xml.etree import ElementTree
 from zipfile import BadZipFile, ZipFile
 
 _ZEROS = re.compile(r"(0{2,40})(?:;.*)?")
+_RANGE = re.compile(r"([A-Z]{1,3})(\d{1,7})(?::[A-Z]{1,3}(\d{1,7}))?")
 
 
 def padded_cells(file: IO[bytes], sheet: str) -> dict[int, dict[int, int]]:
@@ -16,6 +18,19 @@ def padded_cells(file: IO[bytes], sheet: str) -> dict[int, dict[int, int]]:
                 with book.open(_part_of(book, sheet)) as part:
                     return _cells_in(part, digits)
     except (BadZipFile, KeyError):  # another kind of workbook, or one with no styles
+        pass
+    return {}
+
+
+def linked_cells(file: IO[bytes], sheet: str) -> dict[int, dict[int, str]]:
+    """The web address behind each cell that has one, by its column (from 0) and its row (from 1)."""
+    try:
+        with ZipFile(file) as book:
+            name = _part_of(book, sheet)
+            if urls := {key: url for key, url in _targets(book, name).items() if url.lower().startswith("http")}:
+                with book.open(name) as part:
+                    return _links_in(part, urls)
+    except (BadZipFile, KeyError):  # another kind of workbook, or a sheet that refers to nothing
         pass
     return {}
 
@@ -33,10 +48,31 @@ def _padded_styles(book: ZipFile) -> dict[str, int]:
 
 def _part_of(book: ZipFile, sheet: str) -> str:
     sheets = ElementTree.fromstring(book.read("xl/workbook.xml")).iterfind("{*}sheets/*")
-    ids = {entry.get("name"): value for entry in sheets for key, value in entry.items() if key.endswith("}id")}
-    links = ElementTree.fromstring(book.read("xl/_rels/workbook.xml.rels"))
-    target = {link.get("Id"): link.get("Target", "") for link in links}[ids[sheet]]
+    ids = {entry.get("name"): _target_id(entry) for entry in sheets}
+    target = _targets(book, "xl/workbook.xml")[ids[sheet]]
     return target[1:] if target.startswith("/") else f"xl/{target}"
+
+
+def _targets(book: ZipFile, part: str) -> dict[str, str]:
+    """What a part refers to, by the ids that its elements use."""
+    folder, name = posixpath.split(part)
+    relations = ElementTree.fromstring(book.read(f"{folder}/_rels/{name}.rels"))
+    return {relation.attrib["Id"]: relation.get("Target", "") for relation in relations}
+
+
+def _target_id(element: ElementTree.Element) -> str:
+    return next((value for key, value in element.items() if key.endswith("}id")), "")
+
+
+def _links_in(part: IO[bytes], urls: dict[str, str]) -> dict[int, dict[int, str]]:
+    found: dict[int, dict[int, str]] = {}
+    for _, element in ElementTree.iterparse(part):
+        cells = _RANGE.fullmatch(element.get("ref", "")) if element.tag.endswith("}hyperlink") else None
+        if cells and (url := urls.get(_target_id(element))):
+            rows = range(int(cells[2]), int(cells[3] or cells[2]) + 1)
+            found.setdefault(_column(cells[1]), {}).update(dict.fromkeys(rows, url))
+        element.clear()
+    return found
 
 
 def _cells_in(part: IO[bytes], digits: dict[str, int]) -> dict[int, dict[int, int]]:
