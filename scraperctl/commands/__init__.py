@@ -116,11 +116,19 @@ def run_command(arguments: list[str]) -> int:
         error.show()
         return error.exit_code
     except click.ClickException as error:
-        complain(error.format_message())
+        complain(_message(error))
         if isinstance(error, click.UsageError) and error.ctx:
             note(f"See `{error.ctx.command_path} --help`.")
         return error.exit_code
     return 0
+
+
+def _message(error: click.ClickException) -> str:
+    if isinstance(error, click.NoSuchOption) and error.ctx and not error.ctx.parent:
+        flags = (flag for name in _PLACES for parameter in load(name).params for flag in parameter.opts)
+        if error.option_name in flags:
+            return f"{error.option_name} goes after the command."
+    return error.format_message()
 
 
 def _prepare_streams() -> None:

@@ -35,6 +35,8 @@ _PLACES = ("up", "down", "top", "bottom")
 @json_option
 def list_(completed: bool, everything: bool, as_json: bool) -> None:
     """Show the queue in order, or the completed tasks."""
+    if completed and everything:
+        raise click.UsageError("--completed and --all exclude each other.")
     tasks = connected().list("all" if everything else "completed" if completed else "queue")
     nothing = "The queue is empty. `list --completed` shows the tasks that have completed."
     if everything or completed:

@@ -58,6 +58,9 @@ def test_every_task_option_is_a_flag_of_each_command_that_takes_options():
     ("args", "words"),
     [
         (["lsit"], ["Did you mean 'list'"]),
+        (["--json", "list"], ["--json goes after the command"]),
+        (["--sockt", "x", "list"], ["Did you mean", "--socket"]),
+        (["list", "--completed", "--all"], ["exclude each other"]),
         (["help", "reslts"], ["'results'"]),
         (["add", URL, "--dealy", "1"], ["--delay"]),
         (["add", URL, "--per-host", "0"], ["--per-host", "1 to"]),
