@@ -67,17 +67,21 @@ class Fetcher:
         """Waits for a permit of the host and then a thread of the task. None: the lane has closed meanwhile."""
         permits, threads = lane.host.permits, lane.work.threads
         while not lane.closed:
-            permit = permits.take()
+            first = permits.take()
+            if gave_way := threads.are_all_busy and len(lane.host.lanes) > 1:
+                first.release()  # or another task would wait for this one's threads
             try:
                 threads.take()
-                if permits.out <= permits.limit and not lane.closed:  # the limit may have fallen meanwhile
-                    return permit
-                threads.release()
             except BaseException:
-                permit.release()
+                first.release()
                 self._crew.hosts.retire_if_idle(lane.host)
                 raise
-            permit.release()
+            permit = permits.take_if_free() if gave_way else first
+            if permit and permits.out <= permits.limit and not lane.closed:  # the limit may have fallen meanwhile
+                return permit
+            threads.release()
+            if permit:
+                permit.release()
         self._crew.hosts.retire_if_idle(lane.host)
         return None
 
@@ -105,7 +109,7 @@ class Fetcher:
             hold = lane.host.delay_for(lane.work.options)
         if not crew.running and not lane.jobs:
             crew.tools.outbox.at_once()  # nothing is coming that could share the report
-        crew.frontier.finish(lane)
+        crew.frontier.finish(lane, outcome)
         return hold
 
     def _wait(self, lane: Lane, hold: float) -> None:

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from scraperd.model.joiner import Joiner, joiner
+from scraperd.model.limits import MAX_LINKS_BYTES
 from scraperd.model.options import Options
 from scraperd.model.result import Entry, Role, Trail
 from scraperd.model.text import without_password
@@ -45,14 +46,20 @@ def find(page: Page, entry: Entry, recipe: Recipe, home: Url, final: Url, public
     findings = Findings(skipped=links.skipped | ({"nofollow": page.nofollow} if page.nofollow else {}))
     parent = without_password(entry.url)
     origin = home.href.removesuffix(home.target)
+    room = MAX_LINKS_BYTES
 
     def add(urls: Iterable[Url], role: Role) -> None:
+        nonlocal room
         for url in urls:
+            if room <= 0:
+                findings.skipped["too_many"] = findings.skipped.get("too_many", 0) + 1
+                continue
             trail = Trail(depth, parent, role, origin, (host_name(url),) if from_sitemap else scope)
             # A listed root stands for its site's sitemaps, and must not keep the home page out.
             apart = "page" if recipe.options.sitemap and role == "page" and url.target == "/" else ""
             findings.found.append((url, role))
             findings.joiners.append(joiner(Entry(url.href, public, trail), url, apart=apart))
+            room -= len(findings.joiners[-1].entry)
 
     add(filter(None, map(parse_url, page.sitemaps)), "sitemap")
     add(links.follow, "page")

@@ -17,7 +17,7 @@ from scraperd.engine.lane import Lane
 from scraperd.engine.outbox import Outbox
 from scraperd.engine.work import Work
 from scraperd.model.urls import SHARD_SHIFT, host_name, parse_listed
-from scraperd.protocol.link import SCAN_HOSTS, SCAN_ROWS, Feed, HostNote, Job, Need, Place, Supply, Want
+from scraperd.protocol.link import SCAN_HOSTS, SCAN_ROWS, Defer, Feed, HostNote, Job, Need, Place, Record, Supply, Want
 
 MAX_LANES = 2048  # shared evenly by the working tasks
 USUAL_LANES = 256  # a task opens more only while its threads lack work
@@ -50,6 +50,7 @@ class Frontier:
         # One Want is out at a time. These say what it asked.
         self._asked: dict[int, tuple[Work, dict[int, Lane], deque[tuple[int, int]] | None]] | None = None
         self._held_acks: list[Place] = []
+        self._awaited: dict[Place, Lane] = {}
 
     # What the plan changes
 
@@ -98,8 +99,12 @@ class Frontier:
         self._review(lane)
         return job
 
-    def finish(self, lane: Lane) -> None:
+    def finish(self, lane: Lane, outcome: Record | Defer) -> None:
         lane.running -= 1
+        # If the lane closed until its next rows came, its task's limits would stop binding the others meanwhile.
+        if len(lane.host.lanes) > 1 and (isinstance(outcome, Defer) or outcome.links):
+            self._awaited[outcome.place] = lane
+            lane.awaited += 1
         self._review(lane)
 
     # What the manager calls
@@ -156,7 +161,11 @@ class Frontier:
         self._held_acks += places
         if self._asked is None:
             self._outbox.acknowledge(self._held_acks)
-            self._held_acks = []
+            acks, self._held_acks = self._held_acks, []
+            for place in acks if self._awaited else ():
+                if lane := self._awaited.pop(place, None):
+                    lane.awaited, lane.more = lane.awaited - 1, True
+                    self._review(lane)
 
     def receive(self, feed: Feed) -> None:
         asked, self._asked = self._asked or {}, None
@@ -261,7 +270,7 @@ class Frontier:
                 lane.work.hungry.add(lane)
                 if len(lane.jobs) <= SCAN_ROWS:  # else it can wait for the tick, and share a Want with others
                     self._wake.set()
-        elif not (lane.jobs or lane.running or lane.sleeping):
+        elif not (lane.jobs or lane.running or lane.sleeping or lane.awaited):
             self._close(lane)
             if lane.work.unscanned and self._asked is None and self._wants_scan(lane.work):
                 self._wake.set()

@@ -4,6 +4,7 @@ import random
 from dataclasses import dataclass
 
 FAILURES_UNTIL_DOWN = 20  # in a row
+FALTERS_UNTIL_DOWN = 100  # likewise; more, since a few URLs in a row may well be at fault themselves
 LONGEST_BACKOFF = 60.0
 _RECOVERY_PER_ANSWER = 0.2
 _MOST_PUSHBACK = 9.0
@@ -19,6 +20,7 @@ class Health:
     pushback: float = 0.0  # one more for each 429, and a little less for each other answer
     failures: int = 0  # in a row
     down_for: float = 0.0  # the rests since it was taken to be down
+    falters: int = 0  # in a row: it took the connection, and then hung up or said that its server is away
 
     @property
     def is_down(self) -> bool:
@@ -31,7 +33,12 @@ class Health:
 
     def answered(self) -> None:
         self.pushback = max(0.0, round(self.pushback - _RECOVERY_PER_ANSWER, 6))
-        self.failures, self.down_for = 0, 0.0
+        self.failures, self.falters, self.down_for = 0, 0, 0.0
+
+    def faltered(self) -> bool:
+        """Returns whether it counts as a failure."""
+        self.falters += 1
+        return self.is_down or self.falters > FALTERS_UNTIL_DOWN - FAILURES_UNTIL_DOWN
 
     def pushed_back(self, retry_after: float | None) -> float:
         """Returns the rest that it gets."""

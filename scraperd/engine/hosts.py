@@ -46,6 +46,7 @@ class Host:
         self._crawl_delays: dict[tuple[str, str], float] = {}  # by origin and user agent, once robots.txt is known
         self._last_crawl_delay = 0.0
         self._given_up: dict[int, float] = {}
+        self._pushed_at = 0.0
         self._timer: Any = None
 
     def refresh(self) -> None:
@@ -102,8 +103,9 @@ class Host:
             self.refresh()
 
     def begin_delay(self, seconds: float) -> None:
-        self.delay_ends_at = monotonic() + seconds
-        if seconds >= LONG_REST:
+        now = monotonic()
+        was_long, self.delay_ends_at = self.delay_ends_at - now >= LONG_REST, now + seconds
+        if seconds >= LONG_REST or was_long:
             self._store(seconds)
 
     def rest(self, seconds: float, why: str, *, tell: bool = True) -> None:
@@ -121,7 +123,7 @@ class Host:
 
     def answered(self) -> None:
         self.has_answered = True
-        if self.health.pushback or self.health.failures:
+        if self.health.pushback or self.health.failures or self.health.falters:
             was_stored = self.health.pushback or self.health.is_down
             self.health.answered()
             self._given_up.clear()
@@ -129,19 +131,22 @@ class Host:
                 self._store()
                 self.refresh()
 
-    def pushed_back(self, status: int, retry_after: float | None) -> None:
+    def pushed_back(self, status: int, retry_after: float | None, asked_at: float) -> None:
         why = f"it answered {status}" + ("" if retry_after is None else " with Retry-After")
-        if self.is_resting:  # this request was in flight when the first one was refused
+        if self.is_resting or asked_at < self._pushed_at:  # this request was in flight when another was refused
             self.rest(retry_after or 0.0, why)
-        elif not self._give_up():
-            self.rest(self.health.pushed_back(retry_after), why)
         else:
-            self.rest(0.0, why)
+            self._pushed_at = monotonic()
+            self.rest(0.0 if self._give_up() else self.health.pushed_back(retry_after), why)
+
+    def faltered(self) -> None:
+        if self.health.faltered():
+            self.failed()
 
     def failed(self) -> None:
         if not self.is_resting and not self._give_up() and (rest := self.health.failed(self._table.host_down_after)):
             self.health.down_for += rest
-            self.rest(rest, f"it has failed {self.health.failures} times in a row")
+            self.rest(rest, f"it has failed {max(self.health.failures, self.health.falters)} times in a row")
 
     def _give_up(self) -> bool:
         if self.health.down_for < self._table.host_down_after - 1e-6:

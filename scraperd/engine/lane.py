@@ -19,6 +19,7 @@ class Lane:
     jobs: deque[Job] = field(default_factory=deque)  # those that are due
     sleeping: int = 0
     running: int = 0
+    awaited: int = 0  # outcomes that may bring it more rows once they are on disk
     taken: int = 0  # the last ticket that came from the store
     batch: int = SCAN_ROWS  # how many rows were last asked for
     more: bool = True  # the store may have later ones

@@ -17,6 +17,7 @@ def manage(crew: Crew, enforce_plan: Callable[[], None]) -> None:
         kill_stuck(crew, now)
         enforce_plan()
         crew.frontier.tick(now)
+        crew.tools.parser.tick()
         crew.assign_unstaffed()
         if now - tidied_at >= 1:
             tidied_at = now

@@ -26,7 +26,6 @@ from scraperd.protocol.link import (
 GATHER_SECONDS = 0.03
 MAX_UNACKNOWLEDGED = 2000
 MAX_UNACKNOWLEDGED_BYTES = 16 * MIB
-_BYTES_PER_LINK = 300
 
 
 class Outbox:
@@ -53,10 +52,7 @@ class Outbox:
         self._payloads.put(self._encode(message))
 
     def put(self, outcome: Record | Defer) -> None:
-        size = 1
-        if isinstance(outcome, Record):
-            size = len(outcome.result) + len(outcome.page or b"") + _BYTES_PER_LINK * len(outcome.links)
-        self.taken[outcome.place] = size
+        self.taken[outcome.place] = size = outcome.size if isinstance(outcome, Record) else 1
         self._unacknowledged += 1
         self._bytes += size
         self._outcomes.append(outcome)

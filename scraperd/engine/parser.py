@@ -2,8 +2,10 @@
 
 import signal
 from collections.abc import Callable
+from time import monotonic
 from typing import Any, TypeVar, cast
 
+import gevent
 from gevent.event import AsyncResult
 from gevent.queue import Queue
 
@@ -15,6 +17,7 @@ from scraperd.web.shortage import Shortage, is_shortage
 
 T = TypeVar("T")
 CHANNEL_SIZE = 32
+TURN_SECONDS = 0.25  # of parsing since the manager's last tick, after which the others get a turn
 # Python code and `re` can be interrupted, which spares the engine. Only a kill stops a parser that is written in C.
 CPU_SECONDS_PER_PAGE = HEARTBEAT_LIMIT - 1.5
 
@@ -28,6 +31,7 @@ class Parser:
         self._note = note
         self._channel: Queue[tuple[Parsing, Callable[[], Any], AsyncResult[Any]]] = Queue(CHANNEL_SIZE)
         self._is_parsing = False
+        self._busy = 0.0
 
     def submit(self, parsing: "Parsing", step: Callable[[], T]) -> T:
         reply: AsyncResult[T] = AsyncResult()
@@ -38,6 +42,7 @@ class Parser:
         signal.signal(signal.SIGVTALRM, self._interrupt)
         while True:
             parsing, step, reply = self._channel.get()
+            started = monotonic()
             self._note.write(parsing.place)
             try:
                 reply.set(self._timed(parsing, step))
@@ -53,6 +58,13 @@ class Parser:
                     reply.set_exception(FetchError("parse", f"the page crashed the parser: {error!r:.200}"))
             self._note.clear()
             del parsing, step, reply  # they hold the page
+            self._busy += monotonic() - started
+            if self._busy > TURN_SECONDS:  # a line of slow pages would hold up the heartbeat, and pass for a freeze
+                self._busy = 0.0
+                gevent.sleep(0.05)
+
+    def tick(self) -> None:
+        self._busy = 0.0
 
     def _timed(self, parsing: "Parsing", step: Callable[[], T]) -> T:
         signal.setitimer(signal.ITIMER_VIRTUAL, max(parsing.cpu_left, 0.001))

@@ -21,6 +21,9 @@ class Permits:
         self.out += 1
         return Permit(self)
 
+    def take_if_free(self) -> "Permit | None":
+        return self.take() if self._semaphore.counter else None
+
     def set_limit(self, limit: int) -> None:
         """A lower limit takes effect as permits return."""
         self.limit = limit

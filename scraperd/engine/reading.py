@@ -1,7 +1,9 @@
 """Passes a body to the parser, piece by piece, until it has heard enough."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import partial
+
+import gevent
 
 from scraperd.engine.parser import Parsing
 from scraperd.model.errors import FetchError
@@ -9,21 +11,35 @@ from scraperd.model.options import Options
 from scraperd.model.result import Result
 from scraperd.page.reader import Page, Reader
 
+PATIENCE_SECONDS = 1.0  # for a piece that the page could do without
+
 
 def read(reader: Reader, pieces: Iterable[bytes], parse: Parsing, kept: list[bytes] | None = None) -> Page:
     """With `kept`, all the pieces are read and added to it, however few the page needs."""
-    page = None
-    for piece in pieces:
-        page = page or parse(partial(_feed, reader, piece))
+    page, is_enough, rest = None, False, iter(pieces)
+    while kept is not None or not is_enough:
+        try:
+            piece = _next_soon(rest) if page and kept is None else next(rest, None)
+        except FetchError:
+            if page and kept is None:
+                return page
+            raise
+        if piece is None:
+            break
+        if not is_enough:
+            page, is_enough = parse(partial(_feed, reader, piece))
         if kept is not None:
             kept.append(piece)
-        elif page:
-            break
-    return page or parse(reader.finish)
+    return page if page and is_enough else parse(reader.finish)
 
 
-def _feed(reader: Reader, piece: bytes) -> Page | None:
-    return reader.finish() if reader.feed(piece) else None
+def _feed(reader: Reader, piece: bytes) -> tuple[Page | None, bool]:
+    return (reader.finish(), True) if reader.feed(piece) else (reader.fallback(), False)
+
+
+def _next_soon(pieces: Iterator[bytes]) -> bytes | None:
+    with gevent.Timeout(PATIENCE_SECONDS, FetchError("timeout", "the body stalled")):
+        return next(pieces, None)
 
 
 def take_from(page: Page, result: Result, options: Options) -> None:

@@ -1,6 +1,8 @@
 """Gets an origin's robots.txt, under the permit of the fetch that needs it (RFC 9309)."""
 
+from collections.abc import Callable
 from time import monotonic
+from typing import TypeVar
 
 from gevent.lock import Semaphore
 
@@ -8,8 +10,8 @@ from scraperd.engine.health import backoff
 from scraperd.engine.robots_cache import Robots
 from scraperd.engine.visit import Visit
 from scraperd.model.errors import FetchError
-from scraperd.model.limits import MAX_ROBOTS_BYTES
-from scraperd.model.urls import Url
+from scraperd.model.limits import KIB, MAX_ROBOTS_BYTES
+from scraperd.model.urls import Url, host_name
 from scraperd.web.cookies import Jar
 from scraperd.web.response import Response
 from scraperd.web.robots import Rules
@@ -17,13 +19,15 @@ from scraperd.web.robots import Rules
 MAX_REDIRECTS = 5
 FAILURE_SECONDS = 600.0  # for how long a robots.txt that kept failing forbids all
 _NO_RULES = Rules(b"")
+_SMALL_RULES = 4 * KIB
+T = TypeVar("T")
 
 
 def check(visit: Visit, url: Url) -> None:
     """Raises FetchError if the URL is forbidden, or if its host cannot be reached."""
     agent = visit.options.user_agent
     robots = rules_for(visit, url)
-    allowed, crawl_delay = robots.rules.allows(url, agent), robots.rules.crawl_delay(agent)
+    allowed, crawl_delay = _ask(visit, robots, lambda rules: (rules.allows(url, agent), rules.crawl_delay(agent)))
     visit.step("robots", url=url, status=robots.status, allowed=allowed, crawl_delay=crawl_delay)
     if not allowed:
         raise FetchError("robots", "the site's robots.txt forbids this URL")
@@ -39,8 +43,14 @@ def rules_for(visit: Visit, url: Url) -> Robots:
             robots = visit.tools.robots.get(origin, monotonic()) or _fetch_or_give_up(visit, url)
         finally:
             host.robots_turn.release()
-    host.learn_crawl_delay(origin, agent, robots.rules.crawl_delay(agent))
+    host.learn_crawl_delay(origin, agent, _ask(visit, robots, lambda rules: rules.crawl_delay(agent)))
     return robots
+
+
+def _ask(visit: Visit, robots: Robots, question: Callable[[Rules], T]) -> T:
+    """A large file can take as long to match as a page to parse, so it goes through the parser like one."""
+    rules = robots.rules
+    return question(rules) if rules.size < _SMALL_RULES else visit.parse(lambda: question(rules))
 
 
 def _fetch_or_give_up(visit: Visit, url: Url) -> Robots:
@@ -72,7 +82,7 @@ def _fetch_or_give_up(visit: Visit, url: Url) -> Robots:
 
 def _fetch(visit: Visit, url: Url) -> tuple[Robots, str]:
     """The rules, and what is wrong if the server failed to give them."""
-    jar, public, origin = Jar(), visit.public, url.origin
+    jar, public = Jar(), visit.public
     status, rules, problem = None, _NO_RULES, ""
     for _ in range(MAX_REDIRECTS + 1):
         try:
@@ -88,7 +98,7 @@ def _fetch(visit: Visit, url: Url) -> tuple[Robots, str]:
         except FetchError as error:
             if error.error in ("bad_url", "denied") and status:
                 break  # it leads nowhere that we may go, which is as if there were none
-            if url.origin == origin:
+            if host_name(url) == visit.host.name:
                 raise
             problem, target = f"leads to a host that fails ({error.detail})", None
         if target is None:

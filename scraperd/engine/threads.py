@@ -18,6 +18,10 @@ class Threads:
     def waiting(self) -> int:
         return len(self._line)
 
+    @property
+    def are_all_busy(self) -> bool:
+        return self.running >= max(self.limit, 1)
+
     def take(self) -> None:
         if self.running < self.limit:
             self.running += 1

@@ -13,7 +13,10 @@ from scraperd.model.text import without_password
 from scraperd.model.urls import Url, host_name
 from scraperd.protocol.link import Doubt, Place, Witness
 from scraperd.web.cookies import Jar
+from scraperd.web.head import Unanswered
 from scraperd.web.response import Response
+
+SERVER_AWAY = frozenset({502, 503, 504, 520, 521, 522, 523, 524, 530})
 
 
 class Visit:
@@ -28,7 +31,7 @@ class Visit:
         self.public = public  # a public address has had a say, so no private one may be asked
         self.steps = (progress.steps or []) if self.work.trial else None
         self.connect_timeout: float | None = None
-        self._has_written = False
+        self._written_at = 0.0  # of the last request
         self.contacted = False  # whether the host has been troubled, so that the permit must be held
         self.doubt: Doubt | None = None  # if it fails now, what of ours might be the cause
 
@@ -48,11 +51,13 @@ class Visit:
         except FetchError as error:
             if error.error in ("dns", "denied"):
                 self.contacted = contacted
+            if isinstance(error, Unanswered) and host_name(url) == self.host.name:
+                self.host.faltered()
             unreached = error.error in ("connect", "proxy") or (error.error == "dns" and error.passing)
             self.doubt = None if not unreached else "names" if error.error == "dns" else "network"
             raise
         except NotTried:
-            self.contacted = contacted or self._has_written  # a proxy that fell silent may have passed it on
+            self.contacted = contacted or bool(self._written_at)  # a proxy that fell silent may have passed it on
             raise
         self.doubt = None
         if host_name(url) == self.host.name:  # robots.txt may lead elsewhere
@@ -70,12 +75,15 @@ class Visit:
             self.steps.append({"step": step, **shown})
 
     def _check_gate(self) -> None:
-        if not self.tools.may_request(self.lane) or self.host.is_resting:
+        host = self.host
+        # The limit may have fallen since the permit was taken: another origin's robots.txt can have a Crawl-delay.
+        is_surplus = not self._written_at and host.permits.out > host.limit
+        if not self.tools.may_request(self.lane) or host.is_resting or is_surplus:
             raise NotTried("the gate is closed")
 
     def _pass_gate(self) -> None:
         self._check_gate()
-        self.doubt, self._has_written = "network", True
+        self.doubt, self._written_at = "network", monotonic()
 
     def _note_answer(self, url: Url, response: Response) -> None:
         if self.lane.witnessed:
@@ -86,6 +94,8 @@ class Visit:
             witness = Witness(url.host, *response.peer, looked_up)
             self.work.count_answer(witness, just_resolved=looked_up and not self.host.has_answered)
         if response.status == 429 or (response.status == 503 and response.header("retry-after") is not None):
-            self.host.pushed_back(response.status, response.retry_after())
+            self.host.pushed_back(response.status, response.retry_after(), self._written_at)
+        elif response.status in SERVER_AWAY:
+            self.host.faltered()
         else:
             self.host.answered()

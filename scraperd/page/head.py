@@ -47,6 +47,7 @@ class HeadReader:
         self._charset: Charset | None = None
         self._scanner: Scanner | None = None
         self._prefix = FIRST_PREFIX
+        self.so_far: Head | None = None  # while only the search for a refresh in the body asks for more
 
     def read(self, data: bytearray, *, whole: bool) -> Head | None:
         """`data` is all of the body so far. None asks for more, and is never the answer for a whole body."""
@@ -59,10 +60,12 @@ class HeadReader:
             if verdict == "more":
                 return None
             if verdict == "done":
-                if (body := _body_start(data, scanner.position, whole=whole)) is None:
+                body, closed, _ = data[scanner.position : scanner.position + PAST_HEAD].lower().partition(b"</html>")
+                self.so_far = self._scanned(data, scanner, body)
+                if not (whole or closed or len(body) == PAST_HEAD):
                     return None
-                if head := self._scanned(data, scanner, body):
-                    return head
+                if self.so_far:
+                    return self.so_far
             self._scanner = None
             while self._prefix <= scanner.position:
                 self._prefix *= 2
@@ -90,7 +93,7 @@ class HeadReader:
             self._scanner = Scanner(charset.bom_size() if charset else 0)
 
     def _scanned(self, data: bytearray, scanner: Scanner, body: bytearray) -> Head | None:
-        """None if the scanned bytes turn out not to be enough. `body` is what `_body_start` gave."""
+        """None if the scanned bytes turn out not to be enough. `body` is the start of the body, in lower case."""
         end, metas = scanner.position, b"".join(scanner.metas)
         if self._short_size and _META.search(data, end, self._short_size):
             return None
@@ -128,12 +131,6 @@ class HeadReader:
             return None
         title = _as_title(_title_text(tree)) if tree else None
         return Head(charset, title, refreshes.from_meta(markup, self._url, charset.name))
-
-
-def _body_start(data: bytearray, head_end: int, *, whole: bool) -> bytearray | None:
-    """The bytes after the head that are searched for a refresh, in lower case. None until they have all come."""
-    body, closed, _ = data[head_end : head_end + PAST_HEAD].lower().partition(b"</html>")
-    return body if whole or closed or len(body) == PAST_HEAD else None
 
 
 def _short_size(headers: Headers) -> int:

@@ -1,8 +1,14 @@
 """Takes a response's body piece by piece, says when it has enough, and gives what the task wants from it."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
+import msgspec
+from selectolax.lexbor import LexborNode
+
+from scraperd.model.errors import FetchError
+from scraperd.model.limits import MAX_VALUES_BYTES, MIB
 from scraperd.model.urls import Url
 from scraperd.page import charset as charsets
 from scraperd.page import mime, refresh
@@ -36,6 +42,9 @@ class Reader(Protocol):
     def finish(self) -> Page:
         """Call it once `feed` has said True or has had the whole body, and never for a body that was cut."""
 
+    def fallback(self) -> Page | None:
+        """What the task gets if the rest of the body never comes; None if what has come is not enough."""
+
 
 def open_reader(recipe: Recipe, url: Url, headers: Headers, *, links: bool) -> Reader:
     return _PageReader(recipe, url, headers, links)
@@ -63,14 +72,21 @@ class _PageReader:
         self._head = self._head or self._head_reader.read(self._data, whole=False)
         return self._head is not None
 
+    def fallback(self) -> Page | None:
+        head = self._head_reader.so_far if self._head_reader else None
+        return self._page(head) if head else None
+
     def finish(self) -> Page:
+        return self._page(self._head)
+
+    def _page(self, head: Head | None) -> Page:
         kind = self._sniff(whole=True)
         assert kind
         page = Page(is_html=self._head_reader is not None)
         found = refresh.from_header(self._headers, self._url)
         charset = None
         if self._head_reader:
-            head = self._head or self._head_reader.read(self._data, whole=True)
+            head = head or self._head_reader.read(self._data, whole=True)
             assert head
             charset, page.title, found = head.charset, head.title, found or head.refresh
             if self._wants_html:
@@ -103,9 +119,9 @@ class _PageReader:
         recipe = self._recipe
         if recipe.each:
             elements = recipe.each.find(document.root) if document.root else []
-            page.items = rows = [{each.name: each.value(document, item) for each in recipe.fields} for item in elements]
+            page.items = rows = _rows(recipe, document, elements)
         else:
-            rows = [{each.name: each.value(document) for each in recipe.fields}]
+            rows = _rows(recipe, document, [None])
             page.fields = rows[0] or None
         page.empty_fields = [
             each.name for each in recipe.fields if all(row[each.name] in (None, "", []) for row in rows)
@@ -116,3 +132,13 @@ class _PageReader:
             else:
                 found, page.nofollow = open_links(document.root)
             page.links = [document.absolute(link) or link for link in dict.fromkeys(found)]
+
+
+def _rows(recipe: Recipe, document: Document, items: Iterable[LexborNode | None]) -> list[dict[str, Any]]:
+    """Elements within each other repeat their text, so a small page can give values of any size."""
+    rows, size = [], 0
+    for item in items:
+        rows.append({each.name: each.value(document, item) for each in recipe.fields})
+        if (size := size + len(msgspec.json.encode(rows[-1]))) > MAX_VALUES_BYTES:
+            raise FetchError("too_large", f"the page's fields come to more than {MAX_VALUES_BYTES // MIB} MiB")
+    return rows

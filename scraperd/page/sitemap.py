@@ -54,6 +54,9 @@ class _SitemapReader:
             self._read(piece, last=False)
         return False
 
+    def fallback(self) -> None:
+        """A part of a sitemap would pass for all of it."""
+
     def finish(self) -> Page:
         self._read(self._gunzip.finish(), last=True)
         if not self._format:

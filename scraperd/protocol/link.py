@@ -168,6 +168,11 @@ class Record(Message):
     skipped: dict[str, int] = {}
     page: bytes | None = None
 
+    @property
+    def size(self) -> int:
+        """Roughly, in bytes."""
+        return len(self.result) + len(self.page or b"") + sum(100 + len(link.entry) for link in self.links)
+
 
 class Defer(Message):
     place: Place

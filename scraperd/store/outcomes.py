@@ -2,10 +2,11 @@
 
 import time
 from collections import Counter, defaultdict
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import msgspec
 
+from scraperd.model.limits import MIB
 from scraperd.model.result import Progress, Result, stored
 from scraperd.model.task import Task
 from scraperd.protocol.link import Defer, Happening, HostNote, Outcome, Record, Strike, Witness
@@ -13,6 +14,7 @@ from scraperd.store import joining, lifecycle, records
 from scraperd.store.base import Tx, as_json
 
 STRIKES = 2
+PART_BYTES = 16 * MIB  # both stores limit the size of a statement's parameters
 
 
 @dataclass
@@ -22,6 +24,17 @@ class Batch:
     notes: dict[int, HostNote] = field(default_factory=dict)
     happenings: list[Happening] = field(default_factory=list)
     witnesses: dict[int, list[Witness]] = field(default_factory=dict)
+
+    def parts(self) -> list["Batch"]:
+        """The same, in batches of bounded size."""
+        parts, room = [replace(self, outcomes=[])], PART_BYTES
+        for outcome in self.outcomes:
+            if room <= 0:
+                parts.append(Batch(self.node))
+                room = PART_BYTES
+            parts[-1].outcomes.append(outcome)
+            room -= outcome.size if isinstance(outcome, Record) else 0
+        return parts
 
 
 def commit(tx: Tx, batch: Batch) -> list[Record]:

@@ -77,7 +77,8 @@ class Recorder:
             batch, senders = self._batch, self._senders
             self.discard()
             batch.node, self._is_committing = self._store.node, True
-            self._count(self._commit(batch))
+            for part in batch.parts():
+                self._count(self._commit(part))
             self._is_committing = False
             self._rounds += 1
             for engine, places in senders.items():

@@ -2,7 +2,10 @@
 
 import contextlib
 import ssl
+import threading
+import time
 
+import pytest
 import trustme
 
 from tests.support.daemon import eventually, titles
@@ -96,3 +99,38 @@ def test_redirects_end_after_twenty_hops(shared_daemon, site):
     site.route("*", lambda request: moved(f"/{int(request.target[1:]) - 1}"), 15)
     site.route("/0", titled("there"), 15)
     assert titles(shared_daemon.fetch([site.url("/20", 15), site.url("/21", 15)])) == ["there", "!redirect"]
+
+
+def test_refusals_of_requests_that_were_in_flight_together_are_one_push(shared_daemon, site):
+    together = threading.Barrier(8)
+
+    def push(request):
+        time.sleep(0.05 * together.wait(20))
+        return reply(status=429, headers={"Retry-After": 0})
+
+    site.route("*", sequence(*[push] * 8, titled("fine")), 16)
+    task = shared_daemon.add([site.url(f"/{n}", 16) for n in range(8)], per_host=8, retries=1, no_robots=True)
+    assert titles(shared_daemon.finish(task, seconds=30)) == ["fine"] * 8
+
+
+@pytest.mark.parametrize("answer", [reply(status=502), lambda request: None], ids=["bad gateway", "hangs up"])
+def test_a_host_that_only_takes_connections_is_down_too(unstarted, site, answer):
+    daemon = unstarted.configure('host_down_after = "2s"').start()
+    site.route("*", answer)
+    found = titles(daemon.fetch([site.url(f"/{n}") for n in range(300)]))
+    assert 190 < found.count("!host_down") <= 200
+
+
+def test_a_crawl_delay_on_a_second_port_binds_the_permits_that_are_out(shared_daemon, site):
+    shared_daemon.fetch(site.pages(1, 17))
+    with contextlib.closing(Site()) as other_port:
+        other_port.route(
+            "/robots.txt", lambda request: time.sleep(0.2) or robots("User-agent: *\nCrawl-delay: 0.4"), 17
+        )
+        assert all(result["ok"] for result in shared_daemon.fetch(other_port.pages(4, 17), per_host=4))
+        assert most_at_once(other_port.requests(), held=0.39) == 1
+
+
+def test_a_robots_txt_that_moves_to_a_dead_port_of_its_host_gives_that_error(shared_daemon, site):
+    site.route("/robots.txt", moved(dead_url(18)), 18)
+    assert titles(shared_daemon.fetch(site.pages(1, 18))) == ["!connect"]

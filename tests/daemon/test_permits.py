@@ -126,3 +126,36 @@ def test_auto_threads_climb_while_more_of_them_bring_more_pages(shared_daemon, s
     task = shared_daemon.add(site.pages(4000, 63, ms=400), threads="auto", per_host=100, timeout=60)
     eventually(lambda: (shared_daemon.client.show(task)["threads"] or 0) > 32, seconds=60)
     shared_daemon.client.delete(task, force=True)
+
+
+def test_a_strict_task_binds_a_lax_one_also_between_a_page_and_its_links(daemon, site):
+    daemon.client.slots(2)
+    site.route("*", lambda request: titled("next", f'<a href="/{int(request.target[1:]) + 1}">'))
+    lax = daemon.add(site.pages(2000, ms=20), per_host=1, stopped=True)
+    for url in site.pages(2000, ms=20):
+        site.route(url.removeprefix(site.url("")), lambda request: threading.Event().wait(0.02) or titled("lax"))
+    daemon.client.resume(lax)
+    daemon.add([site.url("/0")], links="a", per_host=1)
+    eventually(lambda: site.requests(1, "/1"))
+    daemon.client.edit(lax, {"per_host": 8})
+    eventually(lambda: site.requests(1, "/12"))
+    assert most_at_once(site.requests()) == 1
+
+
+def test_a_task_that_is_short_of_threads_keeps_no_permit_from_another(unstarted, site):
+    daemon = unstarted.configure("max_active_tasks = 2", engines=1).start()
+    stuck = daemon.add(hanging(site, 1, 2), threads=1, timeout=600)
+    eventually(lambda: site.requests(2))
+    other = daemon.add(site.pages(60, ms=30), per_host=1)
+    eventually(lambda: site.requests(1))
+    daemon.client.append(stuck, [site.url("/page/late")])
+    assert len(daemon.finish(other, seconds=30)) == 60
+
+
+def test_a_delay_that_was_shortened_is_not_owed_after_a_restart(daemon, site):
+    task = daemon.add(site.pages(100, ms=20), delay=3600)
+    eventually(lambda: daemon.client.show(task)["done"] == 2)
+    daemon.client.edit(task, {"delay": 0})
+    eventually(lambda: daemon.client.show(task)["done"] > 10)
+    daemon.kill()
+    assert len(daemon.start().finish(task, seconds=60)) == 100

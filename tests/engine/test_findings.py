@@ -1,0 +1,20 @@
+from scraperd.engine import findings
+from scraperd.model.options import Options
+from scraperd.model.result import Entry
+from scraperd.model.urls import parse_url
+from scraperd.page.reader import Page
+from scraperd.page.recipe import compile_recipe
+from scraperd.protocol.link import Place, Record
+from scraperd.store.outcomes import PART_BYTES, Batch
+
+
+def test_links_that_each_repeat_a_long_parent_are_bounded_and_committed_in_parts():
+    parent = parse_url("http://a.test/" + "p" * 30_000)
+    page = Page(links=[f"http://a.test/{n}" for n in range(5000)])
+    found = findings.find(page, Entry(parent.href, False), compile_recipe(Options(depth=1)), parent, parent, False)
+    assert 3000 < len(found.joiners) == 5000 - found.skipped["too_many"] < 4000
+
+    large, small = Record(Place(1, 1, 1), "[]", links=found.joiners), Record(Place(1, 1, 2), "[]")
+    assert large.size > PART_BYTES
+    parts = Batch(7, [small, large, large, small]).parts()
+    assert [(part.node, len(part.outcomes)) for part in parts] == [(7, 2), (7, 1), (7, 1)]
