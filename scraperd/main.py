@@ -32,6 +32,7 @@ def main() -> None:
 def _run(flags: dict[str, Any]) -> int:
     log.set_up(quiet=flags["quiet"], verbose=flags["verbose"])
     file = ConfigFile(flags["config"])
+    startup.check_store(file)
     if flags["check"]:
         log.logger.info("%s is valid", file.path or "the default config")
         return 0

@@ -18,9 +18,9 @@ from scraperctl.commands.shared import command, confirm, connected, if_interrupt
 from scraperctl.commands.task_flags import given_options, task_flags, unset_option
 from scraperctl.display.tasks import title
 from scraperctl.display.terminal import print_json
-from scraperctl.display.words import counted
 from scraperctl.lists import check_sources
 from scraperd.model.errors import ErrorKind
+from scraperd.model.units import counted
 from scraperd.protocol.views import Intake
 
 _stopped_option = click.option("--stopped", is_flag=True, help="Queue it as stopped, to be resumed later.")

@@ -13,9 +13,9 @@ from scraperctl.client.ops import ENDED
 from scraperctl.commands.shared import Function, parsed_by
 from scraperctl.display.tasks import counts, cut_notice, title
 from scraperctl.display.terminal import note, warn
-from scraperctl.display.words import counted, tally
+from scraperctl.display.words import tally
 from scraperd.model.errors import NoSuchTask, ScraperdError
-from scraperd.model.units import parse_duration
+from scraperd.model.units import counted, parse_duration
 from scraperd.protocol.views import TaskView
 
 
@@ -65,6 +65,8 @@ def ending_flags(function: Function) -> Function:
 def fault_of(task: TaskView, max_failed: MaxFailed, *, private: bool = False) -> ScraperdError | None:
     """What keeps the exit code from being 0, for a task as it was when the waiting ended."""
     name = f"task {title(task)}"
+    if task["status"] == "stopped" and not (task["total"] or task["waits_for"]):
+        return Abandoned(f"{name} is stopped, and has no URLs. `scraperctl log {task['id']}` says why.")
     if task["status"] == "stopped":
         return Abandoned(f"{name} is stopped, with {counts(task)}. `scraperctl resume {task['id']}` goes on with it.")
     if task["status"] != "completed":

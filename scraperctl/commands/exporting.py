@@ -12,9 +12,9 @@ from scraperctl.client.ops import Only, Result
 from scraperctl.commands.shared import Function
 from scraperctl.display.progress import Draw, export_progress, progress
 from scraperctl.display.terminal import columns, note
-from scraperctl.display.words import counted
 from scraperctl.exports import FORMATS, Export, plan_export, write_results, write_warc
 from scraperctl.exports.output import check_writable, whole_file
+from scraperd.model.units import counted
 from scraperd.protocol.views import TaskView
 
 T = TypeVar("T")

@@ -13,9 +13,8 @@ from scraperctl.display.lines import line
 from scraperctl.display.progress import progress
 from scraperctl.display.tasks import title
 from scraperctl.display.terminal import note, warn
-from scraperctl.display.words import counted
 from scraperctl.lists import check_sources, default_name, read_sources
-from scraperd.model.units import show_duration
+from scraperd.model.units import counted, show_duration
 from scraperd.protocol.views import Intake
 
 SLOW_SECONDS = 600  # a list that must take longer than this is worth a warning

@@ -8,8 +8,8 @@ from scraperctl.commands.holdups import Holdups
 from scraperctl.commands.shared import command, connected, if_interrupted, task_argument
 from scraperctl.display.tasks import title
 from scraperctl.display.terminal import warn
-from scraperctl.display.words import counted
 from scraperctl.exports import check_export
+from scraperd.model.units import counted
 
 
 @command(

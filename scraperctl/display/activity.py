@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 
 from scraperctl.display.lines import Line, Span, Text, line
 from scraperctl.display.table import Column, labelled, table, under
-from scraperctl.display.words import counted, local_time, roughly, tally
-from scraperd.model.units import show_duration, show_size
+from scraperctl.display.words import local_time, roughly, tally
+from scraperd.model.units import counted, show_duration, show_size
 
 if TYPE_CHECKING:
     from scraperd.protocol.views import EngineView, EventView, FetcherView, HostView, NodeView, StatusView

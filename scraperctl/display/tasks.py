@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 from scraperctl.display.lines import BAR, Line, Span, Text, line
 from scraperctl.display.table import Column, labelled, table, under
-from scraperctl.display.words import counted, local_time, per_second, roughly, tally
-from scraperd.model.units import show_duration, show_size
+from scraperctl.display.words import local_time, per_second, roughly, tally
+from scraperd.model.units import counted, show_duration, show_size
 
 if TYPE_CHECKING:
     from scraperd.protocol.views import TaskView

@@ -6,8 +6,8 @@ from typing import Any
 
 from scraperctl.display.lines import Line, Span, Text, line
 from scraperctl.display.table import labelled, under
-from scraperctl.display.words import counted, tally
-from scraperd.model.units import show_duration
+from scraperctl.display.words import tally
+from scraperd.model.units import counted, show_duration
 
 Pairs = Iterator[tuple[str, Text | None]]
 

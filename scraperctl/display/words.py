@@ -5,10 +5,6 @@ from collections.abc import Mapping
 from scraperd.model.units import show_duration
 
 
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
 def tally(counts: Mapping[str, int]) -> str:
     """As in "12 http, 3 dns": the largest first."""
     return ", ".join(f"{count:,} {name}" for name, count in sorted(counts.items(), key=lambda pair: -pair[1]) if count)

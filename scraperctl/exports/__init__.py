@@ -53,10 +53,20 @@ def _text(export: Export, task: TaskView, batches: Batches, width: int | None) -
         return json_lines_text(batches) if export.format == "jsonl" else json_array_text(batches)
     if export.format == "table":
         names = export.columns or table_columns(options)
+        if task["status"] == "completed":  # no row has to be waited for, so many can settle the widths
+            batches = _with_long_first(iter(batches))
         return table_text(names, flat_rows(batches, names, options), task["total"], width)
     names = export.columns or all_columns(options, task["input_columns"])
     separator = "\t" if export.format == "tsv" else ","
     return delimited_text(names, flat_rows(batches, names, options), separator, terminal=export.terminal)
+
+
+def _with_long_first(batches: Iterator[list[dict[str, Any]]]) -> Batches:
+    first: list[dict[str, Any]] = []
+    while len(first) < 200 and (batch := next(batches, None)) is not None:
+        first += batch
+    yield first
+    yield from batches
 
 
 @contextmanager

@@ -8,7 +8,8 @@ from scraperctl.display.activity import cluster, engine_load, fetchers_by_state,
 from scraperctl.display.lines import Line, Span, Text, clipped, line, padded, width_of
 from scraperctl.display.table import Column, table
 from scraperctl.display.tasks import task_table
-from scraperctl.display.words import counted, local_time, per_second, roughly
+from scraperctl.display.words import local_time, per_second, roughly
+from scraperd.model.units import counted
 from scraperd.protocol.views import FailureView, FetcherView, HostView, StatusView, TaskView
 
 MOST_HOSTS = 30

@@ -3,7 +3,8 @@
 import re
 
 _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
-_USERINFO = re.compile(r"^((?:[A-Za-z][A-Za-z0-9+.-]*:)?//[^/?#:@]*)(:[^/?#]*)?@")
+# Also as in a line that is no URL: with any slashes or none, or after other text.
+_USERINFO = re.compile(r"(^(?:(?i:https?):[/\\]*|[/\\]*)|://)([^/\\?#:@]*+)(:[^/\\?#]*)?@")
 HIDDEN = "***"
 
 
@@ -14,7 +15,9 @@ def printable(text: str) -> str:
 
 def without_password(url: str) -> str:
     """The URL with its password hidden. A user name that stands alone is usually a token, so it is hidden too."""
-    if "@" not in url or not (found := _USERINFO.match(url)):
+    if "@" not in url or not (found := _USERINFO.search(url)):
         return url
-    start = f"{found[1]}:" if found[2] else found[1].partition("//")[0] + "//"
-    return f"{start}{HIDDEN}@{url[found.end() :]}"
+    start, user, password = found.groups()
+    if (not start and (not password or user.lower() == "mailto")) or "?" in url[: found.start()]:
+        return url  # a mail address, or a part of a query
+    return f"{url[: found.start()]}{start}{f'{user}:' if password else ''}{HIDDEN}@{url[found.end() :]}"

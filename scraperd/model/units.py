@@ -66,3 +66,7 @@ def show_size(size: float) -> str:
 @lru_cache(maxsize=4096)
 def show_time(epoch_seconds: int) -> str:
     return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(epoch_seconds))
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

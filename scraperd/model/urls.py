@@ -69,6 +69,8 @@ def parse_listed(text: str) -> Url | None:
 
 
 def fill_template(template: str, value: str) -> str:
+    if value in (".", "..") and "?" not in template.partition("{}")[0]:
+        return value  # which is no URL; in a path, even escaped, it would lead to another page
     return template.replace("{}", quote(value, safe=""))
 
 

@@ -10,6 +10,7 @@ from scraperd.model.joiner import Joiner, listed_joiner
 from scraperd.model.options import Options
 from scraperd.model.result import Entry
 from scraperd.model.task import Task
+from scraperd.model.units import counted
 from scraperd.store import joining, lifecycle, queue, records
 from scraperd.store.base import Tx, as_json
 from scraperd.store.records import Chore
@@ -75,7 +76,7 @@ def publish(tx: Tx, task: Task, who: str, *, stopped: bool = False, now: bool = 
     queue.check_name_is_free(tx, task.options.name)
     task = msgspec.structs.replace(task, stage="listed", owner=None, extra_slot=now, created_at=int(time.time()))
     task.status = "stopped" if stopped else "waitSlot"
-    what = f"{task.total} URLs"
+    what = counted(task.total, "URL")
     if task.options.source:
         source, field = source_of(tx, task.options.source)
         task.waits_for, what = source.id, f"URLs to come from the field {field} of task {source.id}"

@@ -1,17 +1,21 @@
 """One step of each kind of chore. A step is a transaction, and saves how far the chore has come."""
 
 from collections.abc import Callable, Iterator
+from itertools import islice
 from typing import Any
 
 import msgspec
 
-from scraperd.model.joiner import listed_joiner
+from scraperd.model.joiner import Joiner, listed_joiner
 from scraperd.model.result import Entry
 from scraperd.model.task import Task
+from scraperd.model.units import counted
 from scraperd.model.urls import fill_template, has_scheme, parse_url
 from scraperd.store import building, joining, lifecycle, records, results
 from scraperd.store.base import Tx
 from scraperd.store.records import Chore
+
+CHAINED_PER_STEP = 5000
 
 
 def unattended(tx: Tx) -> list[Chore]:
@@ -85,17 +89,21 @@ def _chain(tx: Tx, task: Task, chore: Chore, limit: int) -> bool:
     field, template = task.options.source.rpartition(":")[2], task.options.url_template
     if not (rows := results.in_order(tx, chore.source, chore.after, limit)):
         task.waits_for = None
-        records.log(tx, task, "edit", f"took {chore.changed} URLs from task {chore.source}")
+        records.log(tx, task, "edit", f"took {counted(chore.changed, 'URL')} from task {chore.source}")
         return False
-    joiners = []
+    joiners: list[Joiner] = []
     for row in rows:
         page = row.result.final_url or row.entry.url
         found = [{"url": row.entry.url, "final_url": page}, row.result.fields or {}, *(row.result.items or ())]
-        for value in _texts([values.get(field) for values in found] if row.result.error is None else []):
+        texts = _texts([values.get(field) for values in found] if row.result.error is None else [])
+        for value in islice(texts, chore.within, chore.within + CHAINED_PER_STEP - len(joiners)):
+            chore.within += 1
             url = fill_template(template, value) if template else value if field == "url" else _absolute(value, page)
             joiners.append(listed_joiner(url, public=row.result.public and not template))
+        if len(joiners) == CHAINED_PER_STEP:
+            break
+        chore.after, chore.within = row.n, 0
     chore.changed += len(joining.join(tx, task, joiners))
-    chore.after = rows[-1].n
     return True
 
 

@@ -2,9 +2,11 @@
 
 import os
 import re
+import socket
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext, suppress
+from functools import partial
 from typing import Any
 
 import gevent
@@ -22,6 +24,9 @@ from scraperd.store.queries import load_migrations, load_queries
 
 _MIGRATION_LOCK = int.from_bytes(b"scraperd") >> 1
 _MAX_NOTIFY_BYTES = 7900
+# Keepalives notice a machine that is gone, but not a server that is frozen. A write may wait for its lock_timeout.
+_PATIENCE: dict[Access, float] = {"read": 8.0, "write": 20.0, "lease": 5.0}
+_PING_SECONDS = 10.0
 _CONNECTION = {
     "connect_timeout": 3,
     "keepalives_idle": 2,
@@ -55,6 +60,9 @@ class PostgresStore(Store):
         self.description = f"postgresql://{given.get('user', '')}@{place}/{given.get('dbname', '')}"
         self._local = threading.local()
         self._sender = os.urandom(4).hex()
+        self._patience = dict(_PATIENCE)
+        self._deadlines: dict[psycopg.Connection[Any], float] = {}
+        self._watchdog = gevent.spawn(self._hang_up_on_silence)
         self._listener: gevent.Greenlet[..., None] | None = None
         self._migrated = False
         self._clock_read_at = -1e9
@@ -70,12 +78,42 @@ class PostgresStore(Store):
                 cause = re.sub(rf"(?<!\w){re.escape(password)}(?!\w)", HIDDEN, cause)
             raise Unavailable(f"the database {self.description} cannot be used ({cause})") from None
 
+    @contextmanager
+    def _in_time(self, db: psycopg.Connection[Any], access: Access) -> Iterator[None]:
+        """A thread that waits for the server cannot be interrupted, but its socket can be shut under it."""
+        self._deadlines[db] = deadline = uptime() + (patience := self._patience[access])
+        try:
+            yield
+        except psycopg.OperationalError:
+            if uptime() < deadline:
+                raise
+            self._patience[access] = min(2 * patience, 10 * _PATIENCE[access])  # it may only be slow
+            raise psycopg.OperationalError(f"it gave no answer within {patience:g} s") from None
+        finally:
+            del self._deadlines[db]
+        self._patience[access] = _PATIENCE[access]
+
+    def _hang_up_on_silence(self) -> None:
+        while True:
+            gevent.sleep(1)
+            for db, deadline in self._deadlines.copy().items():
+                if uptime() > deadline:
+                    with suppress(OSError, psycopg.Error), socket.socket(fileno=os.dup(db.fileno())) as handle:
+                        handle.shutdown(socket.SHUT_RDWR)
+
     def connect(self) -> psycopg.Connection[Any]:
         """A new connection, to a database whose schema is this version's. It blocks its thread."""
         db = psycopg.connect(**self._parameters, autocommit=True)
         try:
-            db.execute(_SESSION)
-            self._migrate(db)
+            with self._in_time(db, "read") if self._migrated else nullcontext():  # a migration may take any time
+                db.execute(_SESSION)
+                self._migrate(db)
+        except psycopg.ProgrammingError as error:
+            db.close()
+            if isinstance(error, psycopg.errors.InsufficientPrivilege):
+                raise
+            cause = str(error).split("\n")[0]
+            raise Refused(f"the database {self.description} is unfit ({cause}). Give scraperd an empty one.") from None
         except BaseException:
             db.close()
             raise
@@ -106,11 +144,9 @@ class PostgresStore(Store):
             db: psycopg.Connection[Any] | None = getattr(self._local, "db", None)
             if db is None or not _is_sound(db):
                 db = self._local.db = self.connect()
-            if access == "read":  # needs no transaction, and so can leave none open
+            # A read needs no transaction, and so can leave none open.
+            with self._in_time(db, access), nullcontext() if access == "read" else db.transaction():
                 yield db
-            else:
-                with db.transaction():
-                    yield db
 
     def _opened(self, tx: Tx, access: Access) -> None:
         if access == "write":
@@ -134,8 +170,11 @@ class PostgresStore(Store):
         pool = ThreadPool(1)
 
         def subscribe() -> psycopg.Connection[Any]:
-            db = self.connect()
-            db.execute("LISTEN scraperd")
+            return listen_on(self.connect())
+
+        def listen_on(db: psycopg.Connection[Any]) -> psycopg.Connection[Any]:
+            with self._in_time(db, "read"):
+                db.execute("LISTEN scraperd")
             return db
 
         while True:
@@ -143,7 +182,10 @@ class PostgresStore(Store):
                 with self.errors(), in_thread(pool, subscribe) as db:
                     self.on_news(News(queue=True, chores=True, nodes=True))  # for whatever was missed
                     while True:
-                        wait_read(db.fileno())
+                        try:
+                            wait_read(db.fileno(), _PING_SECONDS)
+                        except TimeoutError:
+                            in_thread(pool, partial(listen_on, db))  # to learn whether it is still there
                         for notice in db.notifies(timeout=0):
                             sender, _, news = notice.payload.partition(" ")
                             if sender != self._sender:
@@ -156,6 +198,7 @@ class PostgresStore(Store):
         return False
 
     def close(self) -> None:
+        self._watchdog.kill(block=False)
         if self._listener:
             self._listener.kill(block=False)
 

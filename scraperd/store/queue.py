@@ -1,5 +1,6 @@
 """The commands that read and change the queue."""
 
+import time
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -7,6 +8,7 @@ from scraperd.model.errors import BadInput, Refused
 from scraperd.model.options import Options, shown_options
 from scraperd.model.status import HOLDS_SLOT, TRANSITIONS, Action
 from scraperd.model.task import Task
+from scraperd.model.units import counted
 from scraperd.protocol.link import HostNote
 from scraperd.store import frontier, lifecycle, records
 from scraperd.store.base import Tx, as_json
@@ -49,6 +51,8 @@ def show(tx: Tx, reference: Ref) -> tuple[Task, int | None]:
 def listed(tx: Tx, which: str) -> list[tuple[Task, int | None]]:
     queue = [] if which == "completed" else records.load_many(tx, "listed_tasks", completed=0)
     completed = [] if which == "queue" else records.load_many(tx, "listed_tasks", completed=1)
+    just_completed = {task.id for task in completed}  # on PostgreSQL, a commit can fall between the two reads
+    queue = [task for task in queue if task.id not in just_completed]
     return [*((task, position) for position, task in enumerate(queue, 1)), *((task, None) for task in completed)]
 
 
@@ -69,7 +73,7 @@ def act(tx: Tx, reference: Ref, action: Action, who: str) -> int:
     status = TRANSITIONS[task.status][action]
     if status is None:
         hint = {"waitSlot": " `stop` keeps it from starting.", "stopped": " `resume` queues it again."}
-        raise Refused(f"cannot {action} {task.label}: it is {task.status}.{hint.get(task.status, '')}")
+        raise Refused(f"cannot {action} {task.label}: its status is {task.status}.{hint.get(task.status, '')}")
     if status != task.status:
         lifecycle.set_status(tx, task, status, who)
         if status == "waitSlot":
@@ -113,6 +117,8 @@ def _change_options(tx: Tx, task: Task, options: Options, who: str) -> None:
     before, after = shown_options(task.options), shown_options(options)
     changes = [f"{key} = {as_json(value)}" for key, value in after.items() if value != before[key]]
     records.log(tx, task, "edit", f"set {', '.join(changes) or 'a secret'}", who)
+    if task.completed_at is not None and options.keep != task.options.keep:
+        task.expires = None if options.keep is None else tx.now + options.keep - (time.time() - task.completed_at)
     task.options = options
     records.save_options(tx, task)
     tx.news.queue = True
@@ -124,7 +130,7 @@ def retry(tx: Tx, reference: Ref, kinds: list[str], revise: Revise, who: str) ->
     _change_options(tx, task, revise(task.options), who)
     chore = None
     if count := sum(count for kind, count in task.errors.items() if kind in kinds or not kinds):
-        records.log(tx, task, "edit", f"retry of {count} failed URLs", who)
+        records.log(tx, task, "edit", f"retry of {counted(count, 'failed URL')}", who)
         chore = records.save_chore(tx, Chore("retry", task.id, errors=kinds, arrival=task.last_arrival), tx.node)
         task.generation += 1  # so that engines forget the hosts that they gave up on
         tx.news.queue = True
@@ -143,7 +149,7 @@ def delete(tx: Tx, reference: Ref, force: bool, who: str) -> tuple[Task, int | N
     was = show(tx, reference)
     task = records.find(tx, reference)
     if task.status in HOLDS_SLOT and not force:
-        raise Refused(f"cannot delete {task.label}: it is {task.status}. Stop it first, or use --force.")
+        raise Refused(f"cannot delete {task.label}: it holds a slot. Stop it first, or use --force.")
     records.log(tx, task, "status", "deleted", who)
     discard(tx, task)
     for (dependent_id,) in tx.rows("dependents", id=task.id):

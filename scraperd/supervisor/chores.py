@@ -9,7 +9,7 @@ from gevent.pool import Group
 
 from scraperd.model.errors import Unavailable
 from scraperd.store import chores
-from scraperd.store.base import Store
+from scraperd.store.base import Store, uptime
 from scraperd.store.records import Chore
 from scraperd.supervisor.configuration import ConfigFile
 from scraperd.supervisor.halts import RETRY_SECONDS
@@ -22,8 +22,8 @@ HOOKS_AT_ONCE = 8
 
 
 class Chores:
-    def __init__(self, file: ConfigFile, store: Store, socket: str, holds_lease: Callable[[], bool]) -> None:
-        self._file, self._store, self._socket, self._holds_lease = file, store, socket, holds_lease
+    def __init__(self, file: ConfigFile, store: Store, socket: str, lease_end: Callable[[], float]) -> None:
+        self._file, self._store, self._socket, self._lease_end = file, store, socket, lease_end
         self._running: dict[int, gevent.Greenlet[..., Chore | None]] = {}
         self._hooks = Group()
         self._unknown_hooks: set[str] = set()
@@ -56,7 +56,8 @@ class Chores:
         if chore.hook not in (*self._file.config.hooks, *self._unknown_hooks):
             self._unknown_hooks.add(chore.hook)
             logger.warning("task %d waits for the hook %s, which this config lacks", chore.task, chore.hook)
-        return chore.hook in self._file.config.hooks and len(self._hooks) < HOOKS_AT_ONCE and self._holds_lease()
+        may_start = len(self._hooks) < HOOKS_AT_ONCE and uptime() < self._lease_end()
+        return may_start and chore.hook in self._file.config.hooks
 
     def _start(self, chore: Chore) -> "gevent.Greenlet[..., Chore | None]":
         if chore.id not in self._running:
@@ -67,7 +68,7 @@ class Chores:
         return self._running[chore.id]
 
     def _step_through(self, chore: Chore) -> Chore | None:
-        stride = Stride(least=100)
+        stride = Stride(first=1, least=1) if chore.kind == "chain" else Stride(least=100)  # one result may be huge
         is_next = False
         while True:
             try:
@@ -85,7 +86,7 @@ class Chores:
     def _run_hook(self, chore: Chore) -> Chore | None:
         config, env = self._file.config, {"SCRAPERD_SOCKET": self._socket, "SCRAPERD_TASK": str(chore.task)}
         command = config.hooks.get(chore.hook)
-        verdict = command and run_hook(command, chore.stdin, env, config.hook_timeout, self._holds_lease)
+        verdict = command and run_hook(command, chore.stdin, env, config.hook_timeout, self._lease_end)
         while verdict:
             try:
                 self._store.write(chores.end_hook, chore, verdict)

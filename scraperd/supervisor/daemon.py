@@ -40,7 +40,7 @@ class Daemon:
         self.dispatcher = Dispatcher(file, store, self.halts, self.spawn)
         self.fleet = self.dispatcher.fleet
         self.membership = Membership(file, store, self.halts, self.dispatcher)
-        self.chores = Chores(file, store, socket, self.membership.holds_lease)
+        self.chores = Chores(file, store, socket, lambda: self.membership.lease_end)
         self.janitor = Janitor(store)
         self._upkeep = Group()  # what must not start anything new once the daemon is stopping
         self.halts.on_change = self._halt_changed
@@ -118,6 +118,12 @@ class Daemon:
 
     def show(self, reference: int | str) -> TaskView:
         return self.view(*self.store.read(queue.show, reference))
+
+    def check_room(self) -> None:
+        """For long lists, which could fill the disk so that not even `delete` would work."""
+        self.halts.check_disk(self.state_dir, self.file)
+        if (reason := self.halts.low_disk) and not self.store.shared:
+            raise Unavailable(f"{reason}. Nothing was added; make room, or delete a task.")
 
     def _watch(self) -> None:
         while True:

@@ -29,6 +29,10 @@ class Halts:
     def reason(self) -> str | None:
         return next(iter(self._reasons.values()), None)
 
+    @property
+    def low_disk(self) -> str | None:
+        return self._reasons.get("low_disk")
+
     def set(self, cause: Cause, reason: str | None) -> None:
         """None lifts it."""
         before = self.reason

@@ -3,50 +3,59 @@
 import os
 import signal
 import subprocess
+import sys
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from functools import partial
 from time import monotonic
 
 import gevent
 
 from scraperd.model.units import show_duration
-from scraperd.protocol.lifeline import die_with
+from scraperd.store.base import uptime
+from scraperd.supervisor import hook_guard
 
 
 def run_hook(
-    command: Sequence[str], stdin: str, env: dict[str, str], seconds: float, may_go_on: Callable[[], bool]
+    command: Sequence[str], stdin: str, env: dict[str, str], seconds: float, lease_end: Callable[[], float]
 ) -> str | None:
     """Returns how it ended, in words; None if it was cut short by this node's trouble and must run again."""
     try:
-        # A file in memory, not a pipe: a hook need not read it, and we need not wait for that.
-        with os.fdopen(os.memfd_create("task"), "w+b") as task:
-            task.write(stdin.encode() + b"\n")
-            task.seek(0)
-            process = subprocess.Popen(
-                command,
-                stdin=task,
-                env=os.environ | env,
-                process_group=0,
-                preexec_fn=partial(die_with, os.getpid()),
-            )
-    except (FileNotFoundError, PermissionError, NotADirectoryError) as error:
-        return f"could not start: {command[0]}: {error.strerror}"
-    except OSError as error:
-        return f"could not start: {error.strerror}" if error.filename else None
-    deadline = monotonic() + seconds
-    try:
-        while (status := process.poll()) is None:
-            if not may_go_on():
-                return None
-            if monotonic() > deadline:
-                return f"was killed after {show_duration(seconds)} (hook_timeout)"
-            gevent.sleep(0.05)
-    finally:
-        if process.returncode is None:
-            with suppress(ProcessLookupError):
-                os.killpg(process.pid, signal.SIGKILL)
-            process.wait()
+        script = [sys.executable, "-I", "-S", hook_guard.__file__]
+        guard = subprocess.Popen(script, bufsize=0, stdin=subprocess.PIPE, process_group=0)
+    except OSError:
+        return None
+    with guard:
+        try:
+            _tell(guard, told := lease_end())
+            # A file in memory, not a pipe: a hook need not read it, and we need not wait for that.
+            with os.fdopen(os.memfd_create("task"), "w+b") as task:
+                task.write(stdin.encode() + b"\n")
+                task.seek(0)
+                hook = subprocess.Popen(command, stdin=task, env=os.environ | env, process_group=guard.pid)
+        except OSError as error:
+            return f"could not start: {command[0]}: {error.strerror}" if error.filename else None
+        deadline = monotonic() + seconds
+        try:
+            while (status := hook.poll()) is None and uptime() < lease_end():
+                if monotonic() > deadline:
+                    return f"was killed after {show_duration(seconds)} (hook_timeout)"
+                if told != lease_end():
+                    _tell(guard, told := lease_end())
+                gevent.sleep(0.05)
+        finally:
+            if hook.returncode is None:
+                os.killpg(guard.pid, signal.SIGKILL)
+                hook.kill()  # it may have left the group
+                hook.wait()
+            guard.kill()  # what a hook that ended has left running is its own affair
+    if status is None or (status == -signal.SIGKILL and uptime() >= told):
+        return None
     if status < 0:
         return f"was killed by signal {-status}"
     return f"failed with exit code {status}" if status else "succeeded"
+
+
+def _tell(guard: subprocess.Popen[bytes], lease_end: float) -> None:
+    assert guard.stdin
+    with suppress(BrokenPipeError):
+        guard.stdin.write(b"%r\n" % lease_end)

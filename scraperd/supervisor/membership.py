@@ -25,12 +25,9 @@ class Membership:
     def __init__(self, file: ConfigFile, store: Store, halts: Halts, dispatcher: Dispatcher) -> None:
         self._file, self._store, self._halts, self._dispatcher = file, store, halts, dispatcher
         self._fleet = dispatcher.fleet
-        self._until = -math.inf
+        self.lease_end = -math.inf  # on the clock of `uptime`
         self._seen = 0
         self._due, self._unseen = Event(), Event()
-
-    def holds_lease(self) -> bool:
-        return uptime() < self._until
 
     def review(self) -> None:
         """To be called when the nodes or the config have changed."""
@@ -65,13 +62,14 @@ class Membership:
             self._gain(set(range(SHARDS)))
             return
         asked_at = uptime()
-        standing = self._store.lease(nodes.renew, self._file.engines, self._seen)
+        engines = 0 if self._halts.low_disk else self._file.engines  # others can serve its hosts meanwhile
+        standing = self._store.lease(nodes.renew, engines, self._seen)
         if standing is None:
             self._start_over()
             return
         if standing.revision != self._seen:
             self.acknowledge_soon()
-        if not self.holds_lease():
+        if uptime() >= self.lease_end:
             self._dispatcher.settle()  # others have not waited for this node, so its plan may be out of date
         self._extend(asked_at + nodes.LEASE_SECONDS - LEASE_MARGIN)
         self._gain(standing.shards)
@@ -81,7 +79,7 @@ class Membership:
                 self._store.lease(nodes.release, shards)
 
     def _extend(self, until: float) -> None:
-        self._until = until
+        self.lease_end = until
         self._fleet.extend_lease(until)
 
     def _gain(self, shards: set[int]) -> None:

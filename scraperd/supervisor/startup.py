@@ -18,6 +18,7 @@ from scraperd.store.base import Store
 from scraperd.store.scratch import keep_scratch_files_in
 from scraperd.store.sqlite import FILE_NAME, SqliteStore
 from scraperd.supervisor import systemd
+from scraperd.supervisor.configuration import ConfigFile
 from scraperd.supervisor.log import logger
 
 BACKUP_PREFIX = "backup-in-progress-"
@@ -58,6 +59,15 @@ def open_store(config: Config, folder: Path) -> Store:
     with _needing_psycopg():
         from scraperd.store.postgres import PostgresStore
     return PostgresStore(config.store)
+
+
+def check_store(file: ConfigFile) -> None:
+    """Refuses a `store` that could not be opened, without connecting."""
+    if file.config.store:
+        try:
+            open_store(file.config, Path()).close()
+        except BadInput as error:
+            raise BadInput(f"{file.path}: {error}") from None
 
 
 def move_store(config: Config, folder: Path) -> None:

@@ -40,6 +40,10 @@ class Stride:
     @contextmanager
     def step(self) -> Iterator[int]:
         started = monotonic()
-        yield self._rows
+        try:
+            yield self._rows
+        except Exception:  # it may have been too much at once
+            self._rows = max(self._rows // 4, self._least)
+            raise
         factor = min(max(STEP_SECONDS / (monotonic() - started + 1e-6), 0.8), 2.0)
         self._rows = min(max(round(self._rows * factor), self._least), self._most)

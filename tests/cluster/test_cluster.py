@@ -11,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 import psycopg
 import pytest
 
-from tests.support.daemon import Daemon, eventually, titles
+from tests.support.daemon import Daemon, eventually, has_ended, titles
 from tests.support.postgres import Postgres
 from tests.support.site import most_at_once, reply, titled
 
@@ -142,6 +142,51 @@ def test_a_hook_runs_on_one_node(postgres, site, tmp_path):
         task = nodes[0].add(site.pages(1), on_complete="tell")
         eventually(lambda: nodes[1].client.log(task)[-1]["text"] == "hook tell succeeded")
         assert (tmp_path / "runs").read_text() == "\n"
+
+
+def test_a_frozen_nodes_hook_has_ended_before_another_node_runs_it(postgres, site, tmp_path):
+    runs = tmp_path / "runs"
+    hook = json.dumps(["sh", "-c", f"echo $$ $PPID >> {runs}; exec sleep 600"])
+    with cluster(postgres.new_database(), config=f"[hooks]\ntell = {hook}") as nodes:
+        nodes[0].add(site.pages(1), on_complete="tell")
+        first, parent = map(int, eventually(lambda: runs.exists() and runs.read_text()).split())
+        [frozen] = [node for node in nodes if node.process.pid == parent]
+        frozen.process.send_signal(signal.SIGSTOP)
+        eventually(lambda: runs.read_text().count("\n") == 2, seconds=60)
+        assert has_ended(first)
+
+
+def test_a_node_that_is_low_on_disk_leaves_its_hosts_to_the_others(nodes, site):
+    nodes[0].configure('min_free_disk = "1000000TB"', engines=1).client.reload()
+    assert len(nodes[1].fetch([url for host in HOSTS for url in site.pages(1, host)])) == len(HOSTS)
+    nodes[0].configure(engines=1).client.reload()
+    eventually(lambda: shares(nodes[1]) == [128, 128])
+
+
+def test_connections_that_fall_silent_are_given_up_for_new_ones(site):
+    with contextlib.closing(Postgres(fsync="off")) as server, cluster(server.start().new_database(), (1,)) as [node]:
+        backends = [process for process in server.processes() if "queue1" in " ".join(process.cmdline())]
+        with contextlib.ExitStack() as thaw:
+            for process in backends:
+                process.suspend()
+                thaw.callback(process.resume)
+            eventually(lambda: "gave no answer" in node.log())
+        eventually(lambda: node.client.status()["halted"] is None, seconds=60)
+        assert titles(node.fetch(site.pages(1))) == ["1-0"]
+
+
+def test_a_database_with_other_tables_in_the_way_is_refused(postgres):
+    with psycopg.connect(url := postgres.new_database()) as db:
+        db.execute("CREATE TABLE tasks (theirs int)")
+    with contextlib.closing(Daemon(url)) as node:
+        refused = subprocess.run(node.command, capture_output=True, text=True, timeout=60)
+    assert refused.returncode == 1 and "an empty one" in refused.stderr and "Traceback" not in refused.stderr
+
+
+def test_check_refuses_a_store_that_is_misspelt():
+    with contextlib.closing(Daemon("postgresql://ann:p@ss@127.0.0.1/queue")) as node:
+        refused = subprocess.run([*node.command, "--check"], capture_output=True, text=True, timeout=60)
+    assert refused.returncode == 2 and f"{node.config}: bad value for store" in refused.stderr
 
 
 def test_a_node_that_is_too_old_refuses_to_join(postgres):

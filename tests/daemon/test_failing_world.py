@@ -34,6 +34,8 @@ def test_a_nearly_full_disk_halts_fetching_while_delete_still_works(unstarted, s
     daemon = unstarted.configure('min_free_disk = "1000000TB"').start()
     doomed, task = daemon.add(site.pages(1), stopped=True), daemon.add(site.pages(2))
     daemon.client.delete(doomed)
+    with pytest.raises(Unavailable, match="Nothing was added"):
+        daemon.add(site.pages(10_001))
     assert "min_free_disk" in halted(daemon) and daemon.client.show(task)["limited_by"] == "disk"
     assert daemon.ctl("status", code=1) and not site.log
     daemon.configure().client.reload()

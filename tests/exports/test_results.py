@@ -28,8 +28,8 @@ def plan(format=None, *, columns=None, template=None, path=None, terminal=False)
     return plan_export(format=format, columns=columns, template=template, path=path, terminal=terminal)
 
 
-def task(options=None, inputs=()):
-    return {"options": options or {}, "input_columns": list(inputs), "total": 9}
+def task(options=None, inputs=(), status="work"):
+    return {"status": status, "options": options or {}, "input_columns": list(inputs), "total": 9}
 
 
 def written(export, results, options=None, inputs=(), width=None):
@@ -160,6 +160,12 @@ def test_a_table_lines_up_on_a_terminal_and_fits_it(width):
 
 def test_a_table_with_no_width_cuts_nothing():
     assert "x" * 200 in written(plan("table"), [result(title="Tea"), result(title="x" * 200)])
+
+
+def test_a_completed_tasks_table_lines_up_though_a_later_row_is_wider():
+    out, batches = io.BytesIO(), [[result(title="Tea")], [result(title="Green tea")]]
+    write_results(out, plan("table", columns="title,status"), task(status="completed"), batches, width=None)
+    assert out.getvalue().decode().splitlines()[1:] == ["Tea        200", "Green tea  200"]
 
 
 def test_fit_gives_exactly_the_width_asked_for():

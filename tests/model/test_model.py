@@ -7,7 +7,7 @@ from scraperd.model.options import Options, apply_options, check_options, shown_
 from scraperd.model.result import Entry, Progress, Result, stored
 from scraperd.model.text import printable, without_password
 from scraperd.model.units import parse_duration, parse_size, show_duration
-from scraperd.model.urls import host_key, host_name, parse_listed, url_key
+from scraperd.model.urls import fill_template, host_key, host_name, parse_listed, url_key
 
 
 @pytest.mark.parametrize(
@@ -87,3 +87,18 @@ def test_every_ceiling_that_matches_a_host_holds():
     hosts = {"*": Ceiling(per_host=4), "*.a.test": Ceiling(delay=5), "x.a.test": Ceiling(8, 1)}
     found = [ceiling_for(hosts, name) for name in ("x.a.test", "y.x.a.test", "a.test")]
     assert found == [Ceiling(4, 5), Ceiling(4, 5), Ceiling(4, 0)]
+
+
+@pytest.mark.parametrize("start", ["", "//", "http:", "http:/", "HTTP:\\\\", "ftp://", "see http://"])
+def test_a_password_is_hidden_however_the_url_is_written(start):
+    assert without_password(f"{start}ann:p@ss@a.test/x") == f"{start}ann:***@a.test/x"
+
+
+@pytest.mark.parametrize("text", ["ann@a.test", "mailto:ann@a.test", "a.test:80/@ann", "http://a.test/?u=http://b@c"])
+def test_an_at_sign_alone_is_no_password(text):
+    assert without_password(text) == text
+
+
+def test_dots_in_a_template_lead_to_no_other_page():
+    assert parse_listed(fill_template("http://a.test/p/{}", "..")) is None
+    assert fill_template("http://a.test/?q={}", "..") == "http://a.test/?q=.."

@@ -95,6 +95,7 @@ def test_a_chained_task_stops_if_its_source_is_deleted(queue, site):
     chained = queue.add([], **{"from": f"{source}:link"})
     queue.client.delete(source)
     assert queue.status_of(chained) == "stopped"
+    assert "has no URLs" in queue.ctl("wait", chained, code=5).stderr
 
 
 def test_a_source_that_expires_at_once_still_feeds_its_chain(queue, site):
@@ -112,3 +113,19 @@ def test_try_explains_each_step_with_no_slot_and_leaves_no_task(queue, site):
     assert [step["step"] for step in tried["steps"]] == ["robots", "hop", "robots", "hop", "charset", "links"]
     assert (tried["steps"][-1]["follow"], tried["result"]["title"]) == ([site.url("/next", 2)], "links")
     assert (queue.client.list("all"), len(site.requests())) == ([], 2)
+
+
+def test_a_chain_takes_every_value_of_a_result_that_has_more_than_one_step_takes(queue, site):
+    pages = [reply(" ".join(map(str, range(start, start + 7000)))) for start in (0, 7000)]
+    urls = [site.route(f"/{n}", page) for n, page in enumerate(pages)]
+    source = queue.add(urls, fields={"id[]": r"re:\d+"})
+    queue.finish(source)
+    chained = queue.add([], stopped=True, url_template=site.url("/page/{}"), **{"from": f"{source}:id"})
+    eventually(lambda: queue.client.show(chained)["waits_for"] is None)
+    assert queue.client.show(chained)["total"] == 14_000
+
+
+def test_a_keep_that_retry_changes_applies_to_a_task_that_stays_completed(queue, site):
+    queue.finish(task := queue.add(site.pages(1), keep=3600))
+    queue.client.retry(task, options={"keep": 0})
+    eventually(lambda: not queue.client.list("all"))

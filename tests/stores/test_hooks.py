@@ -1,10 +1,9 @@
 import json
 
-import psutil
 import pytest
 
 from scraperd.model.errors import BadInput
-from tests.support.daemon import eventually
+from tests.support.daemon import eventually, has_ended
 
 
 def with_hook(daemon, script, more=""):
@@ -29,8 +28,21 @@ def test_a_hook_that_runs_too_long_is_killed_with_its_children(unstarted, site, 
     daemon = with_hook(unstarted, f"sleep 600 & echo $! > {tmp_path}/child; wait", 'hook_timeout = "2s"')
     task = daemon.add(site.pages(1), on_complete="tell")
     assert eventually(lambda: hook_events(daemon, task)) == ["hook tell was killed after 2s (hook_timeout)"]
-    child = int((tmp_path / "child").read_text())
-    eventually(lambda: all(p.pid != child or p.info["status"] == "zombie" for p in psutil.process_iter(["status"])))
+    eventually(lambda: has_ended(int((tmp_path / "child").read_text())))
+
+
+def test_a_hooks_children_end_with_a_daemon_that_is_killed(unstarted, site, tmp_path):
+    daemon = with_hook(unstarted, f"sleep 600 & echo $! > {tmp_path}/child; wait")
+    daemon.add(site.pages(1), on_complete="tell")
+    child = int(eventually(lambda: (tmp_path / "child").exists() and (tmp_path / "child").read_text()))
+    daemon.kill()
+    eventually(lambda: has_ended(child))
+
+
+def test_a_hook_that_cannot_start_is_reported(unstarted, site):
+    daemon = unstarted.configure('[hooks]\ntell = ["/no/such/program"]').start()
+    task = daemon.add(site.pages(1), on_complete="tell")
+    assert "could not start: /no/such/program" in eventually(lambda: hook_events(daemon, task))[0]
 
 
 def test_a_hook_that_a_crash_cut_short_runs_again_before_its_task_expires(unstarted, site, tmp_path):

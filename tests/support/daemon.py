@@ -10,6 +10,8 @@ import tempfile
 import time
 from pathlib import Path
 
+import psutil
+
 BIN = Path(sys.executable).parent
 ENV = {key: value for key, value in os.environ.items() if not key.lower().endswith(("_proxy", "scraperd_socket"))}
 
@@ -21,6 +23,10 @@ def eventually(condition, seconds=30):
         assert time.monotonic() < deadline, f"not true within {seconds} s"
         time.sleep(0.03)
     return value
+
+
+def has_ended(pid):
+    return all(p.pid != pid or p.info["status"] == "zombie" for p in psutil.process_iter(["status"]))
 
 
 def titles(results):

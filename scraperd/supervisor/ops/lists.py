@@ -27,6 +27,8 @@ from scraperd.supervisor.waiting import Stride
 
 MAX_INPUT_COLUMNS = 2000
 ROWS_PER_TURN = 1000
+SHORT_LIST, FEW_PAGES = 10_000, 100  # these are taken even with less than min_free_disk
+MAX_NAME_CHARS = 200
 _decode_columns = msgspec.json.Decoder(dict[str, Any]).decode
 
 
@@ -37,12 +39,12 @@ def add(daemon: Daemon, caller: Caller, request: requests.Add) -> Intake:
     if request.stopped and request.now:
         raise BadInput("--stopped and --now cannot go together")
     daemon.store.read(queue.check_name_is_free, options.name)  # before a long upload, and again when it counts
-    name = printable(request.default_name or "")[:200].strip() or "list"
+    name = printable(request.default_name or "")[:MAX_NAME_CHARS].strip() or "list"
     with Scratch(daemon.state_dir) as scratch:
         if options.source:
             source, field = daemon.store.read(building.source_of, options.source)
             options = msgspec.structs.replace(options, source=f"{source.id}:{field}")
-            name, columns = f"{source.name} {field}", []
+            name, columns = f"{source.name} {field}"[:MAX_NAME_CHARS], []
         else:
             columns = _receive(caller, scratch, options)
         name = options.name or (f"list {name}" if name.isdigit() else name)
@@ -79,7 +81,7 @@ def copy(daemon: Daemon, caller: Caller, request: requests.Copy) -> Intake:
     if not source.waits_for or options.offline:  # else the copy waits for the same task
         options = msgspec.structs.replace(options, source=None)
     daemon.store.read(queue.check_name_is_free, options.name)
-    name = options.name or f"{source.name} copy"
+    name = options.name or f"{source.name[: MAX_NAME_CHARS - 5]} copy"
     with (_copied_offline if options.offline else _copied)(daemon, caller, source, name, options) as task:
         daemon.store.write(building.publish, task, caller.who, stopped=request.stopped)
     return _intake(daemon, task.id, task.total, 0, 0)
@@ -114,6 +116,8 @@ def _copied_offline(daemon: Daemon, caller: Caller, source: Task, name: str, opt
             task.total += len(numbers)
             task.last_n = task.last_ticket = numbers[-1]
             caller.check_is_there()
+            if task.total > FEW_PAGES:
+                daemon.check_room()
         yield task
 
 
@@ -175,6 +179,8 @@ def _built(
         for load in LOADS if for_queue else LOADS[:1]:  # a list that is handed over needs only its URLs
             stride, loaded = Stride(first=256, least=1000 if not columns else 16), 0
             while loaded < scratch.distinct:
+                if scratch.distinct > SHORT_LIST:
+                    daemon.check_room()
                 with stride.step() as rows:
                     daemon.store.write(building.load_part, task, load, scratch.batch(load, loaded, rows))
                 loaded += rows
