@@ -14,6 +14,13 @@ SHARDS = 256
 SHARD_SHIFT = 55  # a host key has 63 bits, and its top 8 are the shard
 
 _PARTS = re.compile(r"((https?)://(?:([^/@]*)@)?(\[[^\]]*\]|[^/:]*)(?::(\d+))?(/[^#]*))")
+# Most listed URLs are in their parsed form already, and to see that takes a third of the time of parsing them.
+_OCTET = r"(?:25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d)"
+_PLAINLY_PARSED = re.compile(
+    rf"((https?)://()((?:(?!xn--)[a-z0-9-]++\.)*+[a-z]++|(?:{_OCTET}\.){{3}}{_OCTET})"
+    r"(?::(?!80/|443/)([1-5]\d{4}|[1-9]\d{0,3}))?((?:/(?!\.|%2[eE])[\w.~?=&%+,:;@!$*()-]*+)++))",
+    re.ASCII,
+)
 _SCHEME = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*:(?!\d+(?:[/?#]|$))")
 # Without a scheme, only what looks like a host counts: a word, a number or a mail address does not.
 _BARE_HOST = re.compile(
@@ -47,12 +54,13 @@ def parse_url(text: str, base: str | None = None) -> Url | None:
     """The URL, resolved against `base`; None if it does not parse, is not HTTP(S), or is too long."""
     if len(text) > MAX_URL_CHARS:
         return None
-    try:
-        href = ada_url.normalize_url(text) if base is None else ada_url.join_url(base, text)
-    except ValueError:
-        return None
-    if len(href) > MAX_URL_CHARS or not (parts := _PARTS.match(href)):
-        return None
+    if base is not None or not (parts := _PLAINLY_PARSED.fullmatch(text)):
+        try:
+            href = ada_url.normalize_url(text) if base is None else ada_url.join_url(base, text)
+        except ValueError:
+            return None
+        if len(href) > MAX_URL_CHARS or not (parts := _PARTS.match(href)):
+            return None
     href, scheme, userinfo, host, port, target = parts.groups()
     return Url(href, scheme, userinfo or "", host, int(port) if port else 443 if scheme == "https" else 80, target)
 

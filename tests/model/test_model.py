@@ -1,3 +1,5 @@
+import random
+
 import msgspec
 import pytest
 
@@ -7,7 +9,7 @@ from scraperd.model.options import Options, apply_options, check_options, shown_
 from scraperd.model.result import Entry, Progress, Result, stored
 from scraperd.model.text import printable, without_password
 from scraperd.model.units import parse_duration, parse_size, show_duration
-from scraperd.model.urls import fill_template, host_key, host_name, parse_listed, url_key
+from scraperd.model.urls import fill_template, host_key, host_name, parse_listed, parse_url, url_key
 
 
 @pytest.mark.parametrize(
@@ -102,3 +104,15 @@ def test_an_at_sign_alone_is_no_password(text):
 def test_dots_in_a_template_lead_to_no_other_page():
     assert parse_listed(fill_template("http://a.test/p/{}", "..")) is None
     assert fill_template("http://a.test/?q={}", "..") == "http://a.test/?q=.."
+
+
+def test_a_url_that_looks_parsed_already_is_what_the_parser_would_give():
+    chance = random.Random(1)
+    labels = ["a", "www", "-a-", "a--b", "xn--a", "0x1", "1", "01", "255", "256", "A", "a_b", "", "é"]
+    ports = ["", "", "", ":80", ":443", ":8080", ":080", ":0", ":59999", ":65536", ":"]
+    marks = [*"//./?#%'\"\\^|`{ @:;=&+,!$*()~_-aZ9é", "..", "%2e", "%2E", "%20"]
+    for _ in range(30_000):
+        host = ".".join(chance.choices(labels, k=chance.choice([1, 2, 4]))) if chance.random() < 0.5 else "a.test"
+        path = "".join(chance.choices(marks, k=chance.randrange(5)))
+        url = f"{chance.choice(['http', 'https'])}://{host}{chance.choice(ports)}/{path}"
+        assert parse_url(url) == parse_url(f" {url}"), url  # the space, which is trimmed, forces a real parse

@@ -26,7 +26,7 @@ from scraperd.supervisor.ops.steering import reviser
 from scraperd.supervisor.waiting import Stride
 
 MAX_INPUT_COLUMNS = 2000
-ROWS_PER_TURN = 1000
+ROWS_PER_TURN = 700
 SHORT_LIST, FEW_PAGES = 10_000, 100  # these are taken even with less than min_free_disk
 MAX_NAME_CHARS = 200
 _decode_columns = msgspec.json.Decoder(dict[str, Any]).decode
