@@ -5,6 +5,7 @@ from dataclasses import dataclass
 FIRST_THREADS = 32
 LEAST_THREADS = 2
 _SHORTEST_WINDOW = 0.3
+_SLOW_HOSTS = 0.1  # from this latency on, a step takes long to judge, so the steps are larger
 _HOLD_SECONDS = 15.0  # after a step back
 
 
@@ -65,4 +66,6 @@ class Tuner:
             return self.threads
         self._before = self.threads, window
         # If the line is full already, latency grows as the threads do, and must stay well inside the timeout.
+        if not is_crowded and _SLOW_HOSTS < window.latency < timeout / 8:
+            return self.threads * 4
         return self.threads * 2 if window.latency < timeout / 4 else self.threads + max(1, self.threads // 4)
