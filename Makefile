@@ -40,7 +40,7 @@ lock: ## Lock the newest versions into constraints.txt, and raise setup.cfg's lo
 	$(PYTHON) .ci/lock.py
 
 bench: $(VENV)/.has-bench $(PEERS)/.has-peers ## Measure speed: ONLY=titles,profile ROUNDS=3 SECONDS=6 PAGES=folder
-	@.ci/need nginx $(if $(ONLY),$(if $(findstring postgres,$(ONLY))$(findstring nodes,$(ONLY)),postgresql),postgresql)
+	@.ci/need nginx $(if $(ONLY),$(if $(findstring postgres,$(ONLY))$(findstring database,$(ONLY))$(findstring nodes,$(ONLY)),postgresql),postgresql)
 	@$(BIN)/python -m bench.speed --peers=$(PEERS)/bin/python \
 		$(call flag,ONLY,only) $(call flag,ROUNDS,rounds) $(call flag,SECONDS,seconds) $(call flag,PAGES,pages)
 

@@ -10,14 +10,15 @@ from collections.abc import Iterator
 import trustme
 
 from bench import report
-from bench.machine import BOTH_CORES, CONTESTANT_CORE, SERVER_CORE, on_cores
+from bench.machine import BOTH_CORES, CONTESTANT_CORE, SERVER_CORE, cpu_seconds, on_cores
 from bench.node import running
 from bench.servers.log import Limit, breaches
 from bench.servers.nginx import nginx
 from bench.servers.slow import slow_site
-from bench.speed.contestants import FIELD_FLAGS, Contestant, aiohttp, scraperd, scrapy
+from bench.speed.contestants import FIELD_FLAGS, FULL_SPEED, Contestant, aiohttp, scraperd, scrapy
 from bench.speed.race import Run, Setup, race, rates, timed
-from bench.urls import HOSTS, addresses, page_url
+from bench.urls import HOSTS, addresses, in_turn, page_url, write_list
+from tests.support.daemon import eventually
 from tests.support.postgres import Postgres
 
 
@@ -98,16 +99,38 @@ def auto(setup: Setup) -> None:
 
 def postgres(setup: Setup) -> None:
     """Titles on PostgreSQL against SQLite, on one core; the database shares nginx's"""
-    with _database() as database, nginx(setup.pages) as site:
-        local, shared = race(setup, site, scraperd("SQLite"), scraperd("PostgreSQL", database=database))
+    with _database() as server, nginx(setup.pages) as site:
+        local, shared = race(setup, site, scraperd("SQLite"), scraperd("PostgreSQL", database=server))
     report.ratio("PostgreSQL against SQLite", rates(shared), rates(local), least=0.7)
+
+
+def database(setup: Setup) -> None:
+    """What a result costs PostgreSQL, with one node at full speed on titles"""
+
+    def counters() -> list[float]:
+        metrics = dict(line.rsplit(" ", 1) for line in node.client.metrics().splitlines())
+        names = 'results_total{outcome="ok"}', "commits_total", "commit_seconds_total"
+        return [cpu_seconds(list(server.processes())), *(float(metrics[f"scraperd_{name}"]) for name in names)]
+
+    with _database() as server, nginx(setup.pages) as site, running(engines=1, store=server.new_database()) as [node]:
+        urls = in_turn(site.origins, 5000 * (math.ceil(setup.seconds) * setup.rounds + 2), len(setup.pages))
+        task = int(node.ctl("add", write_list(setup.folder / "list.txt", urls), *FULL_SPEED).stdout)
+        eventually(lambda: node.client.show(task)["done"] > 1000)
+        spans = []
+        for _ in range(setup.rounds):
+            before = counters()
+            time.sleep(setup.seconds)
+            spans.append([now - then for now, then in zip(counters(), before, strict=True)])
+    report.line("the database's CPU", report.spread([1e6 * cpu / done for cpu, done, _, _ in spans], "µs a result"))
+    report.line("commits, which take turns", report.spread([1e6 * s / done for _, done, _, s in spans], "µs a result"))
+    report.line("in one commit", report.spread([done / commits for _, done, commits, _ in spans], "results"))
 
 
 def nodes(setup: Setup) -> None:
     """Three nodes against one, each with 20 threads, on 1,000 hosts that take 200 ms; all on both cores"""
-    with _database() as database, slow_site(setup.pages, 0.2, hosts=1000) as site:
+    with _database() as server, slow_site(setup.pages, 0.2, hosts=1000) as site:
         clusters = [
-            scraperd(name, "--threads=20", nodes=count, database=database, cores=BOTH_CORES)
+            scraperd(name, "--threads=20", nodes=count, database=server, cores=BOTH_CORES)
             for name, count in (("one node", 1), ("three nodes", 3))
         ]
         one, three = race(setup._replace(seconds=1.5 * setup.seconds), site, *clusters)
@@ -139,10 +162,10 @@ def _settled(runs: list[Run]) -> list[float]:
 
 @contextlib.contextmanager
 def _database() -> Iterator[Postgres]:
-    with contextlib.closing(Postgres()) as database:
+    with contextlib.closing(Postgres()) as server:
         with on_cores(SERVER_CORE):
-            database.start()
-        yield database
+            server.start()
+        yield server
 
 
-TABLE = [titles, fields, https, engines, skew, auto, postgres, nodes, startup]
+TABLE = [titles, fields, https, engines, skew, auto, postgres, database, nodes, startup]
