@@ -69,7 +69,8 @@ class Attempt:
     def fail(self, error: FetchError) -> Record | Defer:
         visit, attempts = self.visit, self._result.attempts
         doubt = visit.doubt if error.passing else None
-        if doubt and error.error != "proxy" and not visit.work.outage:
+        is_the_hosts = error.error != "proxy" and (error.error != "timeout" or visit.speaks_for_host)
+        if doubt and is_the_hosts and not visit.work.outage:
             visit.host.failed()
         if error.passing and not visit.is_last_attempt and self._listed:
             afresh = stored(Progress(attempts, self._progress.strikes))

@@ -66,12 +66,15 @@ class Fetcher:
     def _lock(self, lane: Lane) -> Permit | None:
         """Waits for a permit of the host and then a thread of the task. None: the lane has closed meanwhile."""
         permits, threads = lane.host.permits, lane.work.threads
+        gave_way = False
         while not lane.closed:
             first = permits.take()
-            if gave_way := threads.are_all_busy and len(lane.host.lanes) > 1:
-                first.release()  # or another task would wait for this one's threads
+            # Another task should not wait for this one's threads. But whoever gave way once must get its turn.
+            is_owed, gave_way = gave_way, not gave_way and threads.are_all_busy and len(lane.host.lanes) > 1
+            if gave_way:
+                first.release()
             try:
-                threads.take()
+                threads.take(ahead=is_owed)
             except BaseException:
                 first.release()
                 self._crew.hosts.retire_if_idle(lane.host)
@@ -123,7 +126,7 @@ class Fetcher:
                 self.wake.wait(left)
                 if work.options.delay != asked:
                     asked, hold = work.options.delay, host.delay_for(work.options)
-                    host.begin_delay(ended + hold - monotonic())
+                    host.begin_delay(ended + hold - monotonic(), edited=True)
         except Killed:
             host.rest(ended + hold - monotonic(), "its delay", tell=False)  # the permit goes, but the delay stays
             raise

@@ -102,10 +102,9 @@ class Host:
                 self._store()
             self.refresh()
 
-    def begin_delay(self, seconds: float) -> None:
-        now = monotonic()
-        was_long, self.delay_ends_at = self.delay_ends_at - now >= LONG_REST, now + seconds
-        if seconds >= LONG_REST or was_long:
+    def begin_delay(self, seconds: float, *, edited: bool = False) -> None:
+        self.delay_ends_at = monotonic() + seconds
+        if seconds >= LONG_REST or edited:
             self._store(seconds)
 
     def rest(self, seconds: float, why: str, *, tell: bool = True) -> None:

@@ -3,13 +3,12 @@
 from collections.abc import Iterable, Iterator
 from functools import partial
 
-import gevent
-
 from scraperd.engine.parser import Parsing
 from scraperd.model.errors import FetchError
 from scraperd.model.options import Options
 from scraperd.model.result import Result
 from scraperd.page.reader import Page, Reader
+from scraperd.web.dialer import deadline
 
 PATIENCE_SECONDS = 1.0  # for a piece that the page could do without
 
@@ -38,7 +37,7 @@ def _feed(reader: Reader, piece: bytes) -> tuple[Page | None, bool]:
 
 
 def _next_soon(pieces: Iterator[bytes]) -> bytes | None:
-    with gevent.Timeout(PATIENCE_SECONDS, FetchError("timeout", "the body stalled")):
+    with deadline(PATIENCE_SECONDS, lambda: FetchError("timeout", "the body stalled")):
         return next(pieces, None)
 
 

@@ -7,7 +7,7 @@ from gevent.event import Event
 
 
 class Threads:
-    """Strictly first come, first served, and cheap with thousands in line, which gevent's semaphores are not."""
+    """First come, first served, and cheap with thousands in line, which gevent's semaphores are not."""
 
     def __init__(self, on_shortage: Callable[[], None]) -> None:
         self.limit = self.running = 0
@@ -22,13 +22,15 @@ class Threads:
     def are_all_busy(self) -> bool:
         return self.running >= max(self.limit, 1)
 
-    def take(self) -> None:
+    def take(self, *, ahead: bool = False) -> None:
         if self.running < self.limit:
             self.running += 1
             return
         if not self._line:
             self._on_shortage()
         self._line[turn := Event()] = None
+        if ahead:
+            self._line.move_to_end(turn, last=False)
         try:
             turn.wait()
         except BaseException:

@@ -28,12 +28,18 @@ class Visit:
         self.budget = Budget(self.options.timeout - progress.spent, monotonic())
         self.parse = Parsing(tools.parser, place, self.budget)
         self.is_last_attempt = progress.attempts >= self.options.retries
+        self._is_retry = progress.attempts > 0
         self.public = public  # a public address has had a say, so no private one may be asked
         self.steps = (progress.steps or []) if self.work.trial else None
         self.connect_timeout: float | None = None
         self._written_at = 0.0  # of the last request
         self.contacted = False  # whether the host has been troubled, so that the permit must be held
         self.doubt: Doubt | None = None  # if it fails now, what of ours might be the cause
+
+    @property
+    def speaks_for_host(self) -> bool:
+        """Retries gather at the end of a host's line, where a few bad URLs would pass for a host that is down."""
+        return not self._is_retry or self.host.health.is_down
 
     def request(self, url: Url, jar: Jar, public_only: bool) -> Response:
         self._check_gate()
@@ -51,7 +57,7 @@ class Visit:
         except FetchError as error:
             if error.error in ("dns", "denied"):
                 self.contacted = contacted
-            if isinstance(error, Unanswered) and host_name(url) == self.host.name:
+            if isinstance(error, Unanswered) and host_name(url) == self.host.name and self.speaks_for_host:
                 self.host.faltered()
             unreached = error.error in ("connect", "proxy") or (error.error == "dns" and error.passing)
             self.doubt = None if not unreached else "names" if error.error == "dns" else "network"
@@ -95,7 +101,7 @@ class Visit:
             self.work.count_answer(witness, just_resolved=looked_up and not self.host.has_answered)
         if response.status == 429 or (response.status == 503 and response.header("retry-after") is not None):
             self.host.pushed_back(response.status, response.retry_after(), self._written_at)
-        elif response.status in SERVER_AWAY:
-            self.host.faltered()
-        else:
+        elif response.status not in SERVER_AWAY:
             self.host.answered()
+        elif self.speaks_for_host:
+            self.host.faltered()

@@ -4,7 +4,7 @@ import re
 
 _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 # Also as in a line that is no URL: with any slashes or none, or after other text.
-_USERINFO = re.compile(r"(^(?:(?i:https?):[/\\]*|[/\\]*)|://)([^/\\?#:@]*+)(:[^/\\?#]*)?@")
+_USERINFO = re.compile(r"(^(?:(?i:https?):[/\\]*+|[/\\]*+)|://)([^/?#:@]*+)(:[^/?#]*)?@")
 HIDDEN = "***"
 
 

@@ -17,8 +17,8 @@ _PARTS = re.compile(r"((https?)://(?:([^/@]*)@)?(\[[^\]]*\]|[^/:]*)(?::(\d+))?(/
 # Most listed URLs are in their parsed form already, and to see that takes a third of the time of parsing them.
 _OCTET = r"(?:25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d)"
 _PLAINLY_PARSED = re.compile(
-    rf"((https?)://()((?:(?!xn--)[a-z0-9-]++\.)*+[a-z]++|(?:{_OCTET}\.){{3}}{_OCTET})"
-    r"(?::(?!80/|443/)([1-5]\d{4}|[1-9]\d{0,3}))?((?:/(?!\.|%2[eE])[\w.~?=&%+,:;@!$*()-]*+)++))",
+    rf"((https?)://()((?>(?!xn--)[a-z0-9-]++\.)*+[a-z]++|(?:{_OCTET}\.){{3}}{_OCTET})"
+    r"(?::(?!80/|443/)([1-5]\d{4}|[1-9]\d{0,3}))?((?>/(?!\.|%2[eE])[\w.~?=&%+,:;@!$*()-]*+)++))",
     re.ASCII,
 )
 _SCHEME = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*:(?!\d+(?:[/?#]|$))")

@@ -87,12 +87,13 @@ def _chain(tx: Tx, task: Task, chore: Chore, limit: int) -> bool:
     assert chore.source is not None
     assert task.options.source is not None
     field, template = task.options.source.rpartition(":")[2], task.options.url_template
-    if not (rows := results.in_order(tx, chore.source, chore.after, limit)):
+    if not (rows := results.in_order(tx, chore.source, chore.after, min(limit, chore.reach))):
         task.waits_for = None
         records.log(tx, task, "edit", f"took {counted(chore.changed, 'URL')} from task {chore.source}")
         return False
     joiners: list[Joiner] = []
-    for row in rows:
+    for count, row in enumerate(rows, 1):
+        chore.reach = 2 * count
         page = row.result.final_url or row.entry.url
         found = [{"url": row.entry.url, "final_url": page}, row.result.fields or {}, *(row.result.items or ())]
         texts = _texts([values.get(field) for values in found] if row.result.error is None else [])

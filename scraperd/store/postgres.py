@@ -60,7 +60,7 @@ class PostgresStore(Store):
         self.description = f"postgresql://{given.get('user', '')}@{place}/{given.get('dbname', '')}"
         self._local = threading.local()
         self._sender = os.urandom(4).hex()
-        self._patience = dict(_PATIENCE)
+        self._longer: dict[Access, tuple[float, float]] = {}  # a patience that holds after a timeout, and until when
         self._deadlines: dict[psycopg.Connection[Any], float] = {}
         self._watchdog = gevent.spawn(self._hang_up_on_silence)
         self._listener: gevent.Greenlet[..., None] | None = None
@@ -81,17 +81,19 @@ class PostgresStore(Store):
     @contextmanager
     def _in_time(self, db: psycopg.Connection[Any], access: Access) -> Iterator[None]:
         """A thread that waits for the server cannot be interrupted, but its socket can be shut under it."""
-        self._deadlines[db] = deadline = uptime() + (patience := self._patience[access])
+        longer, until = self._longer.get(access, (0.0, 0.0))
+        patience = longer if uptime() < until else _PATIENCE[access]
+        self._deadlines[db] = deadline = uptime() + patience
         try:
             yield
         except psycopg.OperationalError:
             if uptime() < deadline:
                 raise
-            self._patience[access] = min(2 * patience, 10 * _PATIENCE[access])  # it may only be slow
+            if access != "lease":  # the work may only be slow, and must not be cut off for ever
+                self._longer[access] = min(2 * patience, 10 * _PATIENCE[access]), uptime() + 300
             raise psycopg.OperationalError(f"it gave no answer within {patience:g} s") from None
         finally:
             del self._deadlines[db]
-        self._patience[access] = _PATIENCE[access]
 
     def _hang_up_on_silence(self) -> None:
         while True:

@@ -23,7 +23,8 @@ class Chore(msgspec.Struct):
     source: int | None = None  # the task whose URLs or results it reads
     id: int = 0
     after: int = 0  # how far it has come
-    within: int = 0  # for a chain, how many values of the next result it has taken
+    within: int = 0  # for a chain, how many values of the next result it has taken,
+    reach: int = 1  # and how many results its next step may read, since each may be huge
     changed: int = 0  # URLs so far
     bad: int = 0
     errors: list[str] = []  # for a retry: these kinds,

@@ -68,7 +68,7 @@ class Chores:
         return self._running[chore.id]
 
     def _step_through(self, chore: Chore) -> Chore | None:
-        stride = Stride(first=1, least=1) if chore.kind == "chain" else Stride(least=100)  # one result may be huge
+        stride = Stride(least=100)
         is_next = False
         while True:
             try:

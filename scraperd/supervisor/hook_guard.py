@@ -1,23 +1,26 @@
-"""A script that leads a hook's process group, and kills the group when the supervisor is gone or its lease is over.
+"""A script that kills a hook's process group when the supervisor is gone or its lease is over.
 
 A supervisor that is dead or frozen cannot do that itself, and the hook would go on beside its next run. Each line on
-stdin is the lease's new end, on CLOCK_BOOTTIME. Only the standard library is imported, so that it starts at once.
+stdin has the group, and the lease's end on CLOCK_BOOTTIME. It imports only the standard library, to start at once.
 """
 
 import os
 import select
 import signal
 import time
+from contextlib import suppress
 
 
 def main() -> None:
-    until = float("inf")
+    group, until = 0, float("inf")
     while (left := until - time.clock_gettime(time.CLOCK_BOOTTIME)) > 0:
         if select.select([0], [], [], min(left, 0.5))[0]:
-            if not (lines := os.read(0, 65536).split()):
+            if not (words := os.read(0, 2**20).split()):
                 break
-            until = float(lines[-1])
-    os.killpg(0, signal.SIGKILL)
+            group, until = int(words[-2]), float(words[-1])
+    if group:
+        with suppress(ProcessLookupError):
+            os.killpg(group, signal.SIGKILL)
 
 
 if __name__ == "__main__":

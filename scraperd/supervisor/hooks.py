@@ -6,11 +6,13 @@ import subprocess
 import sys
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import partial
 from time import monotonic
 
 import gevent
 
 from scraperd.model.units import show_duration
+from scraperd.protocol.lifeline import die_with
 from scraperd.store.base import uptime
 from scraperd.supervisor import hook_guard
 
@@ -26,26 +28,27 @@ def run_hook(
         return None
     with guard:
         try:
-            _tell(guard, told := lease_end())
             # A file in memory, not a pipe: a hook need not read it, and we need not wait for that.
             with os.fdopen(os.memfd_create("task"), "w+b") as task:
                 task.write(stdin.encode() + b"\n")
                 task.seek(0)
-                hook = subprocess.Popen(command, stdin=task, env=os.environ | env, process_group=guard.pid)
+                tie = partial(die_with, os.getpid())
+                hook = subprocess.Popen(command, stdin=task, env=os.environ | env, process_group=0, preexec_fn=tie)
         except OSError as error:
             return f"could not start: {command[0]}: {error.strerror}" if error.filename else None
         deadline = monotonic() + seconds
         try:
+            _tell(guard, hook.pid, told := lease_end())
             while (status := hook.poll()) is None and uptime() < lease_end():
                 if monotonic() > deadline:
                     return f"was killed after {show_duration(seconds)} (hook_timeout)"
                 if told != lease_end():
-                    _tell(guard, told := lease_end())
+                    _tell(guard, hook.pid, told := lease_end())
                 gevent.sleep(0.05)
         finally:
             if hook.returncode is None:
-                os.killpg(guard.pid, signal.SIGKILL)
-                hook.kill()  # it may have left the group
+                with suppress(ProcessLookupError):
+                    os.killpg(hook.pid, signal.SIGKILL)
                 hook.wait()
             guard.kill()  # what a hook that ended has left running is its own affair
     if status is None or (status == -signal.SIGKILL and uptime() >= told):
@@ -55,7 +58,7 @@ def run_hook(
     return f"failed with exit code {status}" if status else "succeeded"
 
 
-def _tell(guard: subprocess.Popen[bytes], lease_end: float) -> None:
+def _tell(guard: subprocess.Popen[bytes], group: int, lease_end: float) -> None:
     assert guard.stdin
     with suppress(BrokenPipeError):
-        guard.stdin.write(b"%r\n" % lease_end)
+        guard.stdin.write(b"%d %r\n" % (group, lease_end))

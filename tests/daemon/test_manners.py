@@ -134,3 +134,9 @@ def test_a_crawl_delay_on_a_second_port_binds_the_permits_that_are_out(shared_da
 def test_a_robots_txt_that_moves_to_a_dead_port_of_its_host_gives_that_error(shared_daemon, site):
     site.route("/robots.txt", moved(dead_url(18)), 18)
     assert titles(shared_daemon.fetch(site.pages(1, 18))) == ["!connect"]
+
+
+def test_the_retries_of_a_few_bad_urls_do_not_pass_for_a_host_that_is_down(unstarted, site):
+    daemon = unstarted.configure('host_down_after = "1s"').start()
+    bad = [site.route(f"/{n}", reply(status=502)) for n in range(70)]
+    assert titles(daemon.fetch(bad + site.pages(1), retries=2)) == ["!http"] * 70 + ["1-0"]

@@ -159,3 +159,11 @@ def test_a_delay_that_was_shortened_is_not_owed_after_a_restart(daemon, site):
     eventually(lambda: daemon.client.show(task)["done"] > 10)
     daemon.kill()
     assert len(daemon.start().finish(task, seconds=60)) == 100
+
+
+def test_a_task_that_is_short_of_threads_still_gets_its_turns_on_a_shared_host(unstarted, site):
+    daemon = unstarted.configure("max_active_tasks = 2", engines=1).start()
+    daemon.add(site.pages(3000, ms=30), per_host=1)
+    eventually(site.requests)
+    daemon.add([*site.pages(3000, 2, ms=30), *(site.url(f"/page/mine{n}") for n in range(3))], threads=1)
+    eventually(lambda: site.requests(1, "/page/mine2"))

@@ -93,7 +93,7 @@ def test_every_ceiling_that_matches_a_host_holds():
 
 @pytest.mark.parametrize("start", ["", "//", "http:", "http:/", "HTTP:\\\\", "ftp://", "see http://"])
 def test_a_password_is_hidden_however_the_url_is_written(start):
-    assert without_password(f"{start}ann:p@ss@a.test/x") == f"{start}ann:***@a.test/x"
+    assert without_password(rf"{start}CORP\ann:p@s\s@a.test/x") == rf"{start}CORP\ann:***@a.test/x"
 
 
 @pytest.mark.parametrize("text", ["ann@a.test", "mailto:ann@a.test", "a.test:80/@ann", "http://a.test/?u=http://b@c"])

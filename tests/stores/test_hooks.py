@@ -32,7 +32,7 @@ def test_a_hook_that_runs_too_long_is_killed_with_its_children(unstarted, site, 
 
 
 def test_a_hooks_children_end_with_a_daemon_that_is_killed(unstarted, site, tmp_path):
-    daemon = with_hook(unstarted, f"sleep 600 & echo $! > {tmp_path}/child; wait")
+    daemon = with_hook(unstarted, f"exec timeout 1h sh -c 'sleep 600 & echo $! > {tmp_path}/child; wait'")
     daemon.add(site.pages(1), on_complete="tell")
     child = int(eventually(lambda: (tmp_path / "child").exists() and (tmp_path / "child").read_text()))
     daemon.kill()
