@@ -9,6 +9,7 @@ from contextlib import suppress
 
 import gevent
 import msgspec
+from gevent.event import Event
 from gevent.pool import Group
 from gevent.socket import socket
 
@@ -35,7 +36,7 @@ from scraperd.web.client import Web
 class Engine:
     def __init__(self, connection: socket, note: ParseNote) -> None:
         self._frames = Frames(connection, MAX_REPLY_BYTES)
-        self._outbox = Outbox(self._frames)
+        self._outbox = Outbox(self._frames, self._report)
         self._outbox.on_choke = self._set_threads
         self._hosts = HostTable(self._outbox)
         self._tools = Tools(Web(Network()), Parser(note), RobotsCache(), self._outbox, self._may_request)
@@ -46,6 +47,7 @@ class Engine:
         self._grant = link.Grant(0, {})
         self._lease_until = -math.inf
         self._had_lease = False
+        self._has_tasks = Event()
         self._strays: dict[Fetcher, tuple[object, float]] = {}  # each with its attempt, and when it is cancelled
 
     def serve(self) -> None:
@@ -53,10 +55,10 @@ class Engine:
         parts = Group()
         for part in (
             self._outbox.write_forever,
-            lambda: self._outbox.report_forever(self._report),
+            self._outbox.report_forever,
             self._tools.parser.parse_forever,
             self._frontier.ask_forever,
-            lambda: manage(self.crew, self._enforce_plan),
+            lambda: manage(self.crew, self._enforce_plan, self._has_tasks),
         ):
             parts.spawn(_vital, part)
         decode = msgspec.msgpack.Decoder(link.ToEngine).decode
@@ -124,7 +126,9 @@ class Engine:
             for host in self._hosts:
                 host.refresh()
             self.crew.reconsider_waits()
-        self._outbox.at_once()
+        (self._has_tasks.set if plan.tasks else self._has_tasks.clear)()
+        self._outbox.report_now()  # `pause` and `stop` wait for it
+        gevent.sleep(0)  # fetchers that were just killed end before the next message is read
 
     def _open_and_close(self) -> None:
         """Brings tasks and requests in flight into line with the plan and the lease."""

@@ -220,7 +220,10 @@ class HostTable:
             host.forgive()
 
     def apply(self, plan: Plan) -> None:
-        self.shards, self.host_down_after = plan.shards, plan.host_down_after
+        self.host_down_after = plan.host_down_after
+        if (self.shards, self.ceilings) == (plan.shards, plan.ceilings):
+            return
+        self.shards = plan.shards
         new_ceilings, self.ceilings = plan.ceilings != self.ceilings, plan.ceilings
         for host in (*self._active.values(), *self._idle.values()):
             if not self.owns(host.key):

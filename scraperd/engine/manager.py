@@ -4,15 +4,21 @@ from collections.abc import Callable
 from time import monotonic
 
 import gevent
+from gevent.event import Event
 
 from scraperd.engine.budget import TICK_SECONDS
 from scraperd.engine.crew import Crew
 
+IDLE_TICK_SECONDS = 2.0
 
-def manage(crew: Crew, enforce_plan: Callable[[], None]) -> None:
+
+def manage(crew: Crew, enforce_plan: Callable[[], None], has_tasks: Event) -> None:
     tidied_at = monotonic()
     while True:
-        gevent.sleep(TICK_SECONDS)
+        if has_tasks.is_set():
+            gevent.sleep(TICK_SECONDS)
+        else:
+            has_tasks.wait(IDLE_TICK_SECONDS)
         now = monotonic()
         kill_stuck(crew, now)
         enforce_plan()

@@ -6,6 +6,7 @@ from typing import Literal, cast
 
 import msgspec
 from gevent.event import AsyncResult, Event
+from gevent.lock import Semaphore
 from gevent.queue import Queue
 
 from scraperd.model.limits import MIB
@@ -29,10 +30,11 @@ MAX_UNACKNOWLEDGED_BYTES = 16 * MIB
 
 
 class Outbox:
-    def __init__(self, frames: Frames) -> None:
+    def __init__(self, frames: Frames, blank: Callable[[], Report]) -> None:
         self.taken: dict[Place, int] = {}  # rows in flight, or whose outcome is not on disk yet, with its size
         self.on_choke: Callable[[], None] = lambda: None
-        self._frames = frames
+        self._frames, self._blank = frames, blank
+        self._writing = Semaphore()
         self._encode = msgspec.msgpack.Encoder().encode
         self._payloads: Queue[bytes] = Queue()  # bounded by MAX_UNACKNOWLEDGED, and by one Want at a time
         self._outcomes: list[Record | Defer] = []
@@ -95,20 +97,32 @@ class Outbox:
         self._due.set()
         self._urgent.set()
 
-    def report_forever(self, blank: Callable[[], Report]) -> None:
+    def report_forever(self) -> None:
         """The reports are also the heartbeat."""
         while True:
             if self._due.wait(HEARTBEAT_SECONDS):
                 self._urgent.wait(GATHER_SECONDS)
             self._due.clear()
             self._urgent.clear()
-            report = blank()
-            report.outcomes, report.notes = self._outcomes, list(self._notes.values())
-            report.happenings = self._happenings
-            self._outcomes, self._notes, self._happenings = [], {}, []
-            self.send(report)
+            self._report()
+
+    def report_now(self) -> None:
+        """Without waiting for any other greenlet's turn. No fetcher may call it, since a fetcher can be killed."""
+        self._report()
+        self._write()
 
     def write_forever(self) -> None:
-        """One writer, which nothing kills, so that no frame is ever left half written."""
-        while True:
-            self._frames.send(self._payloads.get())
+        while self._payloads.peek():
+            self._write()
+
+    def _report(self) -> None:
+        report = self._blank()
+        report.outcomes, report.notes = self._outcomes, list(self._notes.values())
+        report.happenings = self._happenings
+        self._outcomes, self._notes, self._happenings = [], {}, []
+        self.send(report)
+
+    def _write(self) -> None:
+        with self._writing:
+            while not self._payloads.empty():
+                self._frames.send(self._payloads.get())
