@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from functools import cache
-from typing import Any, Concatenate, Literal, ParamSpec, Protocol, TypeVar
+from typing import Any, Concatenate, Literal, ParamSpec, Protocol, TypeVar, cast
 
 import msgspec
 from gevent.threadpool import ThreadPool
@@ -85,18 +85,27 @@ def as_json(value: object) -> str:
 
 
 def in_thread(pool: ThreadPool, work: Callable[[], T]) -> T:
-    """Runs `work` there while only this greenlet waits. The pool would print an exception as well as raise it."""
+    """Runs `work` there while only this greenlet waits."""
+    return start_in_thread(pool, work)()
 
-    def guarded() -> tuple[T] | Exception:
+
+def start_in_thread(pool: ThreadPool, work: Callable[[], T]) -> Callable[[], T]:
+    """Returns a function that waits for the outcome."""
+
+    def guarded() -> tuple[T] | Exception:  # the pool would print an exception as well as raise it
         try:
             return (work(),)
         except Exception as error:
             return error
 
-    outcome = pool.apply(guarded)
-    if isinstance(outcome, Exception):
-        raise outcome
-    return outcome[0]
+    def wait() -> T:
+        outcome = cast("tuple[T] | Exception", started.get())
+        if isinstance(outcome, Exception):
+            raise outcome
+        return outcome[0]
+
+    started = pool.spawn(guarded)
+    return wait
 
 
 def uptime() -> float:

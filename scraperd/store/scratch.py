@@ -3,15 +3,17 @@
 import os
 import sqlite3
 from collections.abc import Callable
+from itertools import chain
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
 from gevent.threadpool import ThreadPool
+from msgspec.structs import astuple
 
 from scraperd.model.joiner import Joiner
 from scraperd.model.task import BUSIEST_HOSTS
 from scraperd.model.urls import host_key
-from scraperd.store.base import as_json, in_thread
+from scraperd.store.base import start_in_thread
 from scraperd.store.queries import load_queries
 from scraperd.store.sqlite import sqlite_errors
 
@@ -33,11 +35,10 @@ class Scratch:
         self.busiest: dict[int, tuple[str, int]] = {}
         self._path = folder / "scratch"
         self._pool = ThreadPool(1)
-        self._db = sqlite3.connect("", isolation_level=None, check_same_thread=False)
+        self._db = sqlite3.connect("", isolation_level=None, check_same_thread=False, cached_statements=4)
 
     def __enter__(self) -> Self:
-        settings = "PRAGMA journal_mode = OFF; PRAGMA secure_delete = OFF; PRAGMA cache_size = -4000"
-        self._do(lambda: self._db.executescript(f"{settings}; {_QUERIES['create']}"))
+        self._do(lambda: self._db.executescript(_QUERIES["create"]))
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -46,7 +47,11 @@ class Scratch:
         self._pool.kill()
 
     def add(self, joiners: list[Joiner]) -> None:
-        self._rows("add", batch=as_json(joiners))
+        """One statement takes them all, as values: reading them out of JSON would take three times as long."""
+        if joiners:
+            statement = _QUERIES["add"] + ", (?, ?, ?, ?, ?)" * (len(joiners) - 1)
+            values = [*chain.from_iterable(map(astuple, joiners))]
+            self._do(lambda: self._db.execute(statement, values).close())
         self.lines += len(joiners)
 
     def sort(self) -> None:
@@ -54,13 +59,16 @@ class Scratch:
         [(self.distinct, self.bad)] = self._rows("counts", no_host=host_key(""))
         self.busiest = {host: (name, urls) for host, name, urls in self._rows("busiest", limit=BUSIEST_HOSTS) if name}
 
-    def batch(self, load: str, after: int, count: int) -> str:
-        """That many rows for one of the LOADS."""
-        return str(self._rows(load, after=after, until=after + count)[0][0])
+    def batch(self, load: str, after: int, count: int) -> Callable[[], str]:
+        """Starts to read that many rows for one of the LOADS. The function waits for them."""
+        parameters = {"after": after, "until": after + count}
+        return self._start(lambda: str(self._db.execute(_QUERIES[load], parameters).fetchall()[0][0]))
 
     def _rows(self, name: str, **parameters: object) -> list[Any]:
         return self._do(lambda: self._db.execute(_QUERIES[name], parameters).fetchall())
 
     def _do(self, work: Callable[[], T]) -> T:
-        with sqlite_errors(self._path):
-            return in_thread(self._pool, work)
+        return self._start(work)()
+
+    def _start(self, work: Callable[[], T]) -> Callable[[], T]:
+        return start_in_thread(self._pool, sqlite_errors(self._path)(work))

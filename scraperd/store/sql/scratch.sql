@@ -1,11 +1,11 @@
 -- The scratch file in which a list is merged and sorted before it is loaded.
 
 -- name: create
+PRAGMA journal_mode = OFF; PRAGMA secure_delete = OFF; PRAGMA cache_size = -4000; PRAGMA threads = 1;
 CREATE TABLE lines (key TEXT, host INTEGER, name TEXT, entry TEXT, input TEXT);
 
 -- name: add
--- batch: key text, host bigint, name text, entry text, input text
-INSERT INTO lines SELECT * FROM batch;
+INSERT INTO lines VALUES (?, ?, ?, ?, ?);
 
 -- name: sort
 CREATE TABLE firsts AS SELECT key, min(rowid) AS line, host FROM lines GROUP BY key ORDER BY key;

@@ -26,7 +26,7 @@ from scraperd.supervisor.ops.steering import reviser
 from scraperd.supervisor.waiting import Stride
 
 MAX_INPUT_COLUMNS = 2000
-ROWS_PER_TURN = 700
+ROWS_PER_TURN = 500
 SHORT_LIST, FEW_PAGES = 10_000, 100  # these are taken even with less than min_free_disk
 MAX_NAME_CHARS = 200
 _decode_columns = msgspec.json.Decoder(dict[str, Any]).decode
@@ -177,15 +177,22 @@ def _built(
         task.total = task.last_n = task.last_ticket = scratch.distinct
         task.busiest, task.input_columns = scratch.busiest, columns
         for load in LOADS if for_queue else LOADS[:1]:  # a list that is handed over needs only its URLs
-            stride, loaded = Stride(first=256, least=1000 if not columns else 16), 0
-            while loaded < scratch.distinct:
-                if scratch.distinct > SHORT_LIST:
-                    daemon.check_room()
-                with stride.step() as rows:
-                    daemon.store.write(building.load_part, task, load, scratch.batch(load, loaded, rows))
-                loaded += rows
-                caller.check_is_there()
+            _load(daemon, caller, scratch, task, load)
         yield task
+
+
+def _load(daemon: Daemon, caller: Caller, scratch: Scratch, task: Task, load: str) -> None:
+    """Each part is read while the one before it is written."""
+    stride, read = Stride(first=256, least=16 if task.input_columns else 1000), 256
+    upcoming = scratch.batch(load, 0, read)
+    while (part := upcoming()) != "[]":
+        if scratch.distinct > SHORT_LIST:
+            daemon.check_room()
+        with stride.step() as rows:
+            upcoming = scratch.batch(load, read, rows)
+            read += rows
+            daemon.store.write(building.load_part, task, load, part)
+        caller.check_is_there()
 
 
 def _intake(daemon: Daemon, task_id: int, taken: int, merged: int, bad: int) -> Intake:
