@@ -29,7 +29,7 @@ def shared_context(certificates: str | None, insecure: bool) -> SSLContext:
         context.minimum_version = ssl.TLSVersion.MINIMUM_SUPPORTED
         context.set_ciphers("ALL:@SECLEVEL=0")
         return context
-    context.set_ciphers("DEFAULT:@SECLEVEL=2")  # Python's own list lacks some that browsers accept
+    context.set_ciphers("DEFAULT:!kDHE:!aDSS:@SECLEVEL=2")  # Python's own list lacks some that browsers accept
     context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
     need_descriptor()
     system = ssl.get_default_verify_paths()
