@@ -184,6 +184,8 @@ def _built(
 def _load(daemon: Daemon, caller: Caller, scratch: Scratch, task: Task, load: str) -> None:
     """Each part is read while the one before it is written."""
     stride, read = Stride(first=256, least=16 if task.input_columns else 1000), 256
+    if not scratch.distinct:  # a chained task, whose URLs come later
+        return
     upcoming = scratch.batch(load, 0, read)
     while (part := upcoming()) != "[]":
         if scratch.distinct > SHORT_LIST:
