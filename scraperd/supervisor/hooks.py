@@ -6,7 +6,6 @@ import subprocess
 import sys
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from functools import partial
 from time import monotonic
 
 import gevent
@@ -26,19 +25,24 @@ def run_hook(
         guard = subprocess.Popen(script, bufsize=0, stdin=subprocess.PIPE, process_group=0)
     except OSError:
         return None
+    supervisor, told = os.getpid(), lease_end()
+
+    def tie() -> None:
+        """In the child, so that there is no moment at which the hook runs unguarded."""
+        die_with(supervisor)
+        _tell(guard, os.getpid(), told)
+
     with guard:
         try:
             # A file in memory, not a pipe: a hook need not read it, and we need not wait for that.
             with os.fdopen(os.memfd_create("task"), "w+b") as task:
                 task.write(stdin.encode() + b"\n")
                 task.seek(0)
-                tie = partial(die_with, os.getpid())
                 hook = subprocess.Popen(command, stdin=task, env=os.environ | env, process_group=0, preexec_fn=tie)
         except OSError as error:
             return f"could not start: {command[0]}: {error.strerror}" if error.filename else None
         deadline = monotonic() + seconds
         try:
-            _tell(guard, hook.pid, told := lease_end())
             while (status := hook.poll()) is None and uptime() < lease_end():
                 if monotonic() > deadline:
                     return f"was killed after {show_duration(seconds)} (hook_timeout)"
