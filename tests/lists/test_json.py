@@ -68,7 +68,7 @@ def test_two_keys_with_urls_need_a_choice(read):
         (f'[\n"{A}"\n"{B}"]', "line 3 .*comma"),
         (f'[\n"{A}",\n{{"url" 1}}]', "line 3 is not valid JSON"),
         (f'["{"x" * 3 * MAX_LINE_CHARS}"]', "over the limit"),
-        ("[" * 5000, "nested"),
+        ("[" * 5000 + "]" * 5000, "nested"),
         ('{"name": "Tea"}', 'no column holds URLs.*"name"'),
     ],
     ids=range(6),
