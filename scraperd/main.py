@@ -8,11 +8,12 @@ import click
 
 from scraperd.model.errors import ScraperdError
 from scraperd.protocol.daemon_flags import command
-from scraperd.protocol.places import own_socket, own_state_dir
-from scraperd.supervisor import log, startup
+from scraperd.supervisor import startup
 from scraperd.supervisor.configuration import ConfigFile
+from scraperd.supervisor.control.server import serve
 from scraperd.supervisor.daemon import Daemon
-from scraperd.supervisor.server import serve
+from scraperd.system import log
+from scraperd.system.places import own_socket, own_state_dir
 
 
 def main() -> None:

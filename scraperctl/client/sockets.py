@@ -4,7 +4,7 @@ import os
 import socket
 
 from scraperd.model.errors import Unreachable
-from scraperd.protocol.places import SYSTEM_SOCKET, user_sockets
+from scraperd.system.places import SYSTEM_SOCKET, user_sockets
 
 SOCKET_VARIABLE = "SCRAPERD_SOCKET"
 

@@ -11,7 +11,7 @@ from scraperctl.commands.shared import Function, TaskFlag
 from scraperd.model.errors import BadInput, suggestion
 from scraperd.model.options import FILE_OPTIONS, Options, check_options, merge_options
 from scraperd.model.settings import Declared, declarations
-from scraperd.protocol.files import read_toml, with_files_read
+from scraperd.system.files import read_toml, with_files_read
 
 _DECLARED = declarations(Options)
 _KEYS = {spelling: key for key, declared in _DECLARED.items() for spelling in (key, declared.flag.removeprefix("--"))}

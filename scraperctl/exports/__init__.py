@@ -4,10 +4,10 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any, BinaryIO, cast
 
+from scraperctl.exports.aligned import table_text
 from scraperctl.exports.columns import all_columns, check_names, flat_rows, table_columns
 from scraperctl.exports.formats import delimited_text, json_array_text, json_lines_text
 from scraperctl.exports.plan import FORMATS, Export, check_export, plan_export
-from scraperctl.exports.table import table_text
 from scraperctl.exports.template import parse_template, template_text
 from scraperd.protocol.views import PageView, TaskView
 

@@ -57,7 +57,7 @@ def read_sources(
 
 
 def _read_file(source: str, column: str | None, keywords: bool, note: Callable[[str], None]) -> Iterator[Row]:
-    from scraperctl.lists.formats import read_list  # a command that reads no file starts without it
+    from scraperctl.lists.kinds import read_list  # a command that reads no file starts without it
 
     name = "stdin" if source == "-" else source
     named_as_table = re.search(r"\.(csv|tsv|tab)(\.\w+)?$", source, re.IGNORECASE) is not None

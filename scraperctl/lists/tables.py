@@ -16,8 +16,8 @@ from scraperctl.lists.cells import (
     likeness,
     quoted,
 )
-from scraperctl.lists.columns import pick_column
 from scraperctl.lists.headers import find_header
+from scraperctl.lists.url_column import pick_column
 from scraperd.model.errors import BadInput
 
 MAX_COLUMNS = 16_384  # as in Excel

@@ -15,8 +15,8 @@ import msgpack
 
 from scraperctl.client.upload import Row
 from scraperctl.lists.cells import Cells, Likeness, Reading, likeness, quoted, take_sample, too_long, trim
-from scraperctl.lists.columns import NoSuchColumn
 from scraperctl.lists.tables import find_layout, table_rows
+from scraperctl.lists.url_column import NoSuchColumn
 from scraperd.model.errors import BadInput
 from scraperd.model.limits import MAX_LINE_CHARS, MIB
 from scraperd.model.units import show_size

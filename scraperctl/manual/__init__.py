@@ -2,7 +2,7 @@
 
 from scraperctl.manual import pages
 from scraperctl.manual.blocks import Heading
-from scraperctl.manual.formats import as_markdown, as_roff
+from scraperctl.manual.markup import as_markdown, as_roff
 
 
 def man_pages() -> dict[str, str]:

@@ -15,7 +15,7 @@ from scraperd.model.config import Ceiling, Config, Network
 from scraperd.model.options import Options
 from scraperd.model.settings import declarations
 from scraperd.protocol import daemon_flags
-from scraperd.protocol.places import SYSTEM_SOCKET
+from scraperd.system.places import SYSTEM_SOCKET
 
 _EXIT_CODES = (
     Term("0", "Done. For `wait` and `run`: the task completed."),

@@ -6,7 +6,7 @@ import sys
 
 from gevent import config, monkey
 
-from scraperd.protocol.lifeline import die_with
+from scraperd.system.lifeline import die_with
 
 
 def main() -> None:

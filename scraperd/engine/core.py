@@ -14,17 +14,17 @@ from gevent.pool import Group
 from gevent.socket import socket
 
 from scraperd.engine import inspection
-from scraperd.engine.crew import Crew
-from scraperd.engine.fetcher import Fetcher
-from scraperd.engine.hosts import HostTable
-from scraperd.engine.lane import Lane
-from scraperd.engine.manager import manage
+from scraperd.engine.crew.fetcher import Fetcher
+from scraperd.engine.crew.manager import manage
+from scraperd.engine.crew.pool import Crew
+from scraperd.engine.hosts.host import HostTable
 from scraperd.engine.outbox import Outbox
 from scraperd.engine.parser import Parser
 from scraperd.engine.probe import probe
-from scraperd.engine.robots_cache import RobotsCache
+from scraperd.engine.robots.cache import RobotsCache
+from scraperd.engine.schedule.lane import Lane
+from scraperd.engine.schedule.work import Work
 from scraperd.engine.tools import Tools
-from scraperd.engine.work import Work
 from scraperd.model.config import Network
 from scraperd.model.limits import MAX_REPLY_BYTES
 from scraperd.protocol import link

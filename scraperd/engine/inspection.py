@@ -3,8 +3,8 @@
 import math
 import time
 
-from scraperd.engine.crew import Crew
-from scraperd.engine.hosts import Host, HostTable
+from scraperd.engine.crew.pool import Crew
+from scraperd.engine.hosts.host import Host, HostTable
 from scraperd.model.units import show_time
 from scraperd.protocol.link import ActiveHost
 from scraperd.protocol.views import FetcherView, HostView

@@ -13,7 +13,7 @@ from scraperd.engine.budget import Budget
 from scraperd.model.errors import FetchError
 from scraperd.protocol.link import HEARTBEAT_LIMIT, Place
 from scraperd.protocol.parse_note import ParseNote
-from scraperd.web.shortage import Shortage, is_shortage
+from scraperd.web.net.shortage import Shortage, is_shortage
 
 T = TypeVar("T")
 CHANNEL_SIZE = 32

@@ -3,10 +3,10 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from scraperd.engine.lane import Lane
 from scraperd.engine.outbox import Outbox
 from scraperd.engine.parser import Parser
-from scraperd.engine.robots_cache import RobotsCache
+from scraperd.engine.robots.cache import RobotsCache
+from scraperd.engine.schedule.lane import Lane
 from scraperd.web.client import Web
 
 

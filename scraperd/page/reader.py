@@ -14,10 +14,10 @@ from scraperd.page import charset as charsets
 from scraperd.page import mime, refresh
 from scraperd.page.charset import Charset
 from scraperd.page.document import Document
-from scraperd.page.head import Head, HeadReader
 from scraperd.page.links import chosen_links, open_links
 from scraperd.page.mime import Headers, Kind
 from scraperd.page.recipe import Recipe
+from scraperd.page.title import Head, HeadReader
 
 
 @dataclass(slots=True)

@@ -1,1 +1,1 @@
-"""Framed, versioned, size-capped msgpack messages, and where to find the socket that carries them."""
+"""Framed, versioned, size-capped msgpack messages."""

@@ -12,6 +12,7 @@ import msgspec
 from gevent.threadpool import ThreadPool
 
 from scraperd.model.errors import Unavailable
+from scraperd.system.clock import uptime
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -106,11 +107,6 @@ def start_in_thread(pool: ThreadPool, work: Callable[[], T]) -> Callable[[], T]:
 
     started = pool.spawn(guarded)
     return wait
-
-
-def uptime() -> float:
-    """A clock that nothing sets, and that goes on through a suspend."""
-    return time.clock_gettime(time.CLOCK_BOOTTIME)
 
 
 class Store(ABC):

@@ -18,9 +18,10 @@ from psycopg.conninfo import conninfo_to_dict
 
 from scraperd.model.errors import BadInput, Refused, Unavailable
 from scraperd.model.text import HIDDEN
-from scraperd.store.base import Access, News, Store, Tx, as_json, in_thread, uptime
+from scraperd.store.base import Access, News, Store, Tx, as_json, in_thread
 from scraperd.store.nodes import OPEN_TRANSACTION_SECONDS
 from scraperd.store.queries import load_migrations, load_queries
+from scraperd.system.clock import uptime
 
 _MIGRATION_LOCK = int.from_bytes(b"scraperd") >> 1
 _MAX_NOTIFY_BYTES = 7900

@@ -10,7 +10,7 @@ from scraperd.model.status import HOLDS_SLOT, TRANSITIONS, Action
 from scraperd.model.task import Task
 from scraperd.model.units import counted
 from scraperd.protocol.link import HostNote
-from scraperd.store import frontier, lifecycle, records
+from scraperd.store import feeding, lifecycle, records
 from scraperd.store.base import Tx, as_json
 from scraperd.store.records import Chore
 
@@ -39,7 +39,7 @@ class Totals(NamedTuple):
 def snapshot(tx: Tx) -> Snapshot:
     [(revision, _, _, worked_at, quiet_at)] = tx.rows("queue")
     tasks = records.load_many(tx, "slot_holders")
-    notes = frontier.host_notes(tx, {host for task in tasks for host in task.busiest})
+    notes = feeding.host_notes(tx, {host for task in tasks for host in task.busiest})
     return Snapshot(revision, tasks, worked_at, quiet_at, notes)
 
 

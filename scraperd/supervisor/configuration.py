@@ -9,7 +9,7 @@ from scraperd.model.config import Config
 from scraperd.model.errors import BadInput, suggestion
 from scraperd.model.options import Options, apply_options, check_options
 from scraperd.model.settings import checked
-from scraperd.protocol.files import read_toml, with_files_read
+from scraperd.system.files import read_toml, with_files_read
 
 NEED_A_RESTART = ("socket", "state_dir", "store")
 MOST_DEFAULT_ENGINES = 8

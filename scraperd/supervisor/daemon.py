@@ -15,14 +15,14 @@ from scraperd.model.task import Task
 from scraperd.protocol.views import TaskView
 from scraperd.store import queue
 from scraperd.store.base import News, Store
-from scraperd.supervisor.chores import Chores
 from scraperd.supervisor.configuration import NEED_A_RESTART, ConfigFile
-from scraperd.supervisor.dispatcher import Dispatcher
+from scraperd.supervisor.flow.dispatcher import Dispatcher
 from scraperd.supervisor.halts import Halts
-from scraperd.supervisor.janitor import Janitor
-from scraperd.supervisor.log import logger
 from scraperd.supervisor.membership import Membership
-from scraperd.supervisor.waiting import Bell
+from scraperd.supervisor.pacing import Bell
+from scraperd.supervisor.upkeep.chores import Chores
+from scraperd.supervisor.upkeep.janitor import Janitor
+from scraperd.system.log import logger
 
 HOOK_GRACE = 2.0
 

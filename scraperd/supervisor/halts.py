@@ -13,7 +13,7 @@ from scraperd.model.units import show_size
 from scraperd.store import queue
 from scraperd.store.base import Store
 from scraperd.supervisor.configuration import ConfigFile
-from scraperd.supervisor.log import logger
+from scraperd.system.log import logger
 
 Cause = Literal["low_disk", "write", "results", "read", "feed", "lease"]
 RETRY_SECONDS = 0.5

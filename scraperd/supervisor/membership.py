@@ -9,11 +9,12 @@ from gevent.event import Event
 from scraperd.model.errors import Unavailable
 from scraperd.model.urls import SHARDS
 from scraperd.store import nodes
-from scraperd.store.base import Store, uptime
+from scraperd.store.base import Store
 from scraperd.supervisor.configuration import ConfigFile
-from scraperd.supervisor.dispatcher import Dispatcher
+from scraperd.supervisor.flow.dispatcher import Dispatcher
 from scraperd.supervisor.halts import RETRY_SECONDS, Halts
-from scraperd.supervisor.log import logger
+from scraperd.system.clock import uptime
+from scraperd.system.log import logger
 
 RENEW_SECONDS = 1.0
 LEASE_MARGIN = 2.0  # engines stop this long before the database would let another node in

@@ -17,9 +17,9 @@ from scraperd.model.errors import BadInput, Refused
 from scraperd.store.base import Store
 from scraperd.store.scratch import keep_scratch_files_in
 from scraperd.store.sqlite import FILE_NAME, SqliteStore
-from scraperd.supervisor import systemd
 from scraperd.supervisor.configuration import ConfigFile
-from scraperd.supervisor.log import logger
+from scraperd.system import systemd
+from scraperd.system.log import logger
 
 BACKUP_PREFIX = "backup-in-progress-"
 _MOST_DESCRIPTORS = 2**20

@@ -1,1 +1,1 @@
-"""One request: its connection, headers, cookies and decoded body, and the rules of robots.txt."""
+"""One request: its connection, headers, cookies and decoded body."""

@@ -9,21 +9,29 @@ from scraperd.model.config import Network
 from scraperd.model.errors import FetchError, NotTried
 from scraperd.model.options import Options
 from scraperd.model.urls import Url
-from scraperd.web.addresses import is_public, known_addresses
-from scraperd.web.cookies import Jar
-from scraperd.web.dialer import Dialer, deadline, forwards, route_of
-from scraperd.web.head import Head, Unanswered
-from scraperd.web.idle import IdleConnections
+from scraperd.web.http1.body import WireBody
+from scraperd.web.http1.head import Head, Unanswered
+from scraperd.web.http1.idle import IdleConnections
+from scraperd.web.http1.transport import Connection
+from scraperd.web.net.addresses import is_public, known_addresses
+from scraperd.web.net.dialer import Dialer, deadline, forwards, route_of
+from scraperd.web.net.proxies import Proxy, ProxyFault, Rotation
+from scraperd.web.net.shortage import Shortage
+from scraperd.web.net.tunnels import check_admitted
 from scraperd.web.profile import Profile
-from scraperd.web.proxies import Proxy, ProxyFault, Rotation
-from scraperd.web.response import Response
-from scraperd.web.shortage import Shortage
-from scraperd.web.transport import Connection
-from scraperd.web.tunnels import check_admitted
-
-__all__ = ["Profile", "Web"]
+from scraperd.web.request import Request
+from scraperd.web.response import Peer, Response
 
 PROXY_SILENCE_SHARE = 2 / 3  # of the task's timeout
+
+
+class Terms(NamedTuple):
+    """On what terms a request may be made."""
+
+    profile: Profile  # its task's proxies and trust
+    public_only: bool
+    gate: Callable[[], None]  # is called just before each write of the request, and may raise NotTried
+    connect_timeout: float | None = None  # bounds connecting and the handshake; nothing else has a time limit here
 
 
 class _Request(NamedTuple):
@@ -58,36 +66,22 @@ class Web:
     def expire_idle(self) -> None:
         self._idle.expire(monotonic())
 
-    def get(
-        self,
-        profile: Profile,
-        url: Url,
-        *,
-        home: Url,
-        jar: Jar,
-        public_only: bool,
-        gate: Callable[[], None],
-        connect_timeout: float | None = None,
-    ) -> Response:
-        """Returns once the response's head is in. Raises FetchError, or NotTried if the URL is not at fault.
-
-        `home` is the listed URL, whose origin alone gets the credentials. `gate` is called just before each write of
-        the request, and may raise NotTried. `connect_timeout` bounds connecting and the handshake; nothing else has
-        a time limit here.
-        """
-        request = _Request(profile, url, profile.headers_for(url, home, jar), public_only, gate, connect_timeout)
+    def send(self, asked: Request, terms: Terms) -> Response:
+        """Returns once the response's head is in. Raises FetchError, or NotTried if the URL is not at fault."""
+        url, profile = asked.url, terms.profile
+        request = _Request(profile, url, dict(asked.headers), *terms[1:])
         try:
             rotation = profile.proxies.rotation_for(url)
             connection, head = self._through(rotation, request) if rotation else self._exchange(request, None)
         except Shortage:
             self._idle.close_all()
             raise
-        if cookies := head.values.get("set-cookie"):
-            jar.receive(url, cookies)
         address = None if rotation else connection.peer[0]
         public = is_public(address) if address else all(map(is_public, known_addresses(url.host)))
         try:
-            return Response(head, connection, self._idle.keep, address, public)
+            body = WireBody(head, connection, self._idle.keep)
+            peer = Peer(address, public, connection.peer)
+            return Response(head.status, head.reason, head.headers, body, peer, head.values)
         except BaseException:
             connection.close()
             raise

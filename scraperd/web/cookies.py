@@ -12,8 +12,8 @@ from publicsuffixlist import PublicSuffixList
 from scraperd.model.limits import KIB
 from scraperd.model.option_values import FileCookie
 from scraperd.model.urls import Url
-from scraperd.web.addresses import known_addresses
 from scraperd.web.dates import parse_date
+from scraperd.web.net.addresses import known_addresses
 
 MAX_COOKIE_BYTES = 4 * KIB
 MAX_JAR_BYTES = 32 * KIB

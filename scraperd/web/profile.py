@@ -11,8 +11,9 @@ from scraperd.model.options import Options, is_credential
 from scraperd.model.urls import Url
 from scraperd.web.cookies import FileCookies, Jar
 from scraperd.web.decoding import ACCEPT_ENCODING
-from scraperd.web.proxies import Proxies, basic
-from scraperd.web.tls import shared_context
+from scraperd.web.net.proxies import Proxies, basic
+from scraperd.web.net.tls import shared_context
+from scraperd.web.request import Request
 
 _ACCEPT = "text/html,application/xhtml+xml,application/xml;q=0.9,*/*;q=0.8"
 _SPELLING = {
@@ -37,14 +38,16 @@ class Profile:
     def context(self) -> SSLContext:
         return shared_context(*self.trust)
 
-    def headers_for(self, url: Url, home: Url, jar: Jar) -> dict[str, bytes]:
+    def dress(self, request: Request, home: Url, jar: Jar) -> Request:
+        """Adds the task's headers and the jar's cookies. Only the listed URL's origin, `home`, gets credentials."""
+        url = request.url
         at_home = url is home or _shares_origin(url, home)
-        headers = {"Host": url.authority.encode(), **(self._at_home if at_home else self._elsewhere)}
+        headers = {"Host": url.authority.encode(), **(self._at_home if at_home else self._elsewhere), **request.headers}
         if userinfo := url.userinfo or (at_home and home.userinfo):
             headers.setdefault("Authorization", basic(userinfo))
         if cookies := jar.header(url, self._cookies.of(home) if self._cookies else (), headers.get("Cookie", b"")):
             headers["Cookie"] = cookies
-        return headers
+        return Request(url, request.method, headers, request.body)
 
 
 def _shares_origin(url: Url, home: Url) -> bool:

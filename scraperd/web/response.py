@@ -1,73 +1,95 @@
-"""A response whose head has arrived: what its headers mean, and its body."""
+"""What a server answered: what its headers mean, and its body."""
 
 import re
 import time
-from collections.abc import Callable, Iterator
-from typing import Self
-
-import gevent
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple, Protocol, Self
 
 from scraperd.model.content_type import parse_content_type
 from scraperd.model.errors import FetchError
-from scraperd.model.limits import KIB, MAX_RETRY_AFTER
+from scraperd.model.limits import MAX_RETRY_AFTER
 from scraperd.model.text import printable, without_password
 from scraperd.model.urls import Url, parse_url
 from scraperd.web.dates import parse_date
-from scraperd.web.decoding import decoded
-from scraperd.web.framing import framing_of
-from scraperd.web.head import RECEIVE_BYTES, Head
-from scraperd.web.tls import describe
-from scraperd.web.transport import Connection
 
 REDIRECTS = frozenset((301, 302, 303, 307, 308))
-DRAIN_BYTES = 192 * KIB
-DRAIN_SECONDS = 0.1
 
-_STEPS_PER_TURN = 16
 _NOT_ASCII = re.compile("[\x80-\xff]")
 
 
+class Body(Protocol):
+    def pieces(self) -> Iterator[bytes]:
+        """Decoded. They end normally only if the body is whole."""
+
+    def drain(self) -> None: ...
+    def close(self) -> None: ...
+
+
+class WholeBody(NamedTuple):
+    """One that is in memory already."""
+
+    data: bytes
+
+    def pieces(self) -> Iterator[bytes]:
+        return iter([self.data])
+
+    def drain(self) -> None:
+        """Nothing is left to come."""
+
+    def close(self) -> None:
+        """It holds no connection."""
+
+
+class Peer(NamedTuple):
+    """Where a response came from."""
+
+    address: str | None  # the host's; None behind a proxy
+    public: bool
+    dialled: tuple[str, int] = ("", 0)  # the host, or the proxy
+
+
 class Response:
-    """A context manager. Leaving it keeps or closes the connection, and never waits."""
+    """A context manager. Leaving it lets go of the body, and never waits."""
+
+    __slots__ = ("_body", "_values", "headers", "peer", "reason", "status")
 
     def __init__(
-        self, head: Head, connection: Connection, keep: Callable[[Connection], None], address: str | None, public: bool
+        self,
+        status: int,
+        reason: str,
+        headers: list[tuple[str, str]],
+        body: Body,
+        peer: Peer,
+        values: Mapping[str, list[str]] | None = None,
     ) -> None:
-        self.status = head.status
-        self.reason = head.reason
-        self.headers = head.headers
-        self.peer = connection.peer
-        self.address = address
-        self.public = public
-        self._head = head
-        self._connection: Connection | None = connection
-        self._keep = keep
-        self._framing = framing_of(head)
-        self._arrived = self._framing.take(head.rest)
+        """`values` are the headers by lower-case name, for a caller that has them so already."""
+        self.status, self.reason, self.headers, self.peer = status, reason, headers, peer
+        self._body = body
+        self._values = _by_name(headers) if values is None else values
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        connection, self._connection = self._connection, None
-        if connection and self._framing.done and self._framing.keep_alive:
-            self._keep(connection)
-        elif connection:
-            connection.close()
+        self._body.close()
+
+    def values(self, name: str) -> Sequence[str]:
+        """All that came under a lower-case name."""
+        return self._values.get(name, ())
 
     def header(self, name: str) -> str | None:
         """The first value under a lower-case name."""
-        values = self._head.values.get(name)
+        values = self._values.get(name)
         return values[0] if values else None
 
     @property
     def content_type(self) -> str | None:
         """The MIME type's essence, such as "text/html". As in the Fetch standard, the last valid one counts."""
-        return parse_content_type(self._head.values.get("content-type", ())).essence or None
+        return parse_content_type(self._values.get("content-type", ())).essence or None
 
     def location(self, base: Url) -> Url | None:
         """Where a redirect leads; None if this is no redirect."""
-        if self.status not in REDIRECTS or not (places := set(self._head.values.get("location", ())) - {""}):
+        if self.status not in REDIRECTS or not (places := set(self._values.get("location", ())) - {""}):
             return None
         if len(places) > 1:
             raise FetchError("bad_url", "the redirect names several different places")
@@ -89,51 +111,22 @@ class Response:
 
     def body(self, limit: int) -> Iterator[bytes]:
         """The decoded body in pieces. It ends normally only if the body is whole and within the limit."""
-        codings = self._head.tokens("content-encoding") + self._head.tokens("transfer-encoding")
         room = limit
-        for step, piece in enumerate(decoded(self._pieces(), codings), 1):
+        for piece in self._body.pieces():
             if len(piece) > room:
                 if room:
                     yield piece[:room]
                 raise FetchError("too_large", f"the body is longer than the limit of {limit:,} bytes")
-            if piece:
-                room -= len(piece)
-                yield piece
-            if step % _STEPS_PER_TURN == 0:
-                gevent.sleep(1e-6)  # sleep(0) may come back without the hub having looked at timers or sockets
+            room -= len(piece)
+            yield piece
 
     def drain(self) -> None:
         """Reads past a small remainder that comes at once, so that the connection can be kept."""
-        framing, connection = self._framing, self._connection
-        if framing.done or connection is None:
-            return
-        room, until = DRAIN_BYTES, time.monotonic() + DRAIN_SECONDS
-        try:
-            while framing.keep_alive and not (framing.done or framing.fault) and framing.left <= room:
-                if (patience := until - time.monotonic()) < -DRAIN_SECONDS:
-                    break
-                # Past the time, what is there is still taken: it may be the hub that was slow, and not the host.
-                connection.sock.settimeout(max(patience, 0.0))
-                if not (data := connection.sock.recv(RECEIVE_BYTES)):
-                    break
-                room -= len(data)
-                framing.take(data)
-        except OSError:
-            framing.keep_alive = False
-        self.__exit__()
+        self._body.drain()
 
-    def _pieces(self) -> Iterator[bytes]:
-        """The body as it was sent, without its framing."""
-        framing = self._framing
-        yield self._arrived
-        while not framing.done:
-            if framing.fault or self._connection is None:
-                raise FetchError("protocol", framing.fault or "the body was not read to its end")
-            try:
-                data = self._connection.sock.recv(RECEIVE_BYTES)
-            except OSError as error:
-                raise FetchError("protocol", f"the connection broke within the body: {describe(error)}") from None
-            if data:
-                yield framing.take(data)
-            else:
-                framing.closed()
+
+def _by_name(headers: list[tuple[str, str]]) -> dict[str, list[str]]:
+    values: dict[str, list[str]] = {}
+    for name, value in headers:
+        values.setdefault(name.lower(), []).append(value)
+    return values

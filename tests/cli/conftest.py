@@ -13,7 +13,7 @@ from tests.support.daemon import BIN, ENV
 # scraperctl with its usual sockets moved into a folder, so that no test can meet a daemon of this machine.
 _APART = """
 import sys
-from scraperd.protocol import places
+from scraperd.system import places
 folder = sys.argv.pop(1)
 places.user_sockets, places.SYSTEM_SOCKET = lambda: [f"{folder}/user.sock"], f"{folder}/system.sock"
 from scraperctl.main import main

@@ -1,4 +1,4 @@
-from scraperd.engine import findings
+from scraperd.engine.fetch import findings
 from scraperd.model.options import Options
 from scraperd.model.result import Entry
 from scraperd.model.urls import parse_url

@@ -2,9 +2,9 @@ import gevent
 import pytest
 
 from scraperd.engine.budget import Budget
-from scraperd.engine.health import FAILURES_UNTIL_DOWN, LONGEST_BACKOFF, Health, backoff
-from scraperd.engine.permits import Permits
-from scraperd.engine.threads import Threads
+from scraperd.engine.hosts.health import FAILURES_UNTIL_DOWN, LONGEST_BACKOFF, Health, backoff
+from scraperd.engine.hosts.permits import Permits
+from scraperd.engine.schedule.threads import Threads
 
 
 def test_a_permit_counts_once_however_often_it_is_released():

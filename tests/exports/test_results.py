@@ -10,7 +10,7 @@ import pyte
 import pytest
 
 from scraperctl.exports import check_export, plan_export, write_results
-from scraperctl.exports.table import cell_width, fit
+from scraperctl.exports.aligned import cell_width, fit
 from scraperd.model.errors import BadInput
 from scraperd.model.result import COMMON_KEYS
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from scraperd.protocol.places import SYSTEM_SOCKET
+from scraperd.system.places import SYSTEM_SOCKET
 from tests.support.daemon import ENV
 
 UNITS = Path(__file__).parents[2] / "systemd"

@@ -5,7 +5,7 @@ import random
 import html5lib
 import pytest
 
-from scraperd.page import head
+from scraperd.page import title as titles
 from scraperd.page.tree import collapse
 from tests.page.reading import pieces, read, read_pieces, reader
 
@@ -31,8 +31,8 @@ NEWER = ["<template>", "</template>", "<select>", "</select>", "</p>", "</br>"]
 
 @pytest.fixture(autouse=True)
 def short_prefixes(monkeypatch):
-    monkeypatch.setattr(head, "FIRST_PREFIX", 24)
-    monkeypatch.setattr(head, "PAST_HEAD", 60)
+    monkeypatch.setattr(titles, "FIRST_PREFIX", 24)
+    monkeypatch.setattr(titles, "PAST_HEAD", 60)
 
 
 def documents(seed, count, extra=()):
@@ -50,7 +50,7 @@ def html5lib_title(markup):
 
 
 def lexbor_title(markup):
-    title = head.parse(markup, "lexbor").title
+    title = titles.parse(markup, "lexbor").title
     return (title and collapse(title.text())) or None
 
 
@@ -82,6 +82,6 @@ def test_a_task_with_fields_gets_the_same_title_and_refresh():
 
 
 def test_the_random_pages_do_stop_early(monkeypatch):
-    monkeypatch.setattr(head, "PAST_HEAD", 8)
+    monkeypatch.setattr(titles, "PAST_HEAD", 8)
     early = sum(any(map(reader().feed, pieces(markup, 1))) for markup in documents(1, 1000))
     assert early > 100

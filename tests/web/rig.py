@@ -10,7 +10,9 @@ import pytest
 from scraperd.model.errors import FetchError
 from scraperd.model.options import Options
 from scraperd.model.urls import parse_url
+from scraperd.web.client import Terms
 from scraperd.web.cookies import Jar
+from scraperd.web.request import Request
 
 LIMIT = 10**7
 
@@ -24,7 +26,11 @@ class Client:
 
     def get(self, url, *, home=None, jar=None, public_only=False, gate=lambda: None, **more):
         url, home = parse_url(url), parse_url(home or url)
-        return self.web.get(self.profile, url, home=home, jar=jar or Jar(), public_only=public_only, gate=gate, **more)
+        jar = jar or Jar()
+        request = self.profile.dress(Request(url), home, jar)
+        response = self.web.send(request, Terms(self.profile, public_only, gate, **more))
+        jar.receive(url, response.values("set-cookie"))
+        return response
 
     def read(self, url, **how):
         with self.get(url, **how) as response:

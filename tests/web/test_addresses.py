@@ -2,7 +2,7 @@ import gevent
 import pytest
 
 from scraperd.model.config import Network
-from scraperd.web.addresses import AddressRules, is_public
+from scraperd.web.net.addresses import AddressRules, is_public
 from tests.web.rig import named, until
 
 PRIVATE = """0.0.0.0 0.1.2.3 127.0.0.1 10.1.2.3 172.16.0.1 192.168.1.1 169.254.1.1 100.64.0.1 224.0.0.1 255.255.255.255

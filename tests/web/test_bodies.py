@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 from scraperd.model.errors import FetchError
 from scraperd.web.decoding import FIRST_PIECE, decoded, zstd
-from scraperd.web.framing import Chunked
+from scraperd.web.http1.framing import Chunked
 from tests.support.site import reply
 from tests.web.rig import LIMIT, chunked, then_close, then_hang
 

@@ -12,7 +12,7 @@ import psutil
 import pytest
 
 from scraperd.model.errors import NotTried
-from scraperd.web import idle, response
+from scraperd.web.http1 import idle
 from tests.support.nameserver import SILENT
 from tests.support.site import reply, sequence, silence
 from tests.web.rig import LIMIT, Client, chunked, connections, named, then_close, then_hang, until
@@ -112,7 +112,7 @@ def test_nothing_runs_between_the_gate_and_the_write(client, ports):
 
 @pytest.mark.parametrize("answer", [reply(bytes(150_000)), chunked(*[bytes(10_000)] * 15)], ids=["length", "chunks"])
 def test_a_small_remainder_is_drained_to_keep_the_connection(client, site, answer, monkeypatch):
-    monkeypatch.setattr(response, "DRAIN_SECONDS", 30)
+    monkeypatch.setattr("scraperd.web.http1.body.DRAIN_SECONDS", 30)
     for _ in range(2):
         with client.get(site.route("/", answer)) as page:
             next(page.body(LIMIT))
@@ -150,7 +150,7 @@ def test_idle_connections_are_bounded_and_expire(client, site, sockets, monkeypa
 def test_a_kill_in_any_phase_passes_through_and_leaves_nothing_open(
     web, site, names, ports, sockets, phase, monkeypatch
 ):
-    monkeypatch.setattr(response, "DRAIN_SECONDS", 60)
+    monkeypatch.setattr("scraperd.web.http1.body.DRAIN_SECONDS", 60)
     names.names["slow.test"] = SILENT
     half = site.route("/half", then_hang(reply("half", headers={"Content-Length": 8})))
     url = {
@@ -209,7 +209,7 @@ def test_the_next_address_is_tried_when_one_fails(client, site, names, ports, so
     for n, addresses in enumerate([["127.0.2.2", "127.0.2.1"], ["127.0.2.1", "127.0.2.2"]]):
         names.names[f"{n}.test"] = addresses
         with client.get(named(url, f"{n}.test")) as page:
-            assert (page.address, page.peer, page.public) == ("127.0.2.1", ("127.0.2.1", port), False)
+            assert page.peer == ("127.0.2.1", False, ("127.0.2.1", port))
     assert len(sockets()) <= 2
 
 

@@ -7,6 +7,7 @@ from scraperd.model.options import Options
 from scraperd.model.urls import parse_url
 from scraperd.web.cookies import MAX_JAR_BYTES, Jar
 from scraperd.web.profile import Profile
+from scraperd.web.request import Request
 
 SETTER = "https://www.shop.co.uk/a/b"
 FILE = """\
@@ -21,7 +22,8 @@ shop.co.uk\tFALSE\t/\tFALSE\t0\tapex\t3
 def sent(url, *lines, setter=SETTER, **options):
     jar = Jar()
     jar.receive(parse_url(setter), lines)
-    headers = Profile(Options(**options), {}).headers_for(parse_url(url), parse_url(SETTER), Jar(jar.save()))
+    request = Request(parse_url(url))
+    headers = Profile(Options(**options), {}).dress(request, parse_url(SETTER), Jar(jar.save())).headers
     return headers.get("Cookie", b"").decode("latin-1")
 
 

@@ -6,8 +6,8 @@ import psutil
 import pytest
 
 from scraperd.model.errors import FetchError
-from scraperd.web import dns
-from scraperd.web.dns import Resolver
+from scraperd.web.net import dns
+from scraperd.web.net.dns import Resolver
 from tests.support.nameserver import FAILING, SILENT, NameServer
 from tests.web.rig import until
 

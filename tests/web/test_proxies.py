@@ -7,7 +7,7 @@ from scraperd.model.errors import FetchError, NotTried
 from scraperd.model.option_values import FileText
 from scraperd.model.options import Options
 from scraperd.model.urls import parse_url
-from scraperd.web.proxies import FIRST_REST, Proxies, ProxyFault, Rotation
+from scraperd.web.net.proxies import FIRST_REST, Proxies, ProxyFault, Rotation
 from tests.support.proxy import ProxyServer
 from tests.support.site import reply
 from tests.web.rig import Client, named, server_context, then_close
@@ -37,7 +37,11 @@ def test_each_kind_of_proxy_carries_requests(
     for _ in range(2):
         with client.get(url) as response:
             assert b"".join(response.body(10**6)) == bytes(100_000)
-            assert (response.address, response.public, response.peer) == (None, True, ("127.0.3.1", proxy.port))
+            assert response.peer == (
+                None,
+                True,
+                ("127.0.3.1", proxy.port),
+            )
     place = parse_url(url).authority
     tunnel = "SOCKS" if "socks" in scheme else "CONNECT" if secure else None
     assert proxy.log == ([(tunnel, place)] if tunnel else [("GET", f"http://{place}/100%?%7e")] * 2)
@@ -124,7 +128,7 @@ def test_literal_addresses_are_checked_through_a_proxy(web, site, names, proxy):
     assert not proxy.log
     assert b"title" in client.read(named(site.url("/page/1"), "a.shop.test"), public_only=True)
     with client.get(site.url("/")) as response:
-        assert not response.public
+        assert not response.peer.public
 
 
 def test_a_denied_proxy_is_not_connected_to(web, site, names, proxy):

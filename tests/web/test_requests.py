@@ -3,6 +3,7 @@ import pytest
 from scraperd import __version__
 from scraperd.model.urls import parse_url
 from scraperd.web.cookies import Jar
+from scraperd.web.request import Request
 from tests.support.site import reply
 from tests.web.rig import Client, named
 
@@ -62,7 +63,7 @@ def test_a_given_header_replaces_ours_and_an_empty_one_removes_it(web, site):
 )
 def test_credentials_stay_with_their_origin(web, home, url, trusted):
     profile = Client(web, headers={"X-Key": "k", "Cookie": "c=1", "Accept-Language": "cs"}).profile
-    headers = profile.headers_for(parse_url(url), parse_url(home), Jar())
+    headers = profile.dress(Request(parse_url(url)), parse_url(home), Jar()).headers
     assert [name in headers for name in ("X-Key", "Cookie", "Authorization")] == [trusted] * 3
     assert headers["Accept-Language"] == b"cs"
 

@@ -4,7 +4,7 @@ from datetime import datetime
 
 import pytest
 
-from scraperd.web import tls
+from scraperd.web.net import tls
 from tests.support.site import Site, reply
 from tests.web.rig import Client, connections, named, server_context, then_close
 

@@ -1,0 +1,1 @@
+"""The fetchers, their pool, and the manager that kills the stuck ones."""

@@ -1,0 +1,1 @@
+"""One fetch of a pending URL. Start with stages.py."""

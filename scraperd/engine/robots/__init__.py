@@ -1,0 +1,1 @@
+"""robots.txt: fetching it, remembering it and matching its rules."""

@@ -1,0 +1,1 @@
+"""The engines' processes, and the threads that each is granted."""

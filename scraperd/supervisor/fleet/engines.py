@@ -1,0 +1,204 @@
+"""Keeps the engines running: deals out the shards, watches the heartbeats, and replaces what dies or freezes."""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import dataclass, field
+from time import monotonic
+from typing import Protocol
+
+import gevent
+
+from scraperd.model.units import show_size
+from scraperd.model.urls import shard_of
+from scraperd.protocol import link
+from scraperd.protocol.parse_note import ParseNote
+from scraperd.supervisor.configuration import ConfigFile
+from scraperd.supervisor.fleet.engine_process import EngineProcess
+from scraperd.supervisor.pacing import Bell
+from scraperd.system.log import logger
+
+WATCH_SECONDS = 0.25
+START_SECONDS = 30.0  # for a new engine's first heartbeat
+RETIREMENT_GRACE = 10.0
+_YOUNG_SECONDS = 3.0
+
+
+class Listener(Protocol):
+    def hear(self, engine: EngineProcess, message: link.ToSupervisor) -> None: ...
+    def mourn(self, engine: EngineProcess, suspect: link.Place | None) -> link.Takeover:
+        """Returns what the engine may have left owing, once its outcomes are on disk."""
+
+
+@dataclass(eq=False)
+class Seat:
+    """An engine's shards, which outlast any one process."""
+
+    shards: dict[int, link.Takeover] = field(default_factory=dict)
+    note: ParseNote = field(default_factory=ParseNote)
+    engine: EngineProcess | None = None
+    is_retiring: bool = False
+    is_closed: bool = False
+
+
+class Fleet:
+    def __init__(self, file: ConfigFile, listener: Listener, spawn: Callable[..., object]) -> None:
+        self.seats: list[Seat] = []
+        self.replaced = 0
+        self.reported = Bell()
+        self._file, self._listener, self._spawn = file, listener, spawn
+        self._tasks: list[link.Assignment] = []
+        self._lease = link.Lease(-math.inf)
+        self._grace = 0.0
+
+    @property
+    def engines(self) -> list[EngineProcess]:
+        return [seat.engine for seat in self.seats if seat.engine and not seat.engine.is_gone]
+
+    @property
+    def shards(self) -> set[int]:
+        return {shard for seat in self.seats for shard in seat.shards}
+
+    # What engines are told
+
+    def assign(self, tasks: list[link.Assignment]) -> None:
+        self._tasks = tasks
+        self._send_plans()
+
+    def extend_lease(self, until: float) -> None:
+        self._lease = link.Lease(until)
+        for engine in self.engines:
+            engine.send(self._lease)
+
+    def nudge(self, task: int, hosts: Iterable[int] | None) -> None:
+        by_shard = defaultdict(list)
+        for host in hosts or ():
+            by_shard[shard_of(host)].append(host)
+        for seat in self.seats:
+            theirs = [host for shard in by_shard.keys() & seat.shards for host in by_shard[shard]]
+            if seat.engine and (theirs or hosts is None):
+                seat.engine.send(link.Nudge(task, theirs or None))
+
+    def _send_plans(self) -> None:
+        config = self._file.config
+        for seat in self.seats:
+            if seat.engine:
+                shards = {} if seat.is_retiring else dict(seat.shards)
+                grace = min(RETIREMENT_GRACE, self._grace or math.inf) if seat.is_retiring else self._grace
+                seat.engine.send_plan(
+                    link.Plan(0, self._tasks, shards, grace, config.hosts, config.network, config.host_down_after)
+                )
+
+    def settle(self) -> None:
+        """Returns once every engine has the present plan in force, or is gone."""
+        serials = {engine: engine.plan.serial for engine in self.engines if engine.plan}
+        self.reported.until(
+            lambda: all(e.is_gone or (e.report and e.report.plan >= serial) for e, serial in serials.items())
+        )
+
+    # Shards
+
+    def gain(self, shards: Collection[int], takeover: link.Takeover) -> None:
+        """Each engine gets a run of neighbours, which it can scan as one range."""
+        fair = math.ceil((len(self.shards) + len(shards)) / len(self.seats))
+        left = sorted(shards, reverse=True)
+        for seat in sorted(self.seats, key=lambda seat: len(seat.shards)):
+            while left and len(seat.shards) < fair:
+                seat.shards[left.pop()] = takeover
+        self._send_plans()
+
+    def give_up(self, count: int, grace: float) -> set[int]:
+        """Returns that many shards once no request is in flight on them. Those that outlast `grace` are cancelled."""
+        given = set()
+        for _ in range(count):
+            seat = max(self.seats, key=lambda seat: len(seat.shards))
+            given.add(shard := max(seat.shards))
+            del seat.shards[shard]
+        self._grace = grace
+        self._send_plans()
+        self.reported.until(lambda: all(engine.is_drained for engine in self.engines))
+        self._grace = 0.0
+        return given
+
+    # Processes
+
+    def open_seats(self, count: int) -> None:
+        self.seats = [Seat() for _ in range(count)]
+        for seat in self.seats:
+            self._spawn(self._keep_filled, seat)
+
+    def close_seats(self) -> None:
+        """Ends every engine at once."""
+        engines = self.engines
+        for seat in self.seats:
+            seat.is_closed = True
+        for engine in engines:
+            engine.is_disowned = True
+            engine.kill("closed")
+        self.seats = []
+        self.reported.until(lambda: all(engine.is_gone for engine in engines), seconds=5)
+
+    def _keep_filled(self, seat: Seat) -> None:
+        pause = 0.0
+        while not seat.is_closed:
+            started = monotonic()
+            try:
+                seat.engine, seat.is_retiring = EngineProcess(seat.note), False
+            except OSError as error:
+                logger.error("cannot start an engine: %s", error)
+            else:
+                self._see_through(seat, seat.engine)
+            pause = min(pause * 2 or 0.05, 5.0) if monotonic() - started < _YOUNG_SECONDS else 0.0
+            gevent.sleep(pause)
+        seat.note.close()
+
+    def _see_through(self, seat: Seat, engine: EngineProcess) -> None:
+        engine.send(self._lease)
+        self._send_plans()
+        for message in engine.messages():
+            if not seat.is_closed:
+                if isinstance(message, link.Report):
+                    engine.report = message
+                self._listener.hear(engine, message)
+                self.reported.ring()
+        status = engine.bury()
+        self.reported.ring()
+        if not seat.is_closed:
+            self.replaced += 1
+            how = f"was killed by signal {-status}" if status < 0 else f"exited with {status}"
+            engine.cause = engine.cause or how
+            logger.warning("engine %d %s; starting another", engine.pid, engine.cause)
+            owing = self._listener.mourn(engine, seat.note.take())
+            seat.shards = dict.fromkeys(seat.shards, owing)
+
+    def watch_forever(self) -> None:
+        """Does for engines what their managers do for fetchers."""
+        measured_at = 0.0
+        while True:
+            before = monotonic()
+            gevent.sleep(WATCH_SECONDS)
+            # If this process stood still, that says nothing about the engines.
+            elapsed = min(monotonic() - before, 2 * WATCH_SECONDS)
+            for engine in self.engines:
+                engine.silence += elapsed
+                if engine.silence > (link.HEARTBEAT_LIMIT if engine.report else START_SECONDS):
+                    engine.kill(f"was silent for {engine.silence:.0f} s and was killed")
+            if before - measured_at >= 0.9:
+                measured_at = before
+                self._check_memory()
+
+    def _check_memory(self) -> None:
+        limit = self._file.config.max_engine_memory
+        for seat in self.seats:
+            if (engine := seat.engine) and not engine.is_gone:
+                engine.measure()
+                # One that has done nothing yet cannot be bettered by another.
+                has_grown = engine.rss > limit and engine.has_worked and not seat.is_retiring
+                if has_grown and monotonic() - engine.started_at > _YOUNG_SECONDS:
+                    seat.is_retiring = True
+                    self._send_plans()
+                    self._spawn(self._retire, engine, f"grew to {show_size(engine.rss)}, past max_engine_memory")
+
+    def _retire(self, engine: EngineProcess, cause: str) -> None:
+        self.reported.until(lambda: engine.is_drained)
+        engine.kill(f"{cause}, and was drained")

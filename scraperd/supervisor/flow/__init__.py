@@ -1,0 +1,1 @@
+"""What passes between the store and the engines: plans and URLs out, outcomes back."""

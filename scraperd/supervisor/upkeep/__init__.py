@@ -1,0 +1,1 @@
+"""Work that goes on beside the crawl: chores, hooks and purges."""

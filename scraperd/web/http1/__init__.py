@@ -1,0 +1,1 @@
+"""HTTP/1.1 on a connection: the adapter, heads, framing, and the connections that are kept."""

@@ -1,0 +1,1 @@
+"""Reaching a host: addresses, names, TCP, TLS and proxies."""

@@ -1,0 +1,109 @@
+"""Opens a connection for a URL, directly or through a proxy, to an address that the rules allow."""
+
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager
+
+import gevent
+from gevent.socket import socket
+
+from scraperd.model.config import Network
+from scraperd.model.errors import FetchError
+from scraperd.model.urls import Url
+from scraperd.web.http1.transport import Connection
+from scraperd.web.net import tcp, tls, tunnels
+from scraperd.web.net.addresses import AddressRules
+from scraperd.web.net.dns import Resolver
+from scraperd.web.net.proxies import Proxy, ProxyFault
+from scraperd.web.profile import Profile
+
+PROXY_CONNECT_SHARE = 1 / 3  # of the task's timeout
+
+
+@contextmanager
+def deadline(seconds: float | None, error: Callable[[], Exception | None]) -> Iterator[None]:
+    """Interrupts the block after that long with what `error` returns, unless that is None."""
+    if seconds is None:
+        yield
+        return
+    waiting = gevent.getcurrent()
+    # At a low priority, so that after a stall of the hub, what has arrived meanwhile is seen first.
+    timer = gevent.get_hub().loop.timer(seconds, priority=-1)
+    timer.start(lambda: (raised := error()) and waiting.throw(raised), update=True)
+    try:
+        yield
+    finally:
+        timer.close()
+
+
+def forwards(proxy: Proxy | None, url: Url) -> bool:
+    """Whether the proxy is handed the request itself, and not asked for a tunnel."""
+    return proxy is not None and not proxy.socks and url.scheme == "http"
+
+
+def route_of(profile: Profile, url: Url, proxy: Proxy | None) -> Hashable:
+    """A connection that was made with less trust, or with another's password, never stands in for this one."""
+    if proxy is None:
+        return url.host, url.port, url.scheme == "https" and profile.trust
+    return proxy.url, profile.trust, not forwards(proxy, url) and url.origin
+
+
+class Dialer:
+    def __init__(self, network: Network) -> None:
+        self.rules = AddressRules(network.deny)
+        self._resolver = Resolver(network.resolvers)
+
+    def close(self) -> None:
+        self._resolver.close()
+
+    def dial(
+        self, profile: Profile, url: Url, proxy: Proxy | None, public_only: bool, seconds: float | None
+    ) -> Connection:
+        def too_slow() -> FetchError:
+            return FetchError("connect", f"could not connect to {url.host}:{url.port} within {seconds:g} s")
+
+        # First, so that a descriptor is free for reading the certificates.
+        context = profile.context if url.scheme == "https" else None
+        if proxy:
+            sock, address = self._reach(proxy, profile)
+        else:
+            addresses = self.rules.allowed(url.host, self._resolver.addresses(url.host), public_only)
+        with deadline(seconds, too_slow):
+            if not proxy:
+                sock, address = tcp.connect(url.host, addresses, url.port)
+            elif not forwards(proxy, url):
+                with _closed_on_failure(sock):
+                    if proxy.socks:
+                        tunnels.socks_tunnel(sock, proxy, url)
+                    else:
+                        tunnels.http_tunnel(sock, proxy, url, profile.user_agent.encode())
+            if context:
+                sock = tls.shake_hands(sock, context, url.host)
+        return Connection(sock, route_of(profile, url, proxy), (address, proxy.port if proxy else url.port))
+
+    def _reach(self, proxy: Proxy, profile: Profile) -> tuple[socket, str]:
+        """Does all that involves the proxy alone, so that any failure in it is the proxy's."""
+        if proxy.host is None:
+            raise ProxyFault("has no valid host name")
+        seconds = profile.timeout * PROXY_CONNECT_SHARE
+        try:
+            context = profile.context if proxy.secure else None
+            with deadline(seconds, lambda: ProxyFault(f"could not be reached within {seconds:.3g} s")):
+                addresses = self.rules.allowed(proxy.host, self._resolver.addresses(proxy.host), public_only=False)
+                sock, address = tcp.connect(proxy.host, addresses, proxy.port)
+                if context:
+                    sock = tls.shake_hands(sock, context, proxy.host)
+                if proxy.socks:
+                    with _closed_on_failure(sock):
+                        tunnels.socks_greeting(sock, proxy)
+        except FetchError as error:
+            raise ProxyFault(f"failed: {error.detail}") from None
+        return sock, address
+
+
+@contextmanager
+def _closed_on_failure(sock: socket) -> Iterator[None]:
+    try:
+        yield
+    except BaseException:
+        sock.close()
+        raise
