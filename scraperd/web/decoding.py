@@ -5,6 +5,7 @@ Every step yields, if only b"", so that whoever reads can pause however little c
 
 import sys
 from collections.abc import Generator, Iterator, Sequence
+from itertools import chain
 from typing import Any, Protocol
 
 import brotli
@@ -97,6 +98,13 @@ def decoded(pieces: Iterator[bytes], codings: Sequence[str]) -> Iterator[bytes]:
     for coding in reversed(codings):
         pieces = _undo(coding, pieces)
     return pieces if codings else _sliced(pieces, FIRST_PIECE)
+
+
+def gunzipped(pieces: Iterator[bytes]) -> Iterator[bytes]:
+    """Inflates a file that starts as gzip, and passes any other on."""
+    start = yield from _first_bytes(b"", pieces)
+    whole = chain([start], pieces)
+    yield from _undo("gzip", whole) if start.startswith(_GZIP) else whole
 
 
 def _sliced(pieces: Iterator[bytes], size: int) -> Iterator[bytes]:

@@ -5,15 +5,19 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple, Protocol, Self
 
+import gevent
+
 from scraperd.model.content_type import parse_content_type
 from scraperd.model.errors import FetchError
 from scraperd.model.limits import MAX_RETRY_AFTER
 from scraperd.model.text import printable, without_password
 from scraperd.model.urls import Url, parse_url
 from scraperd.web.dates import parse_date
+from scraperd.web.decoding import gunzipped
 
 REDIRECTS = frozenset((301, 302, 303, 307, 308))
 
+_STEPS_PER_TURN = 16
 _NOT_ASCII = re.compile("[\x80-\xff]")
 
 
@@ -109,10 +113,14 @@ class Response:
         now = parse_date(self.header("date") or "") or time.time()  # the server's clock may differ from ours
         return min(max(then - now, 0.0), MAX_RETRY_AFTER)
 
-    def body(self, limit: int) -> Iterator[bytes]:
-        """The decoded body in pieces. It ends normally only if the body is whole and within the limit."""
+    def body(self, limit: int, gunzip: bool = False) -> Iterator[bytes]:
+        """The decoded body in pieces. It ends normally only if the body is whole and within the limit.
+
+        With `gunzip`, a body that is itself a gzip file is inflated too, and the limit counts what comes out.
+        """
         room = limit
-        for piece in self._body.pieces():
+        pieces = self._body.pieces()
+        for piece in in_turns(gunzipped(pieces)) if gunzip else pieces:
             if len(piece) > room:
                 if room:
                     yield piece[:room]
@@ -123,6 +131,15 @@ class Response:
     def drain(self) -> None:
         """Reads past a small remainder that comes at once, so that the connection can be kept."""
         self._body.drain()
+
+
+def in_turns(steps: Iterator[bytes]) -> Iterator[bytes]:
+    """The pieces that are not empty, with pauses in which other greenlets run."""
+    for step, piece in enumerate(steps, 1):
+        if piece:
+            yield piece
+        if step % _STEPS_PER_TURN == 0:
+            gevent.sleep(1e-6)  # sleep(0) may come back without the hub having looked at timers or sockets
 
 
 def _by_name(headers: list[tuple[str, str]]) -> dict[str, list[str]]:

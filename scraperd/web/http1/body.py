@@ -3,8 +3,6 @@
 import time
 from collections.abc import Callable, Iterator
 
-import gevent
-
 from scraperd.model.errors import FetchError
 from scraperd.model.limits import KIB
 from scraperd.web.decoding import decoded
@@ -12,11 +10,10 @@ from scraperd.web.http1.framing import framing_of
 from scraperd.web.http1.head import RECEIVE_BYTES, Head
 from scraperd.web.http1.transport import Connection
 from scraperd.web.net.tls import describe
+from scraperd.web.response import in_turns
 
 DRAIN_BYTES = 192 * KIB
 DRAIN_SECONDS = 0.1
-
-_STEPS_PER_TURN = 16
 
 
 class WireBody:
@@ -37,11 +34,7 @@ class WireBody:
 
     def pieces(self) -> Iterator[bytes]:
         codings = self._head.tokens("content-encoding") + self._head.tokens("transfer-encoding")
-        for step, piece in enumerate(decoded(self._sent(), codings), 1):
-            if piece:
-                yield piece
-            if step % _STEPS_PER_TURN == 0:
-                gevent.sleep(1e-6)  # sleep(0) may come back without the hub having looked at timers or sockets
+        return in_turns(decoded(self._sent(), codings))
 
     def drain(self) -> None:
         """Reads past a small remainder that comes at once, so that the connection can be kept."""
