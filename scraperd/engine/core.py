@@ -17,19 +17,21 @@ from scraperd.engine import inspection
 from scraperd.engine.crew.fetcher import Fetcher
 from scraperd.engine.crew.manager import manage
 from scraperd.engine.crew.pool import Crew
-from scraperd.engine.hosts.host import HostTable
+from scraperd.engine.fetch.course import Course
+from scraperd.engine.fetch.sources import Sources
+from scraperd.engine.hosts.register import HostRegister
 from scraperd.engine.outbox import Outbox
 from scraperd.engine.parser import Parser
 from scraperd.engine.probe import probe
-from scraperd.engine.robots.cache import RobotsCache
+from scraperd.engine.schedule.frontier import Frontier
 from scraperd.engine.schedule.lane import Lane
 from scraperd.engine.schedule.work import Work
-from scraperd.engine.tools import Tools
 from scraperd.model.config import Network
 from scraperd.model.limits import MAX_REPLY_BYTES
 from scraperd.protocol import link
 from scraperd.protocol.frames import Frames
 from scraperd.protocol.parse_note import ParseNote
+from scraperd.system.clock import uptime
 from scraperd.web.client import Web
 
 
@@ -38,16 +40,17 @@ class Engine:
         self._frames = Frames(connection, MAX_REPLY_BYTES)
         self._outbox = Outbox(self._frames, self._report)
         self._outbox.on_choke = self._set_threads
-        self._hosts = HostTable(self._outbox)
-        self._tools = Tools(Web(Network()), Parser(note), RobotsCache(), self._outbox, self._may_request)
-        self.crew = Crew(self._tools, self._hosts)
-        self._frontier = self.crew.frontier
+        self._web, self._parser, self._hosts = Web(Network()), Parser(note), HostRegister(self._outbox)
+        course = Course(self._web, self._may_request, self._parser, Sources(self._outbox.ask_for_kept))
+        self._crew = Crew(course, self._outbox)
+        self._frontier = Frontier(self._hosts, self._outbox, self._crew)
         self._works: dict[int, Work] = {}
         self._plan = link.Plan(0, [], {}, 0.0, {}, Network(), 0.0)
         self._grant = link.Grant(0, {})
         self._lease_until = -math.inf
         self._had_lease = False
         self._has_tasks = Event()
+        self._tidied_at = 0.0
         self._strays: dict[Fetcher, tuple[object, float]] = {}  # each with its attempt, and when it is cancelled
 
     def serve(self) -> None:
@@ -56,9 +59,9 @@ class Engine:
         for part in (
             self._outbox.write_forever,
             self._outbox.report_forever,
-            self._tools.parser.parse_forever,
+            self._parser.parse_forever,
             self._frontier.ask_forever,
-            lambda: manage(self.crew, self._enforce_plan, self._has_tasks),
+            lambda: manage(self._crew, self._outbox, self._has_tasks, self._tick),
         ):
             parts.spawn(_vital, part)
         decode = msgspec.msgpack.Decoder(link.ToEngine).decode
@@ -89,46 +92,60 @@ class Engine:
             case link.KeptReply():
                 self._outbox.deliver_kept(message)
             case link.Inspect(serial, "fetchers"):
-                self._outbox.send(link.Answer(serial, fetchers=inspection.busy_fetchers(self.crew)))
+                self._outbox.send(link.Answer(serial, fetchers=inspection.busy_fetchers(self._crew)))
             case link.Inspect(serial):
                 self._outbox.send(link.Answer(serial, hosts=inspection.active_hosts(self._hosts, list(self._works))))
             case link.Probe(serial):
                 network = self._plan.network
                 gevent.spawn(lambda: self._outbox.send(link.Answer(serial, reached=probe(message, network))))
 
+    def _tick(self, now: float) -> None:
+        self._enforce_plan()
+        self._frontier.tick(now)
+        self._parser.tick()
+        if now - self._tidied_at >= 1:
+            self._tidied_at = now
+            self._frontier.shelve_resting_hosts(now)
+            self._frontier.find_who_slows()
+            self._web.expire_idle()
+
     def _may_request(self, lane: Lane) -> bool:
         """The gate."""
         return lane.work.open and self._hosts.owns(lane.host.key) and self._has_lease()
 
     def _has_lease(self) -> bool:
-        return self._lease_until == math.inf or time.clock_gettime(time.CLOCK_BOOTTIME) < self._lease_until
+        return self._lease_until == math.inf or uptime() < self._lease_until
 
     def _apply(self, plan: link.Plan) -> None:
-        old, self._plan, web = self._plan, plan, self._tools.web
-        web.reconfigure(plan.network)
-        self._hosts.apply(plan)
+        old, self._plan = self._plan, plan
+        self._web.reconfigure(plan.network)
+        has_new_limits = self._hosts.apply(plan)
         generations = {task.id: task.generation for task in plan.tasks}
         for work in [work for work in self._works.values() if generations.get(work.id) != work.generation]:
             self._set_open(work, False)
             del self._works[work.id]
-        edited = False
         for task in plan.tasks:
-            if task.id not in self._works:
-                self._works[task.id] = Work(task, web, self._outbox.soon)
-            work = self._works[task.id]
-            if task.outage and not work.outage:
-                self._hosts.forgive_all()
-            edited |= work.update(task, web)
+            has_new_limits |= self._assign(task)
         if plan.shards.keys() != old.shards.keys():
             self._frontier.change_shards()
         self._open_and_close()
-        if edited or plan.ceilings != old.ceilings or plan.shards != old.shards:
-            for host in self._hosts:
-                host.refresh()
-            self.crew.reconsider_waits()
+        if has_new_limits:
+            self._crew.reconsider_waits()
         (self._has_tasks.set if plan.tasks else self._has_tasks.clear)()
         self._outbox.report_now()  # `pause` and `stop` wait for it
         gevent.sleep(0)  # fetchers that were just killed end before the next message is read
+
+    def _assign(self, task: link.Assignment) -> bool:
+        """Returns whether the task has been edited."""
+        if (work := self._works.get(task.id)) is None:
+            work = self._works[task.id] = Work(task, self._web.profile(task.options), self._outbox.soon)
+        if task.outage and not work.outage:
+            self._hosts.forgive_all()
+        work.outage = task.outage
+        if is_edited := task.options != work.brief.options:
+            work.edit(task, self._web.profile(task.options))
+            self._frontier.renew_claims(work)
+        return is_edited
 
     def _open_and_close(self) -> None:
         """Brings tasks and requests in flight into line with the plan and the lease."""
@@ -137,7 +154,7 @@ class Engine:
             self._set_open(self._works[task.id], task.open and leased)
         self._set_threads()
         now = time.monotonic()
-        for fetcher in self.crew.running:
+        for fetcher in self._crew.running:
             assert fetcher.lane is not None
             if not leased or self._works.get(fetcher.lane.work.id) is not fetcher.lane.work:
                 self._strays[fetcher] = fetcher.attempt, now
@@ -155,7 +172,7 @@ class Engine:
         self._strays = {fetcher: stray for fetcher, stray in self._strays.items() if fetcher.attempt is stray[0]}
         for fetcher, (_, deadline) in self._strays.items():
             if deadline <= time.monotonic():
-                self.crew.kill(fetcher)
+                self._crew.kill(fetcher)
 
     def _set_open(self, work: Work, is_open: bool) -> None:
         if work.open != is_open:

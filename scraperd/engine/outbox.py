@@ -31,7 +31,7 @@ MAX_UNACKNOWLEDGED_BYTES = 16 * MIB
 
 class Outbox:
     def __init__(self, frames: Frames, blank: Callable[[], Report]) -> None:
-        self.taken: dict[Place, int] = {}  # rows in flight, or whose outcome is not on disk yet, with its size
+        self._in_flight: dict[Place, int] = {}  # with the size of each one's outcome, until that is on disk
         self.on_choke: Callable[[], None] = lambda: None
         self._frames, self._blank = frames, blank
         self._writing = Semaphore()
@@ -53,8 +53,15 @@ class Outbox:
     def send(self, message: ToSupervisor) -> None:
         self._payloads.put(self._encode(message))
 
+    def expect(self, place: Place) -> None:
+        self._in_flight[place] = 0
+
+    def is_in_flight(self, place: Place) -> bool:
+        """Whether a row that the store still has is being fetched, or has been."""
+        return place in self._in_flight
+
     def put(self, outcome: Record | Defer) -> None:
-        self.taken[outcome.place] = size = outcome.size if isinstance(outcome, Record) else 1
+        self._in_flight[outcome.place] = size = outcome.size if isinstance(outcome, Record) else 1
         self._unacknowledged += 1
         self._bytes += size
         self._outcomes.append(outcome)
@@ -64,7 +71,7 @@ class Outbox:
 
     def acknowledge(self, places: list[Place]) -> None:
         for place in places:
-            if size := self.taken.pop(place, 0):
+            if size := self._in_flight.pop(place, 0):
                 self._unacknowledged -= 1
                 self._bytes -= size
 

@@ -9,7 +9,7 @@ from scraperd.model.errors import ErrorKind
 from scraperd.model.joiner import Joiner
 from scraperd.model.options import Options
 from scraperd.model.result import Entry, Progress
-from scraperd.protocol.views import FetcherView, HostView
+from scraperd.protocol.views import FetcherView, HostLimit, HostView
 
 HEARTBEAT_SECONDS = 0.5  # an engine reports at least this often
 HEARTBEAT_LIMIT = 5.0  # and is killed after this much silence
@@ -57,6 +57,7 @@ class HostNote(Part):
     pushback: float = 0.0
     failures: int = 0
     down_for: float = 0.0
+    failed_ways: list[int] = []  # the tasks' ways of reaching it that those failures were met on
 
 
 class Witness(Value, frozen=True):
@@ -78,6 +79,7 @@ class Assignment(Part):
     open: bool  # whether requests may start
     trial: bool  # it stands for `try`
     outage: bool  # the network seems down, so failures say nothing about hosts
+    label: str = ""
 
 
 class Takeover(Value, frozen=True):
@@ -211,6 +213,7 @@ class Load(Part):
     answered_at: float
     resolved_at: float  # when a host answered whose name had just been looked up
     witnesses: list[Witness]
+    slowed_by: HostLimit | None = None
 
 
 class Report(Message):

@@ -8,6 +8,13 @@ FetcherState = Literal["lock", "run", "wait", "idle"]
 Limit = Literal["hosts", "threads", "cpu", "disk"]
 
 
+class HostLimit(TypedDict):
+    """A limit on a host that is stricter than a task's own."""
+
+    host: str
+    set_by: str  # "task 3 (name)", "the config", "Crawl-delay", or the host itself
+
+
 class TaskView(TypedDict):
     id: int
     name: str
@@ -68,6 +75,8 @@ class HostView(TypedDict):
     permits: int
     held: int
     delay: float
+    permits_set_by: str  # as in HostLimit
+    delay_set_by: str | None
     pending: int
     resting: str | None  # why
     rest_until: str | None

@@ -49,7 +49,7 @@ class Supervised:
                 self._send(link.Feed([link.Supply(1, msgspec.json.encode(jobs).decode(), [])], []))
 
     def fetchers(self, state):
-        return [fetcher for fetcher in self.engine.crew.fetchers if fetcher.state == state]
+        return [fetcher for fetcher in self.engine._crew.fetchers if fetcher.state == state]
 
     def until(self, condition):
         with gevent.Timeout(30):
@@ -61,7 +61,7 @@ class Supervised:
         self._hearing.kill()
         self._sockets[0].close()
         self._serving.join()
-        gevent.killall([fetcher.greenlet for fetcher in self.engine.crew.fetchers])
+        gevent.killall([fetcher.greenlet for fetcher in self.engine._crew.fetchers])
         self._sockets[1].close()
 
 
@@ -71,13 +71,13 @@ def test_a_fetcher_killed_in_any_state_loses_no_permit_gains_none_and_forgets_no
     urls = [site.route("/stuck", silence)] * (state == "run") + site.pages(6, ms=30)
     options = Options(per_host=2, delay=0.25, timeout=60, no_robots=True)
     with contextlib.closing(Supervised(map(Entry, urls), options)) as rig:
-        [host] = rig.until(lambda: list(rig.engine.crew.hosts))
+        [host] = rig.until(lambda: list(rig.engine._hosts))
         rig.until(lambda: site.requests(target="/stuck" if state == "run" else None))
         if state == "run":
             rig.until(lambda: len(rig.outcomes) == 6)
         victim = rig.until(lambda: rig.fetchers(state))[0]
         for _ in range(blows):
-            rig.engine.crew.kill(victim)
+            rig.engine._crew.kill(victim)
         rig.until(lambda: victim.greenlet.dead)
         rig.until(lambda: len(rig.outcomes) == len(urls) and not host.permits.out)
         assert sorted(outcome.place.ticket for outcome in rig.outcomes) == list(range(1, len(urls) + 1))
@@ -103,3 +103,10 @@ def test_a_stalled_hub_times_out_no_innocent_page(site):
         rig.until(site.requests)
         time.sleep(2)  # blocks the hub
         assert rig.until(lambda: rig.outcomes)[0].error is None
+
+
+def test_a_fault_of_our_own_is_not_blamed_on_the_site_nor_retried(site, monkeypatch):
+    monkeypatch.setattr("scraperd.engine.fetch.taking.take_values", lambda attempt, hop: 1 / 0)
+    with contextlib.closing(Supervised([Entry(site.url("/page/a"))], Options(delay=0, retries=2))) as rig:
+        [outcome] = rig.until(lambda: rig.outcomes)
+    assert outcome.error == "internal" and "scraperd itself (ZeroDivisionError" in outcome.result

@@ -65,9 +65,9 @@ class Site:
     The route "*" answers every target but /robots.txt.
     """
 
-    def __init__(self, tls=None):
+    def __init__(self, tls=None, plain_too=False):
         self.log = []
-        self._tls = tls
+        self._tls, self._plain_too = tls, plain_too
         self._routes = {}
         self._ports = {}
         self._servers = {}
@@ -108,7 +108,7 @@ class Site:
     def _converse(self, sock, host):
         with contextlib.suppress(OSError, ValueError), contextlib.ExitStack() as cleanup:
             sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-            if self._tls:
+            if self._tls and not (self._plain_too and sock.recv(1, socket.MSG_PEEK).isalpha()):
                 sock = cleanup.enter_context(self._tls.wrap_socket(sock, server_side=True))
             self._connections.add(sock)
             cleanup.callback(self._connections.discard, sock)

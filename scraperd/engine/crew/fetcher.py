@@ -1,21 +1,20 @@
 """A fetcher: a greenlet that goes lock, run, wait, idle."""
 
 import os
-import traceback
 from time import monotonic
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 from gevent import Greenlet
 from gevent.event import Event
 
+from scraperd.engine.fetch import endings
 from scraperd.engine.fetch.attempt import Attempt
+from scraperd.engine.fetch.course import Course
+from scraperd.engine.hosts.host import ITS_DELAY
 from scraperd.engine.hosts.permits import Permit
 from scraperd.engine.schedule.lane import Lane
-from scraperd.model.errors import FetchError
+from scraperd.protocol.link import Defer, Job, Record
 from scraperd.protocol.views import FetcherState
-
-if TYPE_CHECKING:
-    from scraperd.engine.crew.pool import Crew
 
 
 class Killed(BaseException):
@@ -25,29 +24,41 @@ class Killed(BaseException):
         self.timed_out = timed_out
 
 
+class Employer(Protocol):
+    """What a fetcher tells its pool."""
+
+    def start_run(self, fetcher: "Fetcher", lane: Lane) -> Job: ...
+    def end_run(self, fetcher: "Fetcher", lane: Lane, outcome: Record | Defer) -> None: ...
+    def keep(self, fetcher: "Fetcher") -> bool: ...
+    def forget(self, fetcher: "Fetcher") -> None: ...
+
+
 class Fetcher:
-    def __init__(self, crew: "Crew", lane: Lane | None) -> None:
+    def __init__(self, employer: Employer, course: Course, lane: Lane | None) -> None:
         self.name = f"fetcher_{os.urandom(16).hex()}"
         self.state: FetcherState = "lock" if lane else "idle"
         self.lane = lane
         self.attempt: Attempt | None = None
         self.wake = Event()
         self.greenlet: Greenlet[..., object] = Greenlet(self._live)
-        self._crew = crew
+        self._employer, self._course = employer, course
         self._was_killed = False
 
     def _live(self) -> None:
         try:
             while not self._was_killed:
                 lane = self.lane or self._idle()
-                self._take_turn(lane)
+                try:
+                    self._take_turn(lane)
+                finally:
+                    lane.host.retire_if_idle()
                 self.lane, self.state = None, "idle"
-                if not self._was_killed and not self._crew.keep(self):
+                if not self._was_killed and not self._employer.keep(self):
                     break
         except Killed:
             pass
         finally:
-            self._crew.forget(self)
+            self._employer.forget(self)
 
     def _take_turn(self, lane: Lane) -> None:
         if (permit := self._lock(lane)) is None:
@@ -61,74 +72,62 @@ class Fetcher:
                 self._wait(lane, hold)
         finally:
             permit.release()
-            self._crew.hosts.retire_if_idle(lane.host)
 
     def _lock(self, lane: Lane) -> Permit | None:
         """Waits for a permit of the host and then a thread of the task. None: the lane has closed meanwhile."""
         permits, threads = lane.host.permits, lane.work.threads
         gave_way = False
-        while not lane.closed:
+        while not lane.is_closed:
             first = permits.take()
             # Another task should not wait for this one's threads. But whoever gave way once must get its turn.
-            is_owed, gave_way = gave_way, not gave_way and threads.are_all_busy and len(lane.host.lanes) > 1
+            is_owed, gave_way = gave_way, not gave_way and threads.are_all_busy and len(lane.host.tasks) > 1
             if gave_way:
                 first.release()
             try:
                 threads.take(ahead=is_owed)
             except BaseException:
                 first.release()
-                self._crew.hosts.retire_if_idle(lane.host)
                 raise
             permit = permits.take_if_free() if gave_way else first
-            if permit and permits.out <= permits.limit and not lane.closed:  # the limit may have fallen meanwhile
+            if permit and permits.out <= permits.limit and not lane.is_closed:  # the limit may have fallen meanwhile
                 return permit
             threads.release()
             if permit:
                 permit.release()
-        self._crew.hosts.retire_if_idle(lane.host)
         return None
 
     def _run(self, lane: Lane) -> float:
         """Fetches the lane's next URL. Returns for how long the permit must stay held."""
-        crew = self._crew
         self.state = "run"
-        self.attempt = attempt = Attempt(crew.tools, lane, crew.frontier.take(lane))
-        crew.running.add(self)
+        self.attempt = attempt = self._course.begin(lane, self._employer.start_run(self, lane))
         timed_out = False
         try:
-            outcome = attempt.run()
+            outcome = self._course.run(attempt)
         except Killed as kill:
             self._was_killed, timed_out = True, kill.timed_out
-            outcome = attempt.timed_out() if timed_out else attempt.cancelled()
-        except Exception as error:  # a fault of ours must cost no more than this URL
-            traceback.print_exc()
-            outcome = attempt.fail(FetchError("protocol", f"the response could not be handled: {error!r:.200}"))
+            outcome = endings.time_out(attempt) if timed_out else endings.cancel(attempt)
         self.state, self.attempt = "wait", None
-        crew.running.discard(self)
-        crew.tools.outbox.put(outcome)
         hold = 0.0
         if attempt.visit.contacted:
             lane.work.count_fetch(attempt.spent, timed_out)
-            hold = lane.host.delay_for(lane.work.options)
-        if not crew.running and not lane.jobs:
-            crew.tools.outbox.at_once()  # nothing is coming that could share the report
-        crew.frontier.finish(lane, outcome)
+            hold = lane.host.delay_for(lane.work.brief.claim)
+        self._employer.end_run(self, lane, outcome)
         return hold
 
     def _wait(self, lane: Lane, hold: float) -> None:
         """Holds the permit through the delay, which an edit of the task may change."""
         host, work = lane.host, lane.work
-        ended, asked = monotonic(), work.options.delay
+        ended, asked = monotonic(), work.brief.claim.delay
         host.begin_delay(hold)
         try:
             while (left := ended + hold - monotonic()) > 0:
                 self.wake.clear()
                 self.wake.wait(left)
-                if work.options.delay != asked:
-                    asked, hold = work.options.delay, host.delay_for(work.options)
+                if (claim := work.brief.claim).delay != asked:
+                    asked, hold = claim.delay, host.delay_for(claim)
                     host.begin_delay(ended + hold - monotonic(), edited=True)
         except Killed:
-            host.rest(ended + hold - monotonic(), "its delay", tell=False)  # the permit goes, but the delay stays
+            host.rest(ended + hold - monotonic(), ITS_DELAY, tell=False)  # the permit goes, but the delay stays
             raise
 
     def _idle(self) -> Lane:

@@ -8,32 +8,26 @@ from gevent.event import Event
 
 from scraperd.engine.budget import TICK_SECONDS
 from scraperd.engine.crew.pool import Crew
+from scraperd.engine.outbox import Outbox
 
 IDLE_TICK_SECONDS = 2.0
 
 
-def manage(crew: Crew, enforce_plan: Callable[[], None], has_tasks: Event) -> None:
-    tidied_at = monotonic()
+def manage(crew: Crew, outbox: Outbox, has_tasks: Event, on_tick: Callable[[float], None]) -> None:
     while True:
         if has_tasks.is_set():
             gevent.sleep(TICK_SECONDS)
         else:
             has_tasks.wait(IDLE_TICK_SECONDS)
         now = monotonic()
-        kill_stuck(crew, now)
-        enforce_plan()
-        crew.frontier.tick(now)
-        crew.tools.parser.tick()
+        kill_stuck(crew, outbox, now)
+        on_tick(now)
         crew.assign_unstaffed()
-        if now - tidied_at >= 1:
-            tidied_at = now
-            crew.frontier.shelve_resting_hosts(now)
-            crew.tools.web.expire_idle()
 
 
-def kill_stuck(crew: Crew, now: float) -> None:
+def kill_stuck(crew: Crew, outbox: Outbox, now: float) -> None:
     for fetcher in crew.running:
-        if fetcher.attempt and (visit := fetcher.attempt.visit).budget.charge(now):
-            text = f"{fetcher.name} spent its budget on {visit.host.name}, and was killed"
-            crew.tools.outbox.tell(visit.work.id, "timeout", text, fetcher.name)
+        if (attempt := fetcher.attempt) and attempt.budget.charge(now):
+            text = f"{fetcher.name} spent its budget on {attempt.host.name}, and was killed"
+            outbox.tell(attempt.place.task, "timeout", text, fetcher.name)
             crew.replace(fetcher)

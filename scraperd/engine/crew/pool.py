@@ -6,11 +6,12 @@ import gevent
 from gevent.pool import Pool
 
 from scraperd.engine.crew.fetcher import Fetcher, Killed
-from scraperd.engine.hosts.host import Host, HostTable
-from scraperd.engine.schedule.frontier import Frontier
+from scraperd.engine.fetch.course import Course
+from scraperd.engine.hosts.host import Host
+from scraperd.engine.outbox import Outbox
 from scraperd.engine.schedule.lane import Lane
-from scraperd.engine.tools import Tools
 from scraperd.model.limits import MAX_THREADS
+from scraperd.protocol.link import Defer, Job, Place, Record
 
 MAX_FETCHERS = MAX_THREADS + 2000
 USUAL_FETCHERS = 3000  # in lock or wait; past this, no more hosts are brought in
@@ -18,13 +19,13 @@ MAX_IDLE = 200
 
 
 class Crew:
-    def __init__(self, tools: Tools, hosts: HostTable) -> None:
-        self.tools, self.hosts = tools, hosts
-        self.frontier = Frontier(hosts, tools.outbox, self)
+    def __init__(self, course: Course, outbox: Outbox) -> None:
+        self._course, self._outbox = course, outbox
         self.fetchers: set[Fetcher] = set()
         self.running: set[Fetcher] = set()
         self._pool = Pool(MAX_FETCHERS)
         self._idle: list[Fetcher] = []
+        self._next_in_line: dict[Lane, Fetcher] = {}
         self._unstaffed: deque[Lane] = deque()  # while the pool is full
 
     @property
@@ -32,27 +33,43 @@ class Crew:
         return len(self.fetchers) - len(self.running) - len(self._idle) < USUAL_FETCHERS
 
     def assign(self, lane: Lane) -> None:
-        """Puts a fetcher next in line for the lane's host."""
+        """Puts a fetcher next in line for the lane's host, unless one is."""
+        if lane in self._next_in_line:
+            return
         if self._idle:
             fetcher = self._idle.pop()
             fetcher.lane, fetcher.state = lane, "lock"
             fetcher.wake.set()
-            lane.next_in_line = fetcher
+            self._next_in_line[lane] = fetcher
         elif self._pool.full():
             self._unstaffed.append(lane)
         else:
-            lane.next_in_line = self._hire(lane)
+            self._next_in_line[lane] = self._hire(lane)
 
     def assign_unstaffed(self) -> None:
         while self._unstaffed and (self._idle or not self._pool.full()):
-            if (lane := self._unstaffed.popleft()).jobs and not lane.next_in_line:
+            if (lane := self._unstaffed.popleft()).jobs:
                 self.assign(lane)
 
     def _hire(self, lane: Lane | None) -> Fetcher:
-        fetcher = Fetcher(self, lane)
+        fetcher = Fetcher(self, self._course, lane)
         self.fetchers.add(fetcher)
         self._pool.start(fetcher.greenlet)
         return fetcher
+
+    def start_run(self, fetcher: Fetcher, lane: Lane) -> Job:
+        del self._next_in_line[lane]
+        self.running.add(fetcher)
+        job = lane.take()
+        self._outbox.expect(Place(lane.work.id, job.host, job.ticket))
+        return job
+
+    def end_run(self, fetcher: Fetcher, lane: Lane, outcome: Record | Defer) -> None:
+        self.running.discard(fetcher)
+        self._outbox.put(outcome)
+        if not self.running and not lane.jobs:
+            self._outbox.at_once()  # nothing is coming that could share the report
+        lane.finish(outcome)
 
     def keep(self, fetcher: Fetcher) -> bool:
         """Whether a fetcher that has gone idle is still needed."""
@@ -67,8 +84,8 @@ class Crew:
         if (lane := fetcher.lane) is None:
             if fetcher in self._idle:
                 self._idle.remove(fetcher)
-        elif lane.next_in_line is fetcher and not lane.closed:
-            lane.next_in_line = None
+        elif self._next_in_line.get(lane) is fetcher:
+            del self._next_in_line[lane]
             self.assign(lane)
 
     def kill(self, fetcher: Fetcher, *, timed_out: bool = False) -> None:
@@ -89,7 +106,7 @@ class Crew:
             self._idle.append(self._hire(None))
 
     def dismiss(self, lane: Lane) -> None:
-        if fetcher := lane.next_in_line:
+        if fetcher := self._next_in_line.pop(lane, None):
             self.kill(fetcher)
 
     def end_waits(self, hosts: set[Host]) -> None:

@@ -1,102 +1,133 @@
-"""The hosts that an engine has in memory: each one's permits, delay and rests."""
+"""One host as all tasks share it: its permits, its delay, its rests and its health."""
 
-from collections import OrderedDict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
 from time import monotonic
 from typing import Any
 
 import gevent
-from gevent.lock import Semaphore
 
 from scraperd.engine.hosts.health import Health
+from scraperd.engine.hosts.pace import Bound, Claim, Pace, strictest
 from scraperd.engine.hosts.permits import Permits
 from scraperd.engine.outbox import Outbox
-from scraperd.engine.schedule.lane import Lane
 from scraperd.model.config import Ceiling, ceiling_for
-from scraperd.model.options import Options
 from scraperd.model.units import show_duration
 from scraperd.model.urls import shard_of
-from scraperd.protocol.link import LONG_REST, HostNote, Plan, Takeover
+from scraperd.protocol.link import LONG_REST, HostNote, Takeover
 
-MAX_IDLE_HOSTS = 1024
 VERDICT_SECONDS = 60.0  # a host that a task gave up on gets a new chance once it has been left alone this long
-_MAX_ORIGINS = 64
+ITS_DELAY = "its delay"  # why a host rests when no fetcher holds its permit for it
+_MAX_CRAWL_DELAYS = 64
+
+
+@dataclass(slots=True)
+class Regime:
+    """What the plan says of hosts."""
+
+    shards: dict[int, Takeover] = field(default_factory=dict)
+    ceilings: dict[str, Ceiling] = field(default_factory=dict)
+    host_down_after: float = 0.0
 
 
 class Host:
-    def __init__(self, key: int, table: "HostTable") -> None:
+    def __init__(self, key: int, regime: Regime, outbox: Outbox, on_idle: Callable[["Host"], None]) -> None:
         self.key = key
         self.name = ""  # comes with its first URL
         self.permits = Permits()
-        self.lanes: dict[int, Lane] = {}  # by task
+        self.tasks: set[int] = set()  # those that have a lane here
         self.health = Health()
-        self.delay = 0.0
-        self.limit = 1  # when it is not resting
+        self.pace = Pace()  # when it is not resting
         self.free_at = 0.0  # when its rest, or what a takeover owes, is over
         self.why = ""
         self.delay_ends_at = 0.0  # for the permit that went into `wait` last
         self.has_answered = False
         self.is_recalled = False
-        self.no_https: set[int] = set()  # ports where a name with no scheme needed http
-        self.robots_failures: dict[tuple[int, str], tuple[int, float]] = {}
-        self.robots_turn: Semaphore | None = None
-        self._table = table
+        self._regime, self._outbox, self._on_idle = regime, outbox, on_idle
+        self._claims: dict[int, Claim] = {}  # of those tasks whose rows have come
         self._ceiling = Ceiling()
         self._rest_until, self._rest_why = 0.0, ""
-        self._crawl_delays: dict[tuple[str, str], float] = {}  # by origin and user agent, once robots.txt is known
+        self._crawl_delays: dict[tuple[str, int], float] = {}  # by origin, and the key that robots.txt is known under
         self._last_crawl_delay = 0.0
+        self._failed_ways: set[int] = set()
         self._given_up: dict[int, float] = {}
         self._pushed_at = 0.0
         self._timer: Any = None
 
+    # Its tasks
+
+    def take_name(self, name: str) -> None:
+        self.name = name
+        self._ceiling = ceiling_for(self._regime.ceilings, name) if name else Ceiling()
+
+    def claim(self, task: int, claim: Claim) -> None:
+        """The task's limits bind all the others from now on."""
+        self._claims[task] = claim
+        if self._failed_ways and claim.way not in self._failed_ways:
+            self.forgive()
+        self.refresh()
+
+    def leave(self, task: int) -> None:
+        self.tasks.discard(task)
+        if self._claims.pop(task, None) and self.tasks:
+            self.refresh()
+        self.retire_if_idle()
+
+    def retire_if_idle(self) -> None:
+        if not self.tasks and not self.permits.out:
+            self._stop_timer()
+            self._on_idle(self)
+
+    # Its limits
+
     def refresh(self) -> None:
-        """Works out the limits: the strictest of the operator's, the tasks' and the host's own."""
-        limit, asked, own = self._ceiling.per_host, 0.0, self.health.delay
-        for lane in self.lanes.values():
-            if lane.taken:
-                options = lane.work.options
-                limit, asked = min(limit, options.per_host), max(asked, options.delay)
-                if (crawl_delay := self._crawl_delay(options)) is None:
-                    limit, crawl_delay = 1, self._last_crawl_delay
-                own = max(own, crawl_delay)
-        self.limit = 1 if own or self.health.is_down else limit
-        self.delay = max(asked, own, self._ceiling.delay)
+        """Works out the limits: the strictest of the operator's, the host's own and the tasks'."""
+        imposed = [Bound(self._ceiling.per_host, self._ceiling.delay, "the config"), *self._own_bounds()]
+        asked = [Bound(claim.per_host, claim.delay, claim.label) for claim in self._claims.values()]
+        self.pace = strictest(imposed + asked)
         self.free_at, self.why = self._rest_until, self._rest_why
-        if (takeover := self._table.shards.get(shard_of(self.key))) and self.name:
-            owed = max(min(asked, takeover.longest), own, self._ceiling.delay)
+        if (takeover := self._regime.shards.get(shard_of(self.key))) and self.name:
+            owed = max(min(self.pace.delay, takeover.longest), *(bound.delay for bound in imposed))
             if (clear_at := max(takeover.ended + owed, takeover.quiet_at)) > self.free_at:
                 self.free_at, self.why = clear_at, "the delay from before a restart or handover"
-        self.stop_timer()
+        self._stop_timer()
         left = self.free_at - monotonic()
-        if left > 0 and self.lanes:
+        if left > 0 and self.tasks:
             self._timer = gevent.get_hub().loop.timer(left)
             self._timer.start(self.refresh, update=True)
-        self.permits.set_limit(0 if left > 0 else self.limit)
+        self.permits.set_limit(0 if left > 0 else self.pace.permits)
 
-    def stop_timer(self) -> None:
+    def _own_bounds(self) -> Iterator[Bound]:
+        for robots in {claim.robots for claim in self._claims.values()}:
+            if (delay := self._crawl_delay(robots)) is None:
+                delay = self._last_crawl_delay
+                yield Bound(1, delay, "Crawl-delay" if delay else "robots.txt, until it is read")
+            elif delay:
+                yield Bound(1, delay, "Crawl-delay")
+        if self.health.delay:
+            yield Bound(1, self.health.delay, "the host, which pushes back")
+        if self.health.is_down:
+            yield Bound(1, 0.0, "the host, which is down")
+
+    def _stop_timer(self) -> None:
         if self._timer:
             self._timer.close()
             self._timer = None
 
-    def take_name(self, name: str) -> None:
-        self.name = name
-        self._ceiling = ceiling_for(self._table.ceilings, name) if name else Ceiling()
-
-    def delay_for(self, options: Options) -> float:
+    def delay_for(self, claim: Claim) -> float:
         """How long this task's permit stays held. The task's own limits count even if it has just left the host."""
-        return max(self.delay, options.delay, self._crawl_delay(options) or 0.0)
+        return max(self.pace.delay, claim.delay, self._crawl_delay(claim.robots) or 0.0)
 
-    def _crawl_delay(self, options: Options) -> float | None:
-        if options.no_robots or options.offline:
-            return 0.0
-        known = (delay for (_, agent), delay in self._crawl_delays.items() if agent == options.user_agent)
-        return max(known, default=None)
+    def _crawl_delay(self, robots: tuple[int, ...]) -> float | None:
+        """None until a robots.txt is known under one of these keys."""
+        known = (delay for (_, key), delay in self._crawl_delays.items() if key in robots)
+        return max(known, default=None) if robots else 0.0
 
-    def learn_crawl_delay(self, origin: str, agent: str, delay: float) -> None:
-        if self._crawl_delays.get((origin, agent)) != delay:
-            if len(self._crawl_delays) >= _MAX_ORIGINS:
+    def learn_crawl_delay(self, origin: str, key: int, delay: float) -> None:
+        if self._crawl_delays.get((origin, key)) != delay:
+            if len(self._crawl_delays) >= _MAX_CRAWL_DELAYS:
                 del self._crawl_delays[min(self._crawl_delays, key=self._crawl_delays.__getitem__)]
-            self._crawl_delays[origin, agent] = delay
+            self._crawl_delays[origin, key] = delay
             if (longest := max(self._crawl_delays.values())) != self._last_crawl_delay:
                 self._last_crawl_delay = longest
                 self._store()
@@ -107,12 +138,14 @@ class Host:
         if seconds >= LONG_REST or edited:
             self._store(seconds)
 
+    # Its rests and its health
+
     def rest(self, seconds: float, why: str, *, tell: bool = True) -> None:
         """No request goes to the host for this long, whatever happens to this process."""
         if (until := monotonic() + seconds) > self._rest_until:
             self._rest_until, self._rest_why = until, why
-            for task in self.lanes if tell and seconds else ():
-                self._table.outbox.tell(task, "rest", f"{self.name} rests for {show_duration(seconds)}: {why}")
+            for task in self.tasks if tell and seconds else ():
+                self._outbox.tell(task, "rest", f"{self.name} rests for {show_duration(seconds)}: {why}")
         self._store()
         self.refresh()
 
@@ -122,9 +155,10 @@ class Host:
 
     def answered(self) -> None:
         self.has_answered = True
-        if self.health.pushback or self.health.failures or self.health.falters:
+        if self.health.pushback or self.health.failures or self.health.falters or self._failed_ways:
             was_stored = self.health.pushback or self.health.is_down
             self.health.answered()
+            self._failed_ways.clear()
             self._given_up.clear()
             if was_stored:
                 self._store()
@@ -138,95 +172,56 @@ class Host:
             self._pushed_at = monotonic()
             self.rest(0.0 if self._give_up() else self.health.pushed_back(retry_after), why)
 
-    def faltered(self) -> None:
+    def faltered(self, way: int) -> None:
+        self._failed_ways.add(way)
         if self.health.faltered():
-            self.failed()
+            self.failed(way)
 
-    def failed(self) -> None:
-        if not self.is_resting and not self._give_up() and (rest := self.health.failed(self._table.host_down_after)):
+    def failed(self, way: int) -> None:
+        """It counts once every task's way has failed: one's dead proxy or short timeout is not the host's fault."""
+        self._failed_ways.add(way)
+        if self.is_resting or any(claim.way not in self._failed_ways for claim in self._claims.values()):
+            return
+        if not self._give_up() and (rest := self.health.failed(self._regime.host_down_after)):
             self.health.down_for += rest
             self.rest(rest, f"it has failed {max(self.health.failures, self.health.falters)} times in a row")
 
     def _give_up(self) -> bool:
-        if self.health.down_for < self._table.host_down_after - 1e-6:
+        if self.health.down_for < self._regime.host_down_after - 1e-6:
             return False
         self.health.down_for = 0.0
-        for task, lane in self.lanes.items():
-            self._given_up[lane.work.serial] = monotonic()
-            self._table.outbox.tell(task, "rest", f"{self.name} is down, so its other URLs fail as host_down")
+        for task, claim in self._claims.items():
+            self._given_up[claim.serial] = monotonic()
+            self._outbox.tell(task, "rest", f"{self.name} is down, so its other URLs fail as host_down")
         return True
 
-    def is_given_up(self, work_serial: int) -> bool:
-        if work_serial not in self._given_up or monotonic() - self._given_up.pop(work_serial) > VERDICT_SECONDS:
+    def is_given_up(self, claim: Claim) -> bool:
+        if claim.serial not in self._given_up or monotonic() - self._given_up.pop(claim.serial) > VERDICT_SECONDS:
             return False
-        self._given_up[work_serial] = monotonic()
+        self._given_up[claim.serial] = monotonic()
         return True
 
     def forgive(self) -> None:
-        """Its failures were the network's."""
+        """Its failures were the network's, or may have been another task's own."""
         if self.health.failures and not self.health.pushback:
+            if self._rest_why != ITS_DELAY:
+                self._rest_until = 0.0
             self.health = Health()
             self._given_up.clear()
-            self._rest_until = 0.0
             self.rest(0.0, "")
+
+    # What outlasts this process
 
     def recall(self, note: HostNote) -> None:
         self.health = Health(note.pushback, note.failures, note.down_for)
-        self._last_crawl_delay = note.crawl_delay
+        self._last_crawl_delay, self._failed_ways = note.crawl_delay, set(note.failed_ways)
         if note.rest:
             self._rest_until, self._rest_why = max(self._rest_until, monotonic() + note.rest), note.why
 
     def _store(self, delay: float = 0.0) -> None:
         now, health = monotonic(), self.health
-        rest, why = max((self._rest_until - now, self._rest_why), (delay or self.delay_ends_at - now, "its delay"))
+        rest, why = max((self._rest_until - now, self._rest_why), (delay or self.delay_ends_at - now, ITS_DELAY))
         note = HostNote(self.key, max(rest, 0.0), why, self._last_crawl_delay)
         note.pushback, note.failures, note.down_for = health.pushback, health.failures, health.down_for
-        self._table.outbox.note(note)
-
-
-class HostTable:
-    def __init__(self, outbox: Outbox) -> None:
-        self.outbox = outbox
-        self.shards: dict[int, Takeover] = {}
-        self.ceilings: dict[str, Ceiling] = {}
-        self.host_down_after = 0.0
-        self._active: dict[int, Host] = {}
-        self._idle: OrderedDict[int, Host] = OrderedDict()
-
-    def __iter__(self) -> Iterator[Host]:
-        """The hosts that have work, or permits out."""
-        return iter(list(self._active.values()))
-
-    def resting_idle(self) -> list[Host]:
-        return [host for host in self._idle.values() if host.is_resting]
-
-    def owns(self, key: int) -> bool:
-        return shard_of(key) in self.shards
-
-    def activate(self, key: int) -> Host:
-        host = self._active.get(key) or self._idle.pop(key, None) or Host(key, self)
-        self._active[key] = host
-        return host
-
-    def retire_if_idle(self, host: Host) -> None:
-        if not host.lanes and not host.permits.out and self._active.get(host.key) is host:
-            host.stop_timer()
-            self._idle[host.key] = self._active.pop(host.key)
-            if len(self._idle) > MAX_IDLE_HOSTS:
-                self._idle.popitem(last=False)
-
-    def forgive_all(self) -> None:
-        for host in (*self._active.values(), *self._idle.values()):
-            host.forgive()
-
-    def apply(self, plan: Plan) -> None:
-        self.host_down_after = plan.host_down_after
-        if (self.shards, self.ceilings) == (plan.shards, plan.ceilings):
-            return
-        self.shards = plan.shards
-        new_ceilings, self.ceilings = plan.ceilings != self.ceilings, plan.ceilings
-        for host in (*self._active.values(), *self._idle.values()):
-            if not self.owns(host.key):
-                host.is_recalled = False  # another owner will know better by the time that it is back
-            if new_ceilings:
-                host.take_name(host.name)
+        note.failed_ways = list(self._failed_ways)
+        self._outbox.note(note)

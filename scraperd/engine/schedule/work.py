@@ -4,46 +4,30 @@ from collections import deque
 from collections.abc import Callable
 from itertools import count
 from time import monotonic
-from typing import TYPE_CHECKING
 
+from scraperd.engine.schedule.brief import brief_for
 from scraperd.engine.schedule.threads import Threads
-from scraperd.page.recipe import compile_recipe
 from scraperd.protocol.link import Assignment, Load, Witness
-from scraperd.web.client import Web
-
-if TYPE_CHECKING:
-    from scraperd.engine.schedule.lane import Lane
+from scraperd.protocol.views import HostLimit
+from scraperd.web.profile import Profile
 
 _serials = count(1)
 
 
 class Work:
-    def __init__(self, assignment: Assignment, web: Web, on_shortage: Callable[[], None]) -> None:
+    def __init__(self, assignment: Assignment, profile: Profile, on_shortage: Callable[[], None]) -> None:
         self.id, self.generation, self.trial = assignment.id, assignment.generation, assignment.trial
-        self.serial = next(_serials)  # a task that is stopped and resumed, or retried, starts with a clean slate
-        self.options = assignment.options
-        self.recipe, self.profile = compile_recipe(self.options), web.profile(self.options)
+        self._serial = next(_serials)  # a task that is stopped and resumed, or retried, starts with a clean slate
+        self.brief = brief_for(assignment.options, profile, self._serial, assignment.label)
         self.open = self.outage = False
         self.threads = Threads(on_shortage)
-
-        self.lanes: dict[int, Lane] = {}  # by host
-        self.hungry: set[Lane] = set()
-        self.unscanned: deque[tuple[int, int]] = deque()  # the host keys left of this lap
-        self.scan_at = 0.0  # no scan, or no new lap, before then
-        self.passed_over = False  # in this lap, a host that has work
-
+        self.slowed_by: HostLimit | None = None
         self._fetches = self._timeouts = 0
         self._seconds = self._answered_at = self._resolved_at = 0.0
         self._witnesses: deque[Witness] = deque(maxlen=4)
 
-    def update(self, assignment: Assignment, web: Web) -> bool:
-        """Returns whether the options changed."""
-        self.outage = assignment.outage
-        if assignment.options == self.options:
-            return False
-        self.options = assignment.options
-        self.recipe, self.profile = compile_recipe(self.options), web.profile(self.options)
-        return True
+    def edit(self, assignment: Assignment, profile: Profile) -> None:
+        self.brief = brief_for(assignment.options, profile, self._serial, assignment.label)
 
     def count_fetch(self, seconds: float, timed_out: bool) -> None:
         if timed_out:
@@ -61,7 +45,7 @@ class Work:
 
     def take_load(self) -> Load:
         counts = self._fetches, self._seconds, self._timeouts, self._answered_at, self._resolved_at
-        load = Load(self.threads.running, self.threads.waiting, *counts, list(self._witnesses))
+        load = Load(self.threads.running, self.threads.waiting, *counts, list(self._witnesses), self.slowed_by)
         self._fetches, self._seconds, self._timeouts = 0, 0.0, 0
         self._witnesses.clear()
         return load

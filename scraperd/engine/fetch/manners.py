@@ -1,0 +1,95 @@
+"""The stages that come before a request, and ask robots.txt: whether it is allowed, and where the sitemaps are."""
+
+from collections.abc import Callable
+from time import monotonic
+from typing import TypeVar
+from weakref import WeakValueDictionary
+
+from gevent.lock import Semaphore
+
+from scraperd.engine.fetch import taking
+from scraperd.engine.fetch.attempt import Attempt, Hop, Verdict
+from scraperd.engine.hosts.health import backoff
+from scraperd.engine.robots.cache import Robots, RobotsCache
+from scraperd.engine.robots.download import download
+from scraperd.engine.robots.rules import Rules
+from scraperd.model.errors import FetchError
+from scraperd.model.limits import KIB
+from scraperd.model.urls import Url, parse_url
+from scraperd.page.reader import Page
+
+T = TypeVar("T")
+_SMALL_RULES = 4 * KIB
+
+
+class Manners:
+    """Gets each origin's robots.txt once for all who need it."""
+
+    def __init__(self) -> None:
+        self._cache = RobotsCache()
+        self._turns: WeakValueDictionary[int, Semaphore] = WeakValueDictionary()  # by host
+
+    def robots_for(self, attempt: Attempt, url: Url) -> Robots:
+        """Raises FetchError if the file keeps failing, or if its host cannot be reached."""
+        origin, agent = url.origin, attempt.options.user_agent
+        if (robots := self._cache.get(origin, attempt.brief, monotonic())) is None:
+            turn = self._turns.setdefault(attempt.host.key, Semaphore())
+            with attempt.budget:  # another fetcher may be getting this very file
+                turn.acquire()
+            try:
+                robots = self._cache.get(origin, attempt.brief, monotonic()) or self._fetch_or_give_up(attempt, url)
+            finally:
+                turn.release()
+        delay = _ask(attempt, robots.rules, lambda rules: rules.crawl_delay(agent))
+        attempt.host.learn_crawl_delay(origin, robots.key, delay)
+        return robots
+
+    def _fetch_or_give_up(self, attempt: Attempt, url: Url) -> Robots:
+        brief, retries, problem = attempt.brief, attempt.options.retries, "keeps failing"
+        if (failures := self._cache.failures(url.origin, brief, monotonic())) <= retries:
+            page_budget = attempt.budget.swap(attempt.options.timeout)
+            try:
+                robots, problem = download(attempt.visit, attempt.parse, url, attempt.public)
+            finally:
+                attempt.budget.swap(page_budget)
+            # 429 is a 4xx and so allows all, but only once waiting has not helped.
+            if not problem or (robots.status == 429 and attempt.is_last):
+                has_password = bool(url.userinfo or attempt.visit.home.userinfo)
+                return self._cache.put(url.origin, brief, robots, has_password=has_password)
+            failures += 1
+            if robots.status != 429:
+                self._cache.note_failures(url.origin, brief, failures, monotonic())
+            if failures <= retries and not attempt.host.is_resting:
+                attempt.host.rest(backoff(failures), f"its robots.txt {problem}")
+        attempt.trace.note("robots", url=url, status=None, allowed=False, crawl_delay=0)
+        detail = f"the site's robots.txt {problem}, which forbids all of its URLs"
+        raise FetchError("robots", detail, passing=failures <= retries)
+
+
+def obey_robots(manners: Manners, attempt: Attempt, hop: Hop) -> None:
+    url, agent = hop.request.url, attempt.options.user_agent
+    robots = manners.robots_for(attempt, url)
+    allowed, delay = _ask(attempt, robots.rules, lambda rules: (rules.allows(url, agent), rules.crawl_delay(agent)))
+    attempt.trace.note("robots", url=url, status=robots.status, allowed=allowed, crawl_delay=delay)
+    if not allowed:
+        raise FetchError("robots", "the site's robots.txt forbids this URL")
+
+
+def find_sitemaps(manners: Manners, attempt: Attempt, hop: Hop) -> Verdict:
+    """A site's root, when it is listed as a sitemap, stands for those that its robots.txt names."""
+    root = hop.request.url
+    if root is not attempt.listed or root.target != "/" or attempt.entry.trail:
+        return None
+    robots = manners.robots_for(attempt, root)
+    named = [url.href for line in robots.rules.sitemaps if (url := parse_url(line, root.href))]
+    attempt.public |= robots.public
+    attempt.result.status, attempt.url = robots.status if named else None, parse_url("/robots.txt", root.href)
+    hop.page = Page(sitemaps=named or [f"{root.origin}/sitemap.xml"])
+    taking.take_values(attempt, hop)
+    taking.take_links(attempt, hop)
+    return "done"
+
+
+def _ask(attempt: Attempt, rules: Rules, question: Callable[[Rules], T]) -> T:
+    """A large file can take as long to match as a page to parse, so it goes through the parser like one."""
+    return question(rules) if rules.size < _SMALL_RULES else attempt.parse(lambda: question(rules))

@@ -1,0 +1,172 @@
+"""The frontier by itself, with the test in the parts of the store and the fetchers."""
+
+import time
+
+import msgspec
+import pytest
+
+from scraperd.engine.hosts.register import HostRegister
+from scraperd.engine.outbox import Outbox
+from scraperd.engine.schedule import frontier as frontiers
+from scraperd.engine.schedule.frontier import Frontier
+from scraperd.engine.schedule.work import Work
+from scraperd.model.config import Network
+from scraperd.model.options import Options
+from scraperd.model.result import Entry
+from scraperd.model.urls import SHARDS, host_key
+from scraperd.protocol import link
+from scraperd.web.profile import Profile
+
+A, B = host_key("a.test"), host_key("b.test")
+NAMES = {A: "a.test", B: "b.test"}
+
+
+class Rig(Outbox):
+    has_room = True
+
+    def __init__(self):
+        super().__init__(None, None)
+        self.wants, self.lanes = [], {}
+        self.hosts = HostRegister(self)
+        self.own(range(SHARDS))
+        self.frontier = Frontier(self.hosts, self, self)
+
+    def send(self, message):
+        self.wants.append(message)
+
+    def assign(self, lane):
+        self.lanes[lane.work.id, lane.host.key] = lane
+
+    def dismiss(self, lane):
+        self.lanes.pop((lane.work.id, lane.host.key), None)
+
+    def end_waits(self, hosts):
+        self.ended_waits = hosts
+
+    def own(self, shards):
+        takeovers = dict.fromkeys(shards, link.Takeover(-1e9, 0, 0))
+        self.hosts.apply(link.Plan(1, [], takeovers, 0, {}, Network(), 600))
+
+    def open(self, task, **options):
+        options = Options(no_robots=True, **options)
+        assignment = link.Assignment(task, 0, options, True, False, False, f"task {task}")
+        self.frontier.open(work := Work(assignment, Profile(options, {}), lambda: None))
+        return work
+
+    def needs(self):
+        self.frontier.ask()
+        return {need.task: need for need in self.wants.pop().needs} if self.wants else {}
+
+    def feed(self, task, tickets, due=0, notes=()):
+        """`tickets` are by host."""
+        rows = [
+            link.Job(key, n, n, due, None, Entry(f"http://{NAMES[key]}/{n}")) for key in tickets for n in tickets[key]
+        ]
+        supply = link.Supply(task, msgspec.json.encode(rows).decode(), list(tickets))
+        self.frontier.receive(link.Feed([supply], list(notes)))
+
+    def started(self, task, tickets, **options):
+        work = self.open(task, **options)
+        self.needs()
+        self.feed(task, tickets)
+        return work
+
+    def fetch(self, lane):
+        job = lane.take()
+        self.expect(place := link.Place(lane.work.id, job.host, job.ticket))
+        self.put(record := link.Record(place, "[]"))
+        lane.finish(record)
+        return place
+
+
+@pytest.fixture
+def rig():
+    return Rig()
+
+
+def tickets(lane):
+    return [job.ticket for job in lane.jobs]
+
+
+def test_a_task_scans_each_run_of_its_shards_with_one_question_out_at_a_time(rig):
+    rig.own([0, 1, 5])
+    rig.open(1)
+    assert rig.needs()[1].scan == (0, (2 << 55) - 1) and not rig.needs()
+    rig.feed(1, {})
+    assert rig.needs()[1].scan == (5 << 55, (6 << 55) - 1)
+    rig.feed(1, {})
+    assert not rig.needs()
+
+
+def test_a_lane_that_was_filled_asks_for_more_after_its_last_ticket_and_a_short_one_closes(rig):
+    rig.started(1, {A: [1, 2, 3, 4], B: [5]})
+    for key in (A, A, B):
+        rig.fetch(rig.lanes[1, key])
+    assert rig.needs()[1].lanes == [(A, 4, 16)] and [host.name for host in rig.hosts] == ["a.test"]
+
+
+def test_a_nudge_that_crosses_an_answer_is_not_lost(rig):
+    rig.started(1, {})
+    rig.frontier.nudge(1, [A])
+    assert rig.needs()[1].lanes == [(A, 0, 4)]
+    rig.frontier.nudge(1, [A])
+    rig.feed(1, {})
+    assert rig.needs()[1].lanes == [(A, 0, 4)]
+
+
+def test_a_store_that_could_not_be_read_is_asked_again(rig):
+    rig.started(1, {})
+    rig.frontier.nudge(1, [A])
+    rig.needs()
+    rig.frontier.receive(link.Feed([], []))
+    assert rig.needs()[1].lanes == [(A, 0, 4)]
+
+
+def test_a_row_is_not_fetched_twice_for_a_feed_that_was_read_before_its_commit(rig):
+    rig.started(1, {A: [1]})
+    place = rig.fetch(rig.lanes[1, A])
+    rig.frontier.nudge(1, [A])
+    rig.needs()
+    rig.frontier.acknowledge([place])
+    rig.feed(1, {A: [1, 2]})
+    assert tickets(rig.lanes[1, A]) == [2] and not rig.is_in_flight(place)
+
+
+def test_a_row_that_is_not_due_waits_for_its_time(rig):
+    rig.open(1)
+    rig.needs()
+    rig.feed(1, {A: [1]}, due=30)
+    rig.frontier.tick(time.monotonic() + 10)
+    assert not rig.lanes
+    rig.frontier.tick(time.monotonic() + 31)
+    assert tickets(rig.lanes[1, A]) == [1]
+
+
+def test_a_tasks_limits_bind_a_host_for_as_long_as_it_has_rows_there_and_are_named(rig):
+    quick = rig.started(1, {A: [1]}, delay=0, per_host=3)
+    slow = rig.started(2, {A: [1]}, delay=5, per_host=9)
+    host = rig.lanes[1, A].host
+    rig.frontier.find_who_slows()
+    assert host.pace == (3, 5, "task 1", "task 2")
+    assert (quick.slowed_by, slow.slowed_by["set_by"]) == ({"host": "a.test", "set_by": "task 2"}, "task 1")
+    rig.frontier.close(slow)
+    rig.frontier.find_who_slows()
+    assert (host.pace.delay, quick.slowed_by) == (0, None)
+
+
+def test_lanes_on_shards_that_are_given_up_close(rig):
+    rig.started(1, {A: [1], B: [2]})
+    rig.own([B >> 55])
+    rig.frontier.change_shards()
+    assert list(rig.lanes) == [(1, B)]
+
+
+def test_in_a_crowd_a_host_that_rests_long_makes_way_until_a_later_lap(rig, monkeypatch):
+    rig.started(1, {A: [1], B: [2]})
+    resting = rig.lanes[1, A].host
+    resting.rest(60, "it answered 429")
+    monkeypatch.setattr(frontiers, "MAX_LANES", 4)
+    rig.frontier.shelve_resting_hosts(now := time.monotonic())
+    assert list(rig.lanes) == [(1, B)] and rig.ended_waits == {resting}
+    rig.frontier.tick(now + 1)
+    assert rig.needs()[1].scan
