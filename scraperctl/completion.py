@@ -6,7 +6,6 @@ import click
 from click.shell_completion import BashComplete, CompletionItem, FishComplete, ZshComplete, shell_complete
 
 from scraperctl.client import Client
-from scraperctl.commands import COMPLETE_VARIABLE, PROGRAM, scraperctl
 from scraperd.model.errors import ScraperdError
 from scraperd.model.text import printable
 
@@ -14,13 +13,13 @@ _COMPLETERS = {"bash": BashComplete, "zsh": ZshComplete, "fish": FishComplete}
 SHELLS = tuple(_COMPLETERS)
 
 
-def script(shell: str) -> str:
-    completer = _COMPLETERS[shell](scraperctl, {}, PROGRAM, COMPLETE_VARIABLE)
+def script(program: click.Command, variable: str, shell: str) -> str:
+    completer = _COMPLETERS[shell](program, {}, str(program.name), variable)
     return completer.source_template % completer.source_vars()  # source() would look for a bash on this machine
 
 
-def complete(instruction: str) -> int:
-    return shell_complete(scraperctl, {}, PROGRAM, COMPLETE_VARIABLE, instruction)
+def complete(program: click.Command, variable: str, instruction: str) -> int:
+    return shell_complete(program, {}, str(program.name), variable, instruction)
 
 
 def tasks_starting(typed: str, context: click.Context) -> list[CompletionItem]:

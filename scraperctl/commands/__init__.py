@@ -38,7 +38,7 @@ SECTIONS = {
     "Getting results": {
         "wait": ".waiting:wait",
         "watch": ".waiting:watch",
-        "results": ".results:results",
+        "results": ".delivering:results",
     },
     "Seeing what goes on": {
         "top": ".seeing:top",
@@ -49,15 +49,15 @@ SECTIONS = {
         "metrics": ".seeing:metrics",
     },
     "Looking after the daemon": {
-        "backup": ".daemon:backup",
-        "reload": ".daemon:reload",
-        "shutdown": ".daemon:shutdown",
+        "backup": ".operating:backup",
+        "reload": ".operating:reload",
+        "shutdown": ".operating:shutdown",
         "install": "scraperctl.install:install",
     },
     "Finding help": {
-        "help": ".helping:help_",
-        "man": ".helping:man",
-        "completion": ".helping:completion",
+        "help": "scraperctl.manual.helping:help_",
+        "man": "scraperctl.manual.helping:man",
+        "completion": "scraperctl.manual.helping:completion",
     },
 }
 _PLACES = {name: place for section in SECTIONS.values() for name, place in section.items()}
@@ -106,7 +106,7 @@ def run_command(arguments: list[str]) -> int:
     if instruction := os.environ.get(COMPLETE_VARIABLE):
         from scraperctl.completion import complete
 
-        return complete(instruction)
+        return complete(scraperctl, COMPLETE_VARIABLE, instruction)
     try:
         with scraperctl.make_context(PROGRAM, arguments) as context:
             scraperctl.invoke(context)

@@ -6,7 +6,7 @@ import sys
 
 import click
 
-from scraperctl.commands import SECTIONS, scraperctl
+from scraperctl.commands import COMPLETE_VARIABLE, SECTIONS, scraperctl
 from scraperctl.commands.shared import command
 from scraperctl.completion import SHELLS, script
 
@@ -52,4 +52,4 @@ def man(page: str) -> None:
 @click.argument("shell", type=click.Choice(SHELLS))
 def completion(shell: str) -> None:
     """Print a shell's script to complete commands, flags and tasks."""
-    click.echo(script(shell), nl=False)
+    click.echo(script(scraperctl, COMPLETE_VARIABLE, shell), nl=False)
