@@ -32,6 +32,13 @@ _CORRUPT: tuple[Any, ...] = (igzip_lib.IsalError, zstd.ZstdError, brotli.error)
 _GZIP, _ZSTD = b"\x1f\x8b\x08", b"\x28\xb5\x2f\xfd"
 
 
+class Undecodable(FetchError):
+    """The body's compression cannot be undone."""
+
+    def __init__(self, detail: str) -> None:
+        super().__init__("protocol", detail)
+
+
 class _Decompressor(Protocol):
     @property
     def eof(self) -> bool: ...
@@ -49,52 +56,39 @@ class _Brotli:
 
     def __init__(self) -> None:
         self._brotli = brotli.Decompressor()
-        self._fed: bytearray | None = bytearray()  # kept while it is small, for _before_junk
-        self._given = 0
+        self._unfed = b""
         self.eof, self.needs_input = False, True
 
     def decompress(self, data: bytes, max_length: int, /) -> bytes:
-        if self._fed is not None and len(self._fed) <= _SLACK and self._given <= 4 * MIB:
-            self._fed += data
-        else:
-            self._fed = None
+        self._unfed += data
+        piece, self.needs_input = b"", False
         try:
-            piece: bytes = self._brotli.process(data, output_buffer_limit=max_length)
+            while len(piece) < max_length and not (self.eof or self.needs_input):
+                piece += self._step(max_length - len(piece))
         except brotli.error:
-            if self._fed is None:
+            if not piece:  # else the next call fails
                 raise
-            piece, self.eof = _before_junk(bytes(self._fed))[self._given :], True
-            return piece
-        self._given += len(piece)
-        self.eof = self._brotli.is_finished()
-        self.needs_input = not piece and self._brotli.can_accept_more_data()
         return piece
 
-
-def _before_junk(data: bytes) -> bytes:
-    """The library fails alike on corruption and on bytes after the end, so the end is found by bisection."""
-    short, long = 0, len(data)
-    while long - short > 1:
-        middle = (short + long) // 2
-        trial = brotli.Decompressor()
-        try:
-            whole: bytes = trial.process(data[:middle], output_buffer_limit=5 * MIB)
-        except brotli.error:
-            long = middle
-            continue
-        if trial.is_finished():
-            return whole
-        short = middle
-    raise brotli.error("corrupt")
+    def _step(self, room: int) -> bytes:
+        """A call that meets junk after the end loses all of its output, so the steps shrink toward the input's end."""
+        size = (len(self._unfed) + 1) // 2 if self._brotli.can_accept_more_data() else 0
+        data, self._unfed = self._unfed[:size], self._unfed[size:]
+        piece: bytes = self._brotli.process(data, output_buffer_limit=room)
+        self.eof = self._brotli.is_finished()
+        self.needs_input = not (piece or self._unfed) and self._brotli.can_accept_more_data()
+        return piece
 
 
 def decoded(pieces: Iterator[bytes], codings: Sequence[str]) -> Iterator[bytes]:
     """`codings` are in the order in which they were applied."""
+    if not codings:
+        return _sliced(pieces, FIRST_PIECE)
     names = [coding.partition(";")[0].strip("\"' ") for coding in codings if coding not in ("identity", "chunked")]
     # An unknown name counts only if it stands alone, when it may be a misspelling.
     codings = [_NAMES[name] for name in names if name in _NAMES] or names[:1]
     if len(codings) > MAX_CODINGS:
-        raise FetchError("protocol", f"the body is compressed more than {MAX_CODINGS} times over")
+        raise Undecodable(f"the body is compressed more than {MAX_CODINGS} times over")
     for coding in reversed(codings):
         pieces = _undo(coding, pieces)
     return pieces if codings else _sliced(pieces, FIRST_PIECE)
@@ -129,10 +123,10 @@ def _undo(coding: str, source: Iterator[bytes]) -> Iterator[bytes]:
         try:
             piece = decompressor.decompress(data, size)
         except _CORRUPT:
-            raise FetchError("protocol", "the compressed body is corrupt") from None
+            raise Undecodable("the compressed body is corrupt") from None
         credit += 16 * len(piece) - len(data)
         if credit < 0:
-            raise FetchError("protocol", "the compressed body goes on and on, and holds next to nothing")
+            raise Undecodable("the compressed body goes on and on, and holds next to nothing")
         yield piece
         data = b""
         if decompressor.eof:
@@ -144,7 +138,7 @@ def _undo(coding: str, source: Iterator[bytes]) -> Iterator[bytes]:
             size = min(2 * size, LARGEST_PIECE)
         elif decompressor.needs_input:
             if (more := next(pieces, None)) is None:
-                raise FetchError("protocol", "the compressed body was cut before its end")
+                raise Undecodable("the compressed body was cut before its end")
             data = more
     # What follows the end is read too, since an outer layer may yet turn out to be cut.
     junk = 0
@@ -180,5 +174,5 @@ def _decompressor(coding: str, start: bytes) -> _Decompressor | None:
     if coding == "deflate":
         return igzip_lib.IgzipDecompressor(igzip_lib.DECOMP_DEFLATE)
     if coding in ("gzip", "zstd"):
-        raise FetchError("protocol", f"the body is said to be {coding}, and is not")
+        raise Undecodable(f"the body is said to be {coding}, and is not")
     return None

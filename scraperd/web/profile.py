@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from functools import cached_property
 
 from gevent.ssl import SSLContext
-from urllib3.util import SKIP_HEADER
 
 from scraperd.model.option_values import cookies_in
 from scraperd.model.options import Options, is_credential
@@ -31,7 +30,6 @@ class Profile:
         headers |= {_SPELLING.get(name.lower(), name): value for name, value in options.headers.items()}
         self.user_agent = options.user_agent
         self._at_home = {name: value.encode() for name, value in headers.items() if value}
-        self._at_home.setdefault("User-Agent", SKIP_HEADER)  # type: ignore[arg-type]  # or urllib3 sends its own
         self._elsewhere = {name: value for name, value in self._at_home.items() if not is_credential(name)}
 
     @cached_property

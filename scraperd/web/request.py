@@ -1,10 +1,16 @@
-"""What is asked of a server, as a value."""
+"""What is asked of a server, as a value, and the bodies that it can carry."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from types import MappingProxyType
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+import webencodings
+from requests import PreparedRequest
+from requests.structures import CaseInsensitiveDict
 
 from scraperd.model.urls import Url
+
+_NOT_FOR_FORMS = ("utf-16le", "utf-16be", "replacement")
 
 
 class Request(NamedTuple):
@@ -12,3 +18,44 @@ class Request(NamedTuple):
     method: str = "GET"
     headers: Mapping[str, bytes] = MappingProxyType({})
     body: bytes | None = None
+
+
+def prepared(request: Request) -> PreparedRequest:
+    """The request in the form that an adapter takes."""
+    result = PreparedRequest()
+    result.method, result.body = request.method, request.body
+    result.url = request.url.href  # in a browser's form, which prepare_url would encode again
+    headers: CaseInsensitiveDict[Any] = CaseInsensitiveDict()
+    for name, value in request.headers.items():
+        headers[name] = value
+    result.headers = headers
+    return result
+
+
+def form_post(request: Request, pairs: Iterable[tuple[str, str]], charset: str = "utf-8") -> Request:
+    """A POST of a form from a page in that charset. As in a browser, a character that it lacks goes as `&#N;`."""
+    encoding = webencodings.lookup(charset)
+    if encoding is None or encoding.name in _NOT_FOR_FORMS:
+        encoding = webencodings.UTF8
+    fields = [tuple(webencodings.encode(text, encoding, "xmlcharrefreplace") for text in pair) for pair in pairs]
+    return _post(request, "application/x-www-form-urlencoded", _body(data=fields) or b"")
+
+
+def json_post(request: Request, value: object) -> Request:
+    """A POST of the value as JSON."""
+    return _post(request, "application/json", _body(json=value) or b"null")
+
+
+def _body(data: Any = None, json: Any = None) -> bytes | None:
+    built = PreparedRequest()
+    built.prepare_headers(None)
+    built.prepare_body(data, None, json)
+    body: Any = built.body
+    return body.encode() if isinstance(body, str) else body
+
+
+def _post(request: Request, content_type: str, body: bytes) -> Request:
+    """A Content-Type that the request has already is kept."""
+    headers = CaseInsensitiveDict(request.headers)
+    headers.setdefault("Content-Type", content_type.encode())
+    return Request(request.url, "POST", dict(headers), body)

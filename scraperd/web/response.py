@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple, Protocol, Self
 
 import gevent
+from requests.utils import parse_header_links
 
 from scraperd.model.content_type import parse_content_type
 from scraperd.model.errors import FetchError
@@ -18,6 +19,7 @@ from scraperd.web.decoding import gunzipped
 REDIRECTS = frozenset((301, 302, 303, 307, 308))
 
 _STEPS_PER_TURN = 16
+_LINK_TARGET = re.compile("<[^<>]*>")
 _NOT_ASCII = re.compile("[\x80-\xff]")
 
 
@@ -75,6 +77,9 @@ class Response:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
         self._body.close()
 
     def values(self, name: str) -> Sequence[str]:
@@ -91,14 +96,26 @@ class Response:
         """The MIME type's essence, such as "text/html". As in the Fetch standard, the last valid one counts."""
         return parse_content_type(self._values.get("content-type", ())).essence or None
 
+    @property
+    def links(self) -> dict[str, str]:
+        """The first target in the Link headers for each relation, such as "next". A target may be relative."""
+        # requests would end a target at a semicolon, so that is hidden as NUL, which no header holds.
+        header = _LINK_TARGET.sub(lambda target: target[0].replace(";", "\0"), ", ".join(self.values("link")))
+        targets: dict[str, str] = {}
+        for link in parse_header_links(header):
+            relations = next((value for name, value in link.items() if name.lower() == "rel"), "")
+            target = _escaped(link["url"].replace("\0", ";"))
+            for relation in relations.lower().split():
+                targets.setdefault(relation, target)
+        return targets
+
     def location(self, base: Url) -> Url | None:
         """Where a redirect leads; None if this is no redirect."""
         if self.status not in REDIRECTS or not (places := set(self._values.get("location", ())) - {""}):
             return None
         if len(places) > 1:
             raise FetchError("bad_url", "the redirect names several different places")
-        # The bytes are escaped as they came, whatever their charset.
-        place = _NOT_ASCII.sub(lambda byte: f"%{ord(byte[0]):02X}", places.pop())
+        place = _escaped(places.pop())
         if url := parse_url(place, base.href):
             return url
         shown = printable(without_password(place)[:200])
@@ -140,6 +157,11 @@ def in_turns(steps: Iterator[bytes]) -> Iterator[bytes]:
             yield piece
         if step % _STEPS_PER_TURN == 0:
             gevent.sleep(1e-6)  # sleep(0) may come back without the hub having looked at timers or sockets
+
+
+def _escaped(url: str) -> str:
+    """The bytes beyond ASCII are escaped as they came, whatever their charset."""
+    return _NOT_ASCII.sub(lambda byte: f"%{ord(byte[0]):02X}", url)
 
 
 def _by_name(headers: list[tuple[str, str]]) -> dict[str, list[str]]:

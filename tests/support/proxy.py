@@ -14,7 +14,7 @@ from tests.support.site import reply
 class ProxyServer:
     """It reaches loopback literals and the `names` that map to them, and looks nothing up.
 
-    `login` is the "user:password" that it wants. `log` holds (GET, CONNECT or SOCKS, what was asked for).
+    `login` is the "user:password" that it wants. `log` holds (the method or SOCKS, what was asked for).
     """
 
     def __init__(self, login=None, names=None, tls=None):
@@ -63,11 +63,12 @@ class ProxyServer:
             client.sendall(b"HTTP/1.1 200 Connection established\r\n\r\n")
             return server
         passed = [
-            f"GET /{target.split('/', 3)[3]} HTTP/1.1",
+            f"{method} /{target.split('/', 3)[3]} HTTP/1.1",
             *(line for line in lines if not line.startswith("Proxy-")),
         ]
+        length = sum(int(line.partition(":")[2]) for line in lines if line.lower().startswith("content-length:"))
         with server:
-            server.sendall("\r\n".join([*passed, "", ""]).encode("latin-1"))
+            server.sendall("\r\n".join([*passed, "", ""]).encode("latin-1") + _read(client, length))
             server.shutdown(socket.SHUT_WR)
             while data := server.recv(65536):
                 client.sendall(data)

@@ -2,7 +2,9 @@
 
 import socket
 import ssl
+import threading
 import time
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import gevent
 import pytest
@@ -13,6 +15,7 @@ from scraperd.model.urls import parse_url
 from scraperd.web.client import Terms
 from scraperd.web.cookies import Jar
 from scraperd.web.request import Request
+from tests.support.site import reply
 
 LIMIT = 10**7
 
@@ -79,6 +82,24 @@ def server_context(authority, *names):
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     authority.issue_cert(*names).configure_cert(context)
     return context
+
+
+class Echo:
+    """Answers a POST with its body, and with the length that it stated in X-Length."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            (length,) = self.headers.get_all("Content-Length")
+            self.wfile.write(reply(self.rfile.read(int(length)), headers={"X-Length": length, "Connection": "close"}))
+
+    def __init__(self):
+        self._server = ThreadingHTTPServer(("127.0.0.1", 0), self.Handler)
+        self.url = f"http://127.0.0.1:{self._server.server_port}/"
+        threading.Thread(target=self._server.serve_forever, args=[0.01], daemon=True).start()
+
+    def close(self):
+        self._server.shutdown()
+        self._server.server_close()
 
 
 class Ports:

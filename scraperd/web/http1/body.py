@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterator
 from scraperd.model.errors import FetchError
 from scraperd.model.limits import KIB
 from scraperd.web.decoding import decoded
+from scraperd.web.http1.connection import Connection
 from scraperd.web.http1.framing import framing_of
 from scraperd.web.http1.head import RECEIVE_BYTES, Head
-from scraperd.web.http1.transport import Connection
 from scraperd.web.net.tls import describe
 from scraperd.web.response import in_turns
 
@@ -17,11 +17,11 @@ DRAIN_SECONDS = 0.1
 
 
 class WireBody:
-    def __init__(self, head: Head, connection: Connection, keep: Callable[[Connection], None]) -> None:
+    def __init__(self, head: Head, method: str, connection: Connection, keep: Callable[[Connection], None]) -> None:
         self._head = head
         self._connection: Connection | None = connection
         self._keep = keep
-        self._framing = framing_of(head)
+        self._framing = framing_of(head, method)
         self._arrived = self._framing.take(head.rest)
 
     def close(self) -> None:
@@ -64,7 +64,7 @@ class WireBody:
             if framing.fault or self._connection is None:
                 raise FetchError("protocol", framing.fault or "the body was not read to its end")
             try:
-                data = self._connection.sock.recv(RECEIVE_BYTES)
+                data = self._connection.receive(RECEIVE_BYTES)
             except OSError as error:
                 raise FetchError("protocol", f"the connection broke within the body: {describe(error)}") from None
             if data:

@@ -90,10 +90,10 @@ class Chunked:
             self.fault = "a chunk of the body has no valid size"
 
 
-def framing_of(head: Head) -> Counted | Chunked:
+def framing_of(head: Head, method: str = "GET") -> Counted | Chunked:
     connection = head.tokens("connection") + head.tokens("proxy-connection")
     keep_alive = "close" not in connection and (head.modern or "keep-alive" in connection)
-    if head.status in (101, 204, 304):
+    if method == "HEAD" or head.status in (101, 204, 304):
         return Counted(0, keep_alive and head.status != 101)
     lengths = head.tokens("content-length")
     if "chunked" in head.tokens("transfer-encoding"):

@@ -5,10 +5,29 @@ from collections import OrderedDict
 from collections.abc import Hashable
 from time import monotonic
 
-from scraperd.web.http1.transport import Connection
+from scraperd.web.http1.connection import Connection
+from scraperd.web.net.dialer import forwards
+from scraperd.web.net.proxies import Proxy
+from scraperd.web.profile import Profile
+from scraperd.web.request import Request
 
 MAX_IDLE = 512  # with TLS, each holds some 40 KB
 IDLE_SECONDS = 30.0
+
+_LOGINS_OF_A_CONNECTION = (b"ntlm ", b"negotiate ")  # a server goes on trusting the connection that these came on
+
+
+def route_of(request: Request, profile: Profile, proxy: Proxy | None) -> Hashable:
+    """All that a connection depends on, so that none made with another task's trust or login stands in for it."""
+    url = request.url
+    login = request.headers.get("Authorization", b"")
+    if not login.lower().startswith(_LOGINS_OF_A_CONNECTION):
+        login = b""
+    if proxy is None:
+        return url.host, url.port, url.scheme == "https" and profile.trust, login
+    if forwards(proxy, url):
+        return proxy.url, profile.trust, login
+    return proxy.url, profile.trust, login, url.origin, profile.user_agent  # a proxy may grant a tunnel by the agent
 
 
 class IdleConnections:

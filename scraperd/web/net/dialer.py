@@ -1,6 +1,6 @@
 """Opens a connection for a URL, directly or through a proxy, to an address that the rules allow."""
 
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 import gevent
@@ -9,7 +9,6 @@ from gevent.socket import socket
 from scraperd.model.config import Network
 from scraperd.model.errors import FetchError
 from scraperd.model.urls import Url
-from scraperd.web.http1.transport import Connection
 from scraperd.web.net import tcp, tls, tunnels
 from scraperd.web.net.addresses import AddressRules
 from scraperd.web.net.dns import Resolver
@@ -17,6 +16,10 @@ from scraperd.web.net.proxies import Proxy, ProxyFault
 from scraperd.web.profile import Profile
 
 PROXY_CONNECT_SHARE = 1 / 3  # of the task's timeout
+
+
+class SlowToConnect(FetchError):
+    """The time for connecting ran out."""
 
 
 @contextmanager
@@ -40,13 +43,6 @@ def forwards(proxy: Proxy | None, url: Url) -> bool:
     return proxy is not None and not proxy.socks and url.scheme == "http"
 
 
-def route_of(profile: Profile, url: Url, proxy: Proxy | None) -> Hashable:
-    """A connection that was made with less trust, or with another's password, never stands in for this one."""
-    if proxy is None:
-        return url.host, url.port, url.scheme == "https" and profile.trust
-    return proxy.url, profile.trust, not forwards(proxy, url) and url.origin
-
-
 class Dialer:
     def __init__(self, network: Network) -> None:
         self.rules = AddressRules(network.deny)
@@ -57,9 +53,11 @@ class Dialer:
 
     def dial(
         self, profile: Profile, url: Url, proxy: Proxy | None, public_only: bool, seconds: float | None
-    ) -> Connection:
+    ) -> tuple[socket, tuple[str, int]]:
+        """A socket that is ready for a request, and the address and port at its other end."""
+
         def too_slow() -> FetchError:
-            return FetchError("connect", f"could not connect to {url.host}:{url.port} within {seconds:g} s")
+            return SlowToConnect("connect", f"could not connect to {url.host}:{url.port} within {seconds:g} s")
 
         # First, so that a descriptor is free for reading the certificates.
         context = profile.context if url.scheme == "https" else None
@@ -78,7 +76,7 @@ class Dialer:
                         tunnels.http_tunnel(sock, proxy, url, profile.user_agent.encode())
             if context:
                 sock = tls.shake_hands(sock, context, url.host)
-        return Connection(sock, route_of(profile, url, proxy), (address, proxy.port if proxy else url.port))
+        return sock, (address, proxy.port if proxy else url.port)
 
     def _reach(self, proxy: Proxy, profile: Profile) -> tuple[socket, str]:
         """Does all that involves the proxy alone, so that any failure in it is the proxy's."""

@@ -1,11 +1,13 @@
 """Which proxy a request goes through, and which are set aside."""
 
 import contextlib
-from base64 import b64encode
 from collections.abc import Iterable, Mapping
 from ipaddress import IPv4Network, IPv6Network, ip_address, ip_network
 from time import monotonic
 from urllib.parse import unquote_to_bytes, urlsplit
+
+from requests import PreparedRequest
+from requests.auth import HTTPBasicAuth
 
 from scraperd.model import option_values
 from scraperd.model.errors import FetchError, NotTried
@@ -26,7 +28,10 @@ def credentials(userinfo: str) -> tuple[bytes, bytes]:
 
 def basic(userinfo: str) -> bytes:
     """The value of an Authorization or Proxy-Authorization header."""
-    return b"Basic " + b64encode(b":".join(credentials(userinfo)))
+    request = PreparedRequest()
+    request.prepare_headers(None)
+    HTTPBasicAuth(*credentials(userinfo))(request)
+    return str(request.headers["Authorization"]).encode()
 
 
 class ProxyFault(Exception):

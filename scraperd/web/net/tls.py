@@ -1,6 +1,7 @@
 """The shared TLS contexts, and the handshake."""
 
 import os
+import re
 import ssl
 from functools import lru_cache
 from typing import Any, cast
@@ -15,6 +16,7 @@ from scraperd.model.errors import FetchError
 from scraperd.web.net.shortage import need_descriptor
 
 _OP_LEGACY_SERVER_CONNECT = 0x4  # named by the ssl module only from Python 3.12
+_SENDABLE_NAME = re.compile(r"(?=.{1,255}$)[^.]{1,63}(\.[^.]{1,63})*")  # the ssl module raises ValueError for others
 
 
 @lru_cache(8)
@@ -49,6 +51,8 @@ def shake_hands(sock: socket, context: SSLContext, host: str) -> socket:
     secured: Any = sock
     try:
         try:
+            if not _SENDABLE_NAME.fullmatch(name):
+                raise FetchError("tls", f"TLS cannot carry the name {host}: a part of it is empty or too long")
             if isinstance(sock, SSLSocket):  # a tunnel through an https proxy
                 secured = SSLTransport(cast(Any, sock), context, name)
             else:
@@ -64,7 +68,7 @@ def shake_hands(sock: socket, context: SSLContext, host: str) -> socket:
         raise FetchError("tls", f"the certificate of {host} was refused: {error.verify_message}; {advice}") from None
     except CertificateError:
         raise FetchError("tls", f"the certificate of {host} is for another name; --insecure accepts any") from None
-    except (ssl.SSLError, ValueError) as error:
+    except ssl.SSLError as error:
         raise FetchError("tls", f"the TLS handshake with {host} failed: {describe(error)}") from None
     except OSError as error:
         raise FetchError("connect", f"the TLS handshake with {host} was cut: {describe(error)}") from None
@@ -73,7 +77,10 @@ def shake_hands(sock: socket, context: SSLContext, host: str) -> socket:
 
 def _check_name(secured: SSLSocket, name: str) -> None:
     """OpenSSL's own check lets no wildcard stand for a label with an underscore, which browsers do."""
-    match_hostname(cast(Any, secured.getpeercert()), name)
+    try:
+        match_hostname(cast(Any, secured.getpeercert()), name)
+    except ValueError as error:  # also for a certificate that is empty or names a malformed address
+        raise CertificateError from error
 
 
 def describe(error: Exception) -> str:

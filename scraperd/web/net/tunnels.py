@@ -1,18 +1,25 @@
 """Asks a proxy for a connection to a host: HTTP's CONNECT, and SOCKS5 (RFC 1928 and 1929)."""
 
-from ipaddress import ip_address
-
 from gevent.socket import socket
+from socksio import ProtocolError, socks5
+from socksio.socks5 import SOCKS5AType, SOCKS5AuthMethod, SOCKS5ReplyCode
 
 from scraperd.model.errors import FetchError
 from scraperd.model.urls import Url
 from scraperd.web.http1.head import Unanswered, read_head
+from scraperd.web.http1.message import message
 from scraperd.web.net.proxies import Proxy, ProxyFault, credentials
 from scraperd.web.net.tls import describe
 
-_NO_PASSWORD, _PASSWORD = 0, 2
-_IPV4, _NAME, _IPV6 = 1, 3, 4
-_UNREACHABLE = {1: "general failure", 3: "network unreachable", 4: "host unreachable", 5: "refused", 6: "timed out"}
+_UNREACHABLE = {
+    SOCKS5ReplyCode.GENERAL_SERVER_FAILURE: "general failure",
+    SOCKS5ReplyCode.NETWORK_UNREACHABLE: "network unreachable",
+    SOCKS5ReplyCode.HOST_UNREACHABLE: "host unreachable",
+    SOCKS5ReplyCode.CONNECTION_REFUSED: "refused",
+    SOCKS5ReplyCode.TTL_EXPIRED: "timed out",
+}
+_ADDRESS_BYTES: dict[bytes, int] = {SOCKS5AType.IPV4_ADDRESS: 4, SOCKS5AType.IPV6_ADDRESS: 16}
+_LONGEST_FIELD = 255
 
 
 def check_admitted(status: int, proxy: Proxy) -> None:
@@ -21,10 +28,8 @@ def check_admitted(status: int, proxy: Proxy) -> None:
 
 
 def http_tunnel(sock: socket, proxy: Proxy, url: Url, user_agent: bytes) -> None:
-    place = f"{url.host}:{url.port}".encode()
-    headers = {"Host": place, "User-Agent": user_agent, **proxy.headers}
-    lines = [b"CONNECT %b HTTP/1.1" % place, *(b"%b: %b" % (name.encode(), value) for name, value in headers.items())]
-    _send(sock, b"\r\n".join(lines) + b"\r\n\r\n")
+    place = f"{url.host}:{url.port}"
+    _send(sock, message("CONNECT", place, {"Host": place.encode(), "User-Agent": user_agent, **proxy.headers}))
     try:
         status = read_head(sock.recv).status
     except FetchError as error:
@@ -38,39 +43,44 @@ def http_tunnel(sock: socket, proxy: Proxy, url: Url, user_agent: bytes) -> None
 
 
 def socks_greeting(sock: socket, proxy: Proxy) -> None:
-    methods = [_NO_PASSWORD, _PASSWORD] if proxy.userinfo else [_NO_PASSWORD]
-    _send(sock, bytes([5, len(methods), *methods]))
-    version, method = _receive(sock, 2)
-    if version != 5:
-        raise ProxyFault("does not speak SOCKS5")
+    methods = [SOCKS5AuthMethod.NO_AUTH_REQUIRED, *([SOCKS5AuthMethod.USERNAME_PASSWORD] if proxy.userinfo else [])]
+    _send(sock, socks5.SOCKS5AuthMethodsRequest(methods).dumps())
+    try:
+        method = socks5.SOCKS5AuthReply.loads(_receive(sock, 2)).method
+    except ProtocolError:
+        raise ProxyFault("does not speak SOCKS5") from None
     if method not in methods:
         raise _not_admitted(proxy)
-    if method == _PASSWORD:
-        parts = credentials(proxy.userinfo)
-        if max(map(len, parts)) > 255:
-            raise ProxyFault("cannot take a user name or password of over 255 bytes")
-        _send(sock, b"\1" + b"".join(bytes([len(part)]) + part for part in parts))
-        if _receive(sock, 2)[1]:
+    if method == SOCKS5AuthMethod.USERNAME_PASSWORD:
+        login = socks5.SOCKS5UsernamePasswordRequest(*credentials(proxy.userinfo))
+        if max(map(len, login)) > _LONGEST_FIELD:
+            raise ProxyFault(f"cannot take a user name or password of over {_LONGEST_FIELD} bytes")
+        _send(sock, login.dumps())
+        if _receive(sock, 2)[1]:  # socksio insists on version 1 here, and some proxies send 5
             raise _not_admitted(proxy)
 
 
 def socks_tunnel(sock: socket, proxy: Proxy, url: Url) -> None:
     """A name is left for the proxy to look up, as browsers do, so that no look-up gives the crawl away."""
+    if len(url.host) > _LONGEST_FIELD:
+        raise FetchError("dns", "the host's name is too long to be looked up")
+    place = url.host.strip("[]"), url.port
+    _send(sock, socks5.SOCKS5CommandRequest.from_address(socks5.SOCKS5Command.CONNECT, place).dumps())
     try:
-        ip = ip_address(url.host.strip("[]"))
-        place = bytes([_IPV4 if ip.version == 4 else _IPV6]) + ip.packed
-    except ValueError:
-        if len(url.host) > 255:
-            raise FetchError("dns", "the host's name is too long to be looked up") from None
-        place = bytes([_NAME, len(url.host)]) + url.host.encode()
-    _send(sock, b"\5\1\0" + place + url.port.to_bytes(2))
-    _, code, _, kind = _receive(sock, 4)
+        code = socks5.SOCKS5Reply.loads(_socks_reply(sock)).reply_code
+    except ProtocolError:
+        raise ProxyFault("gave an answer that is not SOCKS5") from None
     proxy.answered()
     if code in _UNREACHABLE:
         raise _unreachable(proxy, url, _UNREACHABLE[code])
-    if code:
-        raise _forbidden(proxy, url, f"SOCKS code {code}")
-    _receive(sock, 2 + (_receive(sock, 1)[0] if kind == _NAME else 16 if kind == _IPV6 else 4))
+    if code != SOCKS5ReplyCode.SUCCEEDED:
+        raise _forbidden(proxy, url, code.name.lower().replace("_", " "))
+
+
+def _socks_reply(sock: socket) -> bytes:
+    """socksio parses a whole reply, and leaves it to us to find its end: an address, and a port."""
+    start = _receive(sock, 5)
+    return start + _receive(sock, _ADDRESS_BYTES.get(start[3:4], 1 + start[4]) - 1 + 2)
 
 
 def _send(sock: socket, data: bytes) -> None:

@@ -1,0 +1,116 @@
+"""Translates for a requests.Session that has mounted the adapter: its arguments, its errors and its responses."""
+
+import io
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from functools import lru_cache
+from http.client import HTTPMessage
+from pathlib import Path
+from typing import Any, cast
+
+import requests
+import urllib3
+from requests import exceptions
+from requests.cookies import extract_cookies_to_jar
+from requests.utils import get_encoding_from_headers, select_proxy
+
+from scraperd.model import option_values
+from scraperd.model.errors import FetchError, NotTried
+from scraperd.model.options import Options
+from scraperd.web.decoding import Undecodable
+from scraperd.web.net.dialer import SlowToConnect
+from scraperd.web.profile import Profile
+from scraperd.web.response import Response
+from scraperd.web.terms import Terms
+
+_NO_LIMIT = 2**63
+_ERRORS: dict[str, type[exceptions.RequestException]] = {
+    "bad_url": exceptions.InvalidURL,
+    "proxy": exceptions.ProxyError,
+    "timeout": exceptions.ReadTimeout,
+    "tls": exceptions.SSLError,
+}
+
+
+def terms_of(
+    request: requests.PreparedRequest, timeout: Any, verify: bool | str, cert: Any, proxies: Mapping[str, str] | None
+) -> Terms:
+    if cert:
+        raise exceptions.SSLError("this adapter sends no client certificate", request=request)
+    connect, read = timeout if isinstance(timeout, tuple) else (timeout, timeout)
+    profile = _profile(verify, select_proxy(request.url or "", dict(proxies or {})))
+    return Terms(profile, False, lambda: None, connect, read)
+
+
+@lru_cache(8)
+def _profile(verify: bool | str, proxy: str | None) -> Profile:
+    try:
+        proxy = option_values.proxy(proxy) if proxy else None
+    except ValueError as error:
+        raise exceptions.InvalidProxyURL(str(error)) from None
+    ca_file = None if isinstance(verify, bool) else option_values.FileText(verify, Path(verify).read_text("utf-8"))
+    # With no environment, since the Session has read that already.
+    return Profile(Options(proxy=proxy, ca_file=ca_file, insecure=not verify), {})
+
+
+@contextmanager
+def errors_of_requests(request: requests.PreparedRequest) -> Iterator[None]:
+    try:
+        yield
+    except SlowToConnect as error:
+        raise exceptions.ConnectTimeout(error.detail, request=request) from error
+    except FetchError as error:
+        raise _ERRORS.get(error.error, exceptions.ConnectionError)(error.detail, request=request) from error
+    except NotTried as error:
+        raise exceptions.ConnectionError(str(error), request=request) from error
+
+
+def for_session(reply: requests.Response) -> requests.Response:
+    """Adds what the engine has no use for: joined headers, the charset, parsed cookies, and the body as a file."""
+    response = cast(Response, reply.raw)
+    file: Any = _BodyFile(response)
+    # A Session takes cookies only from the `original_response` of urllib3's class.
+    reply.raw = urllib3.HTTPResponse(file, status=response.status, preload_content=False, original_response=file)
+    reply.headers.update({name: ", ".join(response.values(name.lower())) for name, _ in response.headers})
+    reply.encoding = get_encoding_from_headers(reply.headers)
+    extract_cookies_to_jar(reply.cookies, reply.request, reply.raw)  # type: ignore[no-untyped-call]
+    return reply
+
+
+class _BodyFile(io.RawIOBase):
+    """A response's decoded body as a file, with its cookies in `msg`, as http.client offers them."""
+
+    def __init__(self, response: Response) -> None:
+        self._response = response
+        self._pieces = response.body(_NO_LIMIT)
+        self._unread = memoryview(b"")
+        self.msg = HTTPMessage()
+        for line in response.values("set-cookie"):
+            self.msg["Set-Cookie"] = line
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        self._unread = self._unread or memoryview(self._next_piece())
+        size = min(len(buffer), len(self._unread))
+        buffer[:size], self._unread = self._unread[:size], self._unread[size:]
+        return size
+
+    def isclosed(self) -> bool:
+        return self.closed
+
+    def close(self) -> None:
+        self._response.close()
+        super().close()
+
+    def _next_piece(self) -> bytes:
+        """Raises urllib3's errors, which requests turns into its own."""
+        try:
+            return next(self._pieces, b"")
+        except Undecodable as error:
+            raise urllib3.exceptions.DecodeError(error.detail) from error
+        except FetchError as error:
+            if error.error == "timeout":
+                raise TimeoutError(error.detail) from error
+            raise urllib3.exceptions.ProtocolError(error.detail) from error

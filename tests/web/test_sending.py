@@ -1,0 +1,105 @@
+"""Methods, bodies and links through Web.send, and what tasks may not share."""
+
+import pytest
+
+from scraperd.model.urls import parse_url
+from scraperd.web.client import Terms
+from scraperd.web.http1.adapter import Adapter
+from scraperd.web.request import Request, form_post, json_post
+from scraperd.web.response import Peer, Response, WholeBody
+from tests.support.proxy import ProxyServer
+from tests.support.site import reply, sequence
+from tests.web.rig import LIMIT, Client, Echo, connections, named
+
+BLANK = Request(parse_url("http://a.test/"))
+
+
+def send(client, request):
+    with client.web.send(request, Terms(client.profile, False, lambda: None)) as response:
+        return response, b"".join(response.body(LIMIT))
+
+
+def test_a_fetch_goes_through_the_adapter(client, site, monkeypatch):
+    urls, real = [], Adapter.send
+    monkeypatch.setattr(Adapter, "send", lambda self, asked, **how: urls.append(asked.url) or real(self, asked, **how))
+    client.read(url := site.url("/%7e"))
+    assert urls == [url]
+
+
+@pytest.mark.parametrize(
+    ("pairs", "charset", "body"),
+    [
+        ([("a", "é &"), ("b", ""), ("a", "2")], "utf-8", b"a=%C3%A9+%26&b=&a=2"),
+        ([("é", "€☃")], "latin1", b"%E9=%80%26%239731%3B"),
+        ([("a", "é")], "utf-16", b"a=%C3%A9"),
+        ([], "utf-8", b""),
+    ],
+)
+def test_a_form_is_encoded_as_a_browser_does(pairs, charset, body):
+    headers = {"Content-Type": b"application/x-www-form-urlencoded"}
+    assert form_post(BLANK, pairs, charset) == (BLANK.url, "POST", headers, body)
+
+
+@pytest.mark.parametrize(("value", "body"), [({"a": [1]}, b'{"a": [1]}'), ({}, b"{}"), (None, b"null"), (0, b"0")])
+def test_any_json_value_can_be_posted(value, body):
+    assert json_post(BLANK, value) == (BLANK.url, "POST", {"Content-Type": b"application/json"}, body)
+
+
+@pytest.mark.parametrize("body", [None, b"", b"abc", bytes(2_000_000)], ids=["none", "empty", "short", "long"])
+def test_a_body_goes_with_its_true_length(client, closing, body):
+    request = Request(parse_url(closing(Echo()).url), "POST", {"content-length": b"7"}, body)
+    response, echoed = send(client, request)
+    assert (echoed, response.header("x-length")) == (body or b"", str(len(body or b"")))
+
+
+def test_the_answer_to_head_has_no_body_and_keeps_its_connection(client, site):
+    url = site.route("/", reply(headers={"Content-Length": 99, "Content-Encoding": "gzip"}))
+    assert [send(client, Request(parse_url(url), "HEAD"))[1] for _ in range(2)] == [b"", b""]
+    assert connections(site) == 1
+
+
+def test_a_post_on_a_dead_connection_is_sent_again(client, site):
+    client.read(url := site.route("/", sequence(reply(), lambda _: None, reply("again"))))
+    assert send(client, Request(parse_url(url), "POST"))[1] == b"again"
+
+
+def test_a_header_cannot_start_another(client, site):
+    with pytest.raises(ValueError, match="line break"):
+        send(client, Request(parse_url(site.url("/")), headers={"A": b"1\r\nB: 2"}))
+    assert not site.log
+
+
+@pytest.mark.parametrize("bug", [ValueError, KeyError])
+@pytest.mark.parametrize("place", ["http1.connection.read_head", "http1.body.decoded", "net.tls._check_name"])
+def test_a_bug_of_ours_is_not_blamed_on_the_site(web, secure_site, ca_file, monkeypatch, place, bug):
+    def broken(*_):
+        raise bug
+
+    monkeypatch.setattr(f"scraperd.web.{place}", broken)
+    with pytest.raises(bug):
+        Client(web, ca_file=ca_file).read(secure_site.url("/"))
+
+
+def test_links_are_found_by_relation():
+    headers = [("Link", '</a;s=1,2>; REL="Next last", </b>; rel=next'), ("link", "</\xc3\xa9>; rel=prev, </c>")]
+    links = Response(200, "", headers, WholeBody(b""), Peer(None, False)).links
+    assert links == {"next": "/a;s=1,2", "last": "/a;s=1,2", "prev": "/%C3%A9"}
+
+
+@pytest.mark.parametrize(("login", "count"), [("NTLM abc", 2), ("Negotiate abc", 2), ("Bearer abc", 1)])
+def test_a_connection_that_one_task_logged_in_serves_no_other(web, site, login, count):
+    Client(web, headers={"authorization": login}).read(site.url("/"))
+    Client(web).read(site.url("/"))
+    assert connections(site) == count
+
+
+def test_a_tunnel_granted_to_one_agent_serves_no_other(web, secure_site, ca_file, closing):
+    proxy = closing(ProxyServer())
+    for agent in "aab":
+        Client(web, proxy=proxy.url(), ca_file=ca_file, user_agent=agent).read(secure_site.url("/"))
+    assert len(proxy.log) == 2
+
+
+def test_a_name_that_tls_cannot_carry_is_a_tls_error(web, secure_site, closing):
+    proxy = closing(ProxyServer(names={"a..test": "127.0.2.1"}))
+    assert Client(web, proxy=proxy.url()).failure(named(secure_site.url("/"), "a..test")).error == "tls"
