@@ -10,7 +10,6 @@ from scraperd.model.errors import ScraperdError
 from scraperd.protocol.daemon_flags import command
 from scraperd.supervisor import startup
 from scraperd.supervisor.configuration import ConfigFile
-from scraperd.supervisor.control.server import serve
 from scraperd.supervisor.daemon import Daemon
 from scraperd.system import log
 from scraperd.system.places import own_socket, own_state_dir
@@ -46,4 +45,4 @@ def _run(flags: dict[str, Any]) -> int:
     store = startup.open_store(file.config, state_dir)
     socket = Path(flags["socket"] or file.config.socket or own_socket()).expanduser()
     with startup.listening(socket) as listener:
-        return serve(Daemon(file, store, state_dir, listener.getsockname()), listener)
+        return Daemon(file, store, state_dir, listener).run()

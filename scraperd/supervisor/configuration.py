@@ -1,7 +1,8 @@
 """Reads the config file, and works out a task's options under it."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +10,7 @@ from scraperd.model.config import Config
 from scraperd.model.errors import BadInput, suggestion
 from scraperd.model.options import Options, apply_options, check_options
 from scraperd.model.settings import checked
+from scraperd.protocol.messages import Change
 from scraperd.system.files import read_toml, with_files_read
 
 NEED_A_RESTART = ("socket", "state_dir", "store")
@@ -65,7 +67,12 @@ def new_options(config: Config, given: Mapping[str, Any]) -> Options:
     return options
 
 
-def revised_options(config: Config, old: Options, given: Mapping[str, Any], unset: Iterable[str]) -> Options:
+def reviser(config: Config, change: Change) -> Callable[[Options], Options]:
+    """What `edit`, `retry` or `copy` makes of a task's options."""
+    return partial(_revised_options, config, given=change.options, unset=change.unset)
+
+
+def _revised_options(config: Config, old: Options, given: Mapping[str, Any], unset: Iterable[str]) -> Options:
     flags = check_options(given)
     options = apply_options(old, _preset(config, flags), flags, unset=unset)
     _check_usable(options, old, config)

@@ -1,157 +1,197 @@
-"""The supervisor's parts put together, with their start, reload and stop."""
+"""Builds the supervisor's parts, gives each what it needs, and starts, reloads and stops them."""
 
-from collections.abc import Callable
+import signal
+from contextlib import suppress
 from pathlib import Path
 from time import monotonic
-from typing import Any
 
 import gevent
 import msgspec
-from gevent.event import Event
 from gevent.pool import Group
+from gevent.socket import socket
 
-from scraperd.model.errors import BadInput, Refused, ScraperdError, Unavailable
-from scraperd.model.task import Task
-from scraperd.protocol.views import TaskView
+from scraperd import __version__
+from scraperd.model.errors import BadInput, Refused, Unavailable
 from scraperd.store import queue
 from scraperd.store.base import News, Store
 from scraperd.supervisor.configuration import NEED_A_RESTART, ConfigFile
+from scraperd.supervisor.control.loader import Loader
+from scraperd.supervisor.control.metrics import Metrics, MetricsListener
+from scraperd.supervisor.control.ops import handlers
+from scraperd.supervisor.control.ops.admin import AdminOps
+from scraperd.supervisor.control.ops.inspecting import InspectingOps
+from scraperd.supervisor.control.ops.overview import OverviewOps
+from scraperd.supervisor.control.ops.steering import SteeringOps
+from scraperd.supervisor.control.ops.submitting import SubmittingOps
+from scraperd.supervisor.control.ops.trials import TrialOps
+from scraperd.supervisor.control.ops.viewing import ViewingOps
+from scraperd.supervisor.control.server import ControlServer
+from scraperd.supervisor.control.status_line import reassure_forever, status_line
+from scraperd.supervisor.control.task_views import TaskViews
+from scraperd.supervisor.disk import Disk
+from scraperd.supervisor.fleet.engines import Fleet
+from scraperd.supervisor.fleet.gauges import Gauges
 from scraperd.supervisor.flow.dispatcher import Dispatcher
+from scraperd.supervisor.flow.planner import Planner
+from scraperd.supervisor.flow.recorder import Recorder
+from scraperd.supervisor.flow.watches import Watches
 from scraperd.supervisor.halts import Halts
 from scraperd.supervisor.membership import Membership
 from scraperd.supervisor.pacing import Bell
 from scraperd.supervisor.upkeep.chores import Chores
 from scraperd.supervisor.upkeep.janitor import Janitor
+from scraperd.supervisor.vitals import Vitals
 from scraperd.system.log import logger
+from scraperd.system.systemd import Notifier
 
 HOOK_GRACE = 2.0
 
 
 class Daemon:
-    def __init__(self, file: ConfigFile, store: Store, state_dir: Path, socket: str) -> None:
-        self.file, self.store, self.state_dir, self.socket = file, store, state_dir, socket
-        self.started_at = monotonic()
-        self.stopping = Event()
-        self.exit_code = 0
-        self.wrote = Bell()  # rings after each of this node's commits, and at news from the others
-        self.queue_changed = Bell()
-        self.on_reload: Callable[[], None] = lambda: None
-        self.halts = Halts()
-        self.dispatcher = Dispatcher(file, store, self.halts, self.spawn)
-        self.fleet = self.dispatcher.fleet
-        self.membership = Membership(file, store, self.halts, self.dispatcher)
-        self.chores = Chores(file, store, socket, lambda: self.membership.lease_end)
-        self.janitor = Janitor(store)
+    """No part knows it. Where a part must reach one that is built after it, the call is wired here."""
+
+    def __init__(self, file: ConfigFile, store: Store, state_dir: Path, listener: socket) -> None:
+        started_at = monotonic()
+        self._file, self._store, self._socket = file, store, listener.getsockname()
+        self._vitals = vitals = Vitals()
+        self._halts = halts = Halts()
+        self._disk = disk = Disk(state_dir, file, halts, holds_store=not store.shared)
+        self._wrote = Bell()  # rings after each of this node's commits, and at news from the others
+        self._queue_changed = Bell()
+
+        # The engines, and what passes between them and the store
+        self._fleet = fleet = Fleet(file, vitals.spawn)
+        self._gauges = gauges = Gauges()
+        self._recorder = recorder = Recorder(store, halts)
+        watches = Watches(file, fleet, recorder, vitals.spawn)
+        self._planner = planner = Planner(store, halts, fleet, gauges, watches)
+        fleet.listener = Dispatcher(store, halts, fleet, gauges, recorder, watches, planner, vitals.spawn)
+        self._membership = membership = Membership(file, store, halts, fleet, planner, recorder)
+
+        # Work beside the crawl
+        self._chores = chores = Chores(file, store, self._socket, lambda: membership.lease_end)
+        self._janitor = janitor = Janitor(store)
         self._upkeep = Group()  # what must not start anything new once the daemon is stopping
-        self.halts.on_change = self._halt_changed
-        store.on_news, store.on_failure = self._hear_news, self.halts.write_failed
 
-    def spawn(self, part: Callable[..., object], *args: object) -> "gevent.Greenlet[..., Any]":
-        """A daemon that lacks one of its parts would only hang, so it exits, for systemd to start it again."""
+        # What clients reach
+        views = TaskViews(file, store, halts, recorder, gauges)
+        metrics = Metrics(store, planner, fleet, gauges, recorder)
+        ops = handlers(
+            SubmittingOps(file, store, views, Loader(store, janitor, disk, state_dir), chores, planner),
+            SteeringOps(file, store, views, membership, chores),
+            ViewingOps(store, views, self._queue_changed, self._wrote),
+            TrialOps(file, store, halts, janitor, self._queue_changed),
+            InspectingOps(store, planner, fleet, gauges, recorder, started_at),
+            OverviewOps(file, store, planner, fleet, metrics, started_at),
+            AdminOps(store, state_dir, self._reload, vitals.stopping),
+        )
+        self._server = ControlServer(listener, ops)
+        self._metrics_listener = MetricsListener(file, metrics.render)
 
-        def vital() -> None:
-            try:
-                part(*args)
-            except ScraperdError as error:
-                logger.critical("%s", error)
-                self._fail()
-            except Exception:
-                logger.critical("a fault in scraperd; stopping", exc_info=True)
-                self._fail()
+        watches.on_change = planner.replan
+        halts.on_change = self._halt_changed
+        store.on_news, store.on_failure = self._hear_news, halts.write_failed
 
-        return gevent.spawn(vital)
+    def run(self) -> int:
+        """Serves until it is told to stop, and returns the exit code."""
+        notifier = Notifier()
+        gevent.signal_handler(signal.SIGHUP, self._reload_at_signal)
+        for number in (signal.SIGTERM, signal.SIGINT):
+            gevent.signal_handler(number, self._vitals.stopping.set)
+        self._start()
+        acceptor = self._vitals.spawn(self._server.accept_forever)
+        logger.info("scraperd %s listens on %s, with the store %s", __version__, self._socket, self._store.description)
+        notifier.notify("READY=1", status_line(self._planner))
+        self._vitals.spawn(reassure_forever, self._planner, notifier)
 
-    def _fail(self) -> None:
-        self.exit_code = 1
-        self.stopping.set()
+        self._vitals.stopping.wait()
+        logger.info("stopping")
+        notifier.notify("STOPPING=1")
+        acceptor.kill()
+        self._stop()
+        logger.info("stopped")
+        return self._vitals.exit_code
 
-    def start(self) -> None:
+    def _start(self) -> None:
+        spawn = self._vitals.spawn
+        self._metrics_listener.apply()
         self._check_machine()
-        self.membership.keep()
-        self.dispatcher.mark_stale()
-        self.store.listen()
-        for part in (
-            self.dispatcher.refresh_forever,
-            self.dispatcher.recorder.commit_forever,
-            self.fleet.watch_forever,
-        ):
-            self.spawn(part)
-        self.spawn(self.halts.test_writes_forever, self.store)
-        self.spawn(self.membership.acknowledge_forever)
-        for part in (self.membership.keep_forever, self.chores.look_forever, self.janitor.sweep_forever, self._watch):
-            self._upkeep.add(self.spawn(part))
+        self._membership.keep()
+        self._planner.mark_stale()
+        self._store.listen()
+        spawn(self._planner.refresh_forever)
+        spawn(self._recorder.commit_forever)
+        spawn(self._fleet.watch_forever)
+        spawn(self._halts.test_writes_forever, self._store)
+        spawn(self._membership.acknowledge_forever)
+        self._upkeep.add(spawn(self._membership.keep_forever))
+        self._upkeep.add(spawn(self._chores.look_forever))
+        self._upkeep.add(spawn(self._janitor.sweep_forever))
+        self._upkeep.add(spawn(self._check_machine_forever))
 
-    def stop(self) -> None:
+    def _stop(self) -> None:
         self._upkeep.kill()
-        chores = gevent.spawn(self.chores.stop, HOOK_GRACE)
-        self.membership.stop_fetching()
+        chores = gevent.spawn(self._chores.stop, HOOK_GRACE)
+        self._membership.stop_fetching()
         chores.join()
-        self.membership.leave()
+        self._membership.leave()
+        self._server.drop_clients()
+        gevent.spawn(self._store.close).join(3)
 
-    def reload(self) -> list[str]:
+    def _reload(self) -> list[str]:
         """Returns notes on what a reload cannot change. A wrong config is refused, and the old one stays."""
-        old = self.file.config
+        old = self._file.config
         try:
-            new = self.file.read()
+            new = self._file.read()
             fixed = {key: getattr(old, key) for key in NEED_A_RESTART if getattr(old, key) != getattr(new, key)}
-            self.file.config = msgspec.structs.replace(new, **fixed)
-            self.on_reload()
-            self.store.write(queue.set_default_slots, new.max_active_tasks)
+            self._file.config = msgspec.structs.replace(new, **fixed)
+            self._metrics_listener.apply()
+            self._store.write(queue.set_default_slots, new.max_active_tasks)
         except (BadInput, Refused) as error:
-            self.file.config = old
-            self.on_reload()
+            self._file.config = old
+            self._metrics_listener.apply()
             logger.error("the config was not reloaded, and the old one stays: %s", error)
             raise (Unavailable if isinstance(error, Unavailable) else Refused)(
                 f"{error} (the old config stays)"
             ) from None
         self._check_machine()
-        self.dispatcher.replan()
-        self.membership.review()
-        self.chores.look_soon()
+        self._planner.replan()
+        self._membership.review()
+        self._chores.look_soon()
         notes = [f"{key} has changed, which takes a restart" for key in fixed]
         logger.info("reloaded the config%s", "".join(f"; {note}" for note in notes))
         return notes
 
-    def view(self, task: Task, position: int | None) -> TaskView:
-        disk_limits = bool(self.halts.reason) or self.dispatcher.recorder.is_slow
-        return self.dispatcher.gauges.view(task, position, self.file.config.hosts, disk_limits)
+    def _reload_at_signal(self) -> None:
+        with suppress(Refused):  # it is in the log
+            self._reload()
 
-    def show(self, reference: int | str) -> TaskView:
-        return self.view(*self.store.read(queue.show, reference))
-
-    def check_room(self) -> None:
-        """For long lists, which could fill the disk so that not even `delete` would work."""
-        self.halts.check_disk(self.state_dir, self.file)
-        if (reason := self.halts.low_disk) and not self.store.shared:
-            raise Unavailable(f"{reason}. Nothing was added; make room, or delete a task.")
-
-    def _watch(self) -> None:
+    def _check_machine_forever(self) -> None:
         while True:
             gevent.sleep(1)
             self._check_machine()
 
     def _check_machine(self) -> None:
-        self.halts.check_disk(self.state_dir, self.file)
-        if self.dispatcher.snapshot.tasks:
-            self.dispatcher.gauges.measure_cores()
+        self._disk.check()
+        self._gauges.measure_cores()
 
     def _halt_changed(self) -> None:
-        self.dispatcher.replan()
-        self.dispatcher.mark_stale()
+        self._planner.replan()
+        self._planner.mark_stale()
 
     def _hear_news(self, news: News) -> None:
         for line in news.lines:
             logger.info("%s", line)
         if news.queue:
-            self.queue_changed.ring()
-            self.dispatcher.mark_stale()
-            if self.store.shared:
-                self.membership.acknowledge_soon()
+            self._queue_changed.ring()
+            self._planner.mark_stale()
+            if self._store.shared:
+                self._membership.acknowledge_soon()
         if news.chores:
-            self.chores.look_soon()
-            self.janitor.look_soon()
-        if news.nodes and self.store.shared:
-            self.membership.review()
+            self._chores.look_soon()
+            self._janitor.look_soon()
+        if news.nodes and self._store.shared:
+            self._membership.review()
         for task, hosts in news.pending.items():
-            self.fleet.nudge(task, hosts)
-        self.wrote.ring()
+            self._fleet.nudge(task, hosts)
+        self._wrote.ring()

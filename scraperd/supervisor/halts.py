@@ -1,18 +1,14 @@
 """The reasons for which all of this node's fetching stands still."""
 
 from collections.abc import Callable
-from pathlib import Path
 from typing import Literal
 
 import gevent
-import psutil
 from gevent.event import Event
 
 from scraperd.model.errors import Unavailable
-from scraperd.model.units import show_size
 from scraperd.store import queue
 from scraperd.store.base import Store
-from scraperd.supervisor.configuration import ConfigFile
 from scraperd.system.log import logger
 
 Cause = Literal["low_disk", "write", "results", "read", "feed", "lease"]
@@ -60,12 +56,3 @@ class Halts:
             except Unavailable:
                 continue
             self.set("write", None)
-
-    def check_disk(self, folder: Path, file: ConfigFile) -> None:
-        try:
-            free, least = psutil.disk_usage(str(folder)).free, file.config.min_free_disk
-        except OSError as error:
-            self.set("low_disk", f"the disk at {folder} cannot be read ({error.strerror})")
-            return
-        reason = f"the disk at {folder} has {show_size(free)} free, less than min_free_disk ({show_size(least)})"
-        self.set("low_disk", reason if free < least else None)

@@ -11,7 +11,9 @@ from scraperd.model.urls import SHARDS
 from scraperd.store import nodes
 from scraperd.store.base import Store
 from scraperd.supervisor.configuration import ConfigFile
-from scraperd.supervisor.flow.dispatcher import Dispatcher
+from scraperd.supervisor.fleet.engines import Fleet
+from scraperd.supervisor.flow.planner import Planner
+from scraperd.supervisor.flow.recorder import Recorder
 from scraperd.supervisor.halts import RETRY_SECONDS, Halts
 from scraperd.system.clock import uptime
 from scraperd.system.log import logger
@@ -23,9 +25,11 @@ STOP_GRACE = 4.0  # likewise, when the engines are to end
 
 
 class Membership:
-    def __init__(self, file: ConfigFile, store: Store, halts: Halts, dispatcher: Dispatcher) -> None:
-        self._file, self._store, self._halts, self._dispatcher = file, store, halts, dispatcher
-        self._fleet = dispatcher.fleet
+    def __init__(
+        self, file: ConfigFile, store: Store, halts: Halts, fleet: Fleet, planner: Planner, recorder: Recorder
+    ) -> None:
+        self._file, self._store, self._halts = file, store, halts
+        self._fleet, self._planner, self._recorder = fleet, planner, recorder
         self.lease_end = -math.inf  # on the clock of `uptime`
         self._seen = 0
         self._due, self._unseen = Event(), Event()
@@ -71,12 +75,12 @@ class Membership:
         if standing.revision != self._seen:
             self.acknowledge_soon()
         if uptime() >= self.lease_end:
-            self._dispatcher.settle()  # others have not waited for this node, so its plan may be out of date
+            self._planner.settle()  # others have not waited for this node, so its plan may be out of date
         self._extend(asked_at + nodes.LEASE_SECONDS - LEASE_MARGIN)
         self._gain(standing.shards)
         if (surplus := len(standing.shards) - standing.share) > 0:
             shards = self._fleet.give_up(surplus, HANDOVER_GRACE)
-            if self._dispatcher.recorder.flush(seconds=3):
+            if self._recorder.flush(seconds=3):
                 self._store.lease(nodes.release, shards)
 
     def _extend(self, until: float) -> None:
@@ -85,21 +89,21 @@ class Membership:
 
     def _gain(self, shards: set[int]) -> None:
         if new := shards - self._fleet.shards:
-            self._dispatcher.refresh()
-            self._fleet.gain(new, self._dispatcher.takeover())
+            self._planner.refresh()
+            self._fleet.gain(new, self._planner.takeover())
 
     def _start_over(self) -> None:
         logger.warning("this node's lease ran out and its hosts went to others; joining again")
         self._extend(-math.inf)
         self._fleet.close_seats()
-        self._dispatcher.recorder.discard()
+        self._recorder.discard()
         self._store.node = None
         self.review()
 
     def stop_fetching(self) -> None:
         """Lets requests finish, commits their outcomes, and ends the engines."""
         self._fleet.give_up(len(self._fleet.shards), STOP_GRACE)
-        self._dispatcher.recorder.flush(seconds=3)
+        self._recorder.flush(seconds=3)
         self._fleet.close_seats()
 
     def leave(self) -> None:
@@ -117,14 +121,14 @@ class Membership:
         while self._unseen.wait():
             self._unseen.clear()
             try:
-                self._seen = self._dispatcher.settle()
+                self._seen = self._planner.settle()
             except Unavailable:
                 continue  # the next renewal notices
             self.review()
 
     def settle_everywhere(self, is_wanted: Callable[[], None]) -> None:
         """Returns once every live node acts on the queue as it is now. `is_wanted` raises if nobody waits any more."""
-        revision = self._dispatcher.settle()
+        revision = self._planner.settle()
         while self._store.shared and any(
             node.seen < revision and node.id != self._store.node for node in self._store.read(nodes.live)
         ):

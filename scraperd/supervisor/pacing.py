@@ -7,6 +7,7 @@ from time import monotonic
 from gevent.event import Event
 
 STEP_SECONDS = 0.015
+POLL_SECONDS = 0.25  # for those who wait for results, since other nodes' results ring no bell here
 
 
 class Bell:

@@ -9,7 +9,7 @@ from scraperd.protocol.link import Witness
 from scraperd.store.nodes import Node, share
 from scraperd.supervisor.fleet.grants import fair_shares
 from scraperd.supervisor.fleet.tuner import Tuner
-from scraperd.supervisor.flow.outage import is_outage
+from scraperd.supervisor.flow.witnesses import is_outage
 
 
 @given(st.integers(1, 200), st.lists(st.integers(0, 300), min_size=1, max_size=8), st.integers(0, 99))

@@ -4,7 +4,7 @@ import os
 import pwd
 import select
 import struct
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
 from socket import SO_PEERCRED, SOL_SOCKET
 from typing import Any, TypeVar
@@ -75,6 +75,9 @@ class Caller:
             return self._frames.receive()
         except FrameTooLarge as error:
             raise BadInput(str(error)) from None
+
+
+Handlers = Mapping[Any, Callable[[Caller, Any], object]]  # by the type of the request; each returns its reply
 
 
 def _decode(payload: bytes, kind: type[T]) -> T:

@@ -9,62 +9,79 @@ from gevent.pool import Pool
 from scraperd.model.config import split_address
 from scraperd.model.errors import ErrorKind, Refused, Unavailable
 from scraperd.store import queue
-from scraperd.supervisor.daemon import Daemon
+from scraperd.store.base import Store
+from scraperd.supervisor.configuration import ConfigFile
+from scraperd.supervisor.fleet.engines import Fleet
+from scraperd.supervisor.fleet.gauges import Gauges
+from scraperd.supervisor.flow.planner import Planner
+from scraperd.supervisor.flow.recorder import Recorder
 
 _CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 _Samples = float | dict[str, float] | dict[str, int]
 
 
-def render(daemon: Daemon) -> bytes:
-    from prometheus_client import generate_latest  # most daemons are never asked
-    from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
+class Metrics:
+    def __init__(self, store: Store, planner: Planner, fleet: Fleet, gauges: Gauges, recorder: Recorder) -> None:
+        self._store = store
+        self._planner = planner
+        self._fleet = fleet
+        self._gauges = gauges
+        self._recorder = recorder
 
-    def families() -> Iterator[object]:
-        for name, label, help, samples in _figures(daemon):
-            kind = CounterMetricFamily if name.endswith("_total") else GaugeMetricFamily
-            family = kind(f"scraperd_{name}", help, labels=[label] if label else [])
-            for key, value in samples.items() if isinstance(samples, dict) else [("", samples)]:
-                family.add_metric([key] if label else [], value)
-            yield family
+    def render(self) -> bytes:
+        from prometheus_client import generate_latest  # most daemons are never asked
+        from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 
-    collector: Any = SimpleNamespace(collect=families)
-    return generate_latest(collector)
+        def families() -> Iterator[object]:
+            for name, label, help, samples in self._figures():
+                kind = CounterMetricFamily if name.endswith("_total") else GaugeMetricFamily
+                family = kind(f"scraperd_{name}", help, labels=[label] if label else [])
+                for key, value in samples.items() if isinstance(samples, dict) else [("", samples)]:
+                    family.add_metric([key] if label else [], value)
+                yield family
 
+        collector: Any = SimpleNamespace(collect=families)
+        return generate_latest(collector)
 
-def _figures(daemon: Daemon) -> Iterator[tuple[str, str, str, _Samples]]:
-    dispatcher, recorder = daemon.dispatcher, daemon.dispatcher.recorder
-    results = {kind: recorder.results[kind] for kind in ("ok", *get_args(ErrorKind))}
-    yield "results_total", "outcome", "Results that this node has committed.", results
-    yield "fetchers_killed_total", "", "Fetchers killed for spending their budget.", dispatcher.timeouts
-    yield "engines_replaced_total", "", "Engines that died, froze or grew too large.", daemon.fleet.replaced
-    yield "commits_total", "", "Batches of outcomes committed.", recorder.commits
-    yield "commit_seconds_total", "", "Time spent on those commits.", recorder.commit_seconds
-    yield "halted", "", "1 while work stands still for the disk, the store or the network.", bool(dispatcher.halted)
-    yield "shards", "", "Shards of hosts that this node owns.", len(daemon.fleet.shards)
-    engines = {str(index): seat.engine for index, seat in enumerate(daemon.fleet.seats) if seat.engine}
-    loads = [load for engine in daemon.fleet.engines if engine.report for load in engine.report.loads.values()]
-    yield "requests_in_flight", "", "Fetchers in the state run.", sum(load.running for load in loads)
-    yield "engine_memory_bytes", "engine", "Resident memory.", {key: e.rss for key, e in engines.items()}
-    yield "engine_cpu_ratio", "engine", "Share of a core.", {key: e.cpu_percent / 100 for key, e in engines.items()}
-    try:
-        totals = daemon.store.read(queue.totals)
-    except Unavailable:
-        return
-    yield "tasks", "status", "Tasks, over all nodes.", totals.tasks
-    yield "slots", "", "Slots, over all nodes.", totals.slots
-    yield "slots_used", "", "Slots that are held.", totals.used
-    yield "urls_pending", "", "URLs of unfinished tasks that have no result yet.", totals.pending
+    def _figures(self) -> Iterator[tuple[str, str, str, _Samples]]:
+        recorder, fleet = self._recorder, self._fleet
+        results = {kind: recorder.results[kind] for kind in ("ok", *get_args(ErrorKind))}
+        yield "results_total", "outcome", "Results that this node has committed.", results
+        yield "fetchers_killed_total", "", "Fetchers killed for spending their budget.", self._gauges.timeouts
+        yield "engines_replaced_total", "", "Engines that died, froze or grew too large.", fleet.replaced
+        yield "commits_total", "", "Batches of outcomes committed.", recorder.commits
+        yield "commit_seconds_total", "", "Time spent on those commits.", recorder.commit_seconds
+        yield (
+            "halted",
+            "",
+            "1 while work stands still for the disk, the store or the network.",
+            bool(self._planner.halted),
+        )
+        yield "shards", "", "Shards of hosts that this node owns.", len(fleet.shards)
+        engines = {str(index): seat.engine for index, seat in enumerate(fleet.seats) if seat.engine}
+        loads = [load for engine in fleet.engines if engine.report for load in engine.report.loads.values()]
+        yield "requests_in_flight", "", "Fetchers in the state run.", sum(load.running for load in loads)
+        yield "engine_memory_bytes", "engine", "Resident memory.", {key: e.rss for key, e in engines.items()}
+        yield "engine_cpu_ratio", "engine", "Share of a core.", {key: e.cpu_percent / 100 for key, e in engines.items()}
+        try:
+            totals = self._store.read(queue.totals)
+        except Unavailable:
+            return
+        yield "tasks", "status", "Tasks, over all nodes.", totals.tasks
+        yield "slots", "", "Slots, over all nodes.", totals.slots
+        yield "slots_used", "", "Slots that are held.", totals.used
+        yield "urls_pending", "", "URLs of unfinished tasks that have no result yet.", totals.pending
 
 
 class MetricsListener:
-    def __init__(self, daemon: Daemon) -> None:
-        self._daemon = daemon
+    def __init__(self, file: ConfigFile, render: Callable[[], bytes]) -> None:
+        self._file, self._render = file, render
         self._address: str | None = None
         self._server: Any = None
 
     def apply(self) -> None:
         """Opens, moves or closes the listener, as the config says."""
-        if (address := self._daemon.file.config.metrics) == self._address:
+        if (address := self._file.config.metrics) == self._address:
             return
         if self._server:
             self._server.close()
@@ -95,4 +112,4 @@ class MetricsListener:
             start_response("404 Not Found", [])
             return []
         start_response("200 OK", [("Content-Type", _CONTENT_TYPE)])
-        return [render(self._daemon)]
+        return [self._render()]

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from itertools import count
 from time import monotonic
+from typing import Literal
 
 import gevent
 import msgspec
@@ -16,10 +17,25 @@ from gevent.queue import Queue
 from gevent.socket import socketpair
 
 from scraperd.model.errors import Unreachable
+from scraperd.model.lifecycle import Lifecycle
 from scraperd.model.limits import MAX_REPLY_BYTES
 from scraperd.protocol.frames import Frames
 from scraperd.protocol.link import Answer, Grant, Plan, Report, ToEngine, ToSupervisor
 from scraperd.protocol.parse_note import ParseNote
+
+State = Literal["fresh", "working", "retiring", "dead", "disowned", "discarded"]
+Event = Literal["work", "retire", "disown", "die"]
+LIFE: dict[State, dict[Event, State]] = {
+    # It has reported no outcome yet, so however large it is, another would do no better.
+    "fresh": {"work": "working", "disown": "disowned", "die": "dead"},
+    "working": {"work": "working", "retire": "retiring", "disown": "disowned", "die": "dead"},
+    # It has grown too large. It finishes what it has in flight, and is given no more.
+    "retiring": {"work": "retiring", "disown": "disowned", "die": "dead"},
+    "dead": {},
+    # Its seat was closed. What it did counts for nothing, before its death or after.
+    "disowned": {"die": "discarded"},
+    "discarded": {},
+}
 
 _encode = msgspec.msgpack.Encoder().encode
 _decode = msgspec.msgpack.Decoder(ToSupervisor).decode
@@ -34,11 +50,9 @@ class EngineProcess:
             self._process = subprocess.Popen(command, stdin=subprocess.DEVNULL, pass_fds=fds)
         self.pid = self._process.pid
         self.started_at = monotonic()
-        self.is_gone = False
-        self.is_disowned = False  # what it did counts for nothing
+        self.life: Lifecycle[State, Event] = Lifecycle(LIFE, "fresh")
         self.cause = ""  # why we ended it
         self.silence = 0.0
-        self.has_worked = False
         self.report: Report | None = None
         self.plan: Plan | None = None
         self.grant = Grant(0, {})
@@ -50,6 +64,14 @@ class EngineProcess:
         self._writer = gevent.spawn(self._write)
         self._serials = count(1)
         self._questions: dict[int, AsyncResult[Answer | None]] = {}
+
+    @property
+    def is_gone(self) -> bool:
+        return self.life.state in ("dead", "discarded")
+
+    @property
+    def is_disowned(self) -> bool:
+        return self.life.state in ("disowned", "discarded")
 
     @property
     def is_settled(self) -> bool:
@@ -106,7 +128,7 @@ class EngineProcess:
         self._process.kill()
         while (status := self._process.poll()) is None:
             gevent.sleep(0.005)
-        self.is_gone = True
+        self.life.on("die")
         self._writer.kill()
         self._socket.close()
         for waiting in self._questions.values():

@@ -26,27 +26,26 @@ _YOUNG_SECONDS = 3.0
 
 class Listener(Protocol):
     def hear(self, engine: EngineProcess, message: link.ToSupervisor) -> None: ...
-    def mourn(self, engine: EngineProcess, suspect: link.Place | None) -> link.Takeover:
-        """Returns what the engine may have left owing, once its outcomes are on disk."""
+    def mourn(self, engine: EngineProcess, suspect: link.Place | None) -> link.Takeover: ...
 
 
 @dataclass(eq=False)
 class Seat:
-    """An engine's shards, which outlast any one process."""
+    """An engine's shards, which outlast any one process. A seat is open as long as the fleet lists it."""
 
     shards: dict[int, link.Takeover] = field(default_factory=dict)
     note: ParseNote = field(default_factory=ParseNote)
     engine: EngineProcess | None = None
-    is_retiring: bool = False
-    is_closed: bool = False
 
 
 class Fleet:
-    def __init__(self, file: ConfigFile, listener: Listener, spawn: Callable[..., object]) -> None:
+    listener: Listener  # set before the first seat opens; it needs the fleet, so it is built later
+
+    def __init__(self, file: ConfigFile, spawn: Callable[..., object]) -> None:
         self.seats: list[Seat] = []
         self.replaced = 0
         self.reported = Bell()
-        self._file, self._listener, self._spawn = file, listener, spawn
+        self._file, self._spawn = file, spawn
         self._tasks: list[link.Assignment] = []
         self._lease = link.Lease(-math.inf)
         self._grace = 0.0
@@ -83,8 +82,9 @@ class Fleet:
         config = self._file.config
         for seat in self.seats:
             if seat.engine:
-                shards = {} if seat.is_retiring else dict(seat.shards)
-                grace = min(RETIREMENT_GRACE, self._grace or math.inf) if seat.is_retiring else self._grace
+                is_retiring = seat.engine.life.state == "retiring"
+                shards = {} if is_retiring else dict(seat.shards)
+                grace = min(RETIREMENT_GRACE, self._grace or math.inf) if is_retiring else self._grace
                 seat.engine.send_plan(
                     link.Plan(0, self._tasks, shards, grace, config.hosts, config.network, config.host_down_after)
                 )
@@ -129,21 +129,19 @@ class Fleet:
 
     def close_seats(self) -> None:
         """Ends every engine at once."""
-        engines = self.engines
-        for seat in self.seats:
-            seat.is_closed = True
+        engines, self.seats = self.engines, []
         for engine in engines:
-            engine.is_disowned = True
+            engine.life.on("disown")
+        for engine in engines:  # apart, since a kill lets other greenlets run
             engine.kill("closed")
-        self.seats = []
         self.reported.until(lambda: all(engine.is_gone for engine in engines), seconds=5)
 
     def _keep_filled(self, seat: Seat) -> None:
         pause = 0.0
-        while not seat.is_closed:
+        while seat in self.seats:
             started = monotonic()
             try:
-                seat.engine, seat.is_retiring = EngineProcess(seat.note), False
+                seat.engine = EngineProcess(seat.note)
             except OSError as error:
                 logger.error("cannot start an engine: %s", error)
             else:
@@ -153,22 +151,26 @@ class Fleet:
         seat.note.close()
 
     def _see_through(self, seat: Seat, engine: EngineProcess) -> None:
+        if seat not in self.seats:  # it was closed while the process started
+            engine.kill("closed")
         engine.send(self._lease)
         self._send_plans()
         for message in engine.messages():
-            if not seat.is_closed:
+            if seat in self.seats:
                 if isinstance(message, link.Report):
                     engine.report = message
-                self._listener.hear(engine, message)
+                    if message.outcomes:
+                        engine.life.on("work")
+                self.listener.hear(engine, message)
                 self.reported.ring()
         status = engine.bury()
         self.reported.ring()
-        if not seat.is_closed:
+        if seat in self.seats:
             self.replaced += 1
             how = f"was killed by signal {-status}" if status < 0 else f"exited with {status}"
             engine.cause = engine.cause or how
             logger.warning("engine %d %s; starting another", engine.pid, engine.cause)
-            owing = self._listener.mourn(engine, seat.note.take())
+            owing = self.listener.mourn(engine, seat.note.take())
             seat.shards = dict.fromkeys(seat.shards, owing)
 
     def watch_forever(self) -> None:
@@ -189,15 +191,13 @@ class Fleet:
 
     def _check_memory(self) -> None:
         limit = self._file.config.max_engine_memory
-        for seat in self.seats:
-            if (engine := seat.engine) and not engine.is_gone:
-                engine.measure()
-                # One that has done nothing yet cannot be bettered by another.
-                has_grown = engine.rss > limit and engine.has_worked and not seat.is_retiring
-                if has_grown and monotonic() - engine.started_at > _YOUNG_SECONDS:
-                    seat.is_retiring = True
-                    self._send_plans()
-                    self._spawn(self._retire, engine, f"grew to {show_size(engine.rss)}, past max_engine_memory")
+        for engine in self.engines:
+            engine.measure()
+            has_grown = engine.rss > limit and engine.life.state == "working"
+            if has_grown and monotonic() - engine.started_at > _YOUNG_SECONDS:
+                engine.life.on("retire")
+                self._send_plans()
+                self._spawn(self._retire, engine, f"grew to {show_size(engine.rss)}, past max_engine_memory")
 
     def _retire(self, engine: EngineProcess, cause: str) -> None:
         self.reported.until(lambda: engine.is_drained)

@@ -49,6 +49,7 @@ class Gauge:
 
 class Gauges:
     def __init__(self) -> None:
+        self.timeouts = 0  # fetchers killed for spending their budget, since the start
         self._gauges: dict[int, Gauge] = {}
         self._tasks: dict[int, Task] = {}
         self._notes: dict[int, HostNote] = {}
@@ -65,6 +66,8 @@ class Gauges:
             gauge.sample(self._tasks[task_id], monotonic())
 
     def measure_cores(self) -> None:
+        if not self._tasks:
+            return
         percents = psutil.cpu_percent(percpu=True)
         ours = [percents[core] for core in os.sched_getaffinity(0) if core < len(percents)]
         self._cores_are_busy = min(ours, default=0) > BUSY_PERCENT
@@ -80,6 +83,9 @@ class Gauges:
         return self._gauges[task.id].tuner.threads if task.id in self._gauges else 1
 
     def count(self, loads: Mapping[int, Load], engines: Sequence[EngineProcess]) -> None:
+        self.timeouts += sum(load.timeouts for load in loads.values())
+        if not self._tasks:
+            return
         now = monotonic()
         elapsed, self._ticked_at = min(now - self._ticked_at, 1.0), now
         working = [engine for engine in engines if engine.report and engine.cpu_percent > 10]

@@ -1,0 +1,98 @@
+"""Builds a task out of sight, in short steps, so that its list can then count all at once."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from scraperd.model.errors import Refused
+from scraperd.model.options import Options
+from scraperd.model.task import Task
+from scraperd.store import building, records
+from scraperd.store.base import Store
+from scraperd.store.scratch import LOADS, Scratch
+from scraperd.supervisor.control.caller import Caller
+from scraperd.supervisor.control.receiving import ROWS_PER_TURN
+from scraperd.supervisor.disk import Disk
+from scraperd.supervisor.pacing import Stride
+from scraperd.supervisor.upkeep.janitor import Janitor
+
+SHORT_LIST, FEW_PAGES = 10_000, 100  # these are taken even with less than min_free_disk
+
+
+class Loader:
+    """Unless the caller's block publishes the task or hands it over, the task is purged afterwards."""
+
+    def __init__(self, store: Store, janitor: Janitor, disk: Disk, state_dir: Path) -> None:
+        self._store = store
+        self._janitor = janitor
+        self._disk = disk
+        self._state_dir = state_dir
+
+    def scratch(self) -> Scratch:
+        """A file in which to merge and sort a list."""
+        return Scratch(self._state_dir)
+
+    @contextmanager
+    def built(
+        self,
+        caller: Caller,
+        scratch: Scratch,
+        name: str,
+        options: Options,
+        columns: list[str],
+        *,
+        for_queue: bool,
+    ) -> Iterator[Task]:
+        with self._janitor.unlisted_task(name, options, for_queue=for_queue) as task:
+            task.total = task.last_n = task.last_ticket = scratch.distinct
+            task.busiest, task.input_columns = scratch.busiest, columns
+            for load in LOADS if for_queue else LOADS[:1]:  # a list that is handed over needs only its URLs
+                self._load(caller, scratch, task, load)
+            yield task
+
+    @contextmanager
+    def copied(self, caller: Caller, source: Task, name: str, options: Options) -> Iterator[Task]:
+        with self.scratch() as scratch:
+            stride, after = Stride(most=ROWS_PER_TURN), -1
+            while after:
+                with stride.step() as rows:
+                    after, joiners = self._store.read(building.listed_part, source.id, after, rows)
+                scratch.add(joiners)
+                caller.check_is_there()
+            self._store.read(records.find, source.id)  # a task that is being purged gave only a part
+            scratch.sort()
+            with self.built(caller, scratch, name, options, source.input_columns, for_queue=True) as task:
+                yield task
+
+    @contextmanager
+    def copied_offline(self, caller: Caller, source: Task, name: str, options: Options) -> Iterator[Task]:
+        if not (source.options.keep_pages or source.options.offline):
+            raise Refused(f"{source.label} has no kept pages. Only a task with --keep-pages can be copied --offline.")
+        with self._janitor.unlisted_task(name, options, for_queue=True) as task:
+            task.input_columns, stride = source.input_columns, Stride(first=8, least=1)
+            while True:
+                with stride.step() as rows:
+                    numbers = self._store.write(building.copy_kept_part, task, source.id, task.last_n, rows)
+                if not numbers:
+                    break
+                task.total += len(numbers)
+                task.last_n = task.last_ticket = numbers[-1]
+                caller.check_is_there()
+                if task.total > FEW_PAGES:
+                    self._disk.check_room()
+            yield task
+
+    def _load(self, caller: Caller, scratch: Scratch, task: Task, load: str) -> None:
+        """Each part is read while the one before it is written."""
+        stride, read = Stride(first=256, least=16 if task.input_columns else 1000), 256
+        if not scratch.distinct:  # a chained task, whose URLs come later
+            return
+        upcoming = scratch.batch(load, 0, read)
+        while (part := upcoming()) != "[]":
+            if scratch.distinct > SHORT_LIST:
+                self._disk.check_room()
+            with stride.step() as rows:
+                upcoming = scratch.batch(load, read, rows)
+                read += rows
+                self._store.write(building.load_part, task, load, part)
+            caller.check_is_there()

@@ -1,0 +1,87 @@
+"""Follows the queue in the store, and tells the engines which tasks to work on."""
+
+from time import monotonic
+
+import gevent
+from gevent.event import Event
+from gevent.lock import Semaphore
+
+from scraperd.model.errors import Unavailable
+from scraperd.protocol import link
+from scraperd.store import queue
+from scraperd.store.base import Store
+from scraperd.supervisor.fleet.engines import Fleet
+from scraperd.supervisor.fleet.gauges import Gauges
+from scraperd.supervisor.fleet.grants import regrant
+from scraperd.supervisor.flow.outage import OUTAGE
+from scraperd.supervisor.flow.watches import Watches
+from scraperd.supervisor.halts import RETRY_SECONDS, Halts
+
+
+class Planner:
+    def __init__(self, store: Store, halts: Halts, fleet: Fleet, gauges: Gauges, watches: Watches) -> None:
+        self.snapshot = queue.Snapshot(0, [], 0.0, 0.0, [])  # only a cache of the store
+        self._store, self._halts, self._fleet, self._gauges, self._watches = store, halts, fleet, gauges, watches
+        self._stale = Event()
+        self._refreshing = Semaphore()
+
+    @property
+    def halted(self) -> str | None:
+        """Why no work goes on, or some does not."""
+        waiting = (
+            task for task in self.snapshot.tasks if task.status == "work" and self._watches.state(task.id) in OUTAGE
+        )
+        return self._halts.reason or next(
+            (f"the network seems down, and {task.label} waits for it" for task in waiting), None
+        )
+
+    def mark_stale(self) -> None:
+        self._stale.set()
+
+    def refresh_forever(self) -> None:
+        while True:
+            is_busy = self._halts.reason or any(task.status == "work" for task in self.snapshot.tasks)
+            self._stale.wait(1 if is_busy else None)  # the gauges follow the totals
+            self._stale.clear()
+            try:
+                self.refresh()
+            except Unavailable:
+                gevent.sleep(RETRY_SECONDS)
+
+    def refresh(self) -> None:
+        with self._refreshing:
+            try:
+                self.snapshot = self._store.read(queue.snapshot)
+            except Unavailable as error:
+                self._halts.set("read", str(error))
+                raise
+            self._watches.follow(self.snapshot.tasks)
+            self._gauges.follow(self.snapshot.tasks, self.snapshot.notes)
+            self._halts.set("read", None)
+            self.replan()
+
+    def replan(self) -> None:
+        assignments = []
+        for task in self.snapshot.tasks:
+            network = self._watches.state(task.id)
+            may_work = not (self._halts.reason or task.clearing) and network != "down"
+            is_open, is_trial = task.status == "work" and may_work, task.stage == "trial"
+            assignments.append(
+                link.Assignment(task.id, task.generation, task.options, is_open, is_trial, network in OUTAGE)
+            )
+        self._fleet.assign(assignments)
+        regrant(self._fleet.engines, self._gauges.threads, monotonic())
+
+    def settle(self) -> int:
+        """Returns the queue's revision once this node's engines all act on it."""
+        self.refresh()
+        revision = self.snapshot.revision
+        self._fleet.settle()
+        return revision
+
+    def takeover(self) -> link.Takeover:
+        """What shards that come to an engine just now may owe their hosts."""
+        now, store_now, known = monotonic(), self._store.now(), self.snapshot
+        ended = now if known.tasks else now - max(0.0, store_now - known.worked_at)
+        longest = max((task.options.delay for task in known.tasks), default=0.0)
+        return link.Takeover(ended, longest, now + min(known.quiet_at - store_now, link.LONG_REST))
