@@ -1,15 +1,12 @@
 """A task as the store keeps it."""
 
-from typing import Literal
-
 import msgspec
 
+from scraperd.model.lifecycle import Lifecycle
 from scraperd.model.options import Options, shown_options
-from scraperd.model.status import Status
+from scraperd.model.status import STAGES, STATUSES, Event, Stage, StageEvent, Status
 from scraperd.model.units import show_time
 
-# Users see only listed tasks. A building one is being filled, a trial stands for `try`, a gone one is being purged.
-Stage = Literal["building", "listed", "trial", "gone"]
 BUSIEST_HOSTS = 16
 
 
@@ -43,6 +40,12 @@ class Task(msgspec.Struct, kw_only=True):
     started_at: int | None = None
     completed_at: int | None = None
     expires: float | None = None
+
+    def change_status(self, event: Event) -> None:
+        self.status = Lifecycle(STATUSES, self.status).on(event)
+
+    def change_stage(self, event: StageEvent) -> None:
+        self.stage = Lifecycle(STAGES, self.stage).on(event)
 
     @property
     def failed(self) -> int:

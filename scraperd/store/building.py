@@ -74,8 +74,10 @@ def publish(tx: Tx, task: Task, who: str, *, stopped: bool = False, now: bool = 
     """Puts a built task at the bottom of the queue."""
     _check_still_ours(tx, task)
     queue.check_name_is_free(tx, task.options.name)
-    task = msgspec.structs.replace(task, stage="listed", owner=None, extra_slot=now, created_at=int(time.time()))
-    task.status = "stopped" if stopped else "waitSlot"
+    task = msgspec.structs.replace(task, owner=None, extra_slot=now, created_at=int(time.time()))
+    task.change_stage("publish")
+    if stopped:
+        task.change_status("stop")
     what = counted(task.total, "URL")
     if task.options.source:
         source, field = source_of(tx, task.options.source)
@@ -93,8 +95,8 @@ def publish(tx: Tx, task: Task, who: str, *, stopped: bool = False, now: bool = 
 def start_trial(tx: Tx, task: Task, url: str) -> None:
     _check_still_ours(tx, task)
     joining.join(tx, task, [listed_joiner(url)])
-    task.stage = "trial"
-    lifecycle.set_status(tx, task, "work")
+    task.change_stage("try")
+    lifecycle.change_status(tx, task, "start")
 
 
 def hand_over(tx: Tx, staged: Task, target: int, who: str, revise: queue.Revise | None) -> Chore:

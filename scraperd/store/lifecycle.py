@@ -2,7 +2,7 @@
 
 import time
 
-from scraperd.model.status import HOLDS_SLOT, Status
+from scraperd.model.status import HOLDS_SLOT, Event
 from scraperd.model.task import Task, shown_task
 from scraperd.protocol.link import LONG_REST
 from scraperd.store import records
@@ -10,16 +10,17 @@ from scraperd.store.base import Tx, as_json
 from scraperd.store.records import DAEMON, Chore
 
 
-def set_status(tx: Tx, task: Task, status: Status, who: str = DAEMON, why: str = "") -> None:
+def change_status(tx: Tx, task: Task, event: Event, who: str = DAEMON, why: str = "") -> None:
     """Changes and saves the task. Call `fill_slots` before the transaction ends."""
-    if task.status in HOLDS_SLOT and status not in HOLDS_SLOT:
+    before = task.status
+    task.change_status(event)
+    if before in HOLDS_SLOT and task.status not in HOLDS_SLOT:
         note_delay_owed(tx, task)
-    if status in ("stopped", "completed"):
+    if task.status in ("stopped", "completed"):
         task.extra_slot = False
-    if status == "work" and task.started_at is None:
+    if task.status == "work" and task.started_at is None:
         task.started_at = int(time.time())
-    records.log(tx, task, "status", f"{task.status} -> {status}{why}", who)
-    task.status = status
+    records.log(tx, task, "status", f"{before} -> {task.status}{why}", who)
     records.save(tx, task)
     tx.news.queue = True
 
@@ -38,9 +39,9 @@ def slots(tx: Tx) -> tuple[int, int, bool]:
 def fill_slots(tx: Tx) -> None:
     total, used, _ = slots(tx)
     while (task_id := tx.value("next_in_line", extra_slot=1)) is not None:
-        set_status(tx, records.find(tx, task_id), "work")
+        change_status(tx, records.find(tx, task_id), "start")
     while used < total and (task_id := tx.value("next_in_line", extra_slot=0)) is not None:
-        set_status(tx, records.find(tx, task_id), "work")
+        change_status(tx, records.find(tx, task_id), "start")
         used += 1
 
 
@@ -52,7 +53,7 @@ def save_or_complete(tx: Tx, task: Task) -> None:
     task.completed_at = int(time.time())
     task.expires = None if task.options.keep is None else tx.now + task.options.keep
     task.witnesses = []
-    set_status(tx, task, "completed", why=f": {task.done} done, {task.failed} failed")
+    change_status(tx, task, "finish", why=f": {task.done} done, {task.failed} failed")
     tx.run("set_place", id=task.id, place=None)
     if task.options.on_complete and task.stage == "listed":
         hook = Chore("hook", task.id, hook=task.options.on_complete, stdin=as_json(shown_task(task, None)))

@@ -75,7 +75,7 @@ def act(tx: Tx, reference: Ref, action: Action, who: str) -> int:
         hint = {"waitSlot": " `stop` keeps it from starting.", "stopped": " `resume` queues it again."}
         raise Refused(f"cannot {action} {task.label}: its status is {task.status}.{hint.get(task.status, '')}")
     if status != task.status:
-        lifecycle.set_status(tx, task, status, who)
+        lifecycle.change_status(tx, task, action, who)
         if status == "waitSlot":
             lifecycle.save_or_complete(tx, task)  # one whose source was deleted has no URL
         lifecycle.fill_slots(tx)
@@ -138,7 +138,7 @@ def retry(tx: Tx, reference: Ref, kinds: list[str], revise: Revise, who: str) ->
             check_name_is_free(tx, task.options.name, task.id)
             task.completed_at = task.expires = None
             tx.run("join_queue", id=task.id)
-            lifecycle.set_status(tx, task, "waitSlot", who)
+            lifecycle.change_status(tx, task, "retry", who)
     records.save(tx, task)
     lifecycle.fill_slots(tx)
     return task.id, chore
@@ -155,7 +155,7 @@ def delete(tx: Tx, reference: Ref, force: bool, who: str) -> tuple[Task, int | N
     for (dependent_id,) in tx.rows("dependents", id=task.id):
         dependent = records.find(tx, dependent_id)
         dependent.waits_for = None
-        lifecycle.set_status(tx, dependent, "stopped", why=f", since task {task.id} was deleted")
+        lifecycle.change_status(tx, dependent, "orphan", why=f", since task {task.id} was deleted")
     lifecycle.fill_slots(tx)
     return was
 
@@ -163,7 +163,7 @@ def delete(tx: Tx, reference: Ref, force: bool, who: str) -> tuple[Task, int | N
 def discard(tx: Tx, task: Task) -> None:
     if task.status in HOLDS_SLOT:
         lifecycle.note_delay_owed(tx, task)
-    task.stage = "gone"
+    task.change_stage("discard")
     records.save(tx, task)
     tx.run("set_place", id=task.id, place=None)
     tx.run("end_chores_of", task=task.id)

@@ -47,7 +47,7 @@ class Scratch:
         self._pool.kill()
 
     def add(self, joiners: list[Joiner]) -> None:
-        """One statement takes them all, as values: reading them out of JSON would take three times as long."""
+        """One statement takes them all, as values: reading them out of JSON would take twice as long."""
         if joiners:
             statement = _QUERIES["add"] + ", (?, ?, ?, ?, ?)" * (len(joiners) - 1)
             values = [*chain.from_iterable(map(astuple, joiners))]
@@ -61,11 +61,14 @@ class Scratch:
 
     def batch(self, load: str, after: int, count: int) -> Callable[[], str]:
         """Starts to read that many rows for one of the LOADS. The function waits for them."""
-        parameters = {"after": after, "until": after + count}
-        return self._start(lambda: str(self._db.execute(_QUERIES[load], parameters).fetchall()[0][0]))
+        rows = self._start_query(load, after=after, until=after + count)
+        return lambda: str(rows()[0][0])
 
     def _rows(self, name: str, **parameters: object) -> list[Any]:
-        return self._do(lambda: self._db.execute(_QUERIES[name], parameters).fetchall())
+        return self._start_query(name, **parameters)()
+
+    def _start_query(self, name: str, **parameters: object) -> Callable[[], list[Any]]:
+        return self._start(lambda: self._db.execute(_QUERIES[name], parameters).fetchall())
 
     def _do(self, work: Callable[[], T]) -> T:
         return self._start(work)()
