@@ -12,6 +12,7 @@ import msgspec
 from gevent.threadpool import ThreadPool
 
 from scraperd.model.errors import Unavailable
+from scraperd.store.stored_options import Vet
 from scraperd.system.clock import uptime
 
 P = ParamSpec("P")
@@ -49,6 +50,7 @@ class Tx:
     queries: Mapping[str, str]
     now: float  # on the store's clock
     node: int | None  # who runs it
+    vet: Vet
     news: News = field(default_factory=News)
 
     def run(self, name: str, /, **parameters: object) -> int:
@@ -117,6 +119,7 @@ class Store(ABC):
         self.node: int | None = None
         self.on_news: Callable[[News], None] = lambda news: None
         self.on_failure: Callable[[Unavailable], None] = lambda error: None
+        self.vet: Vet = lambda options: None  # for what the store cannot judge; it runs on the store's threads
         self._queries = queries
         self._clock_offset = time.time() - uptime()
         self._pools: dict[Access, ThreadPool] = {"read": ThreadPool(3), "write": ThreadPool(1), "lease": ThreadPool(1)}
@@ -144,7 +147,7 @@ class Store(ABC):
 
         def transaction() -> tuple[T, News]:
             with self._transaction(access) as connection:
-                tx = Tx(connection, self._queries, self.now(), node)
+                tx = Tx(connection, self._queries, self.now(), node, self.vet)
                 self._opened(tx, access)
                 value = work(tx)
                 if tx.news.queue:

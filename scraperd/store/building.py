@@ -42,6 +42,8 @@ def load_part(tx: Tx, task: Task, load: str, batch: str) -> None:
 
 def listed_part(tx: Tx, source: int, after: int, limit: int) -> tuple[int, list[Joiner]]:
     """The last n that was read, or 0 at the end, and those URLs up to it that no crawl found."""
+    if task := records.load(tx, source):
+        records.check_understood(task, "copy")
     rows = tx.items("listed_urls", tuple[int, Entry, Any], task=source, after=after, limit=limit)
     return rows[-1][0] if rows else 0, [rejoiner(entry, columns) for _, entry, columns in rows if not entry.trail]
 
@@ -53,7 +55,7 @@ def rejoiner(entry: Entry, columns: object) -> Joiner:
 def copy_kept_part(tx: Tx, task: Task, source: int, after: int, limit: int) -> list[int]:
     """Copies URLs with their kept pages, for an offline task, and returns their numbers."""
     _check_still_ours(tx, task)
-    records.find(tx, source)
+    records.check_understood(records.find(tx, source), "copy")
     if numbers := tx.items("numbers", int, task=source, after=after, limit=limit):
         for query in ("copy_urls", "copy_pages"):
             tx.run(query, task=task.id, source=source, after=after, until=numbers[-1])
@@ -65,6 +67,7 @@ def source_of(tx: Tx, reference: str) -> tuple[Task, str]:
     """The task and field that `--from` names."""
     name, _, field = reference.rpartition(":")
     source = records.find(tx, name)
+    records.check_understood(source, "take URLs from")
     if field not in (known := [*source.options.field_names, *CHAINABLE_KEYS]):
         raise BadInput(f"{source.label} has no field {field}.{suggestion(field, known)} It has {', '.join(known)}.")
     return source, field

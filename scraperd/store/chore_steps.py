@@ -19,8 +19,18 @@ CHAINED_PER_STEP = 5000
 
 
 def unattended(tx: Tx) -> list[Chore]:
-    """The chores that no other live node has taken."""
-    return [msgspec.json.decode(doc, type=Chore) for doc, owner in tx.rows("chores") if owner in (None, tx.node)]
+    """The chores that this node can do, and that no other live node has taken."""
+    free = (doc for doc, owner in tx.rows("chores") if owner in (None, tx.node))
+    return [chore for doc in free if (chore := _if_understood(tx, doc))]
+
+
+def _if_understood(tx: Tx, doc: str) -> Chore | None:
+    try:
+        chore = msgspec.json.decode(doc, type=Chore)
+    except msgspec.ValidationError:  # a newer node promised it
+        return None
+    tasks = (records.load(tx, task_id) for task_id in (chore.task, chore.source) if task_id is not None)
+    return None if any(task and task.objection for task in tasks) else chore
 
 
 def adopt(tx: Tx, chore: Chore) -> bool:
@@ -37,7 +47,10 @@ def step(tx: Tx, chore_id: int, limit: int) -> tuple[Chore, bool] | None:
     """The chore after the step, and whether it has ended; None if it is no longer this node's to do."""
     if (doc := tx.value("chore", id=chore_id, owner=tx.node)) is None:
         return None
-    chore = msgspec.json.decode(doc, type=Chore)
+    if (chore := _if_understood(tx, doc)) is None:  # another node has edited its task
+        tx.run("give_up_chore", id=chore_id)
+        tx.news.chores = True
+        return None
     task = records.find(tx, chore.task)
     if more := _STEPS[chore.kind](tx, task, chore, limit):
         records.save_chore(tx, chore, tx.node)

@@ -1,7 +1,9 @@
 """What follows when a task changes status: slots are filled, and hooks and chained tasks fall due."""
 
+import socket
 import time
 
+from scraperd import __version__
 from scraperd.model.status import HOLDS_SLOT, Event
 from scraperd.model.task import Task, shown_task
 from scraperd.protocol.link import LONG_REST
@@ -39,10 +41,29 @@ def slots(tx: Tx) -> tuple[int, int, bool]:
 def fill_slots(tx: Tx) -> None:
     total, used, _ = slots(tx)
     while (task_id := tx.value("next_in_line", extra_slot=1)) is not None:
-        change_status(tx, records.find(tx, task_id), "start")
+        _start_or_decline(tx, records.find(tx, task_id))
     while used < total and (task_id := tx.value("next_in_line", extra_slot=0)) is not None:
-        change_status(tx, records.find(tx, task_id), "start")
-        used += 1
+        used += _start_or_decline(tx, records.find(tx, task_id))
+
+
+def _start_or_decline(tx: Tx, task: Task) -> bool:
+    """Returns whether it started."""
+    if task.objection:
+        decline(tx, task)
+    else:
+        change_status(tx, task, "start")
+    return task.status == "work"
+
+
+def decline(tx: Tx, task: Task) -> None:
+    """Has the task passed over, in its place, while this node is a member. Call `fill_slots` afterwards."""
+    tx.run("add_decline", task=task.id, node=tx.node or 0)
+    node = f"the node {socket.gethostname()} (scraperd {__version__})"
+    records.log(tx, task, "status", f"{node} cannot work on it: {task.objection}. Upgrade that node, or stop it.")
+    if task.status == "work":
+        change_status(tx, task, "decline")
+    else:
+        records.save(tx, task)
 
 
 def save_or_complete(tx: Tx, task: Task) -> None:

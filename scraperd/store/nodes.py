@@ -40,6 +40,8 @@ def join(tx: Tx, engines: int, default_slots: int) -> int:
     tx.run("evict_nodes")
     node: int = tx.value("next_serial")
     tx.run("add_node", **alone(engines)._replace(id=node)._asdict(), lease=LEASE_SECONDS)
+    tx.node = node
+    tx.run("forget_lapsed_declines")
     queue.set_default_slots(tx, default_slots)
     tx.news.nodes = tx.news.chores = True
     return node

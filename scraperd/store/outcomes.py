@@ -49,7 +49,7 @@ def commit(tx: Tx, batch: Batch) -> list[Record]:
     counted = []
     for task_id in sorted({*by_task, *(happening.task for happening in batch.happenings)}):
         task = records.load(tx, task_id)
-        if task is None or task.stage == "gone":
+        if task is None or task.stage == "gone" or task.objection:  # another node may have edited it meanwhile
             continue
         for happening in batch.happenings:
             if happening.task == task_id:

@@ -136,6 +136,8 @@ class PostgresStore(Store):
                 )
             if not version and (encoding := db.info.parameter_status("server_encoding")) != "UTF8":
                 raise Refused(f"the database {self.description} is in {encoding}. Create it with ENCODING 'UTF8'.")
+            if 0 < version < len(scripts):
+                db.execute(self._queries["shut_out_older_nodes"].encode())
             for number, script in enumerate(scripts[version:], version + 1):
                 db.execute(script.encode())
                 db.execute("INSERT INTO migrations VALUES (%s)", [number])

@@ -1,7 +1,7 @@
 """Finds what is no longer needed, and removes it a part at a time."""
 
 from scraperd.model.options import DAY
-from scraperd.store import queue, records
+from scraperd.store import declining, queue, records
 from scraperd.store.base import Tx
 
 PURGES = ("purge_pending", "purge_pages", "purge_results", "purge_urls", "purge_seen")
@@ -9,11 +9,13 @@ PURGES = ("purge_pending", "purge_pages", "purge_results", "purge_urls", "purge_
 
 def is_untidy(tx: Tx) -> bool:
     oldest = tx.value("oldest_host_note")
-    return bool(tx.rows("expired_tasks", now=tx.now)) or (oldest is not None and oldest < tx.now - DAY)
+    has_old_notes = oldest is not None and oldest < tx.now - DAY
+    return has_old_notes or bool(tx.rows("expired_tasks", now=tx.now)) or declining.is_due(tx)
 
 
 def tidy(tx: Tx) -> None:
-    """Deletes tasks that are past their --keep, and notes on hosts that nothing has been heard of for a day."""
+    """Deletes tasks that are past their --keep and notes on hosts that are a day old, and reviews the declines."""
+    declining.review(tx)
     for (task,) in tx.rows("expired_tasks", now=tx.now):
         queue.delete(tx, task, False, f"{records.DAEMON} (--keep)")
     tx.run("forget_hosts", before=tx.now - DAY)
@@ -40,5 +42,5 @@ def purge_part(tx: Tx, task: int, purge: str, limit: int) -> bool:
 
 
 def forget_task(tx: Tx, task: int) -> None:
-    for query in ("forget_events", "forget_options", "forget_task"):
+    for query in ("forget_events", "forget_options", "forget_declines", "forget_task"):
         tx.run(query, task=task)

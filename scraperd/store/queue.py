@@ -22,7 +22,7 @@ class Snapshot(NamedTuple):
     """What the engines must be told."""
 
     revision: int
-    tasks: list[Task]  # those that hold a slot
+    tasks: list[Task]  # those that hold a slot, and that this node can do
     worked_at: float
     quiet_at: float
     notes: list[HostNote]  # on those tasks' busiest hosts
@@ -38,7 +38,7 @@ class Totals(NamedTuple):
 
 def snapshot(tx: Tx) -> Snapshot:
     [(revision, _, _, worked_at, quiet_at)] = tx.rows("queue")
-    tasks = records.load_many(tx, "slot_holders")
+    tasks = [task for task in records.load_many(tx, "slot_holders") if not task.objection]
     notes = feeding.host_notes(tx, {host for task in tasks for host in task.busiest})
     return Snapshot(revision, tasks, worked_at, quiet_at, notes)
 
@@ -57,6 +57,13 @@ def listed(tx: Tx, which: str) -> list[tuple[Task, int | None]]:
 
 
 def unfinished(tx: Tx, reference: Ref, verb: str) -> Task:
+    """A task whose options or URLs this node may change."""
+    task = _queued(tx, reference, verb)
+    records.check_understood(task, verb)
+    return task
+
+
+def _queued(tx: Tx, reference: Ref, verb: str) -> Task:
     task = records.find(tx, reference)
     if task.status == "completed":
         raise Refused(f"cannot {verb} {task.label}: it is completed. `copy` or `retry` runs it again.")
@@ -74,6 +81,8 @@ def act(tx: Tx, reference: Ref, action: Action, who: str) -> int:
     if status is None:
         hint = {"waitSlot": " `stop` keeps it from starting.", "stopped": " `resume` queues it again."}
         raise Refused(f"cannot {action} {task.label}: its status is {task.status}.{hint.get(task.status, '')}")
+    if action == "resume":
+        records.check_understood(task, action)
     if status != task.status:
         lifecycle.change_status(tx, task, action, who)
         if status == "waitSlot":
@@ -83,7 +92,7 @@ def act(tx: Tx, reference: Ref, action: Action, who: str) -> int:
 
 
 def move(tx: Tx, reference: Ref, to: int | str, who: str) -> int:
-    task = unfinished(tx, reference, "move")
+    task = _queued(tx, reference, "move")
     here = records.position(tx, task) or 1
     there = to if isinstance(to, int) else {"up": here - 1, "down": here + 1, "top": 1, "bottom": 2**31}[to]
     tx.run("set_place", id=task.id, place=None)
@@ -127,6 +136,7 @@ def _change_options(tx: Tx, task: Task, options: Options, who: str) -> None:
 def retry(tx: Tx, reference: Ref, kinds: list[str], revise: Revise, who: str) -> tuple[int, Chore | None]:
     """Returns the task's id, and the chore that makes its failed URLs pending, if it has any."""
     task = records.find(tx, reference)
+    records.check_understood(task, "retry")
     _change_options(tx, task, revise(task.options), who)
     chore = None
     if count := sum(count for kind, count in task.errors.items() if kind in kinds or not kinds):

@@ -5,17 +5,19 @@ from typing import Any, Literal
 
 import msgspec
 
-from scraperd.model.errors import NoSuchTask
-from scraperd.model.options import Options
+from scraperd.model.errors import NoSuchTask, Refused
 from scraperd.model.task import Task
 from scraperd.model.units import show_time
 from scraperd.store.base import Tx, as_json
+from scraperd.store.stored_options import decode_options, encode_options
 
 DAEMON = "scraperd"  # who did it, when no user asked
 EVENTS_KEPT = 2000  # of those from engines; the others stay as long as their task
+_UNSAVED = ("options", "objection", "unread_options", "newer_keys")
+_SAVED = [key for key in Task.__struct_fields__ if key not in _UNSAVED]
 
 
-class Chore(msgspec.Struct):
+class Chore(msgspec.Struct, omit_defaults=True, forbid_unknown_fields=True):
     """Long work that a commit has promised. It goes on in steps, across crashes, and its task waits for it."""
 
     kind: Literal["append", "replace", "chain", "retry", "hook"]
@@ -35,17 +37,28 @@ class Chore(msgspec.Struct):
 
 def load(tx: Tx, task_id: int) -> Task | None:
     for doc, options in tx.rows("task", id=task_id):
-        return _joined(msgspec.json.decode(doc, type=Task), msgspec.json.decode(options, type=Options))
+        return _joined(tx, doc, options)
     return None
 
 
 def load_many(tx: Tx, query: str, **parameters: object) -> list[Task]:
-    return [_joined(*pair) for pair in tx.items(query, tuple[Task, Options], **parameters)]
+    return [
+        _joined(tx, doc, bytes(options).decode())
+        for doc, options in tx.items(query, tuple[msgspec.Raw, msgspec.Raw], **parameters)
+    ]
 
 
-def _joined(task: Task, options: Options) -> Task:
-    task.options = options
+def _joined(tx: Tx, doc: str | msgspec.Raw, options: str) -> Task:
+    task = msgspec.json.decode(doc, type=Task)
+    task.options, task.unread_options, task.objection = decode_options(options, tx.vet)
+    stored = msgspec.json.decode(doc, type=dict[str, msgspec.Raw])
+    task.newer_keys = {key: stored[key].copy() for key in stored.keys() - _SAVED}
     return task
+
+
+def check_understood(task: Task, verb: str) -> None:
+    if task.objection:
+        raise Refused(f"this node cannot {verb} {task.label}: {task.objection}. Upgrade it, or ask another node.")
 
 
 def find(tx: Tx, reference: int | str) -> Task:
@@ -63,14 +76,15 @@ def find(tx: Tx, reference: int | str) -> Task:
 
 def save(tx: Tx, task: Task) -> None:
     """Saves all but the options, which may be large and seldom change."""
-    doc = msgspec.structs.asdict(task)
-    del doc["options"]
+    doc = {key: getattr(task, key) for key in _SAVED} | task.newer_keys
     columns = {key: doc[key] for key in ("id", "stage", "status", "name", "waits_for", "owner", "expires")}
     tx.run("save_task", **columns, extra_slot=int(task.extra_slot), doc=as_json(doc))
 
 
 def save_options(tx: Tx, task: Task) -> None:
-    tx.run("save_options", task=task.id, doc=as_json(task.options))
+    check_understood(task, "change")
+    tx.run("save_options", task=task.id, doc=encode_options(task.options))
+    tx.run("forget_declines", task=task.id)  # each node judges the new options afresh
 
 
 def position(tx: Tx, task: Task) -> int | None:

@@ -50,6 +50,15 @@ WHERE datname = current_database() AND usename = current_user AND application_na
     AND wait_event IN ('ClientRead', 'ClientWrite') AND xact_start IS NOT NULL
     AND state_change < clock_timestamp() - make_interval(secs => :seconds);
 
+-- Before a migration. A node checks the format only as it connects, so each is made to connect again, and the lock
+-- holds that check back until the new format is committed. A session that waits for its turn to migrate has the check
+-- still before it. Memberships are left to run out, since their nodes may have requests in flight until then.
+-- name: shut_out_older_nodes
+LOCK TABLE migrations IN ACCESS EXCLUSIVE MODE;
+SELECT pg_terminate_backend(pid) FROM pg_stat_activity
+WHERE datname = current_database() AND application_name = 'scraperd' AND pid <> pg_backend_pid()
+    AND wait_event IS DISTINCT FROM 'advisory';
+
 -- name: add_node
 INSERT INTO nodes VALUES (:id, :name, :pid, :version, :engines, 0, date_part('epoch', clock_timestamp()) + :lease);
 

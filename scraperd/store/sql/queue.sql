@@ -79,7 +79,20 @@ SELECT count(*) FROM tasks WHERE stage = 'listed' AND status IN ('work', 'paused
 
 -- name: next_in_line
 SELECT id FROM tasks WHERE stage = 'listed' AND status = 'waitSlot' AND waits_for IS NULL AND extra_slot = :extra_slot
+    AND id NOT IN (SELECT task FROM declines)
 ORDER BY place LIMIT 1;
+
+-- name: add_decline
+INSERT INTO declines VALUES (:task, :node) ON CONFLICT DO NOTHING;
+
+-- name: lapsed_declines
+SELECT task FROM declines WHERE node NOT IN (SELECT id FROM nodes) LIMIT 1;
+
+-- name: forget_lapsed_declines
+DELETE FROM declines WHERE node NOT IN (SELECT id FROM nodes);
+
+-- name: forget_declines
+DELETE FROM declines WHERE task = :task;
 
 -- name: dependents
 SELECT id FROM tasks WHERE stage = 'listed' AND status IN ('waitSlot', 'stopped') AND waits_for = :id;
@@ -129,6 +142,9 @@ SELECT doc, (SELECT id FROM nodes WHERE id = chores.owner) FROM chores ORDER BY 
 -- name: adopt_chore
 UPDATE chores SET owner = :owner
 WHERE id = :id AND NOT EXISTS (SELECT 1 FROM nodes WHERE id = chores.owner AND id <> :owner);
+
+-- name: give_up_chore
+UPDATE chores SET owner = NULL WHERE id = :id;
 
 -- name: end_chore
 DELETE FROM chores WHERE id = :id;

@@ -1,0 +1,25 @@
+"""Takes work off the tasks that this node cannot do, and lets them in line again once it has gone."""
+
+from scraperd.model.task import Task
+from scraperd.store import lifecycle, queue, records
+from scraperd.store.base import Tx
+
+
+def is_due(tx: Tx) -> bool:
+    return bool(_beyond_this_node(tx) or tx.rows("lapsed_declines"))
+
+
+def review(tx: Tx) -> None:
+    tx.run("forget_lapsed_declines")
+    for task in _beyond_this_node(tx):
+        if task.stage == "trial":
+            tx.news.lines.append(f"a `try` was ended, since this node cannot do it: {task.objection}")
+            queue.discard(tx, task)
+        else:
+            lifecycle.decline(tx, task)
+    lifecycle.fill_slots(tx)
+
+
+def _beyond_this_node(tx: Tx) -> list[Task]:
+    """Another node started these. They could never complete, since some of their hosts may be this node's."""
+    return [task for task in records.load_many(tx, "slot_holders") if task.objection and task.status == "work"]
