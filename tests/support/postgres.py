@@ -68,6 +68,12 @@ class Postgres:
         self._run("createdb", *self._address, "-U", ROLE, name)
         return f"postgresql://{ROLE}@127.0.0.1:{self.port}/{name}"
 
+    def dump(self, url: str) -> str:
+        """A database as plain SQL that any client can run: without comments, and without psql's own commands."""
+        self._run("pg_dump", "--inserts", "--no-owner", "--file=dump.sql", url)
+        lines = (self.folder / "dump.sql").read_text().splitlines(keepends=True)
+        return "".join(line for line in lines if not line.startswith(("--", "\\", "\n")))
+
     def crash(self) -> None:
         """Ends every server process with no checkpoint, so that the next start has to replay the log."""
         if self.process and self.process.poll() is None:
