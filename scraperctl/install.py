@@ -102,6 +102,7 @@ def _programs() -> Path:
 
 def _write_files(layout: Layout, programs: Path, root: Path) -> None:
     # Both load every command, this one too.
+    from scraperctl.commands import COMPLETE_VARIABLE, scraperctl
     from scraperctl.completion import script
     from scraperctl.manual import man_pages
 
@@ -110,7 +111,7 @@ def _write_files(layout: Layout, programs: Path, root: Path) -> None:
 
     share = layout.prefix / "share"
     files = {path: with_full_paths(source.read_text("utf-8"), programs) for path, source in layout.units.items()}
-    files |= {share / path: script(shell) for shell, path in _COMPLETIONS.items()}
+    files |= {share / path: script(scraperctl, COMPLETE_VARIABLE, shell) for shell, path in _COMPLETIONS.items()}
     files |= {share / f"man/man{name.rpartition('.')[2]}" / name: text for name, text in man_pages().items()}
     if os.path.lexists(under_root(layout.config)):
         click.echo(f"Kept {under_root(layout.config)} as it is.", err=True)
