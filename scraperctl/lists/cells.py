@@ -41,6 +41,7 @@ class Reading(NamedTuple):
     keywords: bool
     tabular: bool  # its name or its format says that it is a table, which settles what the content leaves open
     note: Callable[[str], None]
+    encoding: str | None = None
 
 
 class Likeness(IntEnum):

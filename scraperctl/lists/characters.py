@@ -2,42 +2,54 @@
 
 import codecs
 import io
+import json
 import re
-from collections import deque
 from collections.abc import Callable, Iterator
-from itertools import chain
+from itertools import chain, islice
+from typing import cast
 
 from scraperctl.lists.cells import too_long
-from scraperctl.lists.charsets import WESTERN, guess_charset
 from scraperd.model.errors import BadInput
-from scraperd.model.limits import KIB, MAX_LINE_CHARS, MIB
+from scraperd.model.limits import MAX_LINE_CHARS
 
-_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32", codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16", codecs.BOM_UTF16_BE: "utf-16",
-}  # fmt: skip
 _CONTROLS = re.compile("[\x01-\x08\x0e-\x19]")
 _STRAY_ZEROS = re.compile(r'(?<!\0)\0++[^,;|\t"\r\n]')  # zeros that pad a cell's end are only blanks
-_LOOK_AHEAD_BYTES = 4 * MIB
-_EVIDENCE_BYTES = 32 * KIB
+_UNDECODED = "\udfff"  # stands for bytes that do not decode; no text has it
+_LOOK_AHEAD_CHUNKS = 64
+_SHOWN_CHARS = 60
 _BINARY = "it is not a list: it holds binary data. Lists are text, CSV, JSON, JSON Lines or xlsx"
+_REMEDY = "save the file as UTF-8, or name its charset with --encoding"
+
+codecs.register_error("mark-undecoded", lambda error: (_UNDECODED, cast(UnicodeDecodeError, error).end))
 
 
-def decode(chunks: Iterator[bytes], note: Callable[[str], None]) -> Iterator[str]:
+def check_encoding(encoding: str) -> None:
+    try:
+        b"\xff".decode(encoding, "mark-undecoded")
+    except (LookupError, ValueError):
+        raise BadInput(f"--encoding {encoding} is no known charset; write one such as windows-1252") from None
+
+
+def decode(chunks: Iterator[bytes], encoding: str | None, note: Callable[[str], None]) -> Iterator[str]:
     first = next(chunks, b"")
-    chunks = chain([first.removeprefix(codecs.BOM_UTF8)], chunks)
-    if wide := _wide_charset(first):
-        texts = _decode_wide(chunks, wide)
-    elif _is_binary(first.decode("latin-1")):
+    charset = encoding or json.detect_encoding(first)  # which form of Unicode it starts as; else "utf-8"
+    if _is_binary(first.decode(charset, "replace")):
         raise BadInput(_BINARY)
-    else:
-        texts = _decode_narrow(_whole_characters(chunks), note)
-    line = 1
-    for text in texts:
-        if "\0" in text and (zero := _STRAY_ZEROS.search(text)):
-            line += text.count("\n", 0, zero.start())
-            raise BadInput(f"line {line} holds a zero byte, so the file is binary, damaged, or in two charsets")
-        line += text.count("\n")
+    chunks = chain([first.removeprefix(codecs.BOM_UTF8)], chunks)
+    line, detected = 1, False
+    if not encoding and charset == "utf-8":
+        for chunk in chunks:  # ASCII tells no charset, however much of it there is
+            if not chunk.isascii():
+                ahead = [chunk, *islice(chunks, _LOOK_AHEAD_CHUNKS)]
+                charset, chunks = _charset_of(b"".join(ahead), note), chain(ahead, chunks)
+                detected = charset != "utf-8"
+                break
+            line = _checked(text := chunk.decode(), line, charset)
+            yield text
+    for text in codecs.iterdecode(chunks, charset, "mark-undecoded"):
+        if detected:
+            _refuse_utf8(text, line, charset)
+        line = _checked(text, line, charset)
         yield text
 
 
@@ -63,83 +75,43 @@ def _is_binary(head: str) -> bool:
     return head[:1] == "\0" or bool(_STRAY_ZEROS.search(head)) or len(_CONTROLS.findall(head)) > 1 + len(head) // 100
 
 
-def _wide_charset(head: bytes) -> str | None:
-    for mark, charset in _MARKS.items():
-        if head.startswith(mark):
-            return charset
-    even, odd = head[0::2].count(0), head[1::2].count(0)  # with no mark, ASCII in UTF-16 shows as every other byte
-    if max(even, odd) > len(head) // 5 and min(even, odd) <= max(even, odd) // 10:
-        return "utf-16-be" if even > odd else "utf-16-le"
-    return None
+def _charset_of(data: bytes, note: Callable[[str], None]) -> str:
+    """UTF-8 if the first line beyond ASCII is that, else the detector's choice."""
+    lines = [line for line in data.splitlines() if not line.isascii()]
+    if _is_utf8(lines[0]):
+        return "utf-8"
+    from scraperd.model.legacy_text import codec_of, detect_charset  # most lists start without it
+
+    name = detect_charset(b"\n".join(line for line in lines if not _is_utf8(line)) + b"\n")
+    charset = codec_of(name).name
+    text = lines[0].decode(charset, "replace")
+    start = max(0, next(at for at, char in enumerate(text) if not char.isascii()) - _SHOWN_CHARS // 2)
+    note(f"it is not UTF-8; read as {name}, as in {text[start : start + _SHOWN_CHARS]!r}. If wrong, give --encoding")
+    return charset
 
 
-def _decode_wide(chunks: Iterator[bytes], charset: str) -> Iterator[str]:
-    try:
-        yield from codecs.iterdecode(chunks, charset)
-    except UnicodeError:
-        raise BadInput(f"it starts as {charset.upper()} text but is cut short or damaged; save it again") from None
+def _checked(text: str, line: int, charset: str) -> int:
+    """Refuses damaged text, which starts in `line`. Returns the line in which it ends."""
+    if "\0" in text and (zero := _STRAY_ZEROS.search(text)):
+        line += _line_ends(text[: zero.start()])
+        raise BadInput(f"line {line} holds a zero byte, so the file is binary, damaged, or in two charsets")
+    if _UNDECODED in text:
+        line += _line_ends(text.partition(_UNDECODED)[0])
+        raise BadInput(f"line {line} is cut short, or is not {charset.removesuffix('-sig')} text; {_REMEDY}")
+    return line + _line_ends(text)
 
 
-def _whole_characters(chunks: Iterator[bytes]) -> Iterator[bytes]:
-    """The bytes, cut at a line's end, else where no charset is in the middle of a character."""
-    rest, line = b"", 1
-    for chunk in chunks:
-        cut = 1 + (chunk.rfind(b"\n") if b"\n" in chunk else max(map(chunk.rfind, b'\r ",')))
-        if cut:
-            yield rest + chunk[:cut]
-            rest = b""
-        rest += chunk[cut:]
-        line += chunk.count(b"\n")
-        if len(rest) > 4 * MAX_LINE_CHARS:
-            raise too_long(line)
-    yield rest
-
-
-def _decode_narrow(blocks: Iterator[bytes], note: Callable[[str], None]) -> Iterator[str]:
-    """UTF-8 for as long as it is valid. The legacy charset is judged from the first bytes that are not, wherever."""
-    utf8_lines = 0
-    for block in blocks:
-        try:
-            text = block.decode()
-        except UnicodeDecodeError:
-            break
-        if not block.isascii():
-            utf8_lines += sum(not line.isascii() for line in block.splitlines())
-        yield text
-    else:
-        return
-
-    held: deque[bytes] = deque()
-    evidence: list[bytes] = []
-    for ahead in chain([block], blocks):
-        held.append(ahead)
-        for line in ahead.splitlines():
-            if not _is_utf8(line):
-                evidence.append(line)
-            elif not line.isascii():
-                utf8_lines += 1
-        if sum(map(len, evidence)) > _EVIDENCE_BYTES or sum(map(len, held)) > _LOOK_AHEAD_BYTES:
-            break
-    charset = guess_charset(evidence)
-    # Lists get joined. But in most legacy charsets, a few lines are valid UTF-8 by chance.
-    mixed = charset == WESTERN or utf8_lines * 3 > len(evidence)
-    note(f"{'some lines are' if mixed and utf8_lines else 'it is'} not UTF-8; read as {charset}")
-    for block in chain(held, blocks):
-        if mixed and not block.isascii():
-            lines = block.splitlines(keepends=True)
-            yield "".join([line.decode("utf-8" if _is_utf8(line) else charset, "as-latin-1") for line in lines])
-        else:
-            yield block.decode(charset, "as-latin-1")
+def _refuse_utf8(text: str, line: int, charset: str) -> None:
+    """UTF-8 that was joined to a legacy list would decode with no error, as nonsense."""
+    least = 2 if charset == "cp1252" else 16  # in other charsets, a few bytes are valid UTF-8 by chance
+    for number, data in enumerate(text.encode(charset, "replace").splitlines(), line):
+        if not data.isascii() and _is_utf8(data) and sum(byte > 0x7F for byte in data) >= least:
+            raise BadInput(f"line {number} is UTF-8, but earlier lines are {charset}; {_REMEDY}")
 
 
 def _is_utf8(line: bytes) -> bool:
-    return line.isascii() or len(line.decode(errors="ignore").encode()) == len(line)
+    return len(line.decode(errors="ignore").encode()) == len(line)
 
 
-def _as_latin_1(error: UnicodeError) -> tuple[str, int]:
-    """A byte that the charset leaves undefined becomes the character of its number, as on Windows."""
-    assert isinstance(error, UnicodeDecodeError)
-    return chr(error.object[error.start]), error.start + 1
-
-
-codecs.register_error("as-latin-1", _as_latin_1)
+def _line_ends(text: str) -> int:
+    return text.count("\n") or text.count("\r")

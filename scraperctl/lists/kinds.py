@@ -7,7 +7,7 @@ from typing import IO
 
 from scraperctl.client.upload import Row
 from scraperctl.lists.cells import BLANKS, Reading, take_sample
-from scraperctl.lists.characters import decode, split_lines
+from scraperctl.lists.characters import check_encoding, decode, split_lines
 from scraperctl.lists.delimited import split_rows
 from scraperctl.lists.json_lists import is_json, json_rows
 from scraperctl.lists.plain import plain_rows
@@ -27,13 +27,15 @@ _SEPARATOR_HINT = re.compile(r'"?sep=([^\w"\r\n])"?[,;\t]*\s*', re.IGNORECASE)  
 
 
 def read_list(file: IO[bytes], reading: Reading) -> Iterator[Row]:
+    if reading.encoding:
+        check_encoding(reading.encoding)
     with unpacked(file) as content:
         if isinstance(content, Workbook):
             from scraperctl.lists.workbook import workbook_rows
 
             yield from workbook_rows(content.file, reading._replace(tabular=True))
         else:
-            yield from _text_rows(decode(content, reading.note), reading)
+            yield from _text_rows(decode(content, reading.encoding, reading.note), reading)
 
 
 def _text_rows(chunks: Iterator[str], reading: Reading) -> Iterator[Row]:

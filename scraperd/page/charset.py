@@ -2,34 +2,19 @@
 
 import codecs
 import re
-from functools import cache
 from typing import NamedTuple
 
 import webencodings
 from selectolax.lexbor import LexborHTMLParser
 
-from scraperd.model.limits import KIB
-from scraperd.page.decoders import decode, python_codec
+from scraperd.model.legacy_text import codec_of, detect_charset
 
-DETECTED_BYTES = 32 * KIB
-
+_PAIRED = ("big5", "euc-jp", "euc-kr", "shift_jis")
 _BOMS = {"utf-8": codecs.BOM_UTF8, "utf-16le": codecs.BOM_UTF16_LE, "utf-16be": codecs.BOM_UTF16_BE}
 _IN_CONTENT = re.compile(r"""charset\s*=\s*(?:"([^"]*)"|'([^']*)'|([^\s;]*))""", re.IGNORECASE | re.ASCII)
 _XML_DECLARATION = re.compile(rb"""<\?xml[^>]{0,1000}?encoding\s*=\s*["']([^"'>]{1,40})["']""")
 _JIS_SHIFT = re.compile(rb"\x1b\$[@B]")
 _MARKUP = re.compile(rb"[<>\n]")
-_CONFIDENT = 0.2
-_OTHER_LATIN = ("windows-1250", "windows-1254", "windows-1257", "windows-1258", "iso-8859-2")
-# In windows-1252: two high bytes in a row, a letter that is rare there, or a symbol within a word.
-_NOT_WESTERN = re.compile(
-    rb"[\x80-\x9f\xa1-\xff]{2}|[\xd0\xdd\xde\xf0\xf5\xfd\xfe]|[a-zA-Z][\xa1-\xac\xaf-\xb3\xb5-\xbf][a-z]"
-)
-# What browsers guess among. Rarer charsets differ from these in a few letters, and would only draw wrong guesses.
-_DETECTED = (
-    "windows-1252", "windows-1250", "windows-1251", "windows-1253", "windows-1254", "windows-1255", "windows-1256",
-    "windows-1257", "windows-1258", "windows-874", "iso-8859-2", "iso-8859-5", "iso-8859-6", "iso-8859-7", "koi8-r",
-    "koi8-u", "ibm866", "shift_jis", "euc-jp", "euc-kr", "gb18030", "big5",
-)  # fmt: skip
 
 
 class Charset(NamedTuple):
@@ -51,7 +36,30 @@ class Charset(NamedTuple):
 
 _ASCII_ONLY = Charset("utf-8", "none declared, and only ASCII was read", declared=False)
 VALID_UTF8 = Charset("utf-8", "none declared, and valid as UTF-8", declared=False)
-_DEFAULT = Charset("windows-1252", "none declared, and none detected", declared=False)
+
+
+def decode(data: bytes | bytearray, charset: str) -> str:
+    """The text, with U+FFFD for each error."""
+    errors = "c1-controls" if charset.startswith("windows-") else "whole-pair" if charset in _PAIRED else "replace"
+    return codec_of(charset).decode(bytes(data), errors)[0]
+
+
+def _c1_control(error: UnicodeError) -> tuple[str, int]:
+    """Python leaves gaps from 0x80 to 0x9F in the Windows code pages, where a browser reads control characters."""
+    assert isinstance(error, UnicodeDecodeError)
+    byte = error.object[error.start]
+    return chr(byte) if byte < 0xA0 else "\ufffd", error.end
+
+
+def _whole_pair(error: UnicodeError) -> tuple[str, int]:
+    """Python skips half of a pair that it does not know, and would misread each character after it."""
+    assert isinstance(error, UnicodeDecodeError)
+    is_pair = error.object[error.start + 1 : error.start + 2] >= b"\x80"
+    return "\ufffd", error.start + (2 if is_pair else 1)
+
+
+codecs.register_error("c1-controls", _c1_control)
+codecs.register_error("whole-pair", _whole_pair)
 
 
 def _named(label: str | None, source: str) -> Charset | None:
@@ -115,26 +123,6 @@ def guess(data: bytes | bytearray) -> Charset:
     # Legacy text seldom forms UTF-8 by chance, so this is UTF-8 with a stray byte or a clipped character.
     if len(text) - len(text.encode("ascii", "ignore")) - errors >= 4 * errors:
         return Charset("utf-8", "detected", declared=False)
-    # Markup and scripts would drown the few words that tell one charset from another.
-    sample = b" ".join(run for run in _MARKUP.split(data) if not run.isascii())[:DETECTED_BYTES]
-    name = _detect(sample)
-    return Charset(name, "detected", declared=False) if name else _DEFAULT
-
-
-def _detect(sample: bytes) -> str | None:
-    import chardet
-
-    names = _candidates()
-    ranking = chardet.detect_all(sample, ignore_threshold=True, include_encodings=list(names), compat_names=False)
-    scores = {names[codec]: each["confidence"] for each in ranking if (codec := each["encoding"]) in names}
-    best = next(iter(scores), None)
-    if not best or scores[best] >= _CONFIDENT or _NOT_WESTERN.search(sample):
-        return best
-    # A lone ©, £ or ñ is no evidence, and far more such pages are Western than anything else.
-    return best if best in _OTHER_LATIN and scores[best] > 2 * scores.get("windows-1252", 0) else None
-
-
-@cache
-def _candidates() -> dict[str, str]:
-    """From chardet's names to ours."""
-    return {python_codec(name).replace("euc_jp", "euc_jis_2004"): name for name in _DETECTED}
+    # Markup and scripts would fill the sample, and tell nothing.
+    sample = b" ".join(run for run in _MARKUP.split(data) if not run.isascii())
+    return Charset(detect_charset(sample), "detected", declared=False)

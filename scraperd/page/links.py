@@ -6,7 +6,7 @@ from urllib.parse import quote
 import ada_url
 from selectolax.lexbor import LexborNode
 
-from scraperd.page.decoders import python_codec
+from scraperd.model.legacy_text import codec_of
 
 _QUERY = re.compile(r"([^?#]*\?)([^#]*)")
 _NOT_ASCII = re.compile(r"[^\x00-\x7f]+")
@@ -15,7 +15,7 @@ _WORDS = re.compile(r"[^\s,]+")
 
 def absolute(link: str, base: str, charset: str = "utf-8") -> str | None:
     """The URL, of any scheme and with its fragment; None if it does not parse."""
-    if not link.isascii() and not charset.startswith("utf-") and (found := _QUERY.match(link)):
+    if not link.isascii() and not charset.startswith(("utf-", "replacement")) and (found := _QUERY.match(link)):
         query = _NOT_ASCII.sub(lambda run: _in_charset(run[0], charset), found[2])
         link = found[1] + query + link[found.end() :]
     try:
@@ -26,7 +26,7 @@ def absolute(link: str, base: str, charset: str = "utf-8") -> str | None:
 
 def _in_charset(text: str, charset: str) -> str:
     """A query goes out in its page's charset, though the path is always UTF-8."""
-    return quote(text.encode(python_codec(charset), "xmlcharrefreplace"), safe="@[\\]^`{|}")
+    return quote(codec_of(charset).encode(text, "xmlcharrefreplace")[0], safe="@[\\]^`{|}")
 
 
 def base_url(element: LexborNode | None, url: str, charset: str) -> str:

@@ -1,21 +1,18 @@
-"""Reads a sitemap as it streams in: XML, a feed or plain text, gzipped or not."""
+"""Reads a sitemap as it streams in: XML, a feed or plain text."""
 
 import codecs
 import re
-import zlib
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable
 from xml.parsers import expat
 
 from scraperd.model.errors import FetchError
+from scraperd.model.legacy_text import codec_of
 from scraperd.model.limits import KIB, MAX_LINKS, MAX_SITEMAP_BYTES, MAX_URL_CHARS, MIB
 from scraperd.model.urls import Url, parse_url
 from scraperd.page import charset as charsets
-from scraperd.page.decoders import python_codec
 from scraperd.page.links import absolute
 from scraperd.page.reader import Page, Reader
 
-_GZIP = b"\x1f\x8b"
-_STEP = 64 * KIB
 _DECLARATION_BYTES = KIB
 _MAX_DEPTH = 100
 _MAX_TAG_BYTES = MIB
@@ -40,25 +37,23 @@ class _SitemapReader:
     def __init__(self, url: Url) -> None:
         self._url = url
         self._page = Page()
-        self._gunzip = _Gunzip()
         self._size = 0
         self._start = b""
         self._decoder: codecs.IncrementalDecoder | None = None
         self._format: _Xml | _Lines | None = None
 
     def feed(self, data: bytes) -> bool:
-        for piece in self._gunzip.feed(data):
-            self._size += len(piece)
-            if self._size > MAX_SITEMAP_BYTES:
-                raise FetchError("too_large", f"The sitemap is over the protocol's {MAX_SITEMAP_BYTES // MIB} MiB.")
-            self._read(piece, last=False)
+        self._size += len(data)
+        if self._size > MAX_SITEMAP_BYTES:
+            raise FetchError("too_large", f"The sitemap is over the protocol's {MAX_SITEMAP_BYTES // MIB} MiB.")
+        self._read(data, last=False)
         return False
 
     def fallback(self) -> None:
         """A part of a sitemap would pass for all of it."""
 
     def finish(self) -> Page:
-        self._read(self._gunzip.finish(), last=True)
+        self._read(b"", last=True)
         if not self._format:
             raise _no_sitemap("it is empty")
         return self._page
@@ -70,7 +65,8 @@ class _SitemapReader:
                 return
             data = self._start
             charset = charsets.from_outside(data, None) or charsets.from_xml_declaration(data.lstrip())
-            self._decoder = codecs.getincrementaldecoder(python_codec(charset.name if charset else "utf-8"))("replace")
+            name = charset.name if charset and charset.name != "replacement" else "utf-8"
+            self._decoder = codec_of(name).incrementaldecoder("replace")
         text = self._decoder.decode(data, last)
         if not self._format:
             if not (text := text.lstrip("\ufeff\t\n\r ")):  # XML forbids a blank line at the start, but sites have one
@@ -87,50 +83,6 @@ class _SitemapReader:
         if len(entries) >= MAX_LINKS:
             raise FetchError("too_large", f"The sitemap lists more than the protocol's {MAX_LINKS:,} URLs.")
         entries.append(entry)
-
-
-class _Gunzip:
-    """Inflates what starts as gzip, in bounded steps, and passes on what does not."""
-
-    def __init__(self) -> None:
-        self._held = b""  # too little to tell whether a gzip member starts
-        self._plain = False
-        self._member: zlib._Decompress | None = None
-        self._members = 0
-        self._ended = False
-
-    def feed(self, data: bytes) -> Iterator[bytes]:
-        data, self._held = self._held + data, b""
-        while data and not self._ended:
-            if self._plain:
-                yield from (data[start : start + _STEP] for start in range(0, len(data), _STEP))
-                return
-            if self._member:
-                data = yield from self._inflate(self._member, data)
-            elif len(data) < len(_GZIP):
-                data, self._held = b"", data
-            elif data.startswith(_GZIP):
-                self._member = zlib.decompressobj(wbits=31)
-                self._members += 1
-            else:
-                self._plain, self._ended = not self._members, bool(self._members)  # junk may follow the last member
-
-    def _inflate(self, member: "zlib._Decompress", data: bytes) -> Generator[bytes, None, bytes]:
-        """Returns what follows the member."""
-        try:
-            while not member.eof and (piece := member.decompress(data, _STEP)):
-                yield piece
-                data = member.unconsumed_tail
-        except zlib.error as error:
-            raise FetchError("protocol", f"The sitemap's gzip is corrupt: {error}.") from None
-        if member.eof:
-            self._member = None
-        return member.unused_data
-
-    def finish(self) -> bytes:
-        if self._member:
-            raise FetchError("protocol", "The sitemap's gzip ends too soon.")
-        return b"" if self._members else self._held
 
 
 class _Lines:

@@ -14,7 +14,6 @@ from scraperd.model.urls import Url
 from scraperd.page import charset as charsets
 from scraperd.page import refresh as refreshes
 from scraperd.page.charset import Charset
-from scraperd.page.decoders import decode
 from scraperd.page.mime import Headers, header_values
 from scraperd.page.refresh import Refresh
 from scraperd.page.scanner import Scanner
@@ -106,7 +105,7 @@ class HeadReader:
         if not charset or not charset.keeps_ascii:
             return None
         assert scanner.title
-        text = decode(data[scanner.title], charset.name)
+        text = charsets.decode(data[scanner.title], charset.name)
         if self._parser != "lexbor":
             text = _title_text(parse(charset.decode(data[: scanner.title.stop]), self._parser))
         elif "&" in text or "\0" in text:

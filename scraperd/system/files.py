@@ -1,5 +1,6 @@
 """Reads TOML files of settings, and the files that options name, into what messages carry."""
 
+import json
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
@@ -36,4 +37,4 @@ def _read_text(path: Path) -> str:
         raise BadInput(f"cannot read {path}: {error.strerror}") from None
     if len(data) > MAX_OPTION_FILE_BYTES:
         raise BadInput(f"{path} is over the limit of {show_size(MAX_OPTION_FILE_BYTES)}")
-    return data.decode("utf-16" if data.startswith((b"\xff\xfe", b"\xfe\xff")) else "utf-8-sig", "replace")
+    return data.decode(json.detect_encoding(data), "replace")  # any form of Unicode, with or without its mark

@@ -23,9 +23,7 @@ def zipped(files):
     return buffer.getvalue()
 
 
-@pytest.mark.parametrize(
-    "charset", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252", "mac-roman"]
-)
+@pytest.mark.parametrize("charset", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"])
 @pytest.mark.parametrize("end", ["\n", "\r\n", "\r", "\r\r\n"])
 def test_any_charset_and_line_end_give_the_same_urls(read, charset, end):
     assert read(f"{A}{end}{B}".encode(charset)) == [A, B]
@@ -109,9 +107,8 @@ def test_lines_that_could_be_rows_stay_whole_until_the_user_says_so(read, notes)
         ("cp1253", "Αθήνα καφές"),
         ("cp1254", "İstanbul Çarşı Ağaç ışık"),
         ("cp932", "緑茶 お店 ショップ"),
-        ("gbk", "北京 绿茶 商店 价格"),
+        ("gbk", "欢迎访问我们的网站首页"),
         ("cp949", "녹차 가게 가격"),
-        ("cp850", "Müller Bäcker Größe"),
     ],
 )
 def test_a_legacy_charset_is_found_and_named(read, notes, charset, words):
@@ -125,8 +122,44 @@ def test_a_legacy_byte_far_into_a_file_is_read_rightly(read, charset, word):
     assert read("\n".join(lines).encode(charset)) == lines
 
 
-def test_a_file_joined_from_utf8_and_a_legacy_charset_keeps_both(read):
-    assert read(TEXT.encode() + TEXT.encode("cp1252") + TEXT.encode()) == [A, B] * 3
+@pytest.mark.parametrize(
+    ("data", "line"),
+    [
+        (TEXT.encode() + TEXT.encode("cp1252"), 4),
+        (TEXT.encode("cp1252") + TEXT.encode(), 4),
+        (TEXT.encode() * 100_000 + TEXT.encode("cp1252"), 200_002),
+        (f"{A}/зелёный-чай-магазин\n".encode("cp1251") + f"{A}/зелёный-чай\n".encode(), 2),
+    ],
+    ids=["UTF-8 first", "UTF-8 last", "far apart", "Cyrillic"],
+)
+def test_a_file_in_two_charsets_is_refused_at_the_line_where_they_change(read, data, line):
+    with pytest.raises(BadInput, match=rf"line {line} .*--encoding"):
+        read(data)
+
+
+@pytest.mark.parametrize("charset", ["mac-roman", "cp850", "utf-16", "utf-8-sig"])
+def test_a_named_charset_is_not_guessed(read, notes, charset):
+    assert read(TEXT.encode(charset), encoding=charset) == [A, B]
+    assert not notes
+
+
+def test_a_guess_shows_what_it_made_of_the_text(read, notes):
+    read(TEXT.encode("cp1252"))
+    assert all(part in notes[0] for part in ("windows-1252", "müller", "--encoding"))
+
+
+@pytest.mark.parametrize(
+    ("encoding", "cause"), [("utf-8", "line 2 .*--encoding"), ("klingon", "no known"), ("hex", "no known")]
+)
+def test_a_named_charset_that_does_not_fit_is_refused(read, encoding, cause):
+    with pytest.raises(BadInput, match=cause):
+        read(TEXT.encode("cp1252"), encoding=encoding)
+
+
+@pytest.mark.parametrize("shift", range(-2, 1))
+def test_a_legacy_byte_at_the_edge_of_a_chunk_is_not_taken_for_utf8(read, shift):
+    lines = ["x" * (CHUNK_BYTES + shift) + "é", B]
+    assert read("\n".join(lines).encode("cp1252")) == lines
 
 
 @pytest.mark.parametrize("shift", range(-3, 2))

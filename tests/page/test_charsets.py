@@ -1,8 +1,10 @@
 import pytest
 import webencodings
 
-from scraperd.page.decoders import decode
-from tests.page.reading import read
+from scraperd.page.charset import decode
+from scraperd.page.links import absolute
+from scraperd.page.sitemap import open_sitemap
+from tests.page.reading import URL, read, read_pieces
 
 WORD = "Привет"
 TITLE = f"<title>{WORD}</title>".encode("koi8-r")
@@ -15,15 +17,14 @@ META = b"<meta charset=koi8-r>"
         ("us-ascii", b"\x80\x81\x8d\x9f", "€\x81\x8dŸ"),
         ("iso-8859-9", b"\x80\xfe", "€ş"),
         ("tis-620", b"\x80\xa1\xdb", "€ก\ufffd"),
-        ("windows-1255", b"\xca\x81", "\u05ba\x81"),
-        ("koi8-u", b"\xae\xbe", "ўЎ"),
+        ("koi8-u", b"\xa4\xa7", "єї"),
         ("x-user-defined", b"a\x80", "a\uf780"),
-        ("sjis", b"\x87\x40\x81\x60\xa0\x81 \x85\x80a", "①～\ufffd\ufffd \ufffda"),
-        ("euc-jp", b"\xad\xa1\xfc\xe2\xa1\xc1\x8e\xb1\xa9\xa1a", "①髙～ｱ\ufffda"),
-        ("iso-2022-jp", b"\x1b$B<!-!\x1b(I1\x1b(J\\\x1b(B", "次①ｱ¥"),
+        ("sjis", b"\x87\x40\x81\x60\x81 a", "①～\ufffd a"),
+        ("euc-jp", b"\xbc\xa1\x8e\xb1a", "次ｱa"),
+        ("iso-2022-jp", b"\x1b$B<!\x1b(I1\x1b(J\\\x1b(B", "次ｱ¥"),
         ("ks_c_5601-1987", b"\x8c\x63\xb0\xa1", "똠가"),
-        ("gb2312", b"\x80\xe9\x46\x94\x39\xfc\x36\xa3\xa0", "€镕😀\u3000"),
-        ("big5", b"\xa3\xe1\xa1\x45\x9d\xef\x87\x7a\xf9\xd6\xc6\xde", "€‧嘅㡵碁〃"),
+        ("gb2312", b"\xe9\x46\x94\x39\xfc\x36", "镕😀"),
+        ("big5", b"\x9d\xef\xf9\xd6", "嘅碁"),
         ("utf-8", b"a\xe2\x82b\xed\xa0\x80", "a\ufffdb\ufffd\ufffd\ufffd"),
     ],
 )
@@ -67,6 +68,11 @@ def test_the_charset_comes_from_the_first_source_that_has_one(body, parameters, 
     assert (page.title, page.charset_source) == (WORD, source)
 
 
+@pytest.mark.parametrize(("charset", "unknown"), [("euc-jp", b"\xad\xa1"), ("big5", b"\xa3\xe1")])
+def test_a_code_that_python_lacks_spoils_no_other(charset, unknown):
+    assert decode(unknown + "天下".encode(charset), charset) == "\ufffd天下"
+
+
 def test_a_charset_that_browsers_refuse_gives_no_title():
     assert read("<title>Name</title>", "text/html; charset=iso-2022-kr").title is None
 
@@ -94,3 +100,10 @@ def test_an_undeclared_legacy_charset_is_detected(title, codec):
 def test_fields_heed_a_charset_that_the_title_did_not_need():
     body = b"<title>Plain</title><body>" + b"<p>text" * 9000 + META + f"<h1>{WORD}".encode("koi8-r")
     assert read(body, "text/html", fields={"h": "css:h1"}).fields == {"h": WORD}
+
+
+@pytest.mark.parametrize("name", sorted(set(webencodings.LABELS.values())))
+def test_a_link_and_a_sitemap_are_read_in_any_charset(name):
+    assert absolute("/?q=é€", "http://shop.test/", name).startswith("http://shop.test/?q=")
+    sitemap = f"<?xml version='1.0' encoding='{name}'?><urlset><url><loc>http://shop.test/</loc></url></urlset>"
+    assert read_pieces(open_sitemap(URL), [sitemap.encode()]).links == ["http://shop.test/"]

@@ -13,7 +13,7 @@ SHOP = """<!doctype html><html lang=en><title>Tools</title><base href="/tools/">
 [{"@type": "Store"}, {"@graph": [{"@type": "Offer", "price": 9.5}]}] //]]></script>
 <h1 @click=go xml:lang=en> Hand\n <i>tools</i> &amp; more </h1><a name=top></a>
 <table><tr id=1><td><a href="saw?a&amp;b" hidden>Saw</a><td class=price>12
-<template><tr id=0><td class=price>0</template><tr id=2><td><a href=" /axe#x">Axe</a></table>
+<tr id=2><td><a href=" /axe#x">Axe</a></table>
 <svg viewBox="0 0 1 1"><linearGradient id=g /></svg><p>Call 555\x0b"""
 
 
@@ -41,7 +41,7 @@ SHOP = """<!doctype html><html lang=en><title>Tools</title><base href="/tools/">
         ("xpath:boolean(//h2)", [False]),
         ("xpath://a[re:test(., '^A') and not(@name)]/ancestor::tr/@id", ["2"]),
         ("xpath://svg/@viewbox | //h1/@xml_lang", ["en", "0 0 1 1"]),
-        (r"re:tr id=(\d)", ["1", "0", "2"]),
+        (r"re:tr id=(\d)", ["1", "2"]),
         (r"re:\d{3}", ["555"]),
         ("header:x-tag", ["one", "é"]),
         ("header:Absent", []),
@@ -139,3 +139,14 @@ def test_a_bad_spec_is_refused_by_the_fields_name(spec):
 def test_a_bad_selector_is_refused_by_the_options_name(option):
     with pytest.raises(BadInput, match=f"--{option} cannot be"):
         compile_recipe(Options(**{option: "a["}))
+
+
+def test_a_template_holds_no_elements():
+    page = read("<table><template><tr><td>0</template><tr><td>1</table>", fields={"cell": "css:td"})
+    assert page.fields == {"cell": "1"}
+
+
+@PARSERS
+@pytest.mark.parametrize(("doctype", "found"), [("", "x"), ("<!doctype html>", None)])
+def test_a_class_has_no_case_only_in_quirks_mode(doctype, found, parser):
+    assert read(f"{doctype}<p class=Note>x", fields={"p": "css:.note"}, parser=parser).fields == {"p": found}

@@ -6,6 +6,7 @@ import pytest
 from scraperd.model.errors import FetchError
 from scraperd.model.limits import MAX_LINKS, MAX_SITEMAP_BYTES
 from scraperd.page.sitemap import open_sitemap
+from scraperd.web.decoding import gunzipped
 from tests.page.reading import URL, pieces, read_pieces
 
 PAGES = ["http://shop.test/é?a&b", "http://shop.test/2"]
@@ -45,7 +46,7 @@ FAULTS = {
 
 
 def read(body, size=16384):
-    return read_pieces(open_sitemap(URL), pieces(body, size))
+    return read_pieces(open_sitemap(URL), gunzipped(iter(pieces(body, size))))
 
 
 @pytest.mark.parametrize("size", [1, 16384])

@@ -24,9 +24,6 @@ XHTML = '<?xml version="1.0"?><html xmlns="http://www.w3.org/1999/xhtml"><head>{
         ("<svg><title>Icon</title></svg>", None),
         ("<math><title>Sum</title></math><title>Real</title>", "Real"),
         ("<svg><foreignObject><title>Real</title></foreignObject></svg>", "Real"),
-        ("<head><template><title>Part</title></template><title>Real</title>", "Real"),
-        ("<template><div><template></template><title>Part</title></template><title>Real</title>", "Real"),
-        ("<template><script>'</template>'</script><title>Part</title></template><title>Real</title>", "Real"),
         ("<meta content='<title>Quoted</title>'><title>Real</title>", "Real"),
         ("<script><!--<script></script><title>Code</title></script><title>Real</title>", "Real"),
         ("<textarea><title>Typed</title></textarea><title>Real</title>", "Real"),
@@ -41,6 +38,20 @@ XHTML = '<?xml version="1.0"?><html xmlns="http://www.w3.org/1999/xhtml"><head>{
 def test_the_title_is_the_browsers(markup, title, parser):
     for size in (1, 16384):
         assert read(markup, size=size, parser=parser).title == title
+
+
+@pytest.mark.parametrize(
+    "markup",
+    [
+        "<head><template><title>Part</title></template><title>Real</title>",
+        "<template><div><template></template><title>Part</title></template><title>Real</title>",
+        "<template><script>'</template>'</script><title>Part</title></template><title>Real</title>",
+    ],
+)
+def test_a_title_in_a_template_counts_only_for_html5lib(markup):
+    for size in (1, 16384):
+        assert read(markup, size=size).title == "Real"
+        assert read(markup, size=size, parser="html5lib").title == "Part"
 
 
 def test_a_huge_title_is_cut():
