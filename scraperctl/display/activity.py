@@ -26,6 +26,7 @@ def host_table(hosts: Iterable[HostView], width: int | None) -> list[Line]:
         Column("RESTS", right=True),
         Column("UNTIL", spare=3),
         Column("WHY", least=12, spare=1),
+        Column("LIMITS SET BY", least=13, spare=4),
     ]
     rows = (
         [
@@ -36,10 +37,16 @@ def host_table(hosts: Iterable[HostView], width: int | None) -> list[Line]:
             roughly(host["rest_seconds"]),
             local_time(host["rest_until"], "%H:%M:%S"),
             host["resting"] or "",
+            _setters(host),
         ]
         for host in hosts
     )
     return table(columns, rows, width)
+
+
+def _setters(host: HostView) -> str:
+    of_permits, of_delay = host.get("permits_set_by", ""), host.get("delay_set_by")
+    return of_permits if of_delay in (None, of_permits) else f"permits: {of_permits}; delay: {of_delay}"
 
 
 def permits(host: HostView) -> str:

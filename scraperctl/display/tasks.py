@@ -115,7 +115,7 @@ def task_details(task: TaskView) -> list[Line]:
             ("Progress", f"{percent(task)}% of {counted(task['total'], 'URL')}: {counts(task)}"),
             ("Rate", pace(task)),
             ("Threads", f"{task['threads']}{chosen}" if task["threads"] else None),
-            ("Limited by", task["limited_by"] and _LIMITS.get(task["limited_by"], task["limited_by"])),
+            ("Limited by", _limit(task)),
             ("Failures", tally(task["errors"])),
             *under("Empty fields", empty),
             ("Skipped links", tally(task["skipped_links"])),
@@ -127,6 +127,13 @@ def task_details(task: TaskView) -> list[Line]:
             *under("Options", _as_flags(task["options"])),
         ]
     )
+
+
+def _limit(task: TaskView) -> str | None:
+    limit = task["limited_by"]
+    if limit == "hosts" and (other := task.get("slowed_by")):
+        return f"a limit on {other['host']} that is set by {other['set_by']}, and is stricter than its own"
+    return limit and _LIMITS.get(limit, limit)
 
 
 def _as_flags(options: dict[str, Any]) -> Iterator[str]:

@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 
 from scraperd.model.errors import BadInput, suggestion
-from scraperd.model.result import COMMON_KEYS, RESULT_KEYS
+from scraperd.model.result import RESULT_KEYS, column_names
 from scraperd.model.text import printable
 
 Rows = list[list[Any]]
@@ -14,9 +14,7 @@ _INPUT = "input."
 
 
 def all_columns(options: dict[str, Any], input_columns: Sequence[str]) -> tuple[str, ...]:
-    crawls = options.get("depth") is not None or options.get("links") or options.get("sitemap")
-    trail = ("depth", "parent") if crawls else ()
-    return (*COMMON_KEYS, *trail, *_field_columns(options), *(_INPUT + name for name in input_columns))
+    return (*column_names(options), *_field_columns(options), *(_INPUT + name for name in input_columns))
 
 
 def table_columns(options: dict[str, Any]) -> tuple[str, ...]:
@@ -65,4 +63,4 @@ def cell_text(value: Any) -> str:
 
 def _field_columns(options: dict[str, Any]) -> list[str]:
     names = (name.removesuffix("[]") for name in options.get("fields") or ())
-    return [f"fields.{name}" if name in COMMON_KEYS else name for name in names]
+    return [f"fields.{name}" if name in RESULT_KEYS else name for name in names]

@@ -8,11 +8,12 @@ from scraperd.engine.schedule.lane import Lane
 from scraperd.model.errors import FetchError, NotTried
 from scraperd.model.urls import Url, host_name
 from scraperd.protocol.link import Doubt, Witness
-from scraperd.web.client import Terms, Web
+from scraperd.web.client import Web
 from scraperd.web.cookies import Jar
 from scraperd.web.http1.head import Unanswered
 from scraperd.web.request import Request
 from scraperd.web.response import Response
+from scraperd.web.terms import Terms
 
 SERVER_AWAY = frozenset({502, 503, 504, 520, 521, 522, 523, 524, 530})
 

@@ -61,7 +61,7 @@ def headers(value: object) -> dict[str, str]:
         if not re.fullmatch(r"[-!#$%&'*+.^_`|~0-9A-Za-z]+", name):
             raise ValueError("expected 'Name: value', with only letters, digits and hyphens in the name")
         if name.lower() in ("content-length", "transfer-encoding"):
-            raise ValueError(f"{name} cannot be set, since requests have no body")
+            raise ValueError(f"{name} cannot be set, since it follows from the request's body")
         found[name] = header_value(content)
     return found
 

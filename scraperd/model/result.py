@@ -1,19 +1,15 @@
-"""A URL of a task and its result: as they are stored, and as users see them."""
+"""A URL of a task and its result: as they are stored, and as users see them.
 
-from typing import Any, Literal
+Records are stored as JSON arrays, whose positions are fixed for good. Whatever is added goes by name into `more`.
+"""
+
+from collections.abc import Callable, Mapping
+from typing import Any, Literal, NamedTuple
 
 import msgspec
 
-from scraperd.model.errors import ErrorKind
 from scraperd.model.text import without_password
 from scraperd.model.units import show_time
-
-# The keys that every result has, in the order of a CSV's header.
-COMMON_KEYS = (
-    "n", "url", "final_url", "ok", "status", "title", "error", "detail", "content_type", "redirects",
-    "attempts", "fetched_at", "elapsed_ms",
-)  # fmt: skip
-RESULT_KEYS = (*COMMON_KEYS, "depth", "parent", "fields", "items", "input")
 
 Role = Literal["page", "outside", "sitemap"]  # an outside page is fetched, and its links are not followed
 
@@ -28,16 +24,30 @@ class Trail(msgspec.Struct, array_like=True, frozen=True):
     scope: tuple[str, ...]  # the hosts of the listed URL and of where it led
 
 
+class Named(msgspec.Struct, omit_defaults=True, gc=False):
+    """A JSON object of the fields that are not at their defaults."""
+
+
+class MoreOfEntry(Named): ...
+
+
+class MoreOfProgress(Named): ...
+
+
+class MoreOfResult(Named): ...
+
+
 class Entry(msgspec.Struct, array_like=True, gc=False):
-    """One URL of a task. It is stored by position, so new fields go at the end."""
+    """One URL of a task."""
 
     url: str
     public: bool = False  # a page at a public address named it, so it may not lead to a private one
     trail: Trail | None = None
+    more: MoreOfEntry | None = None
 
 
 class Progress(msgspec.Struct, array_like=True, gc=False):
-    """How far a pending URL has come. It is stored by position, so new fields go at the end."""
+    """How far a pending URL has come."""
 
     attempts: int = 0  # that ended
     strikes: int = 0  # times that an engine died while it parsed this page
@@ -49,10 +59,11 @@ class Progress(msgspec.Struct, array_like=True, gc=False):
     public: bool = False
     plain: bool = False  # listed with no scheme, and https did not work
     steps: list[dict[str, Any]] | None = None
+    more: MoreOfProgress | None = None
 
 
 class Result(msgspec.Struct, array_like=True, gc=False):
-    """What became of an entry. It is stored by position, so new fields go at the end."""
+    """What became of an entry."""
 
     fetched_at: int
     elapsed_ms: int
@@ -62,12 +73,13 @@ class Result(msgspec.Struct, array_like=True, gc=False):
     content_type: str | None = None
     title: str | None = None
     public: bool = False  # it came from, or by way of, a public address
-    error: ErrorKind | None = None
+    error: str | None = None  # an ErrorKind, perhaps of a newer node
     detail: str | None = None
     redirects: list[tuple[str, int]] | None = None
     fields: dict[str, Any] | None = None
     items: list[dict[str, Any]] | None = None
     steps: list[dict[str, Any]] | None = None  # only for `try`
+    more: MoreOfResult | None = None
 
 
 class KeptPage(msgspec.Struct):
@@ -82,9 +94,11 @@ class KeptPage(msgspec.Struct):
 
 
 def stored(record: Entry | Progress | Result) -> str:
-    """The JSON text that the store keeps. Nulls and falses at its end are defaults, and are left off."""
+    """The JSON text that the store keeps. Values at its end that are their fields' defaults are left off."""
     values = list(msgspec.structs.astuple(record))
-    while values[-1] is None or values[-1] is False:
+    for default in reversed(record.__struct_defaults__):
+        if values[-1] is not default:
+            break
         values.pop()
     return _encode(values).decode()
 
@@ -92,31 +106,75 @@ def stored(record: Entry | Progress | Result) -> str:
 _encode = msgspec.json.Encoder().encode
 
 
-def shown_result(n: int, entry: Entry, columns: object, result: Result, crawls: bool) -> dict[str, Any]:
-    url = without_password(entry.url)
-    shown = {
-        "n": n,
-        "url": url,
-        "final_url": url if result.final_url == "" else result.final_url,
-        "ok": result.error is None,
-        "status": result.status,
-        "title": result.title,
-        "error": result.error,
-        "detail": result.detail,
-        "content_type": result.content_type,
-        "redirects": [{"url": url, "status": status} for url, status in result.redirects or ()],
-        "attempts": result.attempts,
-        "fetched_at": show_time(result.fetched_at),
-        "elapsed_ms": result.elapsed_ms,
-    }
-    if entry.trail:
-        shown["depth"], shown["parent"] = entry.trail.depth, entry.trail.parent
-    elif crawls:
-        shown["depth"], shown["parent"] = 0, None
-    if result.fields is not None:
-        shown["fields"] = result.fields
-    if result.items is not None:
-        shown["items"] = result.items
-    if columns:
-        shown["input"] = columns
+class ResultRow(msgspec.Struct, array_like=True, gc=False):
+    """A result with its URL, as the store gives it."""
+
+    n: int
+    arrival: int
+    entry: Entry
+    input: dict[str, Any] | None
+    result: Result
+
+
+class Column(NamedTuple):
+    name: str
+    value: Callable[[ResultRow], Any]
+    # Whether a task with these options, as users see them, has the column. Any other shows only a value that it has.
+    of_task: Callable[[Mapping[str, Any]], object] = lambda options: True
+    blank: Any = None  # where the task has the column and a result has no value
+
+
+def _final_url(row: ResultRow) -> str | None:
+    return without_password(row.entry.url) if row.result.final_url == "" else row.result.final_url
+
+
+def _crawls(options: Mapping[str, Any]) -> object:
+    return options.get("depth") is not None or options.get("links") or options.get("sitemap")
+
+
+def _nested(options: Mapping[str, Any]) -> bool:
+    """A table has a column for each of its keys instead."""
+    return False
+
+
+# In the order of JSON's keys and of a table's header.
+COLUMNS = (
+    Column("n", lambda row: row.n),
+    Column("url", lambda row: without_password(row.entry.url)),
+    Column("final_url", _final_url),
+    Column("ok", lambda row: row.result.error is None),
+    Column("status", lambda row: row.result.status),
+    Column("title", lambda row: row.result.title),
+    Column("error", lambda row: row.result.error),
+    Column("detail", lambda row: row.result.detail),
+    Column("content_type", lambda row: row.result.content_type),
+    Column("redirects", lambda row: [{"url": url, "status": status} for url, status in row.result.redirects or ()]),
+    Column("attempts", lambda row: row.result.attempts),
+    Column("fetched_at", lambda row: show_time(row.result.fetched_at)),
+    Column("elapsed_ms", lambda row: row.result.elapsed_ms),
+    Column("depth", lambda row: row.entry.trail and row.entry.trail.depth, _crawls, blank=0),
+    Column("parent", lambda row: row.entry.trail and row.entry.trail.parent, _crawls),
+    Column("fields", lambda row: row.result.fields, _nested),
+    Column("items", lambda row: row.result.items, _nested),
+    Column("input", lambda row: row.input or None, _nested),
+)
+RESULT_KEYS = tuple(column.name for column in COLUMNS)
+
+
+def column_names(options: Mapping[str, Any]) -> tuple[str, ...]:
+    """The columns that every result of a task with these options has."""
+    return tuple(column.name for column in COLUMNS if column.of_task(options))
+
+
+def result_viewer(options: Mapping[str, Any]) -> Callable[[ResultRow], dict[str, Any]]:
+    """A function that gives a result of a task with these options as users see it."""
+    columns = [(column.name, column.value, bool(column.of_task(options)), column.blank) for column in COLUMNS]
+
+    def shown(row: ResultRow) -> dict[str, Any]:
+        return {
+            name: blank if value is None else value
+            for name, value_of, is_always, blank in columns
+            if (value := value_of(row)) is not None or is_always
+        }
+
     return shown

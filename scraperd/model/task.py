@@ -2,8 +2,8 @@
 
 import msgspec
 
-from scraperd.model.lifecycle import Lifecycle
 from scraperd.model.options import Options, shown_options
+from scraperd.model.states import Lifecycle
 from scraperd.model.status import STAGES, STATUSES, Event, Stage, StageEvent, Status
 from scraperd.model.units import show_time
 
@@ -90,4 +90,5 @@ def shown_task(task: Task, position: int | None) -> dict[str, object]:
         "seconds_left": None,
         "threads": None,
         "limited_by": None,
+        "slowed_by": None,
     }

@@ -5,7 +5,6 @@ from typing import Literal
 import msgspec
 
 from scraperd.model.config import Ceiling, Network
-from scraperd.model.errors import ErrorKind
 from scraperd.model.joiner import Joiner
 from scraperd.model.options import Options
 from scraperd.model.result import Entry, Progress
@@ -162,7 +161,7 @@ Doubt = Literal["network", "names"]  # the failure may be ours and not the host'
 class Record(Message):
     place: Place
     result: str
-    error: ErrorKind | None = None
+    error: str | None = None
     url: str = ""  # only with an error
     doubt: Doubt | None = None
     empty_fields: list[str] = []

@@ -38,6 +38,7 @@ class TaskView(TypedDict):
     seconds_left: float | None
     threads: int | None  # in force on this node; what --threads auto chose
     limited_by: Limit | None
+    slowed_by: HostLimit | None  # on most of the hosts where it has waited longest
 
 
 class SlowHost(TypedDict):

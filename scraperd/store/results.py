@@ -1,19 +1,7 @@
 """Reads results and kept pages, a part at a time."""
 
-from typing import Any
-
-import msgspec
-
-from scraperd.model.result import Entry, Result
+from scraperd.model.result import ResultRow
 from scraperd.store.base import Tx
-
-
-class ResultRow(msgspec.Struct, array_like=True, gc=False):
-    n: int
-    arrival: int
-    entry: Entry
-    input: dict[str, Any] | None
-    result: Result
 
 
 def in_order(tx: Tx, task: int, after: int, limit: int) -> list[ResultRow]:

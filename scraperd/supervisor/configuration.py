@@ -94,6 +94,11 @@ def _check_usable(options: Options, old: Options, config: Config) -> None:
             f"the daemon's config has no hook {hook}; only commands under [hooks] can run."
             + suggestion(str(hook), config.hooks)
         )
+    check_doable(options)
+
+
+def check_doable(options: Options) -> None:
+    """Raises BadInput if this node cannot do what the options ask, as when a newer one has stored them."""
     if options.fields or options.each or options.links:
         from scraperd.page.recipe import compile_recipe  # a daemon that only takes titles never needs it
 

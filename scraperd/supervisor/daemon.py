@@ -14,7 +14,7 @@ from scraperd import __version__
 from scraperd.model.errors import BadInput, Refused, Unavailable
 from scraperd.store import queue
 from scraperd.store.base import News, Store
-from scraperd.supervisor.configuration import NEED_A_RESTART, ConfigFile
+from scraperd.supervisor.configuration import NEED_A_RESTART, ConfigFile, check_doable
 from scraperd.supervisor.control.loader import Loader
 from scraperd.supervisor.control.metrics import Metrics, MetricsListener
 from scraperd.supervisor.control.ops import handlers
@@ -90,6 +90,7 @@ class Daemon:
 
         watches.on_change = planner.replan
         halts.on_change = self._halt_changed
+        store.vet = check_doable
         store.on_news, store.on_failure = self._hear_news, halts.write_failed
 
     def run(self) -> int:

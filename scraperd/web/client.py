@@ -12,8 +12,6 @@ from scraperd.web.request import Request, prepared
 from scraperd.web.response import Response
 from scraperd.web.terms import Terms
 
-__all__ = ["Terms", "Web"]
-
 
 class Web:
     """An engine's connections and look-ups. A greenlet may be killed at any point in it, and leaves nothing behind."""

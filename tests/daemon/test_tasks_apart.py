@@ -57,3 +57,13 @@ def test_a_host_that_is_too_slow_for_one_task_is_not_down_for_another(shared_dae
     eventually(lambda: shared_daemon.client.show(patient)["done"])
     for task in (hasty, patient):
         shared_daemon.client.delete(task, force=True)
+
+
+def test_a_task_that_another_slows_is_told_which(shared_daemon, site):
+    slow = shared_daemon.add(site.pages(50, 7), delay=30, name="plodder")
+    quick = shared_daemon.add(site.pages(50, 7, ms=500))
+    eventually(lambda: f"127.0.2.7 that is set by task {slow} (plodder)" in shared_daemon.ctl("show", quick).stdout)
+    assert f"task {slow} (plodder)" in shared_daemon.ctl("hosts").stdout
+    assert shared_daemon.client.show(slow)["slowed_by"] is None
+    for task in (slow, quick):
+        shared_daemon.client.delete(task, force=True)

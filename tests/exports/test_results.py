@@ -12,7 +12,9 @@ import pytest
 from scraperctl.exports import check_export, plan_export, write_results
 from scraperctl.exports.aligned import cell_width, fit
 from scraperd.model.errors import BadInput
-from scraperd.model.result import COMMON_KEYS
+from scraperd.model.result import column_names
+
+COMMON_KEYS = column_names({})
 
 URL = "https://a.example/"
 HOSTILE = "a\x1b[2J\x9b1m\x7f\u202eb\r\nc"

@@ -34,6 +34,14 @@ def test_a_host_is_its_name_whatever_the_scheme_port_case_or_last_dot():
     assert {host_name(parse_listed(url)) for url in urls} == {"example.com"}
 
 
+def test_a_false_that_is_not_the_default_is_stored():
+    class Later(Entry, array_like=True):
+        on: bool = True
+
+    for record in (Later("u", on=False), Later("u")):
+        assert msgspec.json.decode(stored(record), type=Later) == record
+
+
 def test_what_is_stored_keeps_its_form():
     assert (host_key("example.com"), url_key("https://example.com/")) == (712282886289986355, "2er1dGFCpZV9AXUx")
     assert stored(Entry("u")) == '["u"]' and stored(Result(1, 2, 3, 200, "", None, "t")) == '[1,2,3,200,"",null,"t"]'

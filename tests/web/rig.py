@@ -12,9 +12,9 @@ import pytest
 from scraperd.model.errors import FetchError
 from scraperd.model.options import Options
 from scraperd.model.urls import parse_url
-from scraperd.web.client import Terms
 from scraperd.web.cookies import Jar
 from scraperd.web.request import Request
+from scraperd.web.terms import Terms
 from tests.support.site import reply
 
 LIMIT = 10**7

@@ -3,10 +3,10 @@
 import pytest
 
 from scraperd.model.urls import parse_url
-from scraperd.web.client import Terms
 from scraperd.web.http1.adapter import Adapter
 from scraperd.web.request import Request, form_post, json_post
 from scraperd.web.response import Peer, Response, WholeBody
+from scraperd.web.terms import Terms
 from tests.support.proxy import ProxyServer
 from tests.support.site import reply, sequence
 from tests.web.rig import LIMIT, Client, Echo, connections, named

@@ -13,7 +13,7 @@ from scraperd.model.result import KeptPage
 from scraperd.model.urls import parse_url
 from scraperd.page.reader import Page, Reader, open_reader
 from scraperd.page.sitemap import open_sitemap
-from scraperd.web.net.dialer import deadline
+from scraperd.web.net.deadlines import deadline
 from scraperd.web.request import Request
 from scraperd.web.response import Response, WholeBody
 

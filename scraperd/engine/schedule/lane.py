@@ -6,7 +6,7 @@ from typing import Literal
 
 from scraperd.engine.hosts.host import Host
 from scraperd.engine.schedule.work import Work
-from scraperd.model.lifecycle import Lifecycle
+from scraperd.model.states import Lifecycle
 from scraperd.protocol.link import SCAN_ROWS, Defer, Job, Record
 
 LaneState = Literal["whole", "partial", "asked", "asked_early", "closed"]

@@ -1,13 +1,9 @@
 """Tasks and results as clients see them: what the store holds, with this node's live figures."""
 
-from typing import Any
-
-from scraperd.model.result import shown_result
 from scraperd.model.task import Task
 from scraperd.protocol.views import Intake, TaskView
 from scraperd.store import queue
 from scraperd.store.base import Store
-from scraperd.store.results import ResultRow
 from scraperd.supervisor.configuration import ConfigFile
 from scraperd.supervisor.fleet.gauges import Gauges, slowest_host
 from scraperd.supervisor.flow.recorder import Recorder
@@ -33,7 +29,3 @@ class TaskViews:
         task, position = self._store.read(queue.show, task_id)
         slowest = slowest_host(task, self._file.config.hosts, notes={})
         return Intake(task=self.view(task, position), taken=taken, merged=merged, bad=bad, slowest=slowest)
-
-
-def shown_row(task: Task, row: ResultRow) -> dict[str, Any]:
-    return shown_result(row.n, row.entry, row.input, row.result, task.options.follows_links or task.options.sitemap)

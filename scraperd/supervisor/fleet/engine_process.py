@@ -17,8 +17,8 @@ from gevent.queue import Queue
 from gevent.socket import socketpair
 
 from scraperd.model.errors import Unreachable
-from scraperd.model.lifecycle import Lifecycle
 from scraperd.model.limits import MAX_REPLY_BYTES
+from scraperd.model.states import Lifecycle
 from scraperd.protocol.frames import Frames
 from scraperd.protocol.link import Answer, Grant, Plan, Report, ToEngine, ToSupervisor
 from scraperd.protocol.parse_note import ParseNote

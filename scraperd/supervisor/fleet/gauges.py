@@ -13,7 +13,7 @@ from scraperd.model.config import Ceiling, ceiling_for
 from scraperd.model.limits import MAX_THREADS
 from scraperd.model.task import Task, shown_task
 from scraperd.protocol.link import HostNote, Load
-from scraperd.protocol.views import Limit, SlowHost, TaskView
+from scraperd.protocol.views import HostLimit, Limit, SlowHost, TaskView
 from scraperd.supervisor.fleet.engine_process import EngineProcess
 from scraperd.supervisor.fleet.tuner import Tuner
 
@@ -25,6 +25,7 @@ class Gauge:
     def __init__(self) -> None:
         self.tuner = Tuner()
         self.latency = 0.0
+        self.slowed_by: HostLimit | None = None
         self.starved = 0.0  # the recent share of the time in which it lacked threads
         self._samples: deque[tuple[float, int]] = deque()
 
@@ -94,6 +95,7 @@ class Gauges:
             if task_id in loads:
                 gauge.count(loads[task_id])
             all_loads = [load for engine in engines if engine.report and (load := engine.report.loads.get(task_id))]
+            gauge.slowed_by = next((load.slowed_by for load in all_loads if load.slowed_by), None)
             is_starved = sum(load.running + load.waiting for load in all_loads) > self._threads(self._tasks[task_id])
             gauge.starved += (is_starved - gauge.starved) * elapsed / 2
             gauge.tuner.window.seconds += elapsed
@@ -109,6 +111,7 @@ class Gauges:
             estimates = [*([task.pending / rate] if rate else []), *([slowest["seconds"]] if slowest else [])]
             view["rate"], view["seconds_left"] = round(rate, 2), round(max(estimates), 1) if estimates else None
             view["threads"], view["limited_by"] = self._threads(task), self._limit(gauge, disk_limits)
+            view["slowed_by"] = gauge.slowed_by
         return cast(TaskView, view)
 
     def _limit(self, gauge: Gauge, disk_limits: bool) -> Limit:

@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Generic, Literal, TypeVar
 
-from scraperd.model.lifecycle import Lifecycle
+from scraperd.model.states import Lifecycle
 from scraperd.protocol.link import Defer, Doubt, Load, Reached, Record, Witness
 from scraperd.supervisor.flow.witnesses import Witnesses, is_outage
 

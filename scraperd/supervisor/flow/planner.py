@@ -66,8 +66,9 @@ class Planner:
             network = self._watches.state(task.id)
             may_work = not (self._halts.reason or task.clearing) and network != "down"
             is_open, is_trial = task.status == "work" and may_work, task.stage == "trial"
+            label = "a `try`" if is_trial else task.label
             assignments.append(
-                link.Assignment(task.id, task.generation, task.options, is_open, is_trial, network in OUTAGE)
+                link.Assignment(task.id, task.generation, task.options, is_open, is_trial, network in OUTAGE, label)
             )
         self._fleet.assign(assignments)
         regrant(self._fleet.engines, self._gauges.threads, monotonic())

@@ -12,14 +12,15 @@ from scraperd.model.errors import FetchError, NotTried
 from scraperd.web.http1 import mounted
 from scraperd.web.http1.body import WireBody
 from scraperd.web.http1.connection import Connection
+from scraperd.web.http1.dialer import Dialer, forwards
 from scraperd.web.http1.head import Head, Unanswered
 from scraperd.web.http1.idle import IdleConnections, route_of
 from scraperd.web.http1.message import framed, message
+from scraperd.web.http1.tunnels import check_admitted
 from scraperd.web.net.addresses import is_public, known_addresses
-from scraperd.web.net.dialer import Dialer, deadline, forwards
+from scraperd.web.net.deadlines import deadline
 from scraperd.web.net.proxies import Proxy, ProxyFault, Rotation
 from scraperd.web.net.shortage import Shortage
-from scraperd.web.net.tunnels import check_admitted
 from scraperd.web.request import Request
 from scraperd.web.response import Peer, Response
 from scraperd.web.terms import Terms

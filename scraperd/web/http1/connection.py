@@ -9,7 +9,7 @@ from gevent.socket import socket
 
 from scraperd.model.errors import FetchError
 from scraperd.web.http1.head import Head, Unanswered, read_head
-from scraperd.web.net.dialer import deadline
+from scraperd.web.net.deadlines import deadline
 
 _Result = TypeVar("_Result")
 _system_poll = get_original("select", "poll")  # gevent's would switch to the hub

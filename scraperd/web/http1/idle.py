@@ -6,7 +6,7 @@ from collections.abc import Hashable
 from time import monotonic
 
 from scraperd.web.http1.connection import Connection
-from scraperd.web.net.dialer import forwards
+from scraperd.web.http1.dialer import forwards
 from scraperd.web.net.proxies import Proxy
 from scraperd.web.profile import Profile
 from scraperd.web.request import Request

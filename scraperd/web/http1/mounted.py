@@ -18,7 +18,7 @@ from scraperd.model import option_values
 from scraperd.model.errors import FetchError, NotTried
 from scraperd.model.options import Options
 from scraperd.web.decoding import Undecodable
-from scraperd.web.net.dialer import SlowToConnect
+from scraperd.web.http1.dialer import SlowToConnect
 from scraperd.web.profile import Profile
 from scraperd.web.response import Response
 from scraperd.web.terms import Terms

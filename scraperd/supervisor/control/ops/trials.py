@@ -3,13 +3,14 @@
 import msgspec
 
 from scraperd.model.errors import BadInput, Refused
+from scraperd.model.options import shown_options
+from scraperd.model.result import result_viewer
 from scraperd.model.urls import fill_template, parse_listed
 from scraperd.protocol import messages
 from scraperd.store import building, records, results
 from scraperd.store.base import Store
 from scraperd.supervisor.configuration import ConfigFile, new_options
 from scraperd.supervisor.control.caller import Caller
-from scraperd.supervisor.control.task_views import shown_row
 from scraperd.supervisor.halts import Halts
 from scraperd.supervisor.pacing import POLL_SECONDS, Bell
 from scraperd.supervisor.upkeep.janitor import Janitor
@@ -36,7 +37,10 @@ class TrialOps:
             self._store.write(building.start_trial, task, url)
             while not (rows := self._store.read(results.in_order, task.id, 0, 1)):
                 if self._store.read(records.load, task.id) is None:
-                    raise Refused("this node lost its lease meanwhile. Try again.")
+                    raise Refused(
+                        "this node lost its lease meanwhile, or a node cannot do this. The nodes' logs say which."
+                    )
                 self._queue_changed.wait(POLL_SECONDS)
                 caller.check_is_there()
-        return msgspec.json.encode({"result": shown_row(task, rows[0]), "steps": rows[0].result.steps or []}).decode()
+        result = result_viewer(shown_options(options))(rows[0])
+        return msgspec.json.encode({"result": result, "steps": rows[0].result.steps or []}).decode()

@@ -6,7 +6,8 @@ from typing import Any
 
 import msgspec
 
-from scraperd.model.result import KeptPage
+from scraperd.model.options import shown_options
+from scraperd.model.result import KeptPage, result_viewer
 from scraperd.model.units import show_time
 from scraperd.protocol import messages
 from scraperd.protocol.views import PageView, TaskView
@@ -14,7 +15,7 @@ from scraperd.store import queue, records
 from scraperd.store import results as stored
 from scraperd.store.base import Store
 from scraperd.supervisor.control.caller import Caller
-from scraperd.supervisor.control.task_views import TaskViews, shown_row
+from scraperd.supervisor.control.task_views import TaskViews
 from scraperd.supervisor.pacing import POLL_SECONDS, Bell, Stride
 
 LONGEST_WAIT = 60.0
@@ -50,11 +51,12 @@ class ViewingOps:
         task, position = self._store.read(queue.show, request.task)
         after, stride = request.after, Stride(first=8, least=1, most=2000)
         read = stored.by_arrival if request.follow else stored.in_order
+        show = result_viewer(shown_options(task.options))
         caller.send("chunk", {"rows": b"[]", "after": after, "task": self._views.view(task, position)})
         while True:
             with stride.step() as limit:
                 rows = self._store.read(read, task.id, after, limit)
-                shown = [shown_row(task, row) for row in rows if _is_wanted(row.result.error, request.only)]
+                shown = [show(row) for row in rows if _is_wanted(row.result.error, request.only)]
             if rows:
                 after = rows[-1].arrival if request.follow else rows[-1].n
                 caller.send("chunk", {"rows": msgspec.json.encode(shown), "after": after})

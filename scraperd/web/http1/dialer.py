@@ -1,16 +1,17 @@
 """Opens a connection for a URL, directly or through a proxy, to an address that the rules allow."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 
-import gevent
 from gevent.socket import socket
 
 from scraperd.model.config import Network
 from scraperd.model.errors import FetchError
 from scraperd.model.urls import Url
-from scraperd.web.net import tcp, tls, tunnels
+from scraperd.web.http1 import tunnels
+from scraperd.web.net import tcp, tls
 from scraperd.web.net.addresses import AddressRules
+from scraperd.web.net.deadlines import deadline
 from scraperd.web.net.dns import Resolver
 from scraperd.web.net.proxies import Proxy, ProxyFault
 from scraperd.web.profile import Profile
@@ -20,22 +21,6 @@ PROXY_CONNECT_SHARE = 1 / 3  # of the task's timeout
 
 class SlowToConnect(FetchError):
     """The time for connecting ran out."""
-
-
-@contextmanager
-def deadline(seconds: float | None, error: Callable[[], Exception | None]) -> Iterator[None]:
-    """Interrupts the block after that long with what `error` returns, unless that is None."""
-    if seconds is None:
-        yield
-        return
-    waiting = gevent.getcurrent()
-    # At a low priority, so that after a stall of the hub, what has arrived meanwhile is seen first.
-    timer = gevent.get_hub().loop.timer(seconds, priority=-1)
-    timer.start(lambda: (raised := error()) and waiting.throw(raised), update=True)
-    try:
-        yield
-    finally:
-        timer.close()
 
 
 def forwards(proxy: Proxy | None, url: Url) -> bool:
