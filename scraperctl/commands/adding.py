@@ -7,6 +7,7 @@ import click
 
 from scraperctl.commands.intake import (
     check_new_list,
+    encoding_option,
     name_for,
     now_option,
     send_list,
@@ -33,11 +34,12 @@ _stopped_option = click.option("--stopped", is_flag=True, help="Queue it as stop
     "scraperctl add --from shops:link --delay 500ms",
 )
 @sources_argument(required=False)
+@encoding_option
 @_stopped_option
 @now_option
 @json_option
 @task_flags
-def add(sources: tuple[str, ...], stopped: bool, now: bool, as_json: bool, **flags: Any) -> None:
+def add(sources: tuple[str, ...], encoding: str | None, stopped: bool, now: bool, as_json: bool, **flags: Any) -> None:
     """Queue a list of URLs as a task, and print its id.
 
     A SOURCE is a file (text, CSV, xlsx, JSON or JSON Lines, gzipped or not), a URL, or - for stdin. The whole list is
@@ -48,21 +50,22 @@ def add(sources: tuple[str, ...], stopped: bool, now: bool, as_json: bool, **fla
     options = given_options(flags)
     check_new_list(sources, options)
     request = partial(connected().add, options=options, default_name=name_for(sources), stopped=stopped, now=now)
-    _tell_new(send_list(sources, request), as_json)
+    _tell_new(send_list(sources, request, encoding=encoding), as_json)
 
 
 @command("append", "scraperctl append 7 more.txt")
 @task_argument()
 @sources_argument(required=True)
+@encoding_option
 @click.option("--column", metavar="NAME", help="The column that holds the URLs, if it is not the task's.")
 @json_option
-def append(task: str, sources: tuple[str, ...], column: str | None, as_json: bool) -> None:
+def append(task: str, sources: tuple[str, ...], encoding: str | None, column: str | None, as_json: bool) -> None:
     """Add URLs to an unfinished task.
 
     Those that it has already are merged.
     """
     check_sources(sources)
-    _tell(send_list(sources, lambda rows: connected().append(task, rows), column=column), as_json)
+    _tell(send_list(sources, lambda rows: connected().append(task, rows), column=column, encoding=encoding), as_json)
 
 
 @command("edit", "scraperctl edit 7 --delay 1s --threads 20", "scraperctl edit shops --unset proxy --urls new.txt")
@@ -74,17 +77,21 @@ def append(task: str, sources: tuple[str, ...], column: str | None, as_json: boo
     type=click.Path(readable=False),
     help="Replace the pending URLs with these. May be repeated.",
 )
+@encoding_option
 @unset_option
 @json_option
 @task_flags
-def edit(task: str, urls: tuple[str, ...], unset: list[str], as_json: bool, **flags: Any) -> None:
+def edit(task: str, urls: tuple[str, ...], encoding: str | None, unset: list[str], as_json: bool, **flags: Any) -> None:
     """Change an unfinished task, also while it works."""
     options = given_options(flags)
     if not (options or urls or unset):
         raise click.UsageError("Say what to change: a task option, --unset or --urls.")
     if urls:
         check_sources(urls)
-        _tell(send_list(urls, lambda rows: connected().edit(task, options, unset=unset, urls=rows)), as_json)
+        _tell(
+            send_list(urls, lambda rows: connected().edit(task, options, unset=unset, urls=rows), encoding=encoding),
+            as_json,
+        )
     else:
         intake = connected().edit(task, options, unset=unset)
         confirm(_with_id(intake), as_json, f"Task {title(intake['task'])} is changed.")
@@ -94,6 +101,7 @@ def edit(task: str, urls: tuple[str, ...], unset: list[str], as_json: bool, **fl
 @command("copy", "scraperctl copy 7", "scraperctl copy shops --offline --field 'price=css:.amount'")
 @task_argument()
 @_stopped_option
+@encoding_option
 @unset_option
 @json_option
 @task_flags
@@ -117,6 +125,7 @@ def copy(task: str, stopped: bool, unset: list[str], as_json: bool, **flags: Any
     type=click.Choice(get_args(ErrorKind)),
     help="Only the URLs that failed in this way. May be repeated.",
 )
+@encoding_option
 @unset_option
 @json_option
 @task_flags

@@ -21,6 +21,7 @@ SLOW_SECONDS = 600  # a list that must take longer than this is worth a warning
 _ROWS_PER_DRAW = 1000
 
 now_option = click.option("--now", is_flag=True, help="Start at once, in an extra slot of its own.")
+encoding_option = click.option("--encoding", metavar="NAME", help="The list's charset, if it is not to be detected.")
 
 
 def sources_argument(*, required: bool) -> Callable[[Function], Function]:
@@ -44,6 +45,7 @@ def send_list(
     request: Callable[[Rows], Intake],
     *,
     column: str | None = None,
+    encoding: str | None = None,
     check: Callable[[dict[str, Any]], None] = lambda _: None,
 ) -> Intake:
     """Makes the request with the rows of these sources, read as the task's options say. `check` may refuse those."""
@@ -54,7 +56,9 @@ def send_list(
         check(options)
         keywords, count = bool(options.get("url_template")), 0
         if sources:
-            found = read_sources(sources, column=column or options.get("column"), keywords=keywords, note=note)
+            found = read_sources(
+                sources, column=column or options.get("column"), keywords=keywords, note=note, encoding=encoding
+            )
             for count, row in enumerate(found, 1):
                 if not count % _ROWS_PER_DRAW:
                     draw(line(f"Reading the list: {counted(count, 'URL')}"))

@@ -11,7 +11,15 @@ from scraperctl.client import Client
 from scraperctl.commands.ending import MaxFailed, conclude, ending_flags, fault_of, goes_on, known
 from scraperctl.commands.exporting import Wanted, export_flags, wanted_by, write_arriving, write_stored
 from scraperctl.commands.holdups import Holdups
-from scraperctl.commands.intake import check_new_list, name_for, now_option, send_list, sources_argument, tell_intake
+from scraperctl.commands.intake import (
+    check_new_list,
+    encoding_option,
+    name_for,
+    now_option,
+    send_list,
+    sources_argument,
+    tell_intake,
+)
 from scraperctl.commands.shared import command, connected, if_interrupted
 from scraperctl.commands.task_flags import given_options, task_flags
 from scraperctl.commands.waiting import await_end, watched
@@ -27,11 +35,19 @@ from scraperd.protocol.views import TaskView
     "scraperctl run https://example.com/ --depth 2 --max-pages 100 -o site.csv",
 )
 @sources_argument(required=False)
+@encoding_option
 @now_option
 @export_flags
 @ending_flags
 @task_flags
-def run(sources: tuple[str, ...], now: bool, max_wait: float | None, max_failed: MaxFailed, **flags: Any) -> None:
+def run(
+    sources: tuple[str, ...],
+    encoding: str | None,
+    now: bool,
+    max_wait: float | None,
+    max_failed: MaxFailed,
+    **flags: Any,
+) -> None:
     """Do add, wait and results in one.
 
     Where no daemon is named or found, it uses a private one and leaves nothing behind. It exits as wait does. Unless
@@ -40,7 +56,7 @@ def run(sources: tuple[str, ...], now: bool, max_wait: float | None, max_failed:
     options, wanted = given_options(flags), wanted_by(flags)
     check_new_list(sources, options)
     with any_daemon(connected()) as (client, private):
-        task = _add(client, sources, options, wanted, now)
+        task = _add(client, sources, encoding, options, wanted, now)
         fate = "The task ends with its private daemon." if private else goes_on(task)
         with if_interrupted(fate), known(task):
             if wanted.follow and wanted.path is None:  # which file to write is known only at the end
@@ -51,10 +67,14 @@ def run(sources: tuple[str, ...], now: bool, max_wait: float | None, max_failed:
                 _wait_and_write(client, task, wanted, max_wait, max_failed, private)
 
 
-def _add(client: Client, sources: Sequence[str], options: Mapping[str, Any], wanted: Wanted, now: bool) -> TaskView:
+def _add(
+    client: Client, sources: Sequence[str], encoding: str | None, options: Mapping[str, Any], wanted: Wanted, now: bool
+) -> TaskView:
     """Leaves no task whose results could not be written as asked."""
     request = partial(client.add, options=options, default_name=name_for(sources), now=now)
-    intake = send_list(sources, request, check=lambda ready: check_export(wanted.export, ready, None))
+    intake = send_list(
+        sources, request, encoding=encoding, check=lambda ready: check_export(wanted.export, ready, None)
+    )
     task = intake["task"]
     try:
         check_export(wanted.export, task["options"], task["input_columns"])
