@@ -6,6 +6,7 @@ import shutil
 import psutil
 import pytest
 
+from scraperctl.commands import COMPLETE_VARIABLE, scraperctl
 from scraperctl.completion import script
 from tests.cli.terminal import Terminal
 from tests.support.daemon import BIN, ENV, eventually
@@ -123,7 +124,7 @@ def test_tab_completes_commands_flags_and_task_ids(shared_daemon, site, tmp_path
         pytest.skip(f"needs {shell}")
     task = shared_daemon.add(site.pages(1), stopped=True, name=f"{shell}-nightly")
     other = shared_daemon.add(site.pages(1), stopped=True)
-    (tmp_path / "script").write_text(script(shell))
+    (tmp_path / "script").write_text(script(scraperctl, COMPLETE_VARIABLE, shell))
     command, setup = SHELLS[shell]
     env = {"PATH": f"{BIN}:{ENV['PATH']}", "SCRAPERD_SOCKET": str(shared_daemon.socket), "HOME": str(tmp_path)}
     with Terminal(command, env=env, cwd=tmp_path, width=120, height=50) as terminal:
