@@ -8,7 +8,6 @@ from urllib.parse import urlsplit
 import msgspec
 
 from scraperd.model.limits import MAX_THREADS
-from scraperd.model.result import RESULT_KEYS
 from scraperd.model.settings import text, texts, whole
 from scraperd.model.text import printable
 
@@ -72,15 +71,18 @@ def fields(value: object) -> dict[str, str]:
         bare = name.removesuffix("[]")
         if not re.fullmatch(r"\w([\w .-]*\w)?", bare):
             raise ValueError(f"{name!r} is no name for a field: use letters, digits, _ and -, as in price=css:.price")
-        # `n` is too handy a name to refuse, so its column is called fields.n instead.
-        if (bare in RESULT_KEYS and bare != "n") or bare.startswith(("input.", "fields.")):
-            raise ValueError(f"a field cannot be named {bare}, which is a column of every result")
         if bare in found or f"{bare}[]" in found:
             raise ValueError(f"the field {bare} is given twice")
         if not isinstance(spec, str) or not spec:
             raise ValueError(f"the field {bare} needs a SPEC, such as css:h1")
         found[name] = text(spec)
     return found
+
+
+def names(value: object) -> tuple[str, ...]:
+    """Of fields or columns, one by one or with commas between them."""
+    found = (name.strip().removesuffix("[]") for given in texts(value) for name in given.split(","))
+    return tuple(dict.fromkeys(filter(None, found)))
 
 
 def _pairs(value: object, separator: str, form: str) -> Iterator[tuple[str, object]]:

@@ -11,7 +11,7 @@ from scraperd.model import option_values as values
 from scraperd.model.errors import BadInput, suggestion
 from scraperd.model.limits import MAX_BODY_BYTES, MAX_PER_HOST, MIB
 from scraperd.model.option_values import FileText
-from scraperd.model.settings import Setting, checked, declarations, duration, one_of, size, switch, text, whole
+from scraperd.model.settings import Setting, checked, declarations, duration, one_of, size, switch, text, texts, whole
 from scraperd.model.text import HIDDEN, without_password
 
 DAY = 86400
@@ -66,11 +66,22 @@ class Options(msgspec.Struct, frozen=True, kw_only=True, rename={"source": "from
         values.fields, "NAME=SPEC", "A value to take from each page: the first match, or all with NAME[].",
         flag="--field", repeatable=True)] = {}
     each: Annotated[str | None, Setting(
-        text, "CSS", "Take the fields once for each matching element, into items.")] = None
+        text, "CSS|SPEC", "Take the fields once for each matching element or JSON value, into items.")] = None
+    table: Annotated[str | None, Setting(
+        text, "CSS", "Take an item from each row of these tables, keyed by their headers.")] = None
+    require: Annotated[tuple[str, ...], Setting(
+        values.names, "NAME", "Fail a page where this field is empty, as missing.", repeatable=True)] = ()
+    optional: Annotated[tuple[str, ...], Setting(
+        values.names, "NAME", "Let this field, or title, be empty on every page.", repeatable=True)] = ()
+    fail_if: Annotated[tuple[str, ...], Setting(
+        texts, "SPEC", "Fail a page where this finds anything, as unwanted.", repeatable=True)] = ()
     depth: Annotated[int | None, Setting(
         whole(0, 10**9), "N", "Follow links this many steps from a listed URL.")] = None
     links: Annotated[str | None, Setting(
-        text, "CSS", "Follow the href, else the src, of these elements.", "a[href] without nofollow")] = None
+        text, "CSS|SPEC", "Follow these URLs, or the href, else the src, of these elements.",
+        "links and frames without nofollow")] = None
+    next: Annotated[str | None, Setting(
+        text, "SPEC|rel", "Go on to this next page. With rel, the one that a Link header or rel=next names.")] = None
     scope: Annotated[Literal["host", "domain", "any"], Setting(
         one_of(*SCOPES), "host|domain|any", "Where followed links may lead.", choices=SCOPES)] = "host"
     include: Annotated[tuple[str, ...], Setting(
@@ -144,8 +155,8 @@ def apply_options(base: Options, *layers: Mapping[str, Any], unset: Iterable[str
             raise BadInput(f"unknown option {key}.{suggestion(key, known)}")
         del current[key]
     options = Options(**{known[key].attribute: value for key, value in merge_options(current, *layers).items()})
-    if options.each and not options.fields:
-        raise BadInput("--each needs a --field to take from each element")
+    if options.each and options.table:
+        raise BadInput("--each and --table cannot go together, since each gives the page's items")
     if options.outside and not options.follows_links:
         raise BadInput("--outside needs --depth or --links to find links with")
     return options

@@ -63,7 +63,7 @@ def test_durations_and_sizes_take_units():
         {"name": "123"},
         {"name": "a\x1bb"},
         {"headers": ["X-A: b\r\nX-C: d"]},
-        {"fields": ["title=css:h1"]},
+        {"fields": ["a b!=css:h1"]},
         {"fields": ["a=css:h1", "a[]=css:h2"]},
         {"include": "("},
         {"url_template": "https://example.com/"},
