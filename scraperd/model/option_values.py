@@ -2,8 +2,6 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from typing import NamedTuple
-from urllib.parse import urlsplit
 
 import msgspec
 
@@ -11,24 +9,12 @@ from scraperd.model.limits import MAX_THREADS
 from scraperd.model.settings import text, texts, whole
 from scraperd.model.text import printable
 
-PROXY_SCHEMES = ("http", "https", "socks5", "socks5h")
-
 
 class FileText(msgspec.Struct, frozen=True):
     """A file that an option names, read by whoever named it: the daemon opens no path that a client gives."""
 
     name: str
     text: str
-
-
-class FileCookie(NamedTuple):
-    domain: str  # in lower case, with no leading dot
-    subdomains: bool
-    path: str
-    secure: bool
-    expires: int  # 0: with the session
-    name: str
-    value: str
 
 
 def task_name(value: object) -> str:
@@ -117,72 +103,16 @@ def source(value: object) -> str:
     return reference
 
 
-def proxy(value: object) -> str:
-    """A proxy's URL. With no scheme, it is http."""
-    url = text(value).strip()
-    url = url if "://" in url else f"http://{url}"
-    try:
-        parts = urlsplit(url)
-        valid = parts.scheme in PROXY_SCHEMES and parts.hostname and parts.port != 0 and not re.search(r"\s", url)
-    except ValueError:
-        valid = False
-    if not valid:
-        raise ValueError(f"expected SCHEME://[USER:PASSWORD@]HOST[:PORT], the scheme one of {', '.join(PROXY_SCHEMES)}")
-    return url
-
-
-def proxies_in(file: FileText) -> list[str]:
-    found = []
-    for number, line in _lines(file):
-        try:
-            found.append(proxy(line))
-        except ValueError as error:
-            raise ValueError(f"{file.name}, line {number}: {error}") from None
-    return found
-
-
-def cookies_in(file: FileText) -> list[FileCookie]:
-    found = []
-    for number, line in _lines(FileText(file.name, re.sub("(?m)^#HttpOnly_", "", file.text))):
-        cells = line.split("\t") if "\t" in line else line.split(maxsplit=6)
-        if len(cells) not in (6, 7) or not re.fullmatch(r"-?[0-9]{0,20}(\.[0-9]*)?", cells[4]):
-            raise ValueError(f"{file.name}, line {number}: expected the seven columns of a cookies.txt")
-        domain, subdomains, path, secure, expires, name, value = [*cells, ""][:7]
-        found.append(
-            FileCookie(
-                domain.lower().lstrip("."),
-                subdomains.upper() == "TRUE" or domain.startswith("."),
-                path or "/",
-                secure.upper() == "TRUE",
-                int(expires.partition(".")[0].partition("-")[0] or 0),
-                header_value(name),
-                header_value(value),
-            )
-        )
-    return found
-
-
-def _lines(file: FileText) -> Iterator[tuple[int, str]]:
+def lines_of(file: FileText) -> Iterator[tuple[int, str]]:
     for number, line in enumerate(file.text.splitlines(), 1):
         if (line := line.strip()) and not line.startswith("#"):
             yield number, line
 
 
-def cookies_file(value: object) -> FileText:
-    cookies_in(file := _file(value))
-    return file
-
-
-def proxies_file(value: object) -> FileText:
-    if not proxies_in(file := _file(value)):
-        raise ValueError(f"{file.name} holds no proxy")
-    return file
-
-
 def certificates_file(value: object) -> FileText:
     import ssl  # slow to import, and rarely needed by the client
 
-    file = _file(value)
+    file = file_text(value)
     # Only the certificates are kept: a private key in the same file has no place in the store.
     pem = "\n".join(re.findall(r"-----BEGIN CERTIFICATE-----[^-]*-----END CERTIFICATE-----", file.text))
     try:
@@ -192,7 +122,7 @@ def certificates_file(value: object) -> FileText:
     return FileText(file.name, pem)
 
 
-def _file(value: object) -> FileText:
+def file_text(value: object) -> FileText:
     try:
         return value if isinstance(value, FileText) else msgspec.convert(value, FileText)
     except msgspec.ValidationError:

@@ -8,9 +8,11 @@ import msgspec
 
 from scraperd import __version__
 from scraperd.model import option_values as values
+from scraperd.model.cookie_files import cookies_file
 from scraperd.model.errors import BadInput, suggestion
 from scraperd.model.limits import MAX_BODY_BYTES, MAX_PER_HOST, MIB
 from scraperd.model.option_values import FileText
+from scraperd.model.proxy_lists import proxies_file, proxy_url
 from scraperd.model.settings import Setting, checked, declarations, duration, one_of, size, switch, text, texts, whole
 from scraperd.model.text import HIDDEN, without_password
 
@@ -49,11 +51,11 @@ class Options(msgspec.Struct, frozen=True, kw_only=True, rename={"source": "from
         values.header_value, "TEXT", "The User-Agent. robots.txt is matched on its product token.",
         "scraperd/VERSION")] = f"scraperd/{__version__}"
     cookies: Annotated[FileText | None, Setting(
-        values.cookies_file, "FILE", "Cookies to send, in a cookies.txt.")] = None
+        cookies_file, "FILE", "Cookies to send, in a cookies.txt.")] = None
     proxy: Annotated[str | None, Setting(
-        values.proxy, "URL", "An http, https, socks5 or socks5h proxy.", "the daemon's proxy variables")] = None
+        proxy_url, "URL", "An http, https, socks5 or socks5h proxy.", "the daemon's proxy variables")] = None
     proxies: Annotated[FileText | None, Setting(
-        values.proxies_file, "FILE", "Proxies to use in rotation, one on each line.")] = None
+        proxies_file, "FILE", "Proxies to use in rotation, one on each line.")] = None
     ca_file: Annotated[FileText | None, Setting(
         values.certificates_file, "FILE", "Further certificates to trust, as PEM.")] = None
     insecure: Annotated[bool, Setting(

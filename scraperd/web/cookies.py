@@ -1,8 +1,8 @@
-"""The cookies of one chain of redirects, and those of a task's cookies.txt (RFC 6265)."""
+"""The cookies of one chain of redirects (RFC 6265)."""
 
 import re
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from functools import cache
 from typing import NamedTuple
 
@@ -10,7 +10,6 @@ import msgspec
 from publicsuffixlist import PublicSuffixList
 
 from scraperd.model.limits import KIB
-from scraperd.model.option_values import FileCookie
 from scraperd.model.urls import Url
 from scraperd.web.dates import parse_date
 from scraperd.web.net.addresses import known_addresses
@@ -34,26 +33,11 @@ class Cookie(NamedTuple):
     def goes_to(self, url: Url, now: float) -> bool:
         path = url.target.partition("?")[0]
         return (
-            (url.host == self.domain or (self.subdomains and self.domain in _domains(url.host)))
+            (url.host == self.domain or (self.subdomains and self.domain in domains_of(url.host)))
             and (path == self.path or path.startswith(self.path.removesuffix("/") + "/"))
             and (url.scheme == "https" or not self.secure)
             and (self.expires is None or self.expires > now)
         )
-
-
-class FileCookies:
-    """A cookies.txt by domain, since one saved from a browser holds thousands."""
-
-    def __init__(self, cookies: Iterable[FileCookie]) -> None:
-        self._by_domain: dict[str, list[Cookie]] = {}
-        for domain, subdomains, path, secure, expires, name, value in cookies:
-            cookie = Cookie(name.encode(), domain, path, value.encode(), subdomains, secure, expires or None)
-            self._by_domain.setdefault(domain, []).append(cookie)
-
-    def of(self, home: Url) -> list[Cookie]:
-        """Only the listed URL's own: a redirect elsewhere must not act in the user's name there."""
-        found = (cookie for domain in _domains(home.host) for cookie in self._by_domain.get(domain, ()))
-        return [cookie for cookie in found if cookie.subdomains or cookie.domain == home.host]
 
 
 class Jar:
@@ -98,7 +82,7 @@ def _size(cookie: Cookie) -> int:
     return len(cookie.name) + len(cookie.domain) + len(cookie.path) + len(cookie.value)
 
 
-def _domains(host: str) -> list[str]:
+def domains_of(host: str) -> list[str]:
     """The host, and each domain above it."""
     if host[-1] in "]0123456789" and known_addresses(host):
         return [host]
@@ -121,7 +105,7 @@ def _parse(line: str, url: Url) -> Cookie | None:
     if secure and url.scheme != "https":
         return None
     domain = attributes.get("domain", "").lower().removeprefix(".")
-    if domain and domain != url.host and (domain not in _domains(url.host) or _suffixes().is_public(domain)):
+    if domain and domain != url.host and (domain not in domains_of(url.host) or _suffixes().is_public(domain)):
         return None
     path = attributes.get("path", "")
     if not path.startswith("/"):

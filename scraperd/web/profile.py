@@ -5,11 +5,12 @@ from functools import cached_property
 
 from gevent.ssl import SSLContext
 
-from scraperd.model.option_values import cookies_in
+from scraperd.model.cookie_files import cookies_in
 from scraperd.model.options import Options, is_credential
 from scraperd.model.urls import Url
-from scraperd.web.cookies import FileCookies, Jar
+from scraperd.web.cookies import Jar
 from scraperd.web.decoding import ACCEPT_ENCODING
+from scraperd.web.file_cookies import FileCookies
 from scraperd.web.net.proxies import Proxies, basic
 from scraperd.web.net.tls import shared_context
 from scraperd.web.request import Request

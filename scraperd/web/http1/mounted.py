@@ -14,9 +14,10 @@ from requests import exceptions
 from requests.cookies import extract_cookies_to_jar
 from requests.utils import get_encoding_from_headers, select_proxy
 
-from scraperd.model import option_values
 from scraperd.model.errors import FetchError, NotTried
+from scraperd.model.option_values import FileText
 from scraperd.model.options import Options
+from scraperd.model.proxy_lists import proxy_url
 from scraperd.web.decoding import Undecodable
 from scraperd.web.http1.dialer import SlowToConnect
 from scraperd.web.profile import Profile
@@ -45,10 +46,10 @@ def terms_of(
 @lru_cache(8)
 def _profile(verify: bool | str, proxy: str | None) -> Profile:
     try:
-        proxy = option_values.proxy(proxy) if proxy else None
+        proxy = proxy_url(proxy) if proxy else None
     except ValueError as error:
         raise exceptions.InvalidProxyURL(str(error)) from None
-    ca_file = None if isinstance(verify, bool) else option_values.FileText(verify, Path(verify).read_text("utf-8"))
+    ca_file = None if isinstance(verify, bool) else FileText(verify, Path(verify).read_text("utf-8"))
     # With no environment, since the Session has read that already.
     return Profile(Options(proxy=proxy, ca_file=ca_file, insecure=not verify), {})
 

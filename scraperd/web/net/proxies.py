@@ -9,9 +9,9 @@ from urllib.parse import unquote_to_bytes, urlsplit
 from requests import PreparedRequest
 from requests.auth import HTTPBasicAuth
 
-from scraperd.model import option_values
 from scraperd.model.errors import FetchError, NotTried
 from scraperd.model.options import Options
+from scraperd.model.proxy_lists import proxies_in, proxy_url
 from scraperd.model.urls import Url, parse_url
 from scraperd.web.net.addresses import known_addresses
 
@@ -95,7 +95,7 @@ class Proxies:
         self._exempt_names: set[str] = set()
         self._exempt_networks: list[IPv4Network | IPv6Network] = []
         urls = [options.proxy] if options.proxy else []
-        urls += option_values.proxies_in(options.proxies) if options.proxies else []
+        urls += proxies_in(options.proxies) if options.proxies else []
         if urls:
             self._by_scheme = dict.fromkeys(_DEFAULT_PORTS, Rotation(urls))
         else:
@@ -116,7 +116,7 @@ class Proxies:
         for scheme in _DEFAULT_PORTS:
             if name := next(filter(variable, (f"{scheme}_proxy", "all_proxy")), None):
                 try:
-                    self._by_scheme[scheme] = Rotation([option_values.proxy(variable(name))])
+                    self._by_scheme[scheme] = Rotation([proxy_url(variable(name))])
                 except ValueError as error:
                     self._by_scheme[scheme] = f"{name} in the daemon's environment is wrong: {error}"
         for entry in variable("no_proxy").lower().replace(",", " ").split():
