@@ -8,6 +8,7 @@ import click
 
 from scraperd.model.errors import ScraperdError
 from scraperd.protocol.daemon_flags import command
+from scraperd.store import sqlite
 from scraperd.supervisor import startup
 from scraperd.supervisor.configuration import ConfigFile
 from scraperd.supervisor.daemon import Daemon
@@ -31,6 +32,7 @@ def main() -> None:
 
 def _run(flags: dict[str, Any]) -> int:
     log.set_up(quiet=flags["quiet"], verbose=flags["verbose"])
+    sqlite.check_library()
     file = ConfigFile(flags["config"])
     startup.check_store(file)
     if flags["check"]:

@@ -75,7 +75,9 @@ class Tx:
     def _execute(self, name: str, parameters: dict[str, object]) -> Cursor:
         if isinstance(batch := parameters.get("batch"), list):
             parameters["batch"] = as_json(batch)
-        return self.connection.execute(self.queries[name], parameters)
+        for statement in self.queries[name].split(";\n"):
+            cursor = self.connection.execute(statement, parameters)
+        return cursor
 
 
 @cache

@@ -1,7 +1,8 @@
 """Reads the named queries and the numbered migrations from the .sql files.
 
-A query starts at `-- name: NAME`. Two more headers let one statement do the work of many, which matters because
-a thread that returns to Python for each row must fight the hub for the GIL each time:
+A query starts at `-- name: NAME`. If it has several statements, the last gives its rows. All must run on SQLite 3.34,
+which lacks RETURNING, `->>`, MATERIALIZED, RIGHT JOIN and STRICT. Two more headers let one statement do the work of
+many, which matters because a thread that returns to Python for each row must fight the hub for the GIL each time:
 
 `-- batch: COLUMN TYPE, …`  The table `batch` holds the rows of the parameter `batch`, a JSON array of arrays.
 `-- packed`                 The column `item` is JSON text, and all of its values come back joined by commas.

@@ -13,9 +13,19 @@ from scraperd.store.base import Access, Store, Tx, in_thread
 from scraperd.store.queries import load_migrations, load_queries
 
 FILE_NAME = "scraperd.db"
+_OLDEST_SQLITE = (3, 34)  # RHEL 9 and Debian 11
 _APPLICATION_ID = int.from_bytes(b"scrd")
 _CHECK_WHOLE_BELOW = 100 * 10**6  # bytes; reading all of a larger store would hold up every start
 _RESTORE = "It was left untouched. Restore a backup in its place, or move it away to start afresh."
+
+
+def check_library() -> None:
+    """A node on PostgreSQL needs SQLite too, to sort lists."""
+    if sqlite3.sqlite_version_info < _OLDEST_SQLITE:
+        raise Refused(
+            f"scraperd needs SQLite {'.'.join(map(str, _OLDEST_SQLITE))} or newer, and this Python uses "
+            f"{sqlite3.sqlite_version}. Upgrade the system's SQLite, or use a Python that has its own."
+        )
 
 
 @contextmanager

@@ -7,10 +7,12 @@ SELECT revision, slots, default_slots, worked_at, quiet_at FROM queue;
 UPDATE queue SET revision = revision + 1;
 
 -- name: next_id
-UPDATE queue SET last_id = last_id + 1 RETURNING last_id;
+UPDATE queue SET last_id = last_id + 1;
+SELECT last_id FROM queue;
 
 -- name: next_serial
-UPDATE queue SET last_serial = last_serial + 1 RETURNING last_serial;
+UPDATE queue SET last_serial = last_serial + 1;
+SELECT last_serial FROM queue;
 
 -- name: set_slots
 UPDATE queue SET slots = :slots;
