@@ -1,0 +1,1 @@
+"""Numbers and dates, read from text as people write them in their languages."""
