@@ -33,6 +33,7 @@ class Page:
     links: list[str] = field(default_factory=list)  # absolute, unless they do not parse
     nofollow: int = 0  # links that the page asks crawlers to leave
     sitemaps: list[str] = field(default_factory=list)  # those that a sitemap index lists
+    detail: str | None = None  # what could not be read, of a page that is ok all the same
 
 
 class Reader(Protocol):
