@@ -9,7 +9,8 @@ from scraperd.page.quantities.time_zones import leading_zone
 _CLOCK = re.compile(
     r"""(?<![\d:+])(?P<hour>\d\d?)
     (?: (?P<mark>[:.]|\ ?h\ ?|\ ?[時时点點시]\ ?) (?P<minute>\d\d|\d(?=[分분]))
-        (?: (?:[:.]|[分분]\ ?|\ min\ ) (?P<second>\d\d|\d(?=[秒초])) (?:[.,](?P<fraction>\d{1,9}))? )? (?:[分분秒초]|\ s\b)?
+        (?: (?:[:.]|[分분]\ ?|\ min\ ) (?P<second>\d\d|\d(?=[秒초]))
+            (?:[.,](?P<fraction>\d{1,9}))? )? (?:[分분秒초]|\ s\b)?
     )? (?!\d|[:./]\d)""",
     re.VERBOSE,
 )
