@@ -6,7 +6,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple, Protocol, Self
 
 import gevent
-from requests.utils import parse_header_links
 
 from scraperd.model.content_type import parse_content_type
 from scraperd.model.errors import FetchError
@@ -15,11 +14,11 @@ from scraperd.model.text import printable, without_password
 from scraperd.model.urls import Url, parse_url
 from scraperd.web.dates import parse_date
 from scraperd.web.decoding import gunzipped
+from scraperd.web.link_header import relations_in
 
 REDIRECTS = frozenset((301, 302, 303, 307, 308))
 
 _STEPS_PER_TURN = 16
-_LINK_TARGET = re.compile("<[^<>]*>")
 _NOT_ASCII = re.compile("[\x80-\xff]")
 
 
@@ -99,13 +98,9 @@ class Response:
     @property
     def links(self) -> dict[str, str]:
         """The first target in the Link headers for each relation, such as "next". A target may be relative."""
-        # requests would end a target at a semicolon, so that is hidden as NUL, which no header holds.
-        header = _LINK_TARGET.sub(lambda target: target[0].replace(";", "\0"), ", ".join(self.values("link")))
         targets: dict[str, str] = {}
-        for link in parse_header_links(header):
-            relations = next((value for name, value in link.items() if name.lower() == "rel"), "")
-            target = _escaped(link["url"].replace("\0", ";"))
-            for relation in relations.lower().split():
+        for header in self.values("link"):
+            for relation, target in relations_in(_escaped(header)):
                 targets.setdefault(relation, target)
         return targets
 
