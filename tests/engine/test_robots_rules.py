@@ -1,9 +1,11 @@
+import re
 import tracemalloc
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from scraperd.engine.robots import paths
 from scraperd.engine.robots.rules import Rules, product_token
 from scraperd.model.limits import MAX_CRAWL_DELAY, MAX_ROBOTS_BYTES
 from scraperd.model.urls import parse_url
@@ -58,6 +60,23 @@ def test_our_groups_are_merged_and_replace_the_general_one():
         (b"Disallow: /*.pdf$", "/a/b.pdf", False),
         (b"Disallow: /*.pdf$", "/a/b.pdf?c", True),
         (b"Disallow: /*?", "/a?", False),
+        (b"Allow: /*?p=\nDisallow: /admin/", "/admin/?p=2", False),
+        (b"Allow: /%61%62\nDisallow: /abc", "/abc", False),
+        (b"Disallow: /*?", "/Who%3F", True),
+        (b"Disallow: /*&", "/AT%26T", True),
+        (b"Disallow: /a/b", "/a%2Fb", True),
+        (b"Disallow: /a%2fb", "/a%2Fb", False),
+        (b"Disallow: /%E2%F5", "/%EA%ED", True),
+        (b"Disallow: /a%2A", "/a*", False),
+        (b"Disallow: /a%2A", "/ab", True),
+        (b"Disallow: /a%24", "/a$b", False),
+        (b"Disallow: /a$b", "/a$b", False),
+        (b"Disallow: /a b?c='", "/a b?c='", False),
+        (b"Disallow: /?u=http://a", "/?u=http%3A%2F%2Fa", False),
+        (b"Disallow: /*//", "/?u=http%3A%2F%2Fa", True),
+        (b"Disallow: /*//", "/?u=http://a", False),
+        (b"Disallow: /ab*b$", "/ab", True),
+        (b"Disallow: /a*$", "/ab", False),
         (b"Disallow: /a", "/A", True),
         (b"Disallow: /a", "//b/a", True),
         (b"Disallow: /%7Ea", "/~a", False),
@@ -126,3 +145,20 @@ def test_no_file_breaks_the_reader(parts):
     rules = Rules(ALL + b"".join(parts))
     assert rules.allows(parse_url("http://a.test/%/[?*$"), "FooBot") in (True, False)
     assert 0 <= rules.crawl_delay("FooBot") <= MAX_CRAWL_DELAY
+
+
+@given(st.text("ab*", max_size=7), st.sampled_from(["", "$"]), st.text("ab", max_size=7))
+def test_wildcards_match_as_a_regular_expression_would(pattern, end, path):
+    matches = re.match(pattern.replace("*", ".*") + end, path)
+    assert allows(ALL + f"Disallow: /{pattern}{end}".encode(), f"/{path}") == (not matches)
+
+
+def test_many_wildcards_are_matched_without_going_back():
+    assert allows(ALL + b"Disallow: /" + b"*a" * 500 + b"*b", "/" + "a" * 2000)
+
+
+def test_rules_that_take_too_long_forbid_the_url(monkeypatch):
+    body = ALL + b"".join(b"Disallow: /*%d\n" % n for n in range(100))
+    assert allows(body)
+    monkeypatch.setattr(paths, "MAX_MATCH_SECONDS", -1)
+    assert not allows(body)

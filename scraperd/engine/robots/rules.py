@@ -1,15 +1,10 @@
-"""The rules of one robots.txt (RFC 9309).
-
-Protego matches the paths. The groups are chosen here, because Protego lets "foo" match FooBot, loses the first group
-to a byte order mark, and takes time in proportion to a group's agents times its rules.
-"""
+"""Reads a robots.txt (RFC 9309), and chooses the groups that apply to a user agent."""
 
 import re
 from functools import lru_cache
 from typing import NamedTuple
 
-from protego import Protego
-
+from scraperd.engine.robots.paths import Paths
 from scraperd.model.limits import MAX_CRAWL_DELAY, MAX_ROBOTS_BYTES
 from scraperd.model.urls import Url
 
@@ -24,19 +19,19 @@ _ROBOT = re.compile(
     r"compatible; *(?!msie|konqueror)([\w-]+)|(?<![\w./-])([\w-]*(?:bot|crawler|spider)[\w-]*)(?![\w.@-])"
 )
 _SECONDS = re.compile(rb"(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?")
-_NOT_PLAIN = re.compile(rb"[^ -~]")
-_BYTES_PER_RULE = 300  # as Protego holds it
+_BYTES_PER_RULE = 300  # as Paths holds it
+_BYTES_PER_WILDCARD = 50
 _MAX_AGENTS = 4
 
 
 class _Group(NamedTuple):
     agents: set[str]
-    rules: list[bytes]
+    rules: list[tuple[bool, bytes]]
     delays: list[float]
 
 
 class _Verdicts(NamedTuple):
-    paths: Protego | None
+    paths: Paths | None
     delay: float
 
 
@@ -66,7 +61,7 @@ class Rules:
 
     def allows(self, url: Url, user_agent: str) -> bool:
         paths = self._verdicts(user_agent).paths
-        return paths is None or paths.can_fetch("http://host" + url.target, "*")
+        return paths is None or paths.allow(url.target)
 
     def crawl_delay(self, user_agent: str) -> float:
         return self._verdicts(user_agent).delay
@@ -92,18 +87,17 @@ class Rules:
             elif group and kind == "delay":
                 group.delays.append(float(seconds[0]) if (seconds := _SECONDS.match(value)) else 0.0)
             elif group:
-                path = _NOT_PLAIN.sub(lambda byte: b"%%%02X" % ord(byte[0]), value)
-                group.rules.append((b"allow: " if kind == "allow" else b"disallow: ") + path)
-                self.size += _BYTES_PER_RULE + 2 * len(path)
+                group.rules.append((kind == "allow", value))
+                self.size += _BYTES_PER_RULE + _BYTES_PER_WILDCARD * value.count(b"*") + 2 * len(value)
 
     def _verdicts(self, user_agent: str) -> _Verdicts:
         if not self._groups:
             return _UNRESTRICTED
         if (verdicts := self._by_agent.get(user_agent)) is None:
             groups = self._groups_of(product_token(user_agent)) or self._groups_of("*")
-            rules = b"\n".join(rule for group in groups for rule in group.rules).decode()
+            rules = [rule for group in groups for rule in group.rules]
             delay = max((delay for group in groups for delay in group.delays), default=0.0)
-            paths = Protego.parse(f"user-agent: *\n{rules}") if rules else None
+            paths = Paths(rules) if rules else None
             if len(self._by_agent) >= _MAX_AGENTS:
                 self._by_agent.clear()
             verdicts = self._by_agent[user_agent] = _Verdicts(paths, min(delay, MAX_CRAWL_DELAY))
