@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
+from scraperd.model.batches import batches
 from scraperd.model.errors import BadInput
 
 Row = str | tuple[str, dict[str, Any]]  # a URL, or a URL and the other columns of its row
@@ -18,19 +19,12 @@ def list_frames(rows: Rows, options: dict[str, Any]) -> Iterator[dict[str, Any]]
     if isinstance(rows, str):
         raise BadInput("expected a list of URLs, not one text")
     encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), default=str).encode
-    batch: list[str | tuple[str, str]] = []
-    chars = 0
-    for row in rows(options) if callable(rows) else rows:
-        if isinstance(row, str):
-            batch.append(row)
-            chars += len(row)
-        else:
-            columns = encode(row[1])
-            batch.append((row[0], columns))
-            chars += len(row[0]) + len(columns)
-        if len(batch) >= _FRAME_ROWS or chars >= _FRAME_CHARS:
-            yield {"rows": batch}
-            batch, chars = [], 0
-    if batch:
+    given = rows(options) if callable(rows) else rows
+    encoded = (row if isinstance(row, str) else (row[0], encode(row[1])) for row in given)
+    for batch in batches(encoded, _chars, _FRAME_ROWS, _FRAME_CHARS):
         yield {"rows": batch}
     yield {"end": True}
+
+
+def _chars(row: str | tuple[str, str]) -> int:
+    return len(row) if isinstance(row, str) else len(row[0]) + len(row[1])

@@ -72,6 +72,10 @@ class Tx:
         items: list[T] = _list_decoder(kind).decode(self.json(name, **parameters))  # type: ignore[arg-type]
         return items
 
+    def fitting(self, sizes: str, limit: int, /, **parameters: object) -> int:
+        """`limit`, or less if that many of the rows that the query `sizes` measures would overfill a batch."""
+        return self.value(sizes, limit=limit, **parameters) or limit
+
     def _execute(self, name: str, parameters: dict[str, object]) -> Cursor:
         if isinstance(batch := parameters.get("batch"), list):
             parameters["batch"] = as_json(batch)

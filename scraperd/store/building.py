@@ -5,6 +5,7 @@ from typing import Any
 
 import msgspec
 
+from scraperd.model.column_names import ColumnNames
 from scraperd.model.errors import BadInput, Refused, Unavailable, suggestion
 from scraperd.model.joiner import Joiner, listed_joiner
 from scraperd.model.options import Options
@@ -44,6 +45,7 @@ def listed_part(tx: Tx, source: int, after: int, limit: int) -> tuple[int, list[
     """The last n that was read, or 0 at the end, and those URLs up to it that no crawl found."""
     if task := records.load(tx, source):
         records.check_understood(task, "copy")
+    limit = tx.fitting("url_sizes", limit, task=source, after=after)
     rows = tx.items("listed_urls", tuple[int, Entry, Any], task=source, after=after, limit=limit)
     return rows[-1][0] if rows else 0, [rejoiner(entry, columns) for _, entry, columns in rows if not entry.trail]
 
@@ -56,6 +58,7 @@ def copy_kept_part(tx: Tx, task: Task, source: int, after: int, limit: int) -> l
     """Copies URLs with their kept pages, for an offline task, and returns their numbers."""
     _check_still_ours(tx, task)
     records.check_understood(records.find(tx, source), "copy")
+    limit = tx.fitting("kept_sizes", limit, task=source, after=after)
     if numbers := tx.items("numbers", int, task=source, after=after, limit=limit):
         for query in ("copy_urls", "copy_pages"):
             tx.run(query, task=task.id, source=source, after=after, until=numbers[-1])
@@ -106,7 +109,9 @@ def hand_over(tx: Tx, staged: Task, target: int, who: str, revise: queue.Revise 
     """Promises a staged list to a task: after its URLs, or, as part of an edit, in place of the pending ones."""
     _check_still_ours(tx, staged)
     task = queue.edit(tx, target, revise, who) if revise else queue.unfinished(tx, target, "append to")
-    task.input_columns = list(dict.fromkeys([*task.input_columns, *staged.input_columns]))
+    names = ColumnNames()
+    names.add([*task.input_columns, *staged.input_columns])
+    task.input_columns = list(names.known)
     what = "replaced the pending URLs with" if revise else "appended"
     records.log(tx, task, "edit", f"{what} a list of {staged.total}", who)
     if revise:

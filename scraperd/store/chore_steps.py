@@ -6,6 +6,7 @@ from typing import Any
 
 import msgspec
 
+from scraperd.model.batches import BATCH_BYTES
 from scraperd.model.joiner import Joiner, listed_joiner
 from scraperd.model.result import Entry
 from scraperd.model.task import Task
@@ -82,6 +83,7 @@ def _append(tx: Tx, task: Task, chore: Chore, limit: int) -> bool:
 
 def _replace(tx: Tx, task: Task, chore: Chore, limit: int) -> bool:
     """Forgets the pending URLs as if they had never joined, and then turns into an append."""
+    limit = tx.fitting("pending_sizes", limit, task=task.id)
     rows = tx.items("some_pending", tuple[int, int, int, Entry, Any], task=task.id, limit=limit)
     tx.run("drop_pending", task=task.id, batch=[row[:2] for row in rows])
     for query in ("drop_urls", "drop_pages"):
@@ -105,6 +107,7 @@ def _chain(tx: Tx, task: Task, chore: Chore, limit: int) -> bool:
         records.log(tx, task, "edit", f"took {counted(chore.changed, 'URL')} from task {chore.source}")
         return False
     joiners: list[Joiner] = []
+    room = BATCH_BYTES  # a template or a long base makes URLs far larger than the values that they come from
     for count, row in enumerate(rows, 1):
         chore.reach = 2 * count
         page = row.result.final_url or row.entry.url
@@ -114,7 +117,9 @@ def _chain(tx: Tx, task: Task, chore: Chore, limit: int) -> bool:
             chore.within += 1
             url = fill_template(template, value) if template else value if field == "url" else _absolute(value, page)
             joiners.append(listed_joiner(url, public=row.result.public and not template))
-        if len(joiners) == CHAINED_PER_STEP:
+            if (room := room - len(joiners[-1].entry)) <= 0:
+                break
+        if room <= 0 or len(joiners) == CHAINED_PER_STEP:
             break
         chore.after, chore.within = row.n, 0
     chore.changed += len(joining.join(tx, task, joiners))

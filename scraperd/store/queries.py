@@ -6,14 +6,27 @@ many, which matters because a thread that returns to Python for each row must fi
 
 `-- batch: COLUMN TYPE, …`  The table `batch` holds the rows of the parameter `batch`, a JSON array of arrays.
 `-- packed`                 The column `item` is JSON text, and all of its values come back joined by commas.
+
+`-- sizes` marks a query whose column `size` has the bytes of each of the next `:limit` rows. It comes back as
+the number of the row that fills the batch, if one does, and no row after that one is read.
 """
 
 import re
 from importlib.resources import files
 from typing import Literal
 
+from scraperd.model.batches import BATCH_BYTES
+
 Dialect = Literal["sqlite", "postgres"]
 _FOLDER = files("scraperd.store") / "sql"
+# The running sum is the dear part, and the LIMIT skips it unless some row takes more than its share.
+_FILLING_ROW = """
+SELECT taken FROM (
+    SELECT count(*) OVER so_far AS taken, sum(size) OVER so_far AS used FROM ({sizes}) AS sizes
+    WINDOW so_far AS (ROWS UNBOUNDED PRECEDING)
+) AS running WHERE used >= {room}
+LIMIT CASE WHEN EXISTS (SELECT 1 FROM ({sizes}) AS sizes WHERE size > {room} / :limit) THEN 1 ELSE 0 END
+"""
 
 
 def load_queries(dialect: Dialect, *names: str) -> dict[str, str]:
@@ -35,7 +48,11 @@ def _expand(body: str, dialect: Dialect) -> str:
         sql = sql.replace("FROM batch", f"FROM ({_batch_table(header[1], dialect)}) AS batch")
     if re.search(r"(?m)^-- packed$", body):
         sql = f"SELECT group_concat(item) FROM ({sql}) AS packed"
-    if dialect == "postgres":
+    if re.search(r"(?m)^-- sizes$", body):
+        sql = _FILLING_ROW.format(sizes=sql, room=BATCH_BYTES)
+    if dialect == "sqlite":
+        sql = re.sub(r"octet_length\((\w+)\)", r"length(CAST(\1 AS BLOB))", sql)
+    else:
         sql = re.sub(r"group_concat\((\w+)\)", r"string_agg(\1, ',')", sql)
         sql = re.sub(r"(?<![:\w]):(\w+)", r"%(\1)s", sql)
     return sql

@@ -1,14 +1,16 @@
-"""Reads results and kept pages, a part at a time."""
+"""Reads results and kept pages, a part at a time. Only a part that is empty marks the end."""
 
 from scraperd.model.result import ResultRow
 from scraperd.store.base import Tx
 
 
 def in_order(tx: Tx, task: int, after: int, limit: int) -> list[ResultRow]:
+    limit = tx.fitting("result_sizes_in_order", limit, task=task, after=after)
     return tx.items("results_in_order", ResultRow, task=task, after=after, limit=limit)
 
 
 def by_arrival(tx: Tx, task: int, after: int, limit: int) -> list[ResultRow]:
+    limit = tx.fitting("result_sizes_by_arrival", limit, task=task, after=after)
     return tx.items("results_by_arrival", ResultRow, task=task, after=after, limit=limit)
 
 

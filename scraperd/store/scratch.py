@@ -2,7 +2,8 @@
 
 import os
 import sqlite3
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from contextlib import closing
 from itertools import chain
 from pathlib import Path
 from typing import Any, Self, TypeVar
@@ -10,6 +11,7 @@ from typing import Any, Self, TypeVar
 from gevent.threadpool import ThreadPool
 from msgspec.structs import astuple
 
+from scraperd.model.batches import BATCH_BYTES, batches
 from scraperd.model.joiner import Joiner
 from scraperd.model.task import BUSIEST_HOSTS
 from scraperd.model.urls import host_key
@@ -19,20 +21,27 @@ from scraperd.store.sqlite import sqlite_errors
 
 T = TypeVar("T")
 LOADS = ("add_urls", "add_seen", "add_fresh_pending")
+ROWS_PER_TURN = 500
 _QUERIES = load_queries("sqlite", "scratch")
 
 
 def keep_scratch_files_in(folder: Path) -> None:
-    """To be called before SQLite is first used. The usual /tmp is often memory, and too small."""
-    os.environ["SQLITE_TMPDIR"] = str(folder)
+    """For the whole process, and before any other thread uses SQLite. The usual /tmp is often memory, and too small.
+
+    SQLITE_TMPDIR would come too late, since it is read at import. A descriptor's path suits a folder of any name.
+    """
+    fd = os.open(folder, os.O_DIRECTORY)  # open until the process ends
+    with sqlite_errors(folder / "scratch"), closing(sqlite3.connect(":memory:")) as db:
+        db.execute(f"PRAGMA temp_store_directory = '/proc/self/fd/{fd}'")
 
 
 class Scratch:
     """The file has no name, so even a crash leaves nothing behind. A short list never reaches the disk."""
 
     def __init__(self, folder: Path) -> None:
-        self.lines = self.distinct = self.bad = 0
+        self.lines = self.size = self.distinct = self.bad = 0
         self.busiest: dict[int, tuple[str, int]] = {}
+        self._widest = 0
         self._path = folder / "scratch"
         self._pool = ThreadPool(1)
         self._db = sqlite3.connect("", isolation_level=None, check_same_thread=False, cached_statements=4)
@@ -46,32 +55,49 @@ class Scratch:
         self._do(self._db.close)
         self._pool.kill()
 
-    def add(self, joiners: list[Joiner]) -> None:
+    def add(self, joiners: Iterable[Joiner]) -> None:
+        for batch in batches(joiners, _size, ROWS_PER_TURN):
+            self._insert(batch)
+
+    def _insert(self, joiners: list[Joiner]) -> None:
         """One statement takes them all, as values: reading them out of JSON would take twice as long."""
-        if joiners:
-            statement = _QUERIES["add"] + ", (?, ?, ?, ?, ?)" * (len(joiners) - 1)
-            values = [*chain.from_iterable(map(astuple, joiners))]
-            self._do(lambda: self._db.execute(statement, values).close())
+        statement = _QUERIES["add"] + ", (?, ?, ?, ?, ?)" * (len(joiners) - 1)
+        values = [*chain.from_iterable(map(astuple, joiners))]
+        self._do(lambda: self._db.execute(statement, values).close())
+        sizes = [*map(_size, joiners)]
         self.lines += len(joiners)
+        self.size += sum(sizes)
+        self._widest = max(self._widest, *sizes)
 
     def sort(self) -> None:
         self._do(lambda: self._db.executescript(_QUERIES["sort"]))
         [(self.distinct, self.bad)] = self._rows("counts", no_host=host_key(""))
         self.busiest = {host: (name, urls) for host, name, urls in self._rows("busiest", limit=BUSIEST_HOSTS) if name}
 
-    def batch(self, load: str, after: int, count: int) -> Callable[[], str]:
-        """Starts to read that many rows for one of the LOADS. The function waits for them."""
-        rows = self._start_query(load, after=after, until=after + count)
-        return lambda: str(rows()[0][0])
+    def batch(self, load: str, after: int, count: int) -> Callable[[], tuple[int, str]]:
+        """Starts to read up to that many rows for one of the LOADS. The function waits for their end, and for them."""
+
+        def read() -> tuple[int, str]:
+            until = after + count
+            if load == "add_urls" and count * self._widest > BATCH_BYTES:
+                for (fitting,) in self._query("url_sizes", after=after, until=until, limit=count):
+                    until = after + fitting
+            return until, self._query(load, after=after, until=until)[0][0]
+
+        return self._start(read)
 
     def _rows(self, name: str, **parameters: object) -> list[Any]:
-        return self._start_query(name, **parameters)()
+        return self._do(lambda: self._query(name, **parameters))
 
-    def _start_query(self, name: str, **parameters: object) -> Callable[[], list[Any]]:
-        return self._start(lambda: self._db.execute(_QUERIES[name], parameters).fetchall())
+    def _query(self, name: str, **parameters: object) -> list[Any]:
+        return self._db.execute(_QUERIES[name], parameters).fetchall()
 
     def _do(self, work: Callable[[], T]) -> T:
         return self._start(work)()
 
     def _start(self, work: Callable[[], T]) -> Callable[[], T]:
         return start_in_thread(self._pool, sqlite_errors(self._path)(work))
+
+
+def _size(joiner: Joiner) -> int:
+    return len(joiner.entry) + len(joiner.input or "")

@@ -19,6 +19,11 @@ SELECT count(*), count(*) FILTER (WHERE host = :no_host) FROM numbered;
 SELECT host, (SELECT name FROM lines WHERE rowid = (SELECT line FROM numbered WHERE rowid = n)), urls
 FROM (SELECT host, min(n) AS n, count(*) AS urls FROM by_host GROUP BY host ORDER BY urls DESC LIMIT :limit);
 
+-- name: url_sizes
+-- sizes
+SELECT octet_length(entry) + coalesce(octet_length(input), 0) AS size
+FROM numbered CROSS JOIN lines ON lines.rowid = line WHERE numbered.rowid > :after AND numbered.rowid <= :until;
+
 -- Each of these gives a batch for the store's query of the same name.
 
 -- name: add_urls

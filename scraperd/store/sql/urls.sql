@@ -22,6 +22,11 @@ INSERT INTO pending (task, host, ticket, n) SELECT :task, host, n, n FROM batch;
 -- packed
 SELECT (SELECT '"' || key || '"' FROM seen WHERE task = :task AND key = batch.key) AS item FROM batch;
 
+-- name: url_sizes
+-- sizes
+SELECT octet_length(entry) + coalesce(octet_length(input), 0) AS size
+FROM urls WHERE task = :task AND n > :after ORDER BY n LIMIT :limit;
+
 -- name: listed_urls
 -- packed
 SELECT '[' || n || ',' || entry || ',' || coalesce(input, 'null') || ']' AS item
@@ -46,6 +51,12 @@ SELECT (
     FROM pending WHERE task = :task AND host = batch.host AND ticket = batch.ticket
 ) AS item FROM batch;
 
+-- name: pending_sizes
+-- sizes
+SELECT (SELECT octet_length(entry) + coalesce(octet_length(input), 0) FROM urls WHERE task = :task AND n = pending.n)
+    + coalesce((SELECT length(page) FROM pages WHERE task = :task AND n = pending.n), 0) AS size
+FROM pending WHERE task = :task ORDER BY host, ticket LIMIT :limit;
+
 -- name: some_pending
 -- packed
 SELECT '[' || host || ',' || ticket || ',' || n || ','
@@ -56,12 +67,24 @@ FROM pending WHERE task = :task ORDER BY host, ticket LIMIT :limit;
 -- batch: n bigint, arrival bigint, result text
 INSERT INTO results SELECT :task, n, arrival, result FROM batch;
 
+-- name: result_sizes_in_order
+-- sizes
+SELECT (SELECT octet_length(entry) + coalesce(octet_length(input), 0) FROM urls WHERE task = :task AND n = results.n)
+    + octet_length(result) AS size
+FROM results WHERE task = :task AND n > :after ORDER BY n LIMIT :limit;
+
 -- name: results_in_order
 -- packed
 SELECT '[' || n || ',' || arrival || ','
     || (SELECT entry || ',' || coalesce(input, 'null') FROM urls WHERE task = :task AND n = results.n)
     || ',' || result || ']' AS item
 FROM results WHERE task = :task AND n > :after ORDER BY n LIMIT :limit;
+
+-- name: result_sizes_by_arrival
+-- sizes
+SELECT (SELECT octet_length(entry) + coalesce(octet_length(input), 0) FROM urls WHERE task = :task AND n = results.n)
+    + octet_length(result) AS size
+FROM results WHERE task = :task AND arrival > :after AND arrival > 0 ORDER BY arrival LIMIT :limit;
 
 -- name: results_by_arrival
 -- packed
@@ -75,6 +98,12 @@ INSERT INTO pages VALUES (:task, :n, :page) ON CONFLICT (task, n) DO UPDATE SET 
 
 -- name: kept_page
 SELECT n, page FROM pages WHERE task = :task AND n >= :n ORDER BY n LIMIT 1;
+
+-- name: kept_sizes
+-- sizes
+SELECT octet_length(entry) + coalesce(octet_length(input), 0)
+    + coalesce((SELECT length(page) FROM pages WHERE task = :task AND n = urls.n), 0) AS size
+FROM urls WHERE task = :task AND n > :after ORDER BY n LIMIT :limit;
 
 -- name: copy_urls
 INSERT INTO urls SELECT :task, n, entry, input FROM urls WHERE task = :source AND n > :after AND n <= :until;

@@ -5,18 +5,18 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from scraperd.model.errors import Refused
+from scraperd.model.limits import MIB
 from scraperd.model.options import Options
 from scraperd.model.task import Task
 from scraperd.store import building, records
 from scraperd.store.base import Store
-from scraperd.store.scratch import LOADS, Scratch
+from scraperd.store.scratch import LOADS, ROWS_PER_TURN, Scratch
 from scraperd.supervisor.control.caller import Caller
-from scraperd.supervisor.control.receiving import ROWS_PER_TURN
 from scraperd.supervisor.disk import Disk
 from scraperd.supervisor.pacing import Stride
 from scraperd.supervisor.upkeep.janitor import Janitor
 
-SHORT_LIST, FEW_PAGES = 10_000, 100  # these are taken even with less than min_free_disk
+SHORT_LIST, SHORT_LIST_BYTES, FEW_PAGES = 10_000, 16 * MIB, 100  # these are taken even with less than min_free_disk
 
 
 class Loader:
@@ -84,15 +84,15 @@ class Loader:
 
     def _load(self, caller: Caller, scratch: Scratch, task: Task, load: str) -> None:
         """Each part is read while the one before it is written."""
-        stride, read = Stride(first=256, least=16 if task.input_columns else 1000), 256
+        stride = Stride(first=256, least=16 if task.input_columns else 1000)
         if not scratch.distinct:  # a chained task, whose URLs come later
             return
-        upcoming = scratch.batch(load, 0, read)
-        while (part := upcoming()) != "[]":
-            if scratch.distinct > SHORT_LIST:
+        upcoming, read = scratch.batch(load, 0, 256), 0
+        while read < scratch.distinct:
+            read, part = upcoming()
+            if scratch.distinct > SHORT_LIST or scratch.size > SHORT_LIST_BYTES:
                 self._disk.check_room()
             with stride.step() as rows:
                 upcoming = scratch.batch(load, read, rows)
-                read += rows
                 self._store.write(building.load_part, task, load, part)
             caller.check_is_there()

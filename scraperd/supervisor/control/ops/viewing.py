@@ -60,7 +60,6 @@ class ViewingOps:
             if rows:
                 after = rows[-1].arrival if request.follow else rows[-1].n
                 caller.send("chunk", {"rows": msgspec.json.encode(shown), "after": after})
-            if len(rows) == limit:
                 continue
             # The task was read before the rows, so that if it had ended by then, none can be missing.
             if not request.follow or task.status in _ENDED:
