@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
-from scraperd.model.limits import MAX_LINKS
+from scraperd.model.limits import MAX_LINKS, MAX_SITEMAP_ENTRIES
 from scraperd.model.urls import Url, host_name, parse_url
 from scraperd.page.recipe import Recipe
 
@@ -25,6 +25,7 @@ class Sorted:
 def sort_links(recipe: Recipe, links: Iterable[str], scope: tuple[str, ...] | None) -> Sorted:
     """`scope` has the host names of the listed URL and of where it led; with None, every host is within it."""
     within = _scope_test(recipe.options.scope, scope)
+    most = MAX_SITEMAP_ENTRIES if recipe.options.sitemap and scope is None else MAX_LINKS
     follow: list[Url] = []
     outside: list[Url] = []
     skipped: Counter[str] = Counter()
@@ -37,7 +38,7 @@ def sort_links(recipe: Recipe, links: Iterable[str], scope: tuple[str, ...] | No
             inside = within(host_name(url))
             if reason := _reason_to_skip(recipe, url, inside):
                 skipped[reason] += 1
-            elif len(follow) + len(outside) >= MAX_LINKS:
+            elif len(follow) + len(outside) >= most:
                 skipped["too_many"] += 1
             else:
                 (follow if inside else outside).append(url)

@@ -2,27 +2,17 @@
 
 import codecs
 import re
-from collections.abc import Callable
-from xml.parsers import expat
 
 from scraperd.model.errors import FetchError
 from scraperd.model.legacy_text import codec_of
-from scraperd.model.limits import KIB, MAX_LINKS, MAX_SITEMAP_BYTES, MAX_URL_CHARS, MIB
+from scraperd.model.limits import MAX_SITEMAP_BYTES, MAX_SITEMAP_ENTRIES, MIB
+from scraperd.model.loose_xml import DAMAGED
+from scraperd.model.sitemap_xml import HEAD_CHARS, MAX_ENTRY_CHARS, Add, DeclaresEntities, XmlSitemap, find_root
 from scraperd.model.urls import Url, parse_url
 from scraperd.page import charset as charsets
-from scraperd.page.links import absolute
 from scraperd.page.reader import Page, Reader
 
-_DECLARATION_BYTES = KIB
-_MAX_DEPTH = 100
-_MAX_TAG_BYTES = MIB
-_MAX_ENTRY_CHARS = 2 * MAX_URL_CHARS  # what is cut here is still too long to pass for a URL
-_INDEX_ENTRY = ("sitemapindex", "sitemap", "loc")
-_ATOM_ENTRY = ("feed", "entry", "link")
-_ENTRIES = {_INDEX_ENTRY, ("urlset", "url", "loc"), ("rss", "channel", "item", "link"), ("RDF", "item", "link")}
-_ROOTS = {path[0] for path in (*_ENTRIES, _ATOM_ENTRY)}
-
-Add = Callable[[str, bool], None]  # takes an entry, and whether it is another sitemap
+_FIRST_TAG = re.compile(r"<([\w:.-]{1,40})")
 
 
 def open_sitemap(url: Url) -> Reader:
@@ -38,9 +28,11 @@ class _SitemapReader:
         self._url = url
         self._page = Page()
         self._size = 0
-        self._start = b""
+        self._start = bytearray()
         self._decoder: codecs.IncrementalDecoder | None = None
-        self._format: _Xml | _Lines | None = None
+        self._format: XmlSitemap | _Lines | None = None
+        self._entries = 0
+        self._room = MAX_SITEMAP_BYTES  # for the URLs, which a long base can make far longer than the file
 
     def feed(self, data: bytes) -> bool:
         self._size += len(data)
@@ -56,33 +48,51 @@ class _SitemapReader:
         self._read(b"", last=True)
         if not self._format:
             raise _no_sitemap("it is empty")
-        return self._page
+        page, faults = self._page, self._format.faults()
+        taken = len(page.links) + len(page.sitemaps)
+        if faults and not taken:
+            raise FetchError("parse", f"The sitemap gave no URL: {'; '.join(faults)}.")
+        if more := self._entries + self._format.skipped - taken:
+            faults.append(f"it lists {more:,} more, past the limit for one sitemap")
+        if faults:
+            page.detail = f"The sitemap gave {taken:,} URL{'s' * (taken != 1)}, but {'; '.join(faults)}."
+        elif not taken:
+            page.detail = "The sitemap lists no URL."
+        return page
 
     def _read(self, data: bytes, *, last: bool) -> None:
         if not self._decoder:
             self._start += data
-            if len(self._start) < _DECLARATION_BYTES and not last:
+            if len(self._start) < HEAD_CHARS and not last:
                 return
-            data = self._start
+            data = bytes(self._start)
             charset = charsets.from_outside(data, None) or charsets.from_xml_declaration(data.lstrip())
             name = charset.name if charset and charset.name != "replacement" else "utf-8"
             self._decoder = codec_of(name).incrementaldecoder("replace")
         text = self._decoder.decode(data, last)
         if not self._format:
-            if not (text := text.lstrip("\ufeff\t\n\r ")):  # XML forbids a blank line at the start, but sites have one
+            if not (start := text.lstrip("\ufeff\t\n\r ")):
                 return
-            self._format = _Xml(self._add_location) if text.startswith("<") else _Lines(self._add)
-        self._format.feed(text, last=last)
-
-    def _add_location(self, entry: str, is_sitemap: bool) -> None:
-        # Only a path is taken as relative: www.example.com/a is a bad URL, not a folder beside the sitemap.
-        self._add((entry.startswith("/") and absolute(entry, self._url.href)) or entry, is_sitemap)
+            if root := find_root(text):
+                try:
+                    self._format, text = XmlSitemap(root, self._url.href, self._add), text[root.start() :]
+                except DeclaresEntities as error:
+                    raise _no_sitemap(str(error)) from None
+            elif start.startswith("<"):
+                tag = _FIRST_TAG.search(start)
+                raise _no_sitemap(f"it starts with <{tag[1] if tag else '…'}>, not <urlset> or <sitemapindex>")
+            else:
+                self._format, text = _Lines(self._add), start
+        if self._entries > MAX_SITEMAP_ENTRIES or self._room < 0:
+            self._format.skip(text + "\n" * last)
+        else:
+            self._format.feed(text, last=last)
 
     def _add(self, entry: str, is_sitemap: bool) -> None:
-        entries = self._page.sitemaps if is_sitemap else self._page.links
-        if len(entries) >= MAX_LINKS:
-            raise FetchError("too_large", f"The sitemap lists more than the protocol's {MAX_LINKS:,} URLs.")
-        entries.append(entry)
+        self._entries += 1
+        self._room -= len(entry)
+        if self._entries <= MAX_SITEMAP_ENTRIES and self._room >= 0:
+            (self._page.sitemaps if is_sitemap else self._page.links).append(entry)
 
 
 class _Lines:
@@ -90,63 +100,25 @@ class _Lines:
         self._add = add
         self._rest = ""
         self._has_url = False
+        self._damaged = 0
+        self.skipped = 0
 
     def feed(self, text: str, *, last: bool) -> None:
         lines = re.split(r"[\r\n]+", self._rest + text)
-        self._rest = "" if last else lines.pop()[:_MAX_ENTRY_CHARS]
+        self._rest = "" if last else lines.pop()[:MAX_ENTRY_CHARS]
         for line in lines:
-            if entry := line[:_MAX_ENTRY_CHARS].strip():
+            if DAMAGED in line:
+                self._damaged += 1
+            elif entry := line[:MAX_ENTRY_CHARS].strip():
                 self._has_url = self._has_url or parse_url(entry) is not None
                 self._add(entry, False)
         if last and not self._has_url:
             raise _no_sitemap("it is not XML, and no line of it is a URL")
 
+    def skip(self, text: str) -> None:
+        *lines, rest = (self._rest + text).replace("\r", "\n").split("\n")
+        self._rest = rest[:MAX_ENTRY_CHARS]
+        self.skipped += sum(map(bool, map(str.strip, lines)))
 
-class _Xml:
-    def __init__(self, add: Add) -> None:
-        self._add = add
-        self._path: tuple[str, ...] = ()
-        self._prefix = ""
-        self._entry = ""
-        self._size = self._parsed = 0
-        self._parser = parser = expat.ParserCreate()
-        parser.buffer_text = True
-        parser.StartElementHandler = self._open
-        parser.EndElementHandler = self._close
-        parser.CharacterDataHandler = self._text
-        parser.EntityDeclHandler = self._refuse_entities
-
-    def feed(self, text: str, *, last: bool) -> None:
-        try:
-            self._parser.Parse(text, last)
-        except expat.ExpatError as error:
-            raise _no_sitemap(f"its XML is broken or cut ({error})") from None
-        self._size += len(text.encode())
-        self._parsed = max(self._parsed, self._parser.CurrentByteIndex)  # which is -1 while expat puts work off
-        if not last and self._size - self._parsed > _MAX_TAG_BYTES:
-            raise _no_sitemap(f"it has a tag or a comment of over {_MAX_TAG_BYTES // MIB} MiB")
-
-    def _open(self, name: str, attributes: dict[str, str]) -> None:
-        prefix, _, local = name.rpartition(":")
-        if not self._path:
-            if local not in _ROOTS:
-                raise _no_sitemap(f"it starts with <{name[:40]}>, not <urlset> or <sitemapindex>")
-            self._prefix = prefix
-        if len(self._path) >= _MAX_DEPTH:
-            raise _no_sitemap(f"its elements are nested over {_MAX_DEPTH} deep")
-        self._path += (local if prefix in ("", self._prefix) else name,)  # image:loc is no loc
-        if self._path == _ATOM_ENTRY and attributes.get("rel", "alternate") == "alternate" and "href" in attributes:
-            self._add(attributes["href"].strip()[:_MAX_ENTRY_CHARS], False)
-
-    def _text(self, text: str) -> None:
-        if self._path in _ENTRIES:
-            self._entry = (self._entry + text).lstrip()[:_MAX_ENTRY_CHARS]
-
-    def _close(self, name: str) -> None:
-        if self._path in _ENTRIES and self._entry:
-            self._add(self._entry.rstrip(), self._path == _INDEX_ENTRY)
-            self._entry = ""
-        self._path = self._path[:-1]
-
-    def _refuse_entities(self, *declaration: object) -> None:
-        raise _no_sitemap("it declares XML entities, which are never expanded")
+    def faults(self) -> list[str]:
+        return [f"{self._damaged:,} of its lines could not be read as UTF-8"] if self._damaged else []
