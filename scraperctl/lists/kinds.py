@@ -19,9 +19,12 @@ from scraperd.model.errors import BadInput
 _NO_LISTS = {
     r"%PDF-": "it is a PDF, not a list; save the URLs as text",
     r"\{\\rtf": "it is rich text (RTF); save it as plain text",
-    r"(?s:<\?xml.{0,500})?<(?:urlset|sitemapindex)\b": "it is a sitemap; give its URL, with --sitemap",
     r"<(?:\?xml|!doctype|html|table)\b": "it is HTML or XML, not a list; save the URLs as text or CSV",
 }
+# A browser puts a sentence above the XML that it shows, and people copy both.
+_MAY_BE_SITEMAP = re.compile(
+    r"\A(?:<(?!https?:|!doctype html|html)|(?:.*\n){1,5}<(?:\?xml|urlset|sitemapindex)\b)", re.I
+)
 _FENCED = re.compile(r"\s*```\w*\r?\n(.*\n)```\s*", re.DOTALL)  # as pasted from Markdown
 _SEPARATOR_HINT = re.compile(r'"?sep=([^\w"\r\n])"?[,;\t]*\s*', re.IGNORECASE)  # as Excel reads it
 
@@ -42,8 +45,14 @@ def _text_rows(chunks: Iterator[str], reading: Reading) -> Iterator[Row]:
     head = "".join(islice(chunks, 2))
     if len(head) < CHUNK_BYTES // 2 and (fenced := _FENCED.fullmatch(head)):
         head = "\n" + fenced[1]
-    chunks = chain([head], chunks)
     start = head.lstrip(BLANKS)
+    if _MAY_BE_SITEMAP.search(start):
+        from scraperctl.lists.saved_sitemap import sitemap_rows
+        from scraperd.model.sitemap_xml import find_root
+
+        if root := find_root(head):
+            return sitemap_rows(root, chunks, reading)
+    chunks = chain([head], chunks)
     for pattern, message in _NO_LISTS.items():
         if re.match(pattern, start, re.IGNORECASE):
             raise BadInput(message)

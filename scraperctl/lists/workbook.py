@@ -53,8 +53,7 @@ def _first_list(messages: Iterator[Any], reading: Reading) -> Iterator[Row]:
     for sheet, group in groupby(messages, itemgetter(0)):
         first = take_sample(group)
         by_links = not reading.keywords and _has_mostly_links(first)
-        rows = (_cells(message, by_links) for message in chain(first, group))
-        sample = take_sample(rows)
+        sample = take_sample(_cells(_without_labels(message) if by_links else message, by_links) for message in first)
         try:
             layout = find_layout(sample, reading)
         except NoSuchColumn as error:
@@ -64,23 +63,53 @@ def _first_list(messages: Iterator[Any], reading: Reading) -> Iterator[Row]:
             reading.note(f"read the sheet {quoted(sheet)}, and not {', '.join(others)}")
         if by_links:
             reading.note("took the addresses behind the links, and kept their text as a further column")
-        yield from table_rows(chain(sample, rows), layout, reading)
+        url_column = None if reading.keywords else layout.column
+        rows = (
+            _cells(message, by_links, url_column if message[1] >= layout.start else None)
+            for message in chain(first, group)
+        )
+        yield from table_rows(rows, layout, reading)
         return
     if refusal:
         raise refusal
 
 
 def _has_mostly_links(messages: list[Any]) -> bool:
-    """Whether more rows have an address behind a cell than show one."""
-    linked = sum(any(url for _, url in links) for *_, links in messages)
-    shown = (any(likeness(trim(cell)) >= Likeness.HOST for cell in cells) for _, _, cells, _ in messages)
-    return linked > 0 and linked > sum(shown)
+    """Whether more rows have an address behind a cell than show one. A formula's label shows none."""
+    linked = shown = 0
+    for _, _, cells, links, formulas in messages:
+        labels = {at for at, url in formulas if url != cells[at]}
+        linked += any(url for _, url in links) or any(_may_be_url(url) for at, url in formulas if at in labels)
+        shown += any(likeness(trim(cell)) >= Likeness.HOST for at, cell in enumerate(cells) if at not in labels)
+    return linked > 0 and linked > shown
 
 
-def _cells(message: Any, by_links: bool) -> Cells:
-    _, line, cells, links = message
-    for at, url in links if by_links else ():
-        cells = [*cells[:at], url or cells[at], *cells[at + 1 :], cells[at] if url else ""]
+def _may_be_url(address: str | None) -> bool:
+    """A formula may as well lead to a mail address, or to another sheet."""
+    return address is None or likeness(trim(address)) >= Likeness.HOST
+
+
+def _without_labels(message: Any) -> Any:
+    """A label such as example.com must not pass for a second column of URLs."""
+    sheet, line, cells, links, formulas = message
+    labels = {at for at, url in formulas if url and _may_be_url(url)}
+    return sheet, line, ["label" if at in labels and cell else cell for at, cell in enumerate(cells)], links, formulas
+
+
+def _cells(message: Any, by_links: bool, url_column: int | None = None) -> Cells:
+    _, line, cells, links, formulas = message
+    wanted = {at: url for at, url in formulas if at == url_column or (by_links and _may_be_url(url))}
+    if None in wanted.values():
+        raise BadInput(
+            f"row {line} has a HYPERLINK() formula whose address cannot be worked out; only text, cells, & and "
+            "CONCATENATE can. Put the addresses in a column of their own"
+        )
+    if by_links:
+        for at, behind in links:
+            url = wanted.get(at) or behind
+            cells = [*cells[:at], url or cells[at], *cells[at + 1 :], cells[at] if url else ""]
+    elif wanted:
+        cells = [wanted.get(at, cell) for at, cell in enumerate(cells)]
     if sum(map(len, cells)) > MAX_LINE_CHARS:
         raise too_long(line)
     return line, [trim(cell) for cell in cells]

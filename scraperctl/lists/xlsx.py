@@ -1,13 +1,23 @@
-"""Reads from an xlsx what the workbook library does not: numbers shown with leading zeros, and links behind cells."""
+"""Reads from an xlsx what the workbook library does not: numbers with leading zeros, and links in or behind cells."""
 
 import posixpath
 import re
-from typing import IO
+from collections.abc import Iterator
+from typing import IO, NamedTuple
 from xml.etree import ElementTree
 from zipfile import BadZipFile, ZipFile
 
+from scraperctl.lists.formulas import Formula, column_index
+from scraperd.model.limits import MIB
+
+_LINK_CALL = b"HYPERLINK("
 _ZEROS = re.compile(r"(0{2,40})(?:;.*)?")
 _RANGE = re.compile(r"([A-Z]{1,3})(\d{1,7})(?::[A-Z]{1,3}(\d{1,7}))?")
+
+
+class Formulas(NamedTuple):
+    links: dict[int, dict[int, Formula]]  # those that call HYPERLINK(), by row (from 1) and column (from 0)
+    unsaved: set[tuple[int, int]]  # the row and column of any formula whose value was never worked out
 
 
 def padded_cells(file: IO[bytes], sheet: str) -> dict[int, dict[int, int]]:
@@ -33,6 +43,42 @@ def linked_cells(file: IO[bytes], sheet: str) -> dict[int, dict[int, str]]:
     except (BadZipFile, KeyError):  # another kind of workbook, or a sheet that refers to nothing
         pass
     return {}
+
+
+def link_formulas(file: IO[bytes], sheet: str) -> Formulas:
+    try:
+        with ZipFile(file) as book, book.open(_part_of(book, sheet)) as part:
+            if _calls_hyperlink(part):
+                part.seek(0)
+                return _formulas_in(part)
+    except (BadZipFile, KeyError):  # another kind of workbook
+        pass
+    return Formulas({}, set())
+
+
+def _calls_hyperlink(part: IO[bytes]) -> bool:
+    """Far quicker than parsing the sheet, which most workbooks are so spared."""
+    data = b""
+    while piece := part.read(MIB):
+        if _LINK_CALL in (data := data[-len(_LINK_CALL) :] + piece.upper()):
+            return True
+    return False
+
+
+def _formulas_in(part: IO[bytes]) -> Formulas:
+    found = Formulas({}, set())
+    shared: dict[str | None, tuple[str, int, int]] = {}
+    for row, column, cell in _each_cell(part):
+        if (formula := cell.find("{*}f")) is None:
+            continue
+        if not cell.findtext("{*}v") and (cell.get("t") != "str" or cell.find("{*}v") is None):
+            found.unsaved.add((row, column))
+        text, top, left = formula.text or "", row, column
+        if formula.get("t") == "shared":
+            text, top, left = shared.setdefault(formula.get("si"), (text, row, column))
+        if _LINK_CALL.decode() in text.upper():
+            found.links.setdefault(row, {})[column] = Formula(text, row - top, column - left)
+    return found
 
 
 def _padded_styles(book: ZipFile) -> dict[str, int]:
@@ -70,25 +116,25 @@ def _links_in(part: IO[bytes], urls: dict[str, str]) -> dict[int, dict[int, str]
         cells = _RANGE.fullmatch(element.get("ref", "")) if element.tag.endswith("}hyperlink") else None
         if cells and (url := urls.get(_target_id(element))):
             rows = range(int(cells[2]), int(cells[3] or cells[2]) + 1)
-            found.setdefault(_column(cells[1]), {}).update(dict.fromkeys(rows, url))
+            found.setdefault(column_index(cells[1]), {}).update(dict.fromkeys(rows, url))
         element.clear()
     return found
 
 
 def _cells_in(part: IO[bytes], digits: dict[str, int]) -> dict[int, dict[int, int]]:
     found: dict[int, dict[int, int]] = {}
+    for row, column, cell in _each_cell(part):
+        if (style := cell.get("s", "0")) in digits:
+            found.setdefault(row, {})[column] = digits[style]
+    return found
+
+
+def _each_cell(part: IO[bytes]) -> Iterator[tuple[int, int, ElementTree.Element]]:
     number = 0
     for _, row in ElementTree.iterparse(part):
         if row.tag.endswith("}row"):
             number, column = int(row.get("r", number + 1)), -1
             for cell in row:
-                column = _column(cell.attrib["r"]) if "r" in cell.attrib else column + 1
-                if (style := cell.get("s", "0")) in digits:
-                    found.setdefault(number, {})[column] = digits[style]
+                column = column_index(cell.attrib["r"]) if "r" in cell.attrib else column + 1
+                yield number, column, cell
             row.clear()
-    return found
-
-
-def _column(reference: str) -> int:
-    letters = reference.rstrip("0123456789").upper()
-    return sum((ord(letter) - ord("@")) * 26**place for place, letter in enumerate(reversed(letters))) - 1

@@ -182,7 +182,7 @@ def test_the_longest_line_is_read_and_a_longer_one_is_named(read):
         (TEXT.encode() * 5000 + TEXT.encode("utf-16"), "line 10001 holds a zero byte"),
         (b"%PDF-1.7\n", "PDF"),
         (b"{\\rtf1\\ansi", "plain text"),
-        (b'<?xml version="1.0"?>\n<urlset>', "--sitemap"),
+        (b'<?xml version="1.0"?>\n<urlset>', "a sitemap or a feed, but"),
         (b"<!DOCTYPE html>", "HTML"),
         (gzip.compress(TEXT.encode())[:-9], "cut short"),
         (gzip.compress(gzip.compress(gzip.compress(gzip.compress(b"x")))), "unpack it"),

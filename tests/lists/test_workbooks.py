@@ -1,6 +1,8 @@
 """Lists in xlsx."""
 
 import io
+import re
+import zipfile
 from datetime import date, datetime
 
 import openpyxl
@@ -86,3 +88,61 @@ def test_a_damaged_workbook_is_refused(read):
     for data in (saved(book(Shops=[[A]]))[:-100], b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1" + bytes(600)):
         with pytest.raises(BadInput, match=r"shops\.xlsx: .*workbook"):
             read(data, "shops.xlsx")
+
+
+def with_cells(**cells):
+    """A sheet whose placeholders are replaced by the XML that Excel writes, with saved values."""
+    made = book(Shops=[["name", "link"], ["one", "x"], ["two", "x"]])
+    with zipfile.ZipFile(io.BytesIO(saved(made))) as old, zipfile.ZipFile(buffer := io.BytesIO(), "w") as new:
+        for name in old.namelist():
+            xml = old.read(name).decode()
+            for cell, inner in cells.items():
+                xml = re.sub(f'<c r="{cell}".*?</c>', f'<c r="{cell}" t="str">{inner}</c>', xml)
+            new.writestr(name, xml)
+    return buffer.getvalue()
+
+
+@pytest.mark.parametrize(
+    "formula",
+    [
+        f'=HYPERLINK("{A}","open")',
+        f'=hyperlink( "{A}" )',
+        '=HYPERLINK("https://a.example/"&A2,"b.example")',
+        "=HYPERLINK(CONCATENATE('My site'!$A$1,\"/\",A2),UPPER(A2))",
+    ],
+)
+def test_a_hyperlink_formula_gives_its_address(read, formula):
+    made = book(Shops=[["name", "link"], ["one", formula]], **{"My site": [["https://a.example"]]})
+    assert read(saved(made)) == [(A, {"name": "one"})]
+
+
+def test_a_formula_that_was_filled_down_follows_its_rows(read):
+    first = '<f t="shared" si="0" ref="B2:B3">HYPERLINK("https://a.example/"&amp;A2,"b.com")</f><v>b.com</v>'
+    data = with_cells(B2=first, B3='<f t="shared" si="0"/><v>b.com</v>')
+    assert [url for url, _ in read(data)] == [A, "https://a.example/two"]
+
+
+def test_a_formula_with_no_label_shows_its_address(read):
+    data = with_cells(B2=f"<f>HYPERLINK(VLOOKUP(A2,D:E,2))</f><v>{A}</v>", B3='<f>IF(1,"",HYPERLINK(A3))</f><v></v>')
+    assert read(data) == [(A, {"name": "one"}), ("", {"name": "two"})]
+
+
+def test_a_formula_among_plain_urls_gives_its_address(read):
+    rows = [["url"], [B], [B], [f'=HYPERLINK("{A}","open")']]
+    assert read(saved(book(Shops=rows))) == [B, B, A]
+
+
+def test_formulas_beside_the_urls_are_only_text(read):
+    rows = [["url", "go"], [A, '=HYPERLINK(LOWER(A2),"open")']]
+    assert read(saved(book(Shops=rows))) == [(A, {"go": ""})]
+
+
+@pytest.mark.parametrize("formula", ['HYPERLINK(LOWER(A2),"b.com")', 'IF(1,HYPERLINK(A2,"b.com"))'])
+def test_a_label_is_never_taken_for_an_address_that_cannot_be_worked_out(read, formula):
+    with pytest.raises(BadInput, match="row 2 has a HYPERLINK"):
+        read(with_cells(B2=f"<f>{formula}</f><v>b.com</v>"))
+
+
+def test_a_cell_that_was_never_worked_out_is_not_taken_as_empty(read):
+    with pytest.raises(BadInput, match="row 1 has a HYPERLINK"):
+        read(saved(book(Shops=[["=1+1", '=HYPERLINK("https://a.example/"&A1,"open")']])))

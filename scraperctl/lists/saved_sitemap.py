@@ -1,0 +1,43 @@
+"""Reads a sitemap or a feed on disk as the list of its pages."""
+
+import re
+from collections.abc import Iterator
+from itertools import chain
+
+from scraperctl.client.upload import Row
+from scraperctl.lists.cells import Reading, quoted
+from scraperd.model.errors import BadInput
+from scraperd.model.sitemap_xml import DeclaresEntities, XmlSitemap
+
+
+def sitemap_rows(root: re.Match[str], rest: Iterator[str], reading: Reading) -> Iterator[Row]:
+    """`root` was found in the text before `rest`."""
+    urls: list[str] = []
+    count, relative = 0, None
+
+    def add(url: str, is_sitemap: bool) -> None:
+        if is_sitemap:
+            raise BadInput(
+                f"it is an index of sitemaps, such as {quoted(url)}, and lists no pages itself; "
+                "give the index's URL with --sitemap, or save the sitemaps and name those files"
+            )
+        urls.append(url)
+
+    try:
+        sitemap = XmlSitemap(root, None, add)
+    except DeclaresEntities as error:
+        raise BadInput(f"{error}; save the URLs as text") from None
+    for text in chain([root.string[root.start() :]], rest, [None]):
+        sitemap.feed(text or "", last=text is None)
+        count += len(urls)
+        relative = relative or next((url for url in urls if re.match(r"\.|/(?!/)", url)), None)
+        yield from urls
+        urls.clear()
+    faults = "; ".join(sitemap.faults())
+    if not count:
+        raise BadInput(f"it is a sitemap or a feed, but {faults or 'it lists no URL'}")
+    reading.note(f"read it as a sitemap or a feed, with {count:,} URL{'s' * (count != 1)}; these need no --sitemap")
+    if faults:
+        reading.note(faults)
+    if relative:
+        reading.note(f"links such as {quoted(relative)} are relative and will fail; give its URL with --sitemap")
