@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import date, datetime
+from functools import lru_cache
 
 from scraperd.page.quantities.clock_times import time_after, time_before
 from scraperd.page.quantities.date_words import DateWords, date_words, foreign_months, words
@@ -19,12 +20,13 @@ _ERAS = {"令和": 2018, "平成": 1988, "昭和": 1925, "民國": 1911, "民国
 _SPACES = re.compile(r"\s{2,}|[^\S ]")
 _MARK = r" ?[-/] ?|\. ?"
 _ORDINAL = r"(?:st|nd|rd|th|ST|ND|RD|TH)?"
-_DAY = rf"(?P<day>\d\d?)(?:{_ORDINAL}\.?[-–]\d\d?)?"  # of a range of days, the first
-_YEAR = r"(?P<year>\d{4}|\d\d)(?!\d|:\d\d(?!:\d\d:)|[.,]\d{3}\b)"
+_DAY = rf"(?<!\d[.,:])(?P<day>\d\d?)(?:{_ORDINAL}\.?[-–]\d\d?)?"  # of a range of days, the first
+# Two digits after a month are more often a count, as in "4 March, 12 comments".
+_SHORT_YEAR = r"(?<=['’/-])\d\d|(?<= )\d\d(?=\.?$|,? (?:at )?\d\d?:\d\d)"
+_YEAR = rf"(?P<year>\d{{4}}|{_SHORT_YEAR})" + r"(?!\d|:\d\d(?!:\d\d:)|[.,]\d{3}\b)"
 _NAME = r"(?P<name>[\W_]{0,3}[^\W\d]\D{1,28})"
 _UNIX_CLOCK = r"(?P<clock> \d\d:\d\d:\d\d(?: [A-Z]{3,4}| [-+]\d{4})?)"  # Wed Mar 4 10:30:00 UTC 2026
 _LAST_WORD = re.compile(r"[^\s\d(\[|:,/-]+[ /-]?(?:the )?$")
-_AFTER_SHORT_YEAR = re.compile(r"\.?$|,? (?:at )?\d\d?:\d\d")
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,8 +39,8 @@ class _Found:
 def first_date(text: str, language: str | None) -> str | None:
     """Only a date with its day, month and year counts."""
     text = _SPACES.sub(" ", INVISIBLE.sub("", text)).strip()
+    known = date_words(locale_of(language))
     for start in _CANDIDATE.finditer(text):
-        known = date_words(locale_of(language))
         for shape, read in _SHAPES:
             if (match := shape.match(text, start.start())) and (found := read(match, known)):
                 clock = time_after(found.after, known) or time_before(found.before, known)
@@ -75,6 +77,7 @@ def _year(digits: str, known: DateWords) -> int:
     return year if len(digits) == 4 else 0
 
 
+@lru_cache(maxsize=1024)
 def _month(text: str, known: DateWords) -> int | None:
     name = words(text)
     keys = ["".join(name)]
@@ -92,6 +95,8 @@ def _month(text: str, known: DateWords) -> int | None:
 
 def _in_figures(match: re.Match[str], known: DateWords) -> _Found | None:
     first, second, third = match["first"], match["second"], match["third"]
+    if len(first) < 4 and len(third) < 2 and not known.year_first:
+        return None
     before, after, mark = _before(match), _after(match), match["mark"].strip()
     if match["again"].strip() != mark:
         return None
@@ -125,12 +130,9 @@ def _with_units(match: re.Match[str], known: DateWords) -> _Found | None:
 
 
 def _named_year(match: re.Match[str], known: DateWords) -> int:
-    """Two digits after a month are more often a count, as in "4 March, 12 comments"."""
-    if len(match["year"]) == 2:
-        mark = match.string[match.start("year") - 1]
-        is_attached = mark in "'’" or (mark in "-/" and match[0].count(mark) == 2)
-        if not is_attached and not (mark == " " and _AFTER_SHORT_YEAR.match(_after(match))):
-            return 0
+    mark = match.string[match.start("year") - 1]
+    if len(match["year"]) == 2 and mark in "-/" and match[0].count(mark) != 2:
+        return 0  # March 4-12
     return _year(match["year"], known)
 
 
@@ -159,8 +161,11 @@ _WAYS: tuple[tuple[str, _Read], ...] = (
     (r"(?P<day>\d\d?) (?:[Tt]háng|thg) (?P<month>\d\d?)(?:,| năm)? (?P<year>\d{4})(?!\d)", _with_units),
     (rf"{_DAY}{_NAME}{_YEAR}", _month_within),
     (rf"{_DAY}{_ORDINAL}{_UNIX_CLOCK}?(?: ?, ?|\.? |[-/])['’]?{_YEAR}", _month_before),
-    (rf"(?P<year>\d{{4}}){_NAME}(?P<day>\d\d?)(?![\d:]|[.,]\d|\.? [^\W\d]+\.? \d{{4}})", _month_within),
-    (r"(?P<year>\d{4})\. gada (?P<day>\d\d?)\. (?P<name>[^\W\d]{3,12})", _month_within),
+    (
+        rf"(?P<year>\d{{4}}){_NAME}(?P<day>\d\d?)(?![\d:]|[.,]\d|{_ORDINAL},? \d{{4}}|\.? [^\W\d]+\.? \d{{4}})",
+        _month_within,
+    ),
+    (r"(?P<year>\d{4})(?:\. gada|[ -]ж\.,?) (?P<day>\d\d?)\.?[ -](?P<name>[^\W\d]{3,12})", _month_within),
 )
 _SHAPES = [(re.compile(pattern), read) for pattern, read in _WAYS]
 # One pass finds where any of them may start, so a long text costs little.

@@ -92,7 +92,7 @@ def _leading_period(text: str, language: DateWords) -> tuple[str | None, str]:
     ends = [word.end() for word in _WORD_END.finditer(text)][:_MAX_PERIOD_WORDS]
     for end in reversed(ends):
         key = "".join(words(text[:end]))
-        if key == "am" and language.locale.language == "de":  # "15:00 am 4. März", where it means "on"
+        if key == "am" and language.locale.language == "de" and text.endswith(" "):  # "on", before a date
             return None, text[end:]
         if key in language.periods:
             return language.periods[key], text[end:]

@@ -29,7 +29,7 @@ _NOT_LETTERS = re.compile(r"[\s!-/:-@\[-`{-~·•’،\u2010-\u2015（），、]
 _ACCENTS = re.compile("[\u0300-\u036f]")
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, eq=False)
 class DateWords:
     locale: Locale
     months: Mapping[str, int]  # by their `words`, joined

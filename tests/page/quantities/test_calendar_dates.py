@@ -40,6 +40,7 @@ WIDTHS = ("short", "medium", "long", "full")
         "/news/2026/03/04/tea",
         "Version 1.2.3 came out on\n  March\xa04, 2026, with 12 fixes.",
         "12 March 4, 2026",
+        "Issue 1234 March 4, 2026",
         "Posted 4 March 2026, updated 5 March 2026 at 10:30",
         "4 March 2026, 12.50 €",
         "4 March 2026 Duration 10:30",
@@ -89,6 +90,8 @@ def test_a_time_and_its_offset_are_kept(text, time):
         ("25/12/2026", "en", "2026-12-25"),
         ("12/25/99", "fr", "1999-12-25"),
         ("4.3.26", "de", "2026-03-04"),
+        ("12:30 am 4. März 2026", "de", "2026-03-04T12:30:00"),
+        ("March 4, 2026 12:30 am", "de", "2026-03-04T00:30:00"),
         ("26/03/04", "ja", "2026-03-04"),
         ("4 listopada 2026", "pl", "2026-11-04"),
         ("4 listopada 2026", "hr", "2026-10-04"),
@@ -106,7 +109,7 @@ def test_the_language_settles_a_doubt(text, language, value):
         *("", "Soon", "12", "2026", "20260304", "3 days ago", "yesterday", "10:30", "March 2026", "March 4", "3/4"),
         *("4 March, 12 comments", "4 March 10:30", "March 4-12", "31 February 2026", "2026-02-30", "13/13/2026"),
         *("1.2.3", "3.11.12", "v10.11.12", "10.10.10.10", "555-12-3456", "iPhone 15 Pro 2024", "1404/12/13"),
-        *("4 listopada 2026", "March 2026, 12 comments"),
+        *("4 listopada 2026", "March 2026, 12 comments", "Rated 4.5 March 2026"),
     ],
 )
 def test_no_part_of_a_date_is_made_up(text):
