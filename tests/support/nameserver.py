@@ -4,6 +4,7 @@ import contextlib
 import socket
 import struct
 import threading
+from collections import Counter
 from ipaddress import ip_address
 
 SILENT, FAILING = "silent", "failing"
@@ -13,12 +14,14 @@ _TYPES = {4: 1, 6: 28}
 class NameServer:
     """`names` maps a name, or "*.domain", to a list of addresses, SILENT or FAILING. Other names do not exist.
 
-    `delays` maps a name to the seconds that its answer takes. `address` suits `[network] resolvers`.
+    `delays` maps a name to the seconds that its answer takes. `failures` maps a name and an IP version to how many
+    more of its questions get SERVFAIL. `address` suits `[network] resolvers`.
     """
 
     def __init__(self, names=None):
         self.names = dict(names or {})
         self.delays = {}
+        self.failures = Counter()
         self.log = []
         self._socket = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
         self._socket.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 4 << 20)
@@ -51,6 +54,9 @@ class NameServer:
         entry = self.names.get(name, self.names.get(".".join(["*", *labels[1:]])))
         if entry == SILENT:
             return
+        if self.failures[asked := (name, 4 if kind == _TYPES[4] else 6)]:
+            self.failures[asked] -= 1
+            entry = FAILING
         code = 3 if entry is None else 2 if entry == FAILING else 0
         found = [ip.packed for ip in map(ip_address, [] if code else entry) if _TYPES[ip.version] == kind]
         records = b"".join(struct.pack("!HHHIH", 0xC00C, kind, 1, 0, len(data)) + data for data in found)

@@ -1,12 +1,11 @@
 import time
-from pathlib import Path
 
 import gevent
 import psutil
 import pytest
 
 from scraperd.model.errors import FetchError
-from scraperd.web.net import dns
+from scraperd.web.net import dns, hosts_file
 from scraperd.web.net.dns import Resolver
 from tests.support.nameserver import FAILING, SILENT, NameServer
 from tests.web.rig import until
@@ -98,16 +97,6 @@ def test_literals_and_localhost_need_no_server(resolver, names):
     assert not names.log
 
 
-def test_the_hosts_file_comes_before_the_servers(resolver, names):
-    lines = [line.partition("#")[0].split() for line in Path("/etc/hosts").read_text().splitlines()]
-    local = [
-        (line[0], name) for line in lines for name in line[1:] if line[0].startswith("127.") and "local" not in name
-    ]
-    if not local:
-        pytest.skip("/etc/hosts has no name for loopback but localhost")
-    assert local[0][0] in resolver.addresses(local[0][1].lower())
-
-
 def test_the_families_take_turns(resolver, names):
     names.names["a.test"] = ["127.0.2.1", "127.0.2.2", "127.0.2.3", "::1"]
     addresses = resolver.addresses("a.test")
@@ -123,3 +112,22 @@ def test_old_names_and_channels_are_let_go(resolver, names, monkeypatch):
         resolver.addresses(f"{n}.test")
     assert len([entry for entry in names.log if entry[0] == "0.test"]) >= 4
     until(lambda: psutil.Process().num_fds() < before + 10)
+
+
+@pytest.mark.parametrize(("version", "address"), [(4, "127.0.2.1"), (6, "::1")])
+def test_a_failure_for_one_family_is_not_taken_for_no_such_name(resolver, names, monkeypatch, version, address):
+    names.names["a.test"], names.failures["a.test", version] = [address], 100
+    assert failure(resolver, "a.test").passing
+    names.failures["a.test", version] = 1
+    later(monkeypatch, dns.FAILURE_SECONDS)
+    assert resolver.addresses("a.test") == (address,)
+
+
+def test_the_hosts_file_comes_first_and_a_name_has_only_its_own_lines(resolver, names, tmp_path, monkeypatch):
+    monkeypatch.setattr(hosts_file, "PATH", path := tmp_path / "hosts")
+    path.write_text("127.0.2.1 a.test web\n127.0.2.2\tB.test web # c.test\nnonsense a.test\n")
+    assert [resolver.addresses(name) for name in ("a.test", "b.test.")] == [LIVE, ("127.0.2.2",)]
+    assert resolver.addresses("web") == ("127.0.2.1", "127.0.2.2") and not names.log
+    assert not failure(resolver, "c.test").passing
+    path.write_text("::1 d.test")
+    assert resolver.addresses("d.test") == ("::1",)

@@ -14,6 +14,7 @@ from gevent.resolver.cares import channel
 
 from scraperd.model.config import split_address
 from scraperd.model.errors import FetchError
+from scraperd.web.net import hosts_file
 from scraperd.web.net.addresses import known_addresses
 from scraperd.web.net.shortage import need_descriptor
 
@@ -29,7 +30,9 @@ _CHANNEL_LOOKUPS = 1000
 _CHANNEL_SECONDS = 300.0
 # c-ares waits as little as 250 ms for a server that has been quick, doubling with each try. Slow names need many.
 _TRIES = 6
-_NO_SEARCH_LIST, _NO_RETRY_OF_FAILURES = 1 << 5, 1 << 7
+# No flag may turn off the retry of a SERVFAIL: of A and AAAA, the answer that comes last speaks for both, so an empty
+# one would make the failure "no such name".
+_NO_SEARCH_LIST = 1 << 5
 _BAD_NAME = 8
 
 
@@ -80,8 +83,7 @@ class _Server:
         self._channel: _Channel | None = None
         if address:
             ip, port = split_address(address, 53)
-            flags = _NO_SEARCH_LIST | _NO_RETRY_OF_FAILURES
-            self._settings = {"servers": [ip], "udp_port": port, "tcp_port": port, "flags": flags}
+            self._settings = {"servers": [ip], "udp_port": port, "tcp_port": port, "flags": _NO_SEARCH_LIST}
 
     def ask(self, name: str, reply: Callable[[_Answer], None]) -> None:
         if self._channel is None or self._channel.worn:
@@ -128,7 +130,8 @@ class Resolver:
 
     def _look_up(self, name: str) -> None:
         try:
-            answer = self._ask_in_turn(name)
+            listed = hosts_file.addresses(name)
+            answer = _Answer(_alternating(listed)) if listed else self._ask_in_turn(name)
         except OSError as error:
             answer = _Answer(problem=str(error.strerror), passing=True)
         seconds = ANSWER_SECONDS if answer.addresses else FAILURE_SECONDS if answer.passing else UNKNOWN_SECONDS
