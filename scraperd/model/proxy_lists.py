@@ -1,26 +1,73 @@
 """Reads a proxy's address, and lists of them. No message repeats any of it, since it may hold a password."""
 
 import re
-from urllib.parse import urlsplit
+from urllib.parse import quote, urlsplit
 
 from scraperd.model.option_values import FileText, file_text, lines_of
 from scraperd.model.settings import text
+from scraperd.model.text import HIDDEN, original_bytes, without_password
 
 PROXY_SCHEMES = ("http", "https", "socks5", "socks5h")
 
+_SCHEME = re.compile(r"(?:([A-Za-z][A-Za-z0-9+.-]*)://)?(.*)", re.DOTALL)
+_HOST = r"(?P<host>\[[^\[\]@]*+\]|[^:/?#@\[\]]++)"
+_PORT = r"(?P<port>[0-9]+)"
+_AS_URL = re.compile(rf"(?:(?P<login>.*)@)?{_HOST}(?::{_PORT}?)?(?P<path>[/?#][^@]*)?")
+_HOST_FIRST = re.compile(rf"{_HOST}:{_PORT}:(?P<login>[^:]+:.*)")
+# Mistyped lines fit these two as well, so they count only with a host that is plainly one.
+_HOST_LAST = re.compile(rf"(?P<login>[^:]+:.*):{_HOST}:{_PORT}")
+_AT_SIGN_IN_PATH = re.compile(rf"(?:(?P<login>[^/?#]*)@)?{_HOST}:{_PORT}[/?#].*@[^:@]*+")
+_EXPECTED = (
+    "expected [SCHEME://][USER:PASSWORD@]HOST[:PORT] or [SCHEME://]HOST:PORT:USER:PASSWORD, "
+    f"the scheme one of {', '.join(PROXY_SCHEMES)}"
+)
+
 
 def proxy_url(value: object) -> str:
-    """A proxy's URL. With no scheme, it is http."""
-    url = text(value).strip()
-    url = url if "://" in url else f"http://{url}"
+    """The proxy as a URL whose login is escaped. With no scheme, it is http."""
+    parts = _SCHEME.fullmatch(text(value).strip())
+    assert parts
+    scheme, rest = (parts[1] or "http").lower(), parts[2]
+    if scheme not in PROXY_SCHEMES or re.search(r"\s", rest) or not (reading := _likeliest_reading(rest)):
+        raise ValueError(_EXPECTED)
+    place = reading["host"] + (f":{reading['port']}" if reading["port"] else "")
     try:
-        parts = urlsplit(url)
-        valid = parts.scheme in PROXY_SCHEMES and parts.hostname and parts.port != 0 and not re.search(r"\s", url)
+        valid = urlsplit(f"//{place}").port != 0
     except ValueError:
         valid = False
     if not valid:
-        raise ValueError(f"expected SCHEME://[USER:PASSWORD@]HOST[:PORT], the scheme one of {', '.join(PROXY_SCHEMES)}")
-    return url
+        raise ValueError(_EXPECTED)
+    return f"{scheme}://{_escaped_login(reading)}{place}{reading.groupdict().get('path') or ''}"
+
+
+def _likeliest_reading(line: str) -> re.Match[str] | None:
+    """A password may hold any sign, so a line can fit several forms. A plain host decides, then a port."""
+    readings = [found for form in (_AS_URL, _HOST_FIRST) if (found := form.fullmatch(line))]
+    readings += [
+        found for form in (_HOST_LAST, _AT_SIGN_IN_PATH) if (found := form.fullmatch(line)) and _has_plain_host(found)
+    ]
+    return max(readings, key=lambda found: (_has_plain_host(found), bool(found["port"])), default=None)
+
+
+def _has_plain_host(reading: re.Match[str]) -> bool:
+    return "." in reading["host"] or reading["host"].startswith("[") or reading["host"] == "localhost"
+
+
+def _escaped_login(reading: re.Match[str]) -> str:
+    """A % starts an escape only in a login that a URL could hold as it stands."""
+    if not (login := reading["login"]):
+        return ""
+    is_escaped = reading.re in (_AS_URL, _AT_SIGN_IN_PATH) and not re.search("[/?#]", login)
+    safe = "!$&'()*+,;=" + ("%" if is_escaped else "")
+    return ":".join(quote(original_bytes(part), safe) for part in login.split(":", 1)) + "@"
+
+
+def shown_proxy(stored: str) -> str:
+    """With its password hidden, also where that was stored unescaped."""
+    try:
+        return without_password(proxy_url(stored))
+    except ValueError:
+        return HIDDEN
 
 
 def proxies_in(file: FileText) -> list[str]:

@@ -1,4 +1,4 @@
-"""Keeps text from pages and lists harmless in terminals and logs, and secrets out of both."""
+"""Keeps text from pages and lists harmless in terminals and logs, secrets out of both, and a file's bytes whole."""
 
 import re
 
@@ -6,6 +6,9 @@ _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u206
 # Also as in a line that is no URL: with any slashes or none, or after other text.
 _USERINFO = re.compile(r"(^(?:(?i:https?):[/\\]*+|[/\\]*+)|://)([^/?#:@]*+)(:[^/?#]*)?@")
 HIDDEN = "***"
+# Messages and stores take only valid Unicode, so a byte that is not UTF-8 travels as a character for private use.
+_STAND_INS = {0xDC00 + byte: 0x10FF00 + byte for byte in range(0x80, 0x100)}
+_STOOD_FOR = {stand_in: escape for escape, stand_in in _STAND_INS.items()}
 
 
 def printable(text: str) -> str:
@@ -21,3 +24,12 @@ def without_password(url: str) -> str:
     if (not start and (not password or user.lower() == "mailto")) or "?" in url[: found.start()]:
         return url  # a mail address, or a part of a query
     return f"{url[: found.start()]}{start}{f'{user}:' if password else ''}{HIDDEN}@{url[found.end() :]}"
+
+
+def text_keeping_bytes(data: bytes) -> str:
+    """UTF-8 as text from which `original_bytes` gets every byte back, valid or not."""
+    return data.decode("utf-8-sig", "surrogateescape").translate(_STAND_INS)
+
+
+def original_bytes(text: str) -> bytes:
+    return text.translate(_STOOD_FOR).encode(errors="surrogateescape")

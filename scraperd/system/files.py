@@ -9,6 +9,7 @@ from typing import Any
 from scraperd.model.errors import BadInput
 from scraperd.model.limits import MAX_OPTION_FILE_BYTES
 from scraperd.model.options import FILE_OPTIONS
+from scraperd.model.text import text_keeping_bytes
 from scraperd.model.units import show_size
 
 
@@ -25,11 +26,11 @@ def with_files_read(options: Mapping[str, Any], folder: Path) -> dict[str, Any]:
     for key in FILE_OPTIONS:
         if isinstance(name := read.get(key), str | Path):
             path = folder / Path(name).expanduser()
-            read[key] = {"name": path.name, "text": _read_text(path)}
+            read[key] = {"name": path.name, "text": _read_text(path, keep_bytes=True)}
     return read
 
 
-def _read_text(path: Path) -> str:
+def _read_text(path: Path, keep_bytes: bool = False) -> str:
     try:
         with path.open("rb") as file:
             data = file.read(MAX_OPTION_FILE_BYTES + 1)
@@ -37,4 +38,5 @@ def _read_text(path: Path) -> str:
         raise BadInput(f"cannot read {path}: {error.strerror}") from None
     if len(data) > MAX_OPTION_FILE_BYTES:
         raise BadInput(f"{path} is over the limit of {show_size(MAX_OPTION_FILE_BYTES)}")
-    return data.decode(json.detect_encoding(data), "replace")  # any form of Unicode, with or without its mark
+    encoding = json.detect_encoding(data)  # any form of Unicode, with or without its mark
+    return text_keeping_bytes(data) if keep_bytes and encoding.startswith("utf-8") else data.decode(encoding, "replace")

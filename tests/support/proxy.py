@@ -14,14 +14,16 @@ from tests.support.site import reply
 class ProxyServer:
     """It reaches loopback literals and the `names` that map to them, and looks nothing up.
 
-    `login` is the "user:password" that it wants. `log` holds (the method or SOCKS, what was asked for).
+    `login` is the "user:password" that it wants, and `refusal` the status for any other.
+    `log` holds (the method or SOCKS, what was asked for).
     """
 
-    def __init__(self, login=None, names=None, tls=None):
+    def __init__(self, login=None, names=None, tls=None, refusal=407):
         self.log = []
         self.login = login
         self._names = names or {}
         self._tls = tls
+        self._refusal = refusal
         self._listener = socket.create_server(("127.0.3.1", 0), backlog=128)
         self.port = self._listener.getsockname()[1]
         threading.Thread(target=self._accept, daemon=True).start()
@@ -55,7 +57,7 @@ class ProxyServer:
         method, target, _ = request.split(" ")
         self.log.append((method, target))
         if self.login and f"Proxy-Authorization: Basic {base64.b64encode(self.login.encode()).decode()}" not in lines:
-            return client.sendall(reply(status=407))
+            return client.sendall(reply(status=self._refusal))
         place = urlsplit(f"//{target}" if method == "CONNECT" else target)
         if not (server := self._dial(place.hostname, place.port)):
             return client.sendall(reply(status=502))

@@ -60,7 +60,9 @@ def test_proxies_take_turns(web, site, closing):
     assert [len(proxy.log) for proxy in proxies] == [2, 2, 2]
 
 
-@pytest.fixture(params=["refusing", "unanswering", "silent", "unknown", "closing", "407", "socks login", "not socks"])
+@pytest.fixture(
+    params=["refusing", "unanswering", "silent", "unknown", "closing", "407", "401", "socks login", "not socks"]
+)
 def broken(request, ports, closing, site):
     if hasattr(ports, request.param):
         return f"http://ann:secret@{getattr(ports, request.param)()}"
@@ -69,6 +71,7 @@ def broken(request, ports, closing, site):
         "unknown": "http://ann:secret@gone.test",
         "closing": site.route("*", then_close(b""), 9).removesuffix("*"),
         "407": guarded.url("http", "ann:secret"),
+        "401": closing(ProxyServer("ann:other", refusal=401)).url("http", "ann:secret"),
         "socks login": guarded.url("socks5", "ann:secret"),
         "not socks": site.url("", 9).replace("http", "socks5"),
     }[request.param]
@@ -178,3 +181,19 @@ def test_a_wrong_variable_is_named_and_its_password_is_not():
     with pytest.raises(FetchError, match="http_proxy") as caught:
         chosen("http://a.test/", {"http_proxy": "ftp://ann:secret@proxy"})
     assert "secret" not in caught.value.detail
+
+
+def test_a_401_for_a_tunnel_is_a_refused_password(web, secure_site, closing):
+    bad, good = closing(ProxyServer("ann:other", refusal=401)), closing(ProxyServer())
+    client = Client(web, proxies=listing(bad.url(login="ann:secret"), good.url()), insecure=True)
+    with pytest.raises(NotTried):
+        client.read(secure_site.url("/page/1"))
+    assert all(client.read(url) for url in secure_site.pages(3)) and len(bad.log) == 1
+
+
+def test_a_sites_own_401_is_not_blamed_on_the_proxy(web, site, closing):
+    proxy = closing(ProxyServer("ann:secret", refusal=401))
+    client = Client(web, proxy=proxy.url(login="ann:secret"))
+    url = site.route("/private", reply("Who are you?", status=401))
+    assert [client.read(url) for _ in range(3)] == [b"Who are you?"] * 3
+    assert [method for method, _ in proxy.log].count("CONNECT") == 1 and len(site.log) == 3

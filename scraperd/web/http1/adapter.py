@@ -113,7 +113,7 @@ class Adapter(BaseAdapter):
         if connection := self._idle.take(route):
             if self._dialer.rules.allows(connection.peer[0], terms.public_only and proxy is None):
                 try:
-                    head = _ask(connection, request, terms, proxy)
+                    head = self._ask(connection, request, terms, proxy)
                     # A 408 here is the server's farewell to an idle connection, which crossed our request.
                     if head.status != 408:
                         return connection, head
@@ -125,10 +125,30 @@ class Adapter(BaseAdapter):
             sock, peer = dialer.dial(terms.profile, request.url, proxy, terms.public_only, terms.connect_timeout)
             connection = Connection(sock, route, peer)
             if dialer is self._dialer:
-                return connection, _ask(connection, request, terms, proxy)
+                return connection, self._ask(connection, request, terms, proxy)
             connection.close()  # the rules changed meanwhile
             if proxy:
                 self._check_literal(request, terms)
+
+    def _ask(self, connection: Connection, request: Request, terms: Terms, proxy: Proxy | None) -> Head:
+        """Sends the request once. On any exception, the connection is closed."""
+        url, method, headers, body = request
+        try:
+            terms.gate()
+            if proxy and forwards(proxy, url):
+                whole = message(method, url.origin + url.target, {**headers, **proxy.headers}, body)
+                head = connection.exchange(whole, terms.read_timeout)
+                check_admitted(head.status, proxy)
+                if head.status == 401 and proxy.userinfo:
+                    self._dialer.check_login(terms.profile, url, proxy)
+            else:
+                head = connection.exchange(message(method, url.target, headers, body), terms.read_timeout)
+        except BaseException:
+            connection.close()
+            raise
+        if proxy:
+            proxy.answered()
+        return head
 
     def _check_literal(self, request: Request, terms: Terms) -> None:
         """A proxy looks names up for itself, so only what the URL spells out can be checked."""
@@ -146,22 +166,3 @@ class Adapter(BaseAdapter):
     def close(self) -> None:
         self._idle.close_all()
         self._dialer.close()
-
-
-def _ask(connection: Connection, request: Request, terms: Terms, proxy: Proxy | None) -> Head:
-    """Sends the request once. On any exception, the connection is closed."""
-    url, method, headers, body = request
-    try:
-        terms.gate()
-        if proxy and forwards(proxy, url):
-            whole = message(method, url.origin + url.target, {**headers, **proxy.headers}, body)
-            head = connection.exchange(whole, terms.read_timeout)
-            check_admitted(head.status, proxy)
-        else:
-            head = connection.exchange(message(method, url.target, headers, body), terms.read_timeout)
-    except BaseException:
-        connection.close()
-        raise
-    if proxy:
-        proxy.answered()
-    return head

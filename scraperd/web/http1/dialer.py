@@ -1,7 +1,8 @@
 """Opens a connection for a URL, directly or through a proxy, to an address that the rules allow."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager, suppress
+from time import monotonic
 
 from gevent.socket import socket
 
@@ -17,6 +18,7 @@ from scraperd.web.net.proxies import Proxy, ProxyFault
 from scraperd.web.profile import Profile
 
 PROXY_CONNECT_SHARE = 1 / 3  # of the task's timeout
+LOGIN_SECONDS = 60.0
 
 
 class SlowToConnect(FetchError):
@@ -62,6 +64,19 @@ class Dialer:
             if context:
                 sock = tls.shake_hands(sock, context, url.host)
         return sock, (address, proxy.port if proxy else url.port)
+
+    def check_login(self, profile: Profile, url: Url, proxy: Proxy) -> None:
+        """Raises ProxyFault if a 401 that came for the URL was the proxy's own.
+
+        The response does not say whose it is, but the answer to a request for a tunnel can only be the proxy's.
+        """
+        if proxy.login_good_until > monotonic():
+            return
+        sock, _ = self._reach(proxy, profile)
+        slow = FetchError("timeout", "the proxy opened no tunnel")
+        with closing(sock), suppress(FetchError), deadline(profile.timeout * PROXY_CONNECT_SHARE, lambda: slow):
+            tunnels.http_tunnel(sock, proxy, url, profile.user_agent.encode())
+        proxy.login_good_until = monotonic() + LOGIN_SECONDS
 
     def _reach(self, proxy: Proxy, profile: Profile) -> tuple[socket, str]:
         """Does all that involves the proxy alone, so that any failure in it is the proxy's."""

@@ -34,7 +34,7 @@ def http_tunnel(sock: socket, proxy: Proxy, url: Url, user_agent: bytes) -> None
         status = read_head(sock.recv).status
     except FetchError as error:
         raise Unanswered(error.detail) from None
-    check_admitted(status, proxy)
+    check_admitted(407 if status == 401 else status, proxy)  # no site has been asked, so a 401 is the proxy's own
     proxy.answered()
     if status >= 500 and status != 501:
         raise _unreachable(proxy, url, f"status {status}")

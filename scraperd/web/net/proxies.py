@@ -53,6 +53,7 @@ class Proxy:
         self.proven = False  # it has answered since it last kept us waiting, so a silence is likely the host's
         self.rest = 0.0  # 0 while it is in good standing
         self.due = 0.0
+        self.login_good_until = 0.0  # till then, a 401 that comes through it is taken for the site's
 
     def answered(self) -> None:
         self.proven, self.rest, self.due = True, 0.0, 0.0
@@ -87,6 +88,15 @@ class Rotation:
         return NotTried(sentence) if self.has_other(proxy) else FetchError("proxy", sentence)
 
 
+def _own_rotation(options: Options) -> Rotation | str:
+    """A stored task may hold a proxy that another version let pass."""
+    try:
+        urls = [proxy_url(options.proxy)] if options.proxy else []
+        return Rotation(urls + (proxies_in(options.proxies) if options.proxies else []))
+    except ValueError as error:
+        return f"the task's proxy is wrong: {error}"
+
+
 class Proxies:
     """A task's own proxies, or else those that the environment names."""
 
@@ -94,10 +104,9 @@ class Proxies:
         self._by_scheme: dict[str, Rotation | str] = {}  # a string says what is wrong with a variable
         self._exempt_names: set[str] = set()
         self._exempt_networks: list[IPv4Network | IPv6Network] = []
-        urls = [options.proxy] if options.proxy else []
-        urls += proxies_in(options.proxies) if options.proxies else []
-        if urls:
-            self._by_scheme = dict.fromkeys(_DEFAULT_PORTS, Rotation(urls))
+        self.identity = options.proxy, options.proxies  # equal for tasks whose requests go the same way
+        if options.proxy or options.proxies:
+            self._by_scheme = dict.fromkeys(_DEFAULT_PORTS, _own_rotation(options))
         else:
             self._read(environment)
 
