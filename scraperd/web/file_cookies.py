@@ -3,20 +3,23 @@
 from collections.abc import Iterable
 
 from scraperd.model.cookie_files import FileCookie
+from scraperd.model.text import original_bytes
 from scraperd.model.urls import Url
 from scraperd.web.cookies import Cookie, domains_of
 
 
 class FileCookies:
-    """A cookies.txt by domain, since one saved from a browser holds thousands."""
+    """A file's cookies by domain, since one saved from a browser holds thousands."""
 
     def __init__(self, cookies: Iterable[FileCookie]) -> None:
-        self._by_domain: dict[str, list[Cookie]] = {}
-        for domain, subdomains, path, secure, expires, name, value in cookies:
-            cookie = Cookie(name.encode(), domain, path, value.encode(), subdomains, secure, expires or None)
-            self._by_domain.setdefault(domain, []).append(cookie)
+        self._by_domain: dict[str, list[tuple[int | None, Cookie]]] = {}
+        for domain, subdomains, path, secure, expires, name, value, port in cookies:
+            end = expires or None
+            cookie = Cookie(original_bytes(name), domain, path, original_bytes(value), subdomains, secure, end)
+            self._by_domain.setdefault(domain, []).append((port, cookie))
 
     def of(self, home: Url) -> list[Cookie]:
         """Only the listed URL's own: a redirect elsewhere must not act in the user's name there."""
-        found = (cookie for domain in domains_of(home.host) for cookie in self._by_domain.get(domain, ()))
-        return [cookie for cookie in found if cookie.subdomains or cookie.domain == home.host]
+        found = [entry for domain in domains_of(home.host) for entry in self._by_domain.get(domain, ())]
+        found.sort(key=lambda entry: entry[0] == home.port)  # of two with one name, the later counts
+        return [cookie for _, cookie in found if cookie.subdomains or cookie.domain == home.host]
