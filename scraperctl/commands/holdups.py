@@ -10,6 +10,7 @@ from scraperd.model.status import HOLDS_SLOT
 from scraperd.protocol.views import TaskView
 
 _MOST_NAMED = 3
+_MOST_LISTED = 200  # a longer queue is not fetched for the sake of three names
 
 
 class Holdups:
@@ -42,13 +43,16 @@ class Holdups:
     def _queued(self, task: TaskView) -> str | None:
         if task["waits_for"]:
             return f"Task {title(task)} waits for the results of task {task['waits_for']}."
+        status = self._client.status()
+        if not status["slots"]:
+            return f"Task {title(task)} is queued, and there are no slots. `scraperctl slots 1` makes one."
+        if sum(count for name, count in status["tasks"].items() if name != "completed") > _MOST_LISTED:
+            return f"Task {title(task)} is queued, at position {task['position']}."
         ahead = [
             f"{other['id']} ({other['name']}{', paused' * (other['status'] == 'paused')})"
             for other in self._client.list()
             if other["id"] != task["id"] and _is_ahead(other, task)
         ]
-        if not self._client.status()["slots"]:
-            return f"Task {title(task)} is queued, and there are no slots. `scraperctl slots 1` makes one."
         more = f" and {len(ahead) - _MOST_NAMED} more" if len(ahead) > _MOST_NAMED else ""
         names = ", ".join(ahead[:_MOST_NAMED]) + more
         return names and f"Task {title(task)} is queued behind task{'s' * (len(ahead) > 1)} {names}."

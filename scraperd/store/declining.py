@@ -3,10 +3,12 @@
 from scraperd.model.task import Task
 from scraperd.store import lifecycle, queue, records
 from scraperd.store.base import Tx
+from scraperd.store.stored_options import decode_options
 
 
 def is_due(tx: Tx) -> bool:
-    return bool(_beyond_this_node(tx) or tx.rows("lapsed_declines"))
+    objections = (decode_options(doc, tx.vet).objection for (doc,) in tx.rows("working_options"))
+    return any(objections) or bool(tx.rows("lapsed_declines"))
 
 
 def review(tx: Tx) -> None:

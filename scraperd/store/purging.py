@@ -29,7 +29,7 @@ def unlisted(tx: Tx) -> list[tuple[int, int | None]]:
 def condemn(tx: Tx, task_id: int) -> bool:
     """Marks an unlisted task as gone, unless it has been listed or promised to another since it was found."""
     task = records.load(tx, task_id)
-    if task is None or task_id not in dict(unlisted(tx)):
+    if task is None or not tx.rows("unlisted_task", id=task_id):
         return False
     if task.stage != "gone":
         queue.discard(tx, task)

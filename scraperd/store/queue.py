@@ -192,8 +192,10 @@ def set_default_slots(tx: Tx, count: int) -> None:
 
 
 def totals(tx: Tx) -> Totals:
-    tasks: dict[str, int] = dict.fromkeys(TRANSITIONS, 0) | dict(tx.rows("count_by_status"))
-    pending = sum(task.pending for task in tx.items("unfinished_tasks", Task))
+    tallies = tx.rows("tallies")
+    tasks: dict[str, int] = dict.fromkeys(TRANSITIONS, 0) | {status: count for status, count, _ in tallies}
+    pending = sum(backlog for *_, backlog in tallies)
+    pending += sum(task.pending for task in tx.items("listed_slot_holders", Task))
     return Totals(*lifecycle.slots(tx), tasks, pending)
 
 

@@ -6,6 +6,7 @@ from typing import Any, Literal
 import msgspec
 
 from scraperd.model.errors import NoSuchTask, Refused
+from scraperd.model.status import HOLDS_SLOT
 from scraperd.model.task import Task
 from scraperd.model.units import show_time
 from scraperd.store.base import Tx, as_json
@@ -78,7 +79,8 @@ def save(tx: Tx, task: Task) -> None:
     """Saves all but the options, which may be large and seldom change."""
     doc = {key: getattr(task, key) for key in _SAVED} | task.newer_keys
     columns = {key: doc[key] for key in ("id", "stage", "status", "name", "waits_for", "owner", "expires")}
-    tx.run("save_task", **columns, extra_slot=int(task.extra_slot), doc=as_json(doc))
+    backlog = 0 if task.status in HOLDS_SLOT else task.pending
+    tx.run("save_task", **columns, extra_slot=int(task.extra_slot), backlog=backlog, doc=as_json(doc))
 
 
 def save_options(tx: Tx, task: Task) -> None:

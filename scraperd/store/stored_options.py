@@ -20,6 +20,7 @@ KNOWN_TO_ALL = frozenset({
     "depth", "links", "scope", "include", "exclude", "max_pages", "outside", "sitemap", "keep_pages", "offline", "from",
     "on_complete", "preset",
 })  # fmt: skip
+_SHORT_CHARS = 8192
 _TYPES = {field.encode_name: field.type for field in msgspec.structs.fields(Options)}
 
 
@@ -38,8 +39,12 @@ def encode_options(options: Options) -> str:
     return msgspec.json.encode(stored).decode()
 
 
-@lru_cache(maxsize=32)  # each commit loads its task, and a check may have a long file to go through
 def decode_options(doc: str, vet: Vet) -> Understood:
+    """Remembers its answers: each commit loads its tasks, and a check may have a long file to go through."""
+    return (_decode_short if len(doc) < _SHORT_CHARS else _decode_long)(doc, vet)
+
+
+def _decode(doc: str, vet: Vet) -> Understood:
     known = declarations(Options)
     values, unread, unknown = {}, [], []
     for key, stored in msgspec.json.decode(doc).items():
@@ -59,6 +64,10 @@ def decode_options(doc: str, vet: Vet) -> Understood:
     options = Options(**values)
     objection = f"it does not know {' or '.join(unknown)}" if unknown else _objection(options, vet)
     return Understood(options, tuple(unread), objection)
+
+
+_decode_short = lru_cache(maxsize=2048)(_decode)  # enough for a task in every slot
+_decode_long = lru_cache(maxsize=32)(_decode)
 
 
 def _whole_value(key: str, stored: object) -> Any:

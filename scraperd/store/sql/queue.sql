@@ -27,10 +27,10 @@ UPDATE queue SET worked_at = :now, quiet_at = CASE WHEN quiet_at > :quiet_at THE
 SELECT doc, (SELECT doc FROM task_options WHERE task = :id) FROM tasks WHERE id = :id;
 
 -- name: newest_named
-SELECT max(id) FROM tasks WHERE name = :name AND stage = 'listed';
+SELECT id FROM tasks WHERE name = :name AND stage = 'listed' ORDER BY name DESC, stage DESC, id DESC LIMIT 1;
 
 -- name: unfinished_named
-SELECT max(id) FROM tasks WHERE name = :name AND place IS NOT NULL AND id <> :id;
+SELECT id FROM tasks WHERE name = :name AND stage = 'listed' AND status <> 'completed' AND id <> :id ORDER BY id DESC;
 
 -- name: listed_tasks
 -- packed
@@ -42,33 +42,39 @@ FROM tasks WHERE stage = 'listed' AND (CASE WHEN place IS NULL THEN 1 ELSE 0 END
 SELECT '[' || doc || ',' || (SELECT doc FROM task_options WHERE task = tasks.id) || ']' AS item
 FROM tasks WHERE stage IN ('listed', 'trial') AND status IN ('work', 'paused') ORDER BY place;
 
--- name: unfinished_tasks
--- packed
-SELECT doc AS item FROM tasks WHERE stage = 'listed' AND status IN ('waitSlot', 'work', 'paused', 'stopped');
+-- name: working_options
+SELECT DISTINCT (SELECT doc FROM task_options WHERE task = tasks.id) FROM tasks
+WHERE stage IN ('listed', 'trial') AND status = 'work';
 
--- name: count_by_status
-SELECT status, count(*) FROM tasks WHERE stage = 'listed' GROUP BY status;
+-- name: listed_slot_holders
+-- packed
+SELECT doc AS item FROM tasks WHERE stage = 'listed' AND status IN ('work', 'paused');
+
+-- name: tallies
+SELECT status, tasks, backlog FROM tallies;
 
 -- name: save_task
-INSERT INTO tasks (id, stage, status, name, extra_slot, waits_for, owner, expires, doc)
-VALUES (:id, :stage, :status, :name, :extra_slot, :waits_for, :owner, :expires, :doc)
+INSERT INTO tasks (id, stage, status, name, extra_slot, waits_for, owner, expires, backlog, doc)
+VALUES (:id, :stage, :status, :name, :extra_slot, :waits_for, :owner, :expires, :backlog, :doc)
 ON CONFLICT (id) DO UPDATE SET
     stage = excluded.stage, status = excluded.status, name = excluded.name, extra_slot = excluded.extra_slot,
-    waits_for = excluded.waits_for, owner = excluded.owner, expires = excluded.expires, doc = excluded.doc;
+    waits_for = excluded.waits_for, owner = excluded.owner, expires = excluded.expires, backlog = excluded.backlog,
+    doc = excluded.doc;
 
 -- name: save_options
 INSERT INTO task_options VALUES (:task, :doc) ON CONFLICT (task) DO UPDATE SET doc = excluded.doc;
 
 -- name: join_queue
-UPDATE tasks SET place = (SELECT coalesce(max(place), 0) + 1 FROM tasks) WHERE id = :id;
+UPDATE tasks SET place = (SELECT coalesce(max(place), 0) + 1 FROM tasks WHERE place IS NOT NULL) WHERE id = :id;
 
 -- name: set_place
 UPDATE tasks SET place = :place WHERE id = :id;
 
 -- name: position
-SELECT count(*) FROM tasks
-WHERE stage = 'listed' AND status IN ('waitSlot', 'work', 'paused', 'stopped')
-    AND place <= (SELECT place FROM tasks WHERE id = :id);
+SELECT CAST(
+    (SELECT coalesce(sum(tasks), 0) FROM stretches WHERE stretch < own.place >> 9)
+    + (SELECT count(*) FROM tasks WHERE place BETWEEN (own.place >> 9) << 9 AND own.place) AS bigint
+) FROM tasks AS own WHERE id = :id;
 
 -- name: place_at
 SELECT place FROM tasks WHERE place IS NOT NULL ORDER BY place LIMIT 1 OFFSET :index;
@@ -82,7 +88,7 @@ SELECT count(*) FROM tasks WHERE stage = 'listed' AND status IN ('work', 'paused
 -- name: next_in_line
 SELECT id FROM tasks WHERE stage = 'listed' AND status = 'waitSlot' AND waits_for IS NULL AND extra_slot = :extra_slot
     AND id NOT IN (SELECT task FROM declines)
-ORDER BY place LIMIT 1;
+ORDER BY waits_for, place LIMIT 1;
 
 -- name: add_decline
 INSERT INTO declines VALUES (:task, :node) ON CONFLICT DO NOTHING;
@@ -109,6 +115,9 @@ LIMIT 100;
 SELECT id, stage, (SELECT id FROM nodes WHERE id = tasks.owner) FROM tasks
 WHERE stage IN ('building', 'trial', 'gone')
     AND NOT EXISTS (SELECT 1 FROM chores WHERE chores.source = tasks.id);
+
+-- name: unlisted_task
+SELECT id FROM tasks WHERE id = :id AND stage <> 'listed' AND NOT EXISTS (SELECT 1 FROM chores WHERE source = :id);
 
 -- name: forget_task
 DELETE FROM tasks WHERE id = :task;

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from time import monotonic
 
 from gevent.event import Event
 
@@ -21,6 +22,7 @@ class Janitor:
         self._in_use: set[int] = set()
         self._beginning = 0  # unlisted tasks whose ids are not known here yet
         self._due = Event()
+        self._tidy_at = 0.0
 
     @contextmanager
     def unlisted_task(self, name: str, options: Options, *, for_queue: bool) -> Iterator[Task]:
@@ -56,8 +58,13 @@ class Janitor:
                 self._purge(task)
 
     def _tidy(self) -> None:
+        """Every `add` wakes the janitor, but looking costs more with each slot, and nothing here is urgent."""
+        if monotonic() < self._tidy_at:
+            return
         if self._store.read(purging.is_untidy):
             self._store.write(purging.tidy)
+        else:
+            self._tidy_at = monotonic() + LOOK_SECONDS / 2
 
     def _purge(self, task: int) -> None:
         for purge in purging.PURGES:

@@ -1,0 +1,78 @@
+"""The running counts of a long queue, through the store's own functions."""
+
+import random
+from collections import Counter
+from contextlib import closing
+
+from scraperd.model.joiner import listed_joiner
+from scraperd.model.options import Options
+from scraperd.protocol.link import Place, Record
+from scraperd.store import building, joining, nodes, outcomes, purging, queue
+from scraperd.store.sqlite import SqliteStore
+
+URL = listed_joiner("http://a.test/")
+
+
+def opened(url, folder):
+    if url:
+        from scraperd.store.postgres import PostgresStore
+
+    store = PostgresStore(url) if url else SqliteStore(folder)
+    store.node = store.write(nodes.join, 1, 1)
+    return closing(store)
+
+
+def add(tx, count=1):
+    for _ in range(count):
+        task = building.begin(tx, "list", Options(), for_queue=True)
+        joining.join(tx, task, [URL])
+        building.publish(tx, task, "a test")
+
+
+def complete_one(tx):
+    place = Place(queue.snapshot(tx).tasks[0].id, URL.host, 1)
+    assert outcomes.commit(tx, outcomes.Batch(tx.node, [Record(place, "[]")]))
+
+
+def test_positions_and_totals_stay_right_in_a_long_queue(store, tmp_path):
+    def shuffle(tx, chance):
+        for task in chance.sample(range(10, 600), 30):
+            queue.move(tx, task, chance.choice(["top", "bottom", "up", "down", chance.randint(1, 600)]), "a test")
+        for task in chance.sample(range(10, 600), 20):
+            if task % 2:
+                queue.delete(tx, task, True, "a test")
+            else:
+                queue.act(tx, task, "stop", "a test")
+        for _ in range(5):
+            complete_one(tx)
+
+    with opened(store(), tmp_path) as db:
+        db.write(add, 600)
+        db.write(shuffle, random.Random(1))
+        listed, totals = db.read(queue.listed, "all"), db.read(queue.totals)
+        assert db.read(lambda tx: [queue.show(tx, task.id) for task, _ in listed]) == listed
+    assert +Counter(totals.tasks) == Counter(task.status for task, _ in listed)
+    assert totals.pending == sum(task.pending for task, _ in listed)
+
+
+def add_and_show(tx):
+    add(tx)
+    queue.check_name_is_free(tx, "unused")
+    queue.show(tx, "list")
+
+
+def test_no_step_of_a_tasks_life_costs_more_in_a_longer_queue(tmp_path):
+    def instructions(tx, work):
+        counted = []
+        tx.connection.set_progress_handler(lambda: counted.append(1), 1)
+        work(tx)
+        tx.connection.set_progress_handler(None, 1)
+        return len(counted)
+
+    steps = [add_and_show, complete_one, queue.totals, purging.is_untidy, purging.unlisted]
+    with opened(None, tmp_path) as db:
+        costs = []
+        for more in (100, 1024):
+            db.write(add, more)
+            costs.append([db.write(instructions, work) for work in steps])
+    assert all(long < 1.2 * short for short, long in zip(*costs, strict=True)), costs
