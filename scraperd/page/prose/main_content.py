@@ -1,82 +1,158 @@
-"""A page's main content. An extractor chooses the text, and the page's own elements that hold it are kept."""
+"""A page's main content. An extractor chooses the text, and the page's own elements that hold it are kept.
 
-from dataclasses import dataclass, field
+trafilatura is the better on articles, but takes one post for a whole thread. So it reads the pages that call
+themselves articles, and resiliparse reads all others.
+"""
 
-from selectolax.lexbor import LexborHTMLParser, LexborNode
-from trafilatura import bare_extraction
+from resiliparse.extract.html2text import extract_plain_text
+from selectolax.lexbor import LexborNode
 
-from scraperd.page.prose.seen_text import BLOCKS, CELLS, walk
+from scraperd.page.prose.genre import declared_kind
+from scraperd.page.prose.outline import Block, outline
+from scraperd.page.prose.seen_text import one_line
 
-MAX_ELEMENTS = 12_000
-MAX_CHARACTERS = 1_000_000
-_CODE = ["script", "style", "template", "svg", "iframe", "noembed", "noframes", "link", "meta"]
-_MAIN = "main, [role=main]"
-_FURNITURE = """nav, dialog, [role=navigation], [role=banner], [role=contentinfo], [role=search], [role=dialog]"""
-_SHAPES = frozenset({"pre", "table"})
+# The extractors' time grows faster than the page. Past either limit, the page's own landmarks decide alone.
+MAX_TAGS = 30_000
+MAX_TEXT = 400_000
+
+_SHORTEST_ARTICLE = 200  # characters
+_ARTICLE_SHARE = 0.45  # of a page's content, the least that its article is
+_NEARLY_ALL = 0.85
+_INDEX_SHARE = 0.4  # with less of its text chosen, a page may be a list of links
+_LEAST_SHARE = 0.04  # with less still, the extractor has failed, and all is kept
+
+_NO_PROSE = "script, style, template, svg, iframe, noembed, noframes"
+_MAIN = "main:not([hidden]), [role=main]:not([hidden])"
+_FURNITURE = """nav, dialog, body > header, body > footer, .navheader, .navfooter, .breadcrumb, .breadcrumbs,
+    [role=navigation], [role=banner], [role=contentinfo], [role=search], [role=dialog]"""
 _HEADINGS = frozenset({"h1", "h2", "h3", "h4", "h5", "h6"})
-_SURE = 25
-
-
-@dataclass(slots=True)
-class _Block:
-    node: LexborNode
-    size: int = 0
-    chosen: int = 0
-    sure: int = 0
-    shaped: bool = False
-    children: list["_Block"] = field(default_factory=list)
+_PROSE = _HEADINGS | {"p", "pre", "ul", "ol", "dl", "table", "blockquote"}
 
 
 def main_of(root: LexborNode) -> LexborNode | None:
-    page = LexborHTMLParser(root.html or "")
-    page.strip_tags(_CODE)
-    body = page.body
-    if body is None:
-        return None
-    for node in body.css(_FURNITURE):
-        if not node.css_first(_MAIN):
+    """An element of a copy of the page, or None if the page has no text."""
+    page = root.clone()
+    body = page.css_first("body") or page
+    _clear_furniture(body)
+    region = _landmark(body)
+    markup = body.html or ""
+    if markup.count("<") <= MAX_TAGS and len(body.text()) <= MAX_TEXT:
+        kind = declared_kind(root)
+        article = _article(root, body, region, markup) if kind == "article" else None
+        region = article or _any_page(region, comments=kind == "thread" or not _is_one_post(region))
+    return region if _size(region) else None
+
+
+def _clear_furniture(body: LexborNode) -> None:
+    """Removes what the page itself marks as no content. An unclosed `<header>` may hold the content, and stays."""
+    holders = {body.mem_id}
+    for content in body.css(f"{_MAIN}, article > h1"):
+        node: LexborNode | None = content
+        while node is not None and node.mem_id not in holders:
+            holders.add(node.mem_id)
+            node = node.parent
+    for node in body.css(f"{_NO_PROSE}, {_FURNITURE}"):
+        if node.mem_id not in holders:
             node.decompose(recursive=False)
-    markup = page.html or ""
-    if len(markup) > MAX_CHARACTERS or markup.count("<") > 2 * MAX_ELEMENTS:
-        return body.css_first(_MAIN) or body
-    found = bare_extraction(markup, fast=True, include_comments=False)
+
+
+def _landmark(body: LexborNode) -> LexborNode:
+    """The element that the page calls its main one, unless that is all but empty."""
+    least = _size(body) / 20
+    return max((main for main in body.css(_MAIN)[:3] if _size(main) > least), key=_size, default=body)
+
+
+def _size(node: LexborNode) -> int:
+    return len(node.text(strip=True))
+
+
+def _article(root: LexborNode, body: LexborNode, region: LexborNode, markup: str) -> LexborNode | None:
+    """None if the article is the lesser part of the content: shops and forums call their pages articles too."""
+    from trafilatura import bare_extraction  # slow to import, and only articles need it
+
+    found = bare_extraction(f"<html>{markup}</html>", fast=True, include_comments=False)
     if found is None or isinstance(found, dict):
-        return body if body.text().strip() else None
-    block = _weigh(body, "".join("".join(found.body.itertext()).split()))
-    while inner := next((c for c in block.children if c.children and c.sure and c.sure >= block.sure), None):
-        block = inner
-    todo = list(block.children)
-    while todo:
-        part = todo.pop()
-        if part.node.tag in _SHAPES | _HEADINGS and part.chosen < part.size / 2 and part.node.tag != "table":
-            continue
-        if part.size and not part.chosen and not part.shaped:
-            part.node.decompose(recursive=False)
-        else:
-            todo += part.children
+        return None
+    block = outline(body, found.body.itertext())
+    content = "".join(_content_lines(region.html or "", comments=False))
+    if block.distinct < max(_SHORTEST_ARTICLE, len("".join(content.split())) * _ARTICLE_SHARE):
+        return None
+    block = _narrowed(block)
+    headline = _headline(root, body)
+    _prune(block, spare_prose=block.has_code)
+    if headline and block.node.first_child and block.node.css_first("h2, h3, pre") and not block.node.css_first("h1"):
+        block.node.first_child.insert_before(headline)
     return block.node
 
 
-def _weigh(body: LexborNode, chosen: str) -> _Block:
-    around = [_Block(body)]
-    for node, tag, opens in walk(body, lambda *_: False):
-        if tag == "-text":
-            text = "".join((node.text_content or "").split())
-            around[-1].size += len(text)
-            if text in chosen:
-                around[-1].chosen += len(text)
-                around[-1].sure += len(text) if len(text) >= _SURE else 0
-        elif tag in BLOCKS or tag in CELLS:
-            if opens:
-                around.append(_Block(node, shaped=tag == "pre"))
-                continue
-            block = around.pop()
-            if not block.sure and block.chosen < block.size / 2:
-                block.chosen = 0
-            outer = around[-1]
-            outer.children.append(block)
-            outer.size += block.size
-            outer.chosen += block.chosen
-            outer.sure += block.sure
-            outer.shaped |= block.shaped
-    return around[0]
+def _is_one_post(region: LexborNode) -> bool:
+    """Whether comments are remarks on the content, and not the content itself as in a forum."""
+    article = region.css_first("article")
+    return article is not None and article.css_first("h1") is not None and _size(article) > 5 * _SHORTEST_ARTICLE
+
+
+def _any_page(region: LexborNode, *, comments: bool) -> LexborNode:
+    # resiliparse drops a row of <article> as teasers; here they are posts or products.
+    markup = (region.html or "").replace("<article", "<div").replace("</article>", "</div>")
+    block = outline(region, _content_lines(markup, comments=comments))
+    if block.chosen < block.size * _INDEX_SHARE:  # a listing or an index, whose links it has taken for a menu
+        unlinked = markup.replace("<a ", "<span ").replace("</a>", "</span>")
+        block = outline(region, _content_lines(unlinked, comments=comments))
+    if block.chosen > block.size * _LEAST_SHARE:
+        _prune(block, spare_prose=True)
+    return region
+
+
+def _content_lines(markup: str, *, comments: bool) -> list[str]:
+    text = extract_plain_text(
+        markup, main_content=True, list_bullets=False, alt_texts=False, noscript=True, comments=comments
+    )
+    return text.replace("\t", "\n").split("\n")  # tabs part cells
+
+
+def _narrowed(block: Block) -> Block:
+    """The innermost wrapper around nearly all of the article. What lies outside are stray captions and notices."""
+    most = _NEARLY_ALL * block.distinct
+    while True:
+        inner = max(block.children, key=lambda child: child.distinct, default=None)
+        if inner is None or inner.distinct < most or inner.node.tag in _PROSE:
+            return block
+        if any(child.distinct and child.node.tag in _PROSE - {"h1"} for child in block.children):
+            return block
+        block = inner
+
+
+def _headline(root: LexborNode, body: LexborNode) -> LexborNode | None:
+    """The `<h1>` that the page's title repeats. It often stands apart from the article's body."""
+    title = root.css_first("title")
+    words = one_line(title) if title else ""
+    return next(
+        (h1 for h1 in body.css("h1")[:5] if (text := one_line(h1)) in words and len(text) > len(words) / 3), None
+    )
+
+
+def _prune(top: Block, *, spare_prose: bool) -> None:
+    """Removes the blocks of which nothing was chosen. Code stays, and so does a heading over what stays.
+
+    `spare_prose` also keeps lists and paragraphs beside a heading or a chosen paragraph, such as a manual's "See also".
+    """
+    todo = [top]
+    while todo:
+        parts = [part for part in todo.pop().children if part.size]
+        amid_prose = spare_prose and any(part.chosen and part.node.tag in _PROSE for part in parts)
+        next_stays = False
+        for part in reversed(parts):
+            tag = part.node.tag
+            spared = (amid_prose and tag in _PROSE) or (next_stays and tag in _HEADINGS) or tag == "h1"
+            next_stays = bool(spared or part.chosen or part.has_code)
+            if not next_stays:
+                part.node.decompose(recursive=False)
+            elif not spared and not _is_one_piece(part):
+                todo.append(part)
+
+
+def _is_one_piece(block: Block) -> bool:
+    """Code and a table of data would mislead with a line left out. A table that lays out the page has few rows."""
+    if block.node.tag == "table":
+        return sum(len(group.children) for group in block.children) > 5 and block.chosen > block.size / 4
+    return block.node.tag == "pre"

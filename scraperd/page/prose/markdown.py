@@ -35,7 +35,8 @@ _NOT_A_PLACE = ("javascript:", "vbscript:", "data:")
 # Where they are harmless, they go through it as noncharacters, which Unicode keeps for such private use.
 _SIGNS, _STAND_INS = "-+=>.)#&_", "".join(map(chr, range(0xFDD0, 0xFDD9)))
 _HIDE = dict(zip(_SIGNS, _STAND_INS, strict=True))
-_STAND_IN = re.compile(f"[{_STAND_INS}]")
+_LAST_BANG = "\ufdd9"  # a `!` that ends a text: the library leaves it be, though it makes an image of a link after it
+_STAND_IN = re.compile(f"[{_STAND_INS}{_LAST_BANG}]")
 _HARMLESS = re.compile(r"[-+=>.)]|#(?=\w)|&(?![\w#]|$)|(?<=[^\W_])_(?=[^\W_])")
 _LINE_START = re.compile(r"(?:[\W_]|\d++(?![^.)]|[.)]\S))*+")
 _SPACES = re.compile(r"\s+")
@@ -48,7 +49,7 @@ def to_markdown(node: LexborNode, absolute: Absolute) -> str:
     markdown = convert(_plain_html(node, absolute), _OPTIONS).content or ""
     for sign, stand_in in _HIDE.items():
         markdown = markdown.replace(stand_in, sign)
-    return markdown.strip("\n")
+    return markdown.replace(f"{_LAST_BANG}[", "\\![").replace(_LAST_BANG, "!").strip("\n")
 
 
 def _plain_html(top: LexborNode, absolute: Absolute) -> str:
@@ -85,6 +86,8 @@ def _plain_html(top: LexborNode, absolute: Absolute) -> str:
 
 def _text(text: str) -> str:
     text = _SPACES.sub(" ", _STAND_IN.sub("", text))
+    if text.endswith("!"):
+        text = text[:-1] + _LAST_BANG
     start = _LINE_START.match(text)
     assert start
     return escape(start[0] + _HARMLESS.sub(lambda sign: _HIDE[sign[0]], text[start.end() :]), quote=False)
