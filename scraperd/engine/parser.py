@@ -48,8 +48,9 @@ class Parser:
                 reply.set(self._timed(parsing, step))
             except FetchError as error:
                 reply.set_exception(error)
-            except _TooSlow:
-                detail = f"parsing the page, or a pattern on it, took more than {CPU_SECONDS_PER_PAGE:g} s"
+            except _TooSlow as error:
+                slow = " and ".join(getattr(error, "__notes__", ["parsing the page"]))
+                detail = f"{slow} took more than {CPU_SECONDS_PER_PAGE:g} s"
                 reply.set_exception(FetchError("parse", detail))
             except Exception as error:
                 if isinstance(error, OSError) and is_shortage(error):  # a module that is loaded late

@@ -1,56 +1,105 @@
 """A whole response, in each of the forms that fields are taken from. A form is made when it is first asked for."""
 
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from selectolax.lexbor import LexborNode
-
+from scraperd.model.errors import FetchError
+from scraperd.model.limits import MAX_VALUES_BYTES, MIB
 from scraperd.model.urls import Url
-from scraperd.page import json_data, links
+from scraperd.page import links, loose_json, mime
 from scraperd.page.charset import Charset
+from scraperd.page.dom import Dom, Element
 from scraperd.page.mime import Headers, Kind
+from scraperd.page.schema_org import Things, microdata
 from scraperd.page.tree import parse, xhtml_as_html
-
-if TYPE_CHECKING:
-    from scraperd.page.xpath import XmlTree
 
 
 class Document:
     def __init__(self, url: Url, headers: Headers, kind: Kind, body: bytes, charset: Charset | None, parser: str):
         """Without a charset, the body counts as unread."""
-        self.headers = headers
-        self._url, self._kind, self._body, self._charset, self._parser = url, kind, body, charset, parser
+        self.headers, self.kind, self.body = headers, kind, body
+        self._url, self._charset, self._parser = url, charset, parser
+        self._copied = 0
+
+    @cached_property
+    def essence(self) -> str:
+        return mime.content_type(self.headers).essence
 
     @cached_property
     def text(self) -> str | None:
-        return self._charset.decode(self._body) if self._charset else None
+        return self._charset.decode(self.body) if self._charset else None
 
     @cached_property
-    def root(self) -> LexborNode | None:
-        if not self._charset or self._kind not in ("html", "xhtml"):
+    def html(self) -> Element | None:
+        if not self._charset or self.kind not in ("html", "xhtml"):
             return None
-        if self._kind == "html" and self._charset.name == "utf-8":
-            return parse(self._body[self._charset.bom_size() :], self._parser).root
-        markup = self.text or ""
-        return parse(xhtml_as_html(markup) if self._kind == "xhtml" else markup, self._parser).root
+        if self.kind == "html" and self._charset.name == "utf-8":
+            root = parse(self.body[self._charset.bom_size() :], self._parser).root
+        else:
+            markup = self.text or ""
+            root = parse(xhtml_as_html(markup) if self.kind == "xhtml" else markup, self._parser).root
+        return Element(root, Dom(root))
 
     @cached_property
-    def xml(self) -> "XmlTree | None":
-        from scraperd.page.xpath import copy_tree
+    def is_xml(self) -> bool:
+        return mime.is_xml(self.essence if self.kind == "text" else "", self.kind, self.body)
 
-        return copy_tree(self.root) if self.root else None
+    @cached_property
+    def root(self) -> Element | None:
+        """What selectors search: the HTML or the XML."""
+        if not self.is_xml:
+            return self.html
+        from scraperd.page.xml_dom import parse_xml
+
+        return parse_xml(self.text or "")
 
     @cached_property
     def json(self) -> Any:
-        return json_data.load(self.text or "")
+        return loose_json.load_body(self.text or "")
 
     @cached_property
     def json_ld(self) -> list[Any] | None:
-        return json_data.linked_data(self.root) if self.root else None
+        """The scripts' objects in their order, and after them the members of each @graph."""
+        if not self.html:
+            return None
+        objects = loose_json.linked_data(self.html.node)
+        return objects + [member for each in objects for member in loose_json.objects_among(each.get("@graph"))]
+
+    @cached_property
+    def things(self) -> Things:
+        if not self.html:
+            return Things(loose_json.objects_among(self.json))
+        return Things([*(self.json_ld or []), *microdata(self.html, self.absolute)])
+
+    @cached_property
+    def main(self) -> Element | None:
+        if not self.html:
+            return None
+        from scraperd.page.prose.main_content import main_of
+
+        node = main_of(self.html.node)
+        return Element(node, Dom(node)) if node else None
+
+    @cached_property
+    def pdf_text(self) -> str | None:
+        from scraperd.page.prose.pdf import pdf_text
+
+        return pdf_text(self.body)
+
+    @cached_property
+    def language(self) -> str | None:
+        named = self.root and (self.root.attribute("lang") or self.root.attribute("xml:lang"))
+        return (named or "").strip() or None
+
+    def note_copy(self, element: Element) -> None:
+        """Copies last as long as the page, and elements within each other would make a small page fill the memory."""
+        self._copied += len(element.source)
+        if self._copied > (most := MAX_VALUES_BYTES + 4 * len(self.body)):
+            raise FetchError("too_large", f"drop: would copy more than {most // MIB} MiB; select fewer elements for it")
 
     @cached_property
     def _base(self) -> str:
-        return links.base_url(self.root and self.root.css_first("base[href]"), self._url.href, self._charset_name)
+        return links.base_url(self.html and self.html.node.css_first("base[href]"), self._url.href, self._charset_name)
 
     @property
     def _charset_name(self) -> str:

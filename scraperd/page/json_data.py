@@ -1,68 +1,40 @@
-"""JSON from pages: read leniently, searched with JMESPath, and made safe to store."""
+"""JSON values: searched with JMESPath, and made safe to store."""
 
-import json
 import math
 import re
 from collections.abc import Callable
 from typing import Any
 
-from selectolax.lexbor import LexborNode
-
 MAX_DEPTH = 64  # of a field's value; the encoders that carry it are recursive
 
 _SURROGATES = re.compile("[\ud800-\udfff]")
-_OPENING = re.compile(r"(?:\s|<!--|<!\[CDATA\[|/\*|\*/|//)*")
 
 
-def load(text: str) -> Any:
-    """None for what is no JSON. Line breaks within strings are common, and pass."""
-    try:
-        return json.loads(text, strict=False)
-    except (ValueError, RecursionError):
-        return None
-
-
-def linked_data(root: LexborNode) -> list[Any]:
-    """The page's JSON-LD objects in their order, and after them the members of each @graph."""
-    objects = [
-        each
-        for script in root.css("script[type*='application/ld+json' i]")
-        for each in _objects(_load_script(script.text()))
-    ]
-    return objects + [member for each in objects for member in _objects(each.get("@graph"))]
-
-
-def _load_script(text: str) -> Any:
-    """Sites wrap JSON in comment or CDATA marks, and leave a semicolon after it."""
-    opening = _OPENING.match(text, 0, 1000)
-    assert opening
-    try:
-        return json.JSONDecoder(strict=False).raw_decode(text, opening.end())[0]
-    except (ValueError, RecursionError):
-        return None
-
-
-def _objects(value: Any) -> list[dict[str, Any]]:
-    return [each for each in (value if isinstance(value, list) else [value]) if isinstance(each, dict)]
-
-
-def compile_search(expression: str) -> Callable[[Any], Any]:
-    """Raises ValueError for a bad expression. Data of a shape that the expression cannot work on gives None."""
+def parse_jmespath(expression: str) -> dict[str, Any]:
+    """Raises ValueError for a bad expression."""
     import jmespath
 
     try:
-        compiled = jmespath.compile(expression)
+        parsed: Any = jmespath.compile(expression).parsed
     except jmespath.exceptions.JMESPathError as error:
         raise ValueError(f"it is no JMESPath: {str(error).splitlines()[0].removesuffix(', for expression:')}") from None
-    _check_calls(compiled.parsed)
+    _check_calls(parsed)
+    return dict(parsed)
 
-    def search(data: Any) -> Any:
-        try:
-            return None if data is None else _storable(compiled.search(data), MAX_DEPTH)
-        except (ValueError, TypeError, ArithmeticError, RecursionError):
-            return None
 
-    return search
+def compile_search(expression: str) -> Callable[[Any], Any]:
+    from jmespath.visitor import TreeInterpreter
+
+    interpreter, parsed = TreeInterpreter(), parse_jmespath(expression)
+    return lambda data: storable(evaluated(interpreter, parsed, data))
+
+
+def evaluated(interpreter: Any, parsed: dict[str, Any], data: Any) -> Any:
+    """Data of a shape that the expression cannot work on gives None."""
+    try:
+        return None if data is None else interpreter.visit(parsed, data)
+    except (ValueError, TypeError, ArithmeticError, RecursionError):
+        return None
 
 
 def _check_calls(node: Any) -> None:
@@ -81,13 +53,13 @@ def _check_calls(node: Any) -> None:
             _check_calls(child)
 
 
-def _storable(value: Any, depth: int) -> Any:
+def storable(value: Any, depth: int = MAX_DEPTH) -> Any:
     if isinstance(value, str):
-        return _SURROGATES.sub("\ufffd", value)
+        return str(_SURROGATES.sub("\ufffd", value))
     if isinstance(value, float):
         return value if math.isfinite(value) else None
     if isinstance(value, list) and depth:
-        return [_storable(each, depth - 1) for each in value]
+        return [storable(each, depth - 1) for each in value]
     if isinstance(value, dict) and depth:
-        return {_storable(key, 0): _storable(each, depth - 1) for key, each in value.items()}
+        return {storable(key, 0): storable(each, depth - 1) for key, each in value.items()}
     return value if isinstance(value, int) else None

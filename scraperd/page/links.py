@@ -10,6 +10,7 @@ from scraperd.model.legacy_text import codec_of
 
 _QUERY = re.compile(r"([^?#]*\?)([^#]*)")
 _NOT_ASCII = re.compile(r"[^\x00-\x7f]+")
+_CANDIDATE = re.compile(r"([^\s,]\S*+)(?:(?<=,)|[^,]*)")
 _WORDS = re.compile(r"[^\s,]+")
 
 
@@ -35,20 +36,23 @@ def base_url(element: LexborNode | None, url: str, charset: str) -> str:
     return base if base and not base.startswith(("data:", "javascript:")) else url
 
 
-def chosen_links(elements: list[LexborNode]) -> list[str]:
-    attributes = (element.attrs for element in elements)
-    return [each.sget("href" if "href" in each else "src") for each in attributes if "href" in each or "src" in each]
-
-
 def open_links(root: LexborNode) -> tuple[list[str], int]:
-    """The anchors that the page lets a crawler follow, and the number that it does not."""
-    anchors = root.css("a[href]")
+    """The links and frames that the page lets a crawler follow, and the number that it does not."""
+    elements = root.css(":is(a, area)[href], :is(frame, iframe)[src]")
     rules = (meta.attrs.sget("content") for meta in root.css("meta[name=robots i]"))
     if any(word in ("nofollow", "none") for rule in rules for word in _plain_words(rule)):
-        return [], len(anchors)
-    attributes = (anchor.attrs for anchor in anchors)
-    links = [each.sget("href") for each in attributes if "nofollow" not in _WORDS.findall(each.sget("rel").lower())]
-    return links, len(anchors) - len(links)
+        return [], len(elements)
+    links = [
+        attributes.sget("href" if element.tag in ("a", "area") else "src")
+        for element in elements
+        if "nofollow" not in _WORDS.findall((attributes := element.attrs).sget("rel").lower())
+    ]
+    return links, len(elements) - len(links)
+
+
+def srcset_links(srcset: str) -> list[str]:
+    """A URL may hold commas, so only one that ends it, or follows its width, parts the candidates."""
+    return [found[1].rstrip(",") for found in _CANDIDATE.finditer(srcset)]
 
 
 def _plain_words(rule: str) -> list[str]:

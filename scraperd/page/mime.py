@@ -19,6 +19,10 @@ _HTML_START = re.compile(
     re.IGNORECASE,
 )
 _XHTML_ROOT = re.compile(rb"""<html\s[^>]*xmlns\s*=\s*["']http://www\.w3\.org/1999/xhtml["']""")
+_FEED_ROOT = re.compile(
+    rb"(?:\xef\xbb\xbf)?(?:\s|<\?[^>]*>|<!--[^>]*>)*+<(?:rss|feed|rdf:RDF|urlset|sitemapindex)[\s>]"
+)
+_XML_START = re.compile(rb"(?:\xef\xbb\xbf)?\s*<\?xml\s")
 _BINARY = re.compile(rb"\A%PDF-|[\x00-\x08\x0b\x0e-\x1a\x1c-\x1f]")
 
 
@@ -57,6 +61,25 @@ def sniff(essence: str, headers: Headers, data: bytearray, *, whole: bool) -> Ki
     if not whole and len(start) < SNIFFED_BYTES:
         return None
     return "text" if xml or start.startswith((b"\xff\xfe", b"\xfe\xff")) or not _BINARY.search(start) else "binary"
+
+
+def is_xml(essence: str, kind: Kind, data: bytes | bytearray) -> bool:
+    """Feeds are often sent as HTML or as plain text."""
+    if _FEED_ROOT.match(data, 0, SNIFFED_BYTES):
+        return kind != "binary"
+    return kind == "text" and (essence.endswith(("/xml", "+xml")) or bool(_XML_START.match(data, 0, SNIFFED_BYTES)))
+
+
+def may_start_xml(data: bytes | bytearray) -> bool:
+    return data.lstrip(b"\xef\xbb\xbf\t\n\r ")[:1] in (b"", b"<")
+
+
+def may_be_xml(essence: str) -> bool:
+    return essence.endswith("xml") or essence in ("text/plain", "application/octet-stream")
+
+
+def is_pdf(data: bytes | bytearray) -> bool:
+    return b"%PDF-" in data[:1024]
 
 
 def may_be_html(essence: str) -> bool:

@@ -1,39 +1,19 @@
 """Takes a response's body piece by piece, says when it has enough, and gives what the task wants from it."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Protocol
 
-import msgspec
-from selectolax.lexbor import LexborNode
-
-from scraperd.model.errors import FetchError
-from scraperd.model.limits import MAX_VALUES_BYTES, MIB
 from scraperd.model.urls import Url
 from scraperd.page import charset as charsets
 from scraperd.page import mime, refresh
 from scraperd.page.charset import Charset
 from scraperd.page.document import Document
-from scraperd.page.links import chosen_links, open_links
+from scraperd.page.extraction import extract
 from scraperd.page.mime import Headers, Kind
 from scraperd.page.recipe import Recipe
 from scraperd.page.title import Head, HeadReader
+from scraperd.page.yielded import Page
 
-
-@dataclass(slots=True)
-class Page:
-    is_html: bool = False
-    title: str | None = None
-    charset: str | None = None
-    charset_source: str | None = None
-    refresh: str | None = None  # the URL that the page redirects to
-    fields: dict[str, Any] | None = None
-    items: list[dict[str, Any]] | None = None  # in place of `fields`, with --each
-    empty_fields: list[str] = field(default_factory=list)
-    links: list[str] = field(default_factory=list)  # absolute, unless they do not parse
-    nofollow: int = 0  # links that the page asks crawlers to leave
-    sitemaps: list[str] = field(default_factory=list)  # those that a sitemap index lists
-    detail: str | None = None  # what could not be read, of a page that is ok all the same
+__all__ = ["Page", "Reader", "open_reader"]
 
 
 class Reader(Protocol):
@@ -47,18 +27,21 @@ class Reader(Protocol):
         """What the task gets if the rest of the body never comes; None if what has come is not enough."""
 
 
-def open_reader(recipe: Recipe, url: Url, headers: Headers, *, links: bool) -> Reader:
-    return _PageReader(recipe, url, headers, links)
+def open_reader(recipe: Recipe, url: Url, headers: Headers, *, links: bool, explain: bool = False) -> Reader:
+    """With `explain`, the page gets notes on how each field came by its value."""
+    return _PageReader(recipe, url, headers, links, explain)
 
 
 class _PageReader:
-    def __init__(self, recipe: Recipe, url: Url, headers: Headers, links: bool) -> None:
-        self._recipe, self._url, self._headers, self._links = recipe, url, headers, links
+    def __init__(self, recipe: Recipe, url: Url, headers: Headers, links: bool, explain: bool) -> None:
+        self._recipe, self._url, self._headers, self._links, self._explain = recipe, url, headers, links, explain
         self._type = mime.content_type(headers)
-        self._wants_text = "text" in recipe.needs
-        self._wants_html = links or self._wants_text or "html" in recipe.needs or recipe.each is not None
+        self._needs = recipe.needs | recipe.links.needs if links and recipe.links else recipe.needs
+        self._wants_html = links or bool(self._needs - {"headers"})
         self._data = bytearray()
-        self._kind: Kind | None = None if self._wants_text or mime.may_be_html(self._type.essence) else "binary"
+        may_be_xml = "markup" in self._needs and mime.may_be_xml(self._type.essence)
+        may_be_wanted = "text" in self._needs or may_be_xml or mime.may_be_html(self._type.essence)
+        self._kind: Kind | None = None if may_be_wanted else "binary"
         self._head_reader: HeadReader | None = None
         self._head: Head | None = None
 
@@ -67,7 +50,8 @@ class _PageReader:
         if not self._sniff(whole=False):
             return False
         if not self._head_reader:
-            return not (self._kind == "text" and self._wants_text)
+            too_little_to_tell = len(self._data) < mime.SNIFFED_BYTES and self._may_want_body()
+            return not (too_little_to_tell or self._wants_body())
         if self._wants_html:
             return False
         self._head = self._head or self._head_reader.read(self._data, whole=False)
@@ -92,15 +76,29 @@ class _PageReader:
             charset, page.title, found = head.charset, head.title, found or head.refresh
             if self._wants_html:
                 charset = self._head_reader.charset_of_whole(head, self._data)
-        elif kind == "text" and self._wants_text:
+        elif kind == "text" and self._wants_body():
             charset = self._text_charset()
         if charset:
             page.charset, page.charset_source = charset.name, charset.source
         page.refresh = found.leads_to(self._url) if found else None
-        if self._recipe.fields or self._links:
+        if self._needs or self._links:
             parser = self._recipe.options.parser
-            self._extract(page, Document(self._url, self._headers, kind, bytes(self._data), charset, parser))
+            document = Document(self._url, self._headers, kind, bytes(self._data), charset, parser)
+            extract(page, self._recipe, document, links=self._links, explain=self._explain)
         return page
+
+    def _may_want_body(self) -> bool:
+        return "pdf" in self._needs or (
+            "markup" in self._needs and self._kind == "text" and mime.may_start_xml(self._data)
+        )
+
+    def _wants_body(self) -> bool:
+        """Of a response that is not HTML."""
+        if self._kind != "text":
+            return "pdf" in self._needs and mime.is_pdf(self._data)
+        return "text" in self._needs or (
+            "markup" in self._needs and mime.is_xml(self._type.essence, "text", self._data)
+        )
 
     def _sniff(self, *, whole: bool) -> Kind | None:
         if self._kind is None:
@@ -115,31 +113,3 @@ class _PageReader:
         if self._type.essence.endswith("json") and charsets.if_evident(data) is charsets.VALID_UTF8:
             label = "utf-8" if label else None  # JSON has no charset parameter, and servers add wrong ones
         return charsets.from_outside(data, label) or charsets.from_xml_declaration(data) or charsets.guess(data)
-
-    def _extract(self, page: Page, document: Document) -> None:
-        recipe = self._recipe
-        if recipe.each:
-            elements = recipe.each.find(document.root) if document.root else []
-            page.items = rows = _rows(recipe, document, elements)
-        else:
-            rows = _rows(recipe, document, [None])
-            page.fields = rows[0] or None
-        page.empty_fields = [
-            each.name for each in recipe.fields if all(row[each.name] in (None, "", []) for row in rows)
-        ]
-        if self._links and document.root:
-            if recipe.links:
-                found = chosen_links(recipe.links.find(document.root))
-            else:
-                found, page.nofollow = open_links(document.root)
-            page.links = [document.absolute(link) or link for link in dict.fromkeys(found)]
-
-
-def _rows(recipe: Recipe, document: Document, items: Iterable[LexborNode | None]) -> list[dict[str, Any]]:
-    """Elements within each other repeat their text, so a small page can give values of any size."""
-    rows, size = [], 0
-    for item in items:
-        rows.append({each.name: each.value(document, item) for each in recipe.fields})
-        if (size := size + len(msgspec.json.encode(rows[-1]))) > MAX_VALUES_BYTES:
-            raise FetchError("too_large", f"the page's fields come to more than {MAX_VALUES_BYTES // MIB} MiB")
-    return rows

@@ -3,43 +3,73 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from scraperd.model.errors import BadInput
 from scraperd.model.options import Options
 from scraperd.page.css import Selector, compile_selector
-from scraperd.page.fields import Field, Need, compile_field
+from scraperd.page.steps.spec import Spec, compile_spec, compile_spec_or_css
+from scraperd.page.steps.step import Need
 
 T = TypeVar("T")
+
+_REL_NEXT = ":is(link, a, area, atom|link)[rel~=next i][href]"
+
+
+class Field(NamedTuple):
+    name: str
+    every: bool
+    spec: Spec
 
 
 @dataclass(frozen=True, slots=True)
 class Recipe:
     options: Options
     fields: tuple[Field, ...]
-    needs: frozenset[Need]
-    each: Selector | None
-    links: Selector | None
+    needs: frozenset[Need]  # of every page; those of `links` count only where links are wanted
+    each: Spec | None
+    table: Selector | None
+    fail_if: tuple[Spec, ...]
+    next: Spec | None
+    links: Spec | None
     include: tuple[re.Pattern[str], ...]
     exclude: tuple[re.Pattern[str], ...]
 
 
 def compile_recipe(options: Options) -> Recipe:
     """Raises BadInput, naming the field or the option at fault."""
-    fields = tuple(
-        _compiled(f"the field {name.removesuffix('[]')}", spec, partial(compile_field, name))
-        for name, spec in options.fields.items()
-    )
+    fields = tuple(_field(name, spec) for name, spec in options.fields.items())
+    each = _spec_or_css("--each", options.each)
+    if each and not fields and each.gives_elements:
+        raise BadInput("--each finds elements, so it needs a --field to say what to take from each")
+    table = None if options.table is None else _compiled("--table", options.table, _selector)
+    fail_if = tuple(_compiled("--fail-if", text, compile_spec_or_css) for text in options.fail_if)
+    next_page = _spec_or_css("--next", _REL_NEXT if options.next == "rel" else options.next)
+    specs = filter(None, [*(field.spec for field in fields), each, *fail_if, next_page])
+    needs: set[Need] = {need for spec in specs for need in spec.needs}
+    if table:
+        needs.add("markup")
     return Recipe(
         options=options,
         fields=fields,
-        needs=frozenset(field.needs for field in fields),
-        each=None if options.each is None else _compiled("--each", options.each, _selector),
-        links=None if options.links is None else _compiled("--links", options.links, _selector),
+        needs=frozenset(needs),
+        each=each,
+        table=table,
+        fail_if=fail_if,
+        next=next_page,
+        links=_spec_or_css("--links", options.links),
         include=tuple(_compiled("--include", pattern, re.compile) for pattern in options.include),
         exclude=tuple(_compiled("--exclude", pattern, re.compile) for pattern in options.exclude),
     )
+
+
+def _field(name: str, spec: str) -> Field:
+    bare = name.removesuffix("[]")
+    return Field(bare, name != bare, _compiled(f"the field {bare}", spec, compile_spec))
+
+
+def _spec_or_css(option: str, text: str | None) -> Spec | None:
+    return None if text is None else _compiled(option, text, compile_spec_or_css)
 
 
 def _selector(text: str) -> Selector:

@@ -1,4 +1,4 @@
-"""XPath 1.0 over a copy of the browser's tree."""
+"""XPath 1.0 over a tree's mirror."""
 
 import math
 import re
@@ -7,98 +7,116 @@ from functools import lru_cache
 from typing import Any
 
 from lxml import etree
-from selectolax.lexbor import LexborNode
 
 from scraperd.model.errors import FetchError
-from scraperd.page.tree import collapse
-
-XmlTree = dict[int, etree._Element]  # each element's copy, by its `mem_id`
+from scraperd.page.dom import Element
 
 _NAMESPACES = {"re": "http://exslt.org/regular-expressions"}
 _STRING = r""""[^"]*"|'[^']*'"""
 _FROM_ROOT = re.compile(rf"{_STRING}|(?P<lead>^\s*|[(|,]\s*)(?=//)")
-_NAMED = re.compile(r"(?<![\w.-])(?:(?P<prefix>[^\W\d][\w.-]*):(?!:))?(?P<name>[^\W\d][\w.-]*|\*)\s*(?P<call>\()?")
+_NAME = r"[^\W\d][\w.-]*+"
+_NAME_TEST = re.compile(
+    rf"{_STRING}|(?P<at>@\s*|attribute::)?(?<![\w.-])(?P<name>{_NAME}(?::{_NAME})?+)(?!\s*(?:\(|::)|:\*)"
+)
+_CALL = re.compile(rf"(?<![\w.-])({_NAME}(?::{_NAME})?)\s*\(")
+_OPERATORS = ("and", "or", "div", "mod")
 _CALLABLE = re.compile(
-    "node|text|comment|processing-instruction|and|or|div|mod|[*]|last|position|count|id|local-name|namespace-uri|name"
+    "node|text|comment|processing-instruction|and|or|div|mod|last|position|count|id|local-name|namespace-uri|name"
     "|string|concat|starts-with|contains|substring(-before|-after)?|string-length|normalize-space|translate|boolean"
     "|not|true|false|lang|number|sum|floor|ceiling|round|re:(test|match|replace)"
 )
-_NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
-_STRING_VALUE = etree.XPath("string()", smart_strings=False)
+# The patterns below are matched on an outline, in which each string and predicate is a run of #.
+_STEP = rf"(?:@?(?:{_NAME}(?::{_NAME})?+|\*)(?!\()|text\(\)|node\(\))#*"
+_DOWNWARD_PATH = re.compile(rf"\s*(?:\.?//?)?{_STEP}(?://?{_STEP})*\s*")
+_ABSOLUTE_PATH = re.compile(r"(?<![\w.*#)/])/(?!/)(?:[\w.:@*/#-]|(?<=text)\(\)|(?<=node)\(\))*")
+_NO_PATH = re.compile(rf"(?:(?!id\(|lang\(){_NAME}\((?!\s*\))|\)[\w.:@*/#-]*|[\s(,|#\d=<>!+])*")
+
+Evaluate = Callable[[etree._Element], Any]
 
 
-def compile_search(expression: str) -> Callable[[XmlTree, LexborNode, bool], list[Any]]:
-    """A function from a tree, a node to start from, and whether that is an item, to the matches."""
+def compile_search(expression: str) -> Callable[[Element, bool], list[Any]]:
+    """A function from an element, and whether `//` starts there, to the matches."""
     _check_names(re.sub(_STRING, "''", expression))
     within = _FROM_ROOT.sub(lambda found: found[0] if found["lead"] is None else f"{found[0]}.", expression)
+    names = [name for found in _NAME_TEST.finditer(expression) if (name := _name_in(found))]
+
+    @lru_cache(maxsize=16)
+    def compiled(is_within: bool, spellings: tuple[str, ...], prefixes: tuple[tuple[str, str], ...]) -> Evaluate:
+        spelt = dict(zip(names, spellings, strict=True))
+        text = _NAME_TEST.sub(lambda found: spelt.get(_name_in(found), found[0]), within if is_within else expression)
+        unknown = {prefix: f"urn:{prefix}" for prefix in re.findall(rf"({_NAME}):\*", text)}
+        return _evaluator(text, unknown | dict(prefixes) | _NAMESPACES)
+
     try:
-        in_page, in_item = (
-            etree.XPath(text, namespaces=_NAMESPACES, smart_strings=False) for text in (expression, within)
-        )
-        in_page(etree.Element("html"))
+        compiled(False, tuple(name.replace(":", "_") for name in names), ())(etree.Element("html"))
     except (etree.XPathError, re.error, TypeError) as error:
         raise ValueError(f"it is no XPath 1.0: {error}") from None
 
-    def search(tree: XmlTree, start: LexborNode, is_item: bool) -> list[Any]:
+    def search(start: Element, is_within: bool) -> list[Any]:
+        mirror = start.dom.mirror
         try:
-            found = (in_item if is_item else in_page)(tree[start.mem_id])
+            evaluate = compiled(is_within, tuple(map(mirror.spell, names)), mirror.prefixes)
+            found = evaluate(mirror.copies[start.node.mem_id])
         except (etree.XPathError, re.error, TypeError) as error:
             raise FetchError("parse", f"The XPath {expression} failed on this page: {error}.") from None
-        values = map(_value, found if isinstance(found, list) else [found])
-        return [value for value in values if value is not None]
+        return [
+            Element(mirror.nodes[each], start.dom) if each in mirror.nodes else _plain(each)
+            for each in (found if isinstance(found, list) else [found])
+        ]
 
     return search
+
+
+def starts_at_root(expression: str) -> bool:
+    """Whether it gives the same from every element."""
+    return bool(_NO_PATH.fullmatch(_ABSOLUTE_PATH.sub("#", _outline(expression))))
+
+
+def _name_in(found: re.Match[str]) -> str:
+    if not found["name"] or (found["name"] in _OPERATORS and not found["at"]):
+        return ""
+    return f"@{found['name']}" if found["at"] else found["name"]
+
+
+def _outline(expression: str) -> str:
+    outline = re.sub(_STRING, lambda found: "#" * len(found[0]), expression)
+    blanked = 1
+    while blanked:
+        outline, blanked = re.subn(r"\[[^\[\]]*\]", lambda found: "#" * len(found[0]), outline)
+    return outline
+
+
+def _evaluator(expression: str, namespaces: dict[str, str]) -> Evaluate:
+    """libxml2 checks each match of `a//b` against those of every other `a`. Here each `a` is searched by itself."""
+    outline = _outline(expression)
+    split = outline.rfind("//")
+    if not _DOWNWARD_PATH.fullmatch(outline) or split < 0 or not outline[:split].strip(" ."):
+        return etree.XPath(expression, namespaces=namespaces, smart_strings=False)
+    outer = _evaluator(expression[:split], namespaces)
+    inner = _evaluator(f".{expression[split:]}", namespaces)
+
+    def evaluate(start: etree._Element) -> list[Any]:
+        found: list[Any] = []
+        searched: set[etree._Element] = set()
+        for element in filter(etree.iselement, outer(start)):
+            if searched.isdisjoint(element.iterancestors()):
+                found += inner(element)
+            searched.add(element)
+        return found
+
+    return evaluate
 
 
 def _check_names(expression: str) -> None:
     """libxml2 itself finds these faults only on a page that leads to them."""
     if "$" in expression:
         raise ValueError("it has a variable, and none is defined")
-    for prefix, name, call in _NAMED.findall(expression):
-        if call and not _CALLABLE.fullmatch(called := f"{prefix}:{name}" if prefix else name):
+    for called in _CALL.findall(expression):
+        if not _CALLABLE.fullmatch(called):
             raise ValueError(f"XPath 1.0 has no function {called}()")
-        if prefix and not call:
-            raise ValueError(f"names have no namespace here: write {prefix}_{name} for {prefix}:{name}")
 
 
-def _value(found: Any) -> Any:
+def _plain(found: Any) -> Any:
     if isinstance(found, float):
         return None if not math.isfinite(found) else int(found) if found.is_integer() else found
-    if isinstance(found, str | bool):
-        return found
-    return collapse(_STRING_VALUE(found)) if etree.iselement(found) else None
-
-
-def copy_tree(root: LexborNode) -> XmlTree:
-    """Elements and text. Names are in lower case and have no namespace."""
-    copies = {root.mem_id: etree.Element("html", _attributes(root))}
-    pending = [root]
-    while pending:
-        node = pending.pop()
-        parent, last = copies[node.mem_id], None
-        for child in node.iter(include_text=True):
-            if child.is_element_node:
-                last = copies[child.mem_id] = etree.SubElement(parent, _name(child.tag), _attributes(child))
-                pending.append(child)
-            elif not (text := child.text_content):
-                continue
-            elif last is None:
-                parent.text = (parent.text or "") + _text(text)
-            else:
-                last.tail = (last.tail or "") + _text(text)
-    return copies
-
-
-def _attributes(node: LexborNode) -> dict[str, str]:
-    return {_name(name): _text(value or "") for name, value in node.attributes.items()}
-
-
-@lru_cache(maxsize=256)
-def _name(name: str) -> str:
-    return re.sub(r"[^a-z0-9_.-]|^[0-9.-]|^$", "_", name.lower())
-
-
-def _text(text: str) -> str:
-    if text.isprintable():
-        return text
-    return _NOT_XML.sub(lambda found: " " if found[0] == "\f" else "\ufffd", text)
+    return found if isinstance(found, str | bool) else "".join(found.itertext()) if etree.iselement(found) else None

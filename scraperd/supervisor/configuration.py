@@ -15,6 +15,7 @@ from scraperd.system.files import read_toml, with_files_read
 
 NEED_A_RESTART = ("socket", "state_dir", "store")
 MOST_DEFAULT_ENGINES = 8
+_USABLE_ALONE = ("fields", "each", "table", "fail_if", "next", "links", "on_complete")
 
 
 class ConfigFile:
@@ -51,7 +52,9 @@ def _checked_config(values: dict[str, Any], folder: Path) -> Config:
     for key, table in [("defaults", config.defaults), *((f"presets.{n}", t) for n, t in config.presets.items())]:
         try:
             # A table may hold half of a pair, such as `each`, that the command line completes.
-            selectors = {name: table[name] for name in ("fields", "each", "links", "on_complete") if name in table}
+            selectors = {name: table[name] for name in _USABLE_ALONE if name in table}
+            if "each" in selectors and not selectors.get("fields"):
+                selectors["fields"] = {"any": "css:*"}
             _check_usable(Options(**selectors), Options(), config)
             _preset(config, table)
         except BadInput as error:
@@ -99,7 +102,7 @@ def _check_usable(options: Options, old: Options, config: Config) -> None:
 
 def check_doable(options: Options) -> None:
     """Raises BadInput if this node cannot do what the options ask, as when a newer one has stored them."""
-    if options.fields or options.each or options.links:
+    if options.fields or options.each or options.table or options.fail_if or options.next or options.links:
         from scraperd.page.recipe import compile_recipe  # a daemon that only takes titles never needs it
 
         compile_recipe(options)

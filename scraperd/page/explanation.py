@@ -1,0 +1,133 @@
+"""Notes for `try`: a spec's values after each of its steps, and what can be seen of why it gave none."""
+
+import json
+import re
+from collections.abc import Iterator
+from itertools import islice
+from typing import Any
+
+from scraperd.page.css import compile_selector
+from scraperd.page.document import Document
+from scraperd.page.dom import Element
+from scraperd.page.recipe import Recipe
+from scraperd.page.steps.spec import Spec, compile_spec, is_a_slip, stray_step
+from scraperd.page.steps.splitting import name_of
+from scraperd.page.steps.step import Item, Scope, to_json
+from scraperd.page.yielded import Page
+
+_MOST_VALUES = 3
+_MOST_CHARS = 80
+_ITEMS_TRIED = 20
+_ROW_UNDER_TABLE = re.compile(r"(table(?:[.#][\w-]+|\[[^\]]*\])*\s*([>/]))(?=\s*tr\b)|([#\]\w]\s*(>))(?=\s*tr\b)")
+_OWN_NAMES = re.compile(r"""[.#]([A-Za-z_][\w-]{2,})|=\s*["']([\w -]{3,})["']""")
+_SCRIPTS = compile_selector("script")
+
+Note = dict[str, Any]
+
+
+def explained(recipe: Recipe, document: Document, items: Iterator[Item], page: Page) -> list[Note]:
+    """A note for what finds the items, and one for each field: in the first item that has a value for it."""
+    notes = []
+    first_items = list(islice(items, _ITEMS_TRIED))
+    if recipe.each:
+        notes.append(_note("--each", recipe.each, Scope(document), recipe, empty=not first_items))
+    if recipe.table and not first_items:
+        spec = compile_spec(f"css:{(recipe.options.table or '').removeprefix('css:')}")
+        notes.append(_note("--table", spec, Scope(document), recipe, empty=True))
+    if page.items == []:
+        return notes
+    for field in recipe.fields:
+        filled = (item for item, row in zip(first_items, page.items or [], strict=False) if row[field.name])
+        item = next(filled, first_items[0] if first_items else None)
+        scope = Scope(document, item if item and field.spec.steps[0].reads_item(item) else None)
+        notes.append(_note(field.name, field.spec, scope, recipe, empty=field.name in page.empty_fields))
+    return notes
+
+
+def _note(name: str, spec: Spec, scope: Scope, recipe: Recipe, *, empty: bool) -> Note:
+    after = []
+    for count, part in enumerate(spec.parts, 1):
+        values = list(islice(spec.values(scope, count), _MOST_VALUES + 1))
+        shown = [_shortened(value) for value in values[:_MOST_VALUES]]
+        after.append({"spec": part.strip(), "values": shown, "more": len(values) > _MOST_VALUES})
+        if not values:
+            break
+    hints = list(_hints(spec, scope, recipe)) if empty else []
+    return {"step": "field", "name": name, "after": after, "hints": hints}
+
+
+def _shortened(value: Any) -> str:
+    text = json.dumps(to_json(value), ensure_ascii=False)
+    text = text if len(text) <= _MOST_CHARS else f"{text[: _MOST_CHARS - 1]}…"
+    return f"<{value.node.tag}> {text}" if isinstance(value, Element) else text
+
+
+def _hints(spec: Spec, scope: Scope, recipe: Recipe) -> Iterator[str]:
+    first, document = spec.parts[0], scope.document
+    kind, found = name_of(first), next(spec.values(scope, 1), None)
+    if isinstance(found, Element) and not found.text and len(spec.parts) == 1:
+        names = ", ".join(name for name in found.node.attributes if not name.startswith("scraperd-"))
+        yield "The element has no text." + (f" Take one of its attributes: {names}." if names else "")
+        yield from _in_a_script(first, document)
+    if found is not None or kind == "header":
+        return
+    if kind == "re" and (stray := stray_step(first)) and is_a_slip(stray):
+        yield f"{stray!r} is no step, so it was taken as a part of the pattern."
+    if not (kind == "json" and scope.item) and (other_type := list(_other_type(kind, document, recipe))):
+        yield from other_type
+    elif kind in ("css", "xpath") and document.html:
+        yield from _tbody(first, scope)
+        yield from _in_a_script(first, document)
+    elif kind in ("schema", "jsonld"):
+        types = ", ".join(name.capitalize() for name in islice(document.things.by_type, 20))
+        yield f"The page's objects have the types {types}." if types else "The page has no JSON-LD or microdata."
+    elif kind == "json" and isinstance(data := scope.item.data if scope.item else document.json, dict | list):
+        keys = ", ".join(key[:_MOST_CHARS] for key in islice(data, 20)) if isinstance(data, dict) else None
+        yield "The JSON is a list: start with [0] or [*]." if keys is None else f"The JSON has the keys {keys}."
+
+
+def _other_type(kind: str, document: Document, recipe: Recipe) -> Iterator[str]:
+    sent = document.essence or "of no stated type"
+    accept = next((value for name, value in recipe.options.headers.items() if name.lower() == "accept"), None)
+    if kind == "json" and document.json is None:
+        yield f"The response is {sent}, and no JSON can be read from it."
+        if "json" not in (accept or "") and (document.html or document.is_xml):
+            yield "The Accept header may be the cause: try --header 'Accept: application/json'."
+        if document.html and document.html.node.css_first("script:not([src])"):
+            yield "For JSON that stands in a script, write css:script >> json:…"
+    elif kind in ("css", "xpath", "jsonld") and not document.root:
+        yield f"The response is {sent}, not HTML or XML." + (" Use json: on it." if "json" in sent else "")
+        if accept and "html" not in accept:
+            yield f"The Accept header that the task sends, {accept}, may be the cause."
+        elif "json" in sent:
+            yield "If a browser gets HTML here, the Accept header may be the cause: try --header 'Accept: text/html'."
+    elif kind in ("re", "main", "schema") and document.text is None:
+        yield f"The response is {sent}, and no text can be read from it."
+
+
+def _tbody(first: str, scope: Scope) -> Iterator[str]:
+    mended = _ROW_UNDER_TABLE.sub(
+        lambda found: f"{found[0]}tbody/" if found[2] == "/" else f"{found[0]} tbody >", first
+    )
+    try:
+        if mended != first and next(compile_spec(mended).values(scope), None) is not None:
+            yield f"A browser puts a table's rows in a tbody, which the selector lacks: write {mended}"
+    except ValueError:
+        return
+
+
+def _in_a_script(first: str, document: Document) -> Iterator[str]:
+    """Looks for the classes and ids that the selector names, and failing that, for a page that scripts fill."""
+    if not document.html:
+        return
+    scripts = document.html.find(_SCRIPTS)
+    names = [a or b for a, b in _OWN_NAMES.findall(first)]
+    for name in reversed(names):
+        for script in scripts:
+            if name.lower() in script.node.text().lower():
+                chosen = f"script#{script.node.id}" if script.node.id else f'script:contains("{name}")'
+                yield f"{name!r} stands in a script, so the value may too: try css:{chosen} >> json:…, or --render."
+                return
+    body = document.html.node.css_first("body")
+    if scripts and body and len(Element(body, document.html.dom).text) < 200:
+        yield "The page has scripts and little text, so the value may stand in a script, or need --render."

@@ -1,0 +1,148 @@
+"""Takes from a whole response what the recipe asks for: fields, items, links and the next page."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import msgspec
+
+from scraperd.model.errors import FetchError
+from scraperd.model.limits import MAX_VALUES_BYTES, MIB
+from scraperd.page.document import Document
+from scraperd.page.dom import Element
+from scraperd.page.links import open_links
+from scraperd.page.recipe import Field, Recipe
+from scraperd.page.steps.converting import link_of
+from scraperd.page.steps.spec import Spec
+from scraperd.page.steps.step import Item, Scope, to_json
+from scraperd.page.table_rows import rows_of
+from scraperd.page.yielded import Page
+
+EMPTY: tuple[Any, ...] = (None, "", [])
+
+Row = dict[str, Any]
+
+
+class _Work:
+    """Names what was being worked out on whatever interrupts it, such as the end of the parser's patience."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+
+    def __enter__(self) -> "_Work":
+        return self
+
+    def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
+        if error and not hasattr(error, "__notes__"):
+            error.add_note(self.name)
+
+
+def extract(page: Page, recipe: Recipe, document: Document, *, links: bool, explain: bool) -> None:
+    scope = Scope(document)
+    page.unwanted = next((spec.text for spec in recipe.fail_if if _finds_anything(spec, scope)), None)
+    if recipe.each or recipe.table:
+        with _Work("--each" if recipe.each else "--table"):
+            page.items = rows = _rows(recipe, document, _items(recipe, scope), page.item_keys)
+    else:
+        rows = _rows(recipe, document, [None], [])
+        page.fields = rows[0] or None
+    page.empty_fields = [each.name for each in recipe.fields if all(row[each.name] in EMPTY for row in rows)]
+    if recipe.next:
+        with _Work("--next"):
+            page.next = next((each for each in map(_cursor, recipe.next.members(scope)) if each is not None), None)
+        page.next_url = None if page.next is None else document.absolute(str(page.next))
+    if links:
+        with _Work("finding the links"):
+            found, page.nofollow = _links(recipe, document)
+            page.links = [document.absolute(link) or link for link in dict.fromkeys(found)]
+    if explain:
+        from scraperd.page.explanation import explained
+
+        page.notes = explained(recipe, document, _items(recipe, scope), page)
+
+
+def _finds_anything(spec: Spec, scope: Scope) -> bool:
+    """`false` is nothing, so that a test such as `json:error` or `xpath:count(//li) < 3` can be used."""
+    with _Work(f"--fail-if {spec.text}"):
+        values = spec.values(scope._replace(every=False))
+        return any(value is not False and value not in (*EMPTY, {}) for value in values)
+
+
+def _items(recipe: Recipe, scope: Scope) -> Iterator[Item]:
+    if recipe.table and (root := scope.document.html):
+        yield from (Item(element, cells) for element, cells in rows_of(root.find(recipe.table)))
+    for value in recipe.each.members(scope) if recipe.each else ():
+        if isinstance(value, Element):
+            yield Item(element=value)
+        elif value is not None:
+            yield Item(data=to_json(value))
+
+
+def _rows(recipe: Recipe, document: Document, items: Iterable[Item | None], keys: list[str]) -> list[Row]:
+    """Also lists in `keys` those that the page itself gave."""
+    rows, size = [], 0
+    of_the_page: Row = {}
+    own_keys: Row = {}
+    for item in items:
+        row = _whole(item) if item and (recipe.table or not recipe.fields) else {}
+        own_keys |= row
+        with _Work("") as work:
+            for field in recipe.fields:
+                work.name = f"the field {field.name}"
+                if item and field.spec.steps[0].reads_item(item):
+                    row[field.name] = _value(field, Scope(document, item, field.every))
+                    continue
+                if field.name not in of_the_page:
+                    of_the_page[field.name] = _value(field, Scope(document, None, field.every))
+                row[field.name] = of_the_page[field.name]
+        size = _within_limit(size, row)
+        rows.append(row)
+    keys += own_keys
+    return rows
+
+
+def _whole(item: Item) -> Row:
+    if item.data is None:
+        raise FetchError(
+            "parse", "--each found elements: add a --field to say what to take from each, such as css::scope"
+        )
+    return dict(item.data) if isinstance(item.data, dict) else {"value": item.data}
+
+
+def _value(field: Field, scope: Scope) -> Any:
+    if not field.every:
+        return to_json(next(field.spec.values(scope), None))
+    values, size = [], 0
+    for value in map(to_json, field.spec.members(scope)):
+        size = _within_limit(size, value)
+        values.append(value)
+    return values
+
+
+def _within_limit(size: int, value: Any) -> int:
+    """Elements within each other repeat their text, so a small page can give values of any size."""
+    if (size := size + len(msgspec.json.encode(value))) > MAX_VALUES_BYTES:
+        raise FetchError("too_large", f"the page's fields come to more than {MAX_VALUES_BYTES // MIB} MiB")
+    return size
+
+
+def _cursor(value: Any) -> str | int | float | None:
+    if isinstance(value, Element):
+        named = (value.attribute(name) for name in ("href", "value"))
+        # An <a> without its href is how a last page shows that there is no next.
+        value = next((each for each in named if each is not None), None if value.node.tag == "a" else value.text)
+    if isinstance(value, str):
+        return str(value).strip() or None
+    return value if isinstance(value, int | float) and not isinstance(value, bool) else None
+
+
+def _links(recipe: Recipe, document: Document) -> tuple[Iterable[str], int]:
+    """The links as they are written, and how many the page asks crawlers to leave."""
+    if not recipe.links:
+        return open_links(document.html.node) if document.html else ([], 0)
+    values = (each for each in recipe.links.members(Scope(document)) if document.is_xml or _may_be_link(each))
+    return (link for link in map(link_of, values) if link is not None), 0
+
+
+def _may_be_link(value: Any) -> bool:
+    """In HTML, an element's text is no link."""
+    return not isinstance(value, Element) or "href" in value.node.attrs or "src" in value.node.attrs

@@ -1,0 +1,150 @@
+"""XML as a tree for selectors: read leniently, with names as people write them."""
+
+import re
+from collections.abc import Iterable, Iterator
+from copy import deepcopy
+from functools import cached_property
+from html import escape, unescape
+
+from lxml import etree
+from selectolax.lexbor import LexborHTMLParser, LexborNode
+
+from scraperd.page.css import with_tags_renamed
+from scraperd.page.dom import Dom, Element
+from scraperd.page.mirror import Mirror
+
+_DECLARATION = re.compile(r"\s*(?:<\?xml\s[^>]*>)?")
+_AMPERSAND = re.compile(r"<!\[CDATA\[.*?(?:\]\]>|\Z)|&(?!(?:amp|lt|gt|quot|apos|#\d+|#x[\da-fA-F]+);)(\w+;)?", re.S)
+_NAME = re.compile(r"[^\W\d][\w.-]*")
+
+
+def parse_xml(text: str) -> Element | None:
+    """Nothing that a DTD declares is expanded or fetched."""
+    declaration = _DECLARATION.match(text)
+    assert declaration
+    mended = _AMPERSAND.sub(_mended, text[declaration.end() :])
+    parser = etree.XMLParser(
+        encoding="utf-8", recover=True, resolve_entities=False, remove_comments=True, remove_pis=True, huge_tree=True
+    )
+    try:
+        top = etree.fromstring(mended.encode(), parser)
+    except etree.XMLSyntaxError:
+        return None
+    return None if top is None else _element(top)
+
+
+def _mended(found: re.Match[str]) -> str:
+    """Feeds have bare ampersands and HTML's entities, and libxml2 would drop the text around them."""
+    if found[0].startswith("<"):
+        return found[0]
+    meant = unescape(found[0])
+    return escape(found[0] if meant.endswith(";") else meant)
+
+
+def _element(top: etree._Element) -> Element:
+    dom = XmlDom(top)
+    return Element(dom.root, dom)
+
+
+class XmlDom(Dom):
+    """A name has the prefix that the document gives it, and a default namespace counts for nothing."""
+
+    is_xml = True
+
+    def __init__(self, top: etree._Element) -> None:
+        self._document = LexborHTMLParser("<!doctype html>")
+        self._nodes: dict[etree._Element, LexborNode] = {}
+        self._prefixes: dict[str, str] = {}
+        self._names: set[str] = set()  # an attribute's starts with @
+        self._queries: dict[str, str] = {}
+        super().__init__(self._copy(top))
+        for parent in top.iter(etree.Element):
+            node = self._nodes[parent]
+            if parent.text:
+                node.insert_child(parent.text)
+            for child in parent.iterchildren(etree.Element):
+                node.insert_child(self._copy(child), move=True)
+                if child.tail:
+                    node.insert_child(child.tail)
+
+    @cached_property
+    def mirror(self) -> Mirror:
+        copies = {node.mem_id: copy for copy, node in self._nodes.items()}
+        return Mirror(copies, self._nodes, self._spell_for_xpath, tuple(self._prefixes.items()))
+
+    def text(self, node: LexborNode) -> str:
+        return " ".join("".join(_pieces(self.mirror.copies[node.mem_id])).split())
+
+    def source(self, node: LexborNode) -> str:
+        return etree.tostring(self.mirror.copies[node.mem_id], encoding="unicode", with_tail=False)
+
+    def inner_markup(self, node: LexborNode) -> str | None:
+        element = self.mirror.copies[node.mem_id]
+        return None if len(element) else element.text or ""
+
+    def without(self, node: LexborNode, parts: Iterable[LexborNode]) -> Element:
+        element = self.mirror.copies[node.mem_id]
+        unwanted, copy = {self.mirror.copies[part.mem_id] for part in parts}, deepcopy(element)
+        for each, twin in zip(element.iter(), copy.iter(), strict=True):
+            if each in unwanted:
+                twin.tag = "scraperd-dropped"
+        etree.strip_elements(copy, "scraperd-dropped", with_tail=False)
+        return _element(copy)
+
+    def _copy(self, element: etree._Element) -> LexborNode:
+        namespace, _, name = str(element.tag).removeprefix("{").rpartition("}")
+        if element.prefix:
+            self._prefixes.setdefault(element.prefix, namespace)
+            name = f"{element.prefix}:{name}"
+        elif namespace and _NAME.fullmatch(name):
+            element.tag = name
+        self._names.add(name)
+        node = self._nodes[element] = self._document.create_node(name)
+        for key, value in element.items():
+            written = self._attribute_name(element, key) if key.startswith("{") else key
+            self._names.add(f"@{written}")
+            node.attrs[written] = value
+        return node
+
+    def _attribute_name(self, element: etree._Element, key: str) -> str:
+        namespace, _, name = key[1:].rpartition("}")
+        prefix = next((prefix for prefix, each in element.nsmap.items() if prefix and each == namespace), "xml")
+        if prefix != "xml":
+            self._prefixes.setdefault(prefix, namespace)
+        return f"{prefix}:{name}"
+
+    @cached_property
+    def _loose_names(self) -> dict[str, str]:
+        names = sorted(self._names, reverse=True)
+        unprefixed = {re.sub("[^@]*:", "", name).lower(): name for name in names}
+        return unprefixed | {name.lower(): name for name in names}
+
+    def _spell(self, name: str) -> str:
+        """The name as written; failing that in another case; failing that with a prefix."""
+        return name if name in self._names else self._loose_names.get(name.lower(), name)
+
+    def _spell_for_xpath(self, name: str) -> str:
+        spelt = self._spell(name)
+        bare = spelt.removeprefix("@")
+        prefix, colon, _ = bare.partition(":")
+        if colon and prefix != "xml" and prefix not in self._prefixes:  # the document uses it, but never declares it
+            return spelt.replace(bare, f"*[name()={bare!r}]")
+        return spelt
+
+    def _spelt(self, query: str) -> str:
+        if query not in self._queries:
+            self._queries[query] = with_tags_renamed(query, self._spell)
+        return self._queries[query]
+
+
+def _pieces(top: etree._Element) -> Iterator[str]:
+    """Child elements are apart, unless they stand within their parent's own text."""
+    gaps = [""]
+    for event, element in etree.iterwalk(top, events=("start", "end")):
+        if event == "start":
+            yield gaps[-1] + (element.text or "")
+            own_text = (element.text or "") + "".join(child.tail or "" for child in element)
+            gaps.append("" if own_text.strip() else " ")
+        else:
+            gaps.pop()
+            yield "" if element is top else element.tail or ""
