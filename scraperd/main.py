@@ -11,6 +11,7 @@ from scraperd.protocol.daemon_flags import command
 from scraperd.store import sqlite
 from scraperd.supervisor import startup
 from scraperd.supervisor.configuration import ConfigFile
+from scraperd.supervisor.control.turning_away import turn_away_waiting
 from scraperd.supervisor.daemon import Daemon
 from scraperd.system import log
 from scraperd.system.places import own_socket, own_state_dir
@@ -22,9 +23,11 @@ def main() -> None:
         sys.exit(_run(flags) if isinstance(flags, dict) else flags)
     except click.ClickException as error:
         error.show()
+        turn_away_waiting(error.format_message())
         sys.exit(error.exit_code)
     except ScraperdError as error:
         log.logger.error("%s", error)
+        turn_away_waiting(str(error))
         sys.exit(error.exit_code)
     except KeyboardInterrupt:
         sys.exit(130)

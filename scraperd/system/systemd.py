@@ -3,6 +3,7 @@
 import os
 import socket
 from contextlib import suppress
+from functools import cache
 
 _FIRST_PASSED_FD = 3
 
@@ -25,9 +26,15 @@ class Notifier:
 
 
 def passed_socket() -> int | None:
+    """A descriptor of the caller's own, to close."""
+    return os.dup(_FIRST_PASSED_FD) if _take_socket() else None
+
+
+@cache
+def _take_socket() -> bool:
     pid, count = os.environ.pop("LISTEN_PID", ""), os.environ.pop("LISTEN_FDS", "0")
     os.environ.pop("LISTEN_FDNAMES", None)
     if pid != str(os.getpid()) or count == "0":
-        return None
+        return False
     os.set_inheritable(_FIRST_PASSED_FD, False)
-    return _FIRST_PASSED_FD
+    return True

@@ -1,5 +1,6 @@
 """The daemon as a service: its config, its folder, its log, its metrics and systemd."""
 
+import select
 import signal
 import socket
 import stat
@@ -8,6 +9,7 @@ import urllib.request
 
 import pytest
 
+from scraperctl.client.exchange import Exchange
 from scraperd.model.errors import Refused
 from tests.support.daemon import ENV, eventually, titles
 
@@ -112,3 +114,21 @@ def test_a_socket_that_systemd_passed_is_served_and_left_in_place(unstarted, sit
         unstarted.process = subprocess.Popen(launch, stdin=listener, env=ENV, start_new_session=True)
         assert titles(unstarted.fetch(site.pages(1))) == ["1-0"]
         assert unstarted.terminate() == 0 and unstarted.socket.exists()
+
+
+def test_a_daemon_that_cannot_start_tells_the_waiting_clients_and_leaves_none_to_start_it_again(unstarted):
+    path = str(unstarted.configure("max_active_task = 2").socket)
+    with socket.socket(socket.AF_UNIX) as listener:
+        listener.bind(path)
+        listener.listen()
+        gone, mute, asking = clients = [socket.socket(socket.AF_UNIX) for _ in range(3)]
+        for client in clients:
+            client.connect(path)
+        gone.close()
+        with mute, Exchange(asking, path) as exchange:
+            exchange.send({"v": 1, "op": "status"})
+            launch = ["sh", "-c", 'export LISTEN_PID=$$ LISTEN_FDS=1; exec "$@" 3<&0 0<&-', "sh", *unstarted.command]
+            assert subprocess.run(launch, stdin=listener, env=ENV, timeout=60).returncode == 2
+            with pytest.raises(Refused, match=r"cannot start: .*Did you mean max_active_tasks"):
+                exchange.receive()
+        assert not select.select([listener], [], [], 0)[0]
