@@ -12,7 +12,7 @@ from scraperd.web.cookies import Jar
 from scraperd.web.decoding import ACCEPT_ENCODING
 from scraperd.web.file_cookies import FileCookies
 from scraperd.web.net.proxies import Proxies, basic
-from scraperd.web.net.tls import shared_context
+from scraperd.web.net.tls import Trust, shared_context
 from scraperd.web.request import Request
 
 _ACCEPT = "text/html,application/xhtml+xml,application/xml;q=0.9,*/*;q=0.8"
@@ -35,7 +35,7 @@ class Profile:
 
     @cached_property
     def context(self) -> SSLContext:
-        return shared_context(*self.trust)
+        return shared_context(Trust(*self.trust))
 
     def dress(self, request: Request, home: Url, jar: Jar) -> Request:
         """Adds the task's headers and the jar's cookies. Only the listed URL's origin, `home`, gets credentials."""

@@ -1,8 +1,12 @@
+import socket
 import ssl
+import subprocess
 import warnings
 from datetime import datetime
 
+import gevent
 import pytest
+from gevent.socket import wait_read
 
 from scraperd.web.net import tls
 from tests.support.site import Site, reply
@@ -69,9 +73,36 @@ def test_a_body_may_end_with_a_bare_close(web, secure_site):
 def test_the_trusted_certificates_are_loaded_once_and_only_for_https(web, site, secure_site, ca_file, monkeypatch):
     loads, load = [], tls.SSLContext.load_verify_locations
     monkeypatch.setattr(tls.SSLContext, "load_verify_locations", lambda *a, **k: loads.append(load(*a, **k)))
-    tls.shared_context.cache_clear()
+    tls._plain_context.cache_clear()
     Client(web, ca_file=ca_file).read(site.url("/"))
     assert not loads
     for _ in range(3):
         Client(web, ca_file=ca_file).read(secure_site.route("/", reply(headers={"Connection": "close"})))
     assert (len(loads), connections(secure_site)) == (2, 3)  # the system's and the task's
+
+
+@pytest.mark.parametrize("last_words", [b"", b"\x16\x03\x03\x00\x50\x02"])
+def test_a_hang_up_during_the_handshake_may_pass(client, closing, last_words):
+    listener = closing(socket.create_server(("127.0.3.2", 0)))
+    asker = gevent.spawn(client.failure, "https://{}:{}/".format(*listener.getsockname()))
+    wait_read(listener.fileno())
+    with listener.accept()[0] as sock:
+        wait_read(sock.fileno())
+        sock.recv(65536)
+        sock.sendall(last_words)
+    assert (asker.get().error, asker.get().passing) == ("connect", True)
+
+
+@pytest.mark.parametrize("named_by", ["OpenSSL", "SSL_CERT_DIR"])
+def test_the_systems_folder_of_certificates_is_trusted(web, secure_site, ca_file, tmp_path, monkeypatch, named_by):
+    (tmp_path / "ca.pem").write_text(ca_file.text)
+    subprocess.run(["openssl", "rehash", tmp_path], check=True)
+    monkeypatch.delenv("SSL_CERT_FILE", raising=False)
+    monkeypatch.delenv("SSL_CERT_DIR", raising=False)
+    if named_by == "OpenSSL":
+        built_in = "SSL_CERT_FILE", str(tmp_path / "absent"), "SSL_CERT_DIR", str(tmp_path)
+        monkeypatch.setattr(ssl._ssl, "get_default_verify_paths", lambda: built_in)
+    else:
+        monkeypatch.setenv("SSL_CERT_DIR", f"{tmp_path / 'absent'}:{tmp_path}")
+    monkeypatch.setattr(tls, "_plain_context", tls._new_context)
+    assert b"title" in Client(web).read(secure_site.url("/page/1"))

@@ -15,6 +15,7 @@ from scraperd.web.http1.connection import Connection
 from scraperd.web.http1.dialer import Dialer, forwards
 from scraperd.web.http1.head import Head, Unanswered
 from scraperd.web.http1.idle import IdleConnections, route_of
+from scraperd.web.http1.mending import Mender
 from scraperd.web.http1.message import framed, message
 from scraperd.web.http1.tunnels import check_admitted
 from scraperd.web.net.addresses import is_public, known_addresses
@@ -35,6 +36,7 @@ class Adapter(BaseAdapter):
         super().__init__()
         self._network = network or Network()
         self._dialer = Dialer(self._network)
+        self._mender = Mender(self._dialer, self._respond)
         self._idle = IdleConnections()
 
     def send(
@@ -122,7 +124,7 @@ class Adapter(BaseAdapter):
             connection.close()
         while True:
             dialer = self._dialer
-            sock, peer = dialer.dial(terms.profile, request.url, proxy, terms.public_only, terms.connect_timeout)
+            sock, peer = self._mender.dial(request.url, proxy, terms)
             connection = Connection(sock, route, peer)
             if dialer is self._dialer:
                 return connection, self._ask(connection, request, terms, proxy)
@@ -159,6 +161,7 @@ class Adapter(BaseAdapter):
         if network != self._network:
             self.close()
             self._network, self._dialer = network, Dialer(network)
+            self._mender = Mender(self._dialer, self._respond)
 
     def expire_idle(self, now: float) -> None:
         self._idle.expire(now)

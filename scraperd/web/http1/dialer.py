@@ -39,7 +39,13 @@ class Dialer:
         self._resolver.close()
 
     def dial(
-        self, profile: Profile, url: Url, proxy: Proxy | None, public_only: bool, seconds: float | None
+        self,
+        profile: Profile,
+        url: Url,
+        proxy: Proxy | None,
+        public_only: bool,
+        seconds: float | None,
+        trust: tls.Trust,
     ) -> tuple[socket, tuple[str, int]]:
         """A socket that is ready for a request, and the address and port at its other end."""
 
@@ -47,7 +53,9 @@ class Dialer:
             return SlowToConnect("connect", f"could not connect to {url.host}:{url.port} within {seconds:g} s")
 
         # First, so that a descriptor is free for reading the certificates.
-        context = profile.context if url.scheme == "https" else None
+        context = None
+        if url.scheme == "https":
+            context = profile.context if trust == (*profile.trust, ()) else tls.shared_context(trust)
         if proxy:
             sock, address = self._reach(proxy, profile)
         else:
@@ -62,7 +70,7 @@ class Dialer:
                     else:
                         tunnels.http_tunnel(sock, proxy, url, profile.user_agent.encode())
             if context:
-                sock = tls.shake_hands(sock, context, url.host)
+                sock = tls.shake_hands(sock, context, url.host, trust.fetched)
         return sock, (address, proxy.port if proxy else url.port)
 
     def check_login(self, profile: Profile, url: Url, proxy: Proxy) -> None:

@@ -3,8 +3,10 @@
 import os
 import re
 import ssl
+from collections.abc import Sequence
 from functools import lru_cache
-from typing import Any, cast
+from pathlib import Path
+from typing import Any, NamedTuple, cast
 
 from gevent.socket import socket
 from gevent.ssl import SSLContext, SSLSocket
@@ -16,37 +18,70 @@ from scraperd.model.errors import FetchError
 from scraperd.web.net.shortage import need_descriptor
 
 _OP_LEGACY_SERVER_CONNECT = 0x4  # named by the ssl module only from Python 3.12
+_NO_ISSUER = (2, 20, 21)  # OpenSSL's codes for a chain that stops short
 _SENDABLE_NAME = re.compile(r"(?=.{1,255}$)[^.]{1,63}(\.[^.]{1,63})*")  # the ssl module raises ValueError for others
 
 
-@lru_cache(8)
-def shared_context(certificates: str | None, insecure: bool) -> SSLContext:
+class Trust(NamedTuple):
+    certificates: str | None  # the task's own, as PEM
+    insecure: bool
+    fetched: tuple[bytes, ...] = ()  # as DER: they may link a chain to a root, and are never one
+
+
+class UnknownIssuer(FetchError):
+    """The chain leads to nothing that is trusted, perhaps because the server left a part of it out."""
+
+
+def shared_context(trust: Trust) -> SSLContext:
     """Loading the trusted certificates takes as long as fifty handshakes, so it is done once."""
+    return _mended_context(trust) if trust.fetched else _plain_context(trust)
+
+
+def _new_context(trust: Trust) -> SSLContext:
     context = SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     context.check_hostname = False  # see _check_name
     context.options |= _OP_LEGACY_SERVER_CONNECT
     context.set_alpn_protocols(["http/1.1"])
-    if insecure:
+    if trust.insecure:
         context.verify_mode = ssl.CERT_NONE
         context.minimum_version = ssl.TLSVersion.MINIMUM_SUPPORTED
         context.set_ciphers("ALL:@SECLEVEL=0")
         return context
     context.set_ciphers("DEFAULT:!kDHE:!aDSS:@SECLEVEL=2")  # Python's own list lacks some that browsers accept
-    context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
+    if trust.fetched:  # with the flag, each of them would be a root
+        context.verify_flags &= ~ssl.VERIFY_X509_PARTIAL_CHAIN
+    else:
+        context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
     need_descriptor()
-    system = ssl.get_default_verify_paths()
-    folder = system.capath if system.openssl_capath_env in os.environ else None
     try:
-        context.load_verify_locations(system.cafile or DEFAULT_CA_BUNDLE_PATH, folder)
-        if certificates:
-            context.load_verify_locations(cadata=certificates)
+        context.load_verify_locations(*_system_places())
+        if trust.certificates:
+            context.load_verify_locations(cadata=trust.certificates)
+        if trust.fetched:
+            context.load_verify_locations(cadata=b"".join(trust.fetched))
     except OSError as error:
         raise FetchError("tls", f"could not load the trusted certificates: {describe(error)}") from None
     return context
 
 
-def shake_hands(sock: socket, context: SSLContext, host: str) -> socket:
-    """Takes the socket over: it is closed if the handshake fails or is interrupted."""
+# Apart, so that hosts with gaps in their chains do not push out what all the others use.
+_plain_context, _mended_context = lru_cache(8)(_new_context), lru_cache(16)(_new_context)
+
+
+def _system_places() -> tuple[str | None, str | None]:
+    """The file of the system's trusted certificates, and its folders, with colons between them."""
+    system = ssl.get_default_verify_paths()
+    if folders := os.environ.get(system.openssl_capath_env):  # `capath` is None if this is a list
+        return system.cafile or DEFAULT_CA_BUNDLE_PATH, folders
+    if system.cafile and system.openssl_cafile_env in os.environ:
+        return system.cafile, None
+    if system.capath and any(Path(system.capath).glob("*.0")):
+        return system.cafile, system.capath
+    return system.cafile or DEFAULT_CA_BUNDLE_PATH, None
+
+
+def shake_hands(sock: socket, context: SSLContext, host: str, fetched: Sequence[bytes] = ()) -> socket:
+    """Takes the socket over: it is closed if the handshake fails or is interrupted. `fetched` is as in its Trust."""
     name = host.strip("[]").rstrip(".")
     secured: Any = sock
     try:
@@ -60,19 +95,53 @@ def shake_hands(sock: socket, context: SSLContext, host: str) -> socket:
                 secured.do_handshake()
             if context.verify_mode != ssl.CERT_NONE:
                 _check_name(secured, name)
+            if fetched:
+                _check_root(secured, host, fetched)
         except BaseException:
             secured.close()
             raise
     except ssl.SSLCertVerificationError as error:
-        advice = "--ca-file adds one to trust, and --insecure accepts any"
-        raise FetchError("tls", f"the certificate of {host} was refused: {error.verify_message}; {advice}") from None
+        need_descriptor()  # a folder's certificates are read as they are needed
+        kind = UnknownIssuer if error.verify_code in _NO_ISSUER else FetchError
+        raise kind("tls", _refusal(host, error.verify_message)) from None
     except CertificateError:
         raise FetchError("tls", f"the certificate of {host} is for another name; --insecure accepts any") from None
-    except ssl.SSLError as error:
-        raise FetchError("tls", f"the TLS handshake with {host} failed: {describe(error)}") from None
     except OSError as error:
+        if isinstance(error, ssl.SSLError) and not _is_hang_up(error):
+            raise FetchError("tls", f"the TLS handshake with {host} failed: {describe(error)}") from None
         raise FetchError("connect", f"the TLS handshake with {host} was cut: {describe(error)}") from None
     return cast(socket, secured)
+
+
+def _is_hang_up(error: ssl.SSLError) -> bool:
+    ended = isinstance(error, ssl.SSLEOFError | ssl.SSLZeroReturnError | ssl.SSLSyscallError)
+    return ended or getattr(error, "reason", None) == "UNEXPECTED_EOF_WHILE_READING"
+
+
+def _refusal(host: str, why: str) -> str:
+    return f"the certificate of {host} was refused: {why}; --ca-file adds one to trust, and --insecure accepts any"
+
+
+def certificates_sent(secured: socket) -> list[bytes]:
+    """As DER, the server's own first."""
+    return _as_der(_session(secured).get_unverified_chain())
+
+
+def _check_root(secured: socket, host: str, fetched: Sequence[bytes]) -> None:
+    """OpenSSL takes for a root whatever it holds that looks self-issued to it, and it compares names loosely."""
+    from scraperd.web.net import chains
+
+    if chains.is_among(_as_der(_session(secured).get_verified_chain())[-1], fetched):
+        raise UnknownIssuer("tls", _refusal(host, "its chain ends at no trusted root"))
+
+
+def _session(secured: Any) -> Any:
+    """The ssl module makes the chains public only from Python 3.13."""
+    return getattr(secured, "sslobj", secured)._sslobj  # an SSLTransport has it one step further in
+
+
+def _as_der(chain: Any) -> list[bytes]:
+    return [ssl.PEM_cert_to_DER_cert(certificate.public_bytes()) for certificate in chain or ()]
 
 
 def _check_name(secured: SSLSocket, name: str) -> None:
