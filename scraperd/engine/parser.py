@@ -62,7 +62,8 @@ class Parser:
             self._busy += monotonic() - started
             if self._busy > TURN_SECONDS:  # a line of slow pages would hold up the heartbeat, and pass for a freeze
                 self._busy = 0.0
-                gevent.sleep(0.05)
+                for _ in range(5):  # a heartbeat takes several rounds of the hub, and starved, one sleep is one round
+                    gevent.sleep(0.01)
 
     def tick(self) -> None:
         self._busy = 0.0

@@ -134,6 +134,10 @@ class Store(ABC):
         """The store's clock: near the wall clock, but deaf to its jumps."""
         return uptime() + self._clock_offset
 
+    def displaced(self) -> str | None:
+        """Why what is written now would be lost at the next start, if it would."""
+        return None
+
     def read(self, work: Callable[Concatenate[Tx, P], T], /, *args: P.args, **kwargs: P.kwargs) -> T:
         return self._transact("read", lambda tx: work(tx, *args, **kwargs))
 
@@ -161,7 +165,10 @@ class Store(ABC):
                 self._closing(tx, access)
             return value, tx.news
 
-        value, news = in_thread(self._pools[access], transaction)
+        try:
+            value, news = in_thread(self._pools[access], transaction)
+        except MemoryError:
+            raise Unavailable("the daemon is out of memory") from None
         if access != "read":
             self.on_news(news)
         return value

@@ -29,6 +29,7 @@ _MAX_NOTIFY_BYTES = 7900
 _PATIENCE: dict[Access, float] = {"read": 8.0, "write": 20.0, "lease": 5.0}
 _PING_SECONDS = 10.0
 _CONNECTION = {
+    "target_session_attrs": "read-write",  # else libpq takes the first server that answers, a standby too
     "connect_timeout": 3,
     "keepalives_idle": 2,
     "keepalives_interval": 1,
@@ -70,10 +71,15 @@ class PostgresStore(Store):
 
     @contextmanager
     def errors(self) -> Iterator[None]:
-        """Turns what the network and the server can do to us into Unavailable."""
+        """Turns what the network, the server and a lack of descriptors can do to us into Unavailable."""
         try:
             yield
-        except (psycopg.OperationalError, psycopg.InternalError, psycopg.errors.InsufficientPrivilege) as error:
+        except (
+            psycopg.OperationalError,
+            psycopg.InternalError,
+            psycopg.errors.InsufficientPrivilege,
+            OSError,
+        ) as error:
             cause = " ".join(str(error).split("\n")[0].split())
             if password := self._parameters.get("password"):
                 cause = re.sub(rf"(?<!\w){re.escape(password)}(?!\w)", HIDDEN, cause)
@@ -150,8 +156,12 @@ class PostgresStore(Store):
             if db is None or not _is_sound(db):
                 db = self._local.db = self.connect()
             # A read needs no transaction, and so can leave none open.
-            with self._in_time(db, access), nullcontext() if access == "read" else db.transaction():
-                yield db
+            try:
+                with self._in_time(db, access), nullcontext() if access == "read" else db.transaction():
+                    yield db
+            except psycopg.errors.ReadOnlySqlTransaction:  # this session may stay so when new ones can write
+                db.close()
+                raise
 
     def _opened(self, tx: Tx, access: Access) -> None:
         if access == "write":

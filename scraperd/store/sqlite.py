@@ -10,6 +10,7 @@ from gevent.threadpool import ThreadPool
 
 from scraperd.model.errors import Refused, Unavailable
 from scraperd.store.base import Access, Store, Tx, in_thread
+from scraperd.store.presence import Presence
 from scraperd.store.queries import load_migrations, load_queries
 
 FILE_NAME = "scraperd.db"
@@ -29,7 +30,7 @@ def check_library() -> None:
 
 
 @contextmanager
-def sqlite_errors(path: Path) -> Iterator[None]:
+def sqlite_errors(path: Path, *, written: Path | None = None) -> Iterator[None]:
     """Turns what the disk can do to SQLite into Unavailable. Mistakes in our SQL stay what they are."""
     try:
         yield
@@ -40,7 +41,7 @@ def sqlite_errors(path: Path) -> Iterator[None]:
         if code.startswith(("SQLITE_BUSY", "SQLITE_LOCKED")):
             raise Unavailable(f"the store {path} is locked by another program") from None
         if code.startswith(("SQLITE_FULL", "SQLITE_IOERR", "SQLITE_READONLY", "SQLITE_CANTOPEN", "SQLITE_NOMEM")):
-            raise Unavailable(f"the disk at {path.parent} is full or failing ({error})") from None
+            raise Unavailable(f"the disk at {(written or path).parent} is full or failing ({error})") from None
         raise
 
 
@@ -57,6 +58,10 @@ class SqliteStore(Store):
         self._clock_saved = False
         with sqlite_errors(self.path):
             self._migrate(self._inspect())
+            # All connections open now, while there are surely descriptors to spare and the path leads to the store.
+            self._spare = [self._connect() for _ in range(sum(pool.maxsize for pool in self._pools.values()))]
+            self._copier, self._copying = self._connect(), ThreadPool(1)
+        self._presence = Presence(self.path)
         # Within one boot the old offset holds, so that a jump of the wall clock before a restart changes nothing.
         boot, offset = self.read(lambda tx: tx.rows("clock")[0])
         if boot == self._boot:
@@ -93,8 +98,6 @@ class SqliteStore(Store):
             for number, script in enumerate(load_migrations("sqlite")[version:], version + 1):
                 stamp = f"PRAGMA application_id = {_APPLICATION_ID}; PRAGMA user_version = {number}"
                 db.executescript(f"BEGIN; {script}; {stamp}; COMMIT")
-        # All connections open now, while there are surely descriptors to spare.
-        self._spare = [self._connect() for _ in range(sum(pool.maxsize for pool in self._pools.values()))]
 
     def _connect(self) -> sqlite3.Connection:
         db = sqlite3.connect(self.path, isolation_level=None, check_same_thread=False)
@@ -115,6 +118,9 @@ class SqliteStore(Store):
     def _transaction(self, access: Access) -> Iterator[sqlite3.Connection]:
         with sqlite_errors(self.path):
             db = self._own_connection()
+            if access != "read" and (complaint := self.displaced()):
+                _empty_log(db)  # it may now lie beside another file, which it would corrupt at the next start
+                raise Unavailable(complaint)
             db.execute("BEGIN" if access == "read" else "BEGIN IMMEDIATE")
             try:
                 yield db
@@ -123,6 +129,9 @@ class SqliteStore(Store):
             finally:
                 if db.in_transaction:
                     db.execute("ROLLBACK")
+
+    def displaced(self) -> str | None:
+        return self._presence.complaint()
 
     def _opened(self, tx: Tx, access: Access) -> None:
         if access == "write" and not self._clock_saved:
@@ -141,30 +150,32 @@ class SqliteStore(Store):
                 db.executescript("PRAGMA incremental_vacuum(500)")
                 if db.execute("PRAGMA freelist_count").fetchone()[0]:
                     return True
-                # The file shrinks at a checkpoint. Waiting for a long reader would hold up the writes behind us.
-                db.executescript(
-                    "PRAGMA busy_timeout = 20; PRAGMA wal_checkpoint(TRUNCATE); PRAGMA busy_timeout = 5000"
-                )
+                _empty_log(db)  # the file shrinks only then
                 return False
 
         return in_thread(self._pools["write"], step)
 
     def copy_to(self, target: Path) -> None:
-        """Writes a consistent, compact copy, on a thread of its own while work goes on."""
+        """Writes a consistent, compact copy, on a thread of its own while work goes on. A displaced store will do."""
 
         def copy() -> None:
-            with sqlite_errors(self.path), closing(sqlite3.connect(self.path, isolation_level=None)) as db:
-                db.execute("VACUUM INTO ?", [str(target)])
+            with sqlite_errors(self.path, written=target):
+                self._copier.execute("VACUUM INTO ?", [str(target)])
 
-        pool = ThreadPool(1)
-        try:
-            in_thread(pool, copy)
-        finally:
-            pool.kill()
+        in_thread(self._copying, copy)
 
     def close(self) -> None:
-        for pool in self._pools.values():
+        self._copier.interrupt()
+        for pool in (*self._pools.values(), self._copying):
             pool.join()
+        if self.displaced():  # SQLite would leave the log of such a file as it is
+            with suppress(sqlite3.Error):
+                _empty_log(self._copier)
         for db in self._connections:
             with suppress(sqlite3.Error):
                 db.close()
+
+
+def _empty_log(db: sqlite3.Connection) -> None:
+    """Waiting for a long reader would hold up the writes behind us."""
+    db.executescript("PRAGMA busy_timeout = 20; PRAGMA wal_checkpoint(TRUNCATE); PRAGMA busy_timeout = 5000")

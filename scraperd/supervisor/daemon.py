@@ -55,7 +55,7 @@ class Daemon:
         self._file, self._store, self._socket = file, store, listener.getsockname()
         self._vitals = vitals = Vitals()
         self._halts = halts = Halts()
-        self._disk = disk = Disk(state_dir, file, halts, holds_store=not store.shared)
+        self._disk = disk = Disk(state_dir, file, halts, store)
         self._wrote = Bell()  # rings after each of this node's commits, and at news from the others
         self._queue_changed = Bell()
 
@@ -85,7 +85,7 @@ class Daemon:
             OverviewOps(file, store, planner, fleet, metrics, started_at),
             AdminOps(store, state_dir, self._reload, vitals.stopping),
         )
-        self._server = ControlServer(listener, ops)
+        self._server = ControlServer(listener, ops, disk.check_store)
         self._metrics_listener = MetricsListener(file, metrics.render)
 
         watches.on_change = planner.replan
@@ -96,14 +96,14 @@ class Daemon:
     def run(self) -> int:
         """Serves until it is told to stop, and returns the exit code."""
         notifier = Notifier()
-        gevent.signal_handler(signal.SIGHUP, self._reload_at_signal)
+        gevent.signal_handler(signal.SIGHUP, self._vitals.attempt, "reloading", self._reload_at_signal)
         for number in (signal.SIGTERM, signal.SIGINT):
             gevent.signal_handler(number, self._vitals.stopping.set)
         self._start()
-        acceptor = self._vitals.spawn(self._server.accept_forever)
+        acceptor = self._vitals.spawn_aside("accepting clients", self._server.accept_forever)
         logger.info("scraperd %s listens on %s, with the store %s", __version__, self._socket, self._store.description)
         notifier.notify("READY=1", status_line(self._planner))
-        self._vitals.spawn(reassure_forever, self._planner, notifier)
+        self._vitals.spawn_aside("the status line", reassure_forever, self._planner, notifier)
 
         self._vitals.stopping.wait()
         logger.info("stopping")
@@ -114,21 +114,22 @@ class Daemon:
         return self._vitals.exit_code
 
     def _start(self) -> None:
-        spawn = self._vitals.spawn
+        spawn, aside = self._vitals.spawn, self._vitals.spawn_aside
         self._metrics_listener.apply()
-        self._check_machine()
+        self._disk.check()
         self._membership.keep()
         self._planner.mark_stale()
         self._store.listen()
         spawn(self._planner.refresh_forever)
         spawn(self._recorder.commit_forever)
-        spawn(self._fleet.watch_forever)
-        spawn(self._halts.test_writes_forever, self._store)
+        aside("watching the engines", self._fleet.watch_forever)
+        aside("trying the store", self._halts.test_writes_forever, self._store)
         spawn(self._membership.acknowledge_forever)
         self._upkeep.add(spawn(self._membership.keep_forever))
-        self._upkeep.add(spawn(self._chores.look_forever))
-        self._upkeep.add(spawn(self._janitor.sweep_forever))
-        self._upkeep.add(spawn(self._check_machine_forever))
+        self._upkeep.add(aside("looking for chores", self._chores.look_forever))
+        self._upkeep.add(aside("purging", self._janitor.sweep_forever))
+        self._upkeep.add(aside("checking the disk", self._disk.check))
+        self._upkeep.add(aside("measuring the cores", self._gauges.measure_cores))
 
     def _stop(self) -> None:
         self._upkeep.kill()
@@ -155,7 +156,7 @@ class Daemon:
             raise (Unavailable if isinstance(error, Unavailable) else Refused)(
                 f"{error} (the old config stays)"
             ) from None
-        self._check_machine()
+        self._disk.check()
         self._planner.replan()
         self._membership.review()
         self._chores.look_soon()
@@ -166,15 +167,6 @@ class Daemon:
     def _reload_at_signal(self) -> None:
         with suppress(Refused):  # it is in the log
             self._reload()
-
-    def _check_machine_forever(self) -> None:
-        while True:
-            gevent.sleep(1)
-            self._check_machine()
-
-    def _check_machine(self) -> None:
-        self._disk.check()
-        self._gauges.measure_cores()
 
     def _halt_changed(self) -> None:
         self._planner.replan()

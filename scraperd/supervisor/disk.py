@@ -1,4 +1,4 @@
-"""Halts the work, and refuses long lists, while the state folder's disk is short of room."""
+"""Halts the work, and refuses long lists, while the state folder's disk is short of room or the store is gone."""
 
 from pathlib import Path
 
@@ -6,15 +6,22 @@ import psutil
 
 from scraperd.model.errors import Unavailable
 from scraperd.model.units import show_size
+from scraperd.store.base import Store
 from scraperd.supervisor.configuration import ConfigFile
 from scraperd.supervisor.halts import Halts
 
 
 class Disk:
-    def __init__(self, folder: Path, file: ConfigFile, halts: Halts, *, holds_store: bool) -> None:
-        self._folder, self._file, self._halts, self._holds_store = folder, file, halts, holds_store
+    def __init__(self, folder: Path, file: ConfigFile, halts: Halts, store: Store) -> None:
+        self._folder, self._file, self._halts, self._store = folder, file, halts, store
+
+    def check_store(self) -> None:
+        self._halts.set("displaced", complaint := self._store.displaced())
+        if complaint:  # writes are then tried until they work, and each try empties the store's log
+            self._halts.write_failed(Unavailable(complaint))
 
     def check(self) -> None:
+        self.check_store()
         folder = self._folder
         try:
             free, least = psutil.disk_usage(str(folder)).free, self._file.config.min_free_disk
@@ -27,5 +34,5 @@ class Disk:
     def check_room(self) -> None:
         """For long lists, which could fill the disk so that not even `delete` would work."""
         self.check()
-        if (reason := self._halts.low_disk) and self._holds_store:
+        if (reason := self._halts.low_disk) and not self._store.shared:
             raise Unavailable(f"{reason}. Nothing was added; make room, or delete a task.")

@@ -11,7 +11,7 @@ from scraperd.store import queue
 from scraperd.store.base import Store
 from scraperd.system.log import logger
 
-Cause = Literal["low_disk", "write", "results", "read", "feed", "lease"]
+Cause = Literal["displaced", "low_disk", "write", "results", "read", "feed", "lease"]
 RETRY_SECONDS = 0.5
 
 
@@ -23,7 +23,8 @@ class Halts:
 
     @property
     def reason(self) -> str | None:
-        return next(iter(self._reasons.values()), None)
+        """A displaced store comes first, since it alone loses something if nobody acts."""
+        return self._reasons.get("displaced") or next(iter(self._reasons.values()), None)
 
     @property
     def low_disk(self) -> str | None:
@@ -36,8 +37,11 @@ class Halts:
             self._reasons[cause] = reason
         else:
             self._reasons.pop(cause, None)
-        if bool(before) != bool(self.reason):
-            if self.reason:
+        is_displaced = cause == "displaced" and reason is not None and reason != before
+        if is_displaced or bool(before) != bool(self.reason):
+            if is_displaced:
+                logger.error("work is halted: %s.", reason)
+            elif self.reason:
                 logger.error("work is halted: %s. It resumes by itself when that is over.", self.reason)
             else:
                 logger.warning("work resumes")

@@ -58,6 +58,8 @@ class Membership:
             self._renew()
         except Unavailable as error:
             self._halts.set("lease", str(error))
+        except OSError as error:  # out of descriptors or memory
+            self._halts.set("lease", f"the engines cannot be set up ({error.strerror})")
         else:
             self._halts.set("lease", None)
 

@@ -1,6 +1,7 @@
-"""Runs the greenlets that the daemon cannot do without, and stops it when one of them fails."""
+"""Runs the daemon's greenlets: it stops when a vital one fails, and outlasts the failure of a side job."""
 
 from collections.abc import Callable
+from time import monotonic
 from typing import Any
 
 import gevent
@@ -9,11 +10,15 @@ from gevent.event import Event
 from scraperd.model.errors import ScraperdError
 from scraperd.system.log import logger
 
+AGAIN_SECONDS = 1.0
+COMPLAIN_SECONDS = 60.0
+
 
 class Vitals:
     def __init__(self) -> None:
         self.stopping = Event()
         self.exit_code = 0
+        self._quiet_until: dict[str, float] = {}
 
     def spawn(self, part: Callable[..., object], *args: object) -> "gevent.Greenlet[..., Any]":
         """A daemon that lacks one of its parts would only hang, so it exits, for systemd to start it again."""
@@ -29,6 +34,25 @@ class Vitals:
                 self._fail()
 
         return gevent.spawn(vital)
+
+    def spawn_aside(self, name: str, job: Callable[..., object], *args: object) -> "gevent.Greenlet[..., Any]":
+        """Runs a side job, and again a second after each time that it ends or fails."""
+
+        def again_and_again() -> None:
+            while True:
+                self.attempt(name, job, *args)
+                gevent.sleep(AGAIN_SECONDS)
+
+        return gevent.spawn(again_and_again)
+
+    def attempt(self, name: str, job: Callable[..., object], *args: object) -> None:
+        try:
+            job(*args)
+        except Exception as error:
+            if monotonic() >= self._quiet_until.get(name, 0.0):
+                self._quiet_until[name] = monotonic() + COMPLAIN_SECONDS
+                is_ours = not isinstance(error, OSError | MemoryError | ScraperdError)
+                logger.error("%s failed, and the daemon goes on: %r", name, error, exc_info=is_ours)
 
     def _fail(self) -> None:
         self.exit_code = 1

@@ -126,6 +126,42 @@ def test_nodes_hold_still_and_say_so_while_the_database_is_away(site):
             assert len(site.requests()) == 400 * len(HOSTS)
 
 
+@pytest.mark.parametrize("ending", ["the primary restarts", "the standby is promoted"])
+def test_a_node_finds_the_server_that_can_write(site, ending):
+    with contextlib.ExitStack() as stack:
+        primary = stack.enter_context(contextlib.closing(Postgres(fsync="off"))).start()
+        url = primary.new_database()
+        standby = stack.enter_context(contextlib.closing(Postgres(primary, fsync="off"))).start()
+        url = url.replace(f":{primary.port}/", f":{primary.port},127.0.0.1:{standby.port}/")
+        [node] = stack.enter_context(cluster(url, engines=(1,)))
+        task = node.add(site.pages(60), delay=DELAY)
+        eventually(lambda: node.client.show(task)["done"] > 2)
+        with psycopg.connect(url, port=standby.port, host="127.0.0.1", autocommit=True) as replica:
+            eventually(lambda: replica.execute("SELECT 1 FROM results").fetchone())
+        primary.crash()
+        eventually(lambda: node.client.status()["halted"])
+        primary.start() if ending == "the primary restarts" else standby.promote()
+        eventually(lambda: not node.client.status()["halted"])
+        node.client.edit(task, {"delay": 0})
+        assert titles(node.finish(task)) == [f"1-{n}" for n in range(60)]
+
+
+@pytest.mark.parametrize("query", ["", "?target_session_attrs=any"])
+def test_a_node_goes_on_after_its_database_was_read_only(postgres, site, query):
+    url = postgres.new_database()
+    name = url.rpartition("/")[2]
+    with cluster(url + query, engines=(1,)) as [node], psycopg.connect(url, autocommit=True) as admin:
+        admin.execute(f"ALTER DATABASE {name} SET default_transaction_read_only = on")
+        admin.execute(
+            "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = %s AND pid <> pg_backend_pid()",
+            [name],
+        )
+        eventually(lambda: "read-only" in node.ctl("slots", 2, code=1).stderr)
+        admin.execute(f"ALTER DATABASE {name} RESET default_transaction_read_only")
+        eventually(lambda: not node.client.status()["halted"])
+        assert titles(node.fetch(site.pages(2))) == ["1-0", "1-1"]
+
+
 def test_the_database_ends_a_transaction_that_a_silent_node_left_open(postgres):
     from scraperd.store.postgres import PostgresStore
 

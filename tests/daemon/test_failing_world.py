@@ -1,9 +1,12 @@
 """The disk, the network, descriptors and the clock let the daemon down."""
 
 import resource
+import shutil
+import signal
+import socket
 import sqlite3
 import subprocess
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
 import psutil
@@ -147,3 +150,68 @@ def test_a_backup_taken_during_work_restores_and_finishes(daemon, site):
             daemon.client.backup(file)
         assert titles(restored.start().finish(task)) == [f"1-{n}" for n in range(300)]
     assert not list(daemon.state.glob("backup*"))
+
+
+@pytest.mark.parametrize("harm", ["file deleted", "log deleted", "file replaced", "folder moved", "folder deleted"])
+def test_a_store_that_is_taken_away_halts_work_and_can_still_be_saved(unstarted, site, harm):
+    daemon = unstarted.configure(engines=1).start()
+    path, saved = daemon.state / "scraperd.db", daemon.folder / "saved"
+    with (older := daemon.folder / "older").open("wb") as file:
+        daemon.client.backup(file)
+    task = daemon.add(site.pages(300), stopped=True)
+    {
+        "file deleted": path.unlink,
+        "log deleted": (daemon.state / "scraperd.db-wal").unlink,
+        "file replaced": lambda: older.replace(path),
+        "folder moved": lambda: daemon.state.rename(daemon.folder / "elsewhere"),
+        "folder deleted": lambda: shutil.rmtree(daemon.state),
+    }[harm]()
+    assert "scraperctl backup FILE" in daemon.ctl("status", code=1).stderr
+    with pytest.raises(Unavailable, match="deleted, moved or replaced"):
+        daemon.add(site.pages(1))
+    with saved.open("wb") as file:
+        daemon.client.backup(file)
+    assert daemon.terminate() == 0
+    daemon.state.mkdir(exist_ok=True)
+    saved.replace(path)
+    daemon.start().client.resume(task)
+    assert titles(daemon.finish(task)) == [f"1-{n}" for n in range(300)]
+
+
+def test_work_resumes_when_the_state_folder_is_moved_back(daemon, site):
+    away = daemon.state.rename(daemon.folder / "elsewhere")
+    assert halted(daemon)
+    away.rename(daemon.state)
+    eventually(lambda: not halted(daemon))
+    assert titles(daemon.fetch(site.pages(1))) == ["1-0"]
+
+
+def test_a_long_list_is_sorted_in_the_state_folder(daemon, site):
+    def nameless_files():
+        targets = []
+        for fd in Path(f"/proc/{daemon.process.pid}/fd").iterdir():
+            with suppress(FileNotFoundError):
+                targets.append(fd.readlink())
+        return [target for target in targets if target.name.startswith("etilqs")]  # SQLite's prefix for them
+
+    def rows():
+        yield from ((url, {"note": "x" * 500_000}) for url in site.pages(14))
+        assert {file.parent for file in eventually(nameless_files)} == {daemon.state.resolve()}
+
+    daemon.add(rows(), stopped=True)
+
+
+def test_the_daemon_outlasts_a_lack_of_its_own_descriptors(daemon, site):
+    task = daemon.add(site.pages(100), delay=0.2)
+    eventually(site.requests)
+    process = psutil.Process(daemon.process.pid)
+    before = process.rlimit(psutil.RLIMIT_NOFILE)
+    process.rlimit(psutil.RLIMIT_NOFILE, (3, before[1]))
+    with socket.socket(socket.AF_UNIX) as waiting:
+        waiting.connect(str(daemon.socket))
+        daemon.process.send_signal(signal.SIGHUP)
+        asked = len(site.requests())
+        eventually(lambda: len(site.requests()) > asked + 16)  # every side job has had its turn by then
+    process.rlimit(psutil.RLIMIT_NOFILE, before)
+    daemon.client.edit(task, {"delay": 0})
+    assert len(daemon.finish(task)) == len(site.requests()) == 100

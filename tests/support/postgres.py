@@ -31,7 +31,7 @@ def available() -> bool:
 class Postgres:
     """Each keyword is a server setting, such as `fsync="off"`. The data and the port last until `close`."""
 
-    def __init__(self, **settings: object) -> None:
+    def __init__(self, standby_of: "Postgres | None" = None, **settings: object) -> None:
         if (programs := _programs()) is None:
             raise FileNotFoundError("PostgreSQL's initdb was not found; on Debian, install the package postgresql")
         self._programs = programs
@@ -48,7 +48,10 @@ class Postgres:
         self.port: int = self._reservation.getsockname()[1]
         self._address = ["-h", "127.0.0.1", "-p", str(self.port)]
         self._settings = [f"--{name}={value}" for name, value in settings.items()]
-        self._run("initdb", "-D", "data", "-U", ROLE, "--auth=trust", "--encoding=UTF8", "--locale=C", "--no-sync")
+        if standby_of:
+            self._run("pg_basebackup", *standby_of._address, "-U", ROLE, "-D", "data", "-R", "-c", "fast", "--no-sync")
+        else:
+            self._run("initdb", "-D", "data", "-U", ROLE, "--auth=trust", "--encoding=UTF8", "--locale=C", "--no-sync")
 
     def start(self) -> Self:
         """Returns once the server takes connections, which after a crash is after its recovery."""
@@ -79,6 +82,9 @@ class Postgres:
         if self.process and self.process.poll() is None:
             self._run("pg_ctl", "stop", "-D", "data", "--mode=immediate", "--no-wait")
             self.process.wait()
+
+    def promote(self) -> None:
+        self._run("pg_ctl", "promote", "-D", "data")
 
     def processes(self) -> Iterator[psutil.Process]:
         if self.process:

@@ -1,5 +1,6 @@
 """Serves the control socket. Whatever a client does, only its connection suffers."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from functools import reduce
 from operator import or_
@@ -15,8 +16,8 @@ from scraperd.system.log import logger
 
 
 class ControlServer:
-    def __init__(self, listener: socket, handlers: Handlers) -> None:
-        self._listener, self._handlers = listener, handlers
+    def __init__(self, listener: socket, handlers: Handlers, before_each: Callable[[], None]) -> None:
+        self._listener, self._handlers, self._before_each = listener, handlers, before_each
         self._requests = reduce(or_, handlers)
         self._clients = Pool(MAX_CLIENTS)
 
@@ -43,6 +44,7 @@ class ControlServer:
             caller = Caller(connection)
             try:
                 request = caller.request(self._requests)
+                self._before_each()
                 caller.send("reply", self._handlers[type(request)](caller, request))
             except (EOFError, ConnectionError):
                 pass

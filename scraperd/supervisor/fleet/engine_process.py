@@ -5,6 +5,7 @@ import subprocess
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import cached_property
 from itertools import count
 from time import monotonic
 from typing import Literal
@@ -22,6 +23,7 @@ from scraperd.model.states import Lifecycle
 from scraperd.protocol.frames import Frames
 from scraperd.protocol.link import Answer, Grant, Plan, Report, ToEngine, ToSupervisor
 from scraperd.protocol.parse_note import ParseNote
+from scraperd.supervisor.fleet.silence import Pulse, Silence
 
 State = Literal["fresh", "working", "retiring", "dead", "disowned", "discarded"]
 Event = Literal["work", "retire", "disown", "die"]
@@ -52,13 +54,12 @@ class EngineProcess:
         self.started_at = monotonic()
         self.life: Lifecycle[State, Event] = Lifecycle(LIFE, "fresh")
         self.cause = ""  # why we ended it
-        self.silence = 0.0
+        self._silence = Silence()
         self.report: Report | None = None
         self.plan: Plan | None = None
         self.grant = Grant(0, {})
         self.may_run: dict[int, int] = {}  # by task, the most threads that it can be using
         self.rss, self.cpu_percent = 0, 0.0
-        self._gauge = psutil.Process(self.pid)
         self._frames = Frames(self._socket, MAX_REPLY_BYTES)
         self._payloads: Queue[bytes] = Queue()  # an engine that stops reading is killed within seconds
         self._writer = gevent.spawn(self._write)
@@ -109,11 +110,29 @@ class EngineProcess:
         with suppress(EOFError, OSError, Unreachable):
             while True:
                 message = _decode(self._frames.receive())
-                self.silence = 0.0
+                self._silence = Silence()
                 if not isinstance(message, Answer):
                     yield message
                 elif waiting := self._questions.get(message.serial):
                     waiting.set(message)
+
+    @cached_property
+    def _gauge(self) -> psutil.Process:
+        """Making it reads /proc, which fails while descriptors are short."""
+        return psutil.Process(self.pid)
+
+    @property
+    def silence(self) -> float:
+        return self._silence.seconds
+
+    def count_silence(self, elapsed: float) -> None:
+        self._silence.count(elapsed, self._pulse() if self._silence.is_suspect else None)
+
+    def _pulse(self) -> Pulse | None:
+        with suppress(psutil.Error, OSError), self._gauge.oneshot():
+            times = self._gauge.cpu_times()
+            return Pulse(self._gauge.status(), times.user + times.system)
+        return None
 
     def measure(self) -> None:
         with suppress(psutil.Error, OSError), self._gauge.oneshot():

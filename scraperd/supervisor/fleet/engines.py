@@ -182,7 +182,7 @@ class Fleet:
             # If this process stood still, that says nothing about the engines.
             elapsed = min(monotonic() - before, 2 * WATCH_SECONDS)
             for engine in self.engines:
-                engine.silence += elapsed
+                engine.count_silence(elapsed)
                 if engine.silence > (link.HEARTBEAT_LIMIT if engine.report else START_SECONDS):
                     engine.kill(f"was silent for {engine.silence:.0f} s and was killed")
             if before - measured_at >= 0.9:

@@ -2,6 +2,7 @@
 
 import os
 import secrets
+import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
@@ -29,13 +30,14 @@ class AdminOps:
         """The copy is made in the state folder and sent from there: the daemon opens no path that a client names."""
         if not isinstance(self._store, SqliteStore):
             raise Refused("the store is a PostgreSQL database. Back it up with pg_dump.")
-        path = self._state_dir / f"{BACKUP_PREFIX}{secrets.token_hex(8)}"
+        folder = self._state_dir if self._state_dir.is_dir() else Path(tempfile.gettempdir())  # it may have been moved
+        path = folder / f"{BACKUP_PREFIX}{secrets.token_hex(8)}"
         try:
             path.touch(0o600)
             self._store.copy_to(path)
             copy = path.open("rb")
         except OSError as error:
-            raise Refused(f"the disk at {self._state_dir} has no room for the copy ({error.strerror})") from None
+            raise Refused(f"the disk at {folder} has no room for the copy ({error.strerror})") from None
         finally:
             path.unlink(missing_ok=True)
         with copy:
