@@ -1,6 +1,7 @@
-"""Runs each shape of list at each size. Exits 1 if a result was wrong; a missed target is only printed."""
+"""Runs long lists, many slots and long queues. Exits 1 if a result was wrong; a missed target is only printed."""
 
 import argparse
+import contextlib
 import sys
 from collections.abc import Callable
 from functools import partial
@@ -10,11 +11,14 @@ from bench import report
 from bench.arguments import count, counts, some_of
 from bench.machine import workbench
 from bench.pages import load_pages
+from bench.scale.crowds import Ground, long_queue, many_slots
 from bench.scale.steps import Setup, long_list, short_list
 from bench.servers.nginx import nginx
 from bench.servers.resolver import resolver
 from bench.servers.site import Site
+from tests.support.postgres import Postgres
 
+PARTS = ("lists", "slots", "queue")
 SHAPES: dict[str, tuple[str, Callable[[Site, int], str]]] = {
     "shared": ("on 200 hosts", lambda site, n: site.origins[n % len(site.origins)]),
     "own": ("each on a host of its own", lambda site, n: f"http://www.site{n}.test:{site.port}"),
@@ -23,20 +27,34 @@ SHAPES: dict[str, tuple[str, Callable[[Site, int], str]]] = {
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="make bench-scale", description=__doc__)
+    parser.add_argument("--only", type=some_of(PARTS), default=PARTS, help=", ".join(PARTS))
+    parser.add_argument("--slots", type=counts, default=counts("20,100,1000"), help="the first is the base")
+    parser.add_argument("--queued", type=counts, default=counts("1k,10k,100k"), help="likewise")
+    parser.add_argument("--store", choices=("sqlite", "postgres"), default="sqlite", help="for slots and queue")
     parser.add_argument("--sizes", type=counts, default=counts("1M,10M"))
     parser.add_argument("--shapes", type=some_of(SHAPES), default=list(SHAPES), help=", ".join(SHAPES))
     parser.add_argument("--seconds", type=count, default=60, help="of work on each long list")
     parser.add_argument("--short", type=count, default=30_000, help="the size of the list that is worked to its end")
     parser.add_argument("--pages", type=Path, help="as for make bench")
     args = parser.parse_args()
-    with workbench() as folder, resolver() as address, nginx(pages := load_pages(args.pages)) as site:
-        for words, origin_of in map(SHAPES.__getitem__, args.shapes):
-            try:
+    with (
+        workbench() as folder,
+        resolver() as address,
+        nginx(pages := load_pages(args.pages)) as site,
+        contextlib.closing(Postgres().start()) if args.store == "postgres" else contextlib.nullcontext() as server,
+    ):
+        ground = Ground(pages, site, address, server.new_database if server else lambda: None)
+        try:
+            for words, origin_of in map(SHAPES.__getitem__, args.shapes if "lists" in args.only else ()):
                 setup = Setup(pages, folder, site, address, partial(origin_of, site), args.seconds)
                 _run_shape(setup, words, args.short, args.sizes)
-            except report.WrongOutput as error:
-                report.line("FAILED", str(error))
-                return 1
+            if "slots" in args.only:
+                many_slots(ground, args.slots)
+            if "queue" in args.only:
+                long_queue(ground, args.queued)
+        except report.WrongOutput as error:
+            report.line("FAILED", str(error))
+            return 1
     return 0
 
 

@@ -4,7 +4,7 @@ import math
 import os
 import time
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 
 import gevent
@@ -39,14 +39,16 @@ class Engine:
     def __init__(self, connection: socket, note: ParseNote) -> None:
         self._frames = Frames(connection, MAX_REPLY_BYTES)
         self._outbox = Outbox(self._frames, self._report)
-        self._outbox.on_choke = self._set_threads
+        self._outbox.on_choke = self._follow_choke
         self._web, self._parser, self._hosts = Web(Network()), Parser(note), HostRegister(self._outbox)
         course = Course(self._web, self._may_request, self._parser, Sources(self._outbox.ask_for_kept))
         self._crew = Crew(course, self._outbox)
         self._frontier = Frontier(self._hosts, self._outbox, self._crew)
         self._works: dict[int, Work] = {}
         self._plan = link.Plan(0, [], {}, 0.0, {}, Network(), 0.0)
-        self._grant = link.Grant(0, {})
+        self._grant = link.Grant(0, {})  # all that the grants so far come to
+        self._was_choked = False
+        self._reminded_at = 0.0
         self._lease_until = -math.inf
         self._had_lease = False
         self._has_tasks = Event()
@@ -74,15 +76,16 @@ class Engine:
         match message:
             case link.Feed():
                 self._frontier.receive(message)
-                self._set_threads()
+                self._follow_choke()
             case link.Ack():
                 self._frontier.acknowledge(message.places)
-                self._set_threads()
+                self._follow_choke()
             case link.Nudge():
                 self._frontier.nudge(message.task, message.hosts)
             case link.Grant():
-                self._grant = message
-                self._set_threads()
+                self._grant.serial = message.serial
+                self._grant.threads |= message.threads
+                self._set_threads(message.threads.keys() & self._works.keys())
                 self._outbox.soon()
             case link.Plan():
                 self._apply(message)
@@ -105,7 +108,7 @@ class Engine:
         self._parser.tick()
         if now - self._tidied_at >= 1:
             self._tidied_at = now
-            self._frontier.shelve_resting_hosts(now)
+            self._frontier.make_room(now)
             self._frontier.find_who_slows()
             self._web.expire_idle()
 
@@ -118,13 +121,17 @@ class Engine:
 
     def _apply(self, plan: link.Plan) -> None:
         old, self._plan = self._plan, plan
+        changed = plan.tasks
+        plan.tasks = [*(task for task in old.tasks if task.id in plan.kept), *changed]
         self._web.reconfigure(plan.network)
         has_new_limits = self._hosts.apply(plan)
         generations = {task.id: task.generation for task in plan.tasks}
         for work in [work for work in self._works.values() if generations.get(work.id) != work.generation]:
             self._set_open(work, False)
             del self._works[work.id]
-        for task in plan.tasks:
+        for gone in {task.id for task in old.tasks} - generations.keys():
+            self._grant.threads.pop(gone, None)
+        for task in changed:
             has_new_limits |= self._assign(task)
         if plan.shards.keys() != old.shards.keys():
             self._frontier.change_shards()
@@ -152,7 +159,7 @@ class Engine:
         self._had_lease = leased = self._has_lease()
         for task in self._plan.tasks:
             self._set_open(self._works[task.id], task.open and leased)
-        self._set_threads()
+        self._set_threads(self._works)
         now = time.monotonic()
         for fetcher in self._crew.running:
             assert fetcher.lane is not None
@@ -179,13 +186,23 @@ class Engine:
             work.open = is_open
             (self._frontier.open if is_open else self._frontier.close)(work)
 
-    def _set_threads(self) -> None:
-        for work in self._works.values():
-            work.threads.set_limit(0 if self._outbox.is_choked else self._grant.threads.get(work.id, 0))
+    def _follow_choke(self) -> None:
+        if self._outbox.is_choked != self._was_choked:
+            self._was_choked = self._outbox.is_choked
+            self._set_threads(self._works)
+
+    def _set_threads(self, tasks: Iterable[int]) -> None:
+        for task in tasks:
+            self._works[task].threads.set_limit(0 if self._was_choked else self._grant.threads.get(task, 0))
 
     def _report(self) -> link.Report:
         strays = sum(fetcher.attempt is attempt for fetcher, (attempt, _) in self._strays.items())
-        loads = {task: work.take_load() for task, work in self._works.items()}
+        # Scarce threads go round the engines by the clock, so a task that lacks some says so again and again.
+        if reminds := time.monotonic() - self._reminded_at >= link.HEARTBEAT_SECONDS / 2:
+            self._reminded_at = time.monotonic()
+        loads = {
+            task: work.take_load() for task, work in self._works.items() if work.has_news(or_lacks_threads=reminds)
+        }
         return link.Report(self._plan.serial, self._grant.serial, strays, loads, [], [], [])
 
 

@@ -44,6 +44,7 @@ class Job(Part):
     due: float  # seconds from now
     progress: Progress | None
     entry: Entry
+    is_cut: bool = False  # its lane's rows end here for their size, and more may follow
 
 
 class HostNote(Part):
@@ -97,6 +98,7 @@ class Plan(Message):
     ceilings: dict[str, Ceiling]
     network: Network
     host_down_after: float
+    kept: set[int] = set()  # tasks that are as in the plan before, and are left out of `tasks`
 
 
 class Lease(Message):
@@ -105,19 +107,20 @@ class Lease(Message):
 
 class Grant(Message):
     serial: int
-    threads: dict[int, int]  # by task
+    threads: dict[int, int]  # by task; those that it leaves out keep what they have
 
 
 class Supply(Part):
     task: int
     jobs: str  # a JSON array of Job, by host and ticket
     scanned: list[int]  # the hosts that the scan met
-    asked: bool = True  # else these are the first rows of hosts that another task asked for
 
 
 class Feed(Message):
-    supplies: list[Supply]  # empty if the store could not be read
+    supplies: list[Supply]
     notes: list[HostNote]
+    rivals: list[tuple[int, int]] = []  # a task and a host, as the searches found them
+    is_read: bool = True  # else the store could not be read
 
 
 class Nudge(Message):
@@ -219,7 +222,7 @@ class Report(Message):
     plan: int  # the serials that are in force
     grant: int
     strays: int  # requests in flight that the plan no longer covers
-    loads: dict[int, Load]
+    loads: dict[int, Load]  # of the tasks that have news, or lack threads
     outcomes: list[Record | Defer]
     notes: list[HostNote]
     happenings: list[Happening]
@@ -229,13 +232,23 @@ class Need(Part):
     task: int
     lanes: list[tuple[int, int, int]]  # a host, the last ticket taken from it, and how many rows to add
     scan: tuple[int, int] | None  # a range of host keys in which to find more hosts
+    hosts: int  # how many; a scan that meets fewer has reached the end of its range
+
+
+class RivalSearch(Part):
+    """Asks, for each of the hosts, for the first of the tasks that has pending URLs there."""
+
+    tasks: list[int]
+    hosts: list[int]
 
 
 class Want(Message):
     needs: list[Need]
+    searches: list[RivalSearch]
+    lane_bytes: int
 
 
-SCAN_HOSTS = 128  # a scan that meets fewer has reached the end of its range
+SCAN_HOSTS = 128  # the most for one scan
 SCAN_ROWS = 4  # for each host that it meets
 
 

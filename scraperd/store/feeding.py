@@ -1,38 +1,50 @@
 """Reads pending URLs for the engines, host by host."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
-from scraperd.protocol.link import SCAN_HOSTS, SCAN_ROWS, Feed, HostNote, Need, Supply
+from scraperd.protocol.link import SCAN_ROWS, Feed, HostNote, RivalSearch, Supply, Want
 from scraperd.store.base import Tx
 
+_FIRST_RIVALS = 8  # tried first; each further round tries four times as many
 
-def feed(tx: Tx, needs: Sequence[Need], working: Sequence[int]) -> Feed:
+
+def feed(tx: Tx, want: Want) -> Feed:
     supplies: list[Supply] = []
     new_hosts: set[int] = set()
-    for need in needs:
+    for need in want.needs:
         scanned = []
         if need.scan:
             low, high = need.scan
-            scanned = tx.items("scan_hosts", int, task=need.task, low=low, high=high, limit=SCAN_HOSTS)
+            scanned = tx.items("scan_hosts", int, task=need.task, low=low, high=high, limit=need.hosts)
         asked = {host for host, _, _ in need.lanes}
         lanes = [*need.lanes, *((host, 0, SCAN_ROWS) for host in scanned if host not in asked)]
-        supplies.append(Supply(need.task, _jobs(tx, need.task, lanes), scanned))
-        opened = [(host, 0, SCAN_ROWS) for host, taken, _ in lanes if not taken]
-        new_hosts.update(host for host, _, _ in opened)
-        # Other tasks that have URLs on these hosts share their permits and limits, wherever their own scans stand.
-        for other in working if opened else ():
-            if other != need.task and (jobs := _jobs(tx, other, opened)) != "[]":
-                supplies.append(Supply(other, jobs, [], asked=False))
-    return Feed(supplies, host_notes(tx, new_hosts))
+        supplies.append(Supply(need.task, _jobs(tx, need.task, lanes, want.lane_bytes), scanned))
+        new_hosts.update(host for host, taken, _ in lanes if not taken)
+    rivals = [found for search in want.searches for found in _rivals(tx, search)]
+    return Feed(supplies, host_notes(tx, new_hosts), rivals)
 
 
-def _jobs(tx: Tx, task: int, lanes: Sequence[tuple[int, int, int]]) -> str:
+def _jobs(tx: Tx, task: int, lanes: Sequence[tuple[int, int, int]], lane_bytes: int) -> str:
     by_count = defaultdict(list)
     for host, taken, count in lanes:
         by_count[count].append([host, taken])
-    parts = (tx.value("jobs", task=task, now=tx.now, batch=batch, limit=count) for count, batch in by_count.items())
+    parts = (
+        tx.value("jobs", task=task, now=tx.now, batch=batch, limit=count, bytes=lane_bytes)
+        for count, batch in by_count.items()
+    )
     return f"[{','.join(filter(None, parts))}]"
+
+
+def _rivals(tx: Tx, search: RivalSearch) -> Iterator[tuple[int, int]]:
+    """For each host, the first of the tasks that has pending URLs there."""
+    hosts, start, count = search.hosts, 0, _FIRST_RIVALS
+    while hosts and (tasks := search.tasks[start : start + count]):
+        pairs = [(task, host) for task in tasks for host in hosts]
+        found = set(tx.items("with_pending", tuple[int, int], batch=pairs))
+        first = {host: task for task, host in reversed(pairs) if (task, host) in found} if found else {}
+        yield from ((task, host) for host, task in first.items())
+        hosts, start, count = [host for host in hosts if host not in first], start + count, 4 * count
 
 
 def host_notes(tx: Tx, hosts: set[int]) -> list[HostNote]:

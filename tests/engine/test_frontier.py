@@ -7,7 +7,7 @@ import pytest
 
 from scraperd.engine.hosts.register import HostRegister
 from scraperd.engine.outbox import Outbox
-from scraperd.engine.schedule import frontier as frontiers
+from scraperd.engine.schedule import windows
 from scraperd.engine.schedule.frontier import Frontier
 from scraperd.engine.schedule.work import Work
 from scraperd.model.config import Network
@@ -118,7 +118,7 @@ def test_a_store_that_could_not_be_read_is_asked_again(rig):
     rig.started(1, {})
     rig.frontier.nudge(1, [A])
     rig.needs()
-    rig.frontier.receive(link.Feed([], []))
+    rig.frontier.receive(link.Feed([], [], is_read=False))
     assert rig.needs()[1].lanes == [(A, 0, 4)]
 
 
@@ -165,8 +165,8 @@ def test_in_a_crowd_a_host_that_rests_long_makes_way_until_a_later_lap(rig, monk
     rig.started(1, {A: [1], B: [2]})
     resting = rig.lanes[1, A].host
     resting.rest(60, "it answered 429")
-    monkeypatch.setattr(frontiers, "MAX_LANES", 4)
-    rig.frontier.shelve_resting_hosts(now := time.monotonic())
+    monkeypatch.setattr(windows, "MAX_LANES", 4)
+    rig.frontier.make_room(now := time.monotonic())
     assert list(rig.lanes) == [(1, B)] and rig.ended_waits == {resting}
     rig.frontier.tick(now + 1)
     assert rig.needs()[1].scan

@@ -7,6 +7,7 @@ from typing import Any
 
 import gevent
 
+from scraperd.engine.hosts.claims import Claims
 from scraperd.engine.hosts.health import Health
 from scraperd.engine.hosts.pace import Bound, Claim, Pace, strictest
 from scraperd.engine.hosts.permits import Permits
@@ -36,6 +37,7 @@ class Host:
         self.name = ""  # comes with its first URL
         self.permits = Permits()
         self.tasks: set[int] = set()  # those that have a lane here
+        self.claims = Claims()  # of those that are known to have rows here
         self.health = Health()
         self.pace = Pace()  # when it is not resting
         self.free_at = 0.0  # when its rest, or what a takeover owes, is over
@@ -44,7 +46,7 @@ class Host:
         self.has_answered = False
         self.is_recalled = False
         self._regime, self._outbox, self._on_idle = regime, outbox, on_idle
-        self._claims: dict[int, Claim] = {}  # of those tasks whose rows have come
+        self._is_suspended = False
         self._ceiling = Ceiling()
         self._rest_until, self._rest_why = 0.0, ""
         self._crawl_delays: dict[tuple[str, int], float] = {}  # by origin, and the key that robots.txt is known under
@@ -62,14 +64,15 @@ class Host:
 
     def claim(self, task: int, claim: Claim) -> None:
         """The task's limits bind all the others from now on."""
-        self._claims[task] = claim
+        self.claims.add(task, claim)
         if self._failed_ways and claim.way not in self._failed_ways:
             self.forgive()
         self.refresh()
 
     def leave(self, task: int) -> None:
         self.tasks.discard(task)
-        if self._claims.pop(task, None) and self.tasks:
+        self.claims.remove(task)
+        if self.claims.by_task:
             self.refresh()
         self.retire_if_idle()
 
@@ -80,11 +83,21 @@ class Host:
 
     # Its limits
 
+    def suspend(self) -> None:
+        """Gives out no permit and keeps its delay, until it is known whether a stricter task has URLs here."""
+        self._is_suspended = True
+        self.permits.set_limit(0)
+
+    def resume(self) -> None:
+        self._is_suspended = False
+        self.refresh()
+
     def refresh(self) -> None:
         """Works out the limits: the strictest of the operator's, the host's own and the tasks'."""
         imposed = [Bound(self._ceiling.per_host, self._ceiling.delay, "the config"), *self._own_bounds()]
-        asked = [Bound(claim.per_host, claim.delay, claim.label) for claim in self._claims.values()]
-        self.pace = strictest(imposed + asked)
+        pace = strictest([*imposed, *self.claims.bounds()])
+        if not self._is_suspended or pace.delay >= self.pace.delay:
+            self.pace = pace
         self.free_at, self.why = self._rest_until, self._rest_why
         if (takeover := self._regime.shards.get(shard_of(self.key))) and self.name:
             owed = max(min(self.pace.delay, takeover.longest), *(bound.delay for bound in imposed))
@@ -95,15 +108,17 @@ class Host:
         if left > 0 and self.tasks:
             self._timer = gevent.get_hub().loop.timer(left)
             self._timer.start(self.refresh, update=True)
-        self.permits.set_limit(0 if left > 0 else self.pace.permits)
+        self.permits.set_limit(0 if left > 0 or self._is_suspended else self.pace.permits)
 
     def _own_bounds(self) -> Iterator[Bound]:
-        for robots in {claim.robots for claim in self._claims.values()}:
-            if (delay := self._crawl_delay(robots)) is None:
-                delay = self._last_crawl_delay
-                yield Bound(1, delay, "Crawl-delay" if delay else "robots.txt, until it is read")
-            elif delay:
-                yield Bound(1, delay, "Crawl-delay")
+        known: dict[int, float] = {}
+        for (_, key), delay in self._crawl_delays.items():
+            known[key] = max(delay, known.get(key, 0.0))
+        if delay := self.claims.crawl_delay(known):
+            yield Bound(1, delay, "Crawl-delay")
+        if self.claims.any_lacks_robots(known):
+            delay = self._last_crawl_delay
+            yield Bound(1, delay, "Crawl-delay" if delay else "robots.txt, until it is read")
         if self.health.delay:
             yield Bound(1, self.health.delay, "the host, which pushes back")
         if self.health.is_down:
@@ -116,12 +131,8 @@ class Host:
 
     def delay_for(self, claim: Claim) -> float:
         """How long this task's permit stays held. The task's own limits count even if it has just left the host."""
-        return max(self.pace.delay, claim.delay, self._crawl_delay(claim.robots) or 0.0)
-
-    def _crawl_delay(self, robots: tuple[int, ...]) -> float | None:
-        """None until a robots.txt is known under one of these keys."""
-        known = (delay for (_, key), delay in self._crawl_delays.items() if key in robots)
-        return max(known, default=None) if robots else 0.0
+        crawl_delays = (delay for (_, key), delay in self._crawl_delays.items() if key in claim.robots)
+        return max(self.pace.delay, claim.delay, *crawl_delays)
 
     def learn_crawl_delay(self, origin: str, key: int, delay: float) -> None:
         if self._crawl_delays.get((origin, key)) != delay:
@@ -180,7 +191,7 @@ class Host:
     def failed(self, way: int) -> None:
         """It counts once every task's way has failed: one's dead proxy or short timeout is not the host's fault."""
         self._failed_ways.add(way)
-        if self.is_resting or any(claim.way not in self._failed_ways for claim in self._claims.values()):
+        if self.is_resting or any(claim.way not in self._failed_ways for claim in self.claims.by_task.values()):
             return
         if not self._give_up() and (rest := self.health.failed(self._regime.host_down_after)):
             self.health.down_for += rest
@@ -190,7 +201,7 @@ class Host:
         if self.health.down_for < self._regime.host_down_after - 1e-6:
             return False
         self.health.down_for = 0.0
-        for task, claim in self._claims.items():
+        for task, claim in self.claims.by_task.items():
             self._given_up[claim.serial] = monotonic()
             self._outbox.tell(task, "rest", f"{self.name} is down, so its other URLs fail as host_down")
         return True

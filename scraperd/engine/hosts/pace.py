@@ -1,8 +1,19 @@
 """A host's permits and delay: the strictest that anyone asks for, and whose that is. No clock and no I/O."""
 
 from collections.abc import Iterable
-from operator import attrgetter
+from operator import attrgetter, gt
 from typing import NamedTuple
+
+
+class Strictness(NamedTuple):
+    """The ways in which one task can hold others back. In each, more is stricter."""
+
+    fewness: float  # of permits: their number, negated
+    delay: float
+    reads_robots: float
+
+    def exceeds(self, other: "Strictness") -> bool:
+        return any(map(gt, self, other))
 
 
 class Claim(NamedTuple):
@@ -14,6 +25,10 @@ class Claim(NamedTuple):
     delay: float
     robots: tuple[int, ...]  # the keys under which it knows a robots.txt; none if it reads none
     way: int  # stands for its proxies and its patience, on which a failure to reach a host depends
+
+    @property
+    def strictness(self) -> Strictness:
+        return Strictness(-self.per_host, self.delay, bool(self.robots))
 
 
 class Bound(NamedTuple):

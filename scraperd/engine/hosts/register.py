@@ -32,6 +32,9 @@ class HostRegister:
     def owns(self, key: int) -> bool:
         return shard_of(key) in self._regime.shards
 
+    def active(self, key: int) -> Host | None:
+        return self._active.get(key)
+
     def enter(self, key: int, task: int) -> Host:
         """The host, which stays active until the task leaves it."""
         host = self._active.get(key) or self._idle.pop(key, None) or Host(key, self._regime, self._outbox, self._retire)

@@ -1,69 +1,45 @@
 """Keeps a bounded window of the store's pending URLs in memory, host by host, and asks for more as it drains."""
 
 import heapq
-from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass, field
-from itertools import count, groupby, islice
+from itertools import count, groupby
 from operator import attrgetter
 from time import monotonic
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 import msgspec
 from gevent.event import Event
 
 from scraperd.engine.hosts.health import LONGEST_BACKOFF
-from scraperd.engine.hosts.host import Host
 from scraperd.engine.hosts.register import HostRegister
 from scraperd.engine.outbox import Outbox
 from scraperd.engine.schedule.lane import Lane
 from scraperd.engine.schedule.lap import Lap
+from scraperd.engine.schedule.rivals import Rivals
+from scraperd.engine.schedule.windows import SHELVE_SECONDS, Staff, Window, Windows
 from scraperd.engine.schedule.work import Work
-from scraperd.model.urls import host_name, parse_listed
-from scraperd.protocol.link import SCAN_ROWS, Feed, HostNote, Job, Need, Place, Supply, Want
-from scraperd.protocol.views import HostLimit
+from scraperd.protocol.link import SCAN_HOSTS, SCAN_ROWS, Feed, HostNote, Job, Need, Place, Supply, Want
 
-MAX_LANES = 2048  # shared evenly by the working tasks
-USUAL_LANES = 256  # a task opens more only while its threads lack work
 MAX_JOBS = 12_000
 MAX_BATCH = 256
-SHELVE_SECONDS = 5.0  # in a crowded table, a host that is not ready within this makes way
-_SAMPLED_LANES = 8
+JOB_BYTES = 1024  # a lane gets this much for each row that it may hold, and so fewer rows if they are longer
+MAX_WANTED_LANES = 512  # each brings at least one row, however long
 
 _decode_jobs = msgspec.json.Decoder(list[Job]).decode
 
 
-class Staff(Protocol):
-    """What the frontier needs of the fetchers."""
-
-    @property
-    def has_room(self) -> bool: ...
-    def assign(self, lane: Lane) -> None: ...
-    def dismiss(self, lane: Lane) -> None: ...
-    def end_waits(self, hosts: set[Host]) -> None: ...
-
-
-@dataclass(slots=True, eq=False)
-class _Window:
-    """One working task's part of the frontier."""
-
-    work: Work
-    lap: Lap
-    lanes: dict[int, Lane] = field(default_factory=dict)  # by host, the oldest first
-    hungry: set[Lane] = field(default_factory=set)
-
-
 class _Asked(NamedTuple):
-    window: _Window
+    window: Window
     lanes: dict[int, Lane]
-    lap: Lap | None  # if it asked for a scan
+    lap: Lap | None  # if it asked for a scan,
+    hosts: int  # of this many
 
 
 class Frontier:
     def __init__(self, hosts: HostRegister, outbox: Outbox, staff: Staff) -> None:
         self._hosts, self._outbox, self._staff = hosts, outbox, staff
-        self._windows: dict[int, _Window] = {}
-        self._lane_count = 0
+        self._windows, self._rivals = Windows(hosts, staff), Rivals(hosts)
+        self._wanting: dict[int, None] = {}  # the tasks that may have something to ask for, in turn
         self._sleepers: list[tuple[float, int, Lane, Job]] = []
         self._order = count()
         self._wake = Event()
@@ -73,27 +49,32 @@ class Frontier:
     # What the supervisor changes
 
     def open(self, work: Work) -> None:
-        self._windows[work.id] = _Window(work, Lap(self._hosts.shards))
-        self.nudge(work.id, [host.key for host in self._hosts if host.tasks])
-        self._wake.set()
+        self._windows[work.id] = Window(work, self._windows.new_lap(work.id))
+        self._rivals.enter(work.id, work.brief.claim.strictness)
+        self._want(work.id)
 
     def close(self, work: Work) -> None:
+        self._rivals.leave(work.id)
         for lane in list(self._windows[work.id].lanes.values()):
             self._close(lane)
         del self._windows[work.id]
 
     def renew_claims(self, work: Work) -> None:
         """The task has been edited."""
-        for lane in self._windows[work.id].lanes.values() if work.id in self._windows else ():
-            if lane.taken:
-                lane.host.claim(work.id, work.brief.claim)
+        if window := self._windows.get(work.id):
+            self._rivals.enter(work.id, work.brief.claim.strictness)
+            for lane in window.lanes.values():
+                if work.id in lane.host.claims.by_task:
+                    lane.host.claim(work.id, work.brief.claim)
+                    self._rivals.suspect(lane.host)
+            self._want(work.id)
 
     def change_shards(self) -> None:
-        for window in self._windows.values():
+        for task, window in self._windows.items():
             for lane in [lane for key, lane in window.lanes.items() if not self._hosts.owns(key)]:
                 self._close(lane)
-            window.lap = Lap(self._hosts.shards)
-        self._wake.set()
+            window.lap = self._windows.new_lap(task)
+            self._want(task)
 
     def nudge(self, task: int, hosts: Iterable[int] | None) -> None:
         """The task has new rows on these hosts, or with None on any."""
@@ -101,12 +82,16 @@ class Frontier:
             return
         if hosts is None:
             window.lap.pass_over(monotonic())
+            self._rivals.suspect_everywhere(task)
         for key in window.lanes.copy() if hosts is None else filter(self._hosts.owns, hosts):
-            if lane := window.lanes.get(key) or (self._has_room(window) and self._open_lane(window, key)):
+            if lane := window.lanes.get(key) or (self._windows.room(window) and self._open_lane(window, key)):
                 lane.life.on("hint")
                 self._review(lane)
             else:
                 window.lap.pass_over(monotonic())
+                if host := self._hosts.active(key):
+                    self._rivals.suspect(host, window.work.brief.claim.strictness)
+        self._ask_about_rivals()
 
     def acknowledge(self, places: list[Place]) -> None:
         """A feed that is on its way may have been read before these were committed, so they count only after it."""
@@ -131,28 +116,24 @@ class Frontier:
             if not lane.is_closed:
                 lane.jobs.append(job)
                 self._review(lane)
-        for window in self._windows.values():
+        for task, window in self._windows.items():
             if not window.lap.ranges and now >= window.lap.due_at:
-                window.lap = Lap(self._hosts.shards)
-            if window.hungry or self._wants_scan(window):
-                self._wake.set()
+                window.lap = self._windows.new_lap(task)
+            if window.hungry or self._windows.wants_scan(window):
+                self._want(task)
 
-    def shelve_resting_hosts(self, now: float) -> None:
-        """Their rests are in the store, so they can leave memory, and a later lap brings them back."""
-        if self._is_crowded():
-            shelved = {host for host in self._hosts if _is_far_off(host, self._lanes_of(host), now)}
+    def make_room(self, now: float) -> None:
+        """Rests are in the store, so resting hosts can leave memory. A later lap brings back what is closed here."""
+        if shelved := self._windows.far_off_hosts(now):
             self._staff.end_waits(shelved)
-            for lane in [lane for host in shelved for lane in self._lanes_of(host)]:
+        for lanes in (*map(self._windows.lanes_of, shelved), self._windows.surplus_lanes()):
+            for lane in lanes:
                 self._windows[lane.work.id].lap.pass_over(now)
                 self._close(lane)
 
     def find_who_slows(self) -> None:
-        """Tells each task whose limit holds on most of the hosts where it has waited longest, if not its own."""
         for window in self._windows.values():
-            hosts = [lane.host for lane in islice(window.lanes.values(), _SAMPLED_LANES)]
-            parties = [host.pace.stricter_than(window.work.brief.claim) for host in hosts]
-            party = Counter(parties).most_common(1)[0][0] if parties else None
-            window.work.slowed_by = HostLimit(host=hosts[parties.index(party)].name, set_by=party) if party else None
+            window.find_who_slows()
 
     # Asking the store
 
@@ -161,44 +142,61 @@ class Frontier:
             self._wake.clear()
             self.ask()
 
+    def _want(self, task: int) -> None:
+        self._wanting[task] = None
+        self._wake.set()
+
+    def _ask_about_rivals(self) -> None:
+        if self._rivals.has_questions:
+            self._wake.set()
+
     def ask(self) -> None:
         if self._asked is not None:
             return
-        most = max(SCAN_ROWS, min(MAX_BATCH, MAX_JOBS // max(self._lane_count, 1)))
-        needs, asked = [], {}
-        for task, window in self._windows.items():
-            lanes = {lane.host.key: lane for lane in window.hungry}
-            window.hungry.clear()
-            for lane in lanes.values():
-                lane.life.on("ask")
-                lane.batch = min(lane.batch * 4 if lane.taken else SCAN_ROWS, most)
-            scan = window.lap.ranges[0] if self._wants_scan(window) else None
-            asked[task] = _Asked(window, lanes, window.lap if scan else None)
-            if lanes or scan:
-                needs.append(Need(task, [(key, lane.taken, lane.batch) for key, lane in lanes.items()], scan))
-        if needs:
+        most = max(SCAN_ROWS, min(MAX_BATCH, MAX_JOBS // max(self._windows.lane_count, 1)))
+        needs, asked, left = [], {}, MAX_WANTED_LANES
+        while self._wanting and left > 0:
+            del self._wanting[task := next(iter(self._wanting))]
+            if (window := self._windows.get(task)) is None:
+                continue
+            hungry = [window.hungry.pop() for _ in range(min(len(window.hungry), left))]
+            lanes = {lane.host.key: lane for lane in hungry}
+            hosts = min(self._windows.room(window), SCAN_HOSTS) if self._windows.wants_scan(window) else 0
+            if lanes or hosts:
+                asked[task] = _Asked(window, lanes, window.lap if hosts else None, hosts)
+                scan = window.lap.ranges[0] if hosts else None
+                needs.append(Need(task, [lane.ask(most) for lane in hungry], scan, hosts))
+                left -= len(lanes) + hosts
+        searches = self._rivals.ask()
+        if needs or searches:
             self._asked = asked
-            self._outbox.send(Want(needs))
+            self._outbox.send(Want(needs, searches, most * JOB_BYTES))
+        else:
+            self._rivals.settle(is_answered=True)
+            self._ask_about_rivals()
 
     def receive(self, feed: Feed) -> None:
         asked, self._asked = self._asked or {}, None
         notes = {note.host: note for note in feed.notes}
-        for supply in sorted(feed.supplies, key=lambda supply: not supply.asked):
+        for supply in feed.supplies:
             if (want := asked.get(supply.task)) and self._windows.get(supply.task) is want.window:
-                self._receive_jobs(want.window, supply, want.lanes if supply.asked else {}, notes)
-                if supply.asked and want.lap is want.window.lap:
-                    want.window.lap.advance(supply.scanned, monotonic())
-        for lane in [lane for want in asked.values() for lane in want.lanes.values()]:
-            lane.life.on("answer")
-            if not feed.supplies:  # the store could not be read
-                lane.life.on("hint")
-            self._review(lane)
+                self._receive_jobs(want.window, supply, want.lanes, notes)
+                if want.lap is want.window.lap:
+                    want.window.lap.advance(supply.scanned, want.hosts, monotonic())
+        for task, want in asked.items():
+            self._wanting[task] = None
+            for lane in want.lanes.values():
+                lane.life.on("answer")
+                if not feed.is_read:
+                    lane.life.on("hint")
+                self._review(lane)
+        for task, key in feed.rivals:
+            self._bring_in(task, key)
+        self._rivals.settle(is_answered=feed.is_read)
         self.acknowledge([])
         self._wake.set()
 
-    def _receive_jobs(
-        self, window: _Window, supply: Supply, asked: dict[int, Lane], notes: dict[int, HostNote]
-    ) -> None:
+    def _receive_jobs(self, window: Window, supply: Supply, asked: dict[int, Lane], notes: dict[int, HostNote]) -> None:
         now = monotonic()
         for key, rows in groupby(_decode_jobs(supply.jobs), attrgetter("host")):
             note = notes.get(key)
@@ -206,54 +204,46 @@ class Frontier:
                 self._fill(lane, list(rows), note, now)
             elif lane := window.lanes.get(key):
                 lane.life.on("hint")  # it knows better than a scan where it stands
-            elif note and note.rest > SHELVE_SECONDS and self._is_crowded():
-                window.lap.pass_over(now)
-                window.lap.due_at = now + 0.05  # skipping costs no waiting, and so would take all the CPU
+            elif note and note.rest > SHELVE_SECONDS and self._windows.is_crowded:
+                window.lap.skip(now)
             elif self._hosts.owns(key):
                 self._fill(lane := self._open_lane(window, key), list(rows), note, now)
             if lane:
                 self._review(lane)
 
+    def _bring_in(self, task: int, key: int) -> None:
+        """A rival gets a lane whether it has room or not. The lane's end tells when its limits stop binding."""
+        window, host = self._windows.get(task), self._hosts.active(key)
+        if window and host and host.claims.by_task:
+            lane = window.lanes.get(key) or self._open_lane(window, key)
+            host.claim(task, window.work.brief.claim)
+            lane.life.on("hint")
+            self._review(lane)
+        elif host:
+            self._rivals.suspect(host)  # the task has stopped meanwhile, and may have hidden the next
+
     def _fill(self, lane: Lane, jobs: list[Job], note: HostNote | None, now: float) -> None:
         if lane.is_closed:
             return
-        if not lane.taken:
-            _introduce(lane, jobs[0], note)
-        lane.taken = jobs[-1].ticket
-        if len(jobs) >= lane.batch:
-            lane.life.on("hint")
+        is_first = not lane.host.claims.by_task
+        lane.receive(jobs, note)
+        if is_first:
+            self._rivals.suspect(lane.host)
         for job in jobs:
             if self._outbox.is_in_flight(Place(lane.work.id, job.host, job.ticket)):
-                continue
-            if job.due > 0:
+                if len(lane.host.tasks) > 1:  # if the lane closed, this row would bring it back at once as a rival
+                    lane.awaited.add(job.ticket)
+            elif job.due > 0:
                 lane.sleeping += 1
                 heapq.heappush(self._sleepers, (now + min(job.due, LONGEST_BACKOFF), next(self._order), lane, job))
             else:
                 lane.jobs.append(job)
 
-    def _wants_scan(self, window: _Window) -> bool:
-        if not window.lap.ranges or monotonic() < window.lap.due_at or not self._has_room(window):
-            return False
-        threads = window.work.threads
-        return len(window.lanes) < USUAL_LANES or threads.waiting < 16 + threads.limit // 2
-
-    def _has_room(self, window: _Window) -> bool:
-        lanes = len(window.lanes)
-        has_few = window.work.threads.running + lanes < 16
-        return lanes < MAX_LANES // len(self._windows) and (self._staff.has_room or has_few)
-
-    def _is_crowded(self) -> bool:
-        full = any(len(window.lanes) >= MAX_LANES // 2 // len(self._windows) for window in self._windows.values())
-        return full or not self._staff.has_room
-
     # Lanes
 
-    def _lanes_of(self, host: Host) -> list[Lane]:
-        return [self._windows[task].lanes[host.key] for task in host.tasks]
-
-    def _open_lane(self, window: _Window, key: int) -> Lane:
+    def _open_lane(self, window: Window, key: int) -> Lane:
         lane = window.lanes[key] = Lane(window.work, self._hosts.enter(key, window.work.id), self._review)
-        self._lane_count += 1
+        self._windows.lane_count += 1
         return lane
 
     def _review(self, lane: Lane) -> None:
@@ -262,40 +252,24 @@ class Frontier:
             self._staff.assign(lane)
         if lane.is_hungry:
             self._windows[lane.work.id].hungry.add(lane)
+            self._wanting[lane.work.id] = None
             if len(lane.jobs) <= SCAN_ROWS:  # else it can wait for the tick, and share a Want with others
                 self._wake.set()
         elif lane.is_spent:
             self._close(lane)
-            if self._asked is None and self._wants_scan(self._windows[lane.work.id]):
-                self._wake.set()
+            if self._windows.wants_scan(self._windows[lane.work.id]):
+                self._want(lane.work.id)
 
     def _close(self, lane: Lane) -> None:
-        window = self._windows[lane.work.id]
+        window, host = self._windows[lane.work.id], lane.host
         lane.life.on("close")
         lane.jobs.clear()
         window.hungry.discard(lane)
-        del window.lanes[lane.host.key]
-        self._lane_count -= 1
+        del window.lanes[host.key]
+        self._windows.lane_count -= 1
         self._staff.dismiss(lane)
-        lane.host.leave(lane.work.id)
-
-
-def _introduce(lane: Lane, first: Job, note: HostNote | None) -> None:
-    """A lane's first rows tell its host's name, bring what is stored of the host, and make the task's limits bind."""
-    host, brief = lane.host, lane.work.brief
-    if not host.name and not brief.options.offline:
-        url = parse_listed((first.progress and first.progress.url) or first.entry.url)
-        host.take_name(host_name(url) if url else "")
-    if note and not host.is_recalled:
-        host.recall(note)
-    host.is_recalled = True
-    host.claim(lane.work.id, brief.claim)
-
-
-def _is_far_off(host: Host, lanes: list[Lane], now: float) -> bool:
-    if any(lane.running for lane in lanes):
-        return False
-    all_held = host.permits.out >= host.pace.permits or not lanes
-    return (host.is_resting and host.free_at > now + SHELVE_SECONDS) or (
-        all_held and host.delay_ends_at > now + SHELVE_SECONDS
-    )
+        if host.claims.is_decisive(lane.work.id):
+            host.claims.remove(lane.work.id)
+            self._rivals.suspect(host)  # before the host's limits are worked out afresh
+            self._ask_about_rivals()
+        host.leave(lane.work.id)

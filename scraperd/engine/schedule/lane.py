@@ -7,7 +7,8 @@ from typing import Literal
 from scraperd.engine.hosts.host import Host
 from scraperd.engine.schedule.work import Work
 from scraperd.model.states import Lifecycle
-from scraperd.protocol.link import SCAN_ROWS, Defer, Job, Record
+from scraperd.model.urls import host_name, parse_listed
+from scraperd.protocol.link import SCAN_ROWS, Defer, HostNote, Job, Record
 
 LaneState = Literal["whole", "partial", "asked", "asked_early", "closed"]
 LaneEvent = Literal["hint", "ask", "answer", "close"]
@@ -49,6 +50,33 @@ class Lane:
     @property
     def is_hungry(self) -> bool:
         return self.life.state == "partial" and len(self.jobs) <= self.batch // 2 and self.sleeping < 2 * self.batch
+
+    def ask(self, most: int) -> tuple[int, int, int]:
+        """Its part of a Need."""
+        self.life.on("ask")
+        self.batch = min(self.batch * 4 if self.taken else SCAN_ROWS, most)
+        return self.host.key, self.taken, self.batch
+
+    def receive(self, jobs: list[Job], note: HostNote | None) -> None:
+        """Notes how far these rows bring it. The frontier sorts them into those that are due and the others."""
+        if not self.taken:
+            self._introduce(jobs[0], note)
+        self.taken = jobs[-1].ticket
+        if jobs[-1].is_cut:
+            self.batch = len(jobs)
+        if len(jobs) >= self.batch:
+            self.life.on("hint")
+
+    def _introduce(self, first: Job, note: HostNote | None) -> None:
+        """The first rows tell the host's name, bring what is stored of it, and make the task's limits bind."""
+        host, brief = self.host, self.work.brief
+        if not host.name and not brief.options.offline:
+            url = parse_listed((first.progress and first.progress.url) or first.entry.url)
+            host.take_name(host_name(url) if url else "")
+        if note and not host.is_recalled:
+            host.recall(note)
+        host.is_recalled = True
+        host.claim(self.work.id, brief.claim)
 
     def take(self) -> Job:
         job = self.jobs.popleft()

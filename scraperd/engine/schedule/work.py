@@ -25,6 +25,7 @@ class Work:
         self._fetches = self._timeouts = 0
         self._seconds = self._answered_at = self._resolved_at = 0.0
         self._witnesses: deque[Witness] = deque(maxlen=4)
+        self._told: object = None  # what its last load said
 
     def edit(self, assignment: Assignment, profile: Profile) -> None:
         self.brief = brief_for(assignment.options, profile, self._serial, assignment.label)
@@ -43,7 +44,14 @@ class Work:
         if just_resolved:
             self._resolved_at = self._answered_at
 
+    def has_news(self, *, or_lacks_threads: bool) -> bool:
+        threads = self.threads
+        if self._fetches or self._timeouts or (or_lacks_threads and threads.waiting):
+            return True
+        return self._told != (threads.running, threads.waiting, self._answered_at, self.slowed_by)
+
     def take_load(self) -> Load:
+        self._told = self.threads.running, self.threads.waiting, self._answered_at, self.slowed_by
         counts = self._fetches, self._seconds, self._timeouts, self._answered_at, self._resolved_at
         load = Load(self.threads.running, self.threads.waiting, *counts, list(self._witnesses), self.slowed_by)
         self._fetches, self._seconds, self._timeouts = 0, 0.0, 0

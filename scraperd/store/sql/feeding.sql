@@ -10,14 +10,27 @@ WITH RECURSIVE walk (host) AS (
 )
 SELECT '' || host AS item FROM walk WHERE host IS NOT NULL LIMIT :limit;
 
+-- A lane's rows end early, with the one that reaches :bytes, and that one says so.
 -- name: jobs
 -- batch: host bigint, taken bigint
 -- packed
 SELECT (
     SELECT group_concat(job) FROM (
-        SELECT '[' || host || ',' || ticket || ',' || n || ',' || coalesce(due - :now, 0) || ','
-            || coalesce(progress, 'null') || ',' || (SELECT entry FROM urls WHERE task = :task AND n = pending.n)
-            || ']' AS job
-        FROM pending WHERE task = :task AND host = batch.host AND ticket > batch.taken ORDER BY ticket LIMIT :limit
+        SELECT cells || CASE WHEN reached >= :bytes THEN ',true]' ELSE ']' END AS job FROM (
+            SELECT cells, sum(length(cells)) OVER (ORDER BY ticket ROWS UNBOUNDED PRECEDING) AS reached FROM (
+                SELECT ticket, '[' || host || ',' || ticket || ',' || n || ',' || coalesce(due - :now, 0) || ','
+                    || coalesce(progress, 'null') || ','
+                    || (SELECT entry FROM urls WHERE task = :task AND n = pending.n) AS cells
+                FROM pending WHERE task = :task AND host = batch.host AND ticket > batch.taken
+                ORDER BY ticket LIMIT :limit
+            ) AS first_rows
+        ) AS measured WHERE reached - length(cells) < :bytes
     ) AS lane
+) AS item FROM batch;
+
+-- name: with_pending
+-- batch: task bigint, host bigint
+-- packed
+SELECT (
+    SELECT '[' || task || ',' || host || ']' FROM pending WHERE task = batch.task AND host = batch.host LIMIT 1
 ) AS item FROM batch;

@@ -59,7 +59,7 @@ class Metrics:
         )
         yield "shards", "", "Shards of hosts that this node owns.", len(fleet.shards)
         engines = {str(index): seat.engine for index, seat in enumerate(fleet.seats) if seat.engine}
-        loads = [load for engine in fleet.engines if engine.report for load in engine.report.loads.values()]
+        loads = [load for engine in fleet.engines for load in engine.shares.loads.values()]
         yield "requests_in_flight", "", "Fetchers in the state run.", sum(load.running for load in loads)
         yield "engine_memory_bytes", "engine", "Resident memory.", {key: e.rss for key, e in engines.items()}
         yield "engine_cpu_ratio", "engine", "Share of a core.", {key: e.cpu_percent / 100 for key, e in engines.items()}

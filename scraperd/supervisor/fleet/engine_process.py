@@ -21,9 +21,11 @@ from scraperd.model.errors import Unreachable
 from scraperd.model.limits import MAX_REPLY_BYTES
 from scraperd.model.states import Lifecycle
 from scraperd.protocol.frames import Frames
-from scraperd.protocol.link import Answer, Grant, Plan, Report, ToEngine, ToSupervisor
+from scraperd.protocol.link import Answer, Plan, Report, ToEngine, ToSupervisor
 from scraperd.protocol.parse_note import ParseNote
 from scraperd.supervisor.fleet.silence import Pulse, Silence
+from scraperd.supervisor.fleet.plans import as_change
+from scraperd.supervisor.fleet.shares import Shares
 
 State = Literal["fresh", "working", "retiring", "dead", "disowned", "discarded"]
 Event = Literal["work", "retire", "disown", "die"]
@@ -57,8 +59,7 @@ class EngineProcess:
         self._silence = Silence()
         self.report: Report | None = None
         self.plan: Plan | None = None
-        self.grant = Grant(0, {})
-        self.may_run: dict[int, int] = {}  # by task, the most threads that it can be using
+        self.shares = Shares()
         self.rss, self.cpu_percent = 0, 0.0
         self._frames = Frames(self._socket, MAX_REPLY_BYTES)
         self._payloads: Queue[bytes] = Queue()  # an engine that stops reading is killed within seconds
@@ -92,8 +93,8 @@ class EngineProcess:
         plan.serial = self.plan.serial if self.plan else 0
         if plan != self.plan:
             plan.serial += 1
+            self.send(as_change(plan, self.plan))
             self.plan = plan
-            self.send(plan)
 
     def ask(self, question: Callable[[int], ToEngine], seconds: float) -> Answer | None:
         """None if it does not answer in time."""

@@ -2,8 +2,10 @@
 
 import math
 import os
+import resource
 from collections import deque
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from time import monotonic
 from typing import Any, cast
 
@@ -28,6 +30,7 @@ class Gauge:
         self.slowed_by: HostLimit | None = None
         self.starved = 0.0  # the recent share of the time in which it lacked threads
         self._samples: deque[tuple[float, int]] = deque()
+        self._is_starved, self._counted_at = False, monotonic()
 
     def sample(self, task: Task, now: float) -> None:
         if not self._samples or now - self._samples[-1][0] >= 0.9:
@@ -35,12 +38,23 @@ class Gauge:
         while now - self._samples[0][0] > RATE_SECONDS + 2 * task.options.delay:
             self._samples.popleft()
 
+    @property
+    def lacks_threads(self) -> bool:
+        since = min(monotonic() - self._counted_at, 2.0)
+        return self.starved + (self._is_starved - self.starved) * since / 2 > 0.5
+
     def rate(self, task: Task, now: float) -> float:
         since, arrived = self._samples[0]
         return max(task.last_arrival - arrived, 0) / max(now - since, 1.0)
 
-    def count(self, load: Load) -> None:
+    def count(self, load: Load, is_starved: bool, now: float) -> None:
+        """A load comes whenever something changes, so the time since the last was spent as that one said."""
         window = self.tuner.window
+        elapsed, self._counted_at = min(now - self._counted_at, 1.0), now
+        self.starved += (self._is_starved - self.starved) * elapsed / 2
+        window.seconds += elapsed
+        window.starved_seconds += elapsed * self._is_starved
+        self._is_starved = is_starved
         window.fetches += load.fetches
         window.fetch_seconds += load.seconds
         window.timeouts += load.timeouts
@@ -54,9 +68,8 @@ class Gauges:
         self._gauges: dict[int, Gauge] = {}
         self._tasks: dict[int, Task] = {}
         self._notes: dict[int, HostNote] = {}
-        self._ticked_at = monotonic()
         self._cpu_is_spent = self._cores_are_busy = False
-        self._descriptors = psutil.Process().rlimit(psutil.RLIMIT_NOFILE)[0]
+        self._descriptors = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
 
     def follow(self, tasks: Sequence[Task], notes: Sequence[HostNote]) -> None:
         """Takes the tasks that hold a slot, as they are in the store now."""
@@ -69,14 +82,14 @@ class Gauges:
     def measure_cores(self) -> None:
         if not self._tasks:
             return
-        percents = psutil.cpu_percent(percpu=True)
-        ours = [percents[core] for core in os.sched_getaffinity(0) if core < len(percents)]
-        self._cores_are_busy = min(ours, default=0) > BUSY_PERCENT
+        with suppress(OSError, psutil.Error):  # as when descriptors run out; the last reading stands
+            percents = psutil.cpu_percent(percpu=True)
+            ours = [percents[core] for core in os.sched_getaffinity(0) if core < len(percents)]
+            self._cores_are_busy = min(ours, default=0) > BUSY_PERCENT
 
-    @property
-    def threads(self) -> dict[int, int]:
-        """What each task may use now. A paused one keeps its share, for the requests that it has in flight."""
-        return {task.id: self._threads(task) for task in self._tasks.values()}
+    def threads(self, tasks: Iterable[int]) -> dict[int, int]:
+        """What those that hold a slot may use now. A paused one keeps its share, for its requests in flight."""
+        return {task: self._threads(self._tasks[task]) for task in tasks if task in self._tasks}
 
     def _threads(self, task: Task) -> int:
         if task.options.threads != "auto":
@@ -88,18 +101,14 @@ class Gauges:
         if not self._tasks:
             return
         now = monotonic()
-        elapsed, self._ticked_at = min(now - self._ticked_at, 1.0), now
         working = [engine for engine in engines if engine.report and engine.cpu_percent > 10]
         self._cpu_is_spent = bool(working) and all(engine.cpu_percent > BUSY_PERCENT for engine in working)
-        for task_id, gauge in self._gauges.items():
-            if task_id in loads:
-                gauge.count(loads[task_id])
-            all_loads = [load for engine in engines if engine.report and (load := engine.report.loads.get(task_id))]
+        for task_id in loads.keys() & self._gauges.keys():
+            gauge = self._gauges[task_id]
+            all_loads = [load for engine in engines if (load := engine.shares.loads.get(task_id))]
             gauge.slowed_by = next((load.slowed_by for load in all_loads if load.slowed_by), None)
             is_starved = sum(load.running + load.waiting for load in all_loads) > self._threads(self._tasks[task_id])
-            gauge.starved += (is_starved - gauge.starved) * elapsed / 2
-            gauge.tuner.window.seconds += elapsed
-            gauge.tuner.window.starved_seconds += elapsed * is_starved
+            gauge.count(loads[task_id], is_starved, now)
             if (options := self._tasks[task_id].options).threads == "auto":
                 most = min(MAX_THREADS, max(2, self._descriptors * len(engines) // 3 // len(self._gauges)))
                 gauge.tuner.adjust(options.timeout, self._cpu_is_spent, most)
@@ -117,9 +126,9 @@ class Gauges:
     def _limit(self, gauge: Gauge, disk_limits: bool) -> Limit:
         if disk_limits:
             return "disk"
-        if self._cpu_is_spent or (self._cores_are_busy and gauge.starved > 0.5 and gauge.latency < 0.25):
+        if self._cpu_is_spent or (self._cores_are_busy and gauge.lacks_threads and gauge.latency < 0.25):
             return "cpu"
-        return "threads" if gauge.starved > 0.5 else "hosts"
+        return "threads" if gauge.lacks_threads else "hosts"
 
 
 def slowest_host(

@@ -23,25 +23,30 @@ def fair_shares(threads: int, demands: Sequence[int], turn: int) -> list[int]:
 
 
 def regrant(engines: Sequence[EngineProcess], threads: Mapping[int, int], now: float) -> None:
-    """A thread goes to one engine only after another has been seen to let go of it."""
-    free_to_change = [engine for engine in engines if engine.report and engine.report.grant == engine.grant.serial]
-    for engine in free_to_change:
-        engine.may_run = {task: max(engine.grant.threads.get(task, 0), _load(engine, task)[0]) for task in threads}
-    grants: dict[EngineProcess, dict[int, int]] = {engine: {} for engine in free_to_change}
-    for task, total in threads.items() if free_to_change else ():
-        shares = fair_shares(total, [sum(_load(engine, task)) for engine in engines], int(now / TURN_SECONDS))
-        spare = total - sum(engine.may_run.get(task, 0) for engine in engines)
-        for engine, share in zip(engines, shares, strict=True):
+    """Shares out these tasks' threads. One goes to an engine only after another has been seen to let go of it."""
+    grants: dict[EngineProcess, dict[int, int]] = {}
+    for engine in engines:
+        shares = engine.shares
+        if engine.report and engine.report.grant == shares.serial:
+            grants[engine] = {}
+            shares.may_run |= {task: max(shares.granted.get(task, 0), shares.running(task)) for task in threads}
+            shares.unsettled.difference_update(threads)
+        else:
+            shares.unsettled.update(threads)
+    for task, total in threads.items() if grants else ():
+        fair = fair_shares(total, [engine.shares.demand(task) for engine in engines], int(now / TURN_SECONDS))
+        spare = total - sum(engine.shares.may_run.get(task, 0) for engine in engines)
+        for engine, share in zip(engines, fair, strict=True):
             if engine in grants:
-                grants[engine][task] = granted = min(share, engine.may_run[task] + max(spare, 0))
-                spare -= max(0, granted - engine.may_run[task])
-                engine.may_run[task] = max(engine.may_run[task], granted)
-    for engine, by_task in grants.items():
-        if by_task != engine.grant.threads:
-            engine.grant = Grant(engine.grant.serial + 1, by_task)
-            engine.send(engine.grant)
-
-
-def _load(engine: EngineProcess, task: int) -> tuple[int, int]:
-    load = engine.report.loads.get(task) if engine.report else None
-    return (load.running, load.waiting) if load else (0, 0)
+                may_run = engine.shares.may_run
+                granted = min(share, may_run[task] + max(spare, 0))
+                spare -= max(0, granted - may_run[task])
+                may_run[task] = max(may_run[task], granted)
+                if granted != engine.shares.granted.get(task):
+                    grants[engine][task] = granted
+    for engine, changes in grants.items():
+        if changes:
+            engine.shares.serial += 1
+            engine.shares.granted |= changes
+            engine.shares.unsettled.update(changes)
+            engine.send(Grant(engine.shares.serial, changes))

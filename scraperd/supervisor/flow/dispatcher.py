@@ -64,24 +64,23 @@ class Dispatcher:
         self._watches.observe(report.loads)
         certain = self._watches.take_doubtful(engine, report.outcomes)
         self._recorder.note(report.notes, report.happenings)
+        engine.shares.loads |= {task: load for task, load in report.loads.items() if task in self._planner.assigned}
         # An engine with nothing else in hand may have just finished a task that someone is waiting for.
-        is_idle = not any(load.running or load.waiting for load in report.loads.values())
+        is_idle = not any(load.running or load.waiting for load in engine.shares.loads.values())
         self._recorder.add(engine, certain, urgent=is_idle)
         engines = self._fleet.engines
         self._gauges.count(report.loads, engines)
-        if self._planner.snapshot.tasks:
-            regrant(engines, self._gauges.threads, monotonic())
+        regrant(engines, self._gauges.threads({*report.loads, *engine.shares.unsettled}), monotonic())
 
     def _feed(self, engine: EngineProcess, want: link.Want) -> None:
-        working = [task.id for task in self._planner.snapshot.tasks if task.status == "work" and not task.clearing]
         try:
-            feed = self._store.read(feeding.feed, want.needs, working)
+            feed = self._store.read(feeding.feed, want)
         except Unavailable as error:
             self._halts.set("feed", str(error))
             self._feed_pause = min(max(2 * self._feed_pause, RETRY_SECONDS), 30)  # a damaged store fails every time
             gevent.sleep(self._feed_pause)
             self._halts.set("feed", None)
-            feed = link.Feed([], [])
+            feed = link.Feed([], [], is_read=False)
         else:
             self._feed_pause = 0.0
         engine.send(feed)

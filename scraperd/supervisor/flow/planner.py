@@ -17,11 +17,14 @@ from scraperd.supervisor.flow.outage import OUTAGE
 from scraperd.supervisor.flow.watches import Watches
 from scraperd.supervisor.halts import RETRY_SECONDS, Halts
 
+GAP_PER_TASK = 0.001  # between refreshes, since each reads every task that holds a slot
+
 
 class Planner:
     def __init__(self, store: Store, halts: Halts, fleet: Fleet, gauges: Gauges, watches: Watches) -> None:
         self.snapshot = queue.Snapshot(0, [], 0.0, 0.0, [])  # only a cache of the store
         self._store, self._halts, self._fleet, self._gauges, self._watches = store, halts, fleet, gauges, watches
+        self.assigned: dict[int, link.Assignment] = {}
         self._stale = Event()
         self._refreshing = Semaphore()
 
@@ -47,6 +50,7 @@ class Planner:
                 self.refresh()
             except Unavailable:
                 gevent.sleep(RETRY_SECONDS)
+            gevent.sleep(GAP_PER_TASK * len(self.snapshot.tasks))
 
     def refresh(self) -> None:
         with self._refreshing:
@@ -70,8 +74,12 @@ class Planner:
             assignments.append(
                 link.Assignment(task.id, task.generation, task.options, is_open, is_trial, network in OUTAGE, label)
             )
+        before, self.assigned = self.assigned, {task.id: task for task in assignments}
         self._fleet.assign(assignments)
-        regrant(self._fleet.engines, self._gauges.threads, monotonic())
+        for engine in self._fleet.engines:
+            engine.shares.forget(before.keys() - self.assigned.keys())
+        changed = (task.id for task in assignments if task != before.get(task.id))
+        regrant(self._fleet.engines, self._gauges.threads(changed), monotonic())
 
     def settle(self) -> int:
         """Returns the queue's revision once this node's engines all act on it."""

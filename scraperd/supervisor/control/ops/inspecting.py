@@ -36,7 +36,7 @@ class InspectingOps:
         answers = self._ask_engines(lambda serial: Inspect(serial, "fetchers"))
         views = [view for answer in answers for view in answer.fetchers]
         running = Counter(view["task"] for view in views if view["state"] == "run")
-        threads = self._gauges.threads
+        threads = self._gauges.threads(task.id for task in self._planner.snapshot.tasks)
         # A free thread belongs to no engine until one needs it, so it is listed from here.
         for task in self._planner.snapshot.tasks:
             for index in range(running[task.id], threads[task.id]) if task.stage == "listed" else ():

@@ -1,0 +1,154 @@
+"""Many tasks: what a URL costs with many slots, and what a task costs in a long queue."""
+
+import time
+from collections.abc import Callable
+from contextlib import closing
+from functools import partial
+from typing import NamedTuple
+
+from bench import report
+from bench.machine import cpu_seconds
+from bench.node import Node, running
+from bench.pages import Page, collapsed
+from bench.servers.site import Site
+from bench.urls import page_of, page_url
+from scraperd.model.joiner import listed_joiner
+from scraperd.model.options import Options
+from scraperd.store import building, joining, nodes
+from scraperd.store.base import Store, Tx
+from scraperd.store.sqlite import SqliteStore
+from tests.support.daemon import eventually
+
+PATIENCE = 600
+URLS = 20_000  # over all the slots
+SHARED_HOSTS = 100
+SAMPLE = 100  # tasks that are added to a long queue, and completed
+
+
+class Ground(NamedTuple):
+    pages: list[Page]
+    site: Site
+    resolver: str
+    new_store: Callable[[], str | None]
+
+
+def many_slots(ground: Ground, counts: list[int]) -> None:
+    for words, shared in ((f"share {SHARED_HOSTS} hosts", True), ("have a host of its own for each URL", False)):
+        report.heading(f"{URLS:,} URLs in tasks that all work at once, and {words}")
+        costs = []
+        for slots in counts:
+            cost, memory, replaced = _work_at_once(ground, slots, shared)
+            costs.append(cost)
+            report.figure(f"{slots:,} slots: CPU for each URL", cost * 1e6, "µs")
+            if slots != counts[0]:
+                report.figure(f"  against {counts[0]:,} slots", cost / costs[0], "times", most=2)
+            report.figure("  memory of the supervisor and two engines", memory / 10**6, "MB", most=300)
+            report.figure("  engines replaced", replaced, "", most=0)
+
+
+def _work_at_once(ground: Ground, slots: int, shared: bool) -> tuple[float, int, int]:
+    """Gives the CPU seconds for each URL, the most bytes resident, and how many engines were replaced."""
+    config, each = f'[network]\nresolvers = ["{ground.resolver}"]', URLS // slots
+    with running(engines=2, store=ground.new_store(), config=config) as [node]:
+        node.client.slots(0)
+        for first in range(0, slots * each, each):
+            urls = [
+                page_url(
+                    f"http://site{n % SHARED_HOSTS if shared else n}.test:{ground.site.port}", n, len(ground.pages)
+                )
+                for n in range(first, first + each)
+            ]
+            node.add(urls, delay=0, no_robots=not shared, timeout=60)
+        engines, before, memory = set(node.processes()), cpu_seconds(node.processes()), 0
+        node.client.slots(slots)
+        deadline = time.monotonic() + PATIENCE
+        while node.client.slots()["used"]:
+            if time.monotonic() > deadline:
+                raise report.WrongOutput(f"{slots} slots did not finish within {PATIENCE} s")
+            memory = max(memory, sum(process.memory_info().rss for process in node.processes()))
+            time.sleep(0.25)
+        spent = cpu_seconds(node.processes()) - before
+        _check_titles(ground, node, slots * each)
+        return spent / (slots * each), memory, len(engines - set(node.processes()))
+
+
+def _check_titles(ground: Ground, node: Node, expected: int) -> None:
+    results = [result for task in node.client.list("completed") for result in node.client.results(task["id"])]
+    for result in results:
+        if collapsed(result["title"]) != ground.pages[page_of(result["url"])].title:
+            raise report.WrongOutput(f"a wrong result: {result}")
+    if len(results) != expected:
+        raise report.WrongOutput(f"{len(results)} results, of {expected}")
+
+
+def long_queue(ground: Ground, lengths: list[int]) -> None:
+    report.heading("Tasks of one URL in a long queue: time on the clock, which counts a database server's work too")
+    url, base, length = page_url(ground.site.origins[0], 0, len(ground.pages)), None, 0
+    with running(engines=1, store=ground.new_store()) as [node]:
+        node.client.slots(0)
+        for wanted in lengths:
+            _fill(node, url, wanted - length)
+            length = wanted
+            costs = _costs(node, url)
+            base = base or costs
+            for step, cost in costs.items():
+                report.figure(f"{length:,} queued: each {step}", cost * 1000, "ms")
+                if costs is not base:
+                    report.figure(f"  against {lengths[0]:,}", cost / base[step], "times", most=1.5)
+
+
+def _fill(node: Node, url: str, count: int) -> None:
+    """Through the store's own functions, since that is many times quicker than `add`."""
+
+    def add(tx: Tx, count: int) -> None:
+        for _ in range(count):
+            task = building.begin(tx, "list", Options(delay=0), for_queue=True)
+            joining.join(tx, task, [listed_joiner(url)])
+            building.publish(tx, task, "the benchmark")
+
+    node.terminate()
+    with closing(_store_of(node)) as store:
+        for start in range(0, count, 100):
+            store.node = store.write(nodes.join, 0, 1)
+            store.write(add, min(100, count - start))
+            if store.shared:
+                store.write(nodes.leave)
+    node.start()
+
+
+def _store_of(node: Node) -> Store:
+    if not node.store:
+        return SqliteStore(node.state)
+    from scraperd.store.postgres import PostgresStore
+
+    return PostgresStore(node.store)
+
+
+def _costs(node: Node, url: str) -> dict[str, float]:
+    """Seconds for each step. It leaves the queue about as long as it was."""
+    client = node.client
+    costs = {"add": _timed(partial(node.add, [url], delay=0))}
+    last = client.show("list")
+    if last["position"] != client.status()["tasks"]["waitSlot"]:
+        raise report.WrongOutput(f"the last of the queue has the position {last['position']}")
+    costs |= {"show": _timed(partial(client.show, last["id"])), "status": _timed(client.status)}
+
+    def completed() -> int:
+        return int(client.status()["tasks"]["completed"])
+
+    first = completed()
+    client.slots(1)
+    eventually(lambda: completed() > first, PATIENCE)  # the engine has started, and owes no delay
+    first, start = completed(), time.perf_counter()
+    client.wait(first + SAMPLE)  # tasks complete in the order of their ids
+    costs["completion"] = (time.perf_counter() - start) / SAMPLE
+    client.slots(0)
+    eventually(lambda: not client.slots()["used"], PATIENCE)
+    return costs
+
+
+def _timed(step: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    for _ in range(SAMPLE):
+        step()
+    return (time.perf_counter() - start) / SAMPLE
