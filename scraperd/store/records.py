@@ -16,6 +16,10 @@ DAEMON = "scraperd"  # who did it, when no user asked
 EVENTS_KEPT = 2000  # of those from engines; the others stay as long as their task
 _UNSAVED = ("options", "objection", "unread_options", "newer_keys")
 _SAVED = [key for key in Task.__struct_fields__ if key not in _UNSAVED]
+_SAVED_KEYS = frozenset(_SAVED)
+
+_decode_task = msgspec.json.Decoder(Task).decode
+_decode_keys = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 
 
 class Chore(msgspec.Struct, omit_defaults=True, forbid_unknown_fields=True):
@@ -50,10 +54,11 @@ def load_many(tx: Tx, query: str, **parameters: object) -> list[Task]:
 
 
 def _joined(tx: Tx, doc: str | msgspec.Raw, options: str) -> Task:
-    task = msgspec.json.decode(doc, type=Task)
+    task = _decode_task(doc)
     task.options, task.unread_options, task.objection = decode_options(options, tx.vet)
-    stored = msgspec.json.decode(doc, type=dict[str, msgspec.Raw])
-    task.newer_keys = {key: stored[key].copy() for key in stored.keys() - _SAVED}
+    stored = _decode_keys(doc)
+    if not stored.keys() <= _SAVED_KEYS:
+        task.newer_keys = {key: stored[key].copy() for key in stored.keys() - _SAVED_KEYS}
     return task
 
 

@@ -1,6 +1,7 @@
 """Shares each task's threads among the engines, by demand."""
 
 from collections.abc import Mapping, Sequence
+from operator import lt
 
 from scraperd.protocol.link import Grant
 from scraperd.supervisor.fleet.engine_process import EngineProcess
@@ -34,7 +35,11 @@ def regrant(engines: Sequence[EngineProcess], threads: Mapping[int, int], now: f
         else:
             shares.unsettled.update(threads)
     for task, total in threads.items() if grants else ():
-        fair = fair_shares(total, [engine.shares.demand(task) for engine in engines], int(now / TURN_SECONDS))
+        demands = [engine.shares.demand(task) for engine in engines]
+        held = [engine.shares.granted.get(task, 0) for engine in engines]
+        if sum(held) == total and all(map(lt, demands, held)):
+            continue  # each has more than it needs
+        fair = fair_shares(total, demands, int(now / TURN_SECONDS))
         spare = total - sum(engine.shares.may_run.get(task, 0) for engine in engines)
         for engine, share in zip(engines, fair, strict=True):
             if engine in grants:
