@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Callable
-from contextlib import closing
 from functools import partial
 from typing import NamedTuple
 
@@ -15,9 +14,9 @@ from bench.urls import page_of, page_url
 from scraperd.model.joiner import listed_joiner
 from scraperd.model.options import Options
 from scraperd.store import building, joining, nodes
-from scraperd.store.base import Store, Tx
-from scraperd.store.sqlite import SqliteStore
+from scraperd.store.base import Tx
 from tests.support.daemon import eventually
+from tests.support.stores import opened
 
 PATIENCE = 600
 URLS = 20_000  # over all the slots
@@ -107,21 +106,14 @@ def _fill(node: Node, url: str, count: int) -> None:
             building.publish(tx, task, "the benchmark")
 
     node.terminate()
-    with closing(_store_of(node)) as store:
+    with opened(node.store, node.state) as store:
         for start in range(0, count, 100):
-            store.node = store.write(nodes.join, 0, 1)
             store.write(add, min(100, count - start))
             if store.shared:
-                store.write(nodes.leave)
+                store.lease(nodes.renew, 0, 0)
+        if store.shared:
+            store.lease(nodes.leave)
     node.start()
-
-
-def _store_of(node: Node) -> Store:
-    if not node.store:
-        return SqliteStore(node.state)
-    from scraperd.store.postgres import PostgresStore
-
-    return PostgresStore(node.store)
 
 
 def _costs(node: Node, url: str) -> dict[str, float]:

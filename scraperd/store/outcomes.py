@@ -46,14 +46,16 @@ def commit(tx: Tx, batch: Batch) -> list[Record]:
     by_task: dict[int, dict[int, Outcome]] = defaultdict(dict)
     for outcome in batch.outcomes:
         by_task[outcome.place.task].setdefault(outcome.place.ticket, outcome)
+    happenings = defaultdict(list)
+    for happening in batch.happenings:
+        happenings[happening.task].append(happening)
     counted = []
-    for task_id in sorted({*by_task, *(happening.task for happening in batch.happenings)}):
+    for task_id in sorted({*by_task, *happenings}):
         task = records.load(tx, task_id)
         if task is None or task.stage == "gone" or task.objection:  # another node may have edited it meanwhile
             continue
-        for happening in batch.happenings:
-            if happening.task == task_id:
-                records.log(tx, task, happening.kind, happening.text, fetcher=happening.fetcher)
+        for happening in happenings[task_id]:
+            records.log(tx, task, happening.kind, happening.text, fetcher=happening.fetcher)
         if task_id in batch.witnesses:
             task.witnesses = [msgspec.structs.astuple(witness) for witness in batch.witnesses[task_id]]
         if settled := _settle(tx, task, by_task[task_id]):

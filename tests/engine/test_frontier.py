@@ -8,7 +8,7 @@ import pytest
 from scraperd.engine.hosts.register import HostRegister
 from scraperd.engine.outbox import Outbox
 from scraperd.engine.schedule import windows
-from scraperd.engine.schedule.frontier import Frontier
+from scraperd.engine.schedule.frontier import MAX_WANTED_LANES, Frontier
 from scraperd.engine.schedule.work import Work
 from scraperd.model.config import Network
 from scraperd.model.options import Options
@@ -56,6 +56,10 @@ class Rig(Outbox):
     def needs(self):
         self.frontier.ask()
         return {need.task: need for need in self.wants.pop().needs} if self.wants else {}
+
+    def searches(self):
+        self.frontier.ask()
+        return self.wants.pop().searches if self.wants else []
 
     def feed(self, task, tickets, due=0, notes=()):
         """`tickets` are by host."""
@@ -170,3 +174,58 @@ def test_in_a_crowd_a_host_that_rests_long_makes_way_until_a_later_lap(rig, monk
     assert list(rig.lanes) == [(1, B)] and rig.ended_waits == {resting}
     rig.frontier.tick(now + 1)
     assert rig.needs()[1].scan
+
+
+def test_a_thousand_tasks_open_no_more_lanes_than_there_is_room_for_and_start_at_different_hosts(rig):
+    for task in range(1, 1001):
+        rig.open(task)
+    needs = {}
+    while len(needs) < 1000:
+        needs = (asked := rig.needs()) | needs
+        assert sum(need.hosts for need in asked.values()) <= MAX_WANTED_LANES + link.SCAN_HOSTS
+        rig.frontier.receive(link.Feed([], []))
+    assert sum(need.hosts for need in needs.values()) <= windows.MAX_LANES
+    assert len({need.scan[0] for need in needs.values()}) > 100
+
+
+def test_tasks_with_the_same_limits_never_search_for_each_other(rig):
+    rig.open(2)
+    rig.started(1, {A: [1]})
+    assert not rig.searches() and rig.lanes[1, A].host.permits.limit == 2
+
+
+def test_a_host_waits_to_learn_of_stricter_tasks_and_again_when_the_strictest_leaves(rig):
+    strict = {delay: rig.open(delay, delay=delay) for delay in (5, 7, 9)}
+    rig.started(1, {A: [1]}, delay=0)
+    host = rig.lanes[1, A].host
+    assert host.permits.limit == 0 and rig.searches() == [link.RivalSearch([9, 7, 5], [A])]
+    rig.frontier.receive(link.Feed([], [], [(7, A)]))
+    assert (host.permits.limit, host.pace.delay) == (2, 7)
+
+    rig.frontier.close(strict[7])
+    assert (host.permits.limit, host.pace.delay) == (0, 7) and rig.searches() == [link.RivalSearch([9, 5], [A])]
+    rig.frontier.receive(link.Feed([], [], is_read=False))
+    assert host.permits.limit == 0 and rig.searches()
+    rig.frontier.receive(link.Feed([], []))
+    assert (host.permits.limit, host.pace.delay) == (2, 0)
+
+
+def test_a_stricter_task_binds_the_hosts_in_use_as_it_starts_or_gets_rows_with_no_room(rig, monkeypatch):
+    rig.started(1, {A: [1]}, per_host=5)
+    rig.open(2, per_host=1)
+    assert rig.searches() == [link.RivalSearch([2], [A])]
+    rig.frontier.receive(link.Feed([], []))
+    monkeypatch.setattr(windows.Windows, "room", lambda *_: 0)
+    rig.frontier.nudge(2, [A])
+    assert rig.searches() == [link.RivalSearch([2], [A])]
+    rig.frontier.receive(link.Feed([], [], [(2, A)]))
+    assert rig.lanes[1, A].host.permits.limit == 1
+
+
+def test_a_lane_whose_rows_were_cut_for_their_size_asks_for_the_rest(rig):
+    rig.open(1)
+    rig.needs()
+    job = link.Job(A, 1, 1, 0, None, Entry("http://a.test/"), is_cut=True)
+    rig.frontier.receive(link.Feed([link.Supply(1, msgspec.json.encode([job]).decode(), [A])], []))
+    rig.fetch(rig.lanes[1, A])
+    assert rig.needs()[1].lanes == [(A, 1, 4)]

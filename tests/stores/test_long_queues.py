@@ -2,24 +2,14 @@
 
 import random
 from collections import Counter
-from contextlib import closing
 
 from scraperd.model.joiner import listed_joiner
 from scraperd.model.options import Options
 from scraperd.protocol.link import Place, Record
-from scraperd.store import building, joining, nodes, outcomes, purging, queue
-from scraperd.store.sqlite import SqliteStore
+from scraperd.store import building, joining, outcomes, purging, queue
+from tests.support.stores import opened
 
 URL = listed_joiner("http://a.test/")
-
-
-def opened(url, folder):
-    if url:
-        from scraperd.store.postgres import PostgresStore
-
-    store = PostgresStore(url) if url else SqliteStore(folder)
-    store.node = store.write(nodes.join, 1, 1)
-    return closing(store)
 
 
 def add(tx, count=1):

@@ -4,10 +4,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from scraperd.model.config import Network
+from scraperd.model.options import Options
 from scraperd.model.urls import SHARDS
-from scraperd.protocol.link import Witness
+from scraperd.protocol.link import Assignment, Load, Plan, Report, Witness
 from scraperd.store.nodes import Node, share
-from scraperd.supervisor.fleet.grants import fair_shares
+from scraperd.supervisor.fleet.grants import fair_shares, regrant
+from scraperd.supervisor.fleet.plans import as_change
+from scraperd.supervisor.fleet.shares import Shares
 from scraperd.supervisor.fleet.tuner import Tuner
 from scraperd.supervisor.flow.witnesses import is_outage
 
@@ -21,6 +25,38 @@ def test_no_thread_is_lost_or_left_idle_while_an_engine_wants_one(threads, deman
 
 def test_a_single_thread_goes_round():
     assert [fair_shares(1, [5, 5], turn) for turn in range(2)] == [[1, 0], [0, 1]]
+
+
+class Engine:
+    def __init__(self):
+        self.shares, self.grants = Shares(), []
+        self.send = self.grants.append
+        self.tell({})
+
+    def tell(self, loads):
+        self.report = Report(0, self.shares.serial, 0, {}, [], [], [])
+        self.shares.loads |= {task: Load(*load, 0, 0, 0, 0, 0, []) for task, load in loads.items()}
+
+
+def test_a_grant_names_only_what_changes_and_a_thread_moves_only_once_it_is_let_go():
+    engines = giver, taker = Engine(), Engine()
+    regrant(engines, dict.fromkeys(range(1000), 4), 0)
+    giver.tell({})
+    taker.tell({7: (2, 5)})
+    regrant(engines, dict.fromkeys(range(1000), 4), 0)
+    assert [grant.threads for grant in giver.grants[1:]] == [{7: 0}] and not taker.grants[1:]
+    giver.tell({})
+    regrant(engines, dict.fromkeys(giver.shares.unsettled, 4), 0)
+    assert [grant.threads for grant in taker.grants[1:]] == [{7: 4}]
+
+
+def test_a_plan_carries_only_the_tasks_that_have_changed():
+    def plan(tasks, closed=None):
+        assignments = [Assignment(task, 0, Options(), task != closed, False, False) for task in tasks]
+        return Plan(0, assignments, {}, 0, {}, Network(), 600)
+
+    change = as_change(plan([2, 3, 4], closed=3), plan([1, 2, 3]))
+    assert ([task.id for task in change.tasks], change.kept) == ([3, 4], {2})
 
 
 @given(st.lists(st.integers(1, 64), min_size=1, max_size=20))

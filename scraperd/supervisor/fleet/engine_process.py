@@ -23,9 +23,9 @@ from scraperd.model.states import Lifecycle
 from scraperd.protocol.frames import Frames
 from scraperd.protocol.link import Answer, Plan, Report, ToEngine, ToSupervisor
 from scraperd.protocol.parse_note import ParseNote
-from scraperd.supervisor.fleet.silence import Pulse, Silence
 from scraperd.supervisor.fleet.plans import as_change
 from scraperd.supervisor.fleet.shares import Shares
+from scraperd.supervisor.fleet.silence import Pulse, Silence
 
 State = Literal["fresh", "working", "retiring", "dead", "disowned", "discarded"]
 Event = Literal["work", "retire", "disown", "die"]

@@ -16,6 +16,7 @@ from scraperd.system.log import logger
 
 TICK_SECONDS = 0.1
 PROBE_SECONDS = 12.0
+GATHER_PER_TASK = 0.0002
 
 
 class Watches:
@@ -25,6 +26,7 @@ class Watches:
         self._labels: dict[int, str] = {}
         self._watches: dict[int, OutageWatch[EngineProcess]] = {}
         self._attended: set[OutageWatch[EngineProcess]] = set()  # those that have a greenlet
+        self._has_turned = False
 
     def state(self, task: int) -> State:
         return self._watches[task].state
@@ -83,4 +85,12 @@ class Watches:
             if effect.news:
                 logger.warning("%s: %s", self._labels.get(task, f"task {task}"), effect.news)
                 self._recorder.note(happenings=[Happening(task, "engine", effect.news)])
-            self.on_change()
+            if not self._has_turned:
+                self._has_turned = True
+                self._spawn(self._announce)
+
+    def _announce(self) -> None:
+        """An outage turns all the watches at about the same time, and one new plan will do for many."""
+        gevent.sleep(GATHER_PER_TASK * len(self._watches))
+        self._has_turned = False
+        self.on_change()
