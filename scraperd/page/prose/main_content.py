@@ -4,6 +4,9 @@ trafilatura is the better on articles, but takes one post for a whole thread. So
 themselves articles, and resiliparse reads all others.
 """
 
+import re
+from itertools import accumulate
+
 from resiliparse.extract.html2text import extract_plain_text
 from selectolax.lexbor import LexborNode
 
@@ -11,9 +14,11 @@ from scraperd.page.prose.genre import declared_kind
 from scraperd.page.prose.outline import Block, outline
 from scraperd.page.prose.seen_text import one_line
 
-# The extractors' time grows faster than the page. Past either limit, the page's own landmarks decide alone.
+# The extractors' time grows faster than the page. Past any of these, the page's own landmarks decide alone.
 MAX_TAGS = 30_000
 MAX_TEXT = 400_000
+MAX_MARKUP = 2_000_000
+MAX_DEPTH = 250
 
 _SHORTEST_ARTICLE = 200  # characters
 _ARTICLE_SHARE = 0.45  # of a page's content, the least that its article is
@@ -25,6 +30,7 @@ _NO_PROSE = "script, style, template, svg, iframe, noembed, noframes"
 _MAIN = "main:not([hidden]), [role=main]:not([hidden])"
 _FURNITURE = """nav, dialog, body > header, body > footer, .navheader, .navfooter, .breadcrumb, .breadcrumbs,
     [role=navigation], [role=banner], [role=contentinfo], [role=search], [role=dialog]"""
+_NESTING_TAG = re.compile(r"<(/?)(?!(?:area|br|col|embed|hr|img|input|link|meta|param|source|track|wbr)[ >])[a-z]")
 _HEADINGS = frozenset({"h1", "h2", "h3", "h4", "h5", "h6"})
 _PROSE = _HEADINGS | {"p", "pre", "ul", "ol", "dl", "table", "blockquote"}
 
@@ -35,12 +41,24 @@ def main_of(root: LexborNode) -> LexborNode | None:
     body = page.css_first("body") or page
     _clear_furniture(body)
     region = _landmark(body)
-    markup = body.html or ""
-    if markup.count("<") <= MAX_TAGS and len(body.text()) <= MAX_TEXT:
+    markup = _markup(body)
+    if _is_within_limits(body, markup):
         kind = declared_kind(root)
         article = _article(root, body, region, markup) if kind == "article" else None
         region = article or _any_page(region, comments=kind == "thread" or not _is_one_post(region))
     return region if _size(region) else None
+
+
+def _markup(node: LexborNode) -> str:
+    """What the extractors read. They need no spans, and would fill in a million cells for one."""
+    return (node.html or "").replace('span="', 'spans="')
+
+
+def _is_within_limits(body: LexborNode, markup: str) -> bool:
+    if len(markup) > MAX_MARKUP or markup.count("<") > MAX_TAGS or len(body.text()) > MAX_TEXT:
+        return False
+    depths = accumulate(-1 if closes else 1 for closes in _NESTING_TAG.findall(markup))
+    return max(depths, default=0) <= MAX_DEPTH
 
 
 def _clear_furniture(body: LexborNode) -> None:
@@ -74,7 +92,7 @@ def _article(root: LexborNode, body: LexborNode, region: LexborNode, markup: str
     if found is None or isinstance(found, dict):
         return None
     block = outline(body, found.body.itertext())
-    content = "".join(_content_lines(region.html or "", comments=False))
+    content = "".join(_content_lines(_markup(region), comments=False))
     if block.distinct < max(_SHORTEST_ARTICLE, len("".join(content.split())) * _ARTICLE_SHARE):
         return None
     block = _narrowed(block)
@@ -93,7 +111,7 @@ def _is_one_post(region: LexborNode) -> bool:
 
 def _any_page(region: LexborNode, *, comments: bool) -> LexborNode:
     # resiliparse drops a row of <article> as teasers; here they are posts or products.
-    markup = (region.html or "").replace("<article", "<div").replace("</article>", "</div>")
+    markup = _markup(region).replace("<article", "<div").replace("</article>", "</div>")
     block = outline(region, _content_lines(markup, comments=comments))
     if block.chosen < block.size * _INDEX_SHARE:  # a listing or an index, whose links it has taken for a menu
         unlinked = markup.replace("<a ", "<span ").replace("</a>", "</span>")

@@ -93,14 +93,16 @@ def inner_text(node: LexborNode) -> str:
     if node.tag in _SOURCE or node.tag == "textarea":
         return node.text()
     lines = _Lines()
-    verbatim = _keeps_spaces(node, node.tag or "")  # how many such elements are open
+    verbatim = node if _keeps_spaces(node, node.tag or "") else None  # the outermost such element that is open
     cells_before = [False]  # for each open table, whether its row has had a cell
     for inner, tag, opens in walk(node, is_unseen):
         if tag == _TEXT:
-            (lines.add_verbatim if verbatim else lines.add_words)(inner.text_content or "")
+            (lines.add_words if verbatim is None else lines.add_verbatim)(inner.text_content or "")
             continue
-        if _keeps_spaces(inner, tag):
-            verbatim += 1 if opens else -1
+        if inner is verbatim:
+            verbatim = None
+        elif opens and verbatim is None and _keeps_spaces(inner, tag):
+            verbatim = inner
         if tag in BLOCKS:
             lines.ask_for_breaks(2 if tag == "p" else 1)
         if tag == "table":
@@ -117,8 +119,9 @@ def inner_text(node: LexborNode) -> str:
     return "".join(lines.pieces)
 
 
-def _keeps_spaces(node: LexborNode, tag: str) -> int:
-    return int(tag in PREFORMATTED or bool(_KEEPS_SPACES.search(node.attrs.get("style") or "")))
+def _keeps_spaces(node: LexborNode, tag: str) -> bool:
+    style = node.attributes.get("style")
+    return tag in PREFORMATTED or bool(style and _KEEPS_SPACES.search(style))
 
 
 class _Lines:
@@ -139,7 +142,8 @@ class _Lines:
         self._gap = None
 
     def add_words(self, text: str) -> None:
-        text = _SPACES.sub(" ", text)
+        if "  " in text or not text.isprintable():
+            text = _SPACES.sub(" ", text)
         if text.startswith(" ") and self._gap is not None:
             self._gap = " "
         if words := text.strip(" "):
