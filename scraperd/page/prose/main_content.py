@@ -12,7 +12,7 @@ from selectolax.lexbor import LexborNode
 
 from scraperd.page.prose.genre import declared_kind
 from scraperd.page.prose.outline import Block, outline
-from scraperd.page.prose.seen_text import one_line
+from scraperd.page.prose.seen_text import HEADINGS, one_line
 
 # The extractors' time grows faster than the page. Past any of these, the page's own landmarks decide alone.
 MAX_TAGS = 30_000
@@ -31,8 +31,7 @@ _MAIN = "main:not([hidden]), [role=main]:not([hidden])"
 _FURNITURE = """nav, dialog, body > header, body > footer, .navheader, .navfooter, .breadcrumb, .breadcrumbs,
     [role=navigation], [role=banner], [role=contentinfo], [role=search], [role=dialog]"""
 _NESTING_TAG = re.compile(r"<(/?)(?!(?:area|br|col|embed|hr|img|input|link|meta|param|source|track|wbr)[ >])[a-z]")
-_HEADINGS = frozenset({"h1", "h2", "h3", "h4", "h5", "h6"})
-_PROSE = _HEADINGS | {"p", "pre", "ul", "ol", "dl", "table", "blockquote"}
+_PROSE = HEADINGS | {"p", "pre", "ul", "ol", "dl", "table", "blockquote"}
 
 
 def main_of(root: LexborNode) -> LexborNode | None:
@@ -161,7 +160,7 @@ def _prune(top: Block, *, spare_prose: bool) -> None:
         next_stays = False
         for part in reversed(parts):
             tag = part.node.tag
-            spared = (amid_prose and tag in _PROSE) or (next_stays and tag in _HEADINGS) or tag == "h1"
+            spared = (amid_prose and tag in _PROSE) or (next_stays and tag in HEADINGS) or tag == "h1"
             next_stays = bool(spared or part.chosen or part.has_code)
             if not next_stays:
                 part.node.decompose(recursive=False)

@@ -1,16 +1,32 @@
 """An element as Markdown. html-to-markdown writes it, from HTML that holds only what Markdown can say."""
 
 import re
+from collections import Counter
 from collections.abc import Callable
 from html import escape
+from itertools import islice
 
 from html_to_markdown import ConversionOptions, PreprocessingOptions, convert
 from selectolax.lexbor import LexborNode
 
-from scraperd.page.prose.seen_text import BLOCKS, PREFORMATTED, inner_text, is_unseen, one_line, walk
+from scraperd.model.errors import FetchError
+from scraperd.page.prose.seen_text import (
+    BLOCKS,
+    CELLS,
+    HEADINGS,
+    PREFORMATTED,
+    TEXT,
+    ancestors,
+    inner_text,
+    is_unseen,
+    one_line,
+    walk,
+)
 
 MAX_DEPTH = 40  # of the elements that are passed on. Each level of a list or a quote indents all that is within it
 MAX_SPAN = 30
+MAX_ELEMENTS = 300_000  # the library cannot be interrupted, and takes memory for each
+MAX_CELLS = 5_000_000  # it fills every row of a table out to the widest
 
 _OPTIONS = ConversionOptions(
     escape_asterisks=True,
@@ -23,11 +39,11 @@ _OPTIONS = ConversionOptions(
     preprocessing=PreprocessingOptions(enabled=False),
 )
 _SHAPES = frozenset({
-    "h1", "h2", "h3", "h4", "h5", "h6", "p", "blockquote", "ul", "ol", "li", "table", "caption", "thead", "tbody",
-    "tfoot", "tr", "th", "td", "b", "strong", "i", "em", "del", "s",
+    "p", "blockquote", "ul", "ol", "li", "table", "caption", "thead", "tbody", "tfoot", "tr", "th", "td", "b",
+    "strong", "i", "em", "del", "s",
 })  # fmt: skip
+_OWN_LINES = "h1, h2, h3, h4, h5, h6, pre"
 _CODE = frozenset({"code", "kbd", "samp", "tt"})
-_NUMBERS = {"ol": ("start",), "td": ("colspan", "rowspan"), "th": ("colspan", "rowspan")}
 _LANGUAGE = re.compile(r"\b(?:language|lang|highlight(?:-source)?)-(?!default|none)([\w+#]+)")
 _NOT_A_PLACE = ("javascript:", "vbscript:", "data:")
 
@@ -38,7 +54,7 @@ _HIDE = dict(zip(_SIGNS, _STAND_INS, strict=True))
 _LAST_BANG = "\ufdd9"  # a `!` that ends a text: the library leaves it be, though it makes an image of a link after it
 _STAND_IN = re.compile(f"[{_STAND_INS}{_LAST_BANG}]")
 _HARMLESS = re.compile(r"[-+=>.)]|#(?=\w)|&(?![\w#]|$)|(?<=[^\W_])_(?=[^\W_])")
-_LINE_START = re.compile(r"(?:[\W_]|\d++(?![^.)]|[.)]\S))*+")
+_LINE_START = re.compile(r"(?:(?![-+]\w)[\W_]|\d++(?![^.)]|[.)]\S))*+")
 _SPACES = re.compile(r"\s+")
 
 Absolute = Callable[[str], str | None]
@@ -46,14 +62,33 @@ Absolute = Callable[[str], str | None]
 
 def to_markdown(node: LexborNode, absolute: Absolute) -> str:
     """`absolute` gives a link's whole URL, or None for one that leads nowhere; then only its text is kept."""
+    _check_size(node)
     markdown = convert(_plain_html(node, absolute), _OPTIONS).content or ""
     for sign, stand_in in _HIDE.items():
         markdown = markdown.replace(stand_in, sign)
     return markdown.replace(f"{_LAST_BANG}[", "\\![").replace(_LAST_BANG, "!").strip("\n")
 
 
+def _check_size(top: LexborNode) -> None:
+    if next(islice(top.traverse(), MAX_ELEMENTS, None), None) is not None:
+        raise FetchError("parse", f"markdown takes at most {MAX_ELEMENTS:,} elements; select a part, or use text")
+    rows: Counter[int] = Counter()
+    widest: Counter[int] = Counter()
+    for row in top.css("tr"):
+        table = next((outer.mem_id for outer in ancestors(row) if outer.tag == "table"), 0)
+        rows[table] += 1
+        widest[table] = max(
+            widest[table],
+            sum(_span(cell, "colspan") * _span(cell, "rowspan") for cell in row.iter() if cell.tag in CELLS),
+        )
+    if sum(rows[table] * widest[table] for table in rows) > MAX_CELLS:
+        raise FetchError("parse", f"markdown takes at most {MAX_CELLS:,} table cells; select a part, or use text")
+
+
 def _plain_html(top: LexborNode, absolute: Absolute) -> str:
     tag = top.tag or ""
+    if tag == "code" and top.parent and top.parent.tag == "pre":
+        tag = "pre"
     if (whole := _as_a_whole(top, tag, absolute)) is not None:
         return whole
     if top.first_child is None or tag in ("script", "style"):
@@ -62,6 +97,9 @@ def _plain_html(top: LexborNode, absolute: Absolute) -> str:
     if tag in ("tr", "thead", "tbody", "tfoot"):
         start, end = f"<table>{start}", f"{end}</table>"
     pieces, ends, depth = [start], [], 0
+    wrappers = _wrappers(top)
+    if top.mem_id in wrappers:
+        pieces, end = [], ""
 
     def skips(node: LexborNode, tag: str) -> bool:
         if is_unseen(node, tag):
@@ -71,10 +109,15 @@ def _plain_html(top: LexborNode, absolute: Absolute) -> str:
         return whole is not None
 
     for node, tag, opens in walk(top, skips):
-        if tag == "-text":
+        if tag == TEXT:
             pieces.append(_text(node.text_content or ""))
         elif opens:
-            opening, closing = _tags(node, tag, absolute) if depth < MAX_DEPTH else _no_tags(tag)
+            if depth >= MAX_DEPTH:
+                opening, closing = (" ", " ") if tag in BLOCKS or tag in CELLS else ("", "")
+            elif node.mem_id in wrappers:
+                opening, closing = "<div>", "</div>"
+            else:
+                opening, closing = _tags(node, tag, absolute)
             depth += closing.startswith("</")
             pieces.append(opening)
             ends.append(closing)
@@ -109,15 +152,31 @@ def _as_a_whole(node: LexborNode, tag: str, absolute: Absolute) -> str | None:
 def _tags(node: LexborNode, tag: str, absolute: Absolute) -> tuple[str, str]:
     if tag == "a" and (url := _url(node, "href", absolute)):
         return f'<a href="{url}">', "</a>"
+    if tag in HEADINGS:  # a link around it moves within it
+        link = next((outer for outer in ancestors(node) if outer.tag == "a"), None)
+        start, end = _tags(link, "a", absolute) if link else ("", "")
+        return f"<{tag}>{start}", f"{end}</{tag}>"
     if tag in _SHAPES:
-        return f"<{tag}{''.join(_number(node, name) for name in _NUMBERS.get(tag, ()))}>", f"</{tag}>"
+        return f"<{tag}{_numbers(node, tag)}>", f"</{tag}>"
     if tag in BLOCKS and not _only_wraps(node):
         return "<div>", "</div>"
     return (" ", " ") if tag == "button" else ("", "")
 
 
-def _no_tags(tag: str) -> tuple[str, str]:
-    return (" ", " ") if tag in BLOCKS or tag in ("td", "th") else ("", "")
+def _wrappers(top: LexborNode) -> set[int]:
+    """The links, and the parts of tables, around a heading or code: in Markdown a link or a cell is one line.
+
+    Such a table lays out the page, or numbers the code's lines. One with headers holds data, and stays a table.
+    """
+    around = {outer.mem_id: outer for inner in top.css(_OWN_LINES) for outer in ancestors(inner)}
+    wrappers = {key for key, outer in around.items() if outer.tag == "a"}
+    for table in (outer for outer in around.values() if outer.tag == "table"):
+        groups = list(table.iter())
+        rows = [row for group in groups for row in group.iter()]
+        cells = [cell for row in rows if row.tag == "tr" for cell in row.iter()]
+        if not any(cell.tag == "th" for cell in cells):
+            wrappers.update(part.mem_id for part in (table, *groups, *rows, *cells))
+    return wrappers
 
 
 def _only_wraps(node: LexborNode) -> bool:
@@ -132,11 +191,21 @@ def _url(node: LexborNode, attribute: str, absolute: Absolute) -> str | None:
     return escape(url) if url and not url.lower().startswith(_NOT_A_PLACE) else None
 
 
-def _number(node: LexborNode, attribute: str) -> str:
-    digits = (node.attrs.get(attribute) or "").strip()
-    if not (digits.isdecimal() and len(digits) < 10):
-        return ""
-    return f' {attribute}="{int(digits) if attribute == "start" else min(int(digits), MAX_SPAN)}"'
+def _numbers(node: LexborNode, tag: str) -> str:
+    if tag == "ol":
+        return f' start="{_number(node, "start")}"'
+    if tag in CELLS and node.attributes:
+        return f' colspan="{_span(node, "colspan")}" rowspan="{_span(node, "rowspan")}"'
+    return ""
+
+
+def _span(cell: LexborNode, attribute: str) -> int:
+    return min(_number(cell, attribute), MAX_SPAN) or 1
+
+
+def _number(node: LexborNode, attribute: str) -> int:
+    digits = (node.attributes.get(attribute) or "").strip()
+    return int(digits) if digits.isdecimal() and len(digits) < 10 else 1
 
 
 def _language(pre: LexborNode) -> str:

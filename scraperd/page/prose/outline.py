@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from selectolax.lexbor import LexborNode
 
-from scraperd.page.prose.seen_text import BLOCKS, CELLS, walk
+from scraperd.page.prose.seen_text import BLOCKS, CELLS, TEXT, walk
 
 _DISTINCT = 25  # a text of so many characters is not found in another by chance
 
@@ -28,7 +28,7 @@ def outline(top: LexborNode, chosen_lines: Iterable[str]) -> Block:
     around = [Block(top)]
     line: list[str] = []
     for node, tag, opens in walk(top, lambda *_: False):
-        if tag == "-text":
+        if tag == TEXT:
             if text := _squeezed(node.text_content or ""):
                 line.append(text)
             continue

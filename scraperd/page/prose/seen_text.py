@@ -11,15 +11,18 @@ BLOCKS = frozenset({
     "hgroup", "hr", "html", "legend", "li", "listing", "main", "menu", "nav", "ol", "optgroup", "option", "p",
     "plaintext", "pre", "search", "section", "summary", "table", "ul", "xmp",
 })  # fmt: skip
+HEADINGS = frozenset({"h1", "h2", "h3", "h4", "h5", "h6"})
 CELLS = frozenset({"td", "th"})
 PREFORMATTED = frozenset({"pre", "listing", "plaintext", "xmp"})
-_PARTING = BLOCKS | CELLS | {"br", "tr", "title", "textarea", "button"}
+_PARTING = BLOCKS | CELLS | {"br", "tr", "title", "text", "textarea", "button"}
 _SOURCE = frozenset({"script", "style", "template", "iframe", "noembed", "noframes"})  # they hold code or markup
 _UNSHOWN = _SOURCE | {"head", "title", "desc", "datalist", "rp", "textarea", "audio", "video", "annotation"}
-_TEXT = "-text"
+TEXT = "-text"  # the tag of a text node
+_NEAR = 12
 
 _SPACES = re.compile(r"[\t\n\r ]{2,}|[\t\n\r]")
 _DISPLAY_NONE = re.compile(r"(?:^|;)\s*+display\s*+:\s*+none\b", re.IGNORECASE)
+_DISPLAY = re.compile(r"(?:^|;)\s*+display\s*+:\s*+(inline|block|flex|grid|list-item)", re.IGNORECASE)
 _KEEPS_SPACES = re.compile(r"(?:^|;)\s*+white-space\s*+:\s*+(?:pre|pre-wrap|break-spaces)(?![\w-])", re.IGNORECASE)
 
 
@@ -34,7 +37,7 @@ def walk(top: LexborNode, skips: Callable[[LexborNode, str], bool]) -> Iterator[
         if node is None:
             node, tag = around.pop()
             yield node, tag, False
-        elif (tag := node.tag or "") == _TEXT:
+        elif (tag := node.tag or "") == TEXT:
             yield node, tag, True
         elif node.is_element_node and not skips(node, tag):
             yield node, tag, True
@@ -42,6 +45,14 @@ def walk(top: LexborNode, skips: Callable[[LexborNode, str], bool]) -> Iterator[
             node = node.first_child
             continue
         node = node.next
+
+
+def ancestors(node: LexborNode) -> Iterator[LexborNode]:
+    """The nearest few only, so that asking for every node of a deep page stays cheap."""
+    for _ in range(_NEAR):
+        if (parent := node.parent) is None or not parent.is_element_node:
+            return
+        yield (node := parent)
 
 
 def is_unseen(node: LexborNode, tag: str) -> bool:
@@ -66,7 +77,7 @@ def one_line(node: LexborNode) -> str:
         return " ".join(text.split())
     pieces = []
     for inner, tag, _ in walk(node, _is_source):
-        if tag == _TEXT:
+        if tag == TEXT:
             pieces.append(inner.text_content or "")
         elif tag in _PARTING:
             pieces.append(" ")
@@ -93,20 +104,24 @@ def inner_text(node: LexborNode) -> str:
     if node.tag in _SOURCE or node.tag == "textarea":
         return node.text()
     lines = _Lines()
-    verbatim = node if _keeps_spaces(node, node.tag or "") else None  # the outermost such element that is open
+    # The outermost open element that keeps its spaces.
+    verbatim = next((outer for outer in (node, *ancestors(node)) if _keeps_spaces(outer.tag, _style(outer))), None)
     cells_before = [False]  # for each open table, whether its row has had a cell
     for inner, tag, opens in walk(node, is_unseen):
-        if tag == _TEXT:
+        if tag == TEXT:
             (lines.add_words if verbatim is None else lines.add_verbatim)(inner.text_content or "")
             continue
+        style = _style(inner)
         if inner is verbatim:
             verbatim = None
-        elif opens and verbatim is None and _keeps_spaces(inner, tag):
+        elif opens and verbatim is None and _keeps_spaces(tag, style):
             verbatim = inner
-        if tag in BLOCKS:
+        if _is_block(tag, style):
             lines.ask_for_breaks(2 if tag == "p" else 1)
-        if tag == "table":
-            cells_before.append(False) if opens else cells_before.pop()
+        if tag == "table" and opens:
+            cells_before.append(False)
+        elif tag == "table":
+            cells_before.pop()
         elif tag == "tr":
             lines.ask_for_breaks(1)
             cells_before[-1] = False
@@ -119,8 +134,17 @@ def inner_text(node: LexborNode) -> str:
     return "".join(lines.pieces)
 
 
-def _keeps_spaces(node: LexborNode, tag: str) -> bool:
-    style = node.attributes.get("style")
+def _style(node: LexborNode) -> str | None:
+    return node.attributes.get("style")
+
+
+def _is_block(tag: str, style: str | None) -> bool:
+    if style and (display := _DISPLAY.search(style)):
+        return display[1].lower() != "inline"
+    return tag in BLOCKS or tag == "text"  # a label in an SVG
+
+
+def _keeps_spaces(tag: str | None, style: str | None) -> bool:
     return tag in PREFORMATTED or bool(style and _KEEPS_SPACES.search(style))
 
 

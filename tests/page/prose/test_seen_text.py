@@ -39,12 +39,17 @@ def test_one_line_parts_words_where_a_person_sees_them_parted(markup, text):
         ('<div style="white-space: pre-wrap">a\n  b</div>', "a\n  b"),
         ("<table><tr><th> a <th>b <tr><td><td>2</table>", "a\tb\n\t2"),
         ('<p>a <b hidden>x</b><i style="color:red; DISPLAY : none">y</i> b</p>', "a b"),
+        ('<div><i style="display:block">12</i>5<div style="display: inline">0</div></div>', "12\n50"),
         ("<div hidden><p>asked for</p></div>", "asked for"),
         ("<script>a\n  b</script>", "a\n  b"),
     ],
 )
 def test_inner_text_has_a_browsers_lines(markup, text):
     assert inner_text(first(markup)) == text
+
+
+def test_an_element_within_pre_keeps_its_spaces():
+    assert inner_text(first("<pre><code>a\n  b</code></pre>").first_child) == "a\n  b"
 
 
 @pytest.mark.parametrize("read", [one_line, inner_text])

@@ -1,0 +1,69 @@
+"""A page's main content, on pages of several kinds."""
+
+import pytest
+from selectolax.lexbor import LexborHTMLParser
+
+from scraperd.page.prose import main_content
+from scraperd.page.prose.seen_text import inner_text
+
+ARTICLE = "<meta property=og:type content=article>"
+THREAD = ARTICLE + '<script type="application/ld+json">{"@type": "DiscussionForumPosting"}</script>'
+MENU = "<ul>" + "<li><a href=/>FURNITURE link</a>" * 6 + "</ul>"
+MODERN = f"""<header><p>FURNITURE motto</p><nav>{MENU}</nav></header><main>{{}}</main>
+<footer><p>FURNITURE: all of this belongs to the tea house.</p></footer>"""
+OLD = f"""<div id=header><div class=menu>{MENU}</div></div><div><div>{{}}</div><div class=sidebar>{MENU}</div></div>
+<div id=footer><p>FURNITURE: all of this belongs to the tea house.</p></div>"""
+LINES = [f"Leaf number {n} wants water that is well off the boil, and a pot that was warmed first." for n in range(8)]
+
+
+def each(pattern):
+    return "".join(map(pattern.format, LINES))
+
+
+def main(content, frame=MODERN, head=""):
+    root = LexborHTMLParser(f"<!doctype html><title>Brewing tea</title>{head}<body>{frame.format(content)}").root
+    before = root.html
+    found = main_content.main_of(root)
+    assert root.html == before
+    return found
+
+
+@pytest.mark.parametrize("frame", [MODERN, OLD], ids=["landmarks", "divs"])
+@pytest.mark.parametrize(
+    ("head", "content"),
+    [
+        (ARTICLE, f"<article>{each('<p>{}</p>')}</article><div class=comments><p>FURNITURE, says a reader.</div>"),
+        ("", each("<article class=post><a href=/u>Ann</a><div class=content>{}</div></article>")),
+        (THREAD, f"<div id=comments>{each('<div class=comment><p>{}</div>')}</div>"),
+        ("", f"<h1>Teas</h1><ol>{each('<li><h3><a href=/p>{}</a></h3><p>£4')}</ol>"),
+        ("", f"<h1>Pot</h1><table>{each('<tr><th>Use<td>{}')}</table>"),
+    ],
+    ids=["article", "forum", "thread", "listing", "product"],
+)
+def test_the_content_is_whole_and_alone(frame, head, content):
+    text = inner_text(main(content, frame, head))
+    assert [line for line in LINES if line not in text] == []
+    assert "FURNITURE" not in text
+
+
+@pytest.mark.parametrize("head", ["", ARTICLE])
+def test_a_manual_keeps_its_headings_code_tables_and_classes(head):
+    body = f"""<h2>Water<a class=mark href=#w>¶</a></h2>{each("<p>{}</p>")}<div><pre>if hot:\n    pour()</pre></div>
+    <table><tr><th>Tea<th>Heat<tr><td>Sencha<td>70</table>"""
+    found = main(f"<article><header><h1>Brewing tea</h1></header><div>{body}</div></article>", head=head)
+    text = inner_text(found)
+    assert text.startswith("Brewing tea\nWater¶")
+    assert text.endswith("if hot:\n    pour()\nTea\tHeat\nSencha\t70")
+    assert found.css_first("a.mark").attributes["href"] == "#w"
+
+
+def test_a_page_with_no_content_has_none():
+    assert main("<script>start()</script>") is None
+
+
+def test_an_unclosed_header_does_not_take_the_content_with_it():
+    assert inner_text(main("Open daily.", "<header><main>{}")) == "Open daily."
+
+
+def test_past_the_extractors_limits_the_landmark_is_kept_whole():
+    assert inner_text(main("<span>x" * (main_content.MAX_DEPTH * 10), head=ARTICLE)) == "x" * 2500
