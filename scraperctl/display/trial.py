@@ -17,7 +17,9 @@ _MOST_SHOWN = 20  # of links or items; --json has them all
 def trial_details(trial: Mapping[str, Any]) -> list[Line]:
     steps = [pair for step in trial["steps"] if step["step"] != "links" for pair in _step(step)]
     links = [pair for step in trial["steps"] if step["step"] == "links" for pair in _links(step)]
-    return labelled([*steps, *_found(trial["result"]), *links, ("Result", _verdict(trial["result"]))])
+    notes = [text for step in trial["steps"] if step["step"] == "field" for text in _explained(step)]
+    found = [*_found(trial["result"]), *under("Steps", notes)]
+    return labelled([*steps, *found, *links, ("Result", _verdict(trial["result"]))])
 
 
 def _step(step: Mapping[str, Any]) -> Pairs:
@@ -48,13 +50,27 @@ def _found(result: Mapping[str, Any]) -> Pairs:
     yield "Title", result["title"]
     yield from under("Fields", (_field(name, value) for name, value in result.get("fields", {}).items()))
     if (items := result.get("items")) is not None:
-        yield "Items", str(len(items)) if items else Span("none: --each matches nothing", "yellow")
+        yield "Items", str(len(items)) if items else Span("none", "yellow")
         yield from under("", _some([json.dumps(item, ensure_ascii=False) for item in items]))
 
 
 def _field(name: str, value: object) -> Line:
     empty = Span(" (empty)" if value in (None, "", []) else "", "yellow")
     return line(Span(name, "bold"), " = ", json.dumps(value, ensure_ascii=False), empty)
+
+
+def _explained(note: Mapping[str, Any]) -> Iterator[Text]:
+    """The values after each step. One step that gave a value needs no explaining."""
+    if len(note["after"]) == 1 and note["after"][0]["values"] and not note["hints"]:
+        return
+    yield Span(note["name"], "bold")
+    for place, after in enumerate(note["after"]):
+        values = ", ".join([*after["values"], *(["..."] if after["more"] else [])])
+        yield line(
+            "  >> " if place else "  ", after["spec"], Span(" gives ", "dim"), values or Span("nothing", "yellow")
+        )
+    for hint in note["hints"]:
+        yield Span(f"  {hint}", "yellow")
 
 
 def _links(step: Mapping[str, Any]) -> Pairs:

@@ -10,6 +10,7 @@ from selectolax.lexbor import LexborHTMLParser, LexborNode, SelectolaxError
 # What lexbor cannot match, or matches slowly, is worked out here, and left on the elements as an attribute.
 MARK = "scraperd-mark-"
 _SCOPE_MARK = f"{MARK}0"
+_AT_SCOPE = f"[{_SCOPE_MARK}]"
 
 _STRING = r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'"""
 _INERT = rf"""{_STRING}|\\.|\[(?:{_STRING}|[^\]"'])*\]"""
@@ -72,17 +73,17 @@ class Selector(NamedTuple):
 
     @property
     def names_scope(self) -> bool:
-        return f"[{_SCOPE_MARK}]" in self.query
+        return _AT_SCOPE in self.query
 
 
 def match(query: str, start: LexborNode, *, first: bool) -> list[LexborNode]:
     """The matches among `start` and its descendants, each once, in the page's order."""
-    if scoped := f"[{_SCOPE_MARK}]" in query:
+    if scoped := _AT_SCOPE in query:
         start.attrs[_SCOPE_MARK] = ""
-    found = list(filter(None, [start.css_first(query)])) if first else start.css(query)
+    found = ([node] if (node := start.css_first(query)) else []) if first else start.css(query)
     if scoped:
         del start.attrs[_SCOPE_MARK]
-    return list({node.mem_id: node for node in found}.values()) if "," in query else found
+    return list({each.mem_id: each for each in found}.values()) if "," in query else found
 
 
 def list_parts(text: str) -> list[str]:
@@ -106,7 +107,7 @@ def with_tags_renamed(query: str, rename: Callable[[str], str]) -> str:
 def compile_selector(text: str) -> Selector:
     """Raises ValueError for a bad one."""
     query = ",".join(f":scope{part}" if part.startswith(">") else part for part in list_parts(text))
-    query = _SCOPE.sub(lambda found: found[1] or f"[{_SCOPE_MARK}]", query)
+    query = _SCOPE.sub(lambda found: found[1] or _AT_SCOPE, query)
     query = _PREFIXED.sub(lambda found: r"\:" if found["bar"] else found[0], query)
     query, contains = _without_contains(query)
     try:

@@ -99,7 +99,8 @@ class Document:
 
     @cached_property
     def _base(self) -> str:
-        return links.base_url(self.html and self.html.node.css_first("base[href]"), self._url.href, self._charset_name)
+        element = self.html.node.css_first("base[href]") if self.html else None
+        return links.base_url(element, self._url.href, self._charset_name)
 
     @property
     def _charset_name(self) -> str:

@@ -3,8 +3,9 @@
 import re
 from collections.abc import Iterable
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
+from msgspec import Struct
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from scraperd.page.css import MARK, Contains, Nth, Selector, match
@@ -41,7 +42,7 @@ class Dom:
         if selector.nths and self._is_wide:
             self._mark(selector.nths)
             query = selector.counted_query
-        return match(self._spelt(query), start, first=first)
+        return match(self._spelt(query) if self.is_xml else query, start, first=first)
 
     def text(self, node: LexborNode) -> str:
         return one_line(node)
@@ -73,12 +74,14 @@ class Dom:
         for test in tests:
             if test.mark not in self._marks:
                 self._marks.add(test.mark)
+                for node in self.root.css(f"[{test.mark}]"):  # a copy has the marks of its original
+                    del node.attrs[test.mark]
                 spelt = test._replace(tag=self._spelt(test.tag)) if isinstance(test, Contains) else test
                 for node in spelt.elements(self.root):
                     node.attrs[test.mark] = ""
 
 
-class Element(NamedTuple):
+class Element(Struct, frozen=True):
     node: LexborNode
     dom: Dom
 

@@ -18,7 +18,7 @@ from scraperd.page.yielded import Page
 _MOST_VALUES = 3
 _MOST_CHARS = 80
 _ITEMS_TRIED = 20
-_ROW_UNDER_TABLE = re.compile(r"(table(?:[.#][\w-]+|\[[^\]]*\])*\s*([>/]))(?=\s*tr\b)|([#\]\w]\s*(>))(?=\s*tr\b)")
+_ROW_AS_CHILD = re.compile(r"(?<!tbody)(?<!thead)(?<=[^\s/])(?:(/)|\s*>\s*)(?=tr\b)")
 _OWN_NAMES = re.compile(r"""[.#]([A-Za-z_][\w-]{2,})|=\s*["']([\w -]{3,})["']""")
 _SCRIPTS = compile_selector("script")
 
@@ -79,7 +79,7 @@ def _hints(spec: Spec, scope: Scope, recipe: Recipe) -> Iterator[str]:
         yield from _tbody(first, scope)
         yield from _in_a_script(first, document)
     elif kind in ("schema", "jsonld"):
-        types = ", ".join(name.capitalize() for name in islice(document.things.by_type, 20))
+        types = ", ".join(name[:_MOST_CHARS] for name in islice(document.things.by_type, 20))
         yield f"The page's objects have the types {types}." if types else "The page has no JSON-LD or microdata."
     elif kind == "json" and isinstance(data := scope.item.data if scope.item else document.json, dict | list):
         keys = ", ".join(key[:_MOST_CHARS] for key in islice(data, 20)) if isinstance(data, dict) else None
@@ -106,9 +106,7 @@ def _other_type(kind: str, document: Document, recipe: Recipe) -> Iterator[str]:
 
 
 def _tbody(first: str, scope: Scope) -> Iterator[str]:
-    mended = _ROW_UNDER_TABLE.sub(
-        lambda found: f"{found[0]}tbody/" if found[2] == "/" else f"{found[0]} tbody >", first
-    )
+    mended = _ROW_AS_CHILD.sub(lambda found: "/tbody/" if found[1] else " > tbody > ", first)
     try:
         if mended != first and next(compile_spec(mended).values(scope), None) is not None:
             yield f"A browser puts a table's rows in a tbody, which the selector lacks: write {mended}"

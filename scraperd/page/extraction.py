@@ -1,6 +1,7 @@
 """Takes from a whole response what the recipe asks for: fields, items, links and the next page."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import msgspec
@@ -10,7 +11,7 @@ from scraperd.model.limits import MAX_VALUES_BYTES, MIB
 from scraperd.page.document import Document
 from scraperd.page.dom import Element
 from scraperd.page.links import open_links
-from scraperd.page.recipe import Field, Recipe
+from scraperd.page.recipe import Recipe
 from scraperd.page.steps.converting import link_of
 from scraperd.page.steps.spec import Spec
 from scraperd.page.steps.step import Item, Scope, to_json
@@ -22,36 +23,33 @@ EMPTY: tuple[Any, ...] = (None, "", [])
 Row = dict[str, Any]
 
 
-class _Work:
-    """Names what was being worked out on whatever interrupts it, such as the end of the parser's patience."""
-
-    def __init__(self, name: str) -> None:
-        self.name = name
-
-    def __enter__(self) -> "_Work":
-        return self
-
-    def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
-        if error and not hasattr(error, "__notes__"):
-            error.add_note(self.name)
+@contextmanager
+def _working_on(what: str) -> Iterator[None]:
+    """Names the work on whatever interrupts it, such as the end of the page's time, unless a field has been named."""
+    try:
+        yield
+    except BaseException as error:
+        if not hasattr(error, "__notes__"):
+            error.add_note(what)
+        raise
 
 
 def extract(page: Page, recipe: Recipe, document: Document, *, links: bool, explain: bool) -> None:
     scope = Scope(document)
     page.unwanted = next((spec.text for spec in recipe.fail_if if _finds_anything(spec, scope)), None)
     if recipe.each or recipe.table:
-        with _Work("--each" if recipe.each else "--table"):
+        with _working_on("--each" if recipe.each else "--table"):
             page.items = rows = _rows(recipe, document, _items(recipe, scope), page.item_keys)
     else:
         rows = _rows(recipe, document, [None], [])
         page.fields = rows[0] or None
     page.empty_fields = [each.name for each in recipe.fields if all(row[each.name] in EMPTY for row in rows)]
     if recipe.next:
-        with _Work("--next"):
+        with _working_on("--next"):
             page.next = next((each for each in map(_cursor, recipe.next.members(scope)) if each is not None), None)
         page.next_url = None if page.next is None else document.absolute(str(page.next))
     if links:
-        with _Work("finding the links"):
+        with _working_on("finding the links"):
             found, page.nofollow = _links(recipe, document)
             page.links = [document.absolute(link) or link for link in dict.fromkeys(found)]
     if explain:
@@ -61,10 +59,9 @@ def extract(page: Page, recipe: Recipe, document: Document, *, links: bool, expl
 
 
 def _finds_anything(spec: Spec, scope: Scope) -> bool:
-    """`false` is nothing, so that a test such as `json:error` or `xpath:count(//li) < 3` can be used."""
-    with _Work(f"--fail-if {spec.text}"):
-        values = spec.values(scope._replace(every=False))
-        return any(value is not False and value not in (*EMPTY, {}) for value in values)
+    """`false`, 0 and what is empty are nothing, so that `json:error` or `xpath:count(//form)` can be a test."""
+    with _working_on(f"--fail-if {spec.text}"):
+        return any(spec.values(Scope(scope.document, every=False)))
 
 
 def _items(recipe: Recipe, scope: Scope) -> Iterator[Item]:
@@ -72,7 +69,7 @@ def _items(recipe: Recipe, scope: Scope) -> Iterator[Item]:
         yield from (Item(element, cells) for element, cells in rows_of(root.find(recipe.table)))
     for value in recipe.each.members(scope) if recipe.each else ():
         if isinstance(value, Element):
-            yield Item(element=value)
+            yield Item(value)
         elif value is not None:
             yield Item(data=to_json(value))
 
@@ -82,18 +79,23 @@ def _rows(recipe: Recipe, document: Document, items: Iterable[Item | None], keys
     rows, size = [], 0
     of_the_page: Row = {}
     own_keys: Row = {}
+    keeps_items = recipe.table or not recipe.fields
     for item in items:
-        row = _whole(item) if item and (recipe.table or not recipe.fields) else {}
-        own_keys |= row
-        with _Work("") as work:
-            for field in recipe.fields:
-                work.name = f"the field {field.name}"
-                if item and field.spec.steps[0].reads_item(item):
-                    row[field.name] = _value(field, Scope(document, item, field.every))
-                    continue
-                if field.name not in of_the_page:
-                    of_the_page[field.name] = _value(field, Scope(document, None, field.every))
-                row[field.name] = of_the_page[field.name]
+        row = {}
+        if item and keeps_items:
+            row = _whole(item)
+            own_keys |= row
+        for name, every, spec in recipe.fields:
+            try:
+                if item and spec.steps[0].reads_item(item):
+                    row[name] = _value(spec, Scope(document, item, every))
+                elif name in of_the_page:
+                    row[name] = of_the_page[name]
+                else:
+                    row[name] = of_the_page[name] = _value(spec, Scope(document, None, every))
+            except BaseException as error:
+                error.add_note(f"the field {name}")
+                raise
         size = _within_limit(size, row)
         rows.append(row)
     keys += own_keys
@@ -108,11 +110,11 @@ def _whole(item: Item) -> Row:
     return dict(item.data) if isinstance(item.data, dict) else {"value": item.data}
 
 
-def _value(field: Field, scope: Scope) -> Any:
-    if not field.every:
-        return to_json(next(field.spec.values(scope), None))
+def _value(spec: Spec, scope: Scope) -> Any:
+    if not scope.every:
+        return to_json(spec.first(scope))
     values, size = [], 0
-    for value in map(to_json, field.spec.members(scope)):
+    for value in map(to_json, spec.members(scope)):
         size = _within_limit(size, value)
         values.append(value)
     return values

@@ -20,7 +20,7 @@ _HTML_START = re.compile(
 )
 _XHTML_ROOT = re.compile(rb"""<html\s[^>]*xmlns\s*=\s*["']http://www\.w3\.org/1999/xhtml["']""")
 _FEED_ROOT = re.compile(
-    rb"(?:\xef\xbb\xbf)?(?:\s|<\?[^>]*>|<!--[^>]*>)*+<(?:rss|feed|rdf:RDF|urlset|sitemapindex)[\s>]"
+    rb"(?:\xef\xbb\xbf)?(?:\s|<\?[^>]*>|<!DOCTYPE\s[^>\[]*(?:\[[^\]]*\])?>|<!--[^>]*>)*+<(?:rss|feed|rdf:RDF|urlset|sitemapindex)[\s>]"
 )
 _XML_START = re.compile(rb"(?:\xef\xbb\xbf)?\s*<\?xml\s")
 _BINARY = re.compile(rb"\A%PDF-|[\x00-\x08\x0b\x0e-\x1a\x1c-\x1f]")
@@ -78,8 +78,9 @@ def may_be_xml(essence: str) -> bool:
     return essence.endswith("xml") or essence in ("text/plain", "application/octet-stream")
 
 
-def is_pdf(data: bytes | bytearray) -> bool:
-    return b"%PDF-" in data[:1024]
+def is_pdf(kind: Kind | None, data: bytes | bytearray) -> bool:
+    """A PDF may have other bytes before its mark, but a text may merely speak of it."""
+    return b"%PDF-" in data[:1024] if kind == "binary" else data[:1024].lstrip().startswith(b"%PDF-")
 
 
 def may_be_html(essence: str) -> bool:

@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Callable
+from dataclasses import dataclass, field
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any
 
 from lxml import etree
 from selectolax.lexbor import LexborNode
@@ -13,11 +14,13 @@ from scraperd.page.css import MARK
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 
-class Mirror(NamedTuple):
+@dataclass(slots=True)
+class Mirror:
     copies: dict[int, etree._Element]  # by each node's `mem_id`
     nodes: dict[etree._Element, LexborNode]
     spell: Callable[[str], str]  # a name in an expression, as this tree has it; an attribute's starts with @
     prefixes: tuple[tuple[str, str], ...] = ()  # each with its namespace
+    searches: dict[tuple[str, bool], Callable[[etree._Element], Any]] = field(default_factory=dict)  # spelt for it
 
 
 def mirror_of_html(root: LexborNode) -> Mirror:
@@ -46,11 +49,13 @@ def _spell(name: str) -> str:
     return f"@{_name(name[1:])}" if name.startswith("@") else _name(name)
 
 
-def _attributes(node: LexborNode) -> dict[str, str]:
-    return {_name(name): _text(value or "") for name, value in node.attributes.items() if not name.startswith(MARK)}
+def _attributes(node: LexborNode) -> dict[str, str] | None:
+    if not (attributes := node.attributes):
+        return None
+    return {_name(name): _text(value or "") for name, value in attributes.items() if MARK not in name}
 
 
-@lru_cache(maxsize=256)
+@lru_cache(maxsize=1024)
 def _name(name: str) -> str:
     return re.sub(r"[^a-z0-9_.-]|^[0-9.-]|^$", "_", name.lower())
 

@@ -95,7 +95,7 @@ class _PageReader:
     def _wants_body(self) -> bool:
         """Of a response that is not HTML."""
         if self._kind != "text":
-            return "pdf" in self._needs and mime.is_pdf(self._data)
+            return "pdf" in self._needs and mime.is_pdf(self._kind, self._data)
         return "text" in self._needs or (
             "markup" in self._needs and mime.is_xml(self._type.essence, "text", self._data)
         )

@@ -37,9 +37,13 @@ class Things:
             inner = (each for thing in fresh.values() for value in thing.values() for each in members(value))
             level = [each for each in inner if isinstance(each, dict)]
 
+    def of_type(self, name: str) -> list[Thing] | None:
+        """In any case, since pages write `product` too."""
+        return [thing for each, some in self.by_type.items() if each.lower() == name.lower() for thing in some] or None
+
     def _note(self, thing: Thing) -> None:
         for name in {re.split("[/:#]", each)[-1] for each in members(thing.get("@type")) if isinstance(each, str)}:
-            self.by_type.setdefault(name.lower(), []).append(thing)
+            self.by_type.setdefault(name, []).append(thing)
         if isinstance(key := thing.get("@id"), str) and len(thing) > len(self.by_id.get(key, ())):
             self.by_id[key] = thing
 

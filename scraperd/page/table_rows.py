@@ -1,6 +1,7 @@
 """The rows of HTML tables, keyed by their headers."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import chain
 from typing import NamedTuple
@@ -120,15 +121,17 @@ def _is_header(row: _Row, above: list[_Row]) -> bool:
 
 def _keys(head: list[_Row]) -> dict[str, str | None]:
     keys: dict[str, str | None] = {}
+    counts: Counter[str] = Counter()
     for column in range(max((len(row.cells) for row in head), default=0)):
         cells = dict.fromkeys(row.cells[column] for row in head if column < len(row.cells))
         name = " ".join(cell.text[:MAX_KEY_CHARS] for cell in cells if cell and cell.text)
-        keys[_unused(name or str(column + 1), keys)] = None
+        counts[name] += 1
+        keys[_unused(name, keys, counts[name]) if name else _unused(str(column + 1), keys)] = None
     return keys
 
 
-def _unused(name: str, keys: dict[str, str | None]) -> str:
-    key, count = name, 1
+def _unused(name: str, keys: dict[str, str | None], count: int = 1) -> str:
+    key = name if count == 1 else f"{name} {count}"
     while key in keys:
         count += 1
         key = f"{name} {count}"

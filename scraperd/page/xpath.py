@@ -55,7 +55,9 @@ def compile_search(expression: str) -> Callable[[Element, bool], list[Any]]:
     def search(start: Element, is_within: bool) -> list[Any]:
         mirror = start.dom.mirror
         try:
-            evaluate = compiled(is_within, tuple(map(mirror.spell, names)), mirror.prefixes)
+            if not (evaluate := mirror.searches.get((expression, is_within))):
+                evaluate = compiled(is_within, tuple(map(mirror.spell, names)), mirror.prefixes)
+                mirror.searches[expression, is_within] = evaluate
             found = evaluate(mirror.copies[start.node.mem_id])
         except (etree.XPathError, re.error, TypeError) as error:
             raise FetchError("parse", f"The XPath {expression} failed on this page: {error}.") from None

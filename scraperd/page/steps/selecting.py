@@ -8,7 +8,7 @@ from selectolax.lexbor import LexborNode
 
 from scraperd.page.css import Selector, compile_selector, list_parts
 from scraperd.page.document import Document
-from scraperd.page.dom import Element
+from scraperd.page.dom import Dom, Element
 from scraperd.page.links import srcset_links
 from scraperd.page.steps.step import Item, MachineText, PlainText, Scope, Step, element_of
 
@@ -22,15 +22,18 @@ class _Reading(NamedTuple):
 
     form: str | None = None
     attribute: str = ""
+    for_machines: bool = False
 
-    def of(self, element: Element, document: Document) -> Iterable[Any]:
-        if not self.form:
-            return (element,)
-        if (value := element.attribute(self.attribute)) is None:
+    def of(self, node: LexborNode, dom: Dom, document: Document) -> Iterable[Any]:
+        form, attribute, for_machines = self
+        if not form:
+            return (Element(node, dom),)
+        if attribute not in (attributes := node.attrs):
             return ()
-        if self.form == "attr":
-            return (MachineText(value) if _FOR_MACHINES.fullmatch(self.attribute) else value,)
-        return map(document.absolute, srcset_links(value) if self.attribute.endswith("srcset") else [value])
+        value = attributes.sget(attribute)
+        if form == "attr":
+            return (MachineText(value) if for_machines else value,)
+        return map(document.absolute, srcset_links(value) if attribute.endswith("srcset") else [value])
 
 
 def _has_markup(item: Item) -> bool:
@@ -39,9 +42,10 @@ def _has_markup(item: Item) -> bool:
 
 def _origin(scope: Scope) -> Element | None:
     """An item that is JSON has no elements, so its selectors search the page."""
-    if scope.item and _has_markup(scope.item):
-        return scope.item.element or element_of(scope.item.data)
-    return scope.document.root
+    item = scope.item
+    if item and item.element:
+        return item.element
+    return element_of(item.data) if item and isinstance(item.data, str) else scope.document.root
 
 
 def _readings(expression: str) -> list[tuple[str, _Reading]]:
@@ -51,8 +55,9 @@ def _readings(expression: str) -> list[tuple[str, _Reading]]:
     readings = []
     for part, own in parts:
         found = own or shared
-        reading = _Reading(found[1], (found[2] or "").lower().replace("|", ":").replace("\\", "")) if found else None
-        readings.append(((part[: own.start()].strip() or ":scope") if own else part, reading or _Reading()))
+        attribute = ((found and found[2]) or "").lower().replace("|", ":").replace("\\", "")
+        reading = _Reading(found[1] if found else None, attribute, bool(_FOR_MACHINES.fullmatch(attribute)))
+        readings.append(((part[: own.start()].strip() or ":scope") if own else part, reading))
     return readings
 
 
@@ -63,37 +68,42 @@ def css(expression: str) -> Step:
         reading: compile_selector(",".join(text for text, each in parts if each == reading)) for _, reading in parts
     }
 
-    def read(start: Element, nodes: Iterable[LexborNode], document: Document) -> Iterator[Any]:
-        if len(selectors) == 1:
-            for node in nodes:
-                yield from parts[0][1].of(Element(node, start.dom), document)
-            return
-        matched = {key: {node.mem_id for node in start.dom.find(each, start.node)} for key, each in selectors.items()}
-        for node in nodes:
-            for reading, ids in matched.items():
-                if node.mem_id in ids:
-                    yield from reading.of(Element(node, start.dom), document)
+    read = parts[0][1].of
 
-    def start(scope: Scope) -> Iterable[Any]:
-        origin = _origin(scope)
-        return read(origin, _matches(whole, origin, scope.every), scope.document) if origin else ()
+    def search(origin: Element | None, scope: Scope, only_within: bool) -> Iterator[Any]:
+        """Unless all are wanted, it goes past the first match only when that one came to no value."""
+        if not origin:
+            return
+        top, dom, document = origin.node, origin.dom, scope.document
+        if len(selectors) > 1:
+            yield from _mixed(origin, whole, selectors, document, only_within)
+            return
+        done = 0
+        for first in (False,) if scope.every else (True, False):
+            found = dom.find(whole, top, first=first)
+            for node in found[done:]:
+                if not (only_within and node.mem_id == top.mem_id):
+                    yield from read(node, dom, document)
+            if not (done := len(found)):
+                return
 
     def follow(value: Any, scope: Scope) -> Iterable[Any]:
-        if not (origin := value if whole.names_scope and isinstance(value, Element) else element_of(value)):
-            return ()
-        nodes = _matches(whole, origin, scope.every)
-        within = (node for node in nodes if whole.names_scope or node.mem_id != origin.node.mem_id)
-        return read(origin, within, scope.document)
+        origin = value if whole.names_scope and isinstance(value, Element) else element_of(value)
+        return search(origin, scope, not whole.names_scope)
 
-    return Step(start, follow, _has_markup)
+    return Step(lambda scope: search(_origin(scope), scope, False), follow, _has_markup)
 
 
-def _matches(selector: Selector, start: Element, every: bool) -> Iterator[LexborNode]:
-    """Unless all are wanted, the search goes past the first match only when that one gave no value."""
-    found = start.dom.find(selector, start.node, first=not every)
-    yield from found
-    if found and not every:
-        yield from start.dom.find(selector, start.node)[1:]
+def _mixed(
+    origin: Element, whole: Selector, selectors: dict[_Reading, Selector], document: Document, only_within: bool
+) -> Iterator[Any]:
+    """The values of a list whose selectors take different things, in the page's order."""
+    top, dom = origin.node, origin.dom
+    matched = {reading: {node.mem_id for node in dom.find(each, top)} for reading, each in selectors.items()}
+    for node in dom.find(whole, top):
+        for reading, ids in matched.items():
+            if node.mem_id in ids and not (only_within and node.mem_id == top.mem_id):
+                yield from reading.of(node, dom, document)
 
 
 def xpath(expression: str) -> Step:
@@ -108,19 +118,14 @@ def xpath(expression: str) -> Step:
         return [MachineText(each) if isinstance(each, str) else each for each in values] if for_machines else values
 
     def start(scope: Scope) -> list[Any]:
-        if scope.item and reads_item(scope.item):
-            return found(_origin(scope), True)
-        return found(scope.document.root, False)
+        return found(_origin(scope), scope.item is not None)
 
     def follow(value: Any, scope: Scope) -> list[Any]:
         if isinstance(value, Element) and not expression.lstrip().startswith(("//", ".//")):
             return found(value, True)
         return found(element_of(value), True)
 
-    def reads_item(item: Item) -> bool:
-        return _has_markup(item) and not from_root
-
-    return Step(start, follow, reads_item)
+    return Step(start, follow, (lambda item: False) if from_root else _has_markup)
 
 
 def drop(expression: str) -> Step:

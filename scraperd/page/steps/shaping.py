@@ -18,7 +18,7 @@ _TAG = re.compile(r"</?[a-zA-Z][\w:-]*(?:\s[^<>]*)?/?>")
 def main(_: str) -> Step:
     def start(scope: Scope) -> list[Any]:
         document = scope.document
-        if document.kind != "html" and is_pdf(document.body):
+        if is_pdf(document.kind, document.body):
             plain = document.pdf_text
         elif document.essence in ("text/plain", "text/markdown"):
             plain = document.text

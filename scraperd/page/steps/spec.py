@@ -25,15 +25,27 @@ class Spec(NamedTuple):
 
     def values(self, scope: Scope, steps: int | None = None) -> Iterator[Any]:
         """After all its steps, or the first few. Each is worked out when it is asked for."""
-        values = self.steps[0].start(scope)
-        for step in self.steps[1:steps]:
-            values = _followed(step, values, scope)
-        return (value for value in values if value is not None)
+        return (value for value in self._with_nulls(scope, steps) if value is not None)
+
+    def first(self, scope: Scope) -> Any:
+        for value in self._with_nulls(scope, None):
+            if value is not None:
+                return value
+        return None
 
     def members(self, scope: Scope) -> Iterator[Any]:
         """The values, with each list's members in its place."""
-        for value in self.values(scope):
-            yield from value if isinstance(value, list) else [value]
+        for value in self._with_nulls(scope, None):
+            if isinstance(value, list):
+                yield from value
+            elif value is not None:
+                yield value
+
+    def _with_nulls(self, scope: Scope, steps: int | None) -> Iterable[Any]:
+        values = self.steps[0].start(scope)
+        for step in self.steps[1:steps]:
+            values = _followed(step, values, scope)
+        return values
 
 
 def _followed(step: Step, values: Iterable[Any], scope: Scope) -> Iterator[Any]:
@@ -47,7 +59,7 @@ def compile_spec(text: str) -> Spec:
     parts = split_spec(text)
     first = KINDS.get(name := name_of(parts[0]))
     is_well_written = first and (
-        parts[0].lstrip().startswith(f"{name}:") if first.takes == "expression" else parts[0].strip() == name
+        parts[0].lstrip().startswith(f"{name}:") if first.takes == "expression" else parts[0].split()[0] == name
     )
     if not (first and first.needs and is_well_written):
         starts = [written(name) for name, kind in KINDS.items() if kind.needs]
@@ -88,6 +100,8 @@ def _compile_step(part: str, *, is_first: bool, is_alone: bool) -> Step:
     if stray is not None and (name != "re" or (not is_first and is_a_slip(stray))):
         raise ValueError(_no_such_step(stray))
     try:
+        if KINDS[name].takes == "nothing" and part.strip() != name:
+            raise ValueError(f"only >> and another step can follow {name}")
         if KINDS[name].takes == "expression" and not expression.strip():
             raise ValueError(f"an expression must follow {name}:")
         return KINDS[name].make(expression)

@@ -4,22 +4,24 @@ import json
 from collections.abc import Callable, Iterable
 from typing import Any, Literal, NamedTuple
 
+from msgspec import Struct
+
 from scraperd.page.document import Document
 from scraperd.page.dom import Element, parse_fragment
 
 Need = Literal["headers", "markup", "text", "pdf"]
 
 
-class Item(NamedTuple):
+class Item(Struct, frozen=True):
     """What --each or --table found. A table's row is both an element and data."""
 
     element: Element | None = None
     data: Any = None
 
 
-class Scope(NamedTuple):
+class Scope(Struct, frozen=True):
     document: Document
-    item: Item | None = None
+    item: Item | None = None  # only for a step that reads it
     every: bool = True  # False when the first value will probably do
 
 
@@ -67,7 +69,7 @@ def from_json(value: Any) -> Any:
 def to_json(value: Any) -> Any:
     """What a field holds for a value."""
     if isinstance(value, Element):
-        return value.text
+        return value.dom.text(value.node)
     if isinstance(value, list):
         return [to_json(each) for each in value]
     return str(value) if isinstance(value, str) else value

@@ -42,12 +42,12 @@ def schema(expression: str) -> Step:
 
     if not (found := _TYPE_AND_PATH.fullmatch(expression)):
         raise ValueError("it must be a type and then a path, as in schema:Product.offers.price")
-    name, parsed = found[1].lower(), json_data.parse_jmespath(f"@{found[2]}")
+    name, parsed = found[1], json_data.parse_jmespath(f"@{found[2]}")
 
     def start(scope: Scope) -> Iterator[Any]:
         things = scope.document.things
-        for value in members(json_data.evaluated(Interpreter(things), parsed, things.by_type.get(name))):
-            clean = json_data.storable(value)
+        for value in members(json_data.evaluated(Interpreter(things), parsed, things.of_type(name))):
+            clean = json_data.storable(value.strip() if isinstance(value, str) else value)
             yield clean if isinstance(value, SeenText) else from_json(decoded(clean))
 
     return Step(start)

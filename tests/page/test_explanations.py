@@ -1,0 +1,66 @@
+import signal
+
+import pytest
+
+from scraperctl.display.trial import trial_details
+from scraperd.model.options import Options
+from scraperd.page.reader import open_reader
+from scraperd.page.recipe import compile_recipe
+from tests.page.reading import URL, read_pieces
+
+
+def notes(body, content_type="text/html", **options):
+    recipe = compile_recipe(Options(**options))
+    reading = open_reader(recipe, URL, [("Content-Type", content_type)], links=False, explain=True)
+    return read_pieces(reading, [body.encode()]).notes
+
+
+def test_try_shows_the_values_after_each_step():
+    steps = notes("<p>Sold out", fields={"price": "css:p >> number >> html", "plain": "css:p"})
+    result = {"title": None, "ok": True, "elapsed_ms": 1, "attempts": 1}
+    lines = ["".join(span.text for span in line) for line in trial_details({"steps": steps, "result": result})]
+    assert [" ".join(line.split()) for line in lines[:-1]] == [
+        "Steps price",
+        'css:p gives <p> "Sold out"',
+        ">> number gives nothing",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("body", "content_type", "spec", "hint"),
+    [
+        ("{}", "application/json", "css:h1", "The response is application/json, not HTML or XML. Use json:"),
+        ("<h1>API</h1>", "text/html", "json:a", "The Accept header may be the cause"),
+        ('{"data": 1}', "application/json", "json:a", "has the keys data"),
+        ('<script id=d>{"price": 1}</script>', "text/html", "css:.price", "try css:script#d >> json:"),
+        ("<div id=app></div><script src=a.js></script>", "text/html", "css:h1", "--render"),
+        ("<table id=t><tr><td>1", "text/html", "css:#t > tr > td", "write css:#t > tbody > tr > td"),
+        ("<table id=t><tr><td>1", "text/html", "xpath://*[@id='t']/tr/td", "write xpath://*[@id='t']/tbody/tr/td"),
+        ("<meta name=a content=b>", "text/html", "css:meta", "attributes: name, content"),
+        ("<p itemscope itemtype=NewsArticle>", "text/html", "schema:Article.name", "the types NewsArticle"),
+        ("<p>1", "text/html", r"re:\d >> nubmer", "'nubmer' is no step"),
+    ],
+)
+def test_an_empty_field_is_explained_by_what_can_be_seen(body, content_type, spec, hint):
+    (note,) = notes(body, content_type, fields={"v": spec})
+    assert hint in " ".join(note["hints"])
+
+
+def test_no_items_are_explained_in_place_of_their_fields():
+    (note,) = notes("<table><tr><td>1", each="table > tr", fields={"v": "css:td"})
+    assert note["name"] == "--each" and "tbody" in note["hints"][0]
+
+
+def test_whatever_interrupts_a_slow_field_is_given_its_name():
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    before = signal.signal(signal.SIGVTALRM, interrupt)
+    signal.setitimer(signal.ITIMER_VIRTUAL, 0.3)
+    try:
+        with pytest.raises(KeyboardInterrupt) as raised:
+            notes("<p>" + "a" * 60, each="p", fields={"quick": "re:a", "slow": "re:(a+)+b"})
+    finally:
+        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+        signal.signal(signal.SIGVTALRM, before)
+    assert raised.value.__notes__ == ["the field slow"]
