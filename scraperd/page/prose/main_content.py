@@ -5,7 +5,7 @@ themselves articles, and resiliparse reads all others.
 """
 
 import re
-from itertools import accumulate
+from itertools import accumulate, pairwise
 
 from resiliparse.extract.html2text import extract_plain_text
 from selectolax.lexbor import LexborNode
@@ -151,16 +151,20 @@ def _headline(root: LexborNode, body: LexborNode) -> LexborNode | None:
 def _prune(top: Block, *, spare_prose: bool) -> None:
     """Removes the blocks of which nothing was chosen. Code stays, and so does a heading over what stays.
 
-    `spare_prose` also keeps lists and paragraphs beside a heading or a chosen paragraph, such as a manual's "See also".
+    `spare_prose` also keeps lists and paragraphs beside a heading or a chosen paragraph, such as a manual's "See also",
+    and the bulk of the page if it stands right under the headline, such as an index.
     """
     todo = [top]
     while todo:
-        parts = [part for part in todo.pop().children if part.size]
+        block = todo.pop()
+        parts = [part for part in block.children if part.size]
+        under_headline = next((part for before, part in pairwise(parts) if before.node.tag == "h1"), None)
         amid_prose = spare_prose and any(part.chosen and part.node.tag in _PROSE for part in parts)
         next_stays = False
         for part in reversed(parts):
             tag = part.node.tag
             spared = (amid_prose and tag in _PROSE) or (next_stays and tag in HEADINGS) or tag == "h1"
+            spared |= spare_prose and part is under_headline and not part.chosen and part.size > block.size / 2
             next_stays = bool(spared or part.chosen or part.has_code)
             if not next_stays:
                 part.node.decompose(recursive=False)
