@@ -2,6 +2,7 @@
 
 import re
 import sqlite3
+from importlib.resources import files
 
 import pytest
 
@@ -17,7 +18,8 @@ AFTER_3_34 = re.compile(
 
 
 def test_no_query_needs_a_sqlite_after_3_34():
-    queries = load_queries("sqlite", "queue", "urls", "sqlite", "scratch")
+    names = {file.name.removesuffix(".sql") for file in (files("scraperd.store") / "sql").iterdir() if file.is_file()}
+    queries = load_queries("sqlite", *names - {"postgres"})
     assert [sql for sql in (*queries.values(), *load_migrations("sqlite")) if AFTER_3_34.search(sql)] == []
 
 
