@@ -1,6 +1,8 @@
 """Many tasks: what a URL costs with many slots, and what a task costs in a long queue."""
 
+import statistics
 import time
+import timeit
 from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
@@ -31,12 +33,25 @@ class Ground(NamedTuple):
     new_store: Callable[[], str | None]
 
 
+class Shape(NamedTuple):
+    words: str
+    shares_hosts: bool
+    delay_step: float = 0.0  # too short to slow anything, but it makes each task stricter than the one before
+
+
+SHAPES = (
+    Shape(f"share {SHARED_HOSTS} hosts", True),
+    Shape("have a new host for each URL", False),
+    Shape("have a new host for each URL and each another delay", False, 1e-9),
+)
+
+
 def many_slots(ground: Ground, counts: list[int]) -> None:
-    for words, shared in ((f"share {SHARED_HOSTS} hosts", True), ("have a host of its own for each URL", False)):
-        report.heading(f"{URLS:,} URLs in tasks that all work at once, and {words}")
+    for shape in SHAPES:
+        report.heading(f"{URLS:,} URLs in tasks that all work at once, and {shape.words}")
         costs = []
         for slots in counts:
-            cost, memory, replaced = _work_at_once(ground, slots, shared)
+            cost, memory, replaced = _work_at_once(ground, slots, shape)
             costs.append(cost)
             report.figure(f"{slots:,} slots: CPU for each URL", cost * 1e6, "µs")
             if slots != counts[0]:
@@ -45,19 +60,16 @@ def many_slots(ground: Ground, counts: list[int]) -> None:
             report.figure("  engines replaced", replaced, "", most=0)
 
 
-def _work_at_once(ground: Ground, slots: int, shared: bool) -> tuple[float, int, int]:
+def _work_at_once(ground: Ground, slots: int, shape: Shape) -> tuple[float, int, int]:
     """Gives the CPU seconds for each URL, the most bytes resident, and how many engines were replaced."""
     config, each = f'[network]\nresolvers = ["{ground.resolver}"]', URLS // slots
+    hosts = SHARED_HOSTS if shape.shares_hosts else URLS
     with running(engines=2, store=ground.new_store(), config=config) as [node]:
         node.client.slots(0)
         for first in range(0, slots * each, each):
-            urls = [
-                page_url(
-                    f"http://site{n % SHARED_HOSTS if shared else n}.test:{ground.site.port}", n, len(ground.pages)
-                )
-                for n in range(first, first + each)
-            ]
-            node.add(urls, delay=0, no_robots=not shared, timeout=60)
+            origins = {n: f"http://site{n % hosts}.test:{ground.site.port}" for n in range(first, first + each)}
+            urls = [page_url(origin, n, len(ground.pages)) for n, origin in origins.items()]
+            node.add(urls, delay=shape.delay_step * first / each, timeout=60)
         engines, before, memory = set(node.processes()), cpu_seconds(node.processes()), 0
         node.client.slots(slots)
         deadline = time.monotonic() + PATIENCE
@@ -140,7 +152,4 @@ def _costs(node: Node, url: str) -> dict[str, float]:
 
 
 def _timed(step: Callable[[], object]) -> float:
-    start = time.perf_counter()
-    for _ in range(SAMPLE):
-        step()
-    return (time.perf_counter() - start) / SAMPLE
+    return statistics.median(timeit.repeat(step, number=1, repeat=SAMPLE))

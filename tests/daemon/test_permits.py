@@ -167,3 +167,19 @@ def test_a_task_that_is_short_of_threads_still_gets_its_turns_on_a_shared_host(u
     eventually(site.requests)
     daemon.add([*site.pages(3000, 2, ms=30), *(site.url(f"/page/mine{n}") for n in range(3))], threads=1)
     eventually(lambda: site.requests(1, "/page/mine2"))
+
+
+def test_among_many_slots_a_strict_task_binds_even_the_hosts_that_it_has_not_come_to(unstarted, site):
+    daemon, hosts = unstarted.configure(engines=1).start(), range(1, 101)
+    daemon.client.slots(0)
+    for host in hosts:
+        site.route("*", silence, host)
+    strict = daemon.add([site.url("/strict", host) for host in hosts], per_host=1, threads=100, timeout=600)
+    for task in range(25):  # so that the strict one has lanes on only 78 hosts
+        daemon.add([site.url(f"/{task}/{n}", host) for host in hosts for n in range(3)], per_host=3, timeout=600)
+    daemon.client.slots(26)
+    eventually(lambda: len({request.host for request in site.requests()}) == len(hosts))
+    assert {(host["permits"], host["held"]) for host in daemon.client.hosts(100)} == {(1, 1)}
+    assert len(site.requests()) == len(hosts)
+    daemon.client.delete(strict, force=True)
+    eventually(lambda: {host["permits"] for host in daemon.client.hosts(100)} == {3})
