@@ -6,8 +6,6 @@ from scraperd.model.urls import Url
 from scraperd.page import charset as charsets
 from scraperd.page import mime, refresh
 from scraperd.page.charset import Charset
-from scraperd.page.document import Document
-from scraperd.page.extraction import extract
 from scraperd.page.mime import Headers, Kind
 from scraperd.page.recipe import Recipe
 from scraperd.page.title import Head, HeadReader
@@ -82,6 +80,10 @@ class _PageReader:
             page.charset, page.charset_source = charset.name, charset.source
         page.refresh = found.leads_to(self._url) if found else None
         if self._needs or self._links:
+            # An engine that only takes titles never needs these.
+            from scraperd.page.document import Document
+            from scraperd.page.extraction import extract
+
             parser = self._recipe.options.parser
             document = Document(self._url, self._headers, kind, bytes(self._data), charset, parser)
             extract(page, self._recipe, document, links=self._links, explain=self._explain)

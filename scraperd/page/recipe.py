@@ -1,15 +1,19 @@
 """What a task takes from each page, compiled once from its options."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple, TypeVar
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from scraperd.model.errors import BadInput
 from scraperd.model.options import Options
-from scraperd.page.css import Selector, compile_selector
-from scraperd.page.steps.spec import Spec, compile_spec, compile_spec_or_css
-from scraperd.page.steps.step import Need
+
+if TYPE_CHECKING:  # a task that only takes titles never needs the steps
+    from scraperd.page.css import Selector
+    from scraperd.page.steps.spec import Spec
+    from scraperd.page.steps.step import Need
 
 T = TypeVar("T")
 
@@ -43,7 +47,7 @@ def compile_recipe(options: Options) -> Recipe:
     if each and not fields and each.gives_elements:
         raise BadInput("--each finds elements, so it needs a --field to say what to take from each")
     table = None if options.table is None else _compiled("--table", options.table, _selector)
-    fail_if = tuple(_compiled("--fail-if", text, compile_spec_or_css) for text in options.fail_if)
+    fail_if = tuple(_compiled("--fail-if", text, _either) for text in options.fail_if)
     next_page = _spec_or_css("--next", _REL_NEXT if options.next == "rel" else options.next)
     specs = filter(None, [*(field.spec for field in fields), each, *fail_if, next_page])
     needs: set[Need] = {need for spec in specs for need in spec.needs}
@@ -64,15 +68,25 @@ def compile_recipe(options: Options) -> Recipe:
 
 
 def _field(name: str, spec: str) -> Field:
+    from scraperd.page.steps.spec import compile_spec
+
     bare = name.removesuffix("[]")
     return Field(bare, name != bare, _compiled(f"the field {bare}", spec, compile_spec))
 
 
 def _spec_or_css(option: str, text: str | None) -> Spec | None:
-    return None if text is None else _compiled(option, text, compile_spec_or_css)
+    return None if text is None else _compiled(option, text, _either)
+
+
+def _either(text: str) -> Spec:
+    from scraperd.page.steps.spec import compile_spec_or_css
+
+    return compile_spec_or_css(text)
 
 
 def _selector(text: str) -> Selector:
+    from scraperd.page.css import compile_selector
+
     return compile_selector(text.removeprefix("css:"))  # as a field would have it
 
 
