@@ -7,7 +7,10 @@ from typing import Any
 
 from selectolax.lexbor import LexborNode
 
+from scraperd.model.errors import FetchError
 from scraperd.page.dom import Element
+
+MAX_PARTS = 50_000
 
 _URL_ATTRIBUTES = {
     **dict.fromkeys(("a", "area", "link"), "href"),
@@ -56,6 +59,23 @@ def members(value: Any) -> Iterator[Any]:
             pending += reversed(each)
         elif each is not None:
             yield each
+
+
+def check_size(value: Any) -> None:
+    """In microdata an item can be several properties at once, or lead back to itself, so a few tags can be endless."""
+    pending = [value]
+    for _ in range(MAX_PARTS):
+        if not pending:
+            return
+        if isinstance(each := pending.pop(), dict):
+            pending += (inner for inner in members(list(each.values())) if isinstance(inner, dict))
+        elif isinstance(each, list):
+            pending += each
+        if len(pending) > MAX_PARTS:
+            break
+    raise FetchError(
+        "too_large", f"a schema: value holds more than {MAX_PARTS:,} objects; ask for one of its properties"
+    )
 
 
 def decoded(value: Any) -> Any:

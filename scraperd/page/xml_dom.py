@@ -12,6 +12,7 @@ from selectolax.lexbor import LexborHTMLParser, LexborNode
 from scraperd.page.css import with_tags_renamed
 from scraperd.page.dom import Dom, Element
 from scraperd.page.mirror import Mirror
+from scraperd.page.tree import xhtml_as_html
 
 _DECLARATION = re.compile(r"\s*(?:<\?xml\s[^>]*>)?")
 _AMPERSAND = re.compile(r"<!\[CDATA\[.*?(?:\]\]>|\Z)|&(?!(?:amp|lt|gt|quot|apos|#\d+|#x[\da-fA-F]+);)(\w+;)?", re.S)
@@ -80,6 +81,8 @@ class XmlDom(Dom):
 
     def inner_markup(self, node: LexborNode) -> str | None:
         element = self.mirror.copies[node.mem_id]
+        if len(element) and element.get("type") == "xhtml":  # as in Atom
+            return xhtml_as_html("".join(etree.tostring(child, encoding="unicode") for child in element))
         return None if len(element) else element.text or ""
 
     def without(self, node: LexborNode, parts: Iterable[LexborNode]) -> Element:

@@ -3,6 +3,7 @@ import json
 import pytest
 from selectolax.lexbor import LexborHTMLParser
 
+from scraperd.model.errors import FetchError
 from tests.page.reading import read, reader
 
 PAGE = """<!doctype html><html lang=de><title>T</title>
@@ -159,6 +160,16 @@ def test_schema_objects_are_found_at_any_depth_in_either_form(spec, found):
 def test_the_pages_own_object_comes_before_those_that_it_mentions():
     graph = [{"@type": "Product", "name": "own", "isSimilarTo": {"@type": "Product", "name": "other"}}]
     assert values(linked(json.dumps({"@graph": graph})), "schema:Product.name") == ["own", "other"]
+
+
+def test_microdata_that_doubles_at_each_level_is_refused_as_too_large():
+    with pytest.raises(FetchError, match="more than 50,000 objects"):
+        values("<div itemscope itemtype=Thing>" + "<div itemprop='a b' itemscope>" * 40, "schema:Thing")
+
+
+def test_the_xhtml_within_an_atom_entry_keeps_its_shape():
+    content = '<content type="xhtml"><div xmlns="http://www.w3.org/1999/xhtml"><h2>A</h2><p>b</p></div></content>'
+    assert values(f"<feed>{content}</feed>", "css:content >> markdown", "application/atom+xml") == ["## A\n\nb"]
 
 
 def test_main_is_text_and_takes_further_steps():

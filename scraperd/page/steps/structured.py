@@ -6,7 +6,7 @@ from typing import Any
 
 from scraperd.page import json_data, loose_json
 from scraperd.page.dom import Element
-from scraperd.page.schema_org import SeenText, decoded, members
+from scraperd.page.schema_org import SeenText, check_size, decoded, members
 from scraperd.page.steps.step import Scope, Step, from_json
 
 _TYPE_AND_PATH = re.compile(r"\s*(\w+)((?:\s*[.\[|].*)?)\s*", re.DOTALL)
@@ -47,6 +47,7 @@ def schema(expression: str) -> Step:
     def start(scope: Scope) -> Iterator[Any]:
         things = scope.document.things
         for value in members(json_data.evaluated(Interpreter(things), parsed, things.of_type(name))):
+            check_size(value)
             clean = json_data.storable(value.strip() if isinstance(value, str) else value)
             yield clean if isinstance(value, SeenText) else from_json(decoded(clean))
 
