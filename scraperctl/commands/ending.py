@@ -11,7 +11,7 @@ import click
 
 from scraperctl.client.ops import ENDED
 from scraperctl.commands.shared import Function, parsed_by
-from scraperctl.display.tasks import counts, cut_notice, title
+from scraperctl.display.tasks import common_landing, counts, cut_notice, empty_fields, title
 from scraperctl.display.terminal import note, warn
 from scraperctl.display.words import tally
 from scraperd.model.errors import NoSuchTask, ScraperdError
@@ -67,6 +67,9 @@ def fault_of(task: TaskView, max_failed: MaxFailed, *, private: bool = False) ->
     name = f"task {title(task)}"
     if task["status"] == "stopped" and not (task["total"] or task["waits_for"]):
         return Abandoned(f"{name} is stopped, and has no URLs. `scraperctl log {task['id']}` says why.")
+    if why := task.get("stopped_because"):
+        again = "" if private else f" `scraperctl resume {task['id']}` tries again, after an `edit` if need be."
+        return Abandoned(f"{name} is stopped, with {counts(task)}. {why}{again}")
     if task["status"] == "stopped":
         return Abandoned(f"{name} is stopped, with {counts(task)}. `scraperctl resume {task['id']}` goes on with it.")
     if task["status"] != "completed":
@@ -75,18 +78,44 @@ def fault_of(task: TaskView, max_failed: MaxFailed, *, private: bool = False) ->
     if task["failed"] > max_failed.allowed_of(task["total"]):
         share = f"{task['failed']:,} of {counted(task['total'], 'URL')} failed ({tally(task['errors'])})"
         return PoorResults(f"{name} completed, but {share}, and --max-failed is {max_failed.text}.")
-    if empty := [field for field, count in task["empty_fields"].items() if count >= task["done"] > 0]:
+    if empty := _always_empty(task):
         fields = f"the field {empty[0]} was" if len(empty) == 1 else f"the fields {', '.join(empty)} were"
         return PoorResults(
-            f"{name} completed, but {fields} empty on every page. `scraperctl try URL` tests a selector."
+            f"{name} completed, but {fields} empty on every page. `scraperctl try URL` tests a selector, "
+            "and --optional NAME allows it."
         )
+    if task["done"] and _keeps_items_whole(task) and not task.get("item_columns", True):
+        return PoorResults(f"{name} completed, but no page had an item. `scraperctl try URL` tests a selector.")
     return None
+
+
+def _always_empty(task: TaskView) -> list[str]:
+    optional = task["options"].get("optional") or ()
+    return [name for name, count in task["empty_fields"].items() if count >= task["done"] > 0 and name not in optional]
+
+
+def _keeps_items_whole(task: TaskView) -> bool:
+    options = task["options"]
+    return bool(options.get("each") or options.get("table")) and not options["fields"]
+
+
+def warn_of_doubts(task: TaskView) -> None:
+    """What may make results wrong, though it fails no URL."""
+    counted_out = {name: words for name, words in empty_fields(task).items() if name not in _always_empty(task)}
+    cut_pages = task["skipped_links"].get("next_page")
+    for doubt in (
+        cut_notice(task),
+        common_landing(task),
+        counted_out and f"empty fields: {'; '.join(counted_out.values())}",
+        cut_pages and f"the next page was not followed from {counted(cut_pages, 'page')}, whose `detail` says why",
+    ):
+        if doubt:
+            warn(f"{doubt}.")
 
 
 def conclude(task: TaskView, max_failed: MaxFailed, *, private: bool = False) -> None:
     """Says how the task ended, and raises what gives the exit code."""
-    if notice := cut_notice(task):
-        warn(f"{notice}.")
+    warn_of_doubts(task)
     if fault := fault_of(task, max_failed, private=private):
         raise fault
     if sys.stderr.isatty():

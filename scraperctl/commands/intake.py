@@ -80,6 +80,8 @@ def tell_intake(intake: Intake) -> None:
         return
     bad = f"{intake['bad']:,} bad" + " (each gets a bad_url result)" * bool(intake["bad"])
     note(f"Task {title(task)}: took {counted(intake['taken'], 'URL')}, merged {intake['merged']:,}, found {bad}.")
+    for warning in intake.get("warnings", ()):
+        warn(warning)
     warn_if_slow(intake)
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from scraperctl.client import Client
-from scraperctl.commands.ending import MaxFailed, conclude, ending_flags, fault_of, goes_on, known
+from scraperctl.commands.ending import MaxFailed, conclude, ending_flags, fault_of, goes_on, known, warn_of_doubts
 from scraperctl.commands.exporting import Wanted, export_flags, wanted_by, write_arriving, write_stored
 from scraperctl.commands.holdups import Holdups
 from scraperctl.commands.intake import (
@@ -100,6 +100,7 @@ def _wait_and_write(
         raise
     if fault := fault_of(task, max_failed, private=private):
         write_stored(client, task, aside, patient=True)
+        warn_of_doubts(task)
         fault.add_note(where)
         raise fault
     write_stored(client, task, wanted, patient=True)

@@ -39,9 +39,8 @@ def task_flags(function: Function) -> Function:
         if setting.choices:
             form["shell_complete"] = lambda _c, _p, typed, choices=setting.choices: _starting(choices, typed)
         words = setting.help + " May be repeated." * setting.repeatable + (default and f" Default: {default}.")
-        flag = click.option(
-            declared.flag, declared.attribute, cls=TaskFlag, multiple=setting.repeatable, help=words, **form
-        )
+        names = "/".join(filter(None, [declared.flag, setting.opposite]))
+        flag = click.option(names, declared.attribute, cls=TaskFlag, multiple=setting.repeatable, help=words, **form)
         function = flag(function)
     return function
 

@@ -14,6 +14,7 @@ from scraperd.model.units import counted, show_duration, show_size
 if TYPE_CHECKING:
     from scraperd.protocol.views import TaskView
 
+_LEAST_LANDINGS = 3
 _STYLES = {"waitSlot": "blue", "work": "green", "paused": "yellow", "stopped": "red", "completed": "cyan"}
 _NOW = {"waitSlot": "waits for a slot", "work": "works"}
 _LIMITS = {
@@ -103,21 +104,38 @@ def cut_notice(task: TaskView) -> str:
     return "--max-pages cut the crawl short: some links were not followed" if task["cut_by_max_pages"] else ""
 
 
+def empty_fields(task: TaskView) -> dict[str, str]:
+    """On how many pages each field was empty, of those that could have had it."""
+    bare = task.get("without_values", 0)
+    pages = counted(task["done"] - bare, "page")
+    return {
+        name: f"{name} on {count - bare:,} of {pages}" for name, count in task["empty_fields"].items() if count > bare
+    }
+
+
+def common_landing(task: TaskView) -> str:
+    """As when a session has ended, or a shop sends every product that it has dropped to its home page."""
+    url, count = max(task.get("landings", {}).items(), key=lambda pair: pair[1], default=("", 0))
+    is_many = count >= max(_LEAST_LANDINGS, task["done"] / 10)
+    return f"{count:,} or more of {counted(task['done'], 'URL')} were redirected to one page, {url}" if is_many else ""
+
+
 def task_details(task: TaskView) -> list[Line]:
     place = f", number {task['position']} in the queue" if task["position"] else ""
     source = f", waiting for task {task['waits_for']}" if task["waits_for"] else ""
     chosen = ", chosen by --threads auto" if task["options"].get("threads") == "auto" else ""
-    empty = (f"{name} on {count:,} of {counted(task['done'], 'page')}" for name, count in task["empty_fields"].items())
     return labelled(
         [
             ("Task", Span(title(task), "bold")),
             ("Status", line(Span(task["status"], _STYLES.get(task["status"], "")), place, source)),
+            ("Stopped", task.get("stopped_because")),
             ("Progress", f"{percent(task)}% of {counted(task['total'], 'URL')}: {counts(task)}"),
             ("Rate", pace(task)),
             ("Threads", f"{task['threads']}{chosen}" if task["threads"] else None),
             ("Limited by", _limit(task)),
             ("Failures", tally(task["errors"])),
-            *under("Empty fields", empty),
+            *under("Empty fields", empty_fields(task).values()),
+            ("Redirects", common_landing(task)),
             ("Skipped links", tally(task["skipped_links"])),
             ("Crawl", cut_notice(task)),
             ("Input columns", ", ".join(task["input_columns"])),
@@ -155,7 +173,13 @@ def _as_flags(options: dict[str, Any]) -> Iterator[str]:
         elif form in ("DURATION", "SIZE"):
             value = show_duration(value) if form == "DURATION" else show_size(value)
         for entry in value if isinstance(value, list) else [value]:
-            flag = f"{declared.flag} {shlex.quote(str(entry))}" if form else declared.flag
+            flag = (
+                f"{declared.flag} {shlex.quote(str(entry))}"
+                if form
+                else declared.flag
+                if entry
+                else declared.setting.opposite
+            )
             (pacing if sets_pace else others).append(flag)
     yield " ".join(pacing)
     yield from others

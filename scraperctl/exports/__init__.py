@@ -1,19 +1,18 @@
 """Writes a task's results as a table, JSON, CSV, TSV, lines of a template, or WARC, a batch at a time."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import chain
 from typing import Any, BinaryIO, cast
 
 from scraperctl.exports.aligned import table_text
-from scraperctl.exports.columns import all_columns, check_names, flat_rows, table_columns
+from scraperctl.exports.columns import Batches, Columns, Rows, item_keys_in
 from scraperctl.exports.formats import delimited_text, json_array_text, json_lines_text
 from scraperctl.exports.plan import FORMATS, Export, check_export, plan_export
 from scraperctl.exports.template import parse_template, template_text
 from scraperd.protocol.views import PageView, TaskView
 
 __all__ = ["FORMATS", "Export", "check_export", "plan_export", "write_results", "write_warc"]
-
-Batches = Iterable[list[dict[str, Any]]]
 
 
 def write_results(out: BinaryIO, export: Export, task: TaskView, batches: Batches, *, width: int | None = None) -> int:
@@ -26,9 +25,9 @@ def write_results(out: BinaryIO, export: Export, task: TaskView, batches: Batche
             count += len(batch)
             yield batch
 
-    check_names(export.names, task["options"], task["input_columns"])
+    texts = _text(export, task, counted(), width)
     with _packed(out, export.compressed) as stream:
-        for text in _text(export, task, counted(), width):
+        for text in texts:
             stream.write(text.encode(errors="backslashreplace"))
             stream.flush()
     out.flush()
@@ -43,22 +42,35 @@ def write_warc(out: BinaryIO, export: Export, task: TaskView, pages: Iterable[Pa
 
 
 def _text(export: Export, task: TaskView, batches: Batches, width: int | None) -> Iterator[str]:
-    options = task["options"]
-    if export.template is not None:
-        return template_text(parse_template(export.template), flat_rows(batches, export.names, options))
-    if export.format in ("jsonl", "json"):
-        if picked := export.names:
-            flat = flat_rows(batches, picked, options)
-            batches = ([dict(zip(picked, row, strict=True)) for row in rows] for rows in flat)
+    if export.format in ("jsonl", "json") and not export.names:
         return json_lines_text(batches) if export.format == "jsonl" else json_array_text(batches)
+    if export.format == "table" and task["status"] == "completed":
+        batches = _with_long_first(iter(batches))  # no row has to be waited for, so many can settle the widths
+    names, rows = _flat(export, task, batches)
+    if export.template is not None:
+        return template_text(parse_template(export.template), rows)
     if export.format == "table":
-        names = export.columns or table_columns(options)
-        if task["status"] == "completed":  # no row has to be waited for, so many can settle the widths
-            batches = _with_long_first(iter(batches))
-        return table_text(names, flat_rows(batches, names, options), task["total"], width)
-    names = export.columns or all_columns(options, task["input_columns"])
-    separator = "\t" if export.format == "tsv" else ","
-    return delimited_text(names, flat_rows(batches, names, options), separator, terminal=export.terminal)
+        return table_text(names, rows, task["total"], width)
+    if export.format in ("csv", "tsv"):
+        return delimited_text(names, rows, "\t" if export.format == "tsv" else ",", terminal=export.terminal)
+    picked = ([dict(zip(names, row, strict=True)) for row in batch] for batch in rows)
+    return json_lines_text(picked) if export.format == "jsonl" else json_array_text(picked)
+
+
+def _flat(export: Export, task: TaskView, batches: Batches) -> tuple[Sequence[str], Iterator[Rows]]:
+    """The names of the columns, and the rows."""
+    keys = task.get("item_columns", [])
+    columns = Columns(task["options"], task["input_columns"], keys if task["status"] == "completed" else None)
+    columns.check(export.names)
+    if columns.come_from_pages and not export.names:
+        rest, first = iter(batches), list[dict[str, Any]]()
+        while not keys and task["status"] != "completed" and (batch := next(rest, None)) is not None:
+            first += batch  # the header must wait for the first item
+            keys = item_keys_in(batch)
+        columns = Columns(task["options"], task["input_columns"], keys)
+        batches = columns.watched(chain([first], rest))
+    names = export.names or (columns.few if export.format == "table" else columns.every)
+    return names, columns.rows(batches, names)
 
 
 def _with_long_first(batches: Iterator[list[dict[str, Any]]]) -> Batches:

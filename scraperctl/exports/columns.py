@@ -1,57 +1,99 @@
 """The columns that a task's results have, and results flattened into rows of them."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import msgspec
 
+from scraperctl.display.terminal import warn
 from scraperd.model.errors import BadInput, suggestion
 from scraperd.model.result import RESULT_KEYS, column_names
 from scraperd.model.text import printable
 
 Rows = list[list[Any]]
-_INPUT = "input."
+Batches = Iterable[list[dict[str, Any]]]
+_INPUT, _FIELDS = "input.", "fields."
 
 
-def all_columns(options: dict[str, Any], input_columns: Sequence[str]) -> tuple[str, ...]:
-    return (*column_names(options), *_field_columns(options), *(_INPUT + name for name in input_columns))
+class Columns:
+    """`inputs` is None until the task's list has been read, and `item_keys` until its pages have been."""
+
+    def __init__(
+        self, options: Mapping[str, Any], inputs: Sequence[str] | None, item_keys: Sequence[str] | None = None
+    ) -> None:
+        self._options, self._inputs = options, inputs
+        self._has_items = bool(options.get("each") or options.get("table"))
+        self.come_from_pages = self._has_items and not options.get("fields")
+        self._are_open = self.come_from_pages and item_keys is None
+        fields = [name.removesuffix("[]") for name in options.get("fields") or ()] or item_keys or ()
+        self._fields = {field_column(name): name for name in fields}
+
+    @property
+    def every(self) -> tuple[str, ...]:
+        return (*column_names(self._options), *self._fields, *(_INPUT + name for name in self._inputs or ()))
+
+    @property
+    def few(self) -> tuple[str, ...]:
+        """Those that fit a screen."""
+        return ("n", "status", "error", "url", *(self._fields or ["title"]))
+
+    def check(self, names: Sequence[str]) -> None:
+        known = self.every
+        for name in set(names).difference(known, RESULT_KEYS):
+            if self._field_of(name) is not None or (self._inputs is None and name.startswith(_INPUT)):
+                continue
+            hint = f" Did you mean {_INPUT}{name}?" if _INPUT + name in known else suggestion(name, known)
+            more = ", and input.NAME for a list's own" if self._inputs is None else ""
+            raise BadInput(printable(f"the results have no column {name}.{hint} They have {', '.join(known)}{more}"))
+
+    def rows(self, batches: Batches, names: Sequence[str]) -> Iterator[Rows]:
+        """Each batch as rows of the named values: one for a result, or one for each of its items."""
+        per_item = self._has_items and "items" not in names
+        fields = [(at, field) for at, name in enumerate(names) if (field := self._field_of(name)) is not None]
+        inputs = [(at, name.removeprefix(_INPUT)) for at, name in enumerate(names) if name.startswith(_INPUT)]
+        for batch in batches:
+            rows = []
+            for result in batch:
+                row = list(map(result.get, names))
+                if inputs and (given := result.get("input")):
+                    for at, name in inputs:
+                        row[at] = given.get(name)
+                items = result.get("items") if per_item else [result.get("fields") or {}]
+                if not items:
+                    items = [] if result["ok"] else [{}]
+                for item in items:
+                    for at, name in fields:
+                        row[at] = item.get(name)
+                    rows.append(row.copy())
+            yield rows
+
+    def watched(self, batches: Batches) -> Batches:
+        """The same, with a warning at the end if an item had a key that came too late for a column."""
+        lacking: dict[str, None] = {}
+        known = set(self._fields.values())
+        for batch in batches:
+            if len(lacking) < 5:
+                lacking |= {key: None for key in item_keys_in(batch) if key not in known}
+            yield batch
+        if lacking:
+            names = ", ".join(list(lacking)[:5])
+            warn(f"some keys of items have no column, such as {names}. JSON has them all, and --columns names any.")
+
+    def _field_of(self, name: str) -> str | None:
+        if name in self._fields:
+            return self._fields[name]
+        bare = name.removeprefix(_FIELDS)
+        if bare != name and (self.come_from_pages or bare in self._fields):
+            return bare
+        return name if self._are_open and field_column(name) == name else None
 
 
-def table_columns(options: dict[str, Any]) -> tuple[str, ...]:
-    """The few columns that fit a screen."""
-    return ("n", "status", "error", "url", *(_field_columns(options) or ["title"]))
+def field_column(name: str) -> str:
+    return _FIELDS + name if name in RESULT_KEYS or name.startswith((_INPUT, _FIELDS)) else name
 
 
-def check_names(names: Sequence[str], options: dict[str, Any], input_columns: Sequence[str] | None) -> None:
-    known = all_columns(options, input_columns or ())
-    for name in names:
-        if name in known or name in RESULT_KEYS or (input_columns is None and name.startswith(_INPUT)):
-            continue
-        hint = f" Did you mean {_INPUT}{name}?" if _INPUT + name in known else suggestion(name, known)
-        more = ", and input.NAME for a list's own" if input_columns is None else ""
-        raise BadInput(printable(f"the results have no column {name}.{hint} They have {', '.join(known)}{more}"))
-
-
-def flat_rows(batches: Iterable[list[dict[str, Any]]], names: Sequence[str], options: dict[str, Any]) -> Iterator[Rows]:
-    """Each batch as rows of the named values: one for a result, or with --each one for an item."""
-    per_item = bool(options.get("each")) and "items" not in names
-    fields = [(at, name.removeprefix("fields.")) for at, name in enumerate(names) if name in _field_columns(options)]
-    inputs = [(at, name.removeprefix(_INPUT)) for at, name in enumerate(names) if name.startswith(_INPUT)]
-    for batch in batches:
-        rows = []
-        for result in batch:
-            row = list(map(result.get, names))
-            if inputs and (given := result.get("input")):
-                for at, name in inputs:
-                    row[at] = given.get(name)
-            items = result.get("items") if per_item else [result.get("fields") or {}]
-            if not items:
-                items = [] if result["ok"] else [{}]
-            for item in items:
-                for at, name in fields:
-                    row[at] = item.get(name)
-                rows.append(row.copy())
-        yield rows
+def item_keys_in(batch: list[dict[str, Any]]) -> list[str]:
+    return list({key: None for result in batch for item in result.get("items") or () for key in item})
 
 
 def cell_text(value: Any) -> str:
@@ -59,8 +101,3 @@ def cell_text(value: Any) -> str:
     if type(value) is str:
         return value
     return "" if value is None else msgspec.json.encode(value).decode()
-
-
-def _field_columns(options: dict[str, Any]) -> list[str]:
-    names = (name.removesuffix("[]") for name in options.get("fields") or ())
-    return [f"fields.{name}" if name in RESULT_KEYS else name for name in names]

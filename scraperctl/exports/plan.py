@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import PurePath
 from typing import Any
 
-from scraperctl.exports.columns import check_names
+from scraperctl.exports.columns import Columns
 from scraperctl.exports.template import parse_template
 from scraperd.model.errors import BadInput, suggestion
 
@@ -58,7 +58,7 @@ def check_export(export: Export, options: dict[str, Any], input_columns: Sequenc
     """Refuses an export that a task with these options cannot fill. `input_columns` is None until its list is read."""
     if export.format == "warc" and not (options.get("keep_pages") or options.get("offline")):
         raise BadInput("a WARC needs the pages themselves, which only a task with --keep-pages stores")
-    check_names(export.names, options, input_columns)
+    Columns(options, input_columns).check(export.names)
 
 
 def _split(columns: str) -> tuple[str, ...]:

@@ -108,7 +108,7 @@ def task_options(level: int) -> Iterator[Block]:
     yield _UNITS
     terms = [
         Term(
-            f"{declared.flag} {declared.setting.metavar}".strip(),
+            f"{declared.flag} {declared.setting.metavar or declared.setting.opposite}".strip(),
             declared.setting.help + " May be repeated." * declared.setting.repeatable,
             (f"`{key}`", default_in_words(declared)),
         )

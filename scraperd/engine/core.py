@@ -18,11 +18,13 @@ from scraperd.engine.crew.fetcher import Fetcher
 from scraperd.engine.crew.manager import manage
 from scraperd.engine.crew.pool import Crew
 from scraperd.engine.fetch.course import Course
-from scraperd.engine.fetch.sources import Sources
+from scraperd.engine.fetch.stages import Stages
 from scraperd.engine.hosts.register import HostRegister
+from scraperd.engine.lookups import Lookups
 from scraperd.engine.outbox import Outbox
 from scraperd.engine.parser import Parser
 from scraperd.engine.probe import probe
+from scraperd.engine.room import SHARE_OF_MEMORY, Room
 from scraperd.engine.schedule.frontier import Frontier
 from scraperd.engine.schedule.lane import Lane
 from scraperd.engine.schedule.work import Work
@@ -41,7 +43,8 @@ class Engine:
         self._outbox = Outbox(self._frames, self._report)
         self._outbox.on_choke = self._follow_choke
         self._web, self._parser, self._hosts = Web(Network()), Parser(note), HostRegister(self._outbox)
-        course = Course(self._web, self._may_request, self._parser, Sources(self._outbox.ask_for_kept))
+        self._lookups, self._room = Lookups(self._outbox.send), Room(0)
+        course = Course(self._web, self._may_request, self._parser, self._room, Stages(self._lookups))
         self._crew = Crew(course, self._outbox)
         self._frontier = Frontier(self._hosts, self._outbox, self._crew)
         self._works: dict[int, Work] = {}
@@ -92,8 +95,8 @@ class Engine:
             case link.Lease():
                 self._lease_until = message.until
                 self._enforce_plan()
-            case link.KeptReply():
-                self._outbox.deliver_kept(message)
+            case link.Found():
+                self._lookups.deliver(message)
             case link.Inspect(serial, "fetchers"):
                 self._outbox.send(link.Answer(serial, fetchers=inspection.busy_fetchers(self._crew)))
             case link.Inspect(serial):
@@ -124,6 +127,7 @@ class Engine:
         changed = plan.tasks
         plan.tasks = [*(task for task in old.tasks if task.id in plan.kept), *changed]
         self._web.reconfigure(plan.network)
+        self._room.size = plan.memory * SHARE_OF_MEMORY
         has_new_limits = self._hosts.apply(plan)
         generations = {task.id: task.generation for task in plan.tasks}
         for work in [work for work in self._works.values() if generations.get(work.id) != work.generation]:
@@ -148,7 +152,7 @@ class Engine:
             work = self._works[task.id] = Work(task, self._web.profile(task.options), self._outbox.soon)
         if task.outage and not work.outage:
             self._hosts.forgive_all()
-        work.outage = task.outage
+        work.outage, work.session = task.outage, task.session
         if is_edited := task.options != work.brief.options:
             work.edit(task, self._web.profile(task.options))
             self._frontier.renew_claims(work)

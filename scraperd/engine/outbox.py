@@ -1,11 +1,10 @@
 """All that an engine says to the supervisor, and what it still waits to hear back."""
 
 from collections.abc import Callable
-from itertools import count
-from typing import Literal, cast
+from typing import Literal
 
 import msgspec
-from gevent.event import AsyncResult, Event
+from gevent.event import Event
 from gevent.lock import Semaphore
 from gevent.queue import Queue
 
@@ -16,12 +15,10 @@ from scraperd.protocol.link import (
     Defer,
     Happening,
     HostNote,
-    KeptReply,
     Place,
     Record,
     Report,
     ToSupervisor,
-    WantKept,
 )
 
 GATHER_SECONDS = 0.03
@@ -42,8 +39,6 @@ class Outbox:
         self._happenings: list[Happening] = []
         self._unacknowledged = self._bytes = 0
         self._due, self._urgent = Event(), Event()
-        self._serials = count(1)
-        self._kept: dict[int, AsyncResult[KeptReply]] = {}
 
     @property
     def is_choked(self) -> bool:
@@ -82,19 +77,6 @@ class Outbox:
     def tell(self, task: int, kind: Literal["timeout", "rest"], text: str, fetcher: str | None = None) -> None:
         self._happenings.append(Happening(task, kind, text, fetcher))
         self.soon()
-
-    def ask_for_kept(self, task: int, n: int) -> KeptReply:
-        serial = next(self._serials)
-        self._kept[serial] = AsyncResult()
-        try:
-            self.send(WantKept(serial, task, n))
-            return cast(KeptReply, self._kept[serial].get())
-        finally:
-            del self._kept[serial]
-
-    def deliver_kept(self, reply: KeptReply) -> None:
-        if waiting := self._kept.get(reply.serial):
-            waiting.set(reply)
 
     def soon(self) -> None:
         if not self._due.is_set():

@@ -5,7 +5,7 @@ from typing import Literal
 
 ErrorKind = Literal[
     "notitle", "http", "timeout", "connect", "proxy", "protocol", "dns", "tls", "redirect", "too_large",
-    "robots", "denied", "bad_url", "host_down", "parse", "not_kept", "missing", "unwanted", "internal",
+    "robots", "denied", "bad_url", "host_down", "parse", "not_kept", "missing", "unwanted", "login", "internal",
 ]  # fmt: skip
 
 

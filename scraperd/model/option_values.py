@@ -5,9 +5,11 @@ from collections.abc import Iterator, Mapping
 
 import msgspec
 
-from scraperd.model.limits import MAX_THREADS
+from scraperd.model.bodies import Body
+from scraperd.model.limits import MAX_REQUEST_BODY_CHARS, MAX_THREADS
 from scraperd.model.settings import text, texts, whole
 from scraperd.model.text import printable
+from scraperd.model.urls import has_scheme, parse_url
 
 
 class FileText(msgspec.Struct, frozen=True):
@@ -92,9 +94,52 @@ def patterns(value: object) -> tuple[str, ...]:
 
 
 def url_template(value: object) -> str:
-    if "{}" not in (template := text(value).strip()) or not re.match("https?://", template, re.IGNORECASE):
+    template = text(value).strip()
+    if not re.match("https?://", template, re.IGNORECASE):
         raise ValueError("expected a URL with {} in it, such as https://example.com/p/{}")
     return template
+
+
+def form(value: object) -> tuple[str, ...]:
+    """A name may come several times. In a table, its value is then a list."""
+    pairs = [
+        f"{name}={_form_value(member)}"
+        for name, entry in _pairs(value, "=", "NAME=VALUE, such as q={}")
+        for member in (entry if isinstance(entry, list) else [entry])
+    ]
+    _check_body_size(sum(map(len, pairs)))
+    return tuple(pairs)
+
+
+def json_body(value: object) -> str:
+    try:
+        given = text(value) if isinstance(value, str) else msgspec.json.encode(value).decode()
+        _check_body_size(len(given))
+        Body(msgspec.json.decode(given), False).filled({})
+    except (msgspec.MsgspecError, TypeError, RecursionError) as error:
+        raise ValueError(f'expected JSON, such as {{"q": "{{}}"}} ({error})') from None
+    return given
+
+
+def _check_body_size(size: int) -> None:
+    if size > MAX_REQUEST_BODY_CHARS:
+        raise ValueError(f"a body may have up to {MAX_REQUEST_BODY_CHARS:,} characters")
+
+
+def _form_value(value: object) -> str:
+    if type(value) not in (str, int, float) or re.search("[\x00\ud800-\udfff]", str(value)):
+        raise ValueError("a form's value is text in valid UTF-8, or a number")
+    return str(value)
+
+
+def login_page(value: object) -> str:
+    if not has_scheme(url := text(value).strip()) or parse_url(url) is None:
+        raise ValueError("expected the URL of the login page, such as https://example.com/login")
+    return url
+
+
+def login_fields(value: object) -> dict[str, str]:
+    return {text(name): _form_value(entry) for name, entry in _pairs(value, "=", "NAME=VALUE or NAME=@FILE")}
 
 
 def source(value: object) -> str:

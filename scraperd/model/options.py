@@ -8,6 +8,7 @@ import msgspec
 
 from scraperd import __version__
 from scraperd.model import option_values as values
+from scraperd.model.bodies import Body, body_of, places_in
 from scraperd.model.cookie_files import cookies_file
 from scraperd.model.errors import BadInput, suggestion
 from scraperd.model.limits import MAX_BODY_BYTES, MAX_PER_HOST, MIB
@@ -19,6 +20,7 @@ from scraperd.model.text import HIDDEN, without_password
 DAY = 86400
 PARSERS = ("lexbor", "html5lib")
 SCOPES = ("host", "domain", "any")
+_PLURALS = {"header": "headers", "field": "fields", "login_field": "login_fields"}
 FILE_OPTIONS = ("cookies", "proxies", "ca_file")  # whoever names the file reads it, and passes on a FileText
 
 
@@ -50,6 +52,19 @@ class Options(msgspec.Struct, frozen=True, kw_only=True, rename={"source": "from
     user_agent: Annotated[str, Setting(
         values.header_value, "TEXT", "The User-Agent. robots.txt is matched on its product token.",
         "scraperd/VERSION")] = f"scraperd/{__version__}"
+    form: Annotated[tuple[str, ...], Setting(
+        values.form, "NAME=VALUE", "POST this to the listed URLs. {} is the list's value, and {COLUMN} a cell.",
+        repeatable=True)] = ()
+    json_body: Annotated[str | None, Setting(
+        values.json_body, "JSON", "POST this to the listed URLs. Its strings may hold {} and {COLUMN}.")] = None
+    session: Annotated[bool | None, Setting(
+        switch, "", "Whether cookies last from page to page, for each site.",
+        "on with links, next pages or a login", opposite="--no-session")] = None
+    login: Annotated[str | None, Setting(
+        values.login_page, "URL", "Log in through the form on this page, and again when the session ends.")] = None
+    login_fields: Annotated[dict[str, str], Setting(
+        values.login_fields, "NAME=VALUE", "A value for the login form. NAME=@FILE reads it from a file.",
+        flag="--login-field", repeatable=True)] = {}
     cookies: Annotated[FileText | None, Setting(
         cookies_file, "FILE", "Cookies to send, in a cookies.txt.")] = None
     proxy: Annotated[str | None, Setting(
@@ -84,6 +99,8 @@ class Options(msgspec.Struct, frozen=True, kw_only=True, rename={"source": "from
         "links and frames without nofollow")] = None
     next: Annotated[str | None, Setting(
         text, "SPEC|rel", "Go on to this next page. With rel, the one that a Link header or rel=next names.")] = None
+    next_param: Annotated[str | None, Setting(
+        text, "NAME", "The parameter that takes the value of --next as a cursor; alone, it counts up.")] = None
     scope: Annotated[Literal["host", "domain", "any"], Setting(
         one_of(*SCOPES), "host|domain|any", "Where followed links may lead.", choices=SCOPES)] = "host"
     include: Annotated[tuple[str, ...], Setting(
@@ -102,6 +119,9 @@ class Options(msgspec.Struct, frozen=True, kw_only=True, rename={"source": "from
         switch, "", "With copy: extract from the stored responses, with no request.")] = False
     source: Annotated[str | None, Setting(
         values.source, "ID:FIELD", "Wait for that task to complete, then take the URLs from its field.")] = None
+    carry: Annotated[tuple[str, ...], Setting(
+        values.names, "A,B", "With --from: these fields of the row that named a URL come back in its input.",
+        repeatable=True)] = ()
     on_complete: Annotated[str | None, Setting(
         text, "HOOK", "Run this hook of the daemon's config when the task completes.")] = None
     preset: Annotated[str | None, Setting(
@@ -113,9 +133,39 @@ class Options(msgspec.Struct, frozen=True, kw_only=True, rename={"source": "from
         return self.depth is not None or self.links is not None
 
     @property
+    def turns_pages(self) -> bool:
+        return bool(self.next or self.next_param)
+
+    @property
+    def counts_pages(self) -> bool:
+        return bool(self.next_param and not self.next)
+
+    @property
+    def has_items(self) -> bool:
+        return bool(self.each or self.table)
+
+    @property
+    def has_own_columns(self) -> bool:
+        """Whether its items are kept whole, so that the pages name the columns."""
+        return self.has_items and not self.fields
+
+    @property
+    def logs_in(self) -> bool:
+        return bool(self.login) and not self.offline
+
+    @property
+    def has_session(self) -> bool:
+        return bool(self.follows_links or self.turns_pages or self.login) if self.session is None else self.session
+
+    @property
+    def body(self) -> Body | None:
+        return body_of(self.form, self.json_body)
+
+    @property
     def wants_title_only(self) -> bool:
         """Only such a task fails a page that has no title."""
-        return not (self.fields or self.follows_links or self.sitemap)
+        wants_more = self.fields or self.has_items or self.follows_links or self.turns_pages or self.sitemap
+        return not wants_more and "title" not in self.optional
 
     @property
     def field_names(self) -> list[str]:
@@ -123,9 +173,9 @@ class Options(msgspec.Struct, frozen=True, kw_only=True, rename={"source": "from
 
 
 def check_options(given: object, prefix: str = "") -> dict[str, Any]:
-    """Some options, from flags, TOML or the socket, in their stored form. `header` and `field` are accepted too."""
+    """Some options, from flags, TOML or the socket, in their stored form. A flag's singular is accepted too."""
     if isinstance(given, Mapping):
-        given = {{"header": "headers", "field": "fields"}.get(key, key): value for key, value in given.items()}
+        given = {_PLURALS.get(key, key): value for key, value in given.items()}
     options = checked(Options, given, "option", prefix)
     for name in [name for name in options.get("headers", ()) if name.lower() == "user-agent"]:
         options["user_agent"] = options["headers"].pop(name)  # so that robots.txt is matched on what is sent
@@ -157,11 +207,35 @@ def apply_options(base: Options, *layers: Mapping[str, Any], unset: Iterable[str
             raise BadInput(f"unknown option {key}.{suggestion(key, known)}")
         del current[key]
     options = Options(**{known[key].attribute: value for key, value in merge_options(current, *layers).items()})
-    if options.each and options.table:
-        raise BadInput("--each and --table cannot go together, since each gives the page's items")
-    if options.outside and not options.follows_links:
-        raise BadInput("--outside needs --depth or --links to find links with")
+    _check_together(options)
     return options
+
+
+def _check_together(options: Options) -> None:
+    has_place, template = "" in places_in(options.body), options.url_template
+    faults = {
+        "--each and --table cannot go together, since each gives the page's items": options.each and options.table,
+        "--outside needs --depth or --links to find links with": options.outside and not options.follows_links,
+        "--form and --json-body cannot go together": options.form and options.json_body,
+        "--url-template needs a {} for the list's values, as in https://example.com/p/{}, unless the body has one": (
+            template and "{}" not in template and not places_in(options.body)
+        ),
+        "{} in a body stands for a list's keywords, so it needs --url-template with the URL to POST to": (
+            has_place and not template and "{}" in (options.body.texts() if options.body else ())
+        ),
+        "--login needs --login-field NAME=VALUE for the form's inputs": options.login and not options.login_fields,
+        "--login-field needs --login with the URL of the form": options.login_fields and not options.login,
+        "--login needs its cookies to last, so it cannot go with --no-session": (
+            options.login and options.session is False
+        ),
+        "--next rel gives a URL and no cursor, so leave out --next-param": options.next == "rel" and options.next_param,
+    }
+    if fault := next(filter(faults.get, faults), None):
+        raise BadInput(fault)
+    known = [*options.field_names, "title"]
+    for flag, names in (("--require", options.require), ("--optional", options.optional)):
+        if not options.has_own_columns and (unknown := [name for name in names if name not in known]):
+            raise BadInput(f"{flag} names {unknown[0]}, and there is no such field.{suggestion(unknown[0], known)}")
 
 
 def is_credential(header: str) -> bool:
@@ -174,6 +248,7 @@ def shown_options(options: Options) -> dict[str, Any]:
     shown = {key: getattr(options, declared.attribute) for key, declared in declarations(Options).items()}
     return shown | {
         "headers": {name: HIDDEN if is_credential(name) else value for name, value in options.headers.items()},
-        **{key: shown[key] and without_password(shown[key]) for key in ("proxy", "url_template")},
+        **{key: shown[key] and without_password(shown[key]) for key in ("proxy", "url_template", "login")},
+        "login_fields": dict.fromkeys(options.login_fields, HIDDEN),
         **{key: shown[key] and shown[key].name for key in FILE_OPTIONS},
     }

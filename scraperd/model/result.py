@@ -8,10 +8,11 @@ from typing import Any, Literal, NamedTuple
 
 import msgspec
 
+from scraperd.model.login import Rebuffs
 from scraperd.model.text import without_password
 from scraperd.model.units import show_time
 
-Role = Literal["page", "outside", "sitemap"]  # an outside page is fetched, and its links are not followed
+Role = Literal["page", "outside", "sitemap", "login"]  # an outside page is fetched, and its links are not followed
 
 
 class Trail(msgspec.Struct, array_like=True, frozen=True):
@@ -28,10 +29,34 @@ class Named(msgspec.Struct, omit_defaults=True, gc=False):
     """A JSON object of the fields that are not at their defaults."""
 
 
-class MoreOfEntry(Named): ...
+class Paging(Named):
+    """How a next page came about. Signs of content tell when the pages begin to repeat."""
+
+    before: int = 0  # pages
+    posts: bool = False
+    value: Any = None  # of the paging parameter, where that is in the body
+    first: int = 0
+    previous: int = 0
+    barren: int = 0  # the last so many pages had nothing new
 
 
-class MoreOfProgress(Named): ...
+class MoreOfEntry(Named):
+    value: str | None = None  # the list's own, for a body's {}
+    paging: Paging | None = None
+
+
+class Sending(Named):
+    method: str
+    headers: dict[str, bytes]
+    body: bytes
+
+
+class MoreOfProgress(Named):
+    rebuffs: Rebuffs | None = None
+    forms_sent: int = 0  # by a login, over all its attempts
+    # Of an attempt that stands between two hops
+    sending: Sending | None = None
+    form_page: str | None = None  # once a login's form is on its way
 
 
 class MoreOfResult(Named): ...
@@ -129,7 +154,7 @@ def _final_url(row: ResultRow) -> str | None:
 
 
 def _crawls(options: Mapping[str, Any]) -> object:
-    return options.get("depth") is not None or options.get("links") or options.get("sitemap")
+    return options.get("depth") is not None or any(map(options.get, ("links", "sitemap", "next", "next_param")))
 
 
 def _nested(options: Mapping[str, Any]) -> bool:

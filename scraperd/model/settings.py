@@ -23,6 +23,7 @@ class Setting(NamedTuple):
     flag: str = ""  # where it is not the key with - for _
     repeatable: bool = False
     choices: tuple[str, ...] = ()
+    opposite: str = ""  # the flag that turns a switch off, where it is neither on nor off by default
 
 
 class Declared(NamedTuple):

@@ -31,12 +31,14 @@ STATUSES: dict[Status, dict[Event, Status]] = {
 TRANSITIONS = {status: {action: row.get(action) for action in get_args(Action)} for status, row in STATUSES.items()}
 
 # Users see only listed tasks. A building one is being filled, a trial stands for `try`, a gone one is being purged.
-Stage = Literal["building", "listed", "trial", "gone"]
-StageEvent = Literal["publish", "try", "discard"]
+# A login makes another task's login.
+Stage = Literal["building", "listed", "trial", "login", "gone"]
+StageEvent = Literal["publish", "try", "log_in", "discard"]
 
 STAGES: dict[Stage, dict[StageEvent, Stage]] = {
-    "building": {"discard": "gone", "publish": "listed", "try": "trial"},
+    "building": {"discard": "gone", "publish": "listed", "try": "trial", "log_in": "login"},
     "listed":   {"discard": "gone"},
     "trial":    {"discard": "gone"},
+    "login":    {"discard": "gone"},
     "gone":     {},
 }  # fmt: skip

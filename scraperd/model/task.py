@@ -2,6 +2,7 @@
 
 import msgspec
 
+from scraperd.model.login import Login
 from scraperd.model.options import Options, shown_options
 from scraperd.model.states import Lifecycle
 from scraperd.model.status import STAGES, STATUSES, Event, Stage, StageEvent, Status
@@ -29,6 +30,13 @@ class Task(msgspec.Struct, kw_only=True):
     skipped_links: dict[str, int] = {}
     input_columns: list[str] = []
     busiest: dict[int, tuple[str, int]] = {}  # the name and pending URLs of a few hosts, which set the time left
+    item_columns: list[str] = []  # the keys of items that are kept whole
+    landings: dict[str, int] = {}  # the pages that most redirects ended on
+    without_values: int = 0  # good results that could have none, such as sitemaps
+    has_reached: bool = False  # whether pages that redirects reached are among those seen
+    login: Login | None = None
+    logs_in_for: int | None = None  # the task whose login this one is
+    stopped_because: str | None = None  # if no user stopped it
     witnesses: list[tuple[str, str, int, bool]] = []
 
     last_n: int = 0
@@ -61,6 +69,10 @@ class Task(msgspec.Struct, kw_only=True):
         return self.total - self.done - self.failed
 
     @property
+    def awaits_login(self) -> bool:
+        return self.options.logs_in and self.login is not None and self.login.state != "good"
+
+    @property
     def label(self) -> str:
         return f"task {self.id} ({self.name})"
 
@@ -78,6 +90,10 @@ def shown_task(task: Task, position: int | None) -> dict[str, object]:
         "pending": task.pending,
         "errors": task.errors,
         "empty_fields": {name: count for name in task.options.field_names if (count := task.empty_fields.get(name))},
+        "without_values": task.without_values,
+        "landings": task.landings,
+        "item_columns": task.item_columns,
+        "stopped_because": task.stopped_because,
         "skipped_links": task.skipped_links,
         "cut_by_max_pages": "max_pages" in task.skipped_links,
         "input_columns": task.input_columns,

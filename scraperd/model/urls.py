@@ -87,6 +87,12 @@ def host_name(url: Url) -> str:
     return url.host.rstrip(".")
 
 
+def shares_origin(url: Url, home: Url) -> bool:
+    """The step from http to https on the usual ports gives nothing away, so it counts as staying."""
+    here, there = (url.scheme, url.port), (home.scheme, home.port)
+    return url.host == home.host and (here == there or (here, there) == (("https", 443), ("http", 80)))
+
+
 def host_key(name: str) -> int:
     """A stable hash of a host's name. It is stored, so it may never change."""
     return int.from_bytes(blake2b(name.encode(), digest_size=8).digest()) >> 1

@@ -4,15 +4,13 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from functools import cache
-from typing import Any
 
 from scraperd.model.limits import MAX_LINKS, MAX_SITEMAP_ENTRIES
+from scraperd.model.sites import site_of
 from scraperd.model.urls import Url, host_name, parse_url
 from scraperd.page.recipe import Recipe
 
 _OTHER_SCHEME = re.compile(r"\s*(?!https?:)[a-z][a-z0-9+.-]*:", re.IGNORECASE)
-_ADDRESS = re.compile(r"\[.*|[\d.]+")
 
 
 @dataclass(slots=True)
@@ -62,17 +60,5 @@ def _scope_test(kind: str, scope: tuple[str, ...] | None) -> Callable[[str], boo
     hosts = {host.rstrip(".") for host in scope}
     if kind == "host":
         return hosts.__contains__
-    domains = set(map(_domain, hosts))
-    return lambda host: host in hosts or _domain(host) in domains
-
-
-def _domain(host: str) -> str:
-    """The registrable domain. An address, or a name that is itself a public suffix, stands alone."""
-    return host if _ADDRESS.fullmatch(host) else _suffixes().privatesuffix(host) or host
-
-
-@cache
-def _suffixes() -> Any:
-    from publicsuffixlist import PublicSuffixList
-
-    return PublicSuffixList()
+    domains = set(map(site_of, hosts))
+    return lambda host: host in hosts or site_of(host) in domains

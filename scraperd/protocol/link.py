@@ -72,6 +72,14 @@ class Witness(Value, frozen=True):
 # From the supervisor
 
 
+class SessionNote(Value, frozen=True):
+    """What is known of a task's last login."""
+
+    number: int = 0
+    page: str | None = None  # where its form was
+    sites: tuple[str, ...] = ()
+
+
 class Assignment(Part):
     id: int
     generation: int  # changes when pending rows were taken away, so that what an engine holds is stale
@@ -80,6 +88,7 @@ class Assignment(Part):
     trial: bool  # it stands for `try`
     outage: bool  # the network seems down, so failures say nothing about hosts
     label: str = ""
+    session: SessionNote = SessionNote()
 
 
 class Takeover(Value, frozen=True):
@@ -99,6 +108,7 @@ class Plan(Message):
     network: Network
     host_down_after: float
     kept: set[int] = set()  # tasks that are as in the plan before, and are left out of `tasks`
+    memory: int = 10**9  # that the engine may use
 
 
 class Lease(Message):
@@ -136,10 +146,20 @@ class Ack(Message):
     places: list[Place]
 
 
-class KeptReply(Message):
-    serial: int
-    page: bytes | None
-    failed: bool = False
+class Found(Message):
+    """The answers to the first questions of a LookUp; none if the store could not be read."""
+
+    answers: list[bytes | None]
+
+
+class RowInput(Part):
+    cells: str | None  # as JSON
+    columns: list[str]  # of the whole list
+
+
+class StoredJar(Part):
+    ticket: int  # the task's last, when the cookies were read
+    cookies: bytes
 
 
 class Inspect(Message):
@@ -153,12 +173,28 @@ class Probe(Message):
     names: bool  # whether look-ups are in doubt too
 
 
-ToEngine = Plan | Lease | Grant | Feed | Nudge | Ack | KeptReply | Inspect | Probe
+ToEngine = Plan | Lease | Grant | Feed | Nudge | Ack | Found | Inspect | Probe
 
 
 # From an engine
 
 Doubt = Literal["network", "names"]  # the failure may be ours and not the host's
+
+
+class SessionNews(Part):
+    number: int  # of the session in which the fetch was made
+    cookies: dict[str, bytes] = {}  # those that were set, by site
+    has_ended: bool = False
+    form_page: str | None = None  # of a login
+
+
+class Tally(Part):
+    """What a task counts of a page beside its result."""
+
+    item_keys: list[str] = []
+    landing: str | None = None  # the page that its redirects ended on
+    reached: list[str] = []  # the keys of the URLs that they led through
+    has_no_values: bool = False  # by its nature
 
 
 class Record(Message):
@@ -171,6 +207,8 @@ class Record(Message):
     links: list[Joiner] = []
     skipped: dict[str, int] = {}
     page: bytes | None = None
+    session: SessionNews | None = None
+    tally: Tally | None = None
 
     @property
     def size(self) -> int:
@@ -184,6 +222,7 @@ class Defer(Message):
     after: float = 0.0
     progress: str | None = None  # None: as it was
     doubt: Doubt | None = None
+    session: SessionNews | None = None
 
 
 class Strike(Message):
@@ -252,10 +291,14 @@ SCAN_HOSTS = 128  # the most for one scan
 SCAN_ROWS = 4  # for each host that it meets
 
 
-class WantKept(Message):
-    serial: int
+class Question(Part):
+    what: Literal["kept", "input", "jar"]  # answered by a KeptPage, a RowInput or a StoredJar
     task: int
-    n: int
+    key: int | str  # a URL's number, or a site
+
+
+class LookUp(Message):
+    questions: list[Question]
 
 
 Reached = Literal["yes", "no", "no_route", "no_name"]
@@ -276,4 +319,4 @@ class Answer(Message):
     reached: Reached = "yes"
 
 
-ToSupervisor = Report | Want | WantKept | Answer
+ToSupervisor = Report | Want | LookUp | Answer

@@ -26,6 +26,10 @@ class TaskView(TypedDict):
     pending: int
     errors: dict[str, int]
     empty_fields: dict[str, int]
+    without_values: int  # good results that could have none, such as sitemaps; they count in empty_fields
+    landings: dict[str, int]  # the pages that most redirects ended on, each with at least so many URLs
+    item_columns: list[str]  # the keys of items that are kept whole
+    stopped_because: str | None  # if no user stopped it
     skipped_links: dict[str, int]  # by reason
     cut_by_max_pages: bool
     input_columns: list[str]
@@ -56,6 +60,7 @@ class Intake(TypedDict):
     merged: int
     bad: int
     slowest: SlowHost | None
+    warnings: list[str]
 
 
 class Retried(TypedDict):
@@ -122,7 +127,7 @@ class SlotsView(TypedDict):
 class EventView(TypedDict):
     id: int
     at: str
-    kind: Literal["status", "edit", "timeout", "rest", "hook", "engine"]
+    kind: Literal["status", "edit", "timeout", "rest", "hook", "engine", "login"]
     who: str  # a user's name, or "scraperd"
     text: str
     fetcher: NotRequired[str]  # with "timeout"

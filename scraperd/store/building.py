@@ -6,17 +6,15 @@ from typing import Any
 import msgspec
 
 from scraperd.model.column_names import ColumnNames
-from scraperd.model.errors import BadInput, Refused, Unavailable, suggestion
+from scraperd.model.errors import Refused, Unavailable
 from scraperd.model.joiner import Joiner, listed_joiner
 from scraperd.model.options import Options
 from scraperd.model.result import Entry
 from scraperd.model.task import Task
 from scraperd.model.units import counted
-from scraperd.store import joining, lifecycle, queue, records
+from scraperd.store import chaining, joining, lifecycle, queue, records
 from scraperd.store.base import Tx, as_json
 from scraperd.store.records import Chore
-
-CHAINABLE_KEYS = ("url", "final_url")
 
 
 def begin(tx: Tx, name: str, options: Options, *, for_queue: bool) -> Task:
@@ -51,7 +49,8 @@ def listed_part(tx: Tx, source: int, after: int, limit: int) -> tuple[int, list[
 
 
 def rejoiner(entry: Entry, columns: object) -> Joiner:
-    return listed_joiner(entry.url, as_json(columns) if columns else None, entry.public)
+    value = entry.more.value if entry.more else None
+    return listed_joiner(entry.url, as_json(columns) if columns else None, entry.public, value)
 
 
 def copy_kept_part(tx: Tx, task: Task, source: int, after: int, limit: int) -> list[int]:
@@ -66,16 +65,6 @@ def copy_kept_part(tx: Tx, task: Task, source: int, after: int, limit: int) -> l
     return numbers
 
 
-def source_of(tx: Tx, reference: str) -> tuple[Task, str]:
-    """The task and field that `--from` names."""
-    name, _, field = reference.rpartition(":")
-    source = records.find(tx, name)
-    records.check_understood(source, "take URLs from")
-    if field not in (known := [*source.options.field_names, *CHAINABLE_KEYS]):
-        raise BadInput(f"{source.label} has no field {field}.{suggestion(field, known)} It has {', '.join(known)}.")
-    return source, field
-
-
 def publish(tx: Tx, task: Task, who: str, *, stopped: bool = False, now: bool = False) -> None:
     """Puts a built task at the bottom of the queue."""
     _check_still_ours(tx, task)
@@ -86,7 +75,8 @@ def publish(tx: Tx, task: Task, who: str, *, stopped: bool = False, now: bool = 
         task.change_status("stop")
     what = counted(task.total, "URL")
     if task.options.source:
-        source, field = source_of(tx, task.options.source)
+        source, field = chaining.source_of(tx, task.options)
+        task.input_columns = chaining.input_columns(task.options)
         task.waits_for, what = source.id, f"URLs to come from the field {field} of task {source.id}"
         if source.status == "completed":
             records.save_chore(tx, Chore("chain", task.id, source=source.id), owner=None)
@@ -98,9 +88,9 @@ def publish(tx: Tx, task: Task, who: str, *, stopped: bool = False, now: bool = 
     lifecycle.fill_slots(tx)
 
 
-def start_trial(tx: Tx, task: Task, url: str) -> None:
+def start_trial(tx: Tx, task: Task, row: Joiner) -> None:
     _check_still_ours(tx, task)
-    joining.join(tx, task, [listed_joiner(url)])
+    joining.join(tx, task, [row])
     task.change_stage("try")
     lifecycle.change_status(tx, task, "start")
 

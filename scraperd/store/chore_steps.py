@@ -1,6 +1,6 @@
 """One step of each kind of chore. A step is a transaction, and saves how far the chore has come."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from itertools import islice
 from typing import Any
 
@@ -11,8 +11,7 @@ from scraperd.model.joiner import Joiner, listed_joiner
 from scraperd.model.result import Entry
 from scraperd.model.task import Task
 from scraperd.model.units import counted
-from scraperd.model.urls import fill_template, has_scheme, parse_url
-from scraperd.store import building, joining, lifecycle, records, results
+from scraperd.store import building, chaining, joining, lifecycle, records, results
 from scraperd.store.base import Tx
 from scraperd.store.records import Chore
 
@@ -101,7 +100,7 @@ def _replace(tx: Tx, task: Task, chore: Chore, limit: int) -> bool:
 def _chain(tx: Tx, task: Task, chore: Chore, limit: int) -> bool:
     assert chore.source is not None
     assert task.options.source is not None
-    field, template = task.options.source.rpartition(":")[2], task.options.url_template
+    field = task.options.source.rpartition(":")[2]
     if not (rows := results.in_order(tx, chore.source, chore.after, min(limit, chore.reach))):
         task.waits_for = None
         records.log(tx, task, "edit", f"took {counted(chore.changed, 'URL')} from task {chore.source}")
@@ -110,34 +109,17 @@ def _chain(tx: Tx, task: Task, chore: Chore, limit: int) -> bool:
     room = BATCH_BYTES  # a template or a long base makes URLs far larger than the values that they come from
     for count, row in enumerate(rows, 1):
         chore.reach = 2 * count
-        page = row.result.final_url or row.entry.url
-        found = [{"url": row.entry.url, "final_url": page}, row.result.fields or {}, *(row.result.items or ())]
-        texts = _texts([values.get(field) for values in found] if row.result.error is None else [])
-        for value in islice(texts, chore.within, chore.within + CHAINED_PER_STEP - len(joiners)):
+        named = chaining.named_by(row, field)
+        for value, beside in islice(named, chore.within, chore.within + CHAINED_PER_STEP - len(joiners)):
             chore.within += 1
-            url = fill_template(template, value) if template else value if field == "url" else _absolute(value, page)
-            joiners.append(listed_joiner(url, public=row.result.public and not template))
-            if (room := room - len(joiners[-1].entry)) <= 0:
+            joiners.append(joiner := chaining.chained_joiner(task.options, field, row, value, beside))
+            if (room := room - len(joiner.entry) - len(joiner.input or "")) <= 0:
                 break
         if room <= 0 or len(joiners) == CHAINED_PER_STEP:
             break
         chore.after, chore.within = row.n, 0
     chore.changed += len(joining.join(tx, task, joiners))
     return True
-
-
-def _texts(value: object) -> Iterator[str]:
-    if isinstance(value, list):
-        for part in value:
-            yield from _texts(part)
-    elif value is not None and (text := str(value).strip()):
-        yield text
-
-
-def _absolute(value: str, page: str) -> str:
-    """A field may hold an href as it was written."""
-    url = None if has_scheme(value) or value.startswith("www.") else parse_url(value, page)
-    return url.href if url else value
 
 
 def _retry(tx: Tx, task: Task, chore: Chore, limit: int) -> bool:

@@ -1,22 +1,27 @@
 """Adds URLs to a task that exists, and keeps count of its busiest hosts."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
-from scraperd.model.joiner import Joiner
+from scraperd.model.joiner import Joiner, reached_key
 from scraperd.model.task import BUSIEST_HOSTS, Task
 from scraperd.store.base import Tx
 
 
-def join(tx: Tx, task: Task, joiners: Sequence[Joiner], room: int | None = None) -> list[Joiner]:
+def join(
+    tx: Tx, task: Task, joiners: Sequence[Joiner], room: int | None = None, *, are_links: bool = False
+) -> list[Joiner]:
     """Adds those that the task has not seen, up to `room`, and returns them. The task must be saved afterwards."""
     distinct: dict[str, Joiner] = {}
     for joiner in joiners:
         distinct.setdefault(joiner.key, joiner)
     if not distinct:
         return []
-    seen = set(tx.items("already_seen", str, task=task.id, batch=[[key] for key in distinct]))
+    seen = _seen(tx, task, distinct)
     fresh = [joiner for key, joiner in distinct.items() if key not in seen]
+    if fresh and are_links and task.has_reached:
+        reached = _seen(tx, task, [reached_key(joiner.key) for joiner in fresh])
+        fresh = [joiner for joiner in fresh if reached_key(joiner.key) not in reached]
     if room is not None and len(fresh) > room:
         add_counts(task.skipped_links, {"max_pages": len(fresh) - room})
         del fresh[room:]
@@ -29,6 +34,18 @@ def join(tx: Tx, task: Task, joiners: Sequence[Joiner], room: int | None = None)
         task.last_n += len(fresh)
         task.total += len(fresh)
     return fresh
+
+
+def note_reached(tx: Tx, task: Task, keys: Collection[str]) -> None:
+    """Redirects have led to these URLs, so that links to them need not be fetched."""
+    if keys:
+        marks = set(map(reached_key, keys))
+        tx.run("add_seen", task=task.id, batch=sorted([mark] for mark in marks - _seen(tx, task, marks)))
+        task.has_reached = True
+
+
+def _seen(tx: Tx, task: Task, keys: Iterable[str]) -> set[str]:
+    return set(tx.items("already_seen", str, task=task.id, batch=[[key] for key in keys]))
 
 
 def make_pending(

@@ -7,7 +7,7 @@ from scraperd import __version__
 from scraperd.model.status import HOLDS_SLOT, Event
 from scraperd.model.task import Task, shown_task
 from scraperd.protocol.link import LONG_REST
-from scraperd.store import records
+from scraperd.store import login_tasks, records
 from scraperd.store.base import Tx, as_json
 from scraperd.store.records import DAEMON, Chore
 
@@ -22,6 +22,9 @@ def change_status(tx: Tx, task: Task, event: Event, who: str = DAEMON, why: str 
         task.extra_slot = False
     if task.status == "work" and task.started_at is None:
         task.started_at = int(time.time())
+    if task.status != "stopped":
+        task.stopped_because = None
+    login_tasks.follow(tx, task)
     records.log(tx, task, "status", f"{before} -> {task.status}{why}", who)
     records.save(tx, task)
     tx.news.queue = True

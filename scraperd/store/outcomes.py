@@ -8,9 +8,10 @@ import msgspec
 
 from scraperd.model.limits import MIB
 from scraperd.model.result import Progress, Result, stored
+from scraperd.model.tallies import count_landing, with_item_keys
 from scraperd.model.task import Task
-from scraperd.protocol.link import Defer, Happening, HostNote, Outcome, Record, Strike, Witness
-from scraperd.store import joining, lifecycle, records
+from scraperd.protocol.link import Defer, Happening, HostNote, Outcome, Record, Strike, Tally, Witness
+from scraperd.store import joining, lifecycle, records, session_news
 from scraperd.store.base import Tx, as_json
 
 STRIKES = 2
@@ -58,7 +59,10 @@ def commit(tx: Tx, batch: Batch) -> list[Record]:
             records.log(tx, task, happening.kind, happening.text, fetcher=happening.fetcher)
         if task_id in batch.witnesses:
             task.witnesses = [msgspec.structs.astuple(witness) for witness in batch.witnesses[task_id]]
-        if settled := _settle(tx, task, by_task[task_id]):
+        settled = _settle(tx, task, by_task[task_id])
+        if settled and task.stage == "login":
+            session_news.conclude_login(tx, task, settled[0])
+        elif settled:
             counted += settled
             lifecycle.save_or_complete(tx, task)
         else:
@@ -73,12 +77,17 @@ def _settle(tx: Tx, task: Task, outcomes: dict[int, Outcome]) -> list[Record]:
         return []
     tx.run("drop_pending", task=task.id, batch=places)
     gone = Counter(outcomes[ticket].place.host for ticket, _, _ in live)
+    ended = [
+        (n, _outcome_of(outcomes[ticket], progress), progress)
+        for ticket, n, progress in sorted(live, key=lambda row: row[0])
+    ]
+    session_news.save_cookies(tx, task, (outcome.session for _, outcome, _ in ended if outcome.session))
+    done = task.done + sum(isinstance(outcome, Record) and not outcome.error for _, outcome, _ in ended)
     finished: list[tuple[int, Record]] = []
     deferred = []
-    for ticket, n, progress in sorted(live, key=lambda row: row[0]):
-        outcome = outcomes[ticket]
-        if isinstance(outcome, Strike):
-            outcome = _after_strike(outcome, progress or Progress())
+    for n, outcome, progress in ended:
+        if isinstance(outcome, Defer) and outcome.session and outcome.session.has_ended:
+            outcome = session_news.after_rebuff(tx, task, outcome, done)
         if isinstance(outcome, Record):
             finished.append((n, outcome))
         else:
@@ -90,6 +99,10 @@ def _settle(tx: Tx, task: Task, outcomes: dict[int, Outcome]) -> list[Record]:
     if finished:
         _record(tx, task, finished)
     return [record for _, record in finished]
+
+
+def _outcome_of(outcome: Outcome, progress: Progress | None) -> Record | Defer:
+    return _after_strike(outcome, progress or Progress()) if isinstance(outcome, Strike) else outcome
 
 
 def _after_strike(strike: Strike, progress: Progress) -> Record | Defer:
@@ -115,6 +128,17 @@ def _record(tx: Tx, task: Task, finished: list[tuple[int, Record]]) -> None:
             joining.add_counts(task.skipped_links, record.skipped)
         if record.page is not None:
             tx.run("keep_page", task=task.id, n=n, page=record.page)
+        if record.tally:
+            _count(task, record.tally)
+    joining.note_reached(tx, task, {key for _, record in finished if record.tally for key in record.tally.reached})
     most = task.options.max_pages
     links = [link for _, record in finished for link in record.links]
-    joining.join(tx, task, links, room=None if most is None else max(0, most - task.total))
+    joining.join(tx, task, links, room=None if most is None else max(0, most - task.total), are_links=True)
+
+
+def _count(task: Task, tally: Tally) -> None:
+    task.without_values += tally.has_no_values
+    if tally.landing:
+        count_landing(task.landings, tally.landing)
+    if tally.item_keys:
+        task.item_columns = with_item_keys(task.item_columns, tally.item_keys)

@@ -4,7 +4,7 @@ from scraperd.model.options import DAY
 from scraperd.store import declining, queue, records
 from scraperd.store.base import Tx
 
-PURGES = ("purge_pending", "purge_pages", "purge_results", "purge_urls", "purge_seen")
+PURGES = ("purge_pending", "purge_pages", "purge_results", "purge_urls", "purge_seen", "purge_jars")
 
 
 def is_untidy(tx: Tx) -> bool:

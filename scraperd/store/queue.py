@@ -10,7 +10,7 @@ from scraperd.model.status import HOLDS_SLOT, TRANSITIONS, Action
 from scraperd.model.task import Task
 from scraperd.model.units import counted
 from scraperd.protocol.link import HostNote
-from scraperd.store import feeding, lifecycle, records
+from scraperd.store import feeding, lifecycle, login_tasks, records
 from scraperd.store.base import Tx, as_json
 from scraperd.store.records import Chore
 
@@ -116,8 +116,12 @@ def edit(tx: Tx, reference: Ref, revise: Revise, who: str) -> Task:
 def _change_options(tx: Tx, task: Task, options: Options, who: str) -> None:
     if options == task.options:
         return
-    if (options.source, options.offline) != (task.options.source, task.options.offline):
-        raise BadInput("--from and --offline cannot be changed once a task exists")
+    if (options.source, options.carry, options.offline) != (
+        task.options.source,
+        task.options.carry,
+        task.options.offline,
+    ):
+        raise BadInput("--from, --carry and --offline cannot be changed once a task exists")
     if options.name != task.options.name:
         check_name_is_free(tx, options.name, task.id)
         task.name = options.name or task.name
@@ -128,7 +132,8 @@ def _change_options(tx: Tx, task: Task, options: Options, who: str) -> None:
     records.log(tx, task, "edit", f"set {', '.join(changes) or 'a secret'}", who)
     if task.completed_at is not None and options.keep != task.options.keep:
         task.expires = None if options.keep is None else tx.now + options.keep - (time.time() - task.completed_at)
-    task.options = options
+    old, task.options = task.options, options
+    login_tasks.follow(tx, task, edited_from=old)
     records.save_options(tx, task)
     tx.news.queue = True
 
@@ -174,6 +179,7 @@ def discard(tx: Tx, task: Task) -> None:
     if task.status in HOLDS_SLOT:
         lifecycle.note_delay_owed(tx, task)
     task.change_stage("discard")
+    login_tasks.follow(tx, task)
     records.save(tx, task)
     tx.run("set_place", id=task.id, place=None)
     tx.run("end_chores_of", task=task.id)

@@ -27,7 +27,25 @@ def with_files_read(options: Mapping[str, Any], folder: Path) -> dict[str, Any]:
         if isinstance(name := read.get(key), str | Path):
             path = folder / Path(name).expanduser()
             read[key] = {"name": path.name, "text": _read_text(path, keep_bytes=True)}
+    for key in read.keys() & {"login_field", "login_fields"}:
+        if isinstance(given := read[key], Mapping):
+            read[key] = {name: _secret(value, folder) for name, value in given.items()}
+        elif isinstance(given, str | list | tuple):
+            pairs = (str(pair).partition("=") for pair in ([given] if isinstance(given, str) else given))
+            read[key] = [f"{name}{sign}{_secret(value, folder)}" for name, sign, value in pairs]
     return read
+
+
+def _secret(value: object, folder: Path) -> object:
+    """@FILE is the file's text less its last line break, and @@ stands for an @ of the value's own."""
+    if not isinstance(value, str) or not value.startswith("@"):
+        return value
+    if value.startswith("@@"):
+        return value[1:]
+    path = folder / Path(value[1:]).expanduser()
+    if not path.exists():  # the message must not show what may be a password
+        raise BadInput("a login field's value starts with @, and names no file. Write @@ for a value's own @.")
+    return _read_text(path).removesuffix("\n").removesuffix("\r")
 
 
 def _read_text(path: Path, keep_bytes: bool = False) -> str:

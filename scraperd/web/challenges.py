@@ -23,7 +23,8 @@ _ELEMENTS = {
     "Anubis": rb"""<script\b[^<>]*\sid=["']anubis_challenge["']""",
     "Imperva": rb"""<iframe\b[^<>]*\ssrc=["']/_Incapsula_Resource\?""",
 }
-_REFUSALS = (403, 429, 503)
+_WORDS = (b"-cpt-", b"anubis_challenge", b"_Incapsula_")  # far quicker to look for, on every page
+REFUSALS = (403, 429, 503)
 _IN_REFUSALS = {
     "Cloudflare": rb"window\._cf_chl_opt\s*=",
     "DataDome": rb"""\bvar dd=\{'|"url":\s*"https://geo\.captcha-delivery\.com/""",
@@ -37,6 +38,8 @@ def challenge_in(status: int, headers: Iterable[tuple[str, str]], start_of_body:
     for name, value in headers:
         if service := _HEADERS.get((name.lower(), value.strip().lower())):
             return service
-    signs = _ELEMENTS | _IN_REFUSALS if status in _REFUSALS else _ELEMENTS
+    if status not in REFUSALS and not any(word in start_of_body for word in _WORDS):
+        return None
+    signs = _ELEMENTS | _IN_REFUSALS if status in REFUSALS else _ELEMENTS
     start = start_of_body[:START_BYTES]
     return next((service for service, sign in signs.items() if re.search(sign, start)), None)

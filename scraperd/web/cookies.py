@@ -1,53 +1,49 @@
-"""The cookies of one chain of redirects (RFC 6265)."""
+"""A jar of cookies: what responses set, and what goes with a request (RFC 6265)."""
 
 import re
 import time
 from collections.abc import Sequence
-from functools import cache
-from typing import NamedTuple
 
-import msgspec
-from publicsuffixlist import PublicSuffixList
-
+from scraperd.model.jars import MAX_COOKIES, Cookie, merged, packed, unpacked
 from scraperd.model.limits import KIB
+from scraperd.model.sites import is_public_suffix
 from scraperd.model.urls import Url
 from scraperd.web.dates import parse_date
 from scraperd.web.net.addresses import known_addresses
 
 MAX_COOKIE_BYTES = 4 * KIB
-MAX_JAR_BYTES = 32 * KIB
-MAX_COOKIES = 180
 
 _CONTROL = re.compile("[\x00-\x08\x0a-\x1f\x7f]")
 
 
-class Cookie(NamedTuple):
-    name: bytes
-    domain: str
-    path: str
-    value: bytes
-    subdomains: bool = False
-    secure: bool = False
-    expires: float | None = None
-
-    def goes_to(self, url: Url, now: float) -> bool:
-        path = url.target.partition("?")[0]
-        return (
-            (url.host == self.domain or (self.subdomains and self.domain in domains_of(url.host)))
-            and (path == self.path or path.startswith(self.path.removesuffix("/") + "/"))
-            and (url.scheme == "https" or not self.secure)
-            and (self.expires is None or self.expires > now)
-        )
-
-
 class Jar:
     def __init__(self, saved: bytes = b"") -> None:
-        self._cookies = msgspec.msgpack.decode(saved, type=list[Cookie]) if saved else []
+        self._cookies = unpacked(saved)
         self._unread: tuple[Url, Sequence[str]] | None = None
+        self._news: list[Cookie] = []
+
+    @property
+    def cookies(self) -> list[Cookie]:
+        self._read()
+        return self._cookies
+
+    @property
+    def size(self) -> int:
+        """Roughly, in bytes."""
+        return sum(300 + len(cookie.value) for cookie in self._cookies)
 
     def save(self) -> bytes:
+        return packed(self.cookies)
+
+    def merge(self, saved: bytes) -> None:
+        if saved:
+            self._cookies = merged(unpacked(saved), self.cookies)
+
+    def take_news(self) -> bytes:
+        """The cookies that have been set since this was last asked."""
         self._read()
-        return msgspec.msgpack.encode(self._cookies) if self._cookies else b""
+        news, self._news = self._news, []
+        return packed(news)
 
     def receive(self, url: Url, lines: Sequence[str]) -> None:
         """Notes a response's Set-Cookie headers. Most chains end there, so they are parsed only when needed."""
@@ -56,12 +52,11 @@ class Jar:
 
     def header(self, url: Url, from_file: Sequence[Cookie], given: bytes) -> bytes:
         """The Cookie header. What a site has set replaces what the file or the `given` header has under that name."""
-        self._read()
-        if not (self._cookies or from_file):
+        if not (self.cookies or from_file):
             return given
         now = time.time()
         newest = {cookie[:3]: cookie for cookie in (*from_file, *self._cookies)}.values()
-        cookies = sorted((c for c in newest if c.goes_to(url, now)), key=lambda cookie: -len(cookie.path))
+        cookies = sorted((c for c in newest if _goes_to(c, url, now)), key=lambda cookie: -len(cookie.path))
         names = {cookie.name for cookie in cookies}
         pairs = [pair for part in given.split(b";") if (pair := part.strip()) and pair.split(b"=")[0] not in names]
         return b"; ".join(pairs + [c.name + b"=" + c.value if c.name else c.value for c in cookies])
@@ -70,16 +65,21 @@ class Jar:
         if self._unread is None:
             return
         (url, lines), self._unread = self._unread, None
+        # Later than any that it replaces, even if that was set by a clock that is ahead.
+        now = max(time.time(), self._cookies[-1].set_at + 1e-3 if self._cookies else 0.0)
         # Expired ones stay, since they may be there to delete one of the file's.
-        parsed = filter(None, (_parse(line, url) for line in lines[-MAX_COOKIES:]))
-        self._cookies = list({cookie[:3]: cookie for cookie in (*self._cookies, *parsed)}.values())[-MAX_COOKIES:]
-        excess = sum(map(_size, self._cookies)) - MAX_JAR_BYTES
-        while excess > 0:
-            excess -= _size(self._cookies.pop(0))
+        parsed = [cookie for line in lines[-MAX_COOKIES:] if (cookie := _parse(line, url, now))]
+        self._cookies, self._news = merged(self._cookies, parsed), merged(self._news, parsed)
 
 
-def _size(cookie: Cookie) -> int:
-    return len(cookie.name) + len(cookie.domain) + len(cookie.path) + len(cookie.value)
+def _goes_to(cookie: Cookie, url: Url, now: float) -> bool:
+    path = url.target.partition("?")[0]
+    return (
+        (url.host == cookie.domain or (cookie.subdomains and cookie.domain in domains_of(url.host)))
+        and (path == cookie.path or path.startswith(cookie.path.removesuffix("/") + "/"))
+        and (url.scheme == "https" or not cookie.secure)
+        and (cookie.expires is None or cookie.expires > now)
+    )
 
 
 def domains_of(host: str) -> list[str]:
@@ -90,12 +90,7 @@ def domains_of(host: str) -> list[str]:
     return [".".join(labels[start:]) for start in range(len(labels))]
 
 
-@cache
-def _suffixes() -> PublicSuffixList:
-    return PublicSuffixList()
-
-
-def _parse(line: str, url: Url) -> Cookie | None:
+def _parse(line: str, url: Url, now: float) -> Cookie | None:
     pair, *rest = line.split(";")
     name, value = (part.strip(" \t") for part in (pair.split("=", 1) if "=" in pair else ("", pair)))
     if not 0 < len(name) + len(value) <= MAX_COOKIE_BYTES or _CONTROL.search(line):
@@ -105,7 +100,7 @@ def _parse(line: str, url: Url) -> Cookie | None:
     if secure and url.scheme != "https":
         return None
     domain = attributes.get("domain", "").lower().removeprefix(".")
-    if domain and domain != url.host and (domain not in domains_of(url.host) or _suffixes().is_public(domain)):
+    if domain and domain != url.host and (domain not in domains_of(url.host) or is_public_suffix(domain)):
         return None
     path = attributes.get("path", "")
     if not path.startswith("/"):
@@ -115,5 +110,5 @@ def _parse(line: str, url: Url) -> Cookie | None:
     else:
         expires = parse_date(attributes.get("expires", ""))
     return Cookie(
-        name.encode("latin-1"), domain or url.host, path, value.encode("latin-1"), bool(domain), secure, expires
+        name.encode("latin-1"), domain or url.host, path, value.encode("latin-1"), bool(domain), secure, expires, now
     )

@@ -3,9 +3,10 @@
 from collections.abc import Iterable
 
 from scraperd.model.cookie_files import FileCookie
+from scraperd.model.jars import Cookie
 from scraperd.model.text import original_bytes
 from scraperd.model.urls import Url
-from scraperd.web.cookies import Cookie, domains_of
+from scraperd.web.cookies import domains_of
 
 
 class FileCookies:

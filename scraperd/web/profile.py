@@ -7,7 +7,7 @@ from gevent.ssl import SSLContext
 
 from scraperd.model.cookie_files import cookies_in
 from scraperd.model.options import Options, is_credential
-from scraperd.model.urls import Url
+from scraperd.model.urls import Url, shares_origin
 from scraperd.web.cookies import Jar
 from scraperd.web.decoding import ACCEPT_ENCODING
 from scraperd.web.file_cookies import FileCookies
@@ -40,16 +40,10 @@ class Profile:
     def dress(self, request: Request, home: Url, jar: Jar) -> Request:
         """Adds the task's headers and the jar's cookies. Only the listed URL's origin, `home`, gets credentials."""
         url = request.url
-        at_home = url is home or _shares_origin(url, home)
+        at_home = url is home or shares_origin(url, home)
         headers = {"Host": url.authority.encode(), **(self._at_home if at_home else self._elsewhere), **request.headers}
         if userinfo := url.userinfo or (at_home and home.userinfo):
             headers.setdefault("Authorization", basic(userinfo))
         if cookies := jar.header(url, self._cookies.of(home) if self._cookies else (), headers.get("Cookie", b"")):
             headers["Cookie"] = cookies
         return Request(url, request.method, headers, request.body)
-
-
-def _shares_origin(url: Url, home: Url) -> bool:
-    """The step from http to https on the usual ports gives nothing away, so it counts as staying."""
-    here, there = (url.scheme, url.port), (home.scheme, home.port)
-    return url.host == home.host and (here == there or (here, there) == (("https", 443), ("http", 80)))

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import webencodings
 from requests import PreparedRequest
 from requests.structures import CaseInsensitiveDict
+from urllib3 import encode_multipart_formdata
 
 from scraperd.model.urls import Url
 
@@ -34,11 +35,20 @@ def prepared(request: Request) -> PreparedRequest:
 
 def form_post(request: Request, pairs: Iterable[tuple[str, str]], charset: str = "utf-8") -> Request:
     """A POST of a form from a page in that charset. As in a browser, a character that it lacks goes as `&#N;`."""
+    return _post(request, "application/x-www-form-urlencoded", _body(data=_encoded(pairs, charset)) or b"")
+
+
+def multipart_post(request: Request, pairs: Iterable[tuple[str, str]], charset: str = "utf-8") -> Request:
+    fields = [(name.decode(errors="replace"), value) for name, value in _encoded(pairs, charset)]
+    body, content_type = encode_multipart_formdata(fields)
+    return _post(request, content_type, body)
+
+
+def _encoded(pairs: Iterable[tuple[str, str]], charset: str) -> list[tuple[bytes, ...]]:
     encoding = webencodings.lookup(charset)
     if encoding is None or encoding.name in _NOT_FOR_FORMS:
         encoding = webencodings.UTF8
-    fields = [tuple(webencodings.encode(text, encoding, "xmlcharrefreplace") for text in pair) for pair in pairs]
-    return _post(request, "application/x-www-form-urlencoded", _body(data=fields) or b"")
+    return [tuple(webencodings.encode(text, encoding, "xmlcharrefreplace") for text in pair) for pair in pairs]
 
 
 def json_post(request: Request, value: object) -> Request:

@@ -81,6 +81,14 @@ class Response:
     def close(self) -> None:
         self._body.close()
 
+    @property
+    def is_success(self) -> bool:
+        return 200 <= self.status < 300
+
+    def with_body(self, whole: bytes) -> "Response":
+        """The same again, for one whose body has been read."""
+        return Response(self.status, self.reason, self.headers, WholeBody(whole), self.peer, self._values)
+
     def values(self, name: str) -> Sequence[str]:
         """All that came under a lower-case name."""
         return self._values.get(name, ())

@@ -54,6 +54,7 @@ class Request:
     target: str
     headers: dict
     connection: socket.socket
+    body: bytes = b""
     start: float = field(default_factory=time.monotonic)
     end: float | None = None
 
@@ -117,7 +118,8 @@ class Site:
                 method, target, _ = lines.readline().decode("latin-1").split(" ")
                 head = iter(lambda: lines.readline().decode("latin-1").strip(), "")
                 headers = {name.lower(): value.strip() for name, _, value in (line.partition(":") for line in head)}
-                if not (answer := self._answer(Request(host, method, target, headers, sock))):
+                body = lines.read(int(headers.get("content-length", 0)))
+                if not (answer := self._answer(Request(host, method, target, headers, sock, body))):
                     return
                 sock.sendall(answer)
 

@@ -2,20 +2,22 @@
 
 import zlib
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from functools import partial
 
 from scraperd.engine.fetch.attempt import Attempt, Hop, Verdict
 from scraperd.engine.fetch.findings import wants_links
 from scraperd.engine.parser import Parsing
 from scraperd.model.errors import FetchError
-from scraperd.model.limits import MAX_BODY_BYTES, MAX_SITEMAP_BYTES
 from scraperd.model.result import KeptPage
-from scraperd.model.urls import parse_url
+from scraperd.model.urls import parse_url, shares_origin
 from scraperd.page.reader import Page, Reader, open_reader
 from scraperd.page.sitemap import open_sitemap
+from scraperd.web.challenges import REFUSALS, START_BYTES, challenge_in
+from scraperd.web.http1.body import DRAIN_SECONDS
 from scraperd.web.net.deadlines import deadline
 from scraperd.web.request import Request
-from scraperd.web.response import Response, WholeBody
+from scraperd.web.response import Response
 
 RETRIED_STATUSES = frozenset({408, 429, 500, 502, 503, 504, 522, 524})
 PATIENCE_SECONDS = 1.0  # for a piece that the page could do without
@@ -25,7 +27,11 @@ def follow_redirect(attempt: Attempt, hop: Hop) -> Verdict:
     if (target := hop.response.location(hop.request.url)) is None:
         return None
     attempt.visit.let_go(hop.response)
-    return Request(target)
+    if hop.request.body is None or hop.response.status not in (307, 308):
+        return Request(target)
+    if not shares_origin(target, hop.request.url):
+        raise FetchError("redirect", f"the POST is redirected to {target.origin}, and a body stays within its origin")
+    return hop.request._replace(url=target)
 
 
 def keep_page(attempt: Attempt, hop: Hop) -> None:
@@ -33,25 +39,36 @@ def keep_page(attempt: Attempt, hop: Hop) -> None:
     url, sent = hop.request.url, hop.response
     try:
         with sent:
-            body = b"".join(sent.body(_most_bytes(attempt)))
+            body = b"".join(attempt.body(sent))
     except FetchError:
-        if 200 <= sent.status < 300:
+        if sent.is_success:
             raise
         return  # its status says more
     packed = attempt.parse(partial(zlib.compress, body, 1))
-    attempt.kept = KeptPage(
-        attempt.result, url.origin + url.target, sent.peer.address, sent.reason, sent.headers, packed
-    )
-    hop.response = Response(sent.status, sent.reason, sent.headers, WholeBody(body), sent.peer)
+    headers = [header for header in sent.headers if not (attempt.site and header[0].lower() == "set-cookie")]
+    attempt.kept = KeptPage(attempt.result, url.origin + url.target, sent.peer.address, sent.reason, headers, packed)
+    hop.response = sent.with_body(body)
 
 
 def refuse_failure(attempt: Attempt, hop: Hop) -> None:
     response = hop.response
-    if 200 <= response.status < 300:
+    if response.is_success:
         return
+    start = _start_of(attempt, response) if response.status in REFUSALS else b""
+    challenge = challenge_in(response.status, response.headers, start)
     attempt.visit.let_go(response)
     detail = f"the server answered {response.status} {response.reason[:100]}".strip()
+    detail += f", with a challenge by {challenge}, which scraperd does not solve" if challenge else ""
     raise FetchError("http", detail, passing=response.status in RETRIED_STATUSES)
+
+
+def _start_of(attempt: Attempt, response: Response) -> bytes:
+    """As much as comes at once. The status has settled the outcome, so the budget stands still."""
+    pieces = []
+    with suppress(FetchError), attempt.budget, deadline(DRAIN_SECONDS, lambda: FetchError("timeout", "")):
+        for piece in response.body(START_BYTES):
+            pieces.append(piece)
+    return b"".join(pieces)
 
 
 def read_page(attempt: Attempt, hop: Hop) -> None:
@@ -63,8 +80,9 @@ def read_page(attempt: Attempt, hop: Hop) -> None:
         reader = open_sitemap(base)
     else:
         links = not attempt.options.offline and wants_links(attempt.entry, recipe, url)
-        reader = open_reader(recipe, base, response.headers, links=links)
-    hop.page = _read(reader, response.body(_most_bytes(attempt), gunzip=attempt.role == "sitemap"), attempt.parse)
+        reader = open_reader(recipe, base, response.headers, links=links, explain=attempt.trace.is_on)
+    pieces = attempt.body(response, gunzip=attempt.role == "sitemap")
+    hop.page = _read(reader, _unless_a_challenge(response, pieces), attempt.parse)
     attempt.visit.let_go(response)
 
 
@@ -73,9 +91,13 @@ def follow_refresh(attempt: Attempt, hop: Hop) -> Verdict:
     return Request(target) if target else None
 
 
-def _most_bytes(attempt: Attempt) -> int:
-    limit = MAX_BODY_BYTES if attempt.options.offline else attempt.options.max_size
-    return max(limit, MAX_SITEMAP_BYTES) if attempt.role == "sitemap" else limit
+def _unless_a_challenge(response: Response, pieces: Iterator[bytes]) -> Iterator[bytes]:
+    """Some come with a 2xx, and their title would pass for the page's."""
+    first = next(pieces, b"")
+    if challenge := challenge_in(response.status, response.headers, first):
+        raise FetchError("unwanted", f"the page is a challenge by {challenge}, which scraperd does not solve")
+    yield first
+    yield from pieces
 
 
 def _read(reader: Reader, pieces: Iterable[bytes], parse: Parsing) -> Page:

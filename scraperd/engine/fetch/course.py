@@ -3,22 +3,18 @@
 import traceback
 from functools import lru_cache
 from time import monotonic
-from weakref import WeakKeyDictionary
 
 from scraperd.engine.budget import Budget
 from scraperd.engine.fetch import endings
-from scraperd.engine.fetch.attempt import Attempt, Hop, Stage
-from scraperd.engine.fetch.manners import Manners
-from scraperd.engine.fetch.sources import Sources
-from scraperd.engine.fetch.stages import stages_for
+from scraperd.engine.fetch.attempt import Attempt, Hop, SessionEnded
+from scraperd.engine.fetch.stages import Stages
 from scraperd.engine.parser import Parser, Parsing
 from scraperd.engine.recent import Recent
-from scraperd.engine.schedule.brief import Brief
+from scraperd.engine.room import Room
 from scraperd.engine.schedule.lane import Lane
 from scraperd.engine.visit import Gate, Visit
 from scraperd.model.errors import FetchError, NotTried
-from scraperd.model.limits import MAX_REDIRECTS, MAX_URL_CHARS
-from scraperd.model.text import without_password
+from scraperd.model.limits import MAX_URL_CHARS
 from scraperd.model.urls import Url, has_scheme, host_name, parse_listed, parse_url
 from scraperd.protocol.link import Defer, Job, Place, Record
 from scraperd.web.client import Web
@@ -30,36 +26,38 @@ _parse_home = lru_cache(maxsize=256)(parse_url)
 
 
 class Course:
-    def __init__(self, web: Web, gate: Gate, parser: Parser, sources: Sources) -> None:
-        self._web, self._gate, self._parser, self._sources = web, gate, parser, sources
-        self._manners = Manners()
-        self._stages: WeakKeyDictionary[Brief, list[Stage]] = WeakKeyDictionary()
+    def __init__(self, web: Web, gate: Gate, parser: Parser, room: Room, stages: Stages) -> None:
+        self._web, self._gate, self._parser, self._room, self._stages = web, gate, parser, room, stages
         self._no_https: Recent[bool] = Recent(MAX_PLAIN_ORIGINS)  # where a task has needed http for a bare name
 
     def begin(self, lane: Lane, job: Job) -> Attempt:
         place, progress = Place(lane.work.id, job.host, job.ticket), job.progress
         budget = Budget(lane.work.brief.options.timeout - (progress.spent if progress else 0.0), monotonic())
         visit = Visit(self._web, self._gate, lane, budget, is_retry=bool(progress and progress.attempts))
-        return Attempt(lane, job, place, budget, visit, Parsing(self._parser, place, budget))
+        return Attempt(lane, job, place, budget, visit, Parsing(self._parser, place, budget), self._room)
 
     def run(self, attempt: Attempt) -> Record | Defer:
         try:
             return self._follow(attempt)
         except NotTried as excuse:
             return endings.defer(attempt, excuse.after)
+        except SessionEnded:
+            return endings.await_login(attempt)
         except FetchError as error:
             return endings.fail(attempt, error)
         except Exception as error:  # it must cost no more than this URL, and it is not the site's
             traceback.print_exc()
             detail = f"a fault in scraperd itself ({error!r:.200}); the daemon's log has more"
             return endings.fail(attempt, FetchError("internal", detail))
+        finally:
+            self._room.release(attempt)
 
     def _follow(self, attempt: Attempt) -> Record | Defer:
         request = _first_request(attempt)
         is_bare = request.url is attempt.listed and request.url.scheme == "https" and not has_scheme(attempt.entry.url)
         following = self._hop_or_fall_back(attempt, request) if is_bare else self._hop(attempt, request)
         while following:
-            _go_on(attempt, following.url)
+            attempt.go_on(following)
             if host_name(following.url) != host_name(request.url):
                 return endings.defer(attempt)  # no fetcher waits for a permit while it holds another
             following = self._hop(attempt, following)
@@ -67,12 +65,9 @@ class Course:
 
     def _hop(self, attempt: Attempt, request: Request) -> Request | None:
         """Returns the request that this one leads to, if any."""
-        if (stages := self._stages.get(attempt.brief)) is None:
-            options = attempt.options
-            stages = self._stages[attempt.brief] = stages_for(options, self._sources.of(options), self._manners)
         attempt.url, hop = request.url, Hop(request)
         try:
-            for stage in stages:
+            for stage in self._stages.of(attempt.brief, attempt.role):
                 if verdict := stage(attempt, hop):
                     return None if verdict == "done" else verdict
             return None
@@ -121,18 +116,8 @@ def _first_request(attempt: Attempt) -> Request:
     if attempt.host.is_given_up(attempt.brief.claim):
         attempt.result.attempts -= 1
         raise FetchError("host_down", f"{attempt.host.name} failed for so long that this URL was not tried")
-    return Request(url)
-
-
-def _go_on(attempt: Attempt, target: Url) -> None:
-    result, chain = attempt.result, attempt.progress.chain
-    assert attempt.url is not None
-    assert result.status is not None
-    chain.append((without_password(attempt.url.href), result.status))
-    result.status = result.content_type = attempt.kept = None
-    if len(chain) > MAX_REDIRECTS:
-        raise FetchError("redirect", f"the URL redirects more than {MAX_REDIRECTS} times")
-    attempt.url = target
+    sending = progress.more and progress.more.sending
+    return Request(url, sending.method, sending.headers, sending.body) if sending else Request(url)
 
 
 def _as_http(bare: str) -> Url | None:

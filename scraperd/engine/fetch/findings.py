@@ -1,7 +1,9 @@
 """Which URLs a page or a sitemap adds to its task."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+
+from msgspec.structs import astuple
 
 from scraperd.model.joiner import Joiner, joiner
 from scraperd.model.limits import MAX_LINKS_BYTES
@@ -37,22 +39,34 @@ def wants_links(entry: Entry, recipe: Recipe, final: Url) -> bool:
     return not (where.outside or "scope" in where.skipped)
 
 
-def find(page: Page, entry: Entry, recipe: Recipe, home: Url, final: Url, public: bool) -> Findings:
-    from_sitemap = role_of(entry, recipe.options) == "sitemap"
+def trail_from(entry: Entry, home: Url, final: Url, steps: int) -> Trail:
+    """Of a page that is so many steps deeper than this entry's."""
     scope = entry.trail.scope if entry.trail else tuple({host_name(home): 0, host_name(final): 0})
+    depth = steps + (entry.trail.depth if entry.trail else 0)
+    return Trail(depth, without_password(entry.url), "page", home.href.removesuffix(home.target), scope)
+
+
+def find(
+    page: Page,
+    entry: Entry,
+    recipe: Recipe,
+    home: Url,
+    final: Url,
+    public: bool,
+    is_shunned: Callable[[Url], bool] | None = None,
+) -> Findings:
+    from_sitemap = role_of(entry, recipe.options) == "sitemap"
     # What a sitemap lists is as good as listed: it has depth 0, and a scope of its own.
-    depth = 0 if from_sitemap else 1 + (entry.trail.depth if entry.trail else 0)
+    depth, parent, _, origin, scope = astuple(trail_from(entry, home, final, steps=0 if from_sitemap else 1))
     links = sort_links(recipe, page.links, None if from_sitemap else scope)
     findings = Findings(skipped=links.skipped | ({"nofollow": page.nofollow} if page.nofollow else {}))
-    parent = without_password(entry.url)
-    origin = home.href.removesuffix(home.target)
     room = MAX_LINKS_BYTES
 
     def add(urls: Iterable[Url], role: Role) -> None:
         nonlocal room
         for url in urls:
-            if room <= 0:
-                findings.skipped["too_many"] = findings.skipped.get("too_many", 0) + 1
+            if reason := "too_many" if room <= 0 else "login" if is_shunned and is_shunned(url) else None:
+                findings.skipped[reason] = findings.skipped.get(reason, 0) + 1
                 continue
             trail = Trail(depth, parent, role, origin, (host_name(url),) if from_sitemap else scope)
             # A listed root stands for its site's sitemaps, and must not keep the home page out.

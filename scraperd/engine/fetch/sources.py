@@ -1,4 +1,4 @@
-"""Where responses come from. A new source is a function of the type `Source`, and a line in `Sources.of`."""
+"""Where responses come from. A new source is a function of the type `Source`, and a line in `source_for`."""
 
 import zlib
 from collections.abc import Callable
@@ -7,25 +7,21 @@ from functools import partial
 import msgspec
 
 from scraperd.engine.fetch.attempt import Attempt, Hop, Verdict
-from scraperd.model.errors import FetchError, NotTried
+from scraperd.engine.lookups import Lookups
+from scraperd.model.errors import FetchError
 from scraperd.model.options import Options
 from scraperd.model.result import KeptPage
 from scraperd.model.urls import parse_url
-from scraperd.protocol.link import KeptReply
+from scraperd.protocol.link import Question
 from scraperd.web.request import Request
 from scraperd.web.response import Peer, Response, WholeBody
 
 # None: there is no page to read, and the attempt's result stands as it is.
 Source = Callable[[Attempt, Request], Response | None]
-AskForKept = Callable[[int, int], KeptReply]
 
 
-class Sources:
-    def __init__(self, ask_for_kept: AskForKept) -> None:
-        self._kept = partial(kept, ask_for_kept)
-
-    def of(self, options: Options) -> Source:
-        return self._kept if options.offline else live
+def source_for(options: Options, lookups: Lookups) -> Source:
+    return partial(kept, lookups) if options.offline else live
 
 
 def ask(source: Source, attempt: Attempt, hop: Hop) -> Verdict:
@@ -44,24 +40,23 @@ def live(attempt: Attempt, request: Request) -> Response:
     response = attempt.visit.send(request, attempt.jar, attempt.public)
     if attempt.trace.is_on:
         facts = {"status": response.status, "address": response.peer.address, "content_type": response.content_type}
-        attempt.trace.note("hop", url=request.url, **facts, ms=round((attempt.spent - before) * 1000))
+        attempt.trace.note(
+            "hop", url=request.url, method=request.method, **facts, ms=round((attempt.spent - before) * 1000)
+        )
     return response
 
 
-def kept(ask_for_kept: AskForKept, attempt: Attempt, request: Request) -> Response | None:
+def kept(lookups: Lookups, attempt: Attempt, request: Request) -> Response | None:
     """From the store: the last response that the URL gave. One that gave no page gives the same failure again."""
     with attempt.budget:
-        reply = ask_for_kept(attempt.place.task, attempt.n)
-    if reply.failed:
-        raise NotTried("the store cannot be read", 1.0)
-    if reply.page is None:
+        stored = lookups.ask(Question("kept", attempt.place.task, attempt.n))
+    if stored is None:
         raise FetchError("not_kept", "the task that was copied has no kept page for this URL")
-    page = msgspec.msgpack.decode(reply.page, type=KeptPage)
+    page = msgspec.msgpack.decode(stored, type=KeptPage)
     attempt.result = result = page.result
     attempt.url = parse_url(page.url)
-    if attempt.role == "sitemap" and not result.error:
-        attempt.empty_fields = attempt.options.field_names
-    if attempt.role == "sitemap" or not attempt.url or page.body is None or result.error == "http":
+    if attempt.role == "sitemap" or not attempt.url or page.body is None or not 200 <= (result.status or 0) < 300:
+        attempt.has_no_values = True
         return None
     result.error = result.detail = None
     body = WholeBody(attempt.parse(partial(zlib.decompress, page.body)))

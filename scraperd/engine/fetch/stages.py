@@ -1,29 +1,62 @@
 """The stages that each hop of a fetch goes through, in order."""
 
 from functools import partial
+from weakref import WeakKeyDictionary
 
-from scraperd.engine.fetch import answers, manners, sources, taking
+from scraperd.engine.fetch import answers, logging_in, manners, paging, posting, sessions, sources, taking
 from scraperd.engine.fetch.attempt import Stage
-from scraperd.engine.fetch.manners import Manners
-from scraperd.engine.fetch.sources import Source
+from scraperd.engine.lookups import Lookups
+from scraperd.engine.schedule.brief import Brief
 from scraperd.model.options import Options
+from scraperd.model.result import Role
 
 
-def stages_for(options: Options, source: Source, robots: Manners) -> list[Stage]:
-    """A task goes through those alone that its options call for."""
-    live = not options.offline
+class Stages:
+    def __init__(self, lookups: Lookups) -> None:
+        self._lookups = lookups
+        self._manners, self._sessions = manners.Manners(), sessions.Sessions(lookups)
+        self._made: WeakKeyDictionary[Brief, dict[Role, list[Stage]]] = WeakKeyDictionary()
+
+    def of(self, brief: Brief, role: Role) -> list[Stage]:
+        """A URL goes through those alone that its task and its role call for."""
+        by_role = self._made.setdefault(brief, {})
+        if role not in by_role:
+            table = self._for_login(brief.options) if role == "login" else self._for_page(brief.options, role)
+            by_role[role] = [stage for stage, applies in table if applies]
+        return by_role[role]
+
     # fmt: off
-    stages: list[tuple[Stage, object]] = [
-        (partial(manners.find_sitemaps, robots), live and options.sitemap),
-        (partial(manners.obey_robots, robots),   live and not options.no_robots),
-        (partial(sources.ask, source),           True),
-        (answers.follow_redirect,                live),
-        (answers.keep_page,                      live and options.keep_pages),
-        (answers.refuse_failure,                 True),
-        (answers.read_page,                      True),
-        (answers.follow_refresh,                 live),
-        (taking.take_values,                     True),
-        (taking.take_links,                      live),
-    ]
+    def _for_page(self, options: Options, role: Role) -> list[tuple[Stage, object]]:
+        lookups, robots, source = self._lookups, self._manners, sources.source_for(options, self._lookups)
+        live = not options.offline
+        paged = live and options.turns_pages and role == "page"
+        return [
+            (partial(manners.find_sitemaps, robots), live and role == "sitemap"),
+            (partial(manners.obey_robots, robots),   live and not options.no_robots),
+            (self._sessions.open,                    live and options.has_session),
+            (partial(posting.make_post, lookups),    live and options.body and role == "page"),
+            (partial(sources.ask, source),           True),
+            (sessions.notice_its_end,                options.logs_in),
+            (answers.follow_redirect,                live),
+            (answers.keep_page,                      live and options.keep_pages),
+            (paging.end_at_404,                      paged and options.counts_pages),
+            (answers.refuse_failure,                 True),
+            (answers.read_page,                      True),
+            (answers.follow_refresh,                 live),
+            (taking.refuse_unwanted,                 options.fail_if),
+            (partial(paging.turn_page, lookups),     paged),
+            (taking.take_values,                     True),
+            (taking.refuse_missing,                  options.require and role == "page"),
+            (taking.take_links,                      live),
+        ]
+
+    def _for_login(self, options: Options) -> list[tuple[Stage, object]]:
+        obey_robots = partial(manners.obey_robots, self._manners)
+        return [
+            (partial(logging_in.on_the_way, obey_robots),            not options.no_robots),
+            (partial(sources.ask, sources.live),                     True),
+            (answers.follow_redirect,                                True),
+            (partial(logging_in.on_the_way, answers.refuse_failure), True),
+            (logging_in.use_form,                                    True),
+        ]
     # fmt: on
-    return [stage for stage, applies in stages if applies]

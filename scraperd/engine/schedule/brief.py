@@ -6,6 +6,7 @@ from hashlib import blake2b
 import msgspec
 
 from scraperd.engine.hosts.pace import Claim
+from scraperd.model.bodies import Body
 from scraperd.model.options import Options
 from scraperd.page.recipe import Recipe, compile_recipe
 from scraperd.web.profile import Profile
@@ -16,6 +17,7 @@ class Brief:
     options: Options
     recipe: Recipe
     profile: Profile
+    body: Body | None
     claim: Claim
     voice: int  # equal for tasks whose requests no server can tell apart, and that trust the same servers
     own: int  # the key of what this task has concluded, which no other may act on
@@ -27,7 +29,7 @@ def brief_for(options: Options, profile: Profile, serial: int, label: str) -> Br
     own = _digest(voice, serial)
     robots = () if options.no_robots or options.offline else (voice, own)
     claim = Claim(serial, label, options.per_host, options.delay, robots, _digest(proxies, options.timeout))
-    return Brief(options, compile_recipe(options), profile, claim, voice, own)
+    return Brief(options, compile_recipe(options), profile, options.body, claim, voice, own)
 
 
 def _digest(*values: object) -> int:

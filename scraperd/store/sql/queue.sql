@@ -40,11 +40,11 @@ FROM tasks WHERE stage = 'listed' AND (CASE WHEN place IS NULL THEN 1 ELSE 0 END
 -- name: slot_holders
 -- packed
 SELECT '[' || doc || ',' || (SELECT doc FROM task_options WHERE task = tasks.id) || ']' AS item
-FROM tasks WHERE stage IN ('listed', 'trial') AND status IN ('work', 'paused') ORDER BY place;
+FROM tasks WHERE stage IN ('listed', 'trial', 'login') AND status IN ('work', 'paused') ORDER BY place;
 
 -- name: working_options
 SELECT DISTINCT (SELECT doc FROM task_options WHERE task = tasks.id) FROM tasks
-WHERE stage IN ('listed', 'trial') AND status = 'work';
+WHERE stage IN ('listed', 'trial', 'login') AND status = 'work';
 
 -- name: listed_slot_holders
 -- packed

@@ -1,5 +1,7 @@
 """Tasks and results as clients see them: what the store holds, with this node's live figures."""
 
+from collections.abc import Sequence
+
 from scraperd.model.task import Task
 from scraperd.protocol.views import Intake, TaskView
 from scraperd.store import queue
@@ -25,7 +27,14 @@ class TaskViews:
     def show(self, reference: int | str) -> TaskView:
         return self.view(*self._store.read(queue.show, reference))
 
-    def intake(self, task_id: int, taken: int, merged: int, bad: int) -> Intake:
+    def intake(self, task_id: int, taken: int, merged: int, bad: int, warnings: Sequence[str] = ()) -> Intake:
         task, position = self._store.read(queue.show, task_id)
         slowest = slowest_host(task, self._file.config.hosts, notes={})
-        return Intake(task=self.view(task, position), taken=taken, merged=merged, bad=bad, slowest=slowest)
+        return Intake(
+            task=self.view(task, position),
+            taken=taken,
+            merged=merged,
+            bad=bad,
+            slowest=slowest,
+            warnings=list(warnings),
+        )

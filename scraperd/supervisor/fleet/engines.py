@@ -86,7 +86,16 @@ class Fleet:
                 shards = {} if is_retiring else dict(seat.shards)
                 grace = min(RETIREMENT_GRACE, self._grace or math.inf) if is_retiring else self._grace
                 seat.engine.send_plan(
-                    link.Plan(0, self._tasks, shards, grace, config.hosts, config.network, config.host_down_after)
+                    link.Plan(
+                        0,
+                        self._tasks,
+                        shards,
+                        grace,
+                        config.hosts,
+                        config.network,
+                        config.host_down_after,
+                        config.max_engine_memory,
+                    )
                 )
 
     def settle(self) -> None:

@@ -7,7 +7,7 @@ import gevent
 
 from scraperd.model.errors import Unavailable
 from scraperd.protocol import link
-from scraperd.store import feeding, results
+from scraperd.store import answering, feeding
 from scraperd.store.base import Store
 from scraperd.supervisor.fleet.engine_process import EngineProcess
 from scraperd.supervisor.fleet.engines import Fleet
@@ -46,8 +46,8 @@ class Dispatcher:
             self._take_report(engine, message)
         elif isinstance(message, link.Want):
             self._spawn(self._feed, engine, message)
-        elif isinstance(message, link.WantKept):
-            self._spawn(self._send_kept, engine, message)
+        elif isinstance(message, link.LookUp):
+            self._spawn(self._look_up, engine, message)
 
     def mourn(self, engine: EngineProcess, suspect: link.Place | None) -> link.Takeover:
         """Returns what the engine may have left owing, once its outcomes are on disk."""
@@ -85,10 +85,8 @@ class Dispatcher:
             self._feed_pause = 0.0
         engine.send(feed)
 
-    def _send_kept(self, engine: EngineProcess, want: link.WantKept) -> None:
+    def _look_up(self, engine: EngineProcess, message: link.LookUp) -> None:
         try:
-            found = self._store.read(results.next_page, want.task, want.n)
+            engine.send(link.Found(self._store.read(answering.answers, message.questions)))
         except Unavailable:
-            engine.send(link.KeptReply(want.serial, None, failed=True))
-        else:
-            engine.send(link.KeptReply(want.serial, found[1] if found and found[0] == want.n else None))
+            engine.send(link.Found([]))

@@ -7,6 +7,7 @@ from gevent.event import Event
 from gevent.lock import Semaphore
 
 from scraperd.model.errors import Unavailable
+from scraperd.model.login import Login
 from scraperd.protocol import link
 from scraperd.store import queue
 from scraperd.store.base import Store
@@ -18,6 +19,7 @@ from scraperd.supervisor.flow.watches import Watches
 from scraperd.supervisor.halts import RETRY_SECONDS, Halts
 
 GAP_PER_TASK = 0.001  # between refreshes, since each reads every task that holds a slot
+_LABELS = {"trial": "a `try`", "login": "a login"}
 
 
 class Planner:
@@ -68,11 +70,15 @@ class Planner:
         assignments = []
         for task in self.snapshot.tasks:
             network = self._watches.state(task.id)
-            may_work = not (self._halts.reason or task.clearing) and network != "down"
-            is_open, is_trial = task.status == "work" and may_work, task.stage == "trial"
-            label = "a `try`" if is_trial else task.label
+            may_work = not (self._halts.reason or task.clearing or task.awaits_login) and network != "down"
+            is_open, is_trial = task.status == "work" and may_work, task.stage in ("trial", "login")
+            login = task.login or Login()
+            session = link.SessionNote(login.number, login.page, tuple(login.sites))
+            label = _LABELS.get(task.stage) or task.label
             assignments.append(
-                link.Assignment(task.id, task.generation, task.options, is_open, is_trial, network in OUTAGE, label)
+                link.Assignment(
+                    task.id, task.generation, task.options, is_open, is_trial, network in OUTAGE, label, session
+                )
             )
         before, self.assigned = self.assigned, {task.id: task for task in assignments}
         self._fleet.assign(assignments)

@@ -8,12 +8,12 @@ from scraperd.model.task import Task
 from scraperd.model.text import printable
 from scraperd.protocol import messages
 from scraperd.protocol.views import Intake
-from scraperd.store import building, queue, records
+from scraperd.store import building, chaining, queue, records
 from scraperd.store.base import Store
 from scraperd.supervisor.configuration import ConfigFile, new_options, reviser
 from scraperd.supervisor.control.caller import Caller
 from scraperd.supervisor.control.loader import Loader
-from scraperd.supervisor.control.receiving import receive_list
+from scraperd.supervisor.control.receiving import Received, receive_list
 from scraperd.supervisor.control.task_views import TaskViews
 from scraperd.supervisor.flow.planner import Planner
 from scraperd.supervisor.upkeep.chores import Chores
@@ -36,21 +36,25 @@ class SubmittingOps:
         options = new_options(self._file.config, request.options)
         if options.offline:
             raise BadInput("--offline works only with `copy`, on a task that had --keep-pages")
+        if options.carry and not options.source:
+            raise BadInput("--carry needs --from, with the task and the field that name the URLs")
         if request.stopped and request.now:
             raise BadInput("--stopped and --now cannot go together")
         self._store.read(queue.check_name_is_free, options.name)  # before a long upload, and again when it counts
         name = printable(request.default_name or "")[:MAX_NAME_CHARS].strip() or "list"
         with self._loader.scratch() as scratch:
             if options.source:
-                source, field = self._store.read(building.source_of, options.source)
+                source, field = self._store.read(chaining.source_of, options)
                 options = msgspec.structs.replace(options, source=f"{source.id}:{field}")
-                name, columns = f"{source.name} {field}"[:MAX_NAME_CHARS], []
+                name, received = f"{source.name} {field}"[:MAX_NAME_CHARS], Received([], [])
             else:
-                columns = receive_list(caller, scratch, options)
+                received = receive_list(caller, scratch, options)
             name = options.name or (f"list {name}" if name.isdigit() else name)
-            with self._loader.built(caller, scratch, name, options, columns, for_queue=True) as task:
+            with self._loader.built(caller, scratch, name, options, received.columns, for_queue=True) as task:
                 self._store.write(building.publish, task, caller.who, stopped=request.stopped, now=request.now)
-        return self._views.intake(task.id, scratch.distinct, scratch.lines - scratch.distinct, scratch.bad)
+        return self._views.intake(
+            task.id, scratch.distinct, scratch.lines - scratch.distinct, scratch.bad, received.warnings
+        )
 
     def append(self, caller: Caller, request: messages.Append) -> Intake:
         task = self._store.read(queue.unfinished, request.task, "append to")
@@ -88,8 +92,8 @@ class SubmittingOps:
         if options.offline:
             raise Refused(f"{task.label} is offline, so it cannot take new URLs")
         with self._loader.scratch() as scratch:
-            columns = receive_list(caller, scratch, options)
-            with self._loader.built(caller, scratch, "", Options(), columns, for_queue=False) as staged:
+            received = receive_list(caller, scratch, options)
+            with self._loader.built(caller, scratch, "", Options(), received.columns, for_queue=False) as staged:
                 chore = self._store.write(building.hand_over, staged, task.id, caller.who, revise)
                 chore = self._chores.finish(chore) or chore
-        return self._views.intake(task.id, chore.changed, scratch.lines - chore.changed, chore.bad)
+        return self._views.intake(task.id, chore.changed, scratch.lines - chore.changed, chore.bad, received.warnings)

@@ -1,0 +1,17 @@
+from scraperd.model.login import FREE_LOGINS, LOGIN_GAP, Login, Rebuffs
+
+
+def test_past_a_burst_logins_are_spaced():
+    login, now, gaps = Login(), 1000.0, []
+    for _ in range(FREE_LOGINS + 3):
+        gaps.append(login.take_turn(now) - now)
+        now += gaps[-1]
+    assert gaps == [0] * FREE_LOGINS + [LOGIN_GAP] * 3
+
+
+def test_a_url_is_not_blamed_for_sessions_that_ran_out_by_use_or_by_age():
+    url = Rebuffs()
+    for number in range(1, 10):
+        done, now = (6, 0) if number % 2 else (5, 3600)
+        assert Login(number=number, done_before=5).remedy(url, done, now) == "log_in"
+    assert not url.when_fresh

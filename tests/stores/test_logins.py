@@ -1,0 +1,101 @@
+import json
+
+import pytest
+
+from tests.support.daemon import eventually, titles
+from tests.support.members import FORM, PASSWORD, Members
+from tests.support.site import moved, reply, titled
+
+
+def paths(count, folder="m"):
+    return [f"/{folder}/{n}" for n in range(count)]
+
+
+def stopped(daemon, task):
+    eventually(lambda: daemon.status_of(task) == "stopped")
+    return daemon.client.show(task)
+
+
+@pytest.mark.parametrize("rebuff", [None, reply("", 401)], ids=["redirect", "401"])
+def test_a_login_is_made_again_once_for_all_fetchers_when_its_session_ends(shared_daemon, site, rebuff):
+    members, wanted = Members(site, lasts=12, rebuff=rebuff), paths(30) + paths(5, "public")
+    task = shared_daemon.add(map(site.url, wanted), per_host=8, keep_pages=True, **members.options)
+    results = shared_daemon.finish(task)
+    assert titles(results) == wanted and {result["attempts"] for result in results} == {1} and members.tries == 3
+    client = shared_daemon.client
+    shown = repr([client.show(task), client.log(task), results, list(client.pages(task))]) + shared_daemon.log()
+    assert PASSWORD not in shown and "sess0" not in shown
+
+
+def test_pages_that_are_closed_to_the_user_fail_alone_after_few_logins(shared_daemon, site):
+    members = Members(site)
+    results = shared_daemon.fetch(map(site.url, paths(3) + paths(25, "closed")), per_host=25, **members.options)
+    assert titles(results) == paths(3) + ["!login"] * 25 and members.tries <= 6
+
+
+def test_a_refused_login_stops_the_task_until_it_is_mended(shared_daemon, site):
+    members = Members(site)
+    members.password = "another"
+    task = shared_daemon.add(map(site.url, paths(5)), **members.options)
+    assert "refused the values" in shared_daemon.ctl("wait", task, code=5).stderr
+    assert (members.tries, stopped(shared_daemon, task)["pending"]) == (1, 5)
+    shared_daemon.client.edit(task, {"login_fields": {"pass": "another"}})
+    assert shared_daemon.client.resume(task)["stopped_because"] is None
+    assert titles(shared_daemon.finish(task)) == paths(5)
+
+
+def test_a_login_that_only_seems_to_work_stops_the_task_after_two_tries(shared_daemon, site):
+    members = Members(site)
+    members.sets_cookie = False
+    task = stopped(shared_daemon, shared_daemon.add(map(site.url, paths(50)), **members.options))
+    assert (members.tries, task["pending"]) == (2, 50) and "still ask for a login" in task["stopped_because"]
+
+
+@pytest.mark.parametrize("way", ["action", "redirect", "307"])
+def test_login_values_go_to_no_other_site(shared_daemon, site, way):
+    elsewhere = Members(site, host=2).options
+    page = {
+        "action": titled("In", FORM.replace("/enter", site.url("/enter", 2))),
+        "redirect": moved(elsewhere["login"]),
+    }
+    site.route("/enter", reply("", 307, {"Location": site.url("/enter", 2)}))
+    login = site.route("/login", page.get(way, titled("In", FORM)))
+    task = stopped(shared_daemon, shared_daemon.add(site.pages(1), **elsewhere | {"login": login}))
+    assert "127.0.2.2" in task["stopped_because"] and not any(request.body for request in site.requests(2))
+
+
+def test_a_crawl_behind_a_login_does_not_log_itself_out(shared_daemon, site):
+    members = Members(site, links='<a href="/m/1">1</a><a href="/account/log-out">x</a><a href="/login?next=/">x</a>')
+    task = shared_daemon.add([site.url("/m/0")], depth=3, **members.options)
+    assert titles(shared_daemon.finish(task)) == paths(2) and members.tries == 1
+    assert shared_daemon.client.show(task)["skipped_links"] == {"login": 4}
+
+
+def test_try_shows_a_logins_steps_and_the_names_that_its_form_has(shared_daemon, site, tmp_path):
+    members = Members(site)
+    (tmp_path / "password").write_text(f"{PASSWORD}\r\n")
+    flags = ["try", site.url("/m/0"), "--delay", 0, "--login", members.options["login"], "--login-field", "user=ann"]
+    good = shared_daemon.ctl(*flags, "--login-field", f"pass=@{tmp_path / 'password'}", "--json").stdout
+    hops = [(step["method"], step["status"]) for step in json.loads(good)["steps"] if step["step"] == "hop"]
+    assert hops == [("GET", 200), ("POST", 302), ("GET", 200), ("GET", 200)] and PASSWORD not in good
+    misspelt = " ".join(shared_daemon.ctl(*flags, "--login-field", "passw=x").stdout.split())
+    assert "Did you mean pass? It has token, user, pass" in misspelt and members.tries == 1
+
+
+def test_cookies_pass_between_a_sites_hosts_outlast_a_crash_and_stay_in_their_task(unstarted, site, names):
+    def page(request):
+        n = int(request.target[1:])
+        link = site.url(f"/{n + 1}").replace("127.0.2.1", f"h{n + 1}.shop.test") if n < 9 else "#"
+        headers = {"Set-Cookie": f"turn={n + 1}; Domain=shop.test"}
+        return reply(f"<title>{request.headers.get('cookie')}</title><a href={link}>x</a>", headers=headers)
+
+    site.route("*", page)
+    names.names["*.shop.test"] = ["127.0.2.1"]
+    daemon = unstarted.configure(f'[network]\nresolvers = ["{names.address}"]').start()
+    start, options = site.url("/0").replace("127.0.2.1", "h0.shop.test"), {"links": "a", "scope": "domain"}
+    task = daemon.add([start], **options)
+    eventually(lambda: daemon.client.show(task)["done"] >= 2)
+    daemon.terminate() if daemon.store else daemon.kill()  # else it would wait for its old lease
+    daemon.start()
+    assert titles(daemon.finish(task)) == ["None", *(f"turn={n}" for n in range(1, 10))]
+    assert titles(daemon.fetch([start], **options, session=False)) == ["None"] * 10
