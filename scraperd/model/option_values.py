@@ -28,6 +28,10 @@ def task_name(value: object) -> str:
     return name
 
 
+def task_reference(value: object) -> str:
+    return column(value).strip()
+
+
 def threads(value: object) -> int | str:
     return "auto" if value == "auto" else int(whole(1, MAX_THREADS)(value))
 

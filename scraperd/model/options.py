@@ -115,6 +115,14 @@ class Options(msgspec.Struct, frozen=True, kw_only=True, rename={"source": "from
         switch, "", "The listed URLs are sitemaps, or sites' roots; fetch their pages.")] = False
     keep_pages: Annotated[bool, Setting(
         switch, "", "Store the responses, for copy --offline and WARC.")] = False
+    download: Annotated[str | None, Setting(
+        text, "CSS|SPEC", "Fetch and keep these links, on any host, and go no further from them.")] = None
+    keep_links: Annotated[bool, Setting(
+        switch, "", "Store every link of every page, for --link-report.")] = False
+    since: Annotated[str | None, Setting(
+        values.task_reference, "TASK", "Compare with this completed task, or the newest of this name.")] = None
+    key: Annotated[str | None, Setting(
+        text, "NAME", "With --since: the field that tells one item from another.", "all its values")] = None
     offline: Annotated[bool, Setting(
         switch, "", "With copy: extract from the stored responses, with no request.")] = False
     source: Annotated[str | None, Setting(

@@ -15,6 +15,13 @@ class HostLimit(TypedDict):
     set_by: str  # "task 3 (name)", "the config", "Crawl-delay", or the host itself
 
 
+class Duplicates(TypedDict):
+    """Keys that several different items have, so that nothing can be said of their changes."""
+
+    count: int
+    some: list[str]
+
+
 class TaskView(TypedDict):
     id: int
     name: str
@@ -29,6 +36,9 @@ class TaskView(TypedDict):
     without_values: int  # good results that could have none, such as sitemaps; they count in empty_fields
     landings: dict[str, int]  # the pages that most redirects ended on, each with at least so many URLs
     item_columns: list[str]  # the keys of items that are kept whole
+    since: int | None  # the task that it is compared with
+    changes: dict[str, int] | None  # the rows by kind, if it has --since
+    duplicate_keys: Duplicates | None
     stopped_because: str | None  # if no user stopped it
     skipped_links: dict[str, int]  # by reason
     cut_by_max_pages: bool

@@ -2,11 +2,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from scraperd.model.jars import MAX_JAR_BYTES
 from scraperd.model.option_values import FileText
 from scraperd.model.options import Options
 from scraperd.model.urls import parse_url
 from scraperd.web.cookies import Jar
-from scraperd.model.jars import MAX_JAR_BYTES
 from scraperd.web.profile import Profile
 from scraperd.web.request import Request
 
