@@ -73,7 +73,7 @@ fields = { price = "css:.price" }
 per_host = 1
 
 [hooks]
-notify = ["mail-results", "--to", "ops"]"""
+note = ["logger", "--tag", "scraperd-completed"]"""
 
 
 def commands() -> Iterator[Block]:

@@ -256,7 +256,8 @@ def shown_options(options: Options) -> dict[str, Any]:
     shown = {key: getattr(options, declared.attribute) for key, declared in declarations(Options).items()}
     return shown | {
         "headers": {name: HIDDEN if is_credential(name) else value for name, value in options.headers.items()},
-        **{key: shown[key] and without_password(shown[key]) for key in ("proxy", "url_template", "login")},
+        **{key: shown[key] and without_password(shown[key]) for key in ("url_template", "login")},
+        "proxy": options.proxy and proxy_lists.shown_proxy(options.proxy),
         "login_fields": dict.fromkeys(options.login_fields, HIDDEN),
         **{key: shown[key] and shown[key].name for key in FILE_OPTIONS},
     }

@@ -107,8 +107,8 @@ class Plan(Message):
     ceilings: dict[str, Ceiling]
     network: Network
     host_down_after: float
-    kept: set[int] = set()  # tasks that are as in the plan before, and are left out of `tasks`
     memory: int = 10**9  # that the engine may use
+    kept: set[int] = set()  # tasks that are as in the plan before, and are left out of `tasks`
 
 
 class Lease(Message):
