@@ -13,7 +13,7 @@ from scraperd.model.cookie_files import cookies_file
 from scraperd.model.errors import BadInput, suggestion
 from scraperd.model.limits import MAX_BODY_BYTES, MAX_PER_HOST, MIB
 from scraperd.model.option_values import FileText
-from scraperd.model.proxy_lists import proxies_file, proxy_url
+from scraperd.model.proxy_lists import proxies_file, proxy_url, shown_proxy
 from scraperd.model.settings import Setting, checked, declarations, duration, one_of, size, switch, text, texts, whole
 from scraperd.model.text import HIDDEN, without_password
 
@@ -257,7 +257,7 @@ def shown_options(options: Options) -> dict[str, Any]:
     return shown | {
         "headers": {name: HIDDEN if is_credential(name) else value for name, value in options.headers.items()},
         **{key: shown[key] and without_password(shown[key]) for key in ("url_template", "login")},
-        "proxy": options.proxy and proxy_lists.shown_proxy(options.proxy),
+        "proxy": options.proxy and shown_proxy(options.proxy),
         "login_fields": dict.fromkeys(options.login_fields, HIDDEN),
         **{key: shown[key] and shown[key].name for key in FILE_OPTIONS},
     }
