@@ -5,11 +5,14 @@ from contextlib import contextmanager
 from itertools import chain
 from typing import Any, BinaryIO, cast
 
+import msgspec
+
 from scraperctl.exports.aligned import table_text
 from scraperctl.exports.columns import Batches, Columns, Rows, item_keys_in
 from scraperctl.exports.formats import delimited_text, json_array_text, json_lines_text
 from scraperctl.exports.plan import FORMATS, Export, check_export, plan_export
 from scraperctl.exports.template import parse_template, template_text
+from scraperd.model.batches import BATCH_BYTES
 from scraperd.protocol.views import PageView, TaskView
 
 __all__ = ["FORMATS", "Export", "check_export", "plan_export", "write_results", "write_warc"]
@@ -75,8 +78,10 @@ def _flat(export: Export, task: TaskView, batches: Batches) -> tuple[Sequence[st
 
 def _with_long_first(batches: Iterator[list[dict[str, Any]]]) -> Batches:
     first: list[dict[str, Any]] = []
-    while len(first) < 200 and (batch := next(batches, None)) is not None:
+    room = BATCH_BYTES
+    while len(first) < 200 and room > 0 and (batch := next(batches, None)) is not None:
         first += batch
+        room -= len(msgspec.json.encode(batch))
     yield first
     yield from batches
 

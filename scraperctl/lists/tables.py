@@ -18,9 +18,9 @@ from scraperctl.lists.cells import (
 )
 from scraperctl.lists.headers import find_header
 from scraperctl.lists.url_column import pick_column
+from scraperd.model.column_names import MAX_COLUMNS
 from scraperd.model.errors import BadInput
 
-MAX_COLUMNS = 16_384  # as in Excel
 _RULE = re.compile(r"[-=:+]{3,}")  # under the header of a table that was printed
 
 

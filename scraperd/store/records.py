@@ -14,6 +14,7 @@ from scraperd.store.stored_options import decode_options, encode_options
 
 DAEMON = "scraperd"  # who did it, when no user asked
 EVENTS_KEPT = 2000  # of those from engines; the others stay as long as their task
+MAX_EVENT_CHARS = 2000  # a log is read whole, and an event may quote a URL or an option of any size
 _UNSAVED = ("options", "objection", "unread_options", "newer_keys")
 _SAVED = [key for key in Task.__struct_fields__ if key not in _UNSAVED]
 _SAVED_KEYS = frozenset(_SAVED)
@@ -103,6 +104,8 @@ def log(tx: Tx, task: Task, kind: str, text: str, who: str = DAEMON, fetcher: st
     if task.stage != "listed":
         return
     task.last_event += 1
+    if len(text) > MAX_EVENT_CHARS:
+        text = f"{text[: MAX_EVENT_CHARS - 1]}…"
     event = {"id": task.last_event, "at": show_time(int(time.time())), "kind": kind, "who": who, "text": text}
     if fetcher:
         event["fetcher"] = fetcher

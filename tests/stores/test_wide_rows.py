@@ -1,9 +1,13 @@
 """Rows that are large, or have many columns."""
 
+from contextlib import closing
+
 import pytest
 
 from scraperd.model.batches import BATCH_BYTES, batches
 from scraperd.model.errors import BadInput
+from scraperd.store import purging
+from scraperd.store.sqlite import SqliteStore
 from tests.support.site import titled
 
 WIDE = BATCH_BYTES // 3 + 1  # three such rows fill a batch
@@ -69,3 +73,16 @@ def test_a_task_may_have_as_many_columns_as_a_sheet_and_no_more(queue, site):
     queue.client.resume(task)
     assert [result["input"] for result in queue.finish(task)] == [columns]
     assert queue.client.show(task)["input_columns"] == list(columns)
+
+
+def test_a_long_event_is_cut(queue, site):
+    task = queue.add(site.pages(1), stopped=True)
+    queue.client.edit(task, {"fields": {"x": "re:" + "a" * 3000}})
+    assert len(queue.client.log(task)[-1]["text"]) == 2000
+
+
+def test_a_purge_of_wide_rows_goes_in_small_steps_and_leaves_none(tmp_path):
+    with closing(SqliteStore(tmp_path)) as store:
+        store.write(lambda tx: tx.run("add_urls", task=1, batch=[[n, "[]", "x" * WIDE] for n in range(1, 8)]))
+        assert [store.write(purging.purge_part, 1, "purge_urls", 1000) for _ in range(3)] == [True, True, False]
+        assert store.read(lambda tx: tx.value("last_n", task=1)) == 0

@@ -140,6 +140,10 @@ DELETE FROM urls WHERE task = :task
 DELETE FROM results WHERE task = :task
     AND n <= (SELECT max(n) FROM (SELECT n FROM results WHERE task = :task ORDER BY n LIMIT :limit) AS part);
 
+-- name: page_sizes
+-- sizes
+SELECT length(page) AS size FROM pages WHERE task = :task AND n > :after ORDER BY n LIMIT :limit;
+
 -- name: purge_pages
 DELETE FROM pages WHERE task = :task
     AND n <= (SELECT max(n) FROM (SELECT n FROM pages WHERE task = :task ORDER BY n LIMIT :limit) AS part);
