@@ -49,14 +49,16 @@ SHAPES = (
 def many_slots(ground: Ground, counts: list[int]) -> None:
     for shape in SHAPES:
         report.heading(f"{URLS:,} URLs in tasks that all work at once, and {shape.words}")
-        costs = []
+        base = None
         for slots in counts:
             cost, memory, replaced = _work_at_once(ground, slots, shape)
-            costs.append(cost)
             report.figure(f"{slots:,} slots: CPU for each URL", cost * 1e6, "µs")
-            if slots != counts[0]:
-                report.figure(f"  against {counts[0]:,} slots", cost / costs[0], "times", most=2)
-            report.figure("  memory of the supervisor and two engines", memory / 10**6, "MB", most=300)
+            if base:
+                report.figure(f"  against {counts[0]:,} slots", cost / base[0], "times", most=2)
+            report.figure("  memory of the supervisor and two engines", memory / 10**6, "MB")
+            if base:
+                report.figure(f"  against {counts[0]:,} slots", memory / base[1], "times", most=1.5)
+            base = base or (cost, memory)
             report.figure("  engines replaced", replaced, "", most=0)
 
 

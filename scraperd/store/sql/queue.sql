@@ -82,8 +82,10 @@ SELECT place FROM tasks WHERE place IS NOT NULL ORDER BY place LIMIT 1 OFFSET :i
 -- name: make_room
 UPDATE tasks SET place = place + 1 WHERE place >= :place;
 
+-- With IN, a plan that was made for a short queue may look at every listed task.
 -- name: slots_used
-SELECT count(*) FROM tasks WHERE stage = 'listed' AND status IN ('work', 'paused') AND extra_slot = 0;
+SELECT (SELECT count(*) FROM tasks WHERE stage = 'listed' AND status = 'work' AND extra_slot = 0)
+    + (SELECT count(*) FROM tasks WHERE stage = 'listed' AND status = 'paused' AND extra_slot = 0);
 
 -- name: next_in_line
 SELECT id FROM tasks WHERE stage = 'listed' AND status = 'waitSlot' AND waits_for IS NULL AND extra_slot = :extra_slot
