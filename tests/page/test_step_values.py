@@ -4,6 +4,7 @@ import pytest
 from selectolax.lexbor import LexborHTMLParser
 
 from scraperd.model.errors import FetchError
+from tests.page.prose.test_pdf_text import pdf
 from tests.page.reading import read, reader
 
 PAGE = """<!doctype html><html lang=de><title>T</title>
@@ -179,6 +180,11 @@ def test_main_is_text_and_takes_further_steps():
     assert fields["text"] == fields["same"] and ".\n\nGreen" in fields["text"] and "Home" not in fields["text"]
     assert fields["count"] == 2
     assert values("a <b>\n  c", "main >> markdown", "text/plain") == ["a <b>\n  c"]
+
+
+@pytest.mark.parametrize("content_type", ["application/pdf", "application/octet-stream", None])
+def test_main_of_a_pdf_is_its_text(content_type):
+    assert values(pdf(["Green <b> tea"]), "main >> drop:b >> markdown", content_type) == ["Green <b> tea"]
 
 
 def test_of_binary_files_main_downloads_only_a_pdf():

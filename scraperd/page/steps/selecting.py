@@ -91,7 +91,17 @@ def css(expression: str) -> Step:
         origin = value if whole.names_scope and isinstance(value, Element) else element_of(value)
         return search(origin, scope, not whole.names_scope)
 
-    return Step(lambda scope: search(_origin(scope), scope, False), follow, _has_markup)
+    def first(scope: Scope) -> Any:
+        """This runs for each field of each item, where the generators of `search` would be much of the cost."""
+        if not (origin := _origin(scope)) or not (found := origin.dom.find(whole, origin.node, first=True)):
+            return None
+        for value in read(found[0], origin.dom, scope.document):
+            if value is not None:
+                return value
+        return next((value for value in search(origin, scope, False) if value is not None), None)
+
+    quick = first if len(selectors) == 1 else None
+    return Step(lambda scope: search(_origin(scope), scope, False), follow, _has_markup, quick)
 
 
 def _mixed(

@@ -28,6 +28,8 @@ class Spec(NamedTuple):
         return (value for value in self._with_nulls(scope, steps) if value is not None)
 
     def first(self, scope: Scope) -> Any:
+        if len(self.steps) == 1 and (quick := self.steps[0].first):
+            return quick(scope)
         for value in self._with_nulls(scope, None):
             if value is not None:
                 return value

@@ -35,6 +35,7 @@ class Step(NamedTuple):
     start: Callable[[Scope], Iterable[Any]] = _has_no_values  # as the first step
     follow: Callable[[Any, Scope], Iterable[Any]] = _has_no_values  # on each value of the step before
     reads_item: Callable[[Item], bool] = lambda item: False  # else `start` gives the same for all of a page's items
+    first: Callable[[Scope], Any] | None = None  # a quicker way to the first value of `start`
     takes_lists: bool = False  # else `follow` gets each member
 
 
