@@ -1,4 +1,4 @@
-"""What the sample site holds: a tea shop with a few pages, a paged catalogue, a broken link and some moved pages."""
+"""The sample site's fixed pages: a tea shop with articles, a paged catalogue, files, a broken link and some moves."""
 
 import json
 from typing import NamedTuple
@@ -13,12 +13,27 @@ PRODUCTS = {
     "T105": ("Rooibos", "3.80"),
     "T106": ("Sencha", "6.75"),
 }
+_BREWING = """<table id="times">
+<tr><th>Kind</th><th>Tea</th><th>Water</th><th>Minutes</th></tr>
+<tr><td rowspan="2">Black</td><td>Assam</td><td>100 °C</td><td>4</td></tr>
+<tr><td>Darjeeling</td><td>90 °C</td><td>3</td></tr>
+<tr><td>Green</td><td>Sencha</td><td>70 °C</td><td>1</td></tr>
+</table>
+<p><a href="/timer">Our timer</a></p>"""
+_MATCHA = """<h2>A bowl</h2>
+<ol><li>Sift 2 g.</li><li>Add water at <em>80 °C</em>.</li><li>Whisk.</li></ol>
+<p><a href="/old/brewing.html">How to brew</a></p>"""
+_ABOUT = """<p><a href="/files/prices.csv">Price list</a> <a href="/files/label.svg">Our label</a></p>
+<p><a rel="nofollow" href="/private/">Staff</a></p>"""
+_HOME = """<p><a href="/brewing">Brewing</a> <a href="/matcha">Matcha</a></p>
+<form method="post" action="/search"><input name="q"> <button>Search</button></form>"""
+_LABEL = '<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 120 30"><text y="20">The Kettle Shop</text></svg>\n'
 # Each path's title, description and body.
 ARTICLES = {
-    "/": ("The Kettle Shop", "Loose tea by post.", '<a href="/brewing">Brewing</a> <a href="/matcha">Matcha</a>'),
-    "/about": ("About us", "Two people and a kettle.", '<a rel="nofollow" href="/private/">Staff</a>'),
-    "/brewing": ("Brewing &amp; storing", "Water and time.", '<a href="/timer">Our timer</a>'),
-    "/matcha": ("Matcha (抹茶)", "Whisked and never steeped.", '<a href="/old/brewing.html">How to brew</a>'),
+    "/": ("The Kettle Shop", "Loose tea by post.", _HOME),
+    "/about": ("About us", "Two people and a kettle.", _ABOUT),
+    "/brewing": ("Brewing &amp; storing", "Water and time.", _BREWING),
+    "/matcha": ("Matcha (抹茶)", "Whisked and never steeped.", _MATCHA),
 }
 MOVED = {"/old/about.html": "/about", "/old/brewing.html": "/brewing", "/old/matcha.html": "/"}  # the last by mistake
 
@@ -28,18 +43,22 @@ class Answer(NamedTuple):
     body: str = ""
     content_type: str = "text/html"
     location: str | None = None
+    cookie: str | None = None
 
 
 def answers(origin: str) -> dict[str, Answer]:
-    """Every target that exists."""
+    """Every target whose answer is always the same."""
     entries = "".join(f"<url><loc>{origin}{path}</loc></url>" for path in ARTICLES)
     sitemap = f'<urlset xmlns="http://www.sitemaps.org/schemas/sitemap/0.9">{entries}</urlset>'
     robots = f"User-agent: *\nDisallow: /private/\n\nSitemap: {origin}/sitemap.xml\n"
+    prices = "".join(f"{sku},{name},{price}\n" for sku, (name, price) in PRODUCTS.items())
     return {
+        "/files/prices.csv": Answer(200, f"sku,name,price\n{prices}", "text/csv"),
+        "/files/label.svg": Answer(200, _LABEL, "image/svg+xml"),
         "/robots.txt": Answer(200, robots, "text/plain"),
         "/sitemap.xml": Answer(200, f'<?xml version="1.0" encoding="UTF-8"?>{sitemap}', "application/xml"),
-        "/private/": _page("Staff only", "No crawler should see this.", ""),
-        **{path: _page(*article) for path, article in ARTICLES.items()},
+        "/private/": page("Staff only", "No crawler should see this.", ""),
+        **{path: page(*article) for path, article in ARTICLES.items()},
         **{path: Answer(301, location=new) for path, new in MOVED.items()},
         **dict(_catalogue(first) for first in range(0, len(PRODUCTS), PER_PAGE)),
         **{f"/shop/{sku}": _product(sku) for sku in PRODUCTS},
@@ -47,32 +66,40 @@ def answers(origin: str) -> dict[str, Answer]:
 
 
 def not_found() -> Answer:
-    return _page("Not found", "There is no such page.", "")._replace(status=404)
+    return page("Not found", "There is no such page.", "")._replace(status=404)
 
 
-def _page(title: str, description: str, body: str) -> Answer:
+def page(title: str, description: str, body: str) -> Answer:
     return Answer(
         200,
         f'<!doctype html>\n<html lang="en">\n<title>{title}</title>\n'
         f'<meta name="description" content="{description}">\n'
         '<nav><a href="/">Home</a> <a href="/shop/">Shop</a> <a href="/about">About</a></nav>\n'
-        f"<h1>{title}</h1>\n<p>{description}</p>\n{body}\n</html>\n",
+        f"<main>\n<h1>{title}</h1>\n<p>{description}</p>\n{body}\n</main>\n</html>\n",
     )
+
+
+def listing(products: dict[str, tuple[str, str]]) -> str:
+    items = "".join(
+        f'<li class="product"><a href="/shop/{sku}">{name}</a> <span class="price">€{price}</span></li>\n'
+        for sku, (name, price) in products.items()
+    )
+    return f"<ul>\n{items}</ul>\n"
 
 
 def _catalogue(first: int) -> tuple[str, Answer]:
     number = first // PER_PAGE + 1
-    items = "".join(
-        f'<li class="product"><a href="{sku}">{name}</a> <span class="price">{price}</span></li>\n'
-        for sku, (name, price) in list(PRODUCTS.items())[first : first + PER_PAGE]
-    )
+    items = listing(dict(list(PRODUCTS.items())[first : first + PER_PAGE]))
     more = f'<a rel="next" href="?page={number + 1}">Next page</a>' if first + PER_PAGE < len(PRODUCTS) else ""
     path = f"/shop/?page={number}" if first else "/shop/"
-    return path, _page(f"Shop, page {number}", "Prices are for 100 g.", f"<ul>\n{items}</ul>\n{more}")
+    return path, page(f"Shop, page {number}", "Prices are for 100 g.", items + more)
 
 
 def _product(sku: str) -> Answer:
     name, price = PRODUCTS[sku]
     data = {"@type": "Product", "sku": sku, "name": name, "offers": {"price": price, "priceCurrency": "EUR"}}
-    body = f'<p class="price">{price}</p>\n<script type="application/ld+json">{json.dumps(data)}</script>'
-    return _page(name, f"100 g of {name}.", body)
+    body = (
+        f'<p class="price">€{price}</p>\n<p class="stock">Only {int(sku[1:]) - 97} left</p>\n'
+        f'<script type="application/ld+json">{json.dumps(data)}</script>'
+    )
+    return page(name, f"100 g of {name}.", body)

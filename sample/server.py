@@ -2,10 +2,14 @@
 
 import contextlib
 import threading
+import zlib
 from collections.abc import Iterator
+from http.cookies import SimpleCookie
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import parse_qsl, urlsplit
 
-from sample.pages import answers, not_found
+from sample.pages import Answer, answers, not_found
+from sample.services import SERVICES, Asked
 
 ADDRESS = "127.0.0.1"
 USUAL_PORT = 8800  # the one in the recipes
@@ -13,13 +17,31 @@ USUAL_PORT = 8800  # the one in the recipes
 
 class _Handler(BaseHTTPRequestHandler):
     def do_GET(self) -> None:
-        answer = answers(f"http://{ADDRESS}:{self.connection.getsockname()[1]}").get(self.path) or not_found()
+        answer = self._answer(None)
+        etag = f'"{zlib.crc32(answer.body.encode()):08x}"' if answer.status == 200 else None
+        is_unchanged = etag and etag in self.headers.get("If-None-Match", "")
+        self._send(answer._replace(status=304, body="") if is_unchanged else answer, etag)
+
+    def do_POST(self) -> None:
+        body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        self._send(self._answer(dict(parse_qsl(body.decode(errors="replace")))))
+
+    def _answer(self, form: dict[str, str] | None) -> Answer:
+        url = urlsplit(self.path)
+        if service := SERVICES.get(url.path):
+            cookies = {name: cookie.value for name, cookie in SimpleCookie(self.headers.get("Cookie")).items()}
+            return service(Asked(dict(parse_qsl(url.query)), form, cookies))
+        return answers(f"http://{ADDRESS}:{self.connection.getsockname()[1]}").get(self.path) or not_found()
+
+    def _send(self, answer: Answer, etag: str | None = None) -> None:
         body = answer.body.encode()
+        headers = {"ETag": etag, "Location": answer.location, "Set-Cookie": answer.cookie}
+        if answer.status != 304:
+            headers |= {"Content-Type": f"{answer.content_type}; charset=utf-8", "Content-Length": str(len(body))}
         self.send_response(answer.status)
-        self.send_header("Content-Type", f"{answer.content_type}; charset=utf-8")
-        self.send_header("Content-Length", str(len(body)))
-        if answer.location:
-            self.send_header("Location", answer.location)
+        for name, value in headers.items():
+            if value:
+                self.send_header(name, value)
         with contextlib.suppress(ConnectionError):  # a client may leave once it has what it wants
             self.end_headers()
             self.wfile.write(body)

@@ -6,12 +6,15 @@ import sys
 from pathlib import Path
 
 import pytest
+import requests
 
 from sample.server import USUAL_PORT, serving
 from tests.support.daemon import BIN, ENV
 
 ROOT = Path(__file__).parents[2]
-RECIPES = dict(section.split("\n", 1) for section in (ROOT / "docs/recipes.md").read_text("utf-8").split("\n## ")[1:])
+PAGE = (ROOT / "docs/recipes.md").read_text("utf-8")
+# A heading within a block of output starts no recipe.
+RECIPES = dict(re.findall(r"^## ([^\n]+)\n((?:```.*?```|(?!^## ).)*)", PAGE, re.DOTALL | re.MULTILINE))
 
 
 def run(command, daemon, folder):
@@ -37,3 +40,10 @@ def test_make_run_shows_titles_and_failures(shared_daemon):
     lines = run([sys.executable, "-m", "sample.demo", "--template={title}|{error}"], shared_daemon, ROOT).splitlines()
     assert lines[:4] == ["The Kettle Shop|", "About us|", "Brewing & storing|", "Matcha (抹茶)|"]
     assert lines[-3:] == ["About us|", "|http", "|robots"]
+
+
+def test_the_sample_answers_304_for_a_page_that_has_not_changed():
+    with serving() as origin, requests.Session() as session:
+        session.trust_env = False
+        known = {"If-None-Match": session.get(f"{origin}/about").headers["ETag"]}
+        assert [session.get(origin + path, headers=known).status_code for path in ("/about", "/matcha")] == [304, 200]
