@@ -126,6 +126,7 @@ class Engine:
         old, self._plan = self._plan, plan
         changed = plan.tasks
         plan.tasks = [*(task for task in old.tasks if task.id in plan.kept), *changed]
+        self._outbox.tasks = len(plan.tasks)
         self._web.reconfigure(plan.network)
         self._room.size = plan.memory * SHARE_OF_MEMORY
         has_new_limits = self._hosts.apply(plan)

@@ -22,6 +22,7 @@ from scraperd.protocol.link import (
 )
 
 GATHER_SECONDS = 0.03
+GATHER_PER_TASK = 0.00015  # each report looks at every task
 MAX_UNACKNOWLEDGED = 2000
 MAX_UNACKNOWLEDGED_BYTES = 16 * MIB
 
@@ -30,6 +31,7 @@ class Outbox:
     def __init__(self, frames: Frames, blank: Callable[[], Report]) -> None:
         self._in_flight: dict[Place, int] = {}  # with the size of each one's outcome, until that is on disk
         self.on_choke: Callable[[], None] = lambda: None
+        self.tasks = 0  # how many the engine has
         self._frames, self._blank = frames, blank
         self._writing = Semaphore()
         self._encode = msgspec.msgpack.Encoder().encode
@@ -90,7 +92,7 @@ class Outbox:
         """The reports are also the heartbeat."""
         while True:
             if self._due.wait(HEARTBEAT_SECONDS):
-                self._urgent.wait(GATHER_SECONDS)
+                self._urgent.wait(max(GATHER_SECONDS, GATHER_PER_TASK * self.tasks))
             self._due.clear()
             self._urgent.clear()
             self._report()

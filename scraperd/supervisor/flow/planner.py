@@ -46,7 +46,8 @@ class Planner:
     def refresh_forever(self) -> None:
         while True:
             is_busy = self._halts.reason or any(task.status == "work" for task in self.snapshot.tasks)
-            self._stale.wait(1 if is_busy else None)  # the gauges follow the totals
+            pause = max(1.0, 5 * GAP_PER_TASK * len(self.snapshot.tasks))
+            self._stale.wait(pause if is_busy else None)  # the gauges follow the totals
             self._stale.clear()
             try:
                 self.refresh()
