@@ -1,6 +1,6 @@
 """A page's login form, filled in as a browser would send it."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from typing import NamedTuple
 
 from selectolax.lexbor import LexborNode
@@ -12,6 +12,7 @@ from scraperd.page import links, mime, refresh
 from scraperd.page.tree import collapse, parse
 
 _CONTROLS = "input, select, textarea, button"
+_TYPED = ("text", "email", "tel", "url", "number", "password", "textarea")
 _MOST_NAMED = 30
 
 
@@ -23,6 +24,11 @@ class Form(NamedTuple):
     pairs: list[tuple[str, str]]  # what it would send as it stands
     names: list[str]  # of all its controls, those that would send nothing too
     passwords: list[str]
+    typed: list[str]  # the inputs that one types into
+
+    def is_for(self, names: Collection[str]) -> bool:
+        """Whether it is a login form that takes these. One with a further password is for signing up."""
+        return set(names) <= set(self.names) and (len(self.passwords) == 1 or set(self.passwords) <= set(names))
 
 
 class FormPage(NamedTuple):
@@ -42,7 +48,7 @@ def read_forms(url: Url, headers: mime.Headers, body: bytes) -> FormPage:
 
 
 def filled(forms: list[Form], values: Mapping[str, str]) -> Form:
-    """The form that these values are for, with them in it. One with two passwords is for signing up."""
+    """The form that these values are for, with them in it."""
     if not forms:
         raise FetchError("login", "the page has no form with a password input; if a script makes it, use --cookies")
     form = min(forms, key=lambda form: (len(values.keys() - form.names), len(form.passwords), len(form.names)))
@@ -83,6 +89,7 @@ def _form(element: LexborNode, controls: list[LexborNode], url: Url, base: str, 
         pairs=[pair for name, control in named for pair in _sent(name, control, control is button)],
         names=list(dict.fromkeys(name for name, _ in named)),
         passwords=[name for name, control in named if _kind(control) == "password"],
+        typed=[name for name, control in named if _kind(control) in _TYPED],
     )
 
 

@@ -32,6 +32,8 @@ def follow(tx: Tx, task: Task, *, edited_from: Options | None = None) -> None:
         end(tx, login)
     elif login.state == "good" and edited_from and _account(edited_from) != _account(task.options):
         login.on("expire")
+    elif login.state == "good" and task.status == "completed":
+        login.on("expire")  # so `retry` logs in, for what failed since a session ended in a way that went unnoticed
     if login.state == "due" and is_wanted:
         _start(tx, task, login)
 

@@ -16,7 +16,9 @@ def stopped(daemon, task):
     return daemon.client.show(task)
 
 
-@pytest.mark.parametrize("rebuff", [None, reply("", 401)], ids=["redirect", "401"])
+@pytest.mark.parametrize(
+    "rebuff", [None, reply("", 401), titled("Denied", FORM), reply(FORM, 403)], ids=["redirect", "401", "form", "403"]
+)
 def test_a_login_is_made_again_once_for_all_fetchers_when_its_session_ends(shared_daemon, site, rebuff):
     members, wanted = Members(site, lasts=12, rebuff=rebuff), paths(30) + paths(5, "public")
     task = shared_daemon.add(map(site.url, wanted), per_host=8, keep_pages=True, **members.options)
@@ -31,6 +33,47 @@ def test_pages_that_are_closed_to_the_user_fail_alone_after_few_logins(shared_da
     members = Members(site)
     results = shared_daemon.fetch(map(site.url, paths(3) + paths(25, "closed")), per_host=25, **members.options)
     assert titles(results) == paths(3) + ["!login"] * 25 and members.tries <= 6
+
+
+def test_closed_pages_that_are_strewn_through_a_list_share_their_logins(shared_daemon, site):
+    members = Members(site)
+    wanted = [path for pair in zip(paths(15), paths(15, "closed"), strict=True) for path in pair]
+    results = shared_daemon.fetch(map(site.url, wanted), per_host=1, **members.options)
+    assert titles(results)[1::2] == ["!login"] * 15 and members.tries == 3
+
+
+def test_a_form_for_editing_an_account_is_no_request_to_log_in(shared_daemon, site):
+    members = Members(site, links=FORM.replace("<button>", "<input type=email name=mail><button>"))
+    assert titles(shared_daemon.fetch([site.url("/m/0")], **members.options)) == ["/m/0"] and members.tries == 1
+
+
+def test_retry_logs_in_again_for_a_session_whose_end_went_unnoticed(shared_daemon, site):
+    members = Members(site, lasts=2, rebuff=reply("{}", 403))
+    task = shared_daemon.add(map(site.url, paths(3)), per_host=1, **members.options)
+    assert titles(shared_daemon.finish(task)) == [*paths(2), "!http"]
+    shared_daemon.ctl("retry", task)
+    assert titles(shared_daemon.finish(task)) == paths(3)
+
+
+def test_a_site_that_is_one_script_can_be_crawled_behind_its_login(shared_daemon, site):
+    def script(request):
+        if request.method == "POST":
+            return moved("/wiki.php?id=0", {"Set-Cookie": "in=1"})
+        is_in = "cookie" in request.headers
+        return titled(request.target, '<a href="?id=1">x</a>' if is_in else FORM.replace("/enter", "/wiki.php"))
+
+    site.route("*", script)
+    login = {"login": site.url("/wiki.php"), "login_fields": {"user": "ann", "pass": PASSWORD}}
+    results = shared_daemon.fetch([site.url("/wiki.php?id=0")], depth=1, **login)
+    assert titles(results) == ["/wiki.php?id=0", "/wiki.php?id=1"]
+
+
+@pytest.mark.parametrize(("status", "tries"), [(200, 1), (401, 1), (403, 1), (422, 1), (429, 2)])
+def test_however_a_login_is_refused_its_form_is_sent_twice_at_most(shared_daemon, site, status, tries):
+    site.route("/enter", reply(FORM, status, {"Retry-After": "0"}))
+    login = {"login": site.route("/login", titled("In", FORM)), "login_fields": {"user": "ann", "pass": PASSWORD}}
+    task = stopped(shared_daemon, shared_daemon.add(site.pages(2), retries=5, **login))
+    assert (len(site.requests(target="/enter")), task["pending"]) == (tries, 2)
 
 
 def test_a_refused_login_stops_the_task_until_it_is_mended(shared_daemon, site):

@@ -94,6 +94,25 @@ def test_endless_cursors_with_nothing_new_end_and_say_so(shared_daemon, site):
     )
 
 
+def test_a_cursor_that_comes_round_to_the_first_one_doubles_no_page(shared_daemon, site):
+    site.route("*", lambda request: api(n := json.loads(request.body)["at"], after=(n + 1) % 3))
+    results = shared_daemon.fetch([site.url("/")], json_body={"at": 0}, next="json:after", next_param="at", **ROWS)
+    assert ids(results) == [0, 1, 2]
+
+
+@pytest.mark.parametrize("paging", [{"next_param": "page"}, {"next": "rel"}], ids=["number", "rel"])
+def test_a_listing_goes_on_though_the_items_stand_only_on_the_pages_that_it_links_to(shared_daemon, site, paging):
+    def page(request):
+        if request.target.startswith("/d/"):
+            return titled("Detail", f"<li>{request.target[3:]}")
+        n = int(query(request).get("page", 1))
+        return titled("List", f'<b><a href="/d/{n}">x</a></b><a rel=next href="?page={n + 1}">x</a>' * (n <= 12))
+
+    site.route("*", page)
+    results = shared_daemon.fetch([site.url("/")], links="b a", each="li", fields={"id": "css:li >> number"}, **paging)
+    assert sorted(ids(results)) == list(range(1, 13))
+
+
 def test_a_listings_fields_come_along_to_its_details(shared_daemon, site):
     listing = site.route("/", titled("Shelf", '<li><a href="/page/0">Assam</a><li><a href="/page/1">Sencha</a>'))
     first = shared_daemon.add([listing], each="li", fields={"tea": "css:a", "link": "css:a::attr(href)"})

@@ -61,7 +61,7 @@ def _paging_of(attempt: Attempt) -> Paging:
 def _content(page: Page, options: Options, kept: bytes | None) -> int:
     """A short sign of what the task takes from the page."""
     if options.has_items:
-        taken: object = page.items
+        taken: object = page.items or (options.links and page.links)  # the items may stand on the linked pages
     elif options.follows_links:
         taken = page.links and (page.links, page.fields)
     elif options.fields:
@@ -94,10 +94,15 @@ def _by_parameter(lookups: Lookups, attempt: Attempt, hop: Hop, following: Pagin
     elif len(msgspec.json.encode(value)) > MAX_URL_CHARS:
         _cut_short(attempt, f"The cursor is longer than {MAX_URL_CHARS:,} characters.")
         return None
-    if value is None or value is False:
+    if value is None or value is False or (holder and value == _first_cursor(attempt, name)):
         return None
     following.posts, following.value = body is not None, value if holder else None
     return url if holder else _with_parameter(url, name, value)
+
+
+def _first_cursor(attempt: Attempt, name: str) -> Any:
+    """The store knows every page that was seen by its cursor, except for the listed one."""
+    return attempt.brief.body and attempt.brief.body.get(name)
 
 
 def _counted_up(value: Any) -> int | str | None:

@@ -15,6 +15,7 @@ from scraperd.engine.recent import Recent
 from scraperd.model.limits import MIB
 from scraperd.model.sites import site_of
 from scraperd.model.urls import Url
+from scraperd.page import mime
 from scraperd.page.forms import read_forms
 from scraperd.protocol.link import Question, SessionNote, StoredJar
 from scraperd.web.cookies import Jar
@@ -24,6 +25,8 @@ MAX_JARS_BYTES = 8 * MIB
 FRESH_SECONDS = 10.0  # then a jar is read again, for what the site's hosts in other engines have set
 
 _START_PAGE = re.compile(r"(/index\.\w+)?")
+_FOR_LOGINS = re.compile(r"(log|sign)[-_]?[io]n", re.IGNORECASE)
+_PASSWORD = re.compile(rb"""type\s*=\s*["']?password""", re.IGNORECASE)  # spares most pages a second parse
 _NAMES_A_PAGE = re.compile(r"^[^/]*(log|sign)[-_]?[io]n[^/]*$|^\w+/login$", re.IGNORECASE)
 _LOGOUT = re.compile(r"(?<![a-z])(log|sign)[-_]?(out|off)(?![a-z]|-[a-z])", re.IGNORECASE)
 
@@ -67,12 +70,22 @@ def notice_its_end(attempt: Attempt, hop: Hop) -> None:
     if is_sent_there or (response.status == 401 and attempt.site in session.sites):
         attempt.visit.let_go(response)
         raise SessionEnded
-    if response.is_success and _is_login_page(url, session):  # it may be the start page too, once one is in
-        with response:
-            body = b"".join(attempt.body(response))
-        hop.response = response.with_body(body)
-        if attempt.parse(lambda: read_forms(url, response.headers, body).forms):
-            raise SessionEnded
+    if (response.is_success or response.status == 403) and attempt.site in session.sites and _shows_form(attempt, hop):
+        raise SessionEnded
+
+
+def _shows_form(attempt: Attempt, hop: Hop) -> bool:
+    """Some sites show their login form in the place of any page, with no redirect."""
+    response, url = hop.response, hop.request.url
+    if not mime.may_be_html(mime.content_type(response.headers).essence):
+        return False
+    with response:
+        body = b"".join(attempt.body(response))
+    hop.response = response.with_body(body)
+    forms = attempt.parse(lambda: read_forms(url, response.headers, body).forms if _PASSWORD.search(body) else [])
+    given, is_its_page = attempt.options.login_fields.keys(), _is_login_page(url, attempt.session)
+    # Elsewhere, a form that asks for more may be one for editing an account.
+    return any(form.is_for(given) and (is_its_page or given >= set(form.typed)) for form in forms)
 
 
 def is_login_or_logout(session: SessionNote, url: Url) -> bool:
@@ -86,8 +99,14 @@ def _is_login_page(url: Url, session: SessionNote) -> bool:
 
 
 def _is_only_for_logins(url: Url, session: SessionNote) -> bool:
+    """The form's page may be the start page too, or the one script that serves a whole site."""
+    if not _is_login_page(url, session):
+        return False
     page = _place_of(session.page)
-    return _is_login_page(url, session) and bool(page.query or not _START_PAGE.fullmatch(page.path))
+    if page.query or _FOR_LOGINS.search(page.path):
+        return True
+    leads_back = (value.startswith(("/", "http")) for _, value in parse_qsl(urlsplit(url.href).query))
+    return not _START_PAGE.fullmatch(page.path) and all(leads_back)
 
 
 class _Place(NamedTuple):
