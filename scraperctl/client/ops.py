@@ -133,10 +133,11 @@ class Client:
         follow: bool = False,
         seconds: float | None = None,
         patient: bool = False,
+        links: bool = False,
     ) -> Generator[builtins.list[Result], None, views.TaskView | None]:
         """The results as the daemon sends them. Returns the task as it was at the end, or None if `seconds` ran out.
 
-        With `follow` or `patient`, it rides out a daemon that is away.
+        With `follow` or `patient`, it rides out a daemon that is away. With `links`, a result has those of its page.
         """
         import json  # not needed by the commands that must start fastest
 
@@ -144,7 +145,7 @@ class Client:
         after = None
         while time.monotonic() < deadline or after is None:
             try:
-                with self._open("results", task=task, only=only, follow=follow, after=after) as exchange:
+                with self._open("results", task=task, only=only, follow=follow, after=after, links=links) as exchange:
                     while (frame := exchange.receive())[0] == "chunk":
                         chunk = frame[1]
                         patience.heard()
@@ -161,6 +162,17 @@ class Client:
                 if time.monotonic() < deadline or after is None:
                     self._bear(patience, error)
         return None
+
+    def changes(self, task: Task) -> Iterator[Result]:
+        return (row for batch in self.change_batches(task) for row in batch)
+
+    def change_batches(self, task: Task) -> Iterator[builtins.list[Result]]:
+        """What is new, changed or gone since the task that this one is compared with, as far as is known."""
+        import json
+
+        with self._open("changes", task=task) as exchange:
+            for chunk in exchange.chunks():
+                yield json.loads(chunk["rows"])
 
     def pages(self, task: Task, *, only: Only = None) -> Iterator[views.PageView]:
         with self._open("pages", task=task, only=only) as exchange:

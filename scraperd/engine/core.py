@@ -153,7 +153,7 @@ class Engine:
             work = self._works[task.id] = Work(task, self._web.profile(task.options), self._outbox.soon)
         if task.outage and not work.outage:
             self._hosts.forgive_all()
-        work.outage, work.session = task.outage, task.session
+        work.outage, work.session, work.has_known_pages = task.outage, task.session, task.has_known_pages
         if is_edited := task.options != work.brief.options:
             work.edit(task, self._web.profile(task.options))
             self._frontier.renew_claims(work)

@@ -18,6 +18,7 @@ MAX_SITEMAP_ENTRIES = 100_000  # twice the protocol's; more would not fit the pa
 MAX_LINKS = 50_000  # from one page
 MAX_LINKS_BYTES = 100 * MIB  # the same as they are stored, each with its parent
 MAX_VALUES_BYTES = 32 * MIB  # one page's fields, as JSON
+MAX_LINK_TEXT_CHARS = 500
 MAX_NEXT_PAGES = 100_000  # from one listed URL
 MAX_REQUEST_BODY_CHARS = MIB  # of --form or --json-body, as given
 MAX_REDIRECTS = 20

@@ -155,7 +155,11 @@ class Options(msgspec.Struct, frozen=True, kw_only=True, rename={"source": "from
     @property
     def has_own_columns(self) -> bool:
         """Whether its items are kept whole, so that the pages name the columns."""
-        return self.has_items and not self.fields
+        return bool(self.table or (self.each and not self.fields))
+
+    @property
+    def keeps_bodies(self) -> bool:
+        return bool(self.keep_pages or self.download)
 
     @property
     def logs_in(self) -> bool:
@@ -163,7 +167,8 @@ class Options(msgspec.Struct, frozen=True, kw_only=True, rename={"source": "from
 
     @property
     def has_session(self) -> bool:
-        return bool(self.follows_links or self.turns_pages or self.login) if self.session is None else self.session
+        by_default = self.follows_links or self.turns_pages or self.download or self.login
+        return bool(by_default) if self.session is None else self.session
 
     @property
     def body(self) -> Body | None:
@@ -173,7 +178,7 @@ class Options(msgspec.Struct, frozen=True, kw_only=True, rename={"source": "from
     def wants_title_only(self) -> bool:
         """Only such a task fails a page that has no title."""
         wants_more = self.fields or self.has_items or self.follows_links or self.turns_pages or self.sitemap
-        return not wants_more and "title" not in self.optional
+        return not (wants_more or self.download or self.keep_links) and "title" not in self.optional
 
     @property
     def field_names(self) -> list[str]:
@@ -236,12 +241,13 @@ def _check_together(options: Options) -> None:
         "--login needs its cookies to last, so it cannot go with --no-session": (
             options.login and options.session is False
         ),
+        "--key tells items apart, so it needs --each or --table": options.key and not options.has_items,
         "--next rel gives a URL and no cursor, so leave out --next-param": options.next == "rel" and options.next_param,
     }
     if fault := next(filter(faults.get, faults), None):
         raise BadInput(fault)
-    known = [*options.field_names, "title"]
-    for flag, names in (("--require", options.require), ("--optional", options.optional)):
+    known, keys = [*options.field_names, "title"], (options.key,) if options.key else ()
+    for flag, names in (("--require", options.require), ("--optional", options.optional), ("--key", keys)):
         if not options.has_own_columns and (unknown := [name for name in names if name not in known]):
             raise BadInput(f"{flag} names {unknown[0]}, and there is no such field.{suggestion(unknown[0], known)}")
 

@@ -12,7 +12,12 @@ from scraperd.model.login import Rebuffs
 from scraperd.model.text import without_password
 from scraperd.model.units import show_time
 
-Role = Literal["page", "outside", "sitemap", "login"]  # an outside page is fetched, and its links are not followed
+Role = Literal[
+    "page", "outside", "sitemap", "download", "login"
+]  # an outside page is fetched, and its links are not followed
+
+
+Change = Literal["new", "changed", "same", "gone", "unknown"]
 
 
 class Trail(msgspec.Struct, array_like=True, frozen=True):
@@ -59,7 +64,29 @@ class MoreOfProgress(Named):
     form_page: str | None = None  # once a login's form is on its way
 
 
-class MoreOfResult(Named): ...
+class Memo(Named):
+    """What a later run needs beside a page's values, to ask whether it has changed and to go on from a 304."""
+
+    mark: int  # of the URL, and of the options that shaped all this
+    etag: str | None = None
+    modified: str | None = None
+    is_html: bool = False
+    item_keys: list[str] = []
+    links: list[str] = []
+    nofollow: int = 0
+    sitemaps: list[str] = []
+    downloads: list[str] = []
+    next: Any = None
+    next_url: str | None = None
+    detail: str | None = None
+
+
+class MoreOfResult(Named):
+    anchors: list[tuple[str, str]] | None = None  # each link with its text, for --keep-links
+    is_past_the_end: bool = False  # the page that showed where counted pages end
+    change: Change | None = None
+    is_deeper: bool = False  # than in the last run, and so deep that --depth cuts off its links
+    memo: Memo | None = None
 
 
 class Entry(msgspec.Struct, array_like=True, gc=False):
@@ -154,7 +181,13 @@ def _final_url(row: ResultRow) -> str | None:
 
 
 def _crawls(options: Mapping[str, Any]) -> object:
-    return options.get("depth") is not None or any(map(options.get, ("links", "sitemap", "next", "next_param")))
+    return options.get("depth") is not None or any(
+        map(options.get, ("links", "sitemap", "next", "next_param", "download"))
+    )
+
+
+def _is_tracked(options: Mapping[str, Any]) -> object:
+    return options.get("since")
 
 
 def _nested(options: Mapping[str, Any]) -> bool:
@@ -163,7 +196,7 @@ def _nested(options: Mapping[str, Any]) -> bool:
 
 
 # In the order of JSON's keys and of a table's header.
-COLUMNS = (
+_FIRST_COLUMNS = (
     Column("n", lambda row: row.n),
     Column("url", lambda row: without_password(row.entry.url)),
     Column("final_url", _final_url),
@@ -183,7 +216,13 @@ COLUMNS = (
     Column("items", lambda row: row.result.items, _nested),
     Column("input", lambda row: row.input or None, _nested),
 )
-RESULT_KEYS = tuple(column.name for column in COLUMNS)
+# A field with one of these names has the column fields.NAME in every task.
+RESULT_KEYS = tuple(column.name for column in _FIRST_COLUMNS)
+# These claim their names only in the tasks that have them, so that no field loses its column to one.
+COLUMNS = (
+    *_FIRST_COLUMNS,
+    Column("change", lambda row: row.result.more and row.result.more.change, _is_tracked, blank="unknown"),
+)
 
 
 def column_names(options: Mapping[str, Any]) -> tuple[str, ...]:
@@ -191,9 +230,11 @@ def column_names(options: Mapping[str, Any]) -> tuple[str, ...]:
     return tuple(column.name for column in COLUMNS if column.of_task(options))
 
 
-def result_viewer(options: Mapping[str, Any]) -> Callable[[ResultRow], dict[str, Any]]:
+def result_viewer(options: Mapping[str, Any], *, with_links: bool = False) -> Callable[[ResultRow], dict[str, Any]]:
     """A function that gives a result of a task with these options as users see it."""
     columns = [(column.name, column.value, bool(column.of_task(options)), column.blank) for column in COLUMNS]
+    if with_links:
+        columns.append(("links", lambda row: row.result.more and row.result.more.anchors, True, []))
 
     def shown(row: ResultRow) -> dict[str, Any]:
         return {

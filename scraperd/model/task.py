@@ -6,6 +6,7 @@ from scraperd.model.login import Login
 from scraperd.model.options import Options, shown_options
 from scraperd.model.states import Lifecycle
 from scraperd.model.status import STAGES, STATUSES, Event, Stage, StageEvent, Status
+from scraperd.model.tracking import KINDS, Tracking
 from scraperd.model.units import show_time
 
 BUSIEST_HOSTS = 16
@@ -34,6 +35,7 @@ class Task(msgspec.Struct, kw_only=True):
     landings: dict[str, int] = {}  # the pages that most redirects ended on
     without_values: int = 0  # good results that could have none, such as sitemaps
     has_reached: bool = False  # whether pages that redirects reached are among those seen
+    tracking: Tracking | None = None
     login: Login | None = None
     logs_in_for: int | None = None  # the task whose login this one is
     stopped_because: str | None = None  # if no user stopped it
@@ -69,8 +71,10 @@ class Task(msgspec.Struct, kw_only=True):
         return self.total - self.done - self.failed
 
     @property
-    def awaits_login(self) -> bool:
-        return self.options.logs_in and self.login is not None and self.login.state != "good"
+    def is_held_back(self) -> bool:
+        """Whether something else must be done before any of its URLs is fetched."""
+        awaits_login = self.options.logs_in and self.login is not None and self.login.state != "good"
+        return self.clearing or awaits_login or (self.tracking is not None and self.tracking.state == "recalling")
 
     @property
     def label(self) -> str:
@@ -93,9 +97,7 @@ def shown_task(task: Task, position: int | None) -> dict[str, object]:
         "without_values": task.without_values,
         "landings": task.landings,
         "item_columns": task.item_columns,
-        "since": None,
-        "changes": None,
-        "duplicate_keys": None,
+        **_shown_changes(task.tracking),
         "stopped_because": task.stopped_because,
         "skipped_links": task.skipped_links,
         "cut_by_max_pages": "max_pages" in task.skipped_links,
@@ -110,4 +112,15 @@ def shown_task(task: Task, position: int | None) -> dict[str, object]:
         "threads": None,
         "limited_by": None,
         "slowed_by": None,
+    }
+
+
+def _shown_changes(tracking: Tracking | None) -> dict[str, object]:
+    if tracking is None:
+        return dict.fromkeys(("since", "changes", "duplicate_keys"))
+    counts = tracking.counts
+    return {
+        "since": tracking.source,
+        "changes": {kind: counts.rows.get(kind, 0) for kind in KINDS},
+        "duplicate_keys": {"count": counts.duplicates, "some": counts.some_duplicates} if counts.duplicates else None,
     }

@@ -7,10 +7,10 @@ from typing import Any
 import msgspec
 
 from scraperd.model.errors import FetchError
-from scraperd.model.limits import MAX_VALUES_BYTES, MIB
+from scraperd.model.limits import MAX_LINK_TEXT_CHARS, MAX_LINKS, MAX_VALUES_BYTES, MIB
 from scraperd.page.document import Document
 from scraperd.page.dom import Element
-from scraperd.page.links import open_links
+from scraperd.page.links import LINKING, has_other_scheme, open_links
 from scraperd.page.recipe import Recipe
 from scraperd.page.steps.converting import link_of
 from scraperd.page.steps.spec import Spec
@@ -51,7 +51,13 @@ def extract(page: Page, recipe: Recipe, document: Document, *, links: bool, expl
     if links:
         with _working_on("finding the links"):
             found, page.nofollow = _links(recipe, document)
-            page.links = [document.absolute(link) or link for link in dict.fromkeys(found)]
+            page.links = _absolute(document, found)
+    if recipe.download:
+        with _working_on("--download"):
+            page.downloads = _absolute(document, _chosen_links(recipe.download, document))
+    if recipe.options.keep_links:
+        with _working_on("--keep-links"):
+            page.anchors = _anchors(document, [*page.links, *page.downloads])
     if explain:
         from scraperd.page.explanation import explained
 
@@ -141,8 +147,31 @@ def _links(recipe: Recipe, document: Document) -> tuple[Iterable[str], int]:
     """The links as they are written, and how many the page asks crawlers to leave."""
     if not recipe.links:
         return open_links(document.html.node) if document.html else ([], 0)
-    values = (each for each in recipe.links.members(Scope(document)) if document.is_xml or _may_be_link(each))
-    return (link for link in map(link_of, values) if link is not None), 0
+    return _chosen_links(recipe.links, document), 0
+
+
+def _chosen_links(spec: Spec, document: Document) -> Iterator[str]:
+    values = (each for each in spec.members(Scope(document)) if document.is_xml or _may_be_link(each))
+    return (link for link in map(link_of, values) if link is not None)
+
+
+def _absolute(document: Document, links: Iterable[str]) -> list[str]:
+    return [document.absolute(link) or link for link in dict.fromkeys(links)]
+
+
+def _anchors(document: Document, chosen: list[str]) -> list[tuple[str, str]]:
+    """The page's links to the web with their texts, and any others that the task takes from it."""
+    anchors = []
+    for node in document.html.node.css(LINKING)[:MAX_LINKS] if document.html else ():
+        assert document.html is not None
+        element = Element(node, document.html.dom)
+        link = link_of(element) or ""
+        image = node.css_first("img[alt]")
+        text = element.text or node.attrs.sget("alt") or (image.attrs.sget("alt") if image else "")
+        anchors.append((document.absolute(link) or link, text[:MAX_LINK_TEXT_CHARS]))
+    named = {url for url, _ in anchors}
+    anchors += [(url, "") for url in chosen if url not in named]
+    return [anchor for anchor in dict.fromkeys(anchors) if not has_other_scheme(anchor[0])][:MAX_LINKS]
 
 
 def _may_be_link(value: Any) -> bool:

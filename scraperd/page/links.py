@@ -8,6 +8,9 @@ from selectolax.lexbor import LexborNode
 
 from scraperd.model.legacy_text import codec_of
 
+LINKING = ":is(a, area)[href], :is(frame, iframe)[src]"
+has_other_scheme = re.compile(r"\s*(?!https?:)[a-z][a-z0-9+.-]*:", re.IGNORECASE).match
+
 _QUERY = re.compile(r"([^?#]*\?)([^#]*)")
 _NOT_ASCII = re.compile(r"[^\x00-\x7f]+")
 _CANDIDATE = re.compile(r"([^\s,]\S*+)(?:(?<=,)|[^,]*)")
@@ -38,7 +41,7 @@ def base_url(element: LexborNode | None, url: str, charset: str) -> str:
 
 def open_links(root: LexborNode) -> tuple[list[str], int]:
     """The links and frames that the page lets a crawler follow, and the number that it does not."""
-    elements = root.css(":is(a, area)[href], :is(frame, iframe)[src]")
+    elements = root.css(LINKING)
     rules = (meta.attrs.sget("content") for meta in root.css("meta[name=robots i]"))
     if any(word in ("nofollow", "none") for rule in rules for word in _plain_words(rule)):
         return [], len(elements)

@@ -36,6 +36,7 @@ class Recipe:
     fail_if: tuple[Spec, ...]
     next: Spec | None
     links: Spec | None
+    download: Spec | None
     include: tuple[re.Pattern[str], ...]
     exclude: tuple[re.Pattern[str], ...]
 
@@ -49,9 +50,10 @@ def compile_recipe(options: Options) -> Recipe:
     table = None if options.table is None else _compiled("--table", options.table, _selector)
     fail_if = tuple(_compiled("--fail-if", text, _either) for text in options.fail_if)
     next_page = _spec_or_css("--next", _REL_NEXT if options.next == "rel" else options.next)
-    specs = filter(None, [*(field.spec for field in fields), each, *fail_if, next_page])
+    download = _spec_or_css("--download", options.download)
+    specs = filter(None, [*(field.spec for field in fields), each, *fail_if, next_page, download])
     needs: set[Need] = {need for spec in specs for need in spec.needs}
-    if table:
+    if table or options.keep_links:
         needs.add("markup")
     return Recipe(
         options=options,
@@ -62,6 +64,7 @@ def compile_recipe(options: Options) -> Recipe:
         fail_if=fail_if,
         next=next_page,
         links=_spec_or_css("--links", options.links),
+        download=download,
         include=tuple(_compiled("--include", pattern, re.compile) for pattern in options.include),
         exclude=tuple(_compiled("--exclude", pattern, re.compile) for pattern in options.exclude),
     )

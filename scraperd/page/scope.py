@@ -1,6 +1,5 @@
 """Which of the links that were found a task goes on to."""
 
-import re
 from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -8,9 +7,8 @@ from dataclasses import dataclass
 from scraperd.model.limits import MAX_LINKS, MAX_SITEMAP_ENTRIES
 from scraperd.model.sites import site_of
 from scraperd.model.urls import Url, host_name, parse_url
+from scraperd.page.links import has_other_scheme
 from scraperd.page.recipe import Recipe
-
-_OTHER_SCHEME = re.compile(r"\s*(?!https?:)[a-z][a-z0-9+.-]*:", re.IGNORECASE)
 
 
 @dataclass(slots=True)
@@ -30,7 +28,7 @@ def sort_links(recipe: Recipe, links: Iterable[str], scope: tuple[str, ...] | No
     seen = set()
     for link in dict.fromkeys(links):
         if not (url := parse_url(link)):
-            skipped["not_http" if _OTHER_SCHEME.match(link) else "bad_url"] += 1
+            skipped["not_http" if has_other_scheme(link) else "bad_url"] += 1
         elif url.href not in seen:
             seen.add(url.href)
             inside = within(host_name(url))
@@ -41,6 +39,12 @@ def sort_links(recipe: Recipe, links: Iterable[str], scope: tuple[str, ...] | No
             else:
                 (follow if inside else outside).append(url)
     return Sorted(follow, outside, dict(skipped))
+
+
+def downloads_of(recipe: Recipe, links: Iterable[str]) -> dict[str, Url]:
+    """By their href. No scope holds them, and --include is about pages."""
+    urls = filter(None, map(parse_url, links))
+    return {url.href: url for url in urls if not any(pattern.search(url.href) for pattern in recipe.exclude)}
 
 
 def _reason_to_skip(recipe: Recipe, url: Url, inside: bool) -> str | None:

@@ -20,6 +20,8 @@ class Page:
     next_url: str | None = None  # the same, made absolute
     notes: list[dict[str, Any]] = field(default_factory=list)  # for the trace of `try`
     links: list[str] = field(default_factory=list)  # absolute, unless they do not parse
+    downloads: list[str] = field(default_factory=list)
+    anchors: list[tuple[str, str]] = field(default_factory=list)  # each link with its text, for --keep-links
     nofollow: int = 0  # links that the page asks crawlers to leave
     sitemaps: list[str] = field(default_factory=list)  # those that a sitemap index lists
     detail: str | None = None  # what could not be read, of a page that is ok all the same

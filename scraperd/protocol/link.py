@@ -89,6 +89,7 @@ class Assignment(Part):
     outage: bool  # the network seems down, so failures say nothing about hosts
     label: str = ""
     session: SessionNote = SessionNote()
+    has_known_pages: bool = False
 
 
 class Takeover(Value, frozen=True):
@@ -195,6 +196,7 @@ class Tally(Part):
     landing: str | None = None  # the page that its redirects ended on
     reached: list[str] = []  # the keys of the URLs that they led through
     has_no_values: bool = False  # by its nature
+    change: str | None = None  # if that is a row of the task's changes
 
 
 class Record(Message):
@@ -292,9 +294,9 @@ SCAN_ROWS = 4  # for each host that it meets
 
 
 class Question(Part):
-    what: Literal["kept", "input", "jar"]  # answered by a KeptPage, a RowInput or a StoredJar
+    what: Literal["kept", "input", "jar", "known"]  # answered by a KeptPage, a RowInput, a StoredJar or a Known
     task: int
-    key: int | str  # a URL's number, or a site
+    key: int | str  # a URL's number, a site, or a page's key
 
 
 class LookUp(Message):

@@ -79,6 +79,10 @@ class Results(About):
     only: Only = None
     follow: bool = False
     after: Count = 0
+    links: bool = False
+
+
+class Changes(About): ...
 
 
 class Pages(About):

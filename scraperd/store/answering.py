@@ -1,4 +1,4 @@
-"""Answers what engines ask for beside their rows: a kept page, a row's input, a site's cookies."""
+"""Answers what engines ask for beside their rows: a kept page, a row's input, a site's cookies, a known page."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -39,6 +39,11 @@ def _jar(tx: Tx, task: int, site: str) -> bytes | None:
     return None
 
 
+def _known(tx: Tx, task: int, key: str) -> bytes | None:
+    doc = tx.value("known", task=task, key=key)
+    return None if doc is None else str(doc).encode()
+
+
 class _Counts(msgspec.Struct):
     """The little that is needed of a task."""
 
@@ -46,4 +51,9 @@ class _Counts(msgspec.Struct):
     input_columns: list[str] = []
 
 
-_ANSWERS: dict[str, Callable[[Tx, int, Any], bytes | None]] = {"kept": _kept, "input": _input, "jar": _jar}
+_ANSWERS: dict[str, Callable[[Tx, int, Any], bytes | None]] = {
+    "kept": _kept,
+    "input": _input,
+    "jar": _jar,
+    "known": _known,
+}

@@ -37,6 +37,7 @@ class News(msgspec.Struct, omit_defaults=True):
     chores: bool = False
     nodes: bool = False
     pending: dict[int, set[int] | None] = {}  # by task, the hosts that have new rows; None for any
+    changes: dict[str, int] = {}  # rows that a comparison has found, by kind
     lines: list[str] = []  # for the log of the node that did it
 
     def add_pending(self, task: int, hosts: Iterable[int]) -> None:

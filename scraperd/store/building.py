@@ -15,6 +15,7 @@ from scraperd.model.units import counted
 from scraperd.store import chaining, joining, lifecycle, queue, records
 from scraperd.store.base import Tx, as_json
 from scraperd.store.records import Chore
+from scraperd.store.tracked import baseline
 
 
 def begin(tx: Tx, name: str, options: Options, *, for_queue: bool) -> Task:
@@ -73,6 +74,7 @@ def publish(tx: Tx, task: Task, who: str, *, stopped: bool = False, now: bool = 
     task.change_stage("publish")
     if stopped:
         task.change_status("stop")
+    baseline.begin(tx, task)
     what = counted(task.total, "URL")
     if task.options.source:
         source, field = chaining.source_of(tx, task.options)

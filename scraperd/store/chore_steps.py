@@ -14,6 +14,7 @@ from scraperd.model.units import counted
 from scraperd.store import building, chaining, joining, lifecycle, records, results
 from scraperd.store.base import Tx
 from scraperd.store.records import Chore
+from scraperd.store.tracked import comparison, evidence, recall
 
 CHAINED_PER_STEP = 5000
 
@@ -103,8 +104,12 @@ def _chain(tx: Tx, task: Task, chore: Chore, limit: int) -> bool:
     field = task.options.source.rpartition(":")[2]
     if not (rows := results.in_order(tx, chore.source, chore.after, min(limit, chore.reach))):
         task.waits_for = None
+        if task.tracking and evidence.was_cut_short(records.find(tx, chore.source)):
+            task.tracking.has_partial_list = True
         records.log(tx, task, "edit", f"took {counted(chore.changed, 'URL')} from task {chore.source}")
         return False
+    if task.tracking and any(map(evidence.may_have_held_urls, rows)):
+        task.tracking.has_partial_list = True
     joiners: list[Joiner] = []
     room = BATCH_BYTES  # a template or a long base makes URLs far larger than the values that they come from
     for count, row in enumerate(rows, 1):
@@ -146,4 +151,6 @@ _STEPS: dict[str, Callable[[Tx, Task, Chore, int], bool]] = {
     "replace": _replace,
     "chain": _chain,
     "retry": _retry,
+    "recall": recall.step,
+    "compare": comparison.step,
 }

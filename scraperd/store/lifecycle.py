@@ -10,6 +10,7 @@ from scraperd.protocol.link import LONG_REST
 from scraperd.store import login_tasks, records
 from scraperd.store.base import Tx, as_json
 from scraperd.store.records import DAEMON, Chore
+from scraperd.store.tracked import baseline
 
 
 def change_status(tx: Tx, task: Task, event: Event, who: str = DAEMON, why: str = "") -> None:
@@ -71,9 +72,11 @@ def decline(tx: Tx, task: Task) -> None:
 
 def save_or_complete(tx: Tx, task: Task) -> None:
     """Saves the task, as completed if every URL has a result and no more are on their way."""
-    if task.pending or task.status == "completed" or task.waits_for or tx.value("first_chore", task=task.id):
+    has_more = task.pending or task.waits_for or tx.value("first_chore", task=task.id)
+    if has_more or task.status == "completed" or not baseline.is_compared(tx, task):
         records.save(tx, task)
         return
+    baseline.release(tx, task)
     task.completed_at = int(time.time())
     task.expires = None if task.options.keep is None else tx.now + task.options.keep
     task.witnesses = []

@@ -50,7 +50,7 @@ class PostgresStore(Store):
     shared = True
 
     def __init__(self, url: str) -> None:
-        super().__init__(load_queries("postgres", "queue", "urls", "feeding", "fetches", "postgres"))
+        super().__init__(load_queries("postgres", "queue", "urls", "feeding", "fetches", "tracked", "postgres"))
         try:
             given = conninfo_to_dict(url)
         except psycopg.Error:  # its message may quote the password

@@ -4,8 +4,17 @@ from scraperd.model.options import DAY
 from scraperd.store import declining, queue, records
 from scraperd.store.base import Tx
 
-PURGES = ("purge_pending", "purge_pages", "purge_results", "purge_urls", "purge_seen", "purge_jars")
-_SIZES = {"purge_pages": "page_sizes", "purge_results": "result_sizes_in_order", "purge_urls": "url_sizes"}
+PURGES = (
+    "purge_pending", "purge_pages", "purge_results", "purge_urls", "purge_seen", "purge_jars",
+    "purge_known", "purge_things", "purge_doubts", "purge_changes",
+)  # fmt: skip
+_SIZES = {
+    "purge_pages": "page_sizes",
+    "purge_results": "result_sizes_in_order",
+    "purge_urls": "url_sizes",
+    "purge_known": "known_sizes",
+    "purge_changes": "change_sizes",
+}
 
 
 def is_untidy(tx: Tx) -> bool:
@@ -40,7 +49,7 @@ def condemn(tx: Tx, task_id: int) -> bool:
 def purge_part(tx: Tx, task: int, purge: str, limit: int) -> bool:
     """Returns whether there may be more for this one of the PURGES."""
     if sizes := _SIZES.get(purge):
-        limit = tx.fitting(sizes, limit, task=task, after=0)
+        limit = tx.fitting(sizes, limit, task=task, after=-(2**62))
     return tx.run(purge, task=task, limit=limit) >= limit
 
 

@@ -13,6 +13,7 @@ from scraperd.protocol.link import HostNote
 from scraperd.store import feeding, lifecycle, login_tasks, records
 from scraperd.store.base import Tx, as_json
 from scraperd.store.records import Chore
+from scraperd.store.tracked import baseline
 
 Ref = int | str
 Revise = Callable[[Options], Options]
@@ -122,6 +123,9 @@ def _change_options(tx: Tx, task: Task, options: Options, who: str) -> None:
         task.options.offline,
     ):
         raise BadInput("--from, --carry and --offline cannot be changed once a task exists")
+    was = task.options
+    if options.since != was.since or (was.since and (options.key, options.has_items) != (was.key, was.has_items)):
+        raise BadInput("--since, --key and having items settle what is compared, so only a copy can change them")
     if options.name != task.options.name:
         check_name_is_free(tx, options.name, task.id)
         task.name = options.name or task.name
@@ -142,6 +146,7 @@ def retry(tx: Tx, reference: Ref, kinds: list[str], revise: Revise, who: str) ->
     """Returns the task's id, and the chore that makes its failed URLs pending, if it has any."""
     task = records.find(tx, reference)
     records.check_understood(task, "retry")
+    baseline.check_not_being_recalled(tx, task)
     _change_options(tx, task, revise(task.options), who)
     chore = None
     if count := sum(count for kind, count in task.errors.items() if kind in kinds or not kinds):
@@ -165,11 +170,15 @@ def delete(tx: Tx, reference: Ref, force: bool, who: str) -> tuple[Task, int | N
     task = records.find(tx, reference)
     if task.status in HOLDS_SLOT and not force:
         raise Refused(f"cannot delete {task.label}: it holds a slot. Stop it first, or use --force.")
+    if not force:
+        baseline.check_not_needed(tx, task)
     records.log(tx, task, "status", "deleted", who)
     discard(tx, task)
     for (dependent_id,) in tx.rows("dependents", id=task.id):
         dependent = records.find(tx, dependent_id)
         dependent.waits_for = None
+        if dependent.tracking:
+            dependent.tracking.has_partial_list = True
         lifecycle.change_status(tx, dependent, "orphan", why=f", since task {task.id} was deleted")
     lifecycle.fill_slots(tx)
     return was
@@ -182,6 +191,7 @@ def discard(tx: Tx, task: Task) -> None:
     login_tasks.follow(tx, task)
     records.save(tx, task)
     tx.run("set_place", id=task.id, place=None)
+    baseline.release(tx, task)
     tx.run("end_chores_of", task=task.id)
     tx.news.queue = tx.news.chores = True
 

@@ -26,11 +26,13 @@ _decode_keys = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 class Chore(msgspec.Struct, omit_defaults=True, forbid_unknown_fields=True):
     """Long work that a commit has promised. It goes on in steps, across crashes, and its task waits for it."""
 
-    kind: Literal["append", "replace", "chain", "retry", "hook"]
+    kind: Literal["append", "replace", "chain", "retry", "recall", "compare", "hook"]
     task: int
     source: int | None = None  # the task whose URLs or results it reads
     id: int = 0
     after: int = 0  # how far it has come
+    phase: int = 0  # for a recall or a comparison, which part it is at,
+    key: str = ""  # and how far it has come among items
     within: int = 0  # for a chain, how many values of the next result it has taken,
     reach: int = 1  # and how many results its next step may read, since each may be huge
     changed: int = 0  # URLs so far

@@ -1,5 +1,7 @@
 """Reads results and kept pages, a part at a time. Only a part that is empty marks the end."""
 
+import msgspec
+
 from scraperd.model.result import ResultRow
 from scraperd.store.base import Tx
 
@@ -19,3 +21,9 @@ def next_page(tx: Tx, task: int, n: int) -> tuple[int, bytes] | None:
     for found, page in tx.rows("kept_page", task=task, n=n):
         return found, bytes(page)
     return None
+
+
+def changes(tx: Tx, task: int, after: int, limit: int) -> list[tuple[int, msgspec.Raw]]:
+    """Each row's place, and its JSON."""
+    limit = tx.fitting("change_sizes", limit, task=task, after=after)
+    return tx.items("changes", tuple[int, msgspec.Raw], task=task, after=after, limit=limit)

@@ -49,7 +49,7 @@ class SqliteStore(Store):
     shared = False
 
     def __init__(self, folder: Path) -> None:
-        super().__init__(load_queries("sqlite", "queue", "urls", "feeding", "fetches", "sqlite"))
+        super().__init__(load_queries("sqlite", "queue", "urls", "feeding", "fetches", "tracked", "sqlite"))
         self.path = folder / FILE_NAME
         self.description = f"sqlite:{self.path}"
         self._local = threading.local()

@@ -19,6 +19,7 @@ from scraperd.supervisor.control.loader import Loader
 from scraperd.supervisor.control.metrics import Metrics, MetricsListener
 from scraperd.supervisor.control.ops import handlers
 from scraperd.supervisor.control.ops.admin import AdminOps
+from scraperd.supervisor.control.ops.changes import ChangesOps
 from scraperd.supervisor.control.ops.inspecting import InspectingOps
 from scraperd.supervisor.control.ops.overview import OverviewOps
 from scraperd.supervisor.control.ops.steering import SteeringOps
@@ -75,11 +76,12 @@ class Daemon:
 
         # What clients reach
         views = TaskViews(file, store, halts, recorder, gauges)
-        metrics = Metrics(store, planner, fleet, gauges, recorder)
+        self._metrics = metrics = Metrics(store, planner, fleet, gauges, recorder)
         ops = handlers(
             SubmittingOps(file, store, views, Loader(store, janitor, disk, state_dir), chores, planner),
             SteeringOps(file, store, views, membership, chores),
             ViewingOps(store, views, self._queue_changed, self._wrote),
+            ChangesOps(store, views, self._wrote),
             TrialOps(file, store, halts, janitor, self._queue_changed),
             InspectingOps(store, planner, fleet, gauges, recorder, started_at),
             OverviewOps(file, store, planner, fleet, metrics, started_at),
@@ -187,4 +189,5 @@ class Daemon:
             self._membership.review()
         for task, hosts in news.pending.items():
             self._fleet.nudge(task, hosts)
+        self._metrics.changes.update(news.changes)
         self._wrote.ring()

@@ -5,13 +5,17 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import partial
 
+import msgspec
+
 from scraperd.engine.fetch.attempt import Attempt, Hop, Verdict
 from scraperd.engine.fetch.findings import wants_links
 from scraperd.engine.parser import Parsing
 from scraperd.model.errors import FetchError
+from scraperd.model.options import Options
 from scraperd.model.result import KeptPage
 from scraperd.model.urls import parse_url, shares_origin
 from scraperd.page.reader import Page, Reader, open_reader
+from scraperd.page.recipe import compile_recipe
 from scraperd.page.sitemap import open_sitemap
 from scraperd.web.challenges import REFUSALS, START_BYTES, challenge_in
 from scraperd.web.http1.body import DRAIN_SECONDS
@@ -20,6 +24,7 @@ from scraperd.web.request import Request
 from scraperd.web.response import Response
 
 RETRIED_STATUSES = frozenset({408, 429, 500, 502, 503, 504, 522, 524})
+_TITLE_ONLY = compile_recipe(Options())
 PATIENCE_SECONDS = 1.0  # for a piece that the page could do without
 
 
@@ -36,6 +41,8 @@ def follow_redirect(attempt: Attempt, hop: Hop) -> Verdict:
 
 def keep_page(attempt: Attempt, hop: Hop) -> None:
     """Reads the whole body, however little of it the later stages need, and hands it to them from memory."""
+    if hop.is_read:
+        return
     url, sent = hop.request.url, hop.response
     try:
         with sent:
@@ -46,13 +53,20 @@ def keep_page(attempt: Attempt, hop: Hop) -> None:
         return  # its status says more
     packed = attempt.parse(partial(zlib.compress, body, 1))
     headers = [header for header in sent.headers if not (attempt.site and header[0].lower() == "set-cookie")]
-    attempt.kept = KeptPage(attempt.result, url.origin + url.target, sent.peer.address, sent.reason, headers, packed)
+    attempt.kept = KeptPage(
+        msgspec.structs.replace(attempt.result),
+        url.origin + url.target,
+        sent.peer.address,
+        sent.reason,
+        headers,
+        packed,
+    )
     hop.response = sent.with_body(body)
 
 
 def refuse_failure(attempt: Attempt, hop: Hop) -> None:
     response = hop.response
-    if response.is_success:
+    if response.is_success or hop.is_read:
         return
     start = _start_of(attempt, response) if response.status in REFUSALS else b""
     challenge = challenge_in(response.status, response.headers, start)
@@ -73,11 +87,15 @@ def _start_of(attempt: Attempt, response: Response) -> bytes:
 
 def read_page(attempt: Attempt, hop: Hop) -> None:
     """Passes the body to the parser, piece by piece, until it has heard enough."""
+    if hop.is_read:
+        return
     url, response, recipe = attempt.url, hop.response, attempt.brief.recipe
     assert url is not None
     base = (parse_url(url.origin + url.target) if url.userinfo else None) or url  # no password in any link
     if attempt.role == "sitemap":
         reader = open_sitemap(base)
+    elif attempt.role == "download":
+        reader = open_reader(_TITLE_ONLY, base, response.headers, links=False)
     else:
         links = not attempt.options.offline and wants_links(attempt.entry, recipe, url)
         reader = open_reader(recipe, base, response.headers, links=links, explain=attempt.trace.is_on)

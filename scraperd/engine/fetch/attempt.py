@@ -5,15 +5,16 @@ from time import monotonic
 from typing import Literal
 
 from scraperd.engine.budget import Budget
-from scraperd.engine.fetch.findings import Findings, role_of
+from scraperd.engine.fetch.findings import Findings
 from scraperd.engine.parser import Parsing
 from scraperd.engine.room import FREE_BYTES, Room
 from scraperd.engine.schedule.lane import Lane
 from scraperd.engine.trace import Trace
 from scraperd.engine.visit import Visit
+from scraperd.model.comparing import Known, role_of
 from scraperd.model.errors import FetchError
 from scraperd.model.limits import MAX_BODY_BYTES, MAX_REDIRECTS, MAX_SITEMAP_BYTES
-from scraperd.model.result import KeptPage, MoreOfProgress, Progress, Result, Sending
+from scraperd.model.result import KeptPage, Memo, MoreOfProgress, Progress, Result, Sending
 from scraperd.model.text import without_password
 from scraperd.model.urls import Url
 from scraperd.page.reader import Page
@@ -36,6 +37,8 @@ class Attempt:
         self.host, self.brief, self.options = lane.host, lane.work.brief, lane.work.brief.options
         self.role, self.session = role_of(job.entry, self.options), lane.work.session
         self.input: RowInput | None = None  # once it has been asked for
+        self.known: Known | None = None
+        self.must_recall = lane.work.has_known_pages
         self.budget, self.visit, self.parse, self._room = budget, visit, parse, room
         # Where it stands
         self.listed: Url | None = None
@@ -48,7 +51,9 @@ class Attempt:
         self.findings = Findings()
         self.empty_fields: list[str] = []
         self.item_keys: list[str] = []
-        self.has_no_values = self.role == "sitemap"
+        self.has_no_values = self.role in ("sitemap", "download")
+        self.anchors: list[tuple[str, str]] = []
+        self.memo: Memo | None = None
         self.kept: KeptPage | None = None
         steps = (self.progress.steps or []) if lane.work.trial else None
         self.trace = Trace(steps, hides_queries=self.role == "login")
@@ -68,16 +73,19 @@ class Attempt:
         return self.progress.more
 
     def body(self, response: Response, *, gunzip: bool = False) -> Iterator[bytes]:
-        """Its pieces, each once the engine has room for it. That wait is not the host's fault."""
+        """Its pieces, each once the engine has room for it."""
         limit = MAX_BODY_BYTES if self.options.offline else self.options.max_size
         limit = max(limit, MAX_SITEMAP_BYTES) if self.role == "sitemap" else limit
         size, allowed = 0, FREE_BYTES
         for piece in response.body(limit, gunzip=gunzip):
             if (size := size + len(piece)) > allowed:
-                allowed = min(4 * size, limit)
-                with self.budget:
-                    self._room.take(self, allowed)
+                self.hold(allowed := min(4 * size, limit))
             yield piece
+
+    def hold(self, size: int) -> None:
+        """Waits until the engine has room for so many bytes of this attempt's. That is not the host's fault."""
+        with self.budget:
+            self._room.take(self, size)
 
     def go_on(self, request: Request) -> None:
         """Ends a hop, and stands before the next."""
@@ -85,7 +93,7 @@ class Attempt:
         assert self.url is not None
         assert result.status is not None
         chain.append((without_password(self.url.href), result.status))
-        result.status = result.content_type = self.kept = None
+        result.status = result.content_type = self.kept = self.memo = None
         if len(chain) > MAX_REDIRECTS:
             raise FetchError("redirect", f"the URL redirects more than {MAX_REDIRECTS} times")
         self.url = request.url
@@ -104,6 +112,10 @@ class Hop:
 
     def __init__(self, request: Request) -> None:
         self.request = request
+
+    @property
+    def is_read(self) -> bool:
+        return hasattr(self, "page")
 
     def close(self) -> None:
         if hasattr(self, "response"):

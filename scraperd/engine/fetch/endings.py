@@ -9,9 +9,10 @@ import msgspec
 from scraperd.engine.fetch.attempt import Attempt
 from scraperd.engine.fetch.findings import Findings
 from scraperd.engine.hosts.health import backoff
+from scraperd.model.comparing import change_of_page
 from scraperd.model.errors import FetchError
 from scraperd.model.jars import Cookie, packed
-from scraperd.model.result import KeptPage, MoreOfProgress, Progress, stored
+from scraperd.model.result import KeptPage, MoreOfProgress, MoreOfResult, Progress, stored
 from scraperd.model.sites import site_of
 from scraperd.model.text import without_password
 from scraperd.model.units import show_duration
@@ -26,10 +27,9 @@ def record(attempt: Attempt) -> Record:
         result.public, result.redirects = attempt.public, attempt.progress.chain or None
         if attempt.url:
             result.final_url = "" if attempt.url.href == entry.url else without_password(attempt.url.href)
-        if attempt.options.keep_pages:
-            kept = attempt.kept or KeptPage(result, "")
-            kept.result = msgspec.structs.replace(result, fields=None, items=None)
-            page = msgspec.msgpack.encode(kept)
+        if attempt.options.keep_pages or attempt.role == "download":
+            page = _packed_page(attempt)
+    result.more = _more_of_result(attempt)
     result.fetched_at = result.fetched_at or int(time.time())
     result.steps = attempt.trace.steps
     return Record(
@@ -98,6 +98,29 @@ def _afresh(attempt: Attempt, attempts: int, after: float = 0.0, doubt: Doubt | 
     return Defer(attempt.place, host_key(host_name(attempt.listed)), after, progress, doubt)
 
 
+def _packed_page(attempt: Attempt) -> bytes:
+    kept = attempt.kept or KeptPage(attempt.result, "")
+    status = kept.result.status  # which a 304 does not change
+    kept.result = msgspec.structs.replace(attempt.result, status=status, fields=None, items=None, more=None)
+    return msgspec.msgpack.encode(kept)
+
+
+def _more_of_result(attempt: Attempt) -> MoreOfResult | None:
+    result, known, trail = attempt.result, attempt.known, attempt.entry.trail
+    is_past_the_end = attempt.has_no_values and attempt.role == "page" and not result.error
+    if not (attempt.anchors or is_past_the_end or attempt.options.since):
+        return None
+    result.more = more = MoreOfResult(attempt.anchors or None, is_past_the_end)
+    if attempt.options.since:
+        more.change, more.memo = (
+            change_of_page(known, attempt.role, result),
+            None if result.error or is_past_the_end else attempt.memo,
+        )
+        if trail and known and trail.depth == attempt.options.depth and attempt.role == "page":
+            more.is_deeper = trail.depth > (known.row.entry.trail.depth if known.row.entry.trail else 0)
+    return more
+
+
 def _session_news(attempt: Attempt) -> SessionNews | None:
     if attempt.role == "login" and attempt.more.form_page:
         by_site: dict[str, list[Cookie]] = defaultdict(list, {site_of(attempt.visit.home.host): []})
@@ -110,9 +133,11 @@ def _session_news(attempt: Attempt) -> SessionNews | None:
 
 def _tally(attempt: Attempt) -> Tally | None:
     chain = attempt.progress.chain
-    if not (chain or attempt.item_keys or attempt.has_no_values):
+    change = attempt.result.more.change if attempt.result.more else None
+    is_a_row = change in ("new", "changed") and not (attempt.has_no_values or attempt.options.has_items)
+    if not (chain or attempt.item_keys or attempt.has_no_values or is_a_row):
         return None
-    tally = Tally(attempt.item_keys, has_no_values=attempt.has_no_values)
+    tally = Tally(attempt.item_keys, has_no_values=attempt.has_no_values, change=change if is_a_row else None)
     if chain and attempt.url and attempt.listed and not attempt.options.body and not attempt.has_no_values:
         tally.landing = _landing(attempt.url, attempt.listed)
         if attempt.options.follows_links and attempt.role == "page":

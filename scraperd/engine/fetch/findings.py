@@ -5,15 +5,15 @@ from dataclasses import dataclass, field
 
 from msgspec.structs import astuple
 
+from scraperd.model.comparing import role_of
 from scraperd.model.joiner import Joiner, joiner
 from scraperd.model.limits import MAX_LINKS_BYTES
-from scraperd.model.options import Options
 from scraperd.model.result import Entry, Role, Trail
 from scraperd.model.text import without_password
 from scraperd.model.urls import Url, host_name, parse_url
 from scraperd.page.reader import Page
 from scraperd.page.recipe import Recipe
-from scraperd.page.scope import sort_links
+from scraperd.page.scope import downloads_of, sort_links
 
 
 @dataclass(slots=True)
@@ -21,10 +21,6 @@ class Findings:
     found: list[tuple[Url, Role]] = field(default_factory=list)
     joiners: list[Joiner] = field(default_factory=list)
     skipped: dict[str, int] = field(default_factory=dict)
-
-
-def role_of(entry: Entry, options: Options) -> Role:
-    return entry.trail.role if entry.trail else "sitemap" if options.sitemap else "page"
 
 
 def wants_links(entry: Entry, recipe: Recipe, final: Url) -> bool:
@@ -71,11 +67,14 @@ def find(
             trail = Trail(depth, parent, role, origin, (host_name(url),) if from_sitemap else scope)
             # A listed root stands for its site's sitemaps, and must not keep the home page out.
             apart = "page" if recipe.options.sitemap and role == "page" and url.target == "/" else ""
+            apart = "download" if role == "download" else apart  # a page that is no download is not kept
             findings.found.append((url, role))
             findings.joiners.append(joiner(Entry(url.href, public, trail), url, apart=apart))
             room -= len(findings.joiners[-1].entry)
 
     add(filter(None, map(parse_url, page.sitemaps)), "sitemap")
-    add(links.follow, "page")
-    add(links.outside, "outside")
+    files = downloads_of(recipe, page.downloads)
+    add(files.values(), "download")
+    add((url for url in links.follow if url.href not in files), "page")
+    add((url for url in links.outside if url.href not in files), "outside")
     return findings

@@ -3,7 +3,7 @@
 from functools import partial
 from weakref import WeakKeyDictionary
 
-from scraperd.engine.fetch import answers, logging_in, manners, paging, posting, sessions, sources, taking
+from scraperd.engine.fetch import answers, logging_in, manners, paging, posting, recalling, sessions, sources, taking
 from scraperd.engine.fetch.attempt import Stage
 from scraperd.engine.lookups import Lookups
 from scraperd.engine.schedule.brief import Brief
@@ -30,24 +30,29 @@ class Stages:
         lookups, robots, source = self._lookups, self._manners, sources.source_for(options, self._lookups)
         live = not options.offline
         paged = live and options.turns_pages and role == "page"
+        asks_if, shape = live and options.since, recalling.shape_of(options)
         return [
-            (partial(manners.find_sitemaps, robots), live and role == "sitemap"),
-            (partial(manners.obey_robots, robots),   live and not options.no_robots),
-            (self._sessions.open,                    live and options.has_session),
-            (partial(posting.make_post, lookups),    live and options.body and role == "page"),
-            (partial(sources.ask, source),           True),
-            (sessions.notice_its_end,                options.logs_in),
-            (answers.follow_redirect,                live),
-            (answers.keep_page,                      live and options.keep_pages),
-            (paging.end_at_404,                      paged and options.counts_pages),
-            (answers.refuse_failure,                 True),
-            (answers.read_page,                      True),
-            (answers.follow_refresh,                 live),
-            (taking.refuse_unwanted,                 options.fail_if),
-            (partial(paging.turn_page, lookups),     paged),
-            (taking.take_values,                     True),
-            (taking.refuse_missing,                  options.require and role == "page"),
-            (taking.take_links,                      live),
+            (partial(recalling.recall, lookups),          options.since),
+            (partial(manners.find_sitemaps, robots),      live and role == "sitemap"),
+            (partial(manners.obey_robots, robots),        live and not options.no_robots),
+            (self._sessions.open,                         live and options.has_session),
+            (partial(posting.make_post, lookups),         live and options.body and role == "page"),
+            (partial(recalling.ask_if_changed, shape),    asks_if),
+            (partial(sources.ask, source),                True),
+            (sessions.notice_its_end,                     options.logs_in),
+            (answers.follow_redirect,                     live),
+            (partial(recalling.carry_on, shape, lookups), asks_if),
+            (answers.keep_page,                           live and (options.keep_pages or role == "download")),
+            (paging.end_at_404,                           paged and options.counts_pages),
+            (answers.refuse_failure,                      True),
+            (answers.read_page,                           True),
+            (answers.follow_refresh,                      live and role != "download"),
+            (partial(recalling.remember, shape),          asks_if),
+            (taking.refuse_unwanted,                      options.fail_if),
+            (partial(paging.turn_page, lookups),          paged),
+            (taking.take_values,                          True),
+            (taking.refuse_missing,                       options.require and role == "page"),
+            (taking.take_links,                           live),
         ]
 
     def _for_login(self, options: Options) -> list[tuple[Stage, object]]:

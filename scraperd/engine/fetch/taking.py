@@ -23,6 +23,7 @@ def take_values(attempt: Attempt, hop: Hop) -> None:
     result.title, result.fields, result.items = page.title, page.fields, page.items
     result.detail = page.detail or result.detail
     attempt.empty_fields, attempt.item_keys = page.empty_fields, page.item_keys
+    attempt.anchors = page.anchors if attempt.role == "page" else []
     is_kept_file = (options.keep_pages or options.offline) and not page.is_html
     if page.title is None and options.wants_title_only and not is_kept_file:
         kind = result.content_type or "of no stated type"
@@ -43,7 +44,9 @@ def refuse_missing(attempt: Attempt, hop: Hop) -> None:
 def take_links(attempt: Attempt, hop: Hop) -> None:
     page, url, home, options = hop.page, hop.request.url, attempt.visit.home, attempt.options
     found = Findings()
-    if page.links or page.sitemaps or page.nofollow:
+    if attempt.role == "outside":  # it leads no further, not even to files
+        return
+    if page.links or page.downloads or page.sitemaps or page.nofollow:
         is_shunned = partial(is_login_or_logout, attempt.session) if options.login else None
         found = attempt.parse(
             partial(find, page, attempt.entry, attempt.brief.recipe, home, url, attempt.public, is_shunned)
@@ -51,7 +54,7 @@ def take_links(attempt: Attempt, hop: Hop) -> None:
     if not attempt.trace.is_on:
         attempt.findings.joiners += found.joiners  # after the next page, which keeps its depth if a link names it too
         attempt.findings.skipped |= found.skipped
-    elif options.follows_links or attempt.role == "sitemap":
+    elif options.follows_links or options.download or attempt.role == "sitemap":
         follow = [link.href for link, role in found.found if role != "outside"]
         outside = [link.href for link, role in found.found if role == "outside"]
         attempt.trace.note("links", follow=follow, outside=outside, skipped=found.skipped)

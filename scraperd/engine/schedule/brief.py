@@ -1,12 +1,10 @@
 """What a task's options come to, worked out once. An edit makes a new brief; a fetch keeps the one it began with."""
 
 from dataclasses import dataclass
-from hashlib import blake2b
-
-import msgspec
 
 from scraperd.engine.hosts.pace import Claim
 from scraperd.model.bodies import Body
+from scraperd.model.digests import digest
 from scraperd.model.options import Options
 from scraperd.page.recipe import Recipe, compile_recipe
 from scraperd.web.profile import Profile
@@ -25,13 +23,8 @@ class Brief:
 
 def brief_for(options: Options, profile: Profile, serial: int, label: str) -> Brief:
     proxies = options.proxy, options.proxies
-    voice = _digest(options.user_agent, options.headers, options.cookies, proxies, options.ca_file, options.insecure)
-    own = _digest(voice, serial)
+    voice = digest(options.user_agent, options.headers, options.cookies, proxies, options.ca_file, options.insecure)
+    own = digest(voice, serial)
     robots = () if options.no_robots or options.offline else (voice, own)
-    claim = Claim(serial, label, options.per_host, options.delay, robots, _digest(proxies, options.timeout))
+    claim = Claim(serial, label, options.per_host, options.delay, robots, digest(proxies, options.timeout))
     return Brief(options, compile_recipe(options), profile, options.body, claim, voice, own)
-
-
-def _digest(*values: object) -> int:
-    """The same in every process, since some are stored."""
-    return int.from_bytes(blake2b(msgspec.msgpack.encode(values), digest_size=6).digest())

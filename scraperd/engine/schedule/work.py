@@ -20,7 +20,7 @@ class Work:
         self._serial = next(_serials)  # a task that is stopped and resumed, or retried, starts with a clean slate
         self.brief = brief_for(assignment.options, profile, self._serial, assignment.label)
         self.open = self.outage = False
-        self.session = assignment.session
+        self.session, self.has_known_pages = assignment.session, assignment.has_known_pages
         self.threads = Threads(on_shortage)
         self.slowed_by: HostLimit | None = None
         self._fetches = self._timeouts = 0

@@ -87,3 +87,9 @@ UPDATE shards SET node = :id WHERE shard = ANY (ARRAY(
 -- name: release_shards
 -- batch: shard bigint
 UPDATE shards SET node = NULL WHERE node = :id AND shard = ANY (ARRAY(SELECT shard FROM batch));
+
+-- name: mark_known
+-- batch: key text
+UPDATE known SET round = :round, fate = :fate WHERE ctid = ANY (ARRAY(
+    SELECT (SELECT ctid FROM known WHERE task = :task AND key = batch.key) FROM batch
+));

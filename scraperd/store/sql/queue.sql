@@ -111,6 +111,7 @@ SELECT id FROM tasks WHERE stage = 'listed' AND status IN ('waitSlot', 'stopped'
 SELECT id FROM tasks
 WHERE stage = 'listed' AND status = 'completed' AND expires <= :now
     AND NOT EXISTS (SELECT 1 FROM chores WHERE tasks.id IN (chores.task, chores.source))
+    AND NOT EXISTS (SELECT 1 FROM baselines WHERE source = tasks.id)
 LIMIT 100;
 
 -- name: unlisted_tasks
@@ -162,5 +163,6 @@ UPDATE chores SET owner = NULL WHERE id = :id;
 -- name: end_chore
 DELETE FROM chores WHERE id = :id;
 
+-- A recall goes on, and keeps its source from being purged until it ends.
 -- name: end_chores_of
-DELETE FROM chores WHERE kind <> 'hook' AND :task IN (task, source);
+DELETE FROM chores WHERE kind <> 'hook' AND (task = :task OR (source = :task AND kind <> 'recall'));

@@ -41,3 +41,7 @@ SELECT boot, clock_offset FROM queue;
 
 -- name: set_clock
 UPDATE queue SET boot = :boot, clock_offset = :offset;
+
+-- name: mark_known
+-- batch: key text
+UPDATE known SET round = :round, fate = :fate WHERE task = :task AND key IN (SELECT key FROM batch);

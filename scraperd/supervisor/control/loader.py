@@ -66,7 +66,7 @@ class Loader:
 
     @contextmanager
     def copied_offline(self, caller: Caller, source: Task, name: str, options: Options) -> Iterator[Task]:
-        if not (source.options.keep_pages or source.options.offline):
+        if not (source.options.keeps_bodies or source.options.offline):
             raise Refused(f"{source.label} has no kept pages. Only a task with --keep-pages can be copied --offline.")
         with self._janitor.unlisted_task(name, options, for_queue=True) as task:
             task.input_columns, stride = source.input_columns, Stride(first=8, least=1)

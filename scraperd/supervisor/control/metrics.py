@@ -1,5 +1,6 @@
 """Prometheus metrics, and their listener. Every label has a fixed set of values."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from types import SimpleNamespace
 from typing import Any, get_args
@@ -8,6 +9,7 @@ from gevent.pool import Pool
 
 from scraperd.model.config import split_address
 from scraperd.model.errors import ErrorKind, Refused, Unavailable
+from scraperd.model.tracking import KINDS
 from scraperd.store import queue
 from scraperd.store.base import Store
 from scraperd.supervisor.configuration import ConfigFile
@@ -22,6 +24,7 @@ _Samples = float | dict[str, float] | dict[str, int]
 
 class Metrics:
     def __init__(self, store: Store, planner: Planner, fleet: Fleet, gauges: Gauges, recorder: Recorder) -> None:
+        self.changes: Counter[str] = Counter()
         self._store = store
         self._planner = planner
         self._fleet = fleet
@@ -47,6 +50,7 @@ class Metrics:
         recorder, fleet = self._recorder, self._fleet
         results = {kind: recorder.results[kind] for kind in ("ok", *get_args(ErrorKind))}
         yield "results_total", "outcome", "Results that this node has committed.", results
+        yield "changes_total", "kind", "Rows of changes, over all nodes.", {kind: self.changes[kind] for kind in KINDS}
         yield "fetchers_killed_total", "", "Fetchers killed for spending their budget.", self._gauges.timeouts
         yield "engines_replaced_total", "", "Engines that died, froze or grew too large.", fleet.replaced
         yield "commits_total", "", "Batches of outcomes committed.", recorder.commits

@@ -71,14 +71,15 @@ class Planner:
         assignments = []
         for task in self.snapshot.tasks:
             network = self._watches.state(task.id)
-            may_work = not (self._halts.reason or task.clearing or task.awaits_login) and network != "down"
+            may_work = not (self._halts.reason or task.is_held_back) and network != "down"
             is_open, is_trial = task.status == "work" and may_work, task.stage in ("trial", "login")
             login = task.login or Login()
             session = link.SessionNote(login.number, login.page, tuple(login.sites))
+            knows = bool(task.tracking and task.tracking.known)
             label = _LABELS.get(task.stage) or task.label
             assignments.append(
                 link.Assignment(
-                    task.id, task.generation, task.options, is_open, is_trial, network in OUTAGE, label, session
+                    task.id, task.generation, task.options, is_open, is_trial, network in OUTAGE, label, session, knows
                 )
             )
         before, self.assigned = self.assigned, {task.id: task for task in assignments}

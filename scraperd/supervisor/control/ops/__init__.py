@@ -3,6 +3,7 @@
 from scraperd.protocol import messages
 from scraperd.supervisor.control.caller import Handlers
 from scraperd.supervisor.control.ops.admin import AdminOps
+from scraperd.supervisor.control.ops.changes import ChangesOps
 from scraperd.supervisor.control.ops.inspecting import InspectingOps
 from scraperd.supervisor.control.ops.overview import OverviewOps
 from scraperd.supervisor.control.ops.steering import SteeringOps
@@ -15,6 +16,7 @@ def handlers(
     submitting: SubmittingOps,
     steering: SteeringOps,
     viewing: ViewingOps,
+    changes: ChangesOps,
     trials: TrialOps,
     inspecting: InspectingOps,
     overview: OverviewOps,
@@ -36,6 +38,7 @@ def handlers(
         messages.Show: viewing.show,
         messages.Wait: viewing.wait,
         messages.Results: viewing.results,
+        messages.Changes: changes.changes,
         messages.Pages: viewing.pages,
         messages.Log: viewing.log,
         messages.Try: trials.try_url,

@@ -10,6 +10,7 @@ from scraperd.protocol import messages
 from scraperd.protocol.views import Intake
 from scraperd.store import building, chaining, queue, records
 from scraperd.store.base import Store
+from scraperd.store.tracked import baseline
 from scraperd.supervisor.configuration import ConfigFile, new_options, reviser
 from scraperd.supervisor.control.caller import Caller
 from scraperd.supervisor.control.loader import Loader
@@ -41,6 +42,7 @@ class SubmittingOps:
         if request.stopped and request.now:
             raise BadInput("--stopped and --now cannot go together")
         self._store.read(queue.check_name_is_free, options.name)  # before a long upload, and again when it counts
+        warnings = self._check_since(options)
         name = printable(request.default_name or "")[:MAX_NAME_CHARS].strip() or "list"
         with self._loader.scratch() as scratch:
             if options.source:
@@ -53,7 +55,7 @@ class SubmittingOps:
             with self._loader.built(caller, scratch, name, options, received.columns, for_queue=True) as task:
                 self._store.write(building.publish, task, caller.who, stopped=request.stopped, now=request.now)
         return self._views.intake(
-            task.id, scratch.distinct, scratch.lines - scratch.distinct, scratch.bad, received.warnings
+            task.id, scratch.distinct, scratch.lines - scratch.distinct, scratch.bad, warnings + received.warnings
         )
 
     def append(self, caller: Caller, request: messages.Append) -> Intake:
@@ -82,11 +84,17 @@ class SubmittingOps:
         if not source.waits_for or options.offline:  # else the copy waits for the same task
             options = msgspec.structs.replace(options, source=None)
         self._store.read(queue.check_name_is_free, options.name)
+        warnings = self._check_since(options)
         name = options.name or f"{source.name[: MAX_NAME_CHARS - 5]} copy"
         copied = self._loader.copied_offline if options.offline else self._loader.copied
         with copied(caller, source, name, options) as task:
             self._store.write(building.publish, task, caller.who, stopped=request.stopped)
-        return self._views.intake(task.id, task.total, 0, 0)
+        return self._views.intake(task.id, task.total, 0, 0, warnings)
+
+    def _check_since(self, options: Options) -> list[str]:
+        if options.since is None or self._store.read(baseline.find, options.since):
+            return []
+        return [f"no task named {options.since} has completed yet, so everything will be new."]
 
     def _hand_over(self, caller: Caller, task: Task, options: Options, revise: queue.Revise | None) -> Intake:
         if options.offline:

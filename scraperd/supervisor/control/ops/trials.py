@@ -33,7 +33,7 @@ class TrialOps:
     def try_url(self, caller: Caller, request: messages.Try) -> str:
         """A task of one URL that needs no slot and is never listed. It waits for its host's permits like any other."""
         options = new_options(self._file.config, request.options)
-        options = msgspec.structs.replace(options, retries=0, keep_pages=False, offline=False, source=None)
+        options = msgspec.structs.replace(options, retries=0, keep_pages=False, offline=False, source=None, since=None)
         row = _row_for(request.url.strip(), options)
         if not row.name:
             raise BadInput(f"{request.url[:200]} is no http or https URL")

@@ -51,7 +51,7 @@ class ViewingOps:
         task, position = self._store.read(queue.show, request.task)
         after, stride = request.after, Stride(first=8, least=1, most=2000)
         read = stored.by_arrival if request.follow else stored.in_order
-        show = result_viewer(shown_options(task.options))
+        show = result_viewer(shown_options(task.options), with_links=request.links)
         caller.send("chunk", {"rows": b"[]", "after": after, "task": self._views.view(task, position)})
         while True:
             with stride.step() as limit:
