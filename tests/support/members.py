@@ -18,10 +18,10 @@ class Members:
         self.tries, self.password, self.sets_cookie = 0, PASSWORD, True
         self._sessions, self._lasts, self._rebuff, self._links = {}, lasts, rebuff, links
         self._serials, self._lock = itertools.count(), threading.Lock()
-        site.route("*", self._answer, host)
+        site.route("*", self.answer, host)
         self.options = {"login": site.url("/login", host), "login_fields": {"user": "ann", "pass": PASSWORD}}
 
-    def _answer(self, request):
+    def answer(self, request):
         with self._lock:
             cookies = dict(pair.partition("=")[::2] for pair in request.headers.get("cookie", "").split("; "))
             if request.target.startswith("/login"):

@@ -1,0 +1,66 @@
+"""What is done to a task while its login is under way."""
+
+import threading
+
+import pytest
+
+from tests.support.daemon import eventually, titles
+from tests.support.members import Members
+
+PATHS = [f"/m/{n}" for n in range(4)]
+
+
+@pytest.fixture
+def held(site):
+    """A members' site that does not answer its form until `release` is set."""
+    members = Members(site)
+    members.release, members.arrived = threading.Event(), threading.Event()
+
+    def enter(request):
+        members.arrived.set()
+        members.release.wait(30)
+        return members.answer(request)
+
+    site.route("/enter", enter)
+    yield members
+    members.release.set()
+
+
+def logging_in(daemon, site, members):
+    task = daemon.add(map(site.url, PATHS), **members.options)
+    eventually(members.arrived.is_set)
+    return task
+
+
+@pytest.mark.parametrize("command", ["pause", "stop"])
+def test_a_task_that_is_halted_during_its_login_logs_in_when_it_is_resumed(shared_daemon, site, held, command):
+    task = logging_in(shared_daemon, site, held)
+    shared_daemon.ctl(command, task)
+    held.release.set()
+    shared_daemon.client.resume(task)
+    assert titles(shared_daemon.finish(task)) == PATHS and held.tries <= 2
+
+
+def test_a_copy_has_a_login_of_its_own_and_outlives_its_original(shared_daemon, site, held):
+    task = logging_in(shared_daemon, site, held)
+    copy = shared_daemon.client.copy(task)["task"]["id"]
+    shared_daemon.ctl("delete", "--force", task)
+    held.release.set()
+    assert titles(shared_daemon.finish(copy)) == PATHS and held.tries <= 2
+
+
+def test_a_new_list_waits_for_the_login_that_is_under_way(shared_daemon, site, held, tmp_path):
+    task = logging_in(shared_daemon, site, held)
+    (tmp_path / "list").write_text(site.url("/m/new"))
+    shared_daemon.ctl("edit", task, "--urls", tmp_path / "list")
+    held.release.set()
+    assert titles(shared_daemon.finish(task)) == ["/m/new"] and held.tries == 1
+
+
+def test_a_login_goes_on_after_a_crash(unstarted, site, held):
+    daemon = unstarted.start()
+    task = logging_in(daemon, site, held)
+    daemon.terminate() if daemon.store else daemon.kill()  # else it would wait for its old lease
+    held.release.set()
+    daemon.start()
+    assert titles(daemon.finish(task)) == PATHS and held.tries == 2
