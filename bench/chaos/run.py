@@ -1,4 +1,4 @@
-"""One task, from its start to its end, through the planned faults."""
+"""A long list and a paged task, from their start to their end, through the planned faults."""
 
 import contextlib
 import gzip
@@ -9,9 +9,11 @@ from concurrent.futures import Future, ThreadPoolExecutor
 
 from bench import report
 from bench.chaos.faults import Fault, crash_database, strike
-from bench.chaos.verdict import count_faults, describe, fetched_again
+from bench.chaos.paged import add_paged, archive_for, count_items
+from bench.chaos.verdict import count_faults, describe, fetched_again, is_listed
 from bench.node import Node, running
 from bench.pages import Page
+from bench.servers.archive import FORM_TARGET
 from bench.servers.log import Limit, Request, breaches
 from bench.servers.site import Site
 from bench.servers.slow import slow_site
@@ -31,10 +33,10 @@ STALLED_AFTER = 120  # seconds with no request
 class Progress:
     """The servers' record so far, and whether a count of results that a client has seen was ever taken back."""
 
-    def __init__(self, site: Site, task: int) -> None:
-        self._site, self._task = site, task
+    def __init__(self, site: Site, tasks: list[int]) -> None:
+        self._site = site
         self._last_request = time.monotonic()
-        self._most_results = 0
+        self._most_results = dict.fromkeys(tasks, 0)
         self.requests: list[Request] = []
         self.targets: set[str] = set()
         self.taken_back = 0
@@ -46,18 +48,21 @@ class Progress:
         elif time.monotonic() - self._last_request > STALLED_AFTER:
             raise report.WrongOutput(f"stuck: no request for {STALLED_AFTER} s, after {len(self.targets)} URLs")
         self.requests += new
-        self.targets.update(request.target for request in new if request.is_page)
+        self.targets.update(request.target for request in new if is_listed(request))
 
     def ask(self, node: Node) -> bool:
-        """Notes the count of results, and says whether the task is completed."""
+        """Notes the counts of results, and says whether the tasks are completed."""
         try:
-            view = node.client.show(self._task)
+            views = {task: node.client.show(task) for task in self._most_results}
         except ScraperdError:
             return False
-        results = view["total"] - view["pending"]
-        self.taken_back += max(0, self._most_results - results)
-        self._most_results = results
-        return bool(view["status"] == "completed")
+        for task, view in views.items():
+            if view["status"] == "stopped":
+                raise report.WrongOutput(f"task {task} has stopped: {view['stopped_because']}")
+            results = view["total"] - view["pending"]
+            self.taken_back += max(0, self._most_results[task] - results)
+            self._most_results[task] = results
+        return all(view["status"] == "completed" for view in views.values())
 
 
 def run(size: int, faults: list[Fault], node_count: int) -> bool:
@@ -66,16 +71,20 @@ def run(size: int, faults: list[Fault], node_count: int) -> bool:
     ceilings = "".join(
         f'[hosts."{host}"]\nper_host = {STRICT.permits}\ndelay = {STRICT.delay}\n' for host in STRICT_HOSTS
     )
+    archive = archive_for(size)
     with contextlib.ExitStack() as stack:
-        site = stack.enter_context(slow_site(pages, LATENCY, HOSTS + len(STRICT_HOSTS)))
+        site = stack.enter_context(slow_site(pages, LATENCY, HOSTS + len(STRICT_HOSTS), archive=archive))
         database = stack.enter_context(contextlib.closing(Postgres())).start() if node_count > 1 else None
         store = database.new_database() if database else None
         nodes = stack.enter_context(running(node_count, engines=2, store=store, config=ceilings))
         origins = 5 * site.origins[:HOSTS] + site.origins[HOSTS:]  # the strict hosts get a fifth of a share
         urls = [page_url(origins[n % len(origins)], n, len(pages)) for n in range(size)]
         start = time.monotonic()
-        task = nodes[0].add(urls, threads=100, per_host=USUAL.permits, delay=USUAL.delay, retries=2)
-        progress = Progress(site, task)
+        manners = {"per_host": USUAL.permits, "delay": USUAL.delay, "retries": 2}
+        nodes[0].ctl("slots", 2)
+        task = nodes[0].add(urls, threads=100, **manners)
+        paged = add_paged(nodes[0], site.origins[0], **manners)
+        progress = Progress(site, [task, paged])
         struck, thaws = _inflict(faults, nodes, database, progress, until=0.98 * size)
 
         lifted = time.time()  # or the strict hosts would make the end a long wait
@@ -86,6 +95,7 @@ def run(size: int, faults: list[Fault], node_count: int) -> bool:
             progress.wait()
         requests = progress.requests + site.log.take()
         counts = count_faults(urls, nodes[-1].client.results(task), pages)
+        counts |= count_items(archive.items, nodes[-1].client.results(paged))
 
     under_ceiling = [request for request in requests if request.host in STRICT_HOSTS and request.start < lifted]
     found = breaches(requests, USUAL) | breaches(under_ceiling, STRICT)
@@ -98,7 +108,17 @@ def run(size: int, faults: list[Fault], node_count: int) -> bool:
     for request, early in sorted(found.items())[:10]:
         report.line("a breach", describe(request, early, thaws))
     report.figure("URLs fetched again", fetched_again(requests), f"in {len(requests):,} requests")
+    logins = sum(request.target == FORM_TARGET for request in requests)
+    report.figure("logins", logins, f"for {len(archive.items):,} paged items")
+    report.figure("faults while paging", _while_paging(struck, requests), "times")
     return not any(counts.values()) and len(struck) == len(faults)
+
+
+def _while_paging(struck: list[Fault], requests: list[Request]) -> int:
+    """How many faults were due before the paged task's last request."""
+    end = max(request.start for request in requests if request.is_page and not is_listed(request))
+    seen = len({request.target for request in requests if is_listed(request) and request.start < end})
+    return sum(fault.after < seen for fault in struck)
 
 
 def _inflict(

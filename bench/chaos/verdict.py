@@ -23,8 +23,13 @@ def count_faults(urls: list[str], results: Iterable[dict[str, Any]], pages: list
     return {"results lost": lost, "results doubled": seen.total() - (len(urls) - lost), "results wrong": wrong}
 
 
+def is_listed(request: Request) -> bool:
+    """Whether it is for a URL of the long list."""
+    return request.is_page and not request.target.startswith("/archive/")
+
+
 def fetched_again(requests: list[Request]) -> int:
-    targets = [request.target for request in requests if request.is_page]
+    targets = [request.target for request in requests if is_listed(request)]
     return len(targets) - len(set(targets))
 
 

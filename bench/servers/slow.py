@@ -11,6 +11,7 @@ from tempfile import TemporaryDirectory
 from typing import NamedTuple, TextIO, cast
 
 from bench.pages import Page
+from bench.servers.archive import Archive
 from bench.servers.log import FLUSH_SECONDS, Log
 from bench.servers.site import Site, in_background
 from bench.urls import HOSTS, PAGE_PATTERN, ROBOTS_TXT, addresses, free_port
@@ -21,16 +22,19 @@ class _Script(NamedTuple):
     latency: float
     hanging: Collection[str]
     log: TextIO
+    archive: Archive | None
 
 
 @contextlib.contextmanager
-def slow_site(pages: list[Page], latency: float, hosts: int = HOSTS, hanging: Collection[str] = ()) -> Iterator[Site]:
+def slow_site(
+    pages: list[Page], latency: float, hosts: int = HOSTS, hanging: Collection[str] = (), archive: Archive | None = None
+) -> Iterator[Site]:
     """Each page takes `latency`, or for ever on a hanging host. robots.txt always comes at once."""
     with contextlib.ExitStack() as stack:
         log, port = Log(Path(stack.enter_context(TemporaryDirectory(prefix="site-"))) / "requests"), free_port()
         listeners = [stack.enter_context(socket.create_server((address, port))) for address in addresses(hosts)]
         answers = [_answer(page.gzipped, "text/html; charset=utf-8\r\nContent-Encoding: gzip") for page in pages]
-        script = _Script(answers, latency, hanging, stack.enter_context(log.path.open("a")))
+        script = _Script(answers, latency, hanging, stack.enter_context(log.path.open("a")), archive)
         stack.enter_context(in_background(lambda: asyncio.run(_serve(listeners, script))))
         yield Site([f"http://{address}:{port}" for address in addresses(hosts)], port, log)
 
@@ -50,7 +54,7 @@ async def _serve(listeners: list[socket.socket], script: _Script) -> None:
 class _Connection(asyncio.Protocol):
     def __init__(self, script: _Script) -> None:
         self._script = script
-        self._head = b""
+        self._received = b""
         self._open: tuple[float, str] | None = None  # the start and the target of the unanswered request
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
@@ -58,12 +62,17 @@ class _Connection(asyncio.Protocol):
         self._host = transport.get_extra_info("sockname")[0]
 
     def data_received(self, data: bytes) -> None:
-        self._head += data
-        if not self._head.endswith(b"\r\n\r\n"):
+        self._received += data
+        head, is_whole, body = self._received.decode().partition("\r\n\r\n")
+        length = re.search(r"\r\nContent-Length: (\d+)", head)
+        if not is_whole or (length and len(body) < int(length[1])):
             return
-        target, self._head = self._head.split(b" ", 2)[1].decode(), b""
+        target, self._received = head.split(" ", 2)[1], b""
         self._open = time.time(), target
-        if not (page := re.match(PAGE_PATTERN, target)):
+        if self._script.archive and target.startswith("/archive/"):
+            answer = self._script.archive.answer(target, head, body)
+            asyncio.get_running_loop().call_later(self._script.latency, self._end, answer)
+        elif not (page := re.match(PAGE_PATTERN, target)):
             self._end(_answer(ROBOTS_TXT.encode(), "text/plain"))
         elif self._host not in self._script.hanging:
             asyncio.get_running_loop().call_later(self._script.latency, self._end, self._script.answers[int(page[1])])
