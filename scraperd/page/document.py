@@ -6,11 +6,12 @@ from typing import Any
 from scraperd.model.errors import FetchError
 from scraperd.model.limits import MAX_VALUES_BYTES, MIB
 from scraperd.model.urls import Url
-from scraperd.page import links, loose_json, mime
+from scraperd.page import links, mime
 from scraperd.page.charset import Charset
-from scraperd.page.dom import Dom, Element
+from scraperd.page.markup.dom import Dom, Element
 from scraperd.page.mime import Headers, Kind
-from scraperd.page.schema_org import Things, microdata
+from scraperd.page.structured import loose_json
+from scraperd.page.structured.schema_org import Things, microdata
 from scraperd.page.tree import parse, xhtml_as_html
 
 
@@ -49,7 +50,7 @@ class Document:
         """What selectors search: the HTML or the XML."""
         if not self.is_xml:
             return self.html
-        from scraperd.page.xml_dom import parse_xml
+        from scraperd.page.markup.xml_dom import parse_xml
 
         return parse_xml(self.text or "")
 

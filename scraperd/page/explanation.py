@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import Any
 
-from scraperd.page.css import compile_selector
 from scraperd.page.document import Document
-from scraperd.page.dom import Element
+from scraperd.page.markup.css import compile_selector
+from scraperd.page.markup.dom import Element
 from scraperd.page.recipe import Recipe
 from scraperd.page.steps.spec import Spec, compile_spec, is_a_slip, stray_step
 from scraperd.page.steps.splitting import name_of

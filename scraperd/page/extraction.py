@@ -9,13 +9,13 @@ import msgspec
 from scraperd.model.errors import FetchError
 from scraperd.model.limits import MAX_LINK_TEXT_CHARS, MAX_LINKS, MAX_VALUES_BYTES, MIB
 from scraperd.page.document import Document
-from scraperd.page.dom import Element
 from scraperd.page.links import LINKING, has_other_scheme, open_links
+from scraperd.page.markup.dom import Element
+from scraperd.page.markup.table_rows import rows_of
 from scraperd.page.recipe import Recipe
 from scraperd.page.steps.converting import link_of
 from scraperd.page.steps.spec import Spec
 from scraperd.page.steps.step import Item, Scope, to_json
-from scraperd.page.table_rows import rows_of
 from scraperd.page.yielded import Page
 
 EMPTY: tuple[Any, ...] = (None, "", [])

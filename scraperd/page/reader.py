@@ -6,9 +6,9 @@ from scraperd.model.urls import Url
 from scraperd.page import charset as charsets
 from scraperd.page import mime, refresh
 from scraperd.page.charset import Charset
+from scraperd.page.head.title import Head, HeadReader
 from scraperd.page.mime import Headers, Kind
 from scraperd.page.recipe import Recipe
-from scraperd.page.title import Head, HeadReader
 from scraperd.page.yielded import Page
 
 __all__ = ["Page", "Reader", "open_reader"]

@@ -11,7 +11,7 @@ from scraperd.model.errors import BadInput
 from scraperd.model.options import Options
 
 if TYPE_CHECKING:  # a task that only takes titles never needs the steps
-    from scraperd.page.css import Selector
+    from scraperd.page.markup.css import Selector
     from scraperd.page.steps.spec import Spec
     from scraperd.page.steps.step import Need
 
@@ -88,7 +88,7 @@ def _either(text: str) -> Spec:
 
 
 def _selector(text: str) -> Selector:
-    from scraperd.page.css import compile_selector
+    from scraperd.page.markup.css import compile_selector
 
     return compile_selector(text.removeprefix("css:"))  # as a field would have it
 

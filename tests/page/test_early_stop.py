@@ -5,7 +5,7 @@ import random
 import html5lib
 import pytest
 
-from scraperd.page import title as titles
+from scraperd.page.head import title as titles
 from scraperd.page.tree import collapse
 from tests.page.reading import pieces, read, read_pieces, reader
 

@@ -1,6 +1,6 @@
 import pytest
 
-from scraperd.page.title import PAST_HEAD
+from scraperd.page.head.title import PAST_HEAD
 from tests.page.reading import read, reader
 
 NEXT = "http://shop.test/dir/next"

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from scraperd.model.errors import BadInput, FetchError
-from scraperd.page.xpath import starts_at_root
+from scraperd.page.markup.xpath import starts_at_root
 from tests.page.reading import read
 
 JSON = "application/json"

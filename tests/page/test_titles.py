@@ -1,8 +1,8 @@
 import pytest
 
 from scraperd.model.limits import MAX_TITLE_CHARS
-from scraperd.page import scanner
-from scraperd.page.title import PAST_HEAD
+from scraperd.page.head import scanner
+from scraperd.page.head.title import PAST_HEAD
 from tests.page.reading import pieces, read, reader
 
 PARSERS = pytest.mark.parametrize("parser", ["lexbor", "html5lib"])

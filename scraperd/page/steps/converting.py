@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from scraperd.page.dom import Element
+from scraperd.page.markup.dom import Element
 from scraperd.page.steps.step import MachineText, Scope, Step, text_of
 
 _MACHINE_NUMBER = re.compile(r"\s*[-+]?\d*\.?\d+(?:[eE][-+]?\d+)?\s*", re.ASCII)

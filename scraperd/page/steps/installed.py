@@ -5,8 +5,8 @@ import json
 from typing import Any
 
 from scraperd.model.errors import FetchError
-from scraperd.page.json_data import storable
 from scraperd.page.steps.step import Scope, Step, to_json
+from scraperd.page.structured.json_data import storable
 
 GROUP = "scraperd.steps"
 

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 
 from selectolax.lexbor import LexborNode
 
-from scraperd.page.css import Selector, compile_selector, list_parts
 from scraperd.page.document import Document
-from scraperd.page.dom import Dom, Element
 from scraperd.page.links import srcset_links
+from scraperd.page.markup.css import Selector, compile_selector, list_parts
+from scraperd.page.markup.dom import Dom, Element
 from scraperd.page.steps.step import Item, MachineText, PlainText, Scope, Step, element_of
 
 _PSEUDO_ELEMENT = re.compile(r"::(?:text|(attr|url)\(\s*[\"']?([^\s\"'()]+)[\"']?\s*\))$")
@@ -117,7 +117,7 @@ def _mixed(
 
 
 def xpath(expression: str) -> Step:
-    from scraperd.page.xpath import compile_search, starts_at_root
+    from scraperd.page.markup.xpath import compile_search, starts_at_root
 
     search, from_root = compile_search(expression), starts_at_root(expression)
     attribute = _LAST_ATTRIBUTE.search(expression)

@@ -3,11 +3,11 @@
 import re
 from typing import Any
 
-from scraperd.page.dom import Element, parse_fragment
+from scraperd.page.markup.dom import Element, parse_fragment
 from scraperd.page.mime import is_pdf
 from scraperd.page.prose.seen_text import inner_text
-from scraperd.page.schema_org import decoded
 from scraperd.page.steps.step import PlainText, Scope, Step, text_of
+from scraperd.page.structured.schema_org import decoded
 
 # In scripts that are written without spaces, each character counts, as word processors have it.
 _UNSPACED = "\u3040-\u30ff\u3400-\u9fff"

@@ -5,11 +5,11 @@ from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 from scraperd.model.errors import suggestion
-from scraperd.page.schema_org import members
 from scraperd.page.steps.catalog import KINDS, written
 from scraperd.page.steps.installed import installed_names, installed_step
 from scraperd.page.steps.splitting import joints, name_of, split_spec
 from scraperd.page.steps.step import Need, Scope, Step
+from scraperd.page.structured.schema_org import members
 
 
 class Spec(NamedTuple):

@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple
 from msgspec import Struct
 
 from scraperd.page.document import Document
-from scraperd.page.dom import Element, parse_fragment
+from scraperd.page.markup.dom import Element, parse_fragment
 
 Need = Literal["headers", "markup", "text", "pdf"]
 

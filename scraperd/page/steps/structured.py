@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from scraperd.page import json_data, loose_json
-from scraperd.page.dom import Element
-from scraperd.page.schema_org import SeenText, check_size, decoded, members
+from scraperd.page.markup.dom import Element
 from scraperd.page.steps.step import Scope, Step, from_json
+from scraperd.page.structured import json_data, loose_json
+from scraperd.page.structured.schema_org import SeenText, check_size, decoded, members
 
 _TYPE_AND_PATH = re.compile(r"\s*(\w+)((?:\s*[.\[|].*)?)\s*", re.DOTALL)
 
@@ -38,7 +38,7 @@ def json_ld(expression: str) -> Step:
 
 
 def schema(expression: str) -> Step:
-    from scraperd.page.schema_paths import Interpreter
+    from scraperd.page.structured.schema_paths import Interpreter
 
     if not (found := _TYPE_AND_PATH.fullmatch(expression)):
         raise ValueError("it must be a type and then a path, as in schema:Product.offers.price")

@@ -9,7 +9,7 @@ from typing import Any
 from lxml import etree
 
 from scraperd.model.errors import FetchError
-from scraperd.page.dom import Element
+from scraperd.page.markup.dom import Element
 
 _NAMESPACES = {"re": "http://exslt.org/regular-expressions"}
 _STRING = r""""[^"]*"|'[^']*'"""

@@ -9,9 +9,9 @@ from html import escape, unescape
 from lxml import etree
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
-from scraperd.page.css import with_tags_renamed
-from scraperd.page.dom import Dom, Element
-from scraperd.page.mirror import Mirror
+from scraperd.page.markup.css import with_tags_renamed
+from scraperd.page.markup.dom import Dom, Element
+from scraperd.page.markup.mirror import Mirror
 from scraperd.page.tree import xhtml_as_html
 
 _DECLARATION = re.compile(r"\s*(?:<\?xml\s[^>]*>)?")

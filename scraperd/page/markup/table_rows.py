@@ -9,7 +9,7 @@ from typing import NamedTuple
 from selectolax.lexbor import LexborNode
 
 from scraperd.model.errors import FetchError
-from scraperd.page.dom import Element
+from scraperd.page.markup.dom import Element
 
 MAX_COLUMNS = 1000  # as browsers limit a colspan
 MAX_HEADER_ROWS = 10

@@ -14,9 +14,9 @@ from scraperd.model.urls import Url
 from scraperd.page import charset as charsets
 from scraperd.page import refresh as refreshes
 from scraperd.page.charset import Charset
+from scraperd.page.head.scanner import Scanner
 from scraperd.page.mime import Headers, header_values
 from scraperd.page.refresh import Refresh
-from scraperd.page.scanner import Scanner
 from scraperd.page.tree import Tree, collapse, parse, xhtml_as_html
 
 SHORT_PAGE = 4 * KIB  # pages that only redirect are short, and often have their <meta> in the body

@@ -4,7 +4,7 @@ from typing import Any
 
 from jmespath.visitor import TreeInterpreter
 
-from scraperd.page.schema_org import Things, members
+from scraperd.page.structured.schema_org import Things, members
 
 Node = Any  # of a parsed expression
 

@@ -9,7 +9,7 @@ from typing import Any
 from lxml import etree
 from selectolax.lexbor import LexborNode
 
-from scraperd.page.css import MARK
+from scraperd.page.markup.css import MARK
 
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 

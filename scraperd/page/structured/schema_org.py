@@ -8,7 +8,7 @@ from typing import Any
 from selectolax.lexbor import LexborNode
 
 from scraperd.model.errors import FetchError
-from scraperd.page.dom import Element
+from scraperd.page.markup.dom import Element
 
 MAX_PARTS = 50_000
 

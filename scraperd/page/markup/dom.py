@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING
 from msgspec import Struct
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
-from scraperd.page.css import MARK, Contains, Nth, Selector, match
+from scraperd.page.markup.css import MARK, Contains, Nth, Selector, match
 from scraperd.page.prose.seen_text import one_line
 
 if TYPE_CHECKING:
-    from scraperd.page.mirror import Mirror
+    from scraperd.page.markup.mirror import Mirror
 
 _MARKS = re.compile(rf' {MARK}\d+=""')
 _TABLE_PART = re.compile(r"\s*<(?:t[rdh]|tbody|thead|tfoot)[\s>]", re.IGNORECASE)
@@ -30,7 +30,7 @@ class Dom:
 
     @cached_property
     def mirror(self) -> "Mirror":
-        from scraperd.page.mirror import mirror_of_html
+        from scraperd.page.markup.mirror import mirror_of_html
 
         return mirror_of_html(self.root)
 

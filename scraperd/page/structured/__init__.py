@@ -1,0 +1,1 @@
+"""The data that a response holds for programs: JSON, JSON-LD and microdata."""
