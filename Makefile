@@ -65,7 +65,7 @@ $(BIN)/pip $(PEERS)/bin/pip:
 	@$(PYTHON) -c 'import ensurepip' 2>/dev/null || .ci/need python3-venv
 	@$(PYTHON) -m venv $(@:/bin/pip=)
 
-$(VENV)/.has-test $(VENV)/.has-lint $(VENV)/.has-bench: EXTRAS = [postgres,$(@F:.has-%=%)]
+$(VENV)/.has-test $(VENV)/.has-lint $(VENV)/.has-bench: EXTRAS = [postgres,parquet,$(@F:.has-%=%)]
 $(VENV)/.has-%: setup.cfg constraints.txt | $(BIN)/pip
 	@echo "Installing into $(VENV)" >&2
 	@$(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable ".$(EXTRAS)" >&2

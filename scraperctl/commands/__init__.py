@@ -39,6 +39,7 @@ SECTIONS = {
         "wait": ".waiting:wait",
         "watch": ".waiting:watch",
         "results": ".delivering:results",
+        "changes": ".delivering:changes",
     },
     "Seeing what goes on": {
         "top": ".seeing:top",

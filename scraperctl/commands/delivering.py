@@ -1,15 +1,16 @@
-"""The command that gives a task's results."""
+"""The commands that give a task's results and its changes."""
 
 from typing import Any
 
-from scraperctl.commands.ending import MaxFailed, ending_flags, fault_of, goes_on, known
-from scraperctl.commands.exporting import export_flags, wanted_by, write_arriving, write_stored
+from scraperctl.commands.ending import MaxFailed, ending_flags, fault_of, goes_on, known, warn_of_duplicates
+from scraperctl.commands.exporting import export_flags, form_flags, wanted_by, write_arriving, write_stored
 from scraperctl.commands.holdups import Holdups
 from scraperctl.commands.shared import command, connected, if_interrupted, task_argument
 from scraperctl.display.tasks import title
 from scraperctl.display.terminal import warn
 from scraperctl.exports import check_export
 from scraperd.model.units import counted
+from scraperd.protocol.views import TaskView
 
 
 @command(
@@ -17,6 +18,7 @@ from scraperd.model.units import counted
     "scraperctl results 7 -o titles.csv",
     "scraperctl results shops --failed --columns url,error,detail",
     "scraperctl results shops --follow --template '{url} {title}'",
+    "scraperctl results site --link-report --failed -o broken.xlsx",
 )
 @task_argument()
 @export_flags
@@ -40,5 +42,30 @@ def results(task: str, max_wait: float | None, max_failed: MaxFailed, **flags: A
                 raise fault
             return
         write_stored(client, view, wanted, patient=False)
+    _warn_if_unfinished(view)
+
+
+@command(
+    "changes",
+    "scraperctl changes prices -o changes.xlsx",
+    "scraperctl changes prices --template '{change} {url} {was.price} {price}'",
+)
+@task_argument()
+@form_flags
+def changes(task: str, **flags: Any) -> None:
+    """Print or save what is new, changed or gone.
+
+    The task must have --since. Until it has completed, this gives what is known so far.
+    """
+    wanted, client = wanted_by(flags | {"changes": True}), connected()
+    view = client.show(task)
+    check_export(wanted.export, view["options"], view["input_columns"])
+    with if_interrupted(f"{wanted.path} is as it was." if wanted.path else ""):
+        write_stored(client, view, wanted, patient=False)
+    warn_of_duplicates(view)
+    _warn_if_unfinished(view)
+
+
+def _warn_if_unfinished(view: TaskView) -> None:
     if view["status"] != "completed":
         warn(f"task {title(view)} is unfinished ({view['status']}), with {counted(view['pending'], 'URL')} pending.")

@@ -11,9 +11,18 @@ import click
 
 from scraperctl.client.ops import ENDED
 from scraperctl.commands.shared import Function, parsed_by
-from scraperctl.display.tasks import common_landing, counts, cut_notice, empty_fields, title
+from scraperctl.display.tasks import (
+    change_counts,
+    common_landing,
+    counts,
+    cut_notice,
+    duplicate_keys,
+    empty_fields,
+    title,
+)
 from scraperctl.display.terminal import note, warn
 from scraperctl.display.words import tally
+from scraperctl.exports.columns import keeps_items_whole
 from scraperd.model.errors import NoSuchTask, ScraperdError
 from scraperd.model.units import counted, parse_duration
 from scraperd.protocol.views import TaskView
@@ -84,7 +93,7 @@ def fault_of(task: TaskView, max_failed: MaxFailed, *, private: bool = False) ->
             f"{name} completed, but {fields} empty on every page. `scraperctl try URL` tests a selector, "
             "and --optional NAME allows it."
         )
-    if task["done"] and _keeps_items_whole(task) and not task.get("item_columns", True):
+    if task["done"] and keeps_items_whole(task["options"]) and not task.get("item_columns", True):
         return PoorResults(f"{name} completed, but no page had an item. `scraperctl try URL` tests a selector.")
     return None
 
@@ -92,11 +101,6 @@ def fault_of(task: TaskView, max_failed: MaxFailed, *, private: bool = False) ->
 def _always_empty(task: TaskView) -> list[str]:
     optional = task["options"].get("optional") or ()
     return [name for name, count in task["empty_fields"].items() if count >= task["done"] > 0 and name not in optional]
-
-
-def _keeps_items_whole(task: TaskView) -> bool:
-    options = task["options"]
-    return bool(options.get("each") or options.get("table")) and not options["fields"]
 
 
 def warn_of_doubts(task: TaskView) -> None:
@@ -111,6 +115,12 @@ def warn_of_doubts(task: TaskView) -> None:
     ):
         if doubt:
             warn(f"{doubt}.")
+    warn_of_duplicates(task)
+
+
+def warn_of_duplicates(task: TaskView) -> None:
+    if duplicates := duplicate_keys(task):
+        warn(f"duplicate keys: {duplicates}. Items that share a key are not compared; --key must tell them apart.")
 
 
 def conclude(task: TaskView, max_failed: MaxFailed, *, private: bool = False) -> None:
@@ -119,7 +129,8 @@ def conclude(task: TaskView, max_failed: MaxFailed, *, private: bool = False) ->
     if fault := fault_of(task, max_failed, private=private):
         raise fault
     if sys.stderr.isatty():
-        note(f"Task {title(task)} completed: {counts(task)}.")
+        changes = change_counts(task)
+        note(f"Task {title(task)} completed: {counts(task)}.", changes and f" Changes: {changes}.")
 
 
 @contextlib.contextmanager

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from scraperd.protocol.views import TaskView
 
 _LEAST_LANDINGS = 3
+_CHANGES = ("new", "changed", "gone")
 _STYLES = {"waitSlot": "blue", "work": "green", "paused": "yellow", "stopped": "red", "completed": "cyan"}
 _NOW = {"waitSlot": "waits for a slot", "work": "works"}
 _LIMITS = {
@@ -64,6 +65,7 @@ def task_table(tasks: Sequence[TaskView], width: int | None, *, bar_width: int =
         Column("DONE", right=True, spare=6): True,
         Column("FAILED", right=True, spare=2): True,
         Column("TOTAL", right=True, spare=1): True,
+        Column("NEW/CHANGED/GONE", right=True, spare=3): any(task.get("changes") for task in tasks),
         Column("RATE", right=True, spare=4): working,
         Column("LEFT", right=True, spare=3): working,
         Column("COMPLETED", spare=8): any(task["completed_at"] for task in tasks),
@@ -73,7 +75,7 @@ def task_table(tasks: Sequence[TaskView], width: int | None, *, bar_width: int =
 
 
 def _cells(task: TaskView, bar_width: int) -> list[Text]:
-    style = _STYLES.get(task["status"], "")
+    style, changes = _STYLES.get(task["status"], ""), task.get("changes")
     return [
         str(task["position"] or ""),
         str(task["id"]),
@@ -84,6 +86,7 @@ def _cells(task: TaskView, bar_width: int) -> list[Text]:
         f"{task['done']:,}",
         Span(f"{task['failed']:,}", "red" if task["failed"] else ""),
         f"{task['total']:,}",
+        "/".join(f"{changes[kind]:,}" for kind in _CHANGES) if changes else "",
         per_second(task["rate"]),
         roughly(task["seconds_left"]),
         local_time(task["completed_at"], "%Y-%m-%d %H:%M"),
@@ -93,6 +96,18 @@ def _cells(task: TaskView, bar_width: int) -> list[Text]:
 def counts(task: TaskView) -> str:
     pending = f", {task['pending']:,} pending" if task["pending"] else ""
     return f"{task['done']:,} done, {task['failed']:,} failed{pending}"
+
+
+def change_counts(task: TaskView) -> str:
+    changes = task.get("changes")
+    return ", ".join(f"{changes[kind]:,} {kind}" for kind in _CHANGES) if changes else ""
+
+
+def duplicate_keys(task: TaskView) -> str:
+    duplicates = task.get("duplicate_keys")
+    if not duplicates or not duplicates["count"]:
+        return ""
+    return f"{duplicates['count']:,}, such as {', '.join(duplicates['some'])}"
 
 
 def pace(task: TaskView) -> str:
@@ -124,6 +139,7 @@ def task_details(task: TaskView) -> list[Line]:
     place = f", number {task['position']} in the queue" if task["position"] else ""
     source = f", waiting for task {task['waits_for']}" if task["waits_for"] else ""
     chosen = ", chosen by --threads auto" if task["options"].get("threads") == "auto" else ""
+    since = f", since task {task['since']}" if task.get("since") else ", with no run before it"
     return labelled(
         [
             ("Task", Span(title(task), "bold")),
@@ -134,6 +150,8 @@ def task_details(task: TaskView) -> list[Line]:
             ("Threads", f"{task['threads']}{chosen}" if task["threads"] else None),
             ("Limited by", _limit(task)),
             ("Failures", tally(task["errors"])),
+            ("Changes", change_counts(task) and change_counts(task) + since),
+            ("Duplicate keys", duplicate_keys(task)),
             *under("Empty fields", empty_fields(task).values()),
             ("Redirects", common_landing(task)),
             ("Skipped links", tally(task["skipped_links"])),

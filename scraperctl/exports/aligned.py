@@ -9,7 +9,17 @@ _GAP = "  "
 _NARROWEST = 8
 _MOST_PADDING = 80  # where nothing is cut, one long cell must not push every row apart
 # The columns that are never cut, and the room for their longest usual value, which the first rows may not show.
-_FIXED = {"n": 1, "ok": 5, "status": 3, "error": 9, "attempts": 1, "fetched_at": 20, "elapsed_ms": 5, "depth": 1}
+_FIXED = {
+    "n": 1,
+    "ok": 5,
+    "status": 3,
+    "error": 9,
+    "attempts": 1,
+    "fetched_at": 20,
+    "elapsed_ms": 5,
+    "depth": 1,
+    "change": 7,
+}
 
 
 def cell_width(text: str) -> int:

@@ -12,6 +12,7 @@ from scraperd.model.text import printable
 
 Rows = list[list[Any]]
 Batches = Iterable[list[dict[str, Any]]]
+LINK_COLUMNS = ("page", "text", "url", "status", "error", "final_url")
 _INPUT, _FIELDS = "input.", "fields."
 
 
@@ -19,32 +20,38 @@ class Columns:
     """`inputs` is None until the task's list has been read, and `item_keys` until its pages have been."""
 
     def __init__(
-        self, options: Mapping[str, Any], inputs: Sequence[str] | None, item_keys: Sequence[str] | None = None
+        self,
+        options: Mapping[str, Any],
+        inputs: Sequence[str] | None,
+        item_keys: Sequence[str] | None = None,
+        *,
+        with_file: bool = False,
     ) -> None:
-        self._options, self._inputs = options, inputs
+        self._inputs = inputs
         self._has_items = bool(options.get("each") or options.get("table"))
-        self.come_from_pages = self._has_items and not options.get("fields")
+        self.come_from_pages = keeps_items_whole(options)
+        self._file = ("file",) if with_file else ()
         self._are_open = self.come_from_pages and item_keys is None
-        fields = [name.removesuffix("[]") for name in options.get("fields") or ()] or item_keys or ()
-        self._fields = {field_column(name): name for name in fields}
+        self._own = (*column_names(options), *self._file)
+        fields = declared_fields(options) or item_keys or ()
+        self._fields = {self._column(name): name for name in fields}
 
     @property
     def every(self) -> tuple[str, ...]:
-        return (*column_names(self._options), *self._fields, *(_INPUT + name for name in self._inputs or ()))
+        inputs = (_INPUT + name for name in self._inputs or ())
+        return (*self._own, *self._fields, *inputs)
 
     @property
     def few(self) -> tuple[str, ...]:
         """Those that fit a screen."""
-        return ("n", "status", "error", "url", *(self._fields or ["title"]))
+        return ("n", "status", "error", "url", *self._file, *(self._fields or ["title"]))
 
     def check(self, names: Sequence[str]) -> None:
         known = self.every
         for name in set(names).difference(known, RESULT_KEYS):
             if self._field_of(name) is not None or (self._inputs is None and name.startswith(_INPUT)):
                 continue
-            hint = f" Did you mean {_INPUT}{name}?" if _INPUT + name in known else suggestion(name, known)
-            more = ", and input.NAME for a list's own" if self._inputs is None else ""
-            raise BadInput(printable(f"the results have no column {name}.{hint} They have {', '.join(known)}{more}"))
+            raise no_such_column("the results have", name, known, inputs_known=self._inputs is not None)
 
     def rows(self, batches: Batches, names: Sequence[str]) -> Iterator[Rows]:
         """Each batch as rows of the named values: one for a result, or one for each of its items."""
@@ -85,7 +92,24 @@ class Columns:
         bare = name.removeprefix(_FIELDS)
         if bare != name and (self.come_from_pages or bare in self._fields):
             return bare
-        return name if self._are_open and field_column(name) == name else None
+        return name if self._are_open and self._column(name) == name else None
+
+    def _column(self, field: str) -> str:
+        return _FIELDS + field if field in self._own else field_column(field)
+
+
+def declared_fields(options: Mapping[str, Any]) -> list[str]:
+    return [name.removesuffix("[]") for name in options.get("fields") or ()]
+
+
+def keeps_items_whole(options: Mapping[str, Any]) -> bool:
+    return bool(options.get("each") or options.get("table")) and not options.get("fields")
+
+
+def no_such_column(subject_has: str, name: str, known: Sequence[str], *, inputs_known: bool = True) -> BadInput:
+    hint = f" Did you mean {_INPUT}{name}?" if _INPUT + name in known else suggestion(name, known)
+    more = "" if inputs_known else ", and input.NAME for a list's own"
+    return BadInput(printable(f"{subject_has} no column {name}.{hint} They have {', '.join(known)}{more}"))
 
 
 def field_column(name: str) -> str:

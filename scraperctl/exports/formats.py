@@ -33,7 +33,9 @@ def json_array_text(batches: Iterable[list[dict[str, Any]]]) -> Iterator[str]:
     yield "\n]\n" if started else "[]\n"
 
 
-def delimited_text(names: Sequence[str], batches: Iterable[Rows], separator: str, *, terminal: bool) -> Iterator[str]:
+def delimited_text(
+    names: Sequence[str], batches: Iterable[Rows], separator: str, *, terminal: bool, raw: bool
+) -> Iterator[str]:
     needs_quotes = _NEEDS_QUOTES[separator]
     end = "\r\n" if separator == "," else "\n"
 
@@ -41,7 +43,7 @@ def delimited_text(names: Sequence[str], batches: Iterable[Rows], separator: str
         if type(value) is int:
             return str(value)
         text = printable(cell_text(value)) if terminal else cell_text(value)
-        if _runs_in_a_spreadsheet(text):
+        if not raw and _runs_in_a_spreadsheet(text):
             text = "'" + text
         return '"' + text.replace('"', '""') + '"' if needs_quotes(text) else text
 

@@ -1,4 +1,4 @@
-"""-o FILE: the whole file appears, or nothing changes."""
+"""Writes files so that the whole of one appears, or nothing changes."""
 
 import errno
 import os
@@ -18,7 +18,7 @@ _STREAMS = {"-": 1, "/dev/stdout": 1, "/dev/stderr": 2}
 @contextmanager
 def whole_file(path: str) -> Iterator[BinaryIO]:
     """A file that takes the place of `path` if the block ends well. A pipe or a device is written as it goes."""
-    with _explained(path):
+    with explained(path):
         if (descriptor := _descriptor(path)) is not None:
             with os.fdopen(os.dup(descriptor), "wb") as file:  # opening it anew would undo the shell's >>
                 yield file
@@ -32,16 +32,37 @@ def whole_file(path: str) -> Iterator[BinaryIO]:
 
 def check_writable(path: str) -> None:
     """Refuses now a path that `whole_file` would refuse once the work is done."""
-    with _explained(path):
+    with explained(path):
         if (descriptor := _descriptor(path)) is not None:
             os.fstat(descriptor)
         elif not _is_special(path):
-            with _draft(Path(os.path.realpath(path)).parent):
+            with _opened(Path(os.path.realpath(path)).parent) as folder, _draft(folder):
                 pass
 
 
+def check_folder(path: str) -> None:
+    """Refuses now a folder that could not be made or written in."""
+    with explained(path):
+        whole = Path(path).absolute()
+        with _opened(next(filter(os.path.lexists, [whole, *whole.parents]))) as folder, _draft(folder):
+            pass
+
+
+def write_within(folder: int, name: str, content: bytes) -> None:
+    """A symbolic link of that name is replaced, and not followed. Nothing is synced, since files come in thousands."""
+    with _draft(folder) as (file, draft):
+        file.write(content)
+        file.flush()
+        _publish(file, folder, draft, name)
+
+
+def is_stream(path: str) -> bool:
+    """Whether it is a pipe or a device, which has no last good content to keep."""
+    return bool(re.match("/dev/(std|fd/)|/proc/", path)) or (Path(path).exists() and not Path(path).is_file())
+
+
 @contextmanager
-def _explained(path: str) -> Iterator[None]:
+def explained(path: str) -> Iterator[None]:
     try:
         yield
     except BrokenPipeError:
@@ -71,7 +92,7 @@ def _is_special(path: str) -> bool:
 
 @contextmanager
 def _replacing(target: Path) -> Iterator[BinaryIO]:
-    with _draft(target.parent) as (file, folder, name):
+    with _opened(target.parent) as folder, _draft(folder) as (file, draft):
         with suppress(FileNotFoundError, PermissionError):
             old = target.stat()
             os.fchmod(file.fileno(), stat.S_IMODE(old.st_mode))
@@ -80,27 +101,38 @@ def _replacing(target: Path) -> Iterator[BinaryIO]:
         yield file
         file.flush()
         os.fsync(file.fileno())
-        if not os.access(name, os.F_OK, dir_fd=folder):
-            os.link(f"/proc/self/fd/{file.fileno()}", name, dst_dir_fd=folder)
-        os.replace(name, target.name, src_dir_fd=folder, dst_dir_fd=folder)
+        _publish(file, folder, draft, target.name)
         with suppress(OSError), ExitStack() as stack:  # not every folder can be read or synced
             stack.callback(os.close, readable := os.open(".", os.O_RDONLY, dir_fd=folder))
             os.fsync(readable)
 
 
+def _publish(file: BinaryIO, folder: int, draft: str, name: str) -> None:
+    if not os.access(draft, os.F_OK, dir_fd=folder):
+        os.link(f"/proc/self/fd/{file.fileno()}", draft, dst_dir_fd=folder)
+    os.replace(draft, name, src_dir_fd=folder, dst_dir_fd=folder)
+
+
 @contextmanager
-def _draft(parent: Path) -> Iterator[tuple[BinaryIO, int, str]]:
-    """A new file, its folder, and a name for it there. Where it can, it has no name yet, so a kill leaves nothing."""
+def _opened(path: Path) -> Iterator[int]:
+    folder = os.open(path, os.O_PATH | os.O_DIRECTORY)
+    try:
+        yield folder
+    finally:
+        os.close(folder)
+
+
+@contextmanager
+def _draft(folder: int) -> Iterator[tuple[BinaryIO, str]]:
+    """A new file, and a name for it in the folder. Where it can, it has no name yet, so a kill leaves nothing."""
     name = f".scraperctl-{os.urandom(8).hex()}.tmp"
-    folder = os.open(parent, os.O_PATH | os.O_DIRECTORY)
     try:
         try:
             descriptor = os.open(".", os.O_TMPFILE | os.O_WRONLY, 0o666, dir_fd=folder)
         except OSError:
             descriptor = os.open(name, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o666, dir_fd=folder)
         with os.fdopen(descriptor, "wb") as file:
-            yield file, folder, name
+            yield file, name
     finally:
         with suppress(OSError):
             os.unlink(name, dir_fd=folder)
-        os.close(folder)

@@ -66,7 +66,8 @@ def test_the_flag_beats_the_extension_which_beats_the_terminal(how, format, comp
     ("how", "message"),
     [
         ({"format": "cvs"}, "Did you mean csv"),
-        ({"path": "out.xlsx"}, r"cannot write a \.xlsx"),
+        ({"path": "out.xls"}, r"cannot write a \.xls"),
+        ({"format": "xlsx", "terminal": True}, "-o results.xlsx"),
         ({"format": "csv", "template": "{url}"}, "leave out --format"),
         ({"format": "warc", "columns": "url"}, "no --columns"),
         ({"format": "warc", "terminal": True}, "-o"),
@@ -107,6 +108,12 @@ def test_a_sheet_has_the_common_columns_then_fields_then_input(format):
     header, row = cells(written(plan(format), [one], FIELDS | {"depth": 0}, ["sku"]), format)
     assert header == [*COMMON_KEYS, "depth", "parent", "price", "tags", "input.sku"]
     assert row[:7] + row[-3:] == ["1", URL, "", "true", "200", title, "", "", '["a","é"]', "007"]
+
+
+def test_a_field_named_change_gives_up_its_column_only_in_a_task_with_since():
+    one, options = result(change="new", fields={"change": 5}), {"fields": {"change": "css:b"}}
+    assert written(plan("csv", columns="change"), [one], options).split()[1] == "5"
+    assert written(plan("csv"), [one], options | {"since": "job"}).endswith(",new,5\r\n")
 
 
 def test_no_results_still_give_a_header_and_an_empty_cell_still_gives_a_row():

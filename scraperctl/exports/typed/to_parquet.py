@@ -1,0 +1,42 @@
+"""Rows as a Parquet file, where each column has one type."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+import pyarrow as arrow  # type: ignore[import-untyped]
+from pyarrow.parquet import ParquetWriter  # type: ignore[import-untyped]
+
+from scraperctl.display.terminal import warn
+from scraperctl.exports.columns import Rows, cell_text
+from scraperctl.exports.typed.survey import Kind, surveyed
+
+
+def write(path: Path, names: Sequence[str], batches: Iterable[Rows]) -> None:
+    with surveyed(names, batches) as (kinds, groups):
+        schema = arrow.schema(zip(names, map(_type, kinds), strict=True))
+        with ParquetWriter(path, schema) as writer:
+            for rows in groups:
+                arrays = list(map(_array, zip(*rows, strict=True), kinds))
+                writer.write_batch(arrow.record_batch(arrays, schema=schema))
+    mixed = [
+        name for name, it in zip(names, kinds, strict=True) if _type(it) == arrow.string() and it - {"text", "json"}
+    ]
+    if mixed:
+        warn(f"these columns are text, since no other Parquet type holds all of their values: {', '.join(mixed)}.")
+
+
+def _type(kinds: set[Kind]) -> Any:
+    if kinds == {"boolean"}:
+        return arrow.bool_()
+    if kinds <= {"integer", "long"}:
+        return arrow.int64()
+    if kinds <= {"integer", "float"}:
+        return arrow.float64()
+    return arrow.string()
+
+
+def _array(values: Sequence[Any], kinds: set[Kind]) -> Any:
+    if _type(kinds) == arrow.string() and kinds != {"text"}:
+        values = [None if value is None else cell_text(value) for value in values]
+    return arrow.array(values, _type(kinds))

@@ -1,0 +1,85 @@
+"""Rows as an Excel workbook, in which no text is a formula or a link."""
+
+from collections.abc import Iterable, Sequence
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+from xlsxwriter import Workbook  # type: ignore[import-untyped]
+from xlsxwriter.exceptions import FileCreateError  # type: ignore[import-untyped]
+from xlsxwriter.utility import xl_rowcol_to_cell  # type: ignore[import-untyped]
+
+from scraperctl.display.terminal import warn
+from scraperctl.exports.columns import Rows, cell_text
+from scraperctl.exports.typed.survey import EXACT_IN_A_DOUBLE
+from scraperd.model.units import counted
+
+SHEET_ROWS = 1_048_575  # under the header
+_CELL_CHARACTERS = 32_767
+_WAS_CUT = -2  # what XlsxWriter returns for text past that length
+_SHOWN_WITH_AN_EXPONENT = 10**11  # from here on, unless the cell has a format; a barcode has 13 digits
+
+
+class _Exact(float):
+    """XlsxWriter writes 16 digits, and a double may need 17."""
+
+    def __format__(self, _: str) -> str:
+        return repr(self)
+
+
+def write(path: Path, names: Sequence[str], batches: Iterable[Rows]) -> None:
+    book = Workbook(path, {"constant_memory": True, "tmpdir": path.parent, "use_zip64": True})
+    sheets = _Sheets(book, names)
+    for row in chain.from_iterable(batches):
+        sheets.add(row)
+    try:
+        book.close()
+    except FileCreateError as error:
+        raise error.args[0] from None
+    if (count := len(book.worksheets())) > 1:
+        warn(f"a sheet holds {SHEET_ROWS:,} rows under its header, so the rows go on over {count} sheets.")
+    if sheets.cut:
+        warn(
+            f"a cell holds {_CELL_CHARACTERS:,} characters, so the text was cut in {counted(sheets.cut, 'cell')}, "
+            f"first in {sheets.first_cut}. Every other format keeps it whole."
+        )
+
+
+class _Sheets:
+    """Takes rows, and starts a sheet whenever one is full."""
+
+    def __init__(self, book: Any, names: Sequence[str]) -> None:
+        self._book, self._names = book, names
+        self._bold, self._digits = book.add_format({"bold": True}), book.add_format({"num_format": "0"})
+        self.cut, self.first_cut = 0, ""
+        self._start_sheet()
+
+    def add(self, values: Sequence[Any]) -> None:
+        if self._row == SHEET_ROWS:
+            self._start_sheet()
+        self._row += 1
+        sheet, row = self._sheet, self._row
+        for column, value in enumerate(values):
+            if value is None:
+                continue
+            if type(value) is bool:
+                sheet.write_boolean(row, column, value)
+            elif type(value) is float:
+                sheet.write_number(row, column, _Exact(value))
+            elif type(value) is int and value in EXACT_IN_A_DOUBLE:
+                sheet.write_number(row, column, value, self._digits if abs(value) >= _SHOWN_WITH_AN_EXPONENT else None)
+            else:
+                self._write_text(column, cell_text(value))
+
+    def _start_sheet(self) -> None:
+        before = len(self._book.worksheets())
+        self._sheet, self._row = self._book.add_worksheet(f"results {before + 1}" if before else "results"), 0
+        self._sheet.freeze_panes(1, 0)
+        for column, name in enumerate(self._names):
+            self._write_text(column, name, self._bold)
+
+    def _write_text(self, column: int, text: str, style: Any = None) -> None:
+        if self._sheet.write_string(self._row, column, text, style) == _WAS_CUT:
+            self.cut += 1
+            place = f"{xl_rowcol_to_cell(self._row, column)} of the sheet {self._sheet.name}"
+            self.first_cut = self.first_cut or f"{place} (the column {self._names[column][:80]})"

@@ -1,0 +1,53 @@
+"""Changes as rows of a table."""
+
+import io
+import json
+
+import pytest
+
+from scraperctl.exports import check_export, plan_export, write_changes
+from scraperd.model.errors import BadInput
+
+SINCE = {"since": "job"}
+
+
+def plan(format=None, *, columns=None, template=None, raw=False):
+    how = {"format": format, "columns": columns, "template": template, "raw": raw}
+    return plan_export(**how, path=None, terminal=False, subject="changes")
+
+
+def written(export, now, was, options, **known):
+    task = {"status": "completed", "options": options, "input_columns": ["sku"], "total": 1, **known}
+    change = {"change": "changed", "url": "U", "now": now, "was": was, "input": {"sku": "007"}}
+    out = io.BytesIO()
+    assert write_changes(out, export, task, lambda: [[change]]) == 1
+    return out.getvalue().decode().splitlines()
+
+
+def test_each_value_stands_beside_what_it_was_even_if_it_is_named_as_another_column():
+    options = {"fields": {"price": "", "url[]": ""}}
+    assert written(plan("csv"), {"price": 2, "url": "a"}, {"price": 1, "url": "b"}, options) == [
+        "change,url,price,was.price,fields.url,was.fields.url,input.sku",
+        "changed,U,2,1,a,b,007",
+    ]
+
+
+def test_a_task_with_no_field_compares_titles():
+    assert written(plan("csv", raw=True), {"title": "=1"}, None, {})[1] == "changed,U,=1,,007"
+    assert written(plan(template="{was.title}>{title}"), None, {"title": "Tea"}, {}) == ["Tea>"]
+    [line] = written(plan(columns="now"), {"title": "Tea"}, None, {})
+    assert json.loads(line) == {"now": {"title": "Tea"}}
+
+
+def test_a_key_that_only_the_old_items_have_gets_its_columns():
+    lines = written(plan("csv"), {"a": 1}, {"b": 2}, {"table": "table"}, item_columns=["a"])
+    assert lines == ["change,url,a,was.a,b,was.b,input.sku", "changed,U,1,,,2,007"]
+
+
+@pytest.mark.parametrize(
+    ("how", "options", "message"),
+    [({}, {}, "--since"), ({"format": "warc"}, SINCE, "no changes"), ({"columns": "was.titel"}, SINCE, "was.title")],
+)
+def test_changes_that_cannot_be_given_are_refused_beforehand(how, options, message):
+    with pytest.raises(BadInput, match=message):
+        check_export(plan(**how), options, [])

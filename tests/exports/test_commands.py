@@ -1,0 +1,75 @@
+"""Changes, links and downloads, from a real daemon to the user's files."""
+
+import csv
+import json
+import re
+import shlex
+from pathlib import Path
+
+import pytest
+from warcio.archiveiterator import ArchiveIterator
+
+from tests.support.site import reply, titled
+
+UNITS = Path(__file__).parents[2] / "systemd"
+FAST = ("--delay", 0, "--retries", 0)
+
+
+def table(path, *names):
+    with path.open(newline="") as file:
+        return [tuple(row[name] for name in names) for row in csv.DictReader(file)]
+
+
+@pytest.mark.parametrize("unit", ["scraperd-job@.service", "user/scraperd-job@.service"])
+def test_a_job_writes_its_changes_beside_its_results_once_it_has_since(shared_daemon, site, tmp_path, unit):
+    url, options, output = site.route("/tea", titled("Tea")), tmp_path / "job.toml", tmp_path / "shop.csv"
+    command = re.search(r"ExecStart=.* (run .*)", (UNITS / unit).read_text())[1].replace("%i", tmp_path.name)
+    command = shlex.split(command.replace("$", "").format(LIST=url, OPTIONS=options, OUTPUT=output))
+    options.write_text("delay = 0")
+    shared_daemon.ctl(*command)
+    assert set(tmp_path.iterdir()) == {options, output}
+    options.write_text(f'delay = 0\nsince = "job-{tmp_path.name}"')
+    site.route("/tea", titled("Chai"))
+    shared_daemon.ctl(*command)
+    assert table(output, "title", "change") == [("Chai", "changed")]
+    assert table(tmp_path / "shop.changes.csv", "title", "was.title") == [("Chai", "Tea")]
+
+
+def test_a_bad_run_leaves_the_last_changes_alone(shared_daemon, site, tmp_path):
+    path = tmp_path / "changes.csv"
+    command = ["run", site.route("/tea", titled("Tea")), *FAST, "--name", "bad", "--changes", "-o", path]
+    assert "--since" in shared_daemon.ctl(*command, code=2).stderr
+    shared_daemon.ctl(*command, "--since", "bad")
+    site.route("/tea", reply(status=500))
+    shared_daemon.ctl(*command, "--since", "bad", code=4)
+    assert table(path, "change", "title") == [("new", "Tea")] and table(tmp_path / "changes.csv.partial") == []
+
+
+def test_counts_are_shown_and_duplicate_keys_are_warned_of(shared_daemon, site):
+    rows = "<tr><th>tea<th>price<tr><td>assam<td>1<tr><td>assam<td>2<tr><td>chai<td>3"
+    url = site.route("/", titled("Shop", f"<table>{rows}</table>"))
+    run = shared_daemon.ctl(
+        "run", url, *FAST, "--name", "twice", "--since", "twice", "--table", "table", "--key", "tea"
+    )
+    changes = shared_daemon.ctl("changes", "twice", "--template", "{change} {tea} {price}")
+    assert "new chai 3" in changes.stdout
+    assert all(re.search("duplicate keys: 1, .*assam", done.stderr) for done in (run, changes))
+    assert re.search(r"Changes:? +\d new, 0 changed, 0 gone", shared_daemon.ctl("show", "twice").stdout)
+
+
+def test_a_broken_link_is_reported_on_each_page_that_holds_it(shared_daemon, site):
+    lost = site.route("/lost", reply(status=404))
+    other = site.route("/b", titled("B", '<a href="/lost#top">Old</a><a href="mailto:a@a.example">Mail</a>'))
+    start = site.route("/", titled("A", '<a href="/b">B</a><a href="/lost">Lost</a>'))
+    report = shared_daemon.ctl("run", start, *FAST, "--depth", 3, "--link-report", "--failed").stdout
+    rows = [(row["page"], row["text"], row["url"], row["status"]) for row in map(json.loads, report.splitlines())]
+    assert rows == [(start, "Lost", lost, 404), (other, "Old", f"{lost}#top", 404)]
+
+
+def test_downloads_are_saved_and_archived_at_once(shared_daemon, site, tmp_path):
+    image = site.route("/tea.png", reply(b"\x89PNG", headers={"Content-Type": "image/png"}))
+    start = site.route("/", titled("A", '<img src="/tea.png">'))
+    shared_daemon.ctl("run", start, *FAST, "--download", "img", "--save-to", tmp_path, "-o", tmp_path / "x.warc")
+    assert [file.read_bytes() for file in tmp_path.glob("*/tea.png")] == [b"\x89PNG"]
+    with (tmp_path / "x.warc").open("rb") as file:
+        assert image in [record.rec_headers["WARC-Target-URI"] for record in ArchiveIterator(file)]
