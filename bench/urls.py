@@ -1,5 +1,6 @@
 """Loopback hosts, and lists of URLs on them. A URL's path names the page that answers it."""
 
+import os
 import socket
 from collections.abc import Iterable
 from pathlib import Path
@@ -36,4 +37,6 @@ def in_turn(origins: list[str], count: int, pages: int) -> list[str]:
 def write_list(path: Path, urls: Iterable[str]) -> Path:
     with path.open("w") as file:
         file.writelines(f"{url}\n" for url in urls)
+        file.flush()
+        os.fsync(file.fileno())  # or the disk would write it in the middle of what is measured
     return path

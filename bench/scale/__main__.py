@@ -1,4 +1,4 @@
-"""Runs long lists, many slots and long queues. Exits 1 if a result was wrong; a missed target is only printed."""
+"""Runs long lists, many slots, long queues and changes. Exits 1 for a wrong result; a missed target is only printed."""
 
 import argparse
 import contextlib
@@ -12,13 +12,14 @@ from bench.arguments import count, counts, some_of
 from bench.machine import workbench
 from bench.pages import load_pages
 from bench.scale.crowds import Ground, long_queue, many_slots
+from bench.scale.nights import two_nights
 from bench.scale.steps import Setup, long_list, short_list
 from bench.servers.nginx import nginx
 from bench.servers.resolver import resolver
 from bench.servers.site import Site
 from tests.support.postgres import Postgres
 
-PARTS = ("lists", "slots", "queue")
+PARTS = ("lists", "slots", "queue", "changes")
 SHAPES: dict[str, tuple[str, Callable[[Site, int], str]]] = {
     "shared": ("on 200 hosts", lambda site, n: site.origins[n % len(site.origins)]),
     "own": ("each on a host of its own", lambda site, n: f"http://www.site{n}.test:{site.port}"),
@@ -52,6 +53,8 @@ def main() -> int:
                 many_slots(ground, args.slots)
             if "queue" in args.only:
                 long_queue(ground, args.queued)
+            if "changes" in args.only:
+                two_nights(pages, folder, args.sizes[0])
         except report.WrongOutput as error:
             report.line("FAILED", str(error))
             return 1
@@ -60,11 +63,11 @@ def main() -> int:
 
 def _run_shape(setup: Setup, words: str, short: int, sizes: list[int]) -> None:
     report.heading(f"{short:,} URLs {words}, to the end")
-    short_rate = short_list(setup, short)
+    short_list(setup, short)
     memory = []
     for size in sizes:
         report.heading(f"{size:,} URLs {words}")
-        memory.append(long_list(setup, size, short_rate))
+        memory.append(long_list(setup, size, short))
         if size != sizes[0]:
             report.figure(f"memory against that at {sizes[0]:,}", memory[-1] / memory[0], "times", most=1.25)
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import statistics
 import time
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -20,6 +21,7 @@ from tests.support.daemon import eventually
 
 PATIENCE = 3600  # seconds for any one step
 MB = 10**6
+TURNS, TURN_SECONDS = 5, 5
 
 
 class Setup(NamedTuple):
@@ -31,8 +33,8 @@ class Setup(NamedTuple):
     seconds: float  # of work on each list
 
 
-def short_list(setup: Setup, size: int) -> float:
-    """Works through a whole list, and gives its pages per second."""
+def short_list(setup: Setup, size: int) -> None:
+    """Works through a whole list."""
     with _daemon(setup) as (node, watch):
         empty = _disk_at_rest(node)
         task = int(watch.scraperctl("add", _list(setup, size), *FULL_SPEED)[1])
@@ -42,10 +44,9 @@ def short_list(setup: Setup, size: int) -> float:
         report.figure("work", rate, "pages/s")
         _export(setup, node, watch, task)
         report.figure("disk for each finished URL", (_disk_at_rest(node) - empty) / size, "bytes", most=400)
-    return rate
 
 
-def long_list(setup: Setup, size: int, short_rate: float) -> float:
+def long_list(setup: Setup, size: int, short: int) -> float:
     """Gives the most memory that the daemon had, in MB."""
     with _daemon(setup) as (node, watch):
         listed = _list(setup, size)
@@ -54,7 +55,7 @@ def long_list(setup: Setup, size: int, short_rate: float) -> float:
         listed.unlink()
         report.figure("add", size / seconds, "URLs/s", least=30_000)
         report.figure("disk for each pending URL", _disk(node) / size, "bytes")
-        _work(setup, node, watch, int(task), short_rate)
+        _work(setup, node, watch, int(task), short)
         _export(setup, node, watch, int(task))
         _copy_and_delete(node, watch, int(task), size)
         for step, commands in watch.answers.items():
@@ -63,6 +64,8 @@ def long_list(setup: Setup, size: int, short_rate: float) -> float:
             report.figure(
                 f"99th percentile while it is {step}", 1000 * percentile_99(commands[slowest]), unit, most=100
             )
+        for step, syncs in watch.syncs.items():
+            report.figure(f"the same for a bare sync of 4 kB, while it is {step}", 1000 * percentile_99(syncs), "ms")
         report.figure("memory of the supervisor and two engines", watch.daemon_bytes / MB, "MB", most=300)
         report.figure("memory of the client", watch.client_bytes / MB, "MB", most=80)
         _idle(node, setup.seconds / 3)
@@ -72,11 +75,15 @@ def long_list(setup: Setup, size: int, short_rate: float) -> float:
 @contextlib.contextmanager
 def _daemon(setup: Setup) -> Iterator[tuple[Node, Watch]]:
     with running(engines=2, config=f'[network]\nresolvers = ["{setup.resolver}"]') as [node]:
-        own_host = f"http://bystander.test:{setup.site.port}"
-        bystander = node.add([page_url(own_host, n, 1) for n in range(9)], now=True, delay="1d", name="bystander")
-        node.client.pause(bystander)  # which returns once the engines have started, and respond
-        node.client.resume(bystander)
-        yield node, Watch(node, bystander)
+        yield node, watching(node, setup.site)
+
+
+def watching(node: Node, site: Site) -> Watch:
+    own_host = f"http://localhost:{site.port}"
+    bystander = node.add([page_url(own_host, n, 1) for n in range(9)], now=True, delay="1d", name="bystander")
+    node.client.pause(bystander)  # which returns once the engines have started, and respond
+    node.client.resume(bystander)
+    return Watch(node, bystander)
 
 
 def _list(setup: Setup, size: int) -> Path:
@@ -86,7 +93,8 @@ def _list(setup: Setup, size: int) -> Path:
 
 def _rate(node: Node, task: int, seconds: float) -> float:
     """From when work is under way, for that long or until nine tenths are done."""
-    eventually(lambda: (view := node.client.show(task))["done"] + view["failed"], PATIENCE)
+    before = node.client.show(task)["pending"]
+    eventually(lambda: node.client.show(task)["pending"] < before, PATIENCE)
     start, first = time.perf_counter(), node.client.show(task)
     while True:
         time.sleep(0.25)
@@ -95,7 +103,7 @@ def _rate(node: Node, task: int, seconds: float) -> float:
             return float(view["done"] - first["done"]) / elapsed
 
 
-def _work(setup: Setup, node: Node, watch: Watch, task: int, short_rate: float) -> None:
+def _work(setup: Setup, node: Node, watch: Watch, task: int, short: int) -> None:
     node.client.resume(task)
     with watch.during("worked on"):
         rate = _rate(node, task, setup.seconds)
@@ -107,7 +115,7 @@ def _work(setup: Setup, node: Node, watch: Watch, task: int, short_rate: float) 
             node.client.resume(task)
             time.sleep(0.2)
     report.figure("work", rate, "pages/s")
-    report.figure("against the short list", 100 * rate / short_rate, "%", least=80)
+    report.figure("against the short list", 100 * _in_turns(setup, node, task, short), "%", least=80)
 
     node.kill()
     setup.site.log.take()
@@ -116,6 +124,23 @@ def _work(setup: Setup, node: Node, watch: Watch, task: int, short_rate: float) 
     first = eventually(partial(setup.site.log.take, settle=False), PATIENCE)[0]
     report.figure("start to first request, after a kill", first.start - started, "s", most=3)
     node.client.stop(task)
+
+
+def _in_turns(setup: Setup, node: Node, task: int, short: int) -> float:
+    """The median ratio of its rate to a short list's in another daemon. They take turns, since speeds drift."""
+    ratios = []
+    node.client.pause(task)
+    with _daemon(setup) as (other, watch):
+        listed = _list(setup, short)
+        for _ in range(TURNS):
+            brief = int(watch.scraperctl("add", listed, *FULL_SPEED)[1])
+            short_rate = _rate(other, brief, TURN_SECONDS)
+            other.client.delete(brief, force=True)
+            node.client.resume(task)
+            ratios.append(_rate(node, task, TURN_SECONDS) / short_rate)
+            node.client.pause(task)
+    node.client.resume(task)
+    return statistics.median(ratios)
 
 
 def _export(setup: Setup, node: Node, watch: Watch, task: int) -> None:

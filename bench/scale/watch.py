@@ -2,6 +2,7 @@
 
 import contextlib
 import math
+import os
 import re
 import subprocess
 import threading
@@ -25,12 +26,17 @@ class Watch:
         self._bystander = bystander
         self.daemon_bytes = self.client_bytes = 0  # the most that were resident
         self.answers = defaultdict[str, dict[str, list[float]]](lambda: defaultdict(list))  # by step and command
+        self.syncs = defaultdict[str, list[float]](list)  # by step: what the disk alone takes for a small commit
 
     @contextlib.contextmanager
     def during(self, step: str) -> Iterator[None]:
         over = threading.Event()
         with ThreadPoolExecutor() as pool:
-            watchers = [pool.submit(self._ask, step, over), pool.submit(self._weigh, over)]
+            watchers = [
+                pool.submit(self._ask, step, over),
+                pool.submit(self._weigh, over),
+                pool.submit(self._sync, step, over),
+            ]
             try:
                 yield
             finally:
@@ -64,8 +70,16 @@ class Watch:
             self.time_answer(step, "show", lambda: client.show(self._bystander))
             self.time_answer(step, "pause", lambda: client.pause(self._bystander))
             client.resume(self._bystander)
-            if over.wait(0.2):
+            if over.wait(0.1):
                 return
+
+    def _sync(self, step: str, over: threading.Event) -> None:
+        with (self._node.folder / "probe").open("ab", buffering=0) as probe:
+            while not over.wait(0.1):
+                start = time.perf_counter()
+                probe.write(bytes(4096))
+                os.fdatasync(probe.fileno())
+                self.syncs[step].append(time.perf_counter() - start)
 
     def _weigh(self, over: threading.Event) -> None:
         while True:

@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import tempfile
+import time
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -33,6 +34,7 @@ http {{
     sendfile on;
     tcp_nopush on;
     open_file_cache max=2000;
+    open_file_cache_valid 1s;
     keepalive_requests 1000000;
     keepalive_timeout {keepalive};
     ssl_protocols TLSv1.2 TLSv1.3;
@@ -53,7 +55,7 @@ def nginx(pages: list[Page], authority: trustme.CA | None = None) -> Iterator[Si
         (folder / "pages").mkdir()
         (folder / "pages/robots.txt").write_text(ROBOTS_TXT)
         for n, page in enumerate(pages):
-            (folder / f"pages/{n}.html.gz").write_bytes(page.gzipped)
+            put_page(folder, n, page.gzipped, days_old=2)
         config = _CONFIG.format(
             temp_paths="".join(f"{use}_temp_path tmp;" for use in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")),
             flush_ms=round(FLUSH_SECONDS * 1000),
@@ -66,10 +68,19 @@ def nginx(pages: list[Page], authority: trustme.CA | None = None) -> Iterator[Si
             process = subprocess.Popen([program, "-p", folder, "-c", "nginx.conf", "-e", "stderr"])
         try:
             eventually((folder / "pid").exists)  # written once it listens
-            yield Site([f"http{'s' if authority else ''}://{address}:{port}" for address in addresses()], port, log)
+            yield Site(
+                [f"http{'s' if authority else ''}://{address}:{port}" for address in addresses()], port, log, folder
+            )
         finally:
             process.kill()
             process.wait()
+
+
+def put_page(folder: Path, n: int, gzipped: bytes, *, days_old: int) -> None:
+    """Its age gives it its ETag and its date."""
+    (draft := folder / "draft").write_bytes(gzipped)
+    os.utime(draft, (time.time() - days_old * 86400,) * 2)
+    draft.rename(folder / f"pages/{n}.html.gz")
 
 
 def _server(folder: Path, address: str, port: int, authority: trustme.CA | None) -> str:

@@ -3,6 +3,7 @@
 import contextlib
 import multiprocessing
 from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import NamedTuple
 
 from bench.machine import SERVER_CORE, on_cores
@@ -13,6 +14,7 @@ class Site(NamedTuple):
     origins: list[str]
     port: int
     log: Log
+    folder: Path | None = None  # of the files that it serves
 
 
 @contextlib.contextmanager
