@@ -22,7 +22,6 @@ from scraperctl.display.tasks import (
 )
 from scraperctl.display.terminal import note, warn
 from scraperctl.display.words import tally
-from scraperctl.exports.columns import keeps_items_whole
 from scraperd.model.errors import NoSuchTask, ScraperdError
 from scraperd.model.units import counted, parse_duration
 from scraperd.protocol.views import TaskView
@@ -93,7 +92,7 @@ def fault_of(task: TaskView, max_failed: MaxFailed, *, private: bool = False) ->
             f"{name} completed, but {fields} empty on every page. `scraperctl try URL` tests a selector, "
             "and --optional NAME allows it."
         )
-    if task["done"] and keeps_items_whole(task["options"]) and not task.get("item_columns", True):
+    if task["done"] and _keeps_items_whole(task) and not task.get("item_columns", True):
         return PoorResults(f"{name} completed, but no page had an item. `scraperctl try URL` tests a selector.")
     return None
 
@@ -101,6 +100,11 @@ def fault_of(task: TaskView, max_failed: MaxFailed, *, private: bool = False) ->
 def _always_empty(task: TaskView) -> list[str]:
     optional = task["options"].get("optional") or ()
     return [name for name, count in task["empty_fields"].items() if count >= task["done"] > 0 and name not in optional]
+
+
+def _keeps_items_whole(task: TaskView) -> bool:
+    options = task["options"]
+    return bool(options.get("each") or options.get("table")) and not options["fields"]
 
 
 def warn_of_doubts(task: TaskView) -> None:

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from warcio.archiveiterator import ArchiveIterator
 
-from tests.support.site import reply, titled
+from tests.support.site import reply, sequence, titled
 
 UNITS = Path(__file__).parents[2] / "systemd"
 FAST = ("--delay", 0, "--retries", 0)
@@ -64,6 +64,19 @@ def test_a_broken_link_is_reported_on_each_page_that_holds_it(shared_daemon, sit
     report = shared_daemon.ctl("run", start, *FAST, "--depth", 3, "--link-report", "--failed").stdout
     rows = [(row["page"], row["text"], row["url"], row["status"]) for row in map(json.loads, report.splitlines())]
     assert rows == [(start, "Lost", lost, 404), (other, "Old", f"{lost}#top", 404)]
+
+
+def test_a_page_that_was_not_modified_is_saved_at_the_same_path(shared_daemon, site, tmp_path):
+    url = site.route(
+        "/same",
+        sequence(
+            reply("<title>Tea</title>", headers={"ETag": '"1"'}), reply(status=304, headers={"Content-Type": None})
+        ),
+    )
+    command = ["run", url, *FAST, "--name", "same", "--since", "same", "--save-to"]
+    first, second = (json.loads(shared_daemon.ctl(*command, tmp_path / folder).stdout) for folder in "ab")
+    assert (second["status"], second["file"]) == (304, first["file"])
+    assert (tmp_path / "b" / second["file"]).read_text() == "<title>Tea</title>"
 
 
 def test_downloads_are_saved_and_archived_at_once(shared_daemon, site, tmp_path):
