@@ -5,6 +5,7 @@ import unicodedata
 from decimal import Decimal
 
 from scraperd.page.quantities.languages import INVISIBLE, locale_of
+from scraperd.page.quantities.scales import leading_scale
 
 _LOOK_BEHIND = 24
 _MAX_CHARS = 200
@@ -85,7 +86,20 @@ def _size(before: str, text: str, language: str | None) -> Decimal | None:
             decimals = cents[1]
         elif cents[2] and re.search(_CURRENCY_SIGN, before[-2:] + text[cents.end() : cents.end() + 2]):
             decimals = unicodedata.normalize("NFKC", cents[2])
-    return Decimal(f"{whole}.{decimals}")
+    return _scaled(Decimal(f"{whole}.{decimals}"), before, text[digits.end() :], language)
+
+
+def _scaled(size: Decimal, before: str, after: str, language: str | None) -> Decimal:
+    if not (scale := leading_scale(after, locale_of(language))):
+        return size
+    factor, written = scale
+    if written.strip() in ("k", "K", "M", "B"):
+        is_amount = size % 1 or re.search(rf"{_CURRENCY} ?$", before)
+        if size >= 1000 or (not is_amount and (written == "B" or before[-1:].isalpha())):  # 2700K, 221B, X5M
+            return size
+    rest = after[len(written) :]
+    lesser = _size("", rest, language) if rest[:1].isdecimal() else None  # 1万2000
+    return size * factor + (lesser if lesser and lesser < factor else 0)
 
 
 def _split(digits: str, language: str | None, *, may_group: bool) -> tuple[str, str]:

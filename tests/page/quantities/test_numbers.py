@@ -116,3 +116,32 @@ def test_numbers_and_prices_are_read_as_babel_writes_them(language, digits, plac
     for currency in ("USD", "EUR", "CHF"):
         price = format_currency(round(number, 2), currency, locale=language)
         assert first_number(price, language) == first_number(price, None) == float(round(number, 2)), price
+
+
+@pytest.mark.parametrize(
+    ("text", "language", "number"),
+    [
+        ("1.2k stars", None, 1200),
+        ("3M views", None, 3_000_000),
+        ("-$2B", None, -2_000_000_000),
+        ("£4.1bn", "en-GB", 4_100_000_000),
+        ("1.25 Million", None, 1_250_000),
+        ("1,2 Mio. Aufrufe", "de", 1_200_000),
+        ("2 Billionen", "de", 2 * 10**12),
+        ("1,2\xa0k", "fr", 1200),
+        ("3 mil millones", "es", 3 * 10**9),
+        ("1億2000万円", "ja", 120_000_000),
+        ("1.5万", None, 15_000),
+        ("5km", None, 5),
+        ("5m", None, 5),
+        ("5 K", None, 5),
+        ("8MB", None, 8),
+        ("2700K", None, 2700),
+        ("221B Baker Street", None, 221),
+        ("BMW X5M", None, 5),
+        ("5 Kč", "cs", 5),
+        ("3 millionaires", None, 3),
+    ],
+)
+def test_a_word_for_thousands_or_millions_is_applied_and_a_unit_is_not(text, language, number):
+    assert first_number(text, language) == number
