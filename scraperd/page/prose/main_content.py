@@ -5,6 +5,7 @@ themselves articles, and resiliparse reads all others.
 """
 
 import re
+import warnings
 from itertools import accumulate, pairwise
 
 from resiliparse.extract.html2text import extract_plain_text
@@ -43,8 +44,10 @@ def main_of(root: LexborNode) -> LexborNode | None:
     markup = _markup(body)
     if _is_within_limits(body, markup):
         kind = declared_kind(root)
-        article = _article(root, body, region, markup) if kind == "article" else None
+        article = _article(body, region, markup) if kind == "article" else None
         region = article or _any_page(region, comments=kind == "thread" or not _is_one_post(region))
+        if article is None or article.css_first("h2, h3, pre"):  # a plain article is its body
+            _restore_headline(region, root)
     return region if _size(region) else None
 
 
@@ -83,9 +86,10 @@ def _size(node: LexborNode) -> int:
     return len(node.text(strip=True))
 
 
-def _article(root: LexborNode, body: LexborNode, region: LexborNode, markup: str) -> LexborNode | None:
+def _article(body: LexborNode, region: LexborNode, markup: str) -> LexborNode | None:
     """None if the article is the lesser part of the content: shops and forums call their pages articles too."""
-    from trafilatura import bare_extraction  # slow to import, and only articles need it
+    with warnings.catch_warnings(action="ignore"):  # its downloader, which we never use, warns that PySocks is missing
+        from trafilatura import bare_extraction  # slow to import, and only articles need it
 
     found = bare_extraction(f"<html>{markup}</html>", fast=True, include_comments=False)
     if found is None or isinstance(found, dict):
@@ -95,10 +99,7 @@ def _article(root: LexborNode, body: LexborNode, region: LexborNode, markup: str
     if block.distinct < max(_SHORTEST_ARTICLE, len("".join(content.split())) * _ARTICLE_SHARE):
         return None
     block = _narrowed(block)
-    headline = _headline(root, body)
     _prune(block, spare_prose=block.has_code)
-    if headline and block.node.first_child and block.node.css_first("h2, h3, pre") and not block.node.css_first("h1"):
-        block.node.first_child.insert_before(headline)
     return block.node
 
 
@@ -139,13 +140,27 @@ def _narrowed(block: Block) -> Block:
         block = inner
 
 
-def _headline(root: LexborNode, body: LexborNode) -> LexborNode | None:
-    """The `<h1>` that the page's title repeats. It often stands apart from the article's body."""
-    title = root.css_first("title")
-    words = one_line(title) if title else ""
-    return next(
-        (h1 for h1 in body.css("h1")[:5] if (text := one_line(h1)) in words and len(text) > len(words) / 3), None
-    )
+def _restore_headline(content: LexborNode, root: LexborNode) -> None:
+    """The headline often stands apart from the content, in a header or a banner."""
+    if content.first_child and _size(content) and not content.css_first("h1") and (headline := _headline(root)):
+        content.first_child.insert_before(headline)
+
+
+def _headline(root: LexborNode) -> LexborNode | None:
+    """The `<h1>` that a title of the page repeats. One that is the lesser part of it is the site's name."""
+    titles = [one_line(title) for title in root.css("head > title")[:1]]
+    titles += [meta.attrs.sget("content") for meta in root.css('meta[property="og:title"]')[:1]]
+    for h1 in root.css("h1")[:5]:
+        text = _letters(one_line(h1))
+        for title in map(_letters, titles):
+            if text and text in title and len(text) > len(title) / (4 if title.startswith(text) else 2):
+                return h1
+    return None
+
+
+def _letters(text: str) -> str:
+    """A title and its headline differ in their quotes, dashes and case."""
+    return re.sub(r"\W+", "", text).casefold()
 
 
 def _prune(top: Block, *, spare_prose: bool) -> None:

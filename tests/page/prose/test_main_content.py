@@ -67,3 +67,16 @@ def test_an_unclosed_header_does_not_take_the_content_with_it():
 
 def test_past_the_extractors_limits_the_landmark_is_kept_whole():
     assert inner_text(main("<span>x" * (main_content.MAX_DEPTH * 10), head=ARTICLE)) == "x" * 2500
+
+
+@pytest.mark.parametrize(("h1", "is_kept"), [("Brewing Tea!", True), ("Tea", False), ("The tea house", False)])
+def test_a_headline_outside_the_content_is_kept_and_a_sites_name_is_not(h1, is_kept):
+    text = inner_text(main(each("<p>{}</p>"), f"<header><h1>{h1}</h1></header><main>{{}}</main>"))
+    assert text.startswith(h1 if is_kept else LINES[0])
+
+
+def test_a_forum_that_calls_its_thread_an_article_gives_every_post():
+    first = f"<article><h1>Brewing tea</h1>{each('<p>{}</p>')}</article>"
+    replies = each("<div class=comment><p>I agree. {}</div>")
+    found = main(f"{first}<div id=comments>{replies}</div>", head=f"{ARTICLE}<meta name=generator content='MyBB 1.8'>")
+    assert inner_text(found).count("I agree.") == len(LINES)
