@@ -107,5 +107,10 @@ class Document:
     def _charset_name(self) -> str:
         return self._charset.name if self._charset else "utf-8"
 
-    def absolute(self, link: str) -> str | None:
-        return links.absolute(link, self._base, self._charset_name)
+    def absolute(self, link: str, origin: object = None) -> str | None:
+        """In XML, the base is that of the element which the link comes from, else the root's."""
+        base = self._base
+        if self.is_xml and (element := origin if isinstance(origin, Element) and origin.dom.is_xml else self.root):
+            for each in element.dom.bases(element.node):
+                base = links.absolute(each, base) or base
+        return links.absolute(link, base, self._charset_name)

@@ -79,7 +79,7 @@ def _hints(spec: Spec, scope: Scope, recipe: Recipe) -> Iterator[str]:
         yield from _tbody(first, scope)
         yield from _in_a_script(first, document)
     elif kind in ("schema", "jsonld"):
-        types = ", ".join(name[:_MOST_CHARS] for name in islice(document.things.by_type, 20))
+        types = ", ".join(islice(dict.fromkeys(name[:_MOST_CHARS] for name, _ in document.things.typed), 20))
         yield f"The page's objects have the types {types}." if types else "The page has no JSON-LD or microdata."
     elif kind == "json" and isinstance(data := scope.item.data if scope.item else document.json, dict | list):
         keys = ", ".join(key[:_MOST_CHARS] for key in islice(data, 20)) if isinstance(data, dict) else None

@@ -36,7 +36,7 @@ def _working_on(what: str) -> Iterator[None]:
 
 def extract(page: Page, recipe: Recipe, document: Document, *, links: bool, explain: bool) -> None:
     scope = Scope(document)
-    page.unwanted = next((spec.text for spec in recipe.fail_if if _finds_anything(spec, scope)), None)
+    page.unwanted = next((spec.text for spec in recipe.fail_if if _finds_anything(spec, document)), None)
     if recipe.each or recipe.table:
         with _working_on("--each" if recipe.each else "--table"):
             page.items = rows = _rows(recipe, document, _items(recipe, scope), page.item_keys)
@@ -64,10 +64,10 @@ def extract(page: Page, recipe: Recipe, document: Document, *, links: bool, expl
         page.notes = explained(recipe, document, _items(recipe, scope), page)
 
 
-def _finds_anything(spec: Spec, scope: Scope) -> bool:
+def _finds_anything(spec: Spec, document: Document) -> bool:
     """`false`, 0 and what is empty are nothing, so that `json:error` or `xpath:count(//form)` can be a test."""
     with _working_on(f"--fail-if {spec.text}"):
-        return any(spec.values(Scope(scope.document, every=False)))
+        return any(spec.values(Scope(document, every=False)))
 
 
 def _items(recipe: Recipe, scope: Scope) -> Iterator[Item]:
@@ -151,8 +151,10 @@ def _links(recipe: Recipe, document: Document) -> tuple[Iterable[str], int]:
 
 
 def _chosen_links(spec: Spec, document: Document) -> Iterator[str]:
-    values = (each for each in spec.members(Scope(document)) if document.is_xml or _may_be_link(each))
-    return (link for link in map(link_of, values) if link is not None)
+    for value in spec.members(Scope(document)):
+        if (document.is_xml or _may_be_link(value)) and (link := link_of(value)) is not None:
+            # In XML, each element may have a base of its own.
+            yield (document.absolute(link, value) or link) if document.is_xml else link
 
 
 def _absolute(document: Document, links: Iterable[str]) -> list[str]:
@@ -162,9 +164,9 @@ def _absolute(document: Document, links: Iterable[str]) -> list[str]:
 def _anchors(document: Document, chosen: list[str]) -> list[tuple[str, str]]:
     """The page's links to the web with their texts, and any others that the task takes from it."""
     anchors = []
-    for node in document.html.node.css(LINKING)[:MAX_LINKS] if document.html else ():
-        assert document.html is not None
-        element = Element(node, document.html.dom)
+    root = document.html
+    for element in [Element(node, root.dom) for node in root.node.css(LINKING)[:MAX_LINKS]] if root else ():
+        node = element.node
         link = link_of(element) or ""
         image = node.css_first("img[alt]")
         text = element.text or node.attrs.sget("alt") or (image.attrs.sget("alt") if image else "")

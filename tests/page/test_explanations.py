@@ -37,7 +37,7 @@ def test_try_shows_the_values_after_each_step():
         ("<table id=t><tr><td>1", "text/html", "css:#t > tr > td", "write css:#t > tbody > tr > td"),
         ("<table id=t><tr><td>1", "text/html", "xpath://*[@id='t']/tr/td", "write xpath://*[@id='t']/tbody/tr/td"),
         ("<meta name=a content=b>", "text/html", "css:meta", "attributes: name, content"),
-        ("<p itemscope itemtype=NewsArticle>", "text/html", "schema:Article.name", "the types NewsArticle"),
+        ("<p itemscope itemtype=NewsArticle>", "text/html", "schema:Recipe.name", "the types NewsArticle"),
         ("<p>1", "text/html", r"re:\d >> nubmer", "'nubmer' is no step"),
     ],
 )

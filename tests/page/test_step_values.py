@@ -207,3 +207,36 @@ def test_counting_among_many_siblings_agrees_with_lexbor(selector):
 def test_a_path_through_nested_elements_gives_each_match_once_in_order(path):
     page = "<div id=0><a id=1></a><div><p><a id=2></a><a id=3></a></p></div><a id=4></a></div><div><a id=5></a></div>"
     assert values(page, f"xpath:{path}") == values(page, f"xpath:({path})")
+
+
+def test_a_schema_type_finds_its_subtypes_the_outermost_first():
+    mentioned = {"@type": "Article", "name": "other", "about": {"@type": "FinancialProduct", "name": "loan"}}
+    page = linked(json.dumps({"@type": ["NewsArticle", "Report"], "name": "own", "citation": mentioned}))
+    assert values(page, "schema:Article.name", "text/html") == ["own", "other"]
+    assert values(page, "schema:NewsArticle.name", "text/html") == ["own"]
+    assert values(page, "schema:Product.name", "text/html") == []
+
+
+ATOM = """<feed xmlns="http://www.w3.org/2005/Atom" xmlns:d="http://purl.org/dc/elements/1.1/" xml:base="/blog/">
+<icon>i.png</icon><entry xml:base="2026/"><title>Tea</title><link href="a"/><d:creator>Ann</d:creator>
+<content type="html">&lt;a href="b">B&lt;/a></content></entry></feed>"""
+
+
+@pytest.mark.parametrize(
+    ("spec", "found"),
+    [
+        ("xpath://atom:entry/atom:title", ["Tea"]),
+        ("css:atom|entry dc|creator", ["Ann"]),
+        ("xpath://media:title", []),
+        ("css:link >> url", ["http://shop.test/blog/2026/a"]),
+        ("css:link::url(href)", ["http://shop.test/blog/2026/a"]),
+        ("css:content >> markdown", ["[B](http://shop.test/blog/2026/b)"]),
+        ("xpath://icon/text() >> url", ["http://shop.test/blog/i.png"]),
+    ],
+)
+def test_customary_prefixes_and_xml_base_hold_in_a_feed(spec, found):
+    assert values(ATOM, spec, "application/atom+xml") == found
+
+
+def test_links_in_a_feed_start_at_their_xml_base():
+    assert read(ATOM, "application/atom+xml", follow=True, links="link").links == ["http://shop.test/blog/2026/a"]

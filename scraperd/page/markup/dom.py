@@ -54,6 +54,10 @@ class Dom:
         """The HTML that the element holds as text, as a feed's description does."""
         return None
 
+    def bases(self, node: LexborNode) -> list[str]:
+        """Each `xml:base` that holds for the element, the outermost first."""
+        return []
+
     def without(self, node: LexborNode, parts: Iterable[LexborNode]) -> "Element":
         """A copy of the element that lacks those descendants."""
         unwanted, copy = {part.mem_id for part in parts}, node.clone()

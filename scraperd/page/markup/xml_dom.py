@@ -17,6 +17,22 @@ from scraperd.page.tree import xhtml_as_html
 _DECLARATION = re.compile(r"\s*(?:<\?xml\s[^>]*>)?")
 _AMPERSAND = re.compile(r"<!\[CDATA\[.*?(?:\]\]>|\Z)|&(?!(?:amp|lt|gt|quot|apos|#\d+|#x[\da-fA-F]+);)(\w+;)?", re.S)
 _NAME = re.compile(r"[^\W\d][\w.-]*")
+_XML_BASE = "{http://www.w3.org/XML/1998/namespace}base"
+# People write these whatever the document calls the namespace.
+_CUSTOMARY_PREFIXES = {
+    "http://www.w3.org/2005/Atom": ("atom",),
+    "http://www.w3.org/1999/xhtml": ("xhtml",),
+    "http://purl.org/rss/1.0/": ("rss",),
+    "http://purl.org/rss/1.0/modules/content/": ("content",),
+    "http://purl.org/dc/elements/1.1/": ("dc",),
+    "http://search.yahoo.com/mrss/": ("media",),
+    "http://www.itunes.com/dtds/podcast-1.0.dtd": ("itunes",),
+    "http://base.google.com/ns/1.0": ("g",),
+    "http://www.sitemaps.org/schemas/sitemap/0.9": ("sitemap", "sm"),
+    "http://www.google.com/schemas/sitemap-image/1.1": ("image",),
+    "http://www.google.com/schemas/sitemap-news/0.9": ("news",),
+    "http://www.google.com/schemas/sitemap-video/1.1": ("video",),
+}
 
 
 def parse_xml(text: str) -> Element | None:
@@ -57,6 +73,7 @@ class XmlDom(Dom):
         self._nodes: dict[etree._Element, LexborNode] = {}
         self._prefixes: dict[str, str] = {}
         self._names: set[str] = set()  # an attribute's starts with @
+        self._customary_names: dict[str, str] = {}
         self._queries: dict[str, str] = {}
         super().__init__(self._copy(top))
         for parent in top.iter(etree.Element):
@@ -85,6 +102,12 @@ class XmlDom(Dom):
             return xhtml_as_html("".join(etree.tostring(child, encoding="unicode") for child in element))
         return None if len(element) else element.text or ""
 
+    def bases(self, node: LexborNode) -> list[str]:
+        if "@xml:base" not in self._names:
+            return []
+        element = self.mirror.copies[node.mem_id]
+        return [base for each in [element, *element.iterancestors()] if (base := each.get(_XML_BASE))][::-1]
+
     def without(self, node: LexborNode, parts: Iterable[LexborNode]) -> Element:
         element = self.mirror.copies[node.mem_id]
         unwanted, copy = {self.mirror.copies[part.mem_id] for part in parts}, deepcopy(element)
@@ -95,13 +118,16 @@ class XmlDom(Dom):
         return _element(copy)
 
     def _copy(self, element: etree._Element) -> LexborNode:
-        namespace, _, name = str(element.tag).removeprefix("{").rpartition("}")
+        namespace, _, local = str(element.tag).removeprefix("{").rpartition("}")
+        name = local
         if element.prefix:
             self._prefixes.setdefault(element.prefix, namespace)
             name = f"{element.prefix}:{name}"
         elif namespace and _NAME.fullmatch(name):
             element.tag = name
         self._names.add(name)
+        for prefix in _CUSTOMARY_PREFIXES.get(namespace, ()):
+            self._customary_names.setdefault(f"{prefix}:{local}".lower(), name)
         node = self._nodes[element] = self._document.create_node(name)
         for key, value in element.items():
             written = self._attribute_name(element, key) if key.startswith("{") else key
@@ -120,10 +146,10 @@ class XmlDom(Dom):
     def _loose_names(self) -> dict[str, str]:
         names = sorted(self._names, reverse=True)
         unprefixed = {re.sub("[^@]*:", "", name).lower(): name for name in names}
-        return unprefixed | {name.lower(): name for name in names}
+        return self._customary_names | unprefixed | {name.lower(): name for name in names}
 
     def _spell(self, name: str) -> str:
-        """The name as written; failing that in another case; failing that with a prefix."""
+        """The name as written; failing that in another case; failing that with the document's prefix."""
         return name if name in self._names else self._loose_names.get(name.lower(), name)
 
     def _spell_for_xpath(self, name: str) -> str:

@@ -73,7 +73,7 @@ def _whole_if_so(value: int | float) -> int | float | None:
 def url(_: str) -> Step:
     def follow(value: Any, scope: Scope) -> list[str | None]:
         link = link_of(value)
-        return [scope.document.absolute(link)] if link and not link.isspace() else []
+        return [scope.document.absolute(link, value)] if link and not link.isspace() else []
 
     return Step(follow=follow)
 

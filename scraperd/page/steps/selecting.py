@@ -33,7 +33,8 @@ class _Reading(NamedTuple):
         value = attributes.sget(attribute)
         if form == "attr":
             return (MachineText(value) if for_machines else value,)
-        return map(document.absolute, srcset_links(value) if attribute.endswith("srcset") else [value])
+        links = srcset_links(value) if attribute.endswith("srcset") else [value]
+        return (document.absolute(link, Element(node, dom)) for link in links)
 
 
 def _has_markup(item: Item) -> bool:

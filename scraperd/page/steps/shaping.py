@@ -42,7 +42,9 @@ def markdown(_: str) -> Step:
         from scraperd.page.prose.markdown import to_markdown
 
         content = _content(value)
-        return [to_markdown(content.node, scope.document.absolute) if isinstance(content, Element) else content]
+        if not isinstance(content, Element):
+            return [content]
+        return [to_markdown(content.node, lambda link: scope.document.absolute(link, value))]
 
     return Step(follow=follow)
 

@@ -9,6 +9,7 @@ from selectolax.lexbor import LexborNode
 
 from scraperd.model.errors import FetchError
 from scraperd.page.markup.dom import Element
+from scraperd.page.structured.schema_types import is_kind_of
 
 MAX_PARTS = 50_000
 
@@ -27,7 +28,7 @@ class Things:
     """Every object at any depth, by its type and by its @id."""
 
     def __init__(self, outermost: list[Thing]) -> None:
-        self.by_type: dict[str, list[Thing]] = {}
+        self.typed: list[tuple[str, Thing]] = []
         self.by_id: dict[str, Thing] = {}
         # Level by level, so that the page's own product comes before those that it mentions.
         level = outermost
@@ -41,12 +42,13 @@ class Things:
             level = [each for each in inner if isinstance(each, dict)]
 
     def of_type(self, name: str) -> list[Thing] | None:
-        """In any case, since pages write `product` too."""
-        return [thing for each, some in self.by_type.items() if each.lower() == name.lower() for thing in some] or None
+        """With those of its subtypes, each once."""
+        return list({id(thing): thing for each, thing in self.typed if is_kind_of(each, name)}.values()) or None
 
     def _note(self, thing: Thing) -> None:
-        for name in {re.split("[/:#]", each)[-1] for each in members(thing.get("@type")) if isinstance(each, str)}:
-            self.by_type.setdefault(name, []).append(thing)
+        for written in members(thing.get("@type")):
+            if isinstance(written, str):
+                self.typed.append((re.split("[/:#]", written)[-1], thing))
         if isinstance(key := thing.get("@id"), str) and len(thing) > len(self.by_id.get(key, ())):
             self.by_id[key] = thing
 
