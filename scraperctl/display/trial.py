@@ -17,9 +17,10 @@ _MOST_SHOWN = 20  # of links or items; --json has them all
 def trial_details(trial: Mapping[str, Any]) -> list[Line]:
     steps = [pair for step in trial["steps"] if step["step"] != "links" for pair in _step(step)]
     links = [pair for step in trial["steps"] if step["step"] == "links" for pair in _links(step)]
+    onward = [("Next page", _next_page(step)) for step in trial["steps"] if step["step"] == "next"]
     notes = [text for step in trial["steps"] if step["step"] == "field" for text in _explained(step)]
     found = [*_found(trial["result"]), *under("Steps", notes)]
-    return labelled([*steps, *found, *links, ("Result", _verdict(trial["result"]))])
+    return labelled([*steps, *found, *onward, *links, ("Result", _verdict(trial["result"]))])
 
 
 def _step(step: Mapping[str, Any]) -> Pairs:
@@ -34,11 +35,27 @@ def _step(step: Mapping[str, Any]) -> Pairs:
         case "hop":
             status = Span(str(step["status"]), "red" if (step["status"] or 0) >= 400 else "green")
             facts = [step["content_type"], step["address"], f"{step['ms']:.0f}ms"]
-            yield "Request", line(status, " ", step["url"], _aside(facts))
+            yield "Request", line(status, " ", _request(step), _aside(facts))
+        case "form":
+            forms = [", ".join(names) for names in step["inputs"]]
+            yield from under("Login form", forms or [Span("none with a password input", "yellow")])
+        case "submit":
+            yield "Sending", line(", ".join(step["inputs"]), " to ", step["url"])
         case "fallback":
             yield "Fallback", line(step["url"], _aside([step["why"]]))
         case "charset":
             yield "Charset", line(step["charset"], _aside([f"source: {step['source']}"]))
+
+
+def _request(step: Mapping[str, Any]) -> str:
+    """A GET goes without saying."""
+    method = step.get("method", "GET")
+    return str(step["url"]) if method == "GET" else f"{method} {step['url']}"
+
+
+def _next_page(step: Mapping[str, Any]) -> Line:
+    cursor = step["value"] is not None and f"with {json.dumps(step['value'], ensure_ascii=False)} in its body"
+    return line(_request(step), _aside([cursor]))
 
 
 def _aside(facts: list[Any]) -> Span:

@@ -121,8 +121,36 @@ def test_try_shows_a_logins_steps_and_the_names_that_its_form_has(shared_daemon,
     good = shared_daemon.ctl(*flags, "--login-field", f"pass=@{tmp_path / 'password'}", "--json").stdout
     hops = [(step["method"], step["status"]) for step in json.loads(good)["steps"] if step["step"] == "hop"]
     assert hops == [("GET", 200), ("POST", 302), ("GET", 200), ("GET", 200)] and PASSWORD not in good
+    told = " ".join(shared_daemon.ctl(*flags, "--login-field", f"pass={PASSWORD}").stdout.split())
+    enter = site.url("/enter")
+    assert f"Login form token, user, pass Sending token, user, pass to {enter}" in told
+    assert f"302 POST {enter}" in told and PASSWORD not in told
     misspelt = " ".join(shared_daemon.ctl(*flags, "--login-field", "passw=x").stdout.split())
-    assert "Did you mean pass? It has token, user, pass" in misspelt and members.tries == 1
+    assert "Did you mean pass? It has token, user, pass" in misspelt and members.tries == 2
+
+
+def test_a_login_on_another_host_of_the_site_is_made_again_too(unstarted, site, names):
+    def on(host, path):
+        return site.url(path).replace("127.0.2.1", f"{host}.shop.test")
+
+    def answer(request):
+        if request.target == "/enter":
+            sessions.append(3)
+            return moved(on("www", "/home"), {"Set-Cookie": f"id={len(sessions) - 1}; Domain=shop.test"})
+        if request.target.startswith("/door"):
+            return titled("In", FORM)
+        if not sessions[session := int(request.headers["cookie"].removeprefix("id="))]:
+            return moved(on("auth", "/door?why=expired"))
+        sessions[session] -= 1
+        return titled(request.target)
+
+    sessions = []
+    site.route("*", answer)
+    names.names["*.shop.test"] = ["127.0.2.1"]
+    daemon = unstarted.configure(f'[network]\nresolvers = ["{names.address}"]').start()
+    login = {"login": on("auth", "/door"), "login_fields": {"user": "ann", "pass": PASSWORD}}
+    results = daemon.fetch([on(f"h{n}", path) for n, path in enumerate(paths(8))], **login)
+    assert titles(results) == paths(8) and len(sessions) == 4
 
 
 def test_cookies_pass_between_a_sites_hosts_outlast_a_crash_and_stay_in_their_task(unstarted, site, names):

@@ -113,6 +113,14 @@ def test_a_listing_goes_on_though_the_items_stand_only_on_the_pages_that_it_link
     assert sorted(ids(results)) == list(range(1, 13))
 
 
+def test_try_names_the_next_page(shared_daemon, site):
+    url = site.route("/", api(1, after="x"))
+    flags = ["try", url, "--delay", 0, "--each", "json:rows", "--next", "json:after", "--next-param", "at"]
+    by_query, by_body = (shared_daemon.ctl(*flags, *more).stdout for more in ([], ["--form", "at="]))
+    assert f"Next page {url}?at=x" in " ".join(by_query.split())
+    assert f'Next page POST {url} (with "x" in its body)' in " ".join(by_body.split())
+
+
 def test_a_listings_fields_come_along_to_its_details(shared_daemon, site):
     listing = site.route("/", titled("Shelf", '<li><a href="/page/0">Assam</a><li><a href="/page/1">Sencha</a>'))
     first = shared_daemon.add([listing], each="li", fields={"tea": "css:a", "link": "css:a::attr(href)"})
