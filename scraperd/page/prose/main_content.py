@@ -6,14 +6,15 @@ themselves articles, and resiliparse reads all others.
 
 import re
 import warnings
-from itertools import accumulate, pairwise
+from itertools import accumulate
 
 from resiliparse.extract.html2text import extract_plain_text
 from selectolax.lexbor import LexborNode
 
 from scraperd.page.prose.genre import declared_kind
-from scraperd.page.prose.outline import Block, outline
-from scraperd.page.prose.seen_text import HEADINGS, one_line
+from scraperd.page.prose.outline import outline
+from scraperd.page.prose.pruning import narrowed, prune
+from scraperd.page.prose.seen_text import one_line
 
 # The extractors' time grows faster than the page. Past any of these, the page's own landmarks decide alone.
 MAX_TAGS = 30_000
@@ -23,7 +24,6 @@ MAX_DEPTH = 250
 
 _SHORTEST_ARTICLE = 200  # characters
 _ARTICLE_SHARE = 0.45  # of a page's content, the least that its article is
-_NEARLY_ALL = 0.85
 _INDEX_SHARE = 0.4  # with less of its text chosen, a page may be a list of links
 _LEAST_SHARE = 0.04  # with less still, the extractor has failed, and all is kept
 
@@ -32,7 +32,6 @@ _MAIN = "main:not([hidden]), [role=main]:not([hidden])"
 _FURNITURE = """nav, dialog, body > header, body > footer, .navheader, .navfooter, .breadcrumb, .breadcrumbs,
     [role=navigation], [role=banner], [role=contentinfo], [role=search], [role=dialog]"""
 _NESTING_TAG = re.compile(r"<(/?)(?!(?:area|br|col|embed|hr|img|input|link|meta|param|source|track|wbr)[ >])[a-z]")
-_PROSE = HEADINGS | {"p", "pre", "ul", "ol", "dl", "table", "blockquote"}
 
 
 def main_of(root: LexborNode) -> LexborNode | None:
@@ -98,8 +97,8 @@ def _article(body: LexborNode, region: LexborNode, markup: str) -> LexborNode | 
     content = "".join(_content_lines(_markup(region), comments=False))
     if block.distinct < max(_SHORTEST_ARTICLE, len("".join(content.split())) * _ARTICLE_SHARE):
         return None
-    block = _narrowed(block)
-    _prune(block, spare_prose=block.has_code)
+    block = narrowed(block)
+    prune(block, spare_prose=block.has_code)
     return block.node
 
 
@@ -117,7 +116,7 @@ def _any_page(region: LexborNode, *, comments: bool) -> LexborNode:
         unlinked = markup.replace("<a ", "<span ").replace("</a>", "</span>")
         block = outline(region, _content_lines(unlinked, comments=comments))
     if block.chosen > block.size * _LEAST_SHARE:
-        _prune(block, spare_prose=True)
+        prune(block, spare_prose=True)
     return region
 
 
@@ -126,18 +125,6 @@ def _content_lines(markup: str, *, comments: bool) -> list[str]:
         markup, main_content=True, list_bullets=False, alt_texts=False, noscript=True, comments=comments
     )
     return text.replace("\t", "\n").split("\n")  # tabs part cells
-
-
-def _narrowed(block: Block) -> Block:
-    """The innermost wrapper around nearly all of the article. What lies outside are stray captions and notices."""
-    most = _NEARLY_ALL * block.distinct
-    while True:
-        inner = max(block.children, key=lambda child: child.distinct, default=None)
-        if inner is None or inner.distinct < most or inner.node.tag in _PROSE:
-            return block
-        if any(child.distinct and child.node.tag in _PROSE - {"h1"} for child in block.children):
-            return block
-        block = inner
 
 
 def _restore_headline(content: LexborNode, root: LexborNode) -> None:
@@ -161,34 +148,3 @@ def _headline(root: LexborNode) -> LexborNode | None:
 def _letters(text: str) -> str:
     """A title and its headline differ in their quotes, dashes and case."""
     return re.sub(r"\W+", "", text).casefold()
-
-
-def _prune(top: Block, *, spare_prose: bool) -> None:
-    """Removes the blocks of which nothing was chosen. Code stays, and so does a heading over what stays.
-
-    `spare_prose` also keeps lists and paragraphs beside a heading or a chosen paragraph, such as a manual's "See also",
-    and the bulk of the page if it stands right under the headline, such as an index.
-    """
-    todo = [top]
-    while todo:
-        block = todo.pop()
-        parts = [part for part in block.children if part.size]
-        under_headline = next((part for before, part in pairwise(parts) if before.node.tag == "h1"), None)
-        amid_prose = spare_prose and any(part.chosen and part.node.tag in _PROSE for part in parts)
-        next_stays = False
-        for part in reversed(parts):
-            tag = part.node.tag
-            spared = (amid_prose and tag in _PROSE) or (next_stays and tag in HEADINGS) or tag == "h1"
-            spared |= spare_prose and part is under_headline and not part.chosen and part.size > block.size / 2
-            next_stays = bool(spared or part.chosen or part.has_code)
-            if not next_stays:
-                part.node.decompose(recursive=False)
-            elif not spared and not _is_one_piece(part):
-                todo.append(part)
-
-
-def _is_one_piece(block: Block) -> bool:
-    """Code and a table of data would mislead with a line left out. A table that lays out the page has few rows."""
-    if block.node.tag == "table":
-        return sum(len(group.children) for group in block.children) > 5 and block.chosen > block.size / 4
-    return block.node.tag == "pre"

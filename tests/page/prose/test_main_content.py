@@ -80,3 +80,19 @@ def test_a_forum_that_calls_its_thread_an_article_gives_every_post():
     replies = each("<div class=comment><p>I agree. {}</div>")
     found = main(f"{first}<div id=comments>{replies}</div>", head=f"{ARTICLE}<meta name=generator content='MyBB 1.8'>")
     assert inner_text(found).count("I agree.") == len(LINES)
+
+
+@pytest.mark.parametrize(
+    "part",
+    [
+        "<section id=print-is-a-function><h2>Print</h2><p>{}</section>",
+        "<aside class=footnote-list><aside class=footnote role=note><p>{}</aside></aside>",
+        "<div class=itemizedlist><ul><li><p>{}<li><p>Cups</ul></div>",
+    ],
+    ids=["section", "footnote", "list"],
+)
+def test_a_manual_keeps_the_parts_that_look_like_furniture(part):
+    sections = each("<section><h2>Step</h2><p>{}</section>")
+    assert "Warm the cup." in inner_text(
+        main(f"<h1>Tea</h1>{each('<p>{}</p>')}{part.format('Warm the cup.')}{sections}")
+    )
