@@ -34,15 +34,9 @@ _VARIABLES = (
     Term("COLUMNS", "The width for tables on a terminal. Nothing is cut in a pipe."),
     Term("TMPDIR", "Where the private daemon of `run` and `try` keeps its state while it lasts."),
 )
-_SPECS = (
-    Term("css:h1", "An element's text, with its white space collapsed."),
-    Term("css:a::attr(href)", "An attribute, as it is written."),
-    Term("css:a::url(href)", "An attribute, made an absolute URL."),
-    Term("xpath:EXPRESSION", "What an XPath expression selects."),
-    Term("re:PATTERN", "Group 1 of a regular expression, or its whole match if it has no group."),
-    Term("header:NAME", "A header of the response."),
-    Term("jsonld:JMESPATH", "A value from the list of the page's JSON-LD objects."),
-    Term("json:JMESPATH", "A value from a JSON response."),
+_SPEC = (
+    "A SPEC is one or more steps with ` >> ` between them, as in `css:.price >> number`. `docs/fields.md` has every "
+    "step, and `scraperctl try` shows the value after each."
 )
 _UNITS = (
     "A DURATION is seconds, or has units: `500ms`, `90s`, `1h30m`, `7d`. "
@@ -115,7 +109,7 @@ def task_options(level: int) -> Iterator[Block]:
         for key, declared in declarations(Options).items()
     ]
     yield Terms("flag", terms, ("key", "default"))
-    yield from (Heading("The SPEC of a field", level), Terms("SPEC", _SPECS))
+    yield from (Heading("The SPEC of a field", level), _SPEC)
     yield from (Heading("An options file", level), Code(_OPTIONS_FILE, "toml"))
 
 

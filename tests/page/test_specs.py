@@ -1,4 +1,6 @@
+import re
 import sys
+from pathlib import Path
 
 import pytest
 from hypothesis import given, seed, settings
@@ -7,6 +9,7 @@ from hypothesis import strategies as st
 from scraperd.model.errors import BadInput, FetchError
 from scraperd.model.options import Options
 from scraperd.page.recipe import compile_recipe
+from scraperd.page.steps.catalog import KINDS
 from scraperd.page.steps.splitting import split_spec
 from tests.page.reading import read
 
@@ -75,3 +78,9 @@ def test_an_installed_step_that_fails_is_named(package):
         read("<p>tea", fields={"v": "css:p >> odd"})
     with pytest.raises(BadInput, match=r"the installed step lost .* does not load"):
         read("", fields={"v": "css:p >> lost"})
+
+
+def test_the_manual_has_a_row_for_every_step():
+    manual = (Path(__file__).parents[2] / "docs/fields.md").read_text()
+    table = manual.partition("| step |")[2].partition("\n\n")[0]
+    assert re.findall(r"^\| \[?`([a-z]+)", table, re.MULTILINE) == list(KINDS)
