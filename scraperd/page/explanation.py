@@ -2,8 +2,8 @@
 
 import json
 import re
-from collections.abc import Iterator
-from itertools import islice
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice
 from typing import Any
 
 from scraperd.page.document import Document
@@ -17,6 +17,7 @@ from scraperd.page.yielded import Page
 
 _MOST_VALUES = 3
 _MOST_CHARS = 80
+_MOST_NAMES = 30
 _ITEMS_TRIED = 20
 _ROW_AS_CHILD = re.compile(r"(?<!tbody)(?<!thead)(?<=[^\s/])(?:(/)|\s*>\s*)(?=tr\b)")
 _OWN_NAMES = re.compile(r"""[.#]([A-Za-z_][\w-]{2,})|=\s*["']([\w -]{3,})["']""")
@@ -26,7 +27,7 @@ Note = dict[str, Any]
 
 
 def explained(recipe: Recipe, document: Document, items: Iterator[Item], page: Page) -> list[Note]:
-    """A note for what finds the items, and one for each field: in the first item that has a value for it."""
+    """A note for what finds the items, and one for each field: in the first item where it gets furthest."""
     notes = []
     first_items = list(islice(items, _ITEMS_TRIED))
     if recipe.each:
@@ -37,9 +38,10 @@ def explained(recipe: Recipe, document: Document, items: Iterator[Item], page: P
     if page.items == []:
         return notes
     for field in recipe.fields:
-        filled = (item for item, row in zip(first_items, page.items or [], strict=False) if row[field.name])
-        item = next(filled, first_items[0] if first_items else None)
-        scope = Scope(document, item if item and field.spec.steps[0].reads_item(item) else None)
+        scopes = [Scope(document, item if field.spec.steps[0].reads_item(item) else None) for item in first_items]
+        filled = (each for each, row in zip(scopes, page.items or [], strict=False) if row[field.name])
+        started = (each for each in scopes if next(field.spec.values(each, 1), None) is not None)
+        scope = next(chain(filled, started, scopes), Scope(document))
         notes.append(_note(field.name, field.spec, scope, recipe, empty=field.name in page.empty_fields))
     return notes
 
@@ -69,7 +71,11 @@ def _hints(spec: Spec, scope: Scope, recipe: Recipe) -> Iterator[str]:
         names = ", ".join(name for name in found.node.attributes if not name.startswith("scraperd-"))
         yield "The element has no text." + (f" Take one of its attributes: {names}." if names else "")
         yield from _in_a_script(first, document)
-    if found is not None or kind == "header":
+    if found is not None:
+        yield from _later_step(spec, scope)
+        return
+    if kind == "header":
+        yield f"The response has the headers {_some(name for name, _ in document.headers)}."
         return
     if kind == "re" and (stray := stray_step(first)) and is_a_slip(stray):
         yield f"{stray!r} is no step, so it was taken as a part of the pattern."
@@ -78,12 +84,54 @@ def _hints(spec: Spec, scope: Scope, recipe: Recipe) -> Iterator[str]:
     elif kind in ("css", "xpath") and document.html:
         yield from _tbody(first, scope)
         yield from _in_a_script(first, document)
+    elif kind in ("css", "xpath") and document.root:
+        yield f"The XML has the elements {_some(node.tag or '' for node in document.root.node.css('*'))}."
     elif kind in ("schema", "jsonld"):
-        types = ", ".join(islice(dict.fromkeys(name[:_MOST_CHARS] for name, _ in document.things.typed), 20))
-        yield f"The page's objects have the types {types}." if types else "The page has no JSON-LD or microdata."
-    elif kind == "json" and isinstance(data := scope.item.data if scope.item else document.json, dict | list):
-        keys = ", ".join(key[:_MOST_CHARS] for key in islice(data, 20)) if isinstance(data, dict) else None
-        yield "The JSON is a list: start with [0] or [*]." if keys is None else f"The JSON has the keys {keys}."
+        yield _schema(first, document)
+    elif kind == "json":
+        yield from _json(first, scope)
+
+
+def _some(names: Iterable[str]) -> str:
+    distinct = list(dict.fromkeys(names))
+    return ", ".join(name[:_MOST_CHARS] for name in distinct[:_MOST_NAMES]) + ", …" * (len(distinct) > _MOST_NAMES)
+
+
+def _later_step(spec: Spec, scope: Scope) -> Iterator[str]:
+    for count, part in enumerate(spec.parts[1:], 2):
+        if next(spec.values(scope, count), None) is None:
+            if name_of(part) == "date":
+                yield "A date needs its day, month and year, written out. For its language, write as in date:de."
+            elif name_of(part) == "json":
+                whole = compile_spec(" >> ".join([*spec.parts[: count - 1], "json:@"]))
+                found = islice(whole.values(scope), _ITEMS_TRIED)
+                if keys := _some(key for each in found if isinstance(each, dict) for key in each):
+                    yield f"The JSON there has the keys {keys}."
+            return
+
+
+def _schema(first: str, document: Document) -> str:
+    named = re.match(r"\s*schema:\s*(\w+)", first)
+    if named and (things := document.things.of_type(named[1])):
+        return f"The page's {named[1]} has the properties {_some(key for thing in things for key in thing)}."
+    types = _some(name for name, _ in document.things.typed)
+    return f"The page's objects have the types {types}." if types else "The page has no JSON-LD or microdata."
+
+
+def _json(first: str, scope: Scope) -> Iterator[str]:
+    """What there is at the place where a path of plain keys goes astray."""
+    data = scope.item.data if scope.item else scope.document.json
+    path: list[str] = []
+    for key in first.partition(":")[2].strip().split(".")[:-1]:
+        if not (isinstance(data, dict) and isinstance(data.get(key), dict | list)):
+            break
+        data = data[key]
+        path.append(key)
+    what = f"The JSON at {'.'.join(path)}" if path else "The JSON"
+    if isinstance(data, dict):
+        yield f"{what} has the keys {_some(data)}."
+    elif isinstance(data, list):
+        yield f"{what} is a list: go on with [0] or [*]."
 
 
 def _other_type(kind: str, document: Document, recipe: Recipe) -> Iterator[str]:

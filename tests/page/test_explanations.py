@@ -38,6 +38,13 @@ def test_try_shows_the_values_after_each_step():
         ("<table id=t><tr><td>1", "text/html", "xpath://*[@id='t']/tr/td", "write xpath://*[@id='t']/tbody/tr/td"),
         ("<meta name=a content=b>", "text/html", "css:meta", "attributes: name, content"),
         ("<p itemscope itemtype=NewsArticle>", "text/html", "schema:Recipe.name", "the types NewsArticle"),
+        ("<p itemscope itemtype=Book><i itemprop=name>", "text/html", "schema:Book.nme", "properties @type, name"),
+        ('{"a": {"b": 1}}', "application/json", "json:a.c", "at a has the keys b"),
+        ('{"a": [{"b": 1}]}', "application/json", "json:a.b", "at a is a list"),
+        ("<script>s = {user: 1}</script>", "text/html", "css:script >> json:usr", "has the keys user"),
+        ("<feed><entry/></feed>", "text/xml", "css:item", "the elements feed, entry"),
+        ("<p>1", "text/html", "header:ETag", "the headers Content-Type"),
+        ("<p>March 2026", "text/html", "css:p >> date", "day, month and year"),
         ("<p>1", "text/html", r"re:\d >> nubmer", "'nubmer' is no step"),
     ],
 )

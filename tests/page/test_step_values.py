@@ -240,3 +240,9 @@ def test_customary_prefixes_and_xml_base_hold_in_a_feed(spec, found):
 
 def test_links_in_a_feed_start_at_their_xml_base():
     assert read(ATOM, "application/atom+xml", follow=True, links="link").links == ["http://shop.test/blog/2026/a"]
+
+
+def test_a_schema_path_that_ends_on_an_id_gives_the_object():
+    ann = {"@id": "#ann", "name": "Ann"}
+    page = linked(json.dumps({"@graph": [{"@type": "Article", "author": {"@id": "#ann"}}, ann]}))
+    assert values(page, "schema:Article.author", "text/html") == [ann]

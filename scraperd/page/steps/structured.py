@@ -46,7 +46,8 @@ def schema(expression: str) -> Step:
 
     def start(scope: Scope) -> Iterator[Any]:
         things = scope.document.things
-        for value in members(json_data.evaluated(Interpreter(things), parsed, things.of_type(name))):
+        found = json_data.evaluated(Interpreter(things), parsed, things.of_type(name))
+        for value in map(things.resolved, members(found)):
             check_size(value)
             clean = json_data.storable(value.strip() if isinstance(value, str) else value)
             yield clean if isinstance(value, SeenText) else from_json(decoded(clean))

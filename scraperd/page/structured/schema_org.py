@@ -45,6 +45,11 @@ class Things:
         """With those of its subtypes, each once."""
         return list({id(thing): thing for each, thing in self.typed if is_kind_of(each, name)}.values()) or None
 
+    def resolved(self, value: Any) -> Any:
+        """The object that a value stands for, if it only names one by its @id."""
+        is_reference = isinstance(value, dict) and value.keys() <= {"@id", "@type"}
+        return self.by_id.get(key, value) if is_reference and isinstance(key := value.get("@id"), str) else value
+
     def _note(self, thing: Thing) -> None:
         for written in members(thing.get("@type")):
             if isinstance(written, str):
