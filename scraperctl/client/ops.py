@@ -166,18 +166,18 @@ class Client:
     def changes(self, task: Task) -> Iterator[Result]:
         return (row for batch in self.change_batches(task) for row in batch)
 
-    def change_batches(self, task: Task) -> Iterator[builtins.list[Result]]:
+    def change_batches(self, task: Task, *, patient: bool = False) -> Iterator[builtins.list[Result]]:
         """What is new, changed or gone since the task that this one is compared with, as far as is known."""
         import json
 
-        with self._open("changes", task=task) as exchange:
-            for chunk in exchange.chunks():
-                yield json.loads(chunk["rows"])
+        for chunk in self._chunks(
+            "changes", patient, lambda it: {"after": it["after"], "round": it["round"]}, task=task
+        ):
+            yield json.loads(chunk["rows"])
 
-    def pages(self, task: Task, *, only: Only = None) -> Iterator[views.PageView]:
-        with self._open("pages", task=task, only=only) as exchange:
-            for chunk in exchange.chunks():
-                yield from chunk
+    def pages(self, task: Task, *, only: Only = None, patient: bool = False) -> Iterator[views.PageView]:
+        for chunk in self._chunks("pages", patient, lambda it: {"after": it[-1]["n"]}, task=task, only=only):
+            yield from chunk
 
     def log(self, task: Task, after: int | None = None) -> builtins.list[views.EventView]:
         return cast("list[views.EventView]", self._ask("log", self._timeout, task=task, after=after))
@@ -236,6 +236,24 @@ class Client:
             else:
                 patience.heard()
                 return answer
+
+    def _chunks(
+        self, op: str, patient: bool, place_of: Callable[[Any], dict[str, Any]], /, **arguments: Any
+    ) -> Iterator[Any]:
+        """`place_of` gives the arguments that resume the answer after a chunk."""
+        patience = Patience(self._tell)
+        while True:
+            try:
+                with self._open(op, **arguments) as exchange:
+                    for chunk in exchange.chunks():
+                        patience.heard()
+                        arguments |= place_of(chunk)
+                        yield chunk
+                return
+            except AWAY as error:
+                if not patient:
+                    raise
+                self._bear(patience, error)
 
     def _bear(self, patience: Patience, error: ScraperdError) -> None:
         if not self._has_connected:

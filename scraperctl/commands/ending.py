@@ -24,6 +24,7 @@ from scraperctl.display.terminal import note, warn
 from scraperctl.display.words import tally
 from scraperd.model.errors import NoSuchTask, ScraperdError
 from scraperd.model.units import counted, parse_duration
+from scraperd.protocol.shapes import keeps_items_whole
 from scraperd.protocol.views import TaskView
 
 
@@ -92,7 +93,7 @@ def fault_of(task: TaskView, max_failed: MaxFailed, *, private: bool = False) ->
             f"{name} completed, but {fields} empty on every page. `scraperctl try URL` tests a selector, "
             "and --optional NAME allows it."
         )
-    if task["done"] and _keeps_items_whole(task) and not task.get("item_columns", True):
+    if task["done"] and keeps_items_whole(task["options"]) and not task.get("item_columns", True):
         return PoorResults(f"{name} completed, but no page had an item. `scraperctl try URL` tests a selector.")
     return None
 
@@ -102,20 +103,17 @@ def _always_empty(task: TaskView) -> list[str]:
     return [name for name, count in task["empty_fields"].items() if count >= task["done"] > 0 and name not in optional]
 
 
-def _keeps_items_whole(task: TaskView) -> bool:
-    options = task["options"]
-    return bool(options.get("each") or options.get("table")) and not options["fields"]
-
-
 def warn_of_doubts(task: TaskView) -> None:
     """What may make results wrong, though it fails no URL."""
     counted_out = {name: words for name, words in empty_fields(task).items() if name not in _always_empty(task)}
     cut_pages = task["skipped_links"].get("next_page")
+    ends_early = task["failed"] and (task["options"].get("next") or task["options"].get("next_param"))
     for doubt in (
         cut_notice(task),
         common_landing(task),
         counted_out and f"empty fields: {'; '.join(counted_out.values())}",
         cut_pages and f"the next page was not followed from {counted(cut_pages, 'page')}, whose `detail` says why",
+        ends_early and f"{counted(task['failed'], 'URL')} failed, and paging ends at a page that fails",
     ):
         if doubt:
             warn(f"{doubt}.")

@@ -114,20 +114,21 @@ def write_stored(client: Client, task: TaskView, wanted: Wanted, *, patient: boo
     export = wanted.export
     only = wanted.only if export.subject == "results" else None
     read = partial(client.result_batches, task["id"], only=only, patient=patient)
+    read_pages = partial(client.pages, task["id"], only=only, patient=patient)
     total = _finished(task, only)
     with _destination(wanted) as (out, draw, tell):
         results: Batches = _shown(read(), total, draw)
         if wanted.folder is not None:
             from scraperctl.exports.saving import with_files_saved
 
-            results = with_files_saved(results, client.pages(task["id"], only=only), task["options"], wanted.folder)
+            results = with_files_saved(results, read_pages(), task["options"], wanted.folder)
             if export.subject == "changes" or export.format == "warc":
                 deque(results, maxlen=0)  # these read no results, and the files are saved as those are read
         if export.format == "warc":
-            pages = _shown(([page] for page in client.pages(task["id"], only=only)), total, draw)
+            pages = _shown(([page] for page in read_pages()), total, draw)
             tell(write_warc(out, export, task, (page for [page] in pages)), "page")
         elif export.subject == "changes":
-            changes = partial(client.change_batches, task["id"])
+            changes = partial(client.change_batches, task["id"], patient=patient)
             tell(write_changes(out, export, task, changes, width=_width(export)), "change")
         elif export.subject == "links":
             from scraperctl.exports.link_report import link_batches

@@ -10,11 +10,12 @@ import msgspec
 
 from scraperctl.exports.aligned import table_text
 from scraperctl.exports.change_columns import ChangeColumns, item_keys_of_changes
-from scraperctl.exports.columns import LINK_COLUMNS, Batches, Columns, Rows, item_keys_in, keeps_items_whole
+from scraperctl.exports.columns import LINK_COLUMNS, Batches, Columns, Rows, item_keys_in
 from scraperctl.exports.formats import delimited_text, json_array_text, json_lines_text
 from scraperctl.exports.plan import FORMATS, TYPED, Export, check_export, check_width, plan_export
 from scraperctl.exports.template import parse_template, template_text
 from scraperd.model.batches import BATCH_BYTES
+from scraperd.protocol.shapes import keeps_items_whole
 from scraperd.protocol.views import PageView, TaskView
 
 __all__ = [

@@ -4,7 +4,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from scraperctl.display.terminal import warn
-from scraperctl.exports.columns import Batches, Rows, declared_fields, keeps_items_whole, no_such_column
+from scraperctl.exports.columns import Batches, Rows, no_such_column
+from scraperd.protocol.shapes import declared_fields, keeps_items_whole
 
 _KEYS = ("change", "url", "now", "was", "input")
 _MOST_ITEM_KEYS = 900  # twice this fits in a SQLite table
@@ -18,7 +19,8 @@ class ChangeColumns:
     ) -> None:
         self._inputs = inputs
         self._any_field = keeps_items_whole(options)
-        self._fields = (item_keys or []) if self._any_field else declared_fields(options) or ["title"]
+        fields = list(dict.fromkeys([*(item_keys or ()), *declared_fields(options)]))
+        self._fields = fields if fields or self._any_field else ["title"]
 
     @property
     def every(self) -> tuple[str, ...]:

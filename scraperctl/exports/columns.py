@@ -9,6 +9,7 @@ from scraperctl.display.terminal import warn
 from scraperd.model.errors import BadInput, suggestion
 from scraperd.model.result import RESULT_KEYS, column_names
 from scraperd.model.text import printable
+from scraperd.protocol.shapes import declared_fields, keeps_items_whole
 
 Rows = list[list[Any]]
 Batches = Iterable[list[dict[str, Any]]]
@@ -33,7 +34,7 @@ class Columns:
         self._file = ("file",) if with_file else ()
         self._are_open = self.come_from_pages and item_keys is None
         self._own = (*column_names(options), *self._file)
-        fields = declared_fields(options) or item_keys or ()
+        fields = (*(item_keys or ()), *declared_fields(options))
         self._fields = {self._column(name): name for name in fields}
 
     @property
@@ -96,14 +97,6 @@ class Columns:
 
     def _column(self, field: str) -> str:
         return _FIELDS + field if field in self._own else field_column(field)
-
-
-def declared_fields(options: Mapping[str, Any]) -> list[str]:
-    return [name.removesuffix("[]") for name in options.get("fields") or ()]
-
-
-def keeps_items_whole(options: Mapping[str, Any]) -> bool:
-    return bool(options.get("each") or options.get("table")) and not options.get("fields")
 
 
 def no_such_column(subject_has: str, name: str, known: Sequence[str], *, inputs_known: bool = True) -> BadInput:

@@ -82,11 +82,14 @@ class Results(About):
     links: bool = False
 
 
-class Changes(About): ...
+class Changes(About):
+    after: Count = 0
+    round: Count | None = None
 
 
 class Pages(About):
     only: Only = None
+    after: Count = 0
 
 
 class Log(About):

@@ -88,6 +88,18 @@ def test_following_across_a_crash_loses_and_doubles_nothing(daemon, site):
     assert ended.result()["status"] == "completed"
 
 
+def test_changes_and_pages_go_on_after_a_crash_if_patient(daemon, site):
+    urls = [site.route(f"/{n}", titled(f"{n} {'x' * 60_000}")) for n in range(150)]
+    task = daemon.add(urls, name="wide", since="wide", keep_pages=True)
+    daemon.client.wait(task)
+    changes, pages = daemon.client.change_batches(task, patient=True), daemon.client.pages(task, patient=True)
+    first_changes, first_page = next(changes), next(pages)
+    daemon.kill()
+    daemon.start()
+    assert sorted(row["url"] for batch in [first_changes, *changes] for row in batch) == sorted(urls)
+    assert [page["url"] for page in [first_page, *pages]] == urls
+
+
 def test_an_export_across_a_crash_is_whole_if_patient_and_else_an_error(daemon):
     task = daemon.add([dead_url(), *(f"no URL {n} {'x' * 200}" for n in range(7999))])
     daemon.client.wait(task)

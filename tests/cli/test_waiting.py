@@ -29,7 +29,7 @@ def test_max_failed_is_the_most_that_may_fail(shared_daemon, site, limit, code):
 def test_a_field_that_is_empty_on_every_page_is_a_failure(shared_daemon, site):
     urls = [site.route("/a", titled("A", "<b>x</b>")), site.url("/page/b")]
     said = shared_daemon.ctl("wait", shared_daemon.add(urls, fields={"some": "css:b", "price": "css:i"}), code=4).stderr
-    assert "price" in said and "some" not in said
+    assert "the field price was empty on every page" in said and "the field some" not in said
 
 
 @pytest.mark.parametrize("command", [["wait"], ["watch"], ["results", "--follow", "--json"]], ids=lambda it: it[0])

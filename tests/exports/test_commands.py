@@ -57,6 +57,23 @@ def test_counts_are_shown_and_duplicate_keys_are_warned_of(shared_daemon, site):
     assert re.search(r"Changes:? +\d new, 0 changed, 0 gone", shared_daemon.ctl("show", "twice").stdout)
 
 
+def test_a_field_beside_a_table_adds_a_column_or_replaces_one(shared_daemon, site, tmp_path):
+    url = site.route("/", titled("Shop", "<table><tr><th>tea<th>price<tr><td><a href=/a>assam</a><td>€1,50</table>"))
+    fields = ("--field", "link=css:a::attr(href)", "--field", "price=json:price >> number")
+    path = tmp_path / "teas.csv"
+    name = ("--name", "beside", "--since", "beside")
+    shared_daemon.ctl("run", url, *FAST, *name, "--table", "table", *fields, "-o", path, "--changes-beside")
+    assert path.read_text().splitlines()[0].endswith(",change,tea,price,link")
+    for written in (path, tmp_path / "teas.changes.csv"):
+        assert table(written, "tea", "price", "link") == [("assam", "1.5", "/a")]
+
+
+def test_paging_that_a_failure_cut_short_is_warned_of(shared_daemon, site):
+    url = site.route("/", titled("Shop", "<a rel=next href=/broken>more</a>"))
+    site.route("/broken", reply(status=403))
+    assert "1 URL failed, and paging ends" in shared_daemon.ctl("run", url, *FAST, "--next", "rel").stderr
+
+
 def test_a_broken_link_is_reported_on_each_page_that_holds_it(shared_daemon, site):
     lost = site.route("/lost", reply(status=404))
     other = site.route("/b", titled("B", '<a href="/lost#top">Old</a><a href="mailto:a@a.example">Mail</a>'))

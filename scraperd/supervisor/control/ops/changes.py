@@ -22,22 +22,26 @@ class ChangesOps:
     def changes(self, caller: Caller, request: messages.Changes) -> TaskView:
         """An unfinished task is compared as it stands."""
         task = self._store.read(records.find, request.task)
-        if task.status == "completed" and task.tracking:
+        if request.round is not None:
+            wanted = request.round
+        elif task.status == "completed" and task.tracking:
             wanted = task.tracking.round
         else:
             wanted = self._store.write(baseline.ask_for_changes, task.id)
         while (compared := self._round_of(task.id)) is None or compared < wanted:
             self._wrote.wait(POLL_SECONDS)
             caller.check_is_there()
-        after, stride = 0, Stride(first=64, least=1, most=4000)
-        while True:
+        after, stride = request.after, Stride(first=64, least=1, most=4000)
+        while request.round in (None, compared):
             with stride.step() as limit:
                 rows = self._store.read(results.changes, task.id, after, limit)
             if not rows:
                 break
             after = rows[-1][0]
-            caller.send("chunk", {"rows": msgspec.json.encode([row for _, row in rows])})
-        if self._round_of(task.id) != compared:
+            caller.send(
+                "chunk", {"rows": msgspec.json.encode([row for _, row in rows]), "after": after, "round": compared}
+            )
+        if self._round_of(task.id) != compared or request.round not in (None, compared):
             raise Refused(f"{task.label} was compared anew while its changes were being read. Try again.")
         return self._views.show(task.id)
 

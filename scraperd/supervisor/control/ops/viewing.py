@@ -69,7 +69,7 @@ class ViewingOps:
             task = self._store.read(records.find, task.id)
 
     def pages(self, caller: Caller, request: messages.Pages) -> TaskView:
-        task, n = self._store.read(records.find, request.task), 0
+        task, n = self._store.read(records.find, request.task), request.after
         while found := self._store.read(stored.next_page, task.id, n + 1):
             n, kept = found[0], msgspec.msgpack.decode(found[1], type=KeptPage)
             if kept.body is not None and kept.result.status and _is_wanted(kept.result.error, request.only):
