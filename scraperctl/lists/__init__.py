@@ -48,23 +48,22 @@ def read_sources(
     keywords: bool = False,
     note: Callable[[str], None] = lambda text: None,
     encoding: str | None = None,
+    of_sitemaps: bool = False,
 ) -> Iterator[Row]:
     """The rows of each file, of stdin for "-", or a URL itself. `note` is told what was guessed or passed over."""
     for source in sources:
         if _is_url(source):
             yield trim(source.encode(errors="replace").decode() if not source.isascii() else source)
         else:
-            yield from _read_file(source, column, keywords, note, encoding)
+            yield from _read_file(source, Reading(column, keywords, False, note, encoding, of_sitemaps))
 
 
-def _read_file(
-    source: str, column: str | None, keywords: bool, note: Callable[[str], None], encoding: str | None
-) -> Iterator[Row]:
+def _read_file(source: str, asked: Reading) -> Iterator[Row]:
     from scraperctl.lists.kinds import read_list  # a command that reads no file starts without it
 
     name = "stdin" if source == "-" else source
     named_as_table = re.search(r"\.(csv|tsv|tab)(\.\w+)?$", source, re.IGNORECASE) is not None
-    reading = Reading(column, keywords, named_as_table, lambda text: note(printable(f"{name}: {text}")), encoding)
+    reading = asked._replace(tabular=named_as_table, note=lambda text: asked.note(printable(f"{name}: {text}")))
     try:
         if source != "-":
             with Path(source).open("rb") as file:

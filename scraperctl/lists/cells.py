@@ -42,6 +42,7 @@ class Reading(NamedTuple):
     tabular: bool  # its name or its format says that it is a table, which settles what the content leaves open
     note: Callable[[str], None]
     encoding: str | None = None
+    of_sitemaps: bool = False  # the task reads each URL as a sitemap
 
 
 class Likeness(IntEnum):

@@ -8,6 +8,7 @@ from scraperctl.client.upload import Row
 from scraperctl.lists.cells import Reading, quoted
 from scraperd.model.errors import BadInput
 from scraperd.model.sitemap_xml import DeclaresEntities, XmlSitemap
+from scraperd.model.units import counted
 
 
 def sitemap_rows(root: re.Match[str], rest: Iterator[str], reading: Reading) -> Iterator[Row]:
@@ -16,7 +17,9 @@ def sitemap_rows(root: re.Match[str], rest: Iterator[str], reading: Reading) -> 
     count, relative = 0, None
 
     def add(url: str, is_sitemap: bool) -> None:
-        if is_sitemap:
+        if reading.of_sitemaps and not is_sitemap:
+            raise BadInput(f"it lists pages, such as {quoted(url)}, and not sitemaps; give it without --sitemap")
+        if is_sitemap and not reading.of_sitemaps:
             raise BadInput(
                 f"it is an index of sitemaps, such as {quoted(url)}, and lists no pages itself; "
                 "give the index's URL with --sitemap, or save the sitemaps and name those files"
@@ -36,7 +39,8 @@ def sitemap_rows(root: re.Match[str], rest: Iterator[str], reading: Reading) -> 
     faults = "; ".join(sitemap.faults())
     if not count:
         raise BadInput(f"it is a sitemap or a feed, but {faults or 'it lists no URL'}")
-    reading.note(f"read it as a sitemap or a feed, with {count:,} URL{'s' * (count != 1)}; these need no --sitemap")
+    if not reading.of_sitemaps:
+        reading.note(f"read it as a sitemap or a feed, with {counted(count, 'URL')}; these need no --sitemap")
     if faults:
         reading.note(faults)
     if relative:

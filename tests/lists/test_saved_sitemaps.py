@@ -48,3 +48,9 @@ def test_a_relative_link_is_not_taken_for_a_host(read, notes):
 def test_one_that_gives_no_pages_is_refused(read, text, message):
     with pytest.raises(BadInput, match=message):
         read(text)
+
+
+def test_a_list_of_sitemaps_may_be_a_saved_index_but_not_a_saved_sitemap(read):
+    assert read(f"<sitemapindex><sitemap><loc>{B}</loc></sitemap></sitemapindex>", of_sitemaps=True) == [B]
+    with pytest.raises(BadInput, match="without --sitemap"):
+        read(URLSET, of_sitemaps=True)
