@@ -89,7 +89,11 @@ class Document:
 
     @cached_property
     def language(self) -> str | None:
-        named = self.root and (self.root.attribute("lang") or self.root.attribute("xml:lang"))
+        if not self.root:
+            return None
+        named = self.root.attribute("lang") or self.root.attribute("xml:lang")
+        if not named and self.is_xml and (element := self.root.node.css_first("channel > language")):  # of RSS
+            named = element.text()
         return (named or "").strip() or None
 
     def note_copy(self, element: Element) -> None:

@@ -9,7 +9,7 @@ from msgspec import Struct
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from scraperd.page.markup.css import MARK, Contains, Nth, Selector, match
-from scraperd.page.prose.seen_text import one_line
+from scraperd.page.prose.seen_text import one_line, shown_line
 
 if TYPE_CHECKING:
     from scraperd.page.markup.mirror import Mirror
@@ -93,6 +93,11 @@ class Element(Struct, frozen=True):
     def text(self) -> str:
         """On one line."""
         return self.dom.text(self.node)
+
+    @property
+    def shown_text(self) -> str:
+        """On one line, without what is hidden."""
+        return self.text if self.dom.is_xml else shown_line(self.node)
 
     @property
     def source(self) -> str:

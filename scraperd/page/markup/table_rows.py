@@ -87,7 +87,7 @@ def _place(own: Iterable[Element], cells: list[_Cell | None], number: int) -> No
             raise FetchError("too_large", f"a table has more than {MAX_COLUMNS:,} columns")
         across = min(_span(element, "colspan") or 1, MAX_COLUMNS - column)
         last_row = number + (_span(element, "rowspan") or float("inf")) - 1
-        cell = _Cell(element.text, element.node.tag == "th", last_row, element.node.mem_id)
+        cell = _Cell(element.shown_text, element.node.tag == "th", last_row, element.node.mem_id)
         cells[column : column + across] = [cell] * across
         column += across
 

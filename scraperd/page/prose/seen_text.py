@@ -19,6 +19,7 @@ _SOURCE = frozenset({"script", "style", "template", "iframe", "noembed", "nofram
 _UNSHOWN = _SOURCE | {"head", "title", "desc", "datalist", "rp", "textarea", "audio", "video", "annotation"}
 TEXT = "-text"  # the tag of a text node
 _NEAR = 12
+_RAISED = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 _SPACES = re.compile(r"[\t\n\r ]{2,}|[\t\n\r]")
 _DISPLAY_NONE = re.compile(r"(?:^|;)\s*+display\s*+:\s*+none\b", re.IGNORECASE)
@@ -82,6 +83,22 @@ def one_line(node: LexborNode) -> str:
         elif tag in _PARTING:
             pieces.append(" ")
     return " ".join("".join(pieces).split())
+
+
+def shown_line(node: LexborNode) -> str:
+    """`one_line` for figures: without hidden parts such as a sort key, and with raised digits raised, as in $12⁹⁹."""
+    pieces = [""]
+    is_raised = False
+    for inner, tag, opens in walk(node, is_unseen):
+        if tag == TEXT:
+            text = inner.text_content or ""
+            follows_digit = is_raised and pieces[-1][-1:].isdecimal()
+            pieces.append(text.translate(_RAISED) if follows_digit and text.strip().isdecimal() else text)
+        elif tag == "sup":
+            is_raised = opens
+        elif tag in _PARTING:
+            pieces.append(" ")
+    return " ".join("".join(pieces).split()) or one_line(node)
 
 
 def _is_source(node: LexborNode, tag: str) -> bool:

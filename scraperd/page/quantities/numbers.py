@@ -29,6 +29,8 @@ _GROUPED = re.compile(r"(?!0)(?:\d{1,3}(?:_\d{3})+|\d{1,2}(?:_\d\d)+_\d{3})")  #
 _EXPONENT = re.compile(r"[eE]([-+−]?\d{1,3})(?!\w)")
 _CENTS = re.compile(r"€(\d\d)(?![\d.,]*\d| ?[€%])|([⁰¹²³⁴-⁹]{2})(?![⁰¹²³⁴-⁹])")  # 12€50, $12⁵⁰
 _FRACTION = re.compile(rf" ?([{_FRACTIONS}])")
+_TYPED_FRACTION = re.compile(r" ([1-7])[/⁄]([2348])(?![\d/])")  # 1 1/2
+_MONEY_MILLIONS = re.compile(r"mn?(?![\w/])")  # £1.2m
 _BARE_POINT = re.compile(r"(?:^|[\s$£€(\[<>=~≈±+−]|(?<!\w)-)([.,])$")  # .5, but not No.5
 # A hyphen that joins, as in SKU-123, is no sign. Nor is a dash that stands free. Scripts with no spaces join nothing.
 _MINUS = re.compile(
@@ -81,6 +83,8 @@ def _size(before: str, text: str, language: str | None) -> Decimal | None:
         return Decimal(f"{whole}.{decimals}e{exponent[1].replace('−', '-')}")
     if not decimals and (fraction := _FRACTION.match(text, digits.end())):
         return Decimal(whole) + Decimal(unicodedata.numeric(fraction[1]))
+    if not decimals and (typed := _TYPED_FRACTION.match(text, digits.end())) and typed[1] < typed[2]:
+        return Decimal(whole) + Decimal(typed[1]) / Decimal(typed[2])
     if not decimals and (cents := _CENTS.match(text, digits.end())):
         if cents[1] and not before.rstrip().endswith("€"):  # €12€15 is two prices
             decimals = cents[1]
@@ -90,6 +94,8 @@ def _size(before: str, text: str, language: str | None) -> Decimal | None:
 
 
 def _scaled(size: Decimal, before: str, after: str, language: str | None) -> Decimal:
+    if _MONEY_MILLIONS.match(after) and re.search(rf"{_CURRENCY_SIGN} ?$", before):
+        return size * 10**6
     if not (scale := leading_scale(after, locale_of(language))):
         return size
     factor, written = scale

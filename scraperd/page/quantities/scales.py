@@ -6,6 +6,7 @@ from functools import lru_cache
 from babel import Locale
 
 _WORDS = {"thousand": 10**3, "million": 10**6, "billion": 10**9, "bn": 10**9, "trillion": 10**12}
+_WORDS |= {"lakh": 10**5, "lakhs": 10**5, "crore": 10**7, "crores": 10**7}
 _SIGNS = {"万": 10**4, "萬": 10**4, "亿": 10**8, "億": 10**8, "万亿": 10**12}
 _LETTERS = {"k": 10**3, "K": 10**3, "M": 10**6, "B": 10**9}  # any other is more often a unit, as in 5m and 2T
 _SUFFIX = re.compile(r"(0+)(\s?)([^\d¤]+)")

@@ -60,8 +60,9 @@ def _writings(value: Any, *attributes: str) -> Iterator[str]:
             is_something_else = name == "value" and value.node.tag not in ("data", "input", "meter", "progress")
             if not is_something_else and (written := value.attribute(name)):
                 yield MachineText(written)
-    if isinstance(value, Element | str):
-        yield text_of(value)
+        yield text_of(value) if value.node.tag == "script" else value.shown_text
+    elif isinstance(value, str):
+        yield value
 
 
 def _whole_if_so(value: int | float) -> int | float | None:
@@ -79,9 +80,9 @@ def url(_: str) -> Step:
 
 
 def link_of(value: Any) -> str | None:
-    """An element's href, else its src, else its text."""
+    """An element's href, else its src, else its text. A <meta> has it as `content`, and a feed's files as `url`."""
     if not isinstance(value, Element):
         return str(value) if isinstance(value, str | int) and not isinstance(value, bool) else None
-    link = value.attribute("href")
-    link = value.attribute("src") if link is None else link
+    names = ("href", "src", "content" if value.node.tag == "meta" else "url")
+    link = next((each for each in map(value.attribute, names) if each is not None), None)
     return value.text if link is None and value.node.tag != "a" else link

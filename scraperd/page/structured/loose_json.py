@@ -19,6 +19,7 @@ _STRING = r""""(?:[^"\\]++|\\.)*+"?|'(?:[^'\\\n]++|\\.)*+'?|`(?:[^`\\]++|\\.)*+`
 _COMMENT = r"(?<![:\\])//[^\n]*|/\*.*?(?:\*/|\Z)"
 _TOKEN = re.compile(rf"(?P<parse>JSON\.parse\(\s*)?(?P<string>(?<!\w)(?:{_STRING}))|{_COMMENT}|[\[\]{{}}]", re.DOTALL)
 _BEFORE_A_VALUE = re.compile(r"(?:^|[=(,:;?|&>/\n]|\breturn|\bdefault)\s*$")
+_LINE = re.compile(r"\S[^\n]*")
 _FIRST_KEY = re.compile(r"""\{\s*(?:["']|[\w$]+\s*:)""")
 _NOT_FOR_CHOMPJS = re.compile(
     rf"(?P<string>{_STRING})|{_COMMENT}|(?<![\w$])(?:undefined|void 0|![01])(?=\s*[,\]}}])", re.DOTALL
@@ -39,10 +40,17 @@ def load(text: str) -> Any:
 
 
 def load_body(text: str) -> Any:
-    """A response that is JSON, bare or behind a wrapper."""
-    if (value := load(text)) is None and (wrapper := _WRAPPER.match(text, 0, 1000)):
+    """A response that is JSON, bare or behind a wrapper. JSON Lines are a list."""
+    if (value := load(text)) is not None:
+        return value
+    if wrapper := _WRAPPER.match(text, 0, 1000):
         return next(literals(text[wrapper.end() :]), None)
-    return value
+    records = []
+    for line in _LINE.finditer(text):
+        if not isinstance(record := load(line[0]), dict | list):
+            return None
+        records.append(record)
+    return records or None
 
 
 def values_in(text: str) -> Iterator[Any]:
