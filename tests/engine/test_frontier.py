@@ -7,8 +7,9 @@ import pytest
 
 from scraperd.engine.hosts.register import HostRegister
 from scraperd.engine.outbox import Outbox
-from scraperd.engine.schedule import windows
-from scraperd.engine.schedule.frontier import MAX_WANTED_LANES, Frontier
+from scraperd.engine.schedule import loans, windows
+from scraperd.engine.schedule.asking import MAX_WANTED_LANES
+from scraperd.engine.schedule.frontier import Frontier
 from scraperd.engine.schedule.work import Work
 from scraperd.model.config import Network
 from scraperd.model.options import Options
@@ -17,12 +18,12 @@ from scraperd.model.urls import SHARDS, host_key
 from scraperd.protocol import link
 from scraperd.web.profile import Profile
 
-A, B = host_key("a.test"), host_key("b.test")
-NAMES = {A: "a.test", B: "b.test"}
+A, B, C = host_key("a.test"), host_key("b.test"), host_key("c.test")
+NAMES = {A: "a.test", B: "b.test", C: "c.test"}
 
 
 class Rig(Outbox):
-    has_room = True
+    has_room, is_busy = True, False
 
     def __init__(self):
         super().__init__(None, None)
@@ -54,11 +55,11 @@ class Rig(Outbox):
         return work
 
     def needs(self):
-        self.frontier.ask()
+        self.frontier.asker.ask()
         return {need.task: need for need in self.wants.pop().needs} if self.wants else {}
 
     def searches(self):
-        self.frontier.ask()
+        self.frontier.asker.ask()
         return self.wants.pop().searches if self.wants else []
 
     def feed(self, task, tickets, due=0, notes=()):
@@ -229,3 +230,43 @@ def test_a_lane_whose_rows_were_cut_for_their_size_asks_for_the_rest(rig):
     rig.frontier.receive(link.Feed([link.Supply(1, msgspec.json.encode([job]).decode(), [A])], []))
     rig.fetch(rig.lanes[1, A])
     assert rig.needs()[1].lanes == [(A, 1, 4)]
+
+
+def cramped(rig, monkeypatch):
+    """A task whose one lane is on A. Returns it with its next scan asked for."""
+    monkeypatch.setattr(windows.Windows, "_share", 1)
+    work = rig.started(1, {A: [1]})
+    assert not rig.needs()
+    rig.frontier.make_room(time.monotonic())
+    rig.frontier.tick(time.monotonic())
+    assert rig.needs()[1].scan[0] == A + 1
+    return work
+
+
+def test_a_task_with_no_room_borrows_lanes_that_move_on_while_its_own_keep_their_place(rig, monkeypatch):
+    monkeypatch.setattr(loans, "SPARE_LANES", 0)
+    cramped(rig, monkeypatch)
+    rig.feed(1, {B: [2], C: [3]})
+    assert len(rig.lanes) == 3 and not rig.needs()
+    rig.frontier.make_room(now := time.monotonic())
+    rig.frontier.tick(now)
+    assert list(rig.lanes) == [(1, A)] and rig.needs()[1].scan[0] == C + 1
+
+
+def test_a_borrowed_lane_that_waits_for_the_engine_stays_until_it_has_had_a_turn(rig, monkeypatch):
+    monkeypatch.setattr(loans, "SPARE_LANES", 0)
+    cramped(rig, monkeypatch)
+    rig.feed(1, {B: [2, 3], C: [4]})
+    rig.is_busy = True
+    rig.fetch(rig.lanes[1, B])
+    rig.frontier.make_room(time.monotonic())
+    assert list(rig.lanes) == [(1, A), (1, C)]
+
+
+def test_borrowed_lanes_stay_when_all_of_a_tasks_hosts_fit(rig, monkeypatch):
+    cramped(rig, monkeypatch)
+    rig.feed(1, {B: [2], C: [3]})
+    for later in (20, 40):
+        rig.frontier.tick(now := time.monotonic() + later)
+        rig.frontier.make_room(now)
+    assert len(rig.lanes) == 3

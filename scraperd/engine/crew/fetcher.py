@@ -13,6 +13,7 @@ from scraperd.engine.fetch.course import Course
 from scraperd.engine.hosts.host import ITS_DELAY
 from scraperd.engine.hosts.permits import Permit
 from scraperd.engine.schedule.lane import Lane
+from scraperd.engine.schedule.threads import Threads
 from scraperd.protocol.link import Defer, Job, Record
 from scraperd.protocol.views import FetcherState
 
@@ -34,14 +35,14 @@ class Employer(Protocol):
 
 
 class Fetcher:
-    def __init__(self, employer: Employer, course: Course, lane: Lane | None) -> None:
+    def __init__(self, employer: Employer, course: Course, places: Threads, lane: Lane | None) -> None:
         self.name = f"fetcher_{os.urandom(16).hex()}"
         self.state: FetcherState = "lock" if lane else "idle"
         self.lane = lane
         self.attempt: Attempt | None = None
         self.wake = Event()
         self.greenlet: Greenlet[..., object] = Greenlet(self._live)
-        self._employer, self._course = employer, course
+        self._employer, self._course, self._places = employer, course, places
         self._was_killed = False
 
     def _live(self) -> None:
@@ -67,7 +68,7 @@ class Fetcher:
             try:
                 hold = self._run(lane)
             finally:
-                lane.work.threads.release()
+                self._release_thread(lane)
             if hold:
                 self._wait(lane, hold)
         finally:
@@ -84,17 +85,30 @@ class Fetcher:
             if gave_way:
                 first.release()
             try:
-                threads.take(ahead=is_owed)
+                self._take_thread(lane, ahead=is_owed)
             except BaseException:
                 first.release()
                 raise
             permit = permits.take_if_free() if gave_way else first
             if permit and permits.out <= permits.limit and not lane.is_closed:  # the limit may have fallen meanwhile
                 return permit
-            threads.release()
+            self._release_thread(lane)
             if permit:
                 permit.release()
         return None
+
+    def _take_thread(self, lane: Lane, *, ahead: bool) -> None:
+        """One of the task's, and a place among the engine's requests in flight."""
+        lane.work.threads.take(ahead=ahead)
+        try:
+            self._places.take()
+        except BaseException:
+            lane.work.threads.release()
+            raise
+
+    def _release_thread(self, lane: Lane) -> None:
+        self._places.release()
+        lane.work.threads.release()
 
     def _run(self, lane: Lane) -> float:
         """Fetches the lane's next URL. Returns for how long the permit must stay held."""

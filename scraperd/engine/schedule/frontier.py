@@ -2,48 +2,33 @@
 
 import heapq
 from collections.abc import Iterable
-from itertools import count, groupby
+from itertools import chain, count, groupby
 from operator import attrgetter
 from time import monotonic
-from typing import NamedTuple
 
 import msgspec
-from gevent.event import Event
 
 from scraperd.engine.hosts.health import LONGEST_BACKOFF
 from scraperd.engine.hosts.register import HostRegister
 from scraperd.engine.outbox import Outbox
+from scraperd.engine.schedule.asking import Asker
 from scraperd.engine.schedule.lane import Lane
-from scraperd.engine.schedule.lap import Lap
+from scraperd.engine.schedule.loans import lend
 from scraperd.engine.schedule.rivals import Rivals
 from scraperd.engine.schedule.windows import SHELVE_SECONDS, Staff, Window, Windows
 from scraperd.engine.schedule.work import Work
-from scraperd.protocol.link import SCAN_HOSTS, SCAN_ROWS, Feed, HostNote, Job, Need, Place, Supply, Want
-
-MAX_JOBS = 12_000
-MAX_BATCH = 256
-JOB_BYTES = 1024  # a lane gets this much for each row that it may hold, and so fewer rows if they are longer
-MAX_WANTED_LANES = 512  # each brings at least one row, however long
+from scraperd.protocol.link import SCAN_ROWS, Feed, HostNote, Job, Place, Supply
 
 _decode_jobs = msgspec.json.Decoder(list[Job]).decode
-
-
-class _Asked(NamedTuple):
-    window: Window
-    lanes: dict[int, Lane]
-    lap: Lap | None  # if it asked for a scan,
-    hosts: int  # of this many
 
 
 class Frontier:
     def __init__(self, hosts: HostRegister, outbox: Outbox, staff: Staff) -> None:
         self._hosts, self._outbox, self._staff = hosts, outbox, staff
         self._windows, self._rivals = Windows(hosts, staff), Rivals(hosts)
-        self._wanting: dict[int, None] = {}  # the tasks that may have something to ask for, in turn
+        self.asker = Asker(self._windows, self._rivals, outbox)
         self._sleepers: list[tuple[float, int, Lane, Job]] = []
         self._order = count()
-        self._wake = Event()
-        self._asked: dict[int, _Asked] | None = None  # one Want is out at a time
         self._held_acks: list[Place] = []
 
     # What the supervisor changes
@@ -51,7 +36,7 @@ class Frontier:
     def open(self, work: Work) -> None:
         self._windows[work.id] = Window(work, self._windows.new_lap(work.id))
         self._rivals.enter(work.id, work.brief.claim.strictness)
-        self._want(work.id)
+        self.asker.want(work.id)
 
     def close(self, work: Work) -> None:
         self._rivals.leave(work.id)
@@ -67,14 +52,14 @@ class Frontier:
                 if work.id in lane.host.claims.by_task:
                     lane.host.claim(work.id, work.brief.claim)
                     self._rivals.suspect(lane.host)
-            self._want(work.id)
+            self.asker.want(work.id)
 
     def change_shards(self) -> None:
         for task, window in self._windows.items():
             for lane in [lane for key, lane in window.lanes.items() if not self._hosts.owns(key)]:
                 self._close(lane)
             window.lap = self._windows.new_lap(task)
-            self._want(task)
+            self.asker.want(task)
 
     def nudge(self, task: int, hosts: Iterable[int] | None) -> None:
         """The task has new rows on these hosts, or with None on any."""
@@ -91,12 +76,12 @@ class Frontier:
                 window.lap.pass_over(monotonic())
                 if host := self._hosts.active(key):
                     self._rivals.suspect(host, window.work.brief.claim.strictness)
-        self._ask_about_rivals()
+        self.asker.mind_rivals()
 
     def acknowledge(self, places: list[Place]) -> None:
         """A feed that is on its way may have been read before these were committed, so they count only after it."""
         self._held_acks += places
-        if self._asked is not None:
+        if self.asker.awaits_answer:
             return
         acks, self._held_acks = self._held_acks, []
         self._outbox.acknowledge(acks)
@@ -120,71 +105,34 @@ class Frontier:
             if not window.lap.ranges and now >= window.lap.due_at:
                 window.lap = self._windows.new_lap(task)
             if window.hungry or self._windows.wants_scan(window):
-                self._want(task)
+                self.asker.want(task)
 
     def make_room(self, now: float) -> None:
         """Rests are in the store, so resting hosts can leave memory. A later lap brings back what is closed here."""
         if shelved := self._windows.far_off_hosts(now):
             self._staff.end_waits(shelved)
-        for lanes in (*map(self._windows.lanes_of, shelved), self._windows.surplus_lanes()):
-            for lane in lanes:
-                self._windows[lane.work.id].lap.pass_over(now)
-                self._close(lane)
+        loans = lend(self._windows, now, is_busy=self._staff.is_busy)
+        for lane in chain(*map(self._windows.lanes_of, shelved), self._windows.surplus_lanes(), loans):
+            self._windows[lane.work.id].lap.pass_over(now)
+            self._close(lane)
+        self._sleepers = [sleeper for sleeper in self._sleepers if not sleeper[2].is_closed]
+        heapq.heapify(self._sleepers)
 
     def find_who_slows(self) -> None:
         for window in self._windows.values():
             window.find_who_slows()
 
-    # Asking the store
-
-    def ask_forever(self) -> None:
-        while self._wake.wait():
-            self._wake.clear()
-            self.ask()
-
-    def _want(self, task: int) -> None:
-        self._wanting[task] = None
-        self._wake.set()
-
-    def _ask_about_rivals(self) -> None:
-        if self._rivals.has_questions:
-            self._wake.set()
-
-    def ask(self) -> None:
-        if self._asked is not None:
-            return
-        most = max(SCAN_ROWS, min(MAX_BATCH, MAX_JOBS // max(self._windows.lane_count, 1)))
-        needs, asked, left = [], {}, MAX_WANTED_LANES
-        while self._wanting and left > 0:
-            del self._wanting[task := next(iter(self._wanting))]
-            if (window := self._windows.get(task)) is None:
-                continue
-            hungry = [window.hungry.pop() for _ in range(min(len(window.hungry), left))]
-            lanes = {lane.host.key: lane for lane in hungry}
-            hosts = min(self._windows.room(window), SCAN_HOSTS) if self._windows.wants_scan(window) else 0
-            if lanes or hosts:
-                asked[task] = _Asked(window, lanes, window.lap if hosts else None, hosts)
-                scan = window.lap.ranges[0] if hosts else None
-                needs.append(Need(task, [lane.ask(most) for lane in hungry], scan, hosts))
-                left -= len(lanes) + hosts
-        searches = self._rivals.ask()
-        if needs or searches:
-            self._asked = asked
-            self._outbox.send(Want(needs, searches, most * JOB_BYTES))
-        else:
-            self._rivals.settle(is_answered=True)
-            self._ask_about_rivals()
+    # What the store answers
 
     def receive(self, feed: Feed) -> None:
-        asked, self._asked = self._asked or {}, None
+        asked = self.asker.take_answered()
         notes = {note.host: note for note in feed.notes}
         for supply in feed.supplies:
             if (want := asked.get(supply.task)) and self._windows.get(supply.task) is want.window:
                 self._receive_jobs(want.window, supply, want.lanes, notes)
                 if want.lap is want.window.lap:
                     want.window.lap.advance(supply.scanned, want.hosts, monotonic())
-        for task, want in asked.items():
-            self._wanting[task] = None
+        for want in asked.values():
             for lane in want.lanes.values():
                 lane.life.on("answer")
                 if not feed.is_read:
@@ -194,7 +142,6 @@ class Frontier:
             self._bring_in(task, key)
         self._rivals.settle(is_answered=feed.is_read)
         self.acknowledge([])
-        self._wake.set()
 
     def _receive_jobs(self, window: Window, supply: Supply, asked: dict[int, Lane], notes: dict[int, HostNote]) -> None:
         now = monotonic()
@@ -242,8 +189,8 @@ class Frontier:
     # Lanes
 
     def _open_lane(self, window: Window, key: int) -> Lane:
-        lane = window.lanes[key] = Lane(window.work, self._hosts.enter(key, window.work.id), self._review)
-        self._windows.lane_count += 1
+        lane = Lane(window.work, self._hosts.enter(key, window.work.id), self._review)
+        self._windows.add_lane(lane)
         return lane
 
     def _review(self, lane: Lane) -> None:
@@ -252,24 +199,21 @@ class Frontier:
             self._staff.assign(lane)
         if lane.is_hungry:
             self._windows[lane.work.id].hungry.add(lane)
-            self._wanting[lane.work.id] = None
-            if len(lane.jobs) <= SCAN_ROWS:  # else it can wait for the tick, and share a Want with others
-                self._wake.set()
+            # With rows in hand it can wait for the tick, and share a Want with others.
+            self.asker.want(lane.work.id, at_once=len(lane.jobs) <= SCAN_ROWS)
         elif lane.is_spent:
             self._close(lane)
             if self._windows.wants_scan(self._windows[lane.work.id]):
-                self._want(lane.work.id)
+                self.asker.want(lane.work.id)
 
     def _close(self, lane: Lane) -> None:
-        window, host = self._windows[lane.work.id], lane.host
+        host = lane.host
         lane.life.on("close")
         lane.jobs.clear()
-        window.hungry.discard(lane)
-        del window.lanes[host.key]
-        self._windows.lane_count -= 1
+        self._windows.remove_lane(lane)
         self._staff.dismiss(lane)
         if host.claims.is_decisive(lane.work.id):
             host.claims.remove(lane.work.id)
             self._rivals.suspect(host)  # before the host's limits are worked out afresh
-            self._ask_about_rivals()
+            self.asker.mind_rivals()
         host.leave(lane.work.id)

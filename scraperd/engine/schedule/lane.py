@@ -25,7 +25,8 @@ TRANSITIONS: dict[LaneState, dict[LaneEvent, LaneState]] = {
 
 class Lane:
     __slots__ = (
-        "_on_change", "awaited", "batch", "has_witness", "host", "jobs", "life", "running", "sleeping", "taken", "work",
+        "_on_change", "awaited", "batch", "has_run", "has_witness", "host", "jobs", "life", "running", "sleeping",
+        "taken", "work",
     )  # fmt: skip
 
     def __init__(self, work: Work, host: Host, on_change: Callable[["Lane"], None]) -> None:
@@ -36,7 +37,7 @@ class Lane:
         self.awaited: set[int] = set()  # the tickets of outcomes that may bring it more rows once they are on disk
         self.taken = 0  # the last ticket that came from the store
         self.batch = SCAN_ROWS  # how many rows were last asked for
-        self.has_witness = False
+        self.has_run = self.has_witness = False
         self._on_change = on_change
 
     @property
@@ -81,6 +82,7 @@ class Lane:
     def take(self) -> Job:
         job = self.jobs.popleft()
         self.running += 1
+        self.has_run = True
         self._on_change(self)
         return job
 

@@ -1,4 +1,4 @@
-"""The share of a task's threads that the supervisor has granted to this engine."""
+"""A limit on requests in flight, such as the share of a task's threads that is granted to this engine."""
 
 from collections import OrderedDict
 from collections.abc import Callable

@@ -28,6 +28,8 @@ class Staff(Protocol):
 
     @property
     def has_room(self) -> bool: ...
+    @property
+    def is_busy(self) -> bool: ...
     def assign(self, lane: Lane) -> None: ...
     def dismiss(self, lane: Lane) -> None: ...
     def end_waits(self, hosts: set[Host]) -> None: ...
@@ -41,6 +43,16 @@ class Window:
     lap: Lap
     lanes: dict[int, Lane] = field(default_factory=dict)  # by host, the oldest first
     hungry: set[Lane] = field(default_factory=set)
+    loan: int = 0  # how many lanes it may have beyond its share
+    borrowed: set[Lane] = field(default_factory=set)
+    lent_at: float = 0.0
+
+    @property
+    def seeks_hosts(self) -> bool:
+        if not self.lap.ranges or monotonic() < self.lap.due_at:
+            return False
+        threads = self.work.threads
+        return len(self.lanes) < USUAL_LANES or threads.waiting < 16 + threads.limit // 2
 
     def find_who_slows(self) -> None:
         """Tells the task whose limit holds on most of the hosts where it has waited longest, if not its own."""
@@ -69,14 +81,29 @@ class Windows(dict[int, Window]):
 
     def room(self, window: Window) -> int:
         """How many more lanes it may open."""
-        has_few = window.work.threads.running + len(window.lanes) < 16
-        return max(0, self._share - len(window.lanes)) if has_few or self._staff.has_room else 0
+        return self._own_room(window) + max(0, window.loan - len(window.borrowed))
+
+    def _own_room(self, window: Window) -> int:
+        own = len(window.lanes) - len(window.borrowed)
+        has_few = window.work.threads.running + own < 16
+        return max(0, self._share - own) if has_few or self._staff.has_room else 0
 
     def wants_scan(self, window: Window) -> bool:
-        if not window.lap.ranges or monotonic() < window.lap.due_at or not self.room(window):
-            return False
-        threads = window.work.threads
-        return len(window.lanes) < USUAL_LANES or threads.waiting < 16 + threads.limit // 2
+        return window.seeks_hosts and self.room(window) > 0
+
+    def add_lane(self, lane: Lane) -> None:
+        window = self[lane.work.id]
+        if len(window.borrowed) < window.loan and not self._own_room(window):
+            window.borrowed.add(lane)
+        window.lanes[lane.host.key] = lane
+        self.lane_count += 1
+
+    def remove_lane(self, lane: Lane) -> None:
+        window = self[lane.work.id]
+        del window.lanes[lane.host.key]
+        window.hungry.discard(lane)
+        window.borrowed.discard(lane)
+        self.lane_count -= 1
 
     @property
     def is_crowded(self) -> bool:
@@ -95,7 +122,8 @@ class Windows(dict[int, Window]):
     def surplus_lanes(self) -> Iterator[Lane]:
         """Those that tasks opened while they were fewer, once they overfill the table."""
         for window in self.values() if self.lane_count > MAX_LANES * 3 // 2 else ():
-            for lane in list(window.lanes.values())[self._share :]:
+            own = [lane for lane in window.lanes.values() if lane not in window.borrowed]
+            for lane in own[self._share :]:
                 if not lane.running and not lane.host.claims.is_decisive(window.work.id):
                     yield lane
 
