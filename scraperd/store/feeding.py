@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from scraperd.protocol.link import SCAN_ROWS, Feed, HostNote, RivalSearch, Supply, Want
-from scraperd.store.base import Tx
+from scraperd.store.base import Tx, as_json
 
-_FIRST_RIVALS = 8  # tried first; each further round tries four times as many
+_FIRST_RIVALS = 32  # tried for all hosts at once; for the rest, a statement for each host costs less
 
 
 def feed(tx: Tx, want: Want) -> Feed:
@@ -38,13 +38,14 @@ def _jobs(tx: Tx, task: int, lanes: Sequence[tuple[int, int, int]], lane_bytes: 
 
 def _rivals(tx: Tx, search: RivalSearch) -> Iterator[tuple[int, int]]:
     """For each host, the first of the tasks that has pending URLs there."""
-    hosts, start, count = search.hosts, 0, _FIRST_RIVALS
-    while hosts and (tasks := search.tasks[start : start + count]):
-        pairs = [(task, host) for task in tasks for host in hosts]
-        found = set(tx.items("with_pending", tuple[int, int], batch=pairs))
-        first = {host: task for task, host in reversed(pairs) if (task, host) in found} if found else {}
-        yield from ((task, host) for host, task in first.items())
-        hosts, start, count = [host for host in hosts if host not in first], start + count, 4 * count
+    pairs = [(task, host) for task in search.tasks[:_FIRST_RIVALS] for host in search.hosts]
+    found = set(tx.items("with_pending", tuple[int, int], batch=pairs))
+    first = {host: task for task, host in reversed(pairs) if (task, host) in found} if found else {}
+    yield from ((task, host) for host, task in first.items())
+    if rest := [[task] for task in search.tasks[_FIRST_RIVALS:]]:
+        batch = as_json(rest)
+        for host in set(search.hosts) - first.keys():
+            yield from ((task, host) for (task,) in tx.rows("first_with_pending", host=host, batch=batch))
 
 
 def host_notes(tx: Tx, hosts: set[int]) -> list[HostNote]:

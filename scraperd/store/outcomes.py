@@ -2,7 +2,9 @@
 
 import time
 from collections import Counter, defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import msgspec
 
@@ -16,6 +18,17 @@ from scraperd.store.base import Tx, as_json
 
 STRIKES = 2
 PART_BYTES = 16 * MIB  # both stores limit the size of a statement's parameters
+
+
+ResultRow = tuple[int, int, int, str]  # task, n, arrival, result
+
+
+class _Live(NamedTuple):
+    """An outcome whose row is still pending."""
+
+    n: int
+    outcome: Record | Defer
+    progress: Progress | None
 
 
 @dataclass
@@ -50,16 +63,19 @@ def commit(tx: Tx, batch: Batch) -> list[Record]:
     happenings = defaultdict(list)
     for happening in batch.happenings:
         happenings[happening.task].append(happening)
-    counted = []
+    # With many slots a batch has few outcomes of each task, so what can be is read and written for all at once.
+    live, loaded = _still_pending(tx, by_task), _plainly_working(tx, by_task)
+    counted: list[Record] = []
+    results: list[ResultRow] = []
     for task_id in sorted({*by_task, *happenings}):
-        task = records.load(tx, task_id)
+        task = loaded.get(task_id) or records.load(tx, task_id)
         if task is None or task.stage == "gone" or task.objection:  # another node may have edited it meanwhile
             continue
         for happening in happenings[task_id]:
             records.log(tx, task, happening.kind, happening.text, fetcher=happening.fetcher)
         if task_id in batch.witnesses:
             task.witnesses = [msgspec.structs.astuple(witness) for witness in batch.witnesses[task_id]]
-        settled = _settle(tx, task, by_task[task_id])
+        settled = _settle(tx, task, live[task_id], results)
         if settled and task.stage == "login":
             session_news.conclude_login(tx, task, settled[0])
         elif settled:
@@ -67,20 +83,34 @@ def commit(tx: Tx, batch: Batch) -> list[Record]:
             lifecycle.save_or_complete(tx, task)
         else:
             records.save(tx, task)
+    if results:
+        tx.run("add_results_of_tasks", batch=results)
     return counted
 
 
-def _settle(tx: Tx, task: Task, outcomes: dict[int, Outcome]) -> list[Record]:
-    places = sorted([outcome.place.host, ticket] for ticket, outcome in outcomes.items())
-    live = tx.items("still_pending", tuple[int, int, Progress | None], task=task.id, batch=places)
-    if not live:
+def _plainly_working(tx: Tx, task_ids: Iterable[int]) -> dict[int, Task]:
+    """Those that no other task's outcome can change, as one does by ending a login or freeing a slot."""
+    tasks = records.load_many(tx, "tasks_by_id", batch=[[task_id] for task_id in task_ids])
+    return {task.id: task for task in tasks if task.stage == "listed" and task.status == "work" and not task.login}
+
+
+def _still_pending(tx: Tx, by_task: dict[int, dict[int, Outcome]]) -> defaultdict[int, list[_Live]]:
+    """By task, in the order of their tickets."""
+    places = [[task, outcome.place.host, ticket] for task in by_task for ticket, outcome in by_task[task].items()]
+    rows = tx.items("still_pending_of_tasks", tuple[int, int, int, Progress | None], batch=sorted(places))
+    live = defaultdict(list)
+    for task, ticket, n, progress in sorted(rows, key=lambda row: row[1]):
+        live[task].append(_Live(n, _outcome_of(by_task[task][ticket], progress), progress))
+    return live
+
+
+def _settle(tx: Tx, task: Task, ended: list[_Live], results: list[ResultRow]) -> list[Record]:
+    """Adds to `results`, which the caller stores."""
+    if not ended:
         return []
+    places = sorted([live.outcome.place.host, live.outcome.place.ticket] for live in ended)
     tx.run("drop_pending", task=task.id, batch=places)
-    gone = Counter(outcomes[ticket].place.host for ticket, _, _ in live)
-    ended = [
-        (n, _outcome_of(outcomes[ticket], progress), progress)
-        for ticket, n, progress in sorted(live, key=lambda row: row[0])
-    ]
+    gone = Counter(host for host, _ in places)
     session_news.save_cookies(tx, task, (outcome.session for _, outcome, _ in ended if outcome.session))
     done = task.done + sum(isinstance(outcome, Record) and not outcome.error for _, outcome, _ in ended)
     finished: list[tuple[int, Record]] = []
@@ -97,6 +127,8 @@ def _settle(tx: Tx, task: Task, outcomes: dict[int, Outcome]) -> list[Record]:
         joining.make_pending(tx, task, deferred, names={})
     joining.count_hosts(task, {host: -count for host, count in gone.items()})
     if finished:
+        arrivals = enumerate(finished, task.last_arrival + 1)
+        results += [(task.id, n, arrival, record.result) for arrival, (n, record) in arrivals]
         _record(tx, task, finished)
     return [record for _, record in finished]
 
@@ -115,9 +147,7 @@ def _after_strike(strike: Strike, progress: Progress) -> Record | Defer:
 
 
 def _record(tx: Tx, task: Task, finished: list[tuple[int, Record]]) -> None:
-    rows = [[n, arrival, record.result] for arrival, (n, record) in enumerate(finished, task.last_arrival + 1)]
-    tx.run("add_results", task=task.id, batch=rows)
-    task.last_arrival += len(rows)
+    task.last_arrival += len(finished)
     for n, record in finished:
         if record.error:
             joining.add_counts(task.errors, {record.error: 1})

@@ -1,4 +1,4 @@
--- What the engines are fed from, for both stores. queries.py explains the headers.
+-- What the engines are fed from and what they bring back, for both stores. queries.py explains the headers.
 
 -- name: scan_hosts
 -- packed
@@ -34,3 +34,21 @@ SELECT (
 SELECT (
     SELECT '[' || task || ',' || host || ']' FROM pending WHERE task = batch.task AND host = batch.host LIMIT 1
 ) AS item FROM batch;
+
+-- Not packed, so that the search ends at the first that it finds. The batch is read in its order.
+-- name: first_with_pending
+-- batch: task bigint
+SELECT task FROM batch
+WHERE (SELECT 1 FROM pending WHERE task = batch.task AND host = :host LIMIT 1) IS NOT NULL LIMIT 1;
+
+-- name: still_pending_of_tasks
+-- batch: task bigint, host bigint, ticket bigint
+-- packed
+SELECT (
+    SELECT '[' || task || ',' || ticket || ',' || n || ',' || coalesce(progress, 'null') || ']'
+    FROM pending WHERE task = batch.task AND host = batch.host AND ticket = batch.ticket
+) AS item FROM batch;
+
+-- name: add_results_of_tasks
+-- batch: task bigint, n bigint, arrival bigint, result text
+INSERT INTO results SELECT task, n, arrival, result FROM batch;

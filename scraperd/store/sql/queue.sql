@@ -26,6 +26,13 @@ UPDATE queue SET worked_at = :now, quiet_at = CASE WHEN quiet_at > :quiet_at THE
 -- name: task
 SELECT doc, (SELECT doc FROM task_options WHERE task = :id) FROM tasks WHERE id = :id;
 
+-- name: tasks_by_id
+-- batch: id bigint
+-- packed
+SELECT (
+    SELECT '[' || doc || ',' || (SELECT doc FROM task_options WHERE task = batch.id) || ']' FROM tasks WHERE id = batch.id
+) AS item FROM batch;
+
 -- name: newest_named
 SELECT id FROM tasks WHERE name = :name AND stage = 'listed' ORDER BY name DESC, stage DESC, id DESC LIMIT 1;
 
