@@ -3,7 +3,7 @@
 import statistics
 import time
 import timeit
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -68,10 +68,13 @@ def _work_at_once(ground: Ground, slots: int, shape: Shape) -> tuple[float, int,
     hosts = SHARED_HOSTS if shape.shares_hosts else URLS
     with running(engines=2, store=ground.new_store(), config=config) as [node]:
         node.client.slots(0)
+        tasks = []
         for first in range(0, slots * each, each):
             origins = {n: f"http://site{n % hosts}.test:{ground.site.port}" for n in range(first, first + each)}
             urls = [page_url(origin, n, len(ground.pages)) for n, origin in origins.items()]
-            node.add(urls, delay=shape.delay_step * first / each, timeout=60)
+            tasks.append((urls, Options(delay=shape.delay_step * first / each, timeout=60)))
+        _fill(node, tasks)
+        eventually(lambda: len(node.client.status()["engines"]) == 2)
         engines, before, memory = set(node.processes()), cpu_seconds(node.processes()), 0
         node.client.slots(slots)
         deadline = time.monotonic() + PATIENCE
@@ -100,7 +103,7 @@ def long_queue(ground: Ground, lengths: list[int]) -> None:
     with running(engines=1, store=ground.new_store()) as [node]:
         node.client.slots(0)
         for wanted in lengths:
-            _fill(node, url, wanted - length)
+            _fill(node, [([url], Options(delay=0))] * (wanted - length))
             length = wanted
             costs = _costs(node, url)
             base = base or costs
@@ -110,19 +113,19 @@ def long_queue(ground: Ground, lengths: list[int]) -> None:
                     report.figure(f"  against {lengths[0]:,}", cost / base[step], "times", most=1.5)
 
 
-def _fill(node: Node, url: str, count: int) -> None:
+def _fill(node: Node, tasks: Sequence[tuple[list[str], Options]]) -> None:
     """Through the store's own functions, since that is many times quicker than `add`."""
 
-    def add(tx: Tx, count: int) -> None:
-        for _ in range(count):
-            task = building.begin(tx, "list", Options(delay=0), for_queue=True)
-            joining.join(tx, task, [listed_joiner(url)])
+    def add(tx: Tx, start: int) -> None:
+        for urls, options in tasks[start : start + 100]:
+            task = building.begin(tx, "list", options, for_queue=True)
+            joining.join(tx, task, [listed_joiner(url) for url in urls])
             building.publish(tx, task, "the benchmark")
 
     node.terminate()
     with opened(node.store, node.state) as store:
-        for start in range(0, count, 100):
-            store.write(add, min(100, count - start))
+        for start in range(0, len(tasks), 100):
+            store.write(add, start)
             if store.shared:
                 store.lease(nodes.renew, 0, 0)
         if store.shared:
