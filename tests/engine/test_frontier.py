@@ -270,3 +270,10 @@ def test_borrowed_lanes_stay_when_all_of_a_tasks_hosts_fit(rig, monkeypatch):
         rig.frontier.tick(now := time.monotonic() + later)
         rig.frontier.make_room(now)
     assert len(rig.lanes) == 3
+
+
+def test_an_engine_with_too_many_fetchers_lends_only_a_few_lanes(rig, monkeypatch):
+    cramped(rig, monkeypatch)
+    rig.has_room = False
+    rig.frontier.receive(link.Feed([], []))
+    assert rig.needs()[1].hosts == windows.LEAST_LANES

@@ -81,7 +81,8 @@ class Windows(dict[int, Window]):
 
     def room(self, window: Window) -> int:
         """How many more lanes it may open."""
-        return self._own_room(window) + max(0, window.loan - len(window.borrowed))
+        loan = window.loan if self._staff.has_room else min(window.loan, LEAST_LANES)
+        return self._own_room(window) + max(0, loan - len(window.borrowed))
 
     def _own_room(self, window: Window) -> int:
         own = len(window.lanes) - len(window.borrowed)
