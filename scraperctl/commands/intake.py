@@ -57,7 +57,12 @@ def send_list(
         keywords, count = bool(options.get("url_template")), 0
         if sources:
             found = read_sources(
-                sources, column=column or options.get("column"), keywords=keywords, note=note, encoding=encoding
+                sources,
+                column=column or options.get("column"),
+                keywords=keywords,
+                note=note,
+                encoding=encoding,
+                of_sitemaps=bool(options.get("sitemap")),
             )
             for count, row in enumerate(found, 1):
                 if not count % _ROWS_PER_DRAW:

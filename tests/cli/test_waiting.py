@@ -7,7 +7,7 @@ import subprocess
 import pytest
 
 from tests.support.daemon import BIN, ENV, eventually, titles
-from tests.support.site import dead_url, sequence, silence, titled
+from tests.support.site import dead_url, reply, sequence, silence, titled
 
 FAST = ("--delay", "0", "--retries", "0")
 
@@ -108,6 +108,14 @@ def test_a_run_whose_export_cannot_be_written_leaves_no_task(shared_daemon, site
     for columns in ("titel", "input.absent"):
         shared_daemon.ctl("run", site.url("/page/1"), "--name", "doomed", "--columns", columns, code=2)
         assert "doomed" not in [task["name"] for task in shared_daemon.client.list("all")]
+
+
+def test_a_saved_sitemap_index_is_a_list_of_sitemaps(shared_daemon, site, tmp_path):
+    sitemap = site.route("/map.xml", reply(f"<urlset><url><loc>{site.url('/page/1')}</loc></url></urlset>"))
+    (index := tmp_path / "index.xml").write_text(
+        f"<sitemapindex><sitemap><loc>{sitemap}</loc></sitemap></sitemapindex>"
+    )
+    assert shared_daemon.ctl("run", index, *FAST, "--sitemap", "--template", "{title}").stdout.split() == ["1"]
 
 
 def test_run_rides_out_a_crash(daemon, site, spawn):
