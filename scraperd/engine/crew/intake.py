@@ -9,7 +9,7 @@ from scraperd.engine.schedule.threads import Threads
 
 USUAL_RUNNING = 256
 STEP = 16  # more may begin each time that the engine runs out of things to do
-PATIENCE = 1.0  # or after this long, so that no work can shut all others out
+PATIENCE = 0.1  # or after this long, so that no work can shut all others out
 
 
 class Intake:
