@@ -66,7 +66,7 @@ class Engine:
             self._outbox.report_forever,
             self._parser.parse_forever,
             self._frontier.asker.ask_forever,
-            self._crew.intake.admit_forever,
+            self._crew.admission.admit_forever,
             lambda: manage(self._crew, self._outbox, self._has_tasks, self._tick),
         ):
             parts.spawn(_vital, part)

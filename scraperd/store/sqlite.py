@@ -171,7 +171,8 @@ class SqliteStore(Store):
         if self.displaced():  # SQLite would leave the log of such a file as it is
             with suppress(sqlite3.Error):
                 _empty_log(self._copier)
-        for db in self._connections:
+        # The last to close empties the log, which one that has been interrupted would not do.
+        for db in reversed(self._connections):
             with suppress(sqlite3.Error):
                 db.close()
 

@@ -141,6 +141,12 @@ def test_a_store_that_is_corrupt_or_newer_is_refused_and_left_untouched(daemon, 
     assert path.read_bytes() == before
 
 
+def test_a_clean_stop_leaves_the_whole_store_in_its_one_file(daemon, site):
+    daemon.add(site.pages(300), stopped=True)
+    daemon.terminate()
+    assert [path.name for path in daemon.state.glob("scraperd.db*")] == ["scraperd.db"]
+
+
 def test_a_backup_taken_during_work_restores_and_finishes(daemon, site):
     task = daemon.add(site.pages(300, ms=10))
     eventually(lambda: daemon.client.show(task)["done"])

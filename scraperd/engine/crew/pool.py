@@ -5,8 +5,8 @@ from collections import deque
 import gevent
 from gevent.pool import Pool
 
+from scraperd.engine.crew.admission import Admission
 from scraperd.engine.crew.fetcher import Fetcher, Killed
-from scraperd.engine.crew.intake import Intake
 from scraperd.engine.fetch.course import Course
 from scraperd.engine.hosts.host import Host
 from scraperd.engine.outbox import Outbox
@@ -24,7 +24,7 @@ class Crew:
         self._course, self._outbox = course, outbox
         self.fetchers: set[Fetcher] = set()
         self.running: set[Fetcher] = set()
-        self.intake = Intake()
+        self.admission = Admission()
         self._pool = Pool(MAX_FETCHERS)
         self._idle: list[Fetcher] = []
         self._next_in_line: dict[Lane, Fetcher] = {}
@@ -36,7 +36,7 @@ class Crew:
 
     @property
     def is_busy(self) -> bool:
-        return self.intake.places.waiting > 0
+        return self.admission.places.waiting > 0
 
     def assign(self, lane: Lane) -> None:
         """Puts a fetcher next in line for the lane's host, unless one is."""
@@ -58,7 +58,7 @@ class Crew:
                 self.assign(lane)
 
     def _hire(self, lane: Lane | None) -> Fetcher:
-        fetcher = Fetcher(self, self._course, self.intake.places, lane)
+        fetcher = Fetcher(self, self._course, self.admission.places, lane)
         self.fetchers.add(fetcher)
         self._pool.start(fetcher.greenlet)
         return fetcher

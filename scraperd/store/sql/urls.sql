@@ -43,14 +43,6 @@ SELECT count(*) FROM pending WHERE task = :task AND host = :host;
 -- packed
 SELECT '' || (SELECT count(*) FROM pending WHERE task = :task AND host = batch.host) AS item FROM batch;
 
--- name: still_pending
--- batch: host bigint, ticket bigint
--- packed
-SELECT (
-    SELECT '[' || ticket || ',' || n || ',' || coalesce(progress, 'null') || ']'
-    FROM pending WHERE task = :task AND host = batch.host AND ticket = batch.ticket
-) AS item FROM batch;
-
 -- name: pending_sizes
 -- sizes
 SELECT (SELECT octet_length(entry) + coalesce(octet_length(input), 0) FROM urls WHERE task = :task AND n = pending.n)
@@ -62,10 +54,6 @@ FROM pending WHERE task = :task ORDER BY host, ticket LIMIT :limit;
 SELECT '[' || host || ',' || ticket || ',' || n || ','
     || (SELECT entry || ',' || coalesce(input, 'null') FROM urls WHERE task = :task AND n = pending.n) || ']' AS item
 FROM pending WHERE task = :task ORDER BY host, ticket LIMIT :limit;
-
--- name: add_results
--- batch: n bigint, arrival bigint, result text
-INSERT INTO results SELECT :task, n, arrival, result FROM batch;
 
 -- name: result_sizes_in_order
 -- sizes

@@ -12,7 +12,7 @@ STEP = 16  # more may begin each time that the engine runs out of things to do
 PATIENCE = 0.1  # or after this long, so that no work can shut all others out
 
 
-class Intake:
+class Admission:
     """Requests that wait for slow hosts leave the engine idle, so any number of them can be in flight."""
 
     def __init__(self) -> None:

@@ -3,13 +3,13 @@
 import gevent
 import pytest
 
-from scraperd.engine.crew import intake
+from scraperd.engine.crew import admission
 
 
 @pytest.fixture
 def places(monkeypatch):
-    monkeypatch.setattr(intake, "PATIENCE", 60)
-    door = intake.Intake()
+    monkeypatch.setattr(admission, "PATIENCE", 60)
+    door = admission.Admission()
     keeper = gevent.spawn(door.admit_forever)
     yield door.places
     keeper.kill()
@@ -32,4 +32,4 @@ def test_requests_that_keep_the_engine_busy_do_not_pile_up(places):
         places.release()
 
     gevent.joinall([gevent.spawn(fetch) for _ in range(2000)], timeout=30)
-    assert len(seen) == 6000 and max(seen) == intake.USUAL_RUNNING
+    assert len(seen) == 6000 and max(seen) == admission.USUAL_RUNNING
