@@ -18,6 +18,7 @@ class Page(NamedTuple):
     gzipped: bytes
     title: str
     fields: dict[str, str | None]
+    letters: str = ""  # all of its text, without white space
 
 
 def load_pages(folder: Path | None) -> list[Page]:
@@ -48,7 +49,9 @@ def _page(data: bytes, title: str | None = None) -> Page | None:
         if re.match(r"\s*0*[0-5]?(\.\d*)?\s*[;, ]\s*\S", meta.attributes.get("content") or ""):
             return None
     title = collapsed(title or _first(tree, "title:not(svg *, math *)", None))
-    return Page(gzipped, title, {name: _first(tree, *spec) for name, spec in FIELDS.items()}) if title else None
+    fields = {name: _first(tree, *spec) for name, spec in FIELDS.items()}
+    tree.strip_tags(["script", "style"])
+    return Page(gzipped, title, fields, "".join(tree.text().split())) if title else None
 
 
 def _first(tree: LexborHTMLParser, selector: str, attribute: str | None) -> str | None:
@@ -78,6 +81,7 @@ def _generated() -> list[bytes]:
         return (
             f'<!doctype html><html><head><meta charset="utf-8">{"".join(script() for _ in range(early))}'
             f'<title>{text(9)} – Daily</title><meta name="description" content="{text(25)}">'
+            '<meta property="og:type" content="article">'
             f"{''.join(script() for _ in range(late))}</head><body><h1>{text(8)}</h1>"
             f"{''.join(block() for _ in range(int(440 * size)))}"
             f'<footer><a href="/{text(2, "/")}">Terms</a></footer></body></html>'

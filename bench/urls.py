@@ -7,6 +7,7 @@ from pathlib import Path
 
 HOSTS = 200
 PAGE_PATTERN = r"^/(\d+)/"  # the number of the page, for a server
+DOMAIN = "bench.test"  # of the hosts that have names
 URL_LENGTH = 70
 ROBOTS_TXT = "User-agent: *\nDisallow: /private/\n"
 
@@ -32,6 +33,11 @@ def page_of(url: str) -> int:
 def in_turn(origins: list[str], count: int, pages: int) -> list[str]:
     """Neighbours are on different hosts, which is the kindest order for a crawler that reads a list from the top."""
     return [page_url(origins[n % len(origins)], n, pages) for n in range(count)]
+
+
+def named_origins(port: int, count: int) -> list[str]:
+    """Their names need the benchmark's resolver."""
+    return [f"https://host-{n}.{DOMAIN}:{port}" for n in range(count)]
 
 
 def write_list(path: Path, urls: Iterable[str]) -> Path:

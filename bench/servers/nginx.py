@@ -15,8 +15,8 @@ from bench.machine import SERVER_CORE, on_cores
 from bench.pages import Page
 from bench.servers.log import FLUSH_SECONDS, Log
 from bench.servers.site import Site
-from bench.urls import PAGE_PATTERN, ROBOTS_TXT, addresses, free_port
-from tests.support.daemon import eventually
+from bench.urls import DOMAIN, PAGE_PATTERN, ROBOTS_TXT, addresses, free_port
+from tests.support.daemon import ENV, eventually
 
 _CONFIG = """
 daemon off;
@@ -45,8 +45,8 @@ http {{
 
 
 @contextlib.contextmanager
-def nginx(pages: list[Page], authority: trustme.CA | None = None) -> Iterator[Site]:
-    """With an authority, it speaks TLS, with a certificate for each host and one request on each connection."""
+def nginx(pages: list[Page], authority: trustme.CA | None = None, *, keep_alive: bool = True) -> Iterator[Site]:
+    """With an authority, it speaks TLS. Each address has a certificate, which holds for the named hosts too."""
     program = shutil.which("nginx", path=f"{os.environ['PATH']}:/usr/sbin")
     if program is None:
         raise SystemExit("nginx was not found; install it, or run this through make")
@@ -59,13 +59,13 @@ def nginx(pages: list[Page], authority: trustme.CA | None = None) -> Iterator[Si
         config = _CONFIG.format(
             temp_paths="".join(f"{use}_temp_path tmp;" for use in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")),
             flush_ms=round(FLUSH_SECONDS * 1000),
-            keepalive=0 if authority else 75,
+            keepalive=75 if keep_alive else 0,
             servers="\n".join(_server(folder, address, port, authority) for address in addresses()),
         )
         (folder / "nginx.conf").write_text(config)
         log = Log(folder / "requests")
         with on_cores(SERVER_CORE):
-            process = subprocess.Popen([program, "-p", folder, "-c", "nginx.conf", "-e", "stderr"])
+            process = subprocess.Popen([program, "-p", folder, "-c", "nginx.conf", "-e", "stderr"], env=ENV)
         try:
             eventually((folder / "pid").exists)  # written once it listens
             yield Site(
@@ -86,6 +86,7 @@ def put_page(folder: Path, n: int, gzipped: bytes, *, days_old: int) -> None:
 def _server(folder: Path, address: str, port: int, authority: trustme.CA | None) -> str:
     listen = f"listen {address}:{port}"
     if authority:
-        authority.issue_cert(address).private_key_and_cert_chain_pem.write_to_path(pem := folder / f"{address}.pem")
+        certificate = authority.issue_cert(address, f"*.{DOMAIN}")
+        certificate.private_key_and_cert_chain_pem.write_to_path(pem := folder / f"{address}.pem")
         listen += f" ssl; ssl_certificate {pem}; ssl_certificate_key {pem}"
     return f"server {{ {listen}; rewrite {PAGE_PATTERN} /$1.html break; }}"

@@ -11,6 +11,7 @@ from bench.pages import load_pages
 from bench.speed.profile import profile
 from bench.speed.race import Setup
 from bench.speed.rows import TABLE
+from tests.support.daemon import ENV
 
 
 def main() -> int:
@@ -22,6 +23,7 @@ def main() -> int:
     parser.add_argument("--pages", type=Path, help="a folder of *.html or *.html.gz; by default, pages are generated")
     parser.add_argument("--peers", type=Path, default=Path(".venv-peers/bin/python"), help="the peers' Python")
     args = parser.parse_args()
+    ENV["OPENSSL_CONF"] = str(Path(__file__).with_name("openssl.cnf"))
     wrong = False
     with workbench() as folder:
         setup = Setup(load_pages(args.pages), folder, args.peers, args.rounds, args.seconds)

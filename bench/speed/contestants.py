@@ -3,18 +3,21 @@
 import contextlib
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from bench.machine import CONTESTANT_CORE
 from bench.node import running
 from bench.pages import FIELDS
 from tests.support.postgres import Postgres
 
+Work = Literal["titles", "fields", "main"]
+
 PEERS = Path(__file__).parents[1] / "peers"
 FIELD_FLAGS = [
     f"--field={name}=css:{selector}" + (f"::attr({attribute})" if attribute else "")
     for name, (selector, attribute) in FIELDS.items()
 ]
+WORK_FLAGS: dict[Work, list[str]] = {"titles": [], "fields": FIELD_FLAGS, "main": ["--field=main=main"]}
 FULL_SPEED = ["--threads=100", "--per-host=2", "--delay=0"]
 
 
@@ -33,19 +36,25 @@ def scraperd(
     nodes: int = 1,
     database: Postgres | None = None,
     cores: frozenset[int] = CONTESTANT_CORE,
+    resolver: str | None = None,
 ) -> Contestant:
     """New daemons on an empty store, and `scraperctl run`, all on the same cores. A later flag beats an earlier one."""
 
     @contextlib.contextmanager
     def prepare(listed: Path, output: Path) -> Iterator[list[str]]:
-        with running(nodes, engines=engines, store=database.new_database() if database else None) as started:
+        store = database.new_database() if database else None
+        with running(nodes, engines=engines, store=store, config=config_for(resolver)) as started:
             yield started[0].scraperctl("run", listed, "-o", output, "--max-wait=15m", *FULL_SPEED, *flags)
 
     return Contestant(name, prepare, cores)
 
 
-def scrapy(python: Path, work: str) -> Contestant:
-    return _peer("Scrapy", python, PEERS / "scrapy_spider.py", work)
+def config_for(resolver: str | None) -> str:
+    return f'[network]\nresolvers = ["{resolver}"]' if resolver else ""
+
+
+def scrapy(python: Path, work: Work, resolver: str | None = None) -> Contestant:
+    return _peer("Scrapy", python, PEERS / "scrapy_spider.py", work, *([resolver] if resolver else []))
 
 
 def aiohttp(python: Path) -> Contestant:

@@ -13,14 +13,18 @@ from bench import report
 from bench.machine import CONTESTANT_CORE, SERVER_CORE, cpu_seconds, on_cores
 from bench.node import running
 from bench.servers.nginx import nginx
-from bench.speed.contestants import FIELD_FLAGS, FULL_SPEED
+from bench.servers.site import Site
+from bench.speed.contestants import FULL_SPEED, WORK_FLAGS, config_for
 from bench.speed.race import Setup
+from bench.speed.sites import broad_site, secure_site
 from bench.urls import in_turn, write_list
 from tests.support.daemon import BIN, eventually
 
 # Matched against a frame, "function (file:line)". The standard library counts for whoever called it.
 PACKAGES = {
     "inflate": r"isal|igzip|libz\.|zlib\.|brotli|zstd",
+    "OpenSSL": r"libssl|libcrypto",
+    "extractors": r"trafilatura|resiliparse|justext|htmldate",
     "parsers": r"selectolax|lexbor|lxb_|html5lib|lxml|chardet",
     "SQLite": r"sqlite3",
     "msgpack and msgspec": r"msgpack|msgspec",
@@ -34,16 +38,21 @@ _ASLEEP = re.compile(r";(acquire_with_timeout|PyThread_acquire_lock_timed|pthrea
 
 def profile(setup: Setup) -> None:
     """The share of CPU time by process and package, on one core"""
-    seconds = math.ceil(3 * setup.seconds)
+    setup = setup._replace(seconds=3 * setup.seconds)
     with nginx(setup.pages) as site:
-        listed = write_list(setup.folder / "list.txt", in_turn(site.origins, 5000 * (seconds + 2), len(setup.pages)))
-        for work, flags in (("titles", []), ("fields", FIELD_FLAGS)):
-            print(f" {work}")
-            _profile_task(setup.folder, listed, flags, seconds)
+        for work, flags in WORK_FLAGS.items():
+            _profile_task(work, setup, site, flags)
+    with secure_site(setup, keep_alive=False) as (site, trust):
+        _profile_task("https", setup, site, [trust])
+    with broad_site(setup) as (site, trust, names):
+        _profile_task("broad", setup, site, [trust], names)
 
 
-def _profile_task(folder: Path, listed: Path, flags: list[str], seconds: int) -> None:
-    with on_cores(CONTESTANT_CORE), running(engines=1) as [node]:
+def _profile_task(name: str, setup: Setup, site: Site, flags: list[str], resolver: str | None = None) -> None:
+    print(f" {name}")
+    folder, seconds = setup.folder, math.ceil(setup.seconds)
+    listed = write_list(folder / "list.txt", in_turn(site.origins, 5000 * (seconds + 2), len(setup.pages)))
+    with on_cores(CONTESTANT_CORE), running(engines=1, config=config_for(resolver)) as [node]:
         task = int(node.ctl("add", listed, *FULL_SPEED, *flags).stdout)
         eventually(lambda: node.client.show(task)["done"] > 500, 120)
         processes = dict(zip(("supervisor", "engine"), node.processes(), strict=True))

@@ -4,6 +4,7 @@ The clock runs from the first request that the server saw until the command has 
 imports and the reading of the list, which a long job would not notice, are left out for all, and are printed apart.
 """
 
+import functools
 import json
 import math
 import statistics
@@ -19,7 +20,7 @@ from bench.machine import on_cores
 from bench.pages import Page, collapsed
 from bench.servers.log import Request
 from bench.servers.site import Site
-from bench.speed.contestants import Contestant
+from bench.speed.contestants import Contestant, Work
 from bench.urls import in_turn, page_of, write_list
 from tests.support.daemon import ENV
 
@@ -51,12 +52,12 @@ class Run(NamedTuple):
         return (last - first) / (starts[last] - starts[first])
 
 
-def race(setup: Setup, site: Site, *contestants: Contestant, fields: bool = False) -> list[list[Run]]:
+def race(setup: Setup, site: Site, *contestants: Contestant, work: Work = "titles") -> list[list[Run]]:
     """Each contestant's runs. They take turns, each on a list that lasts it about `setup.seconds`."""
     runs: list[list[Run]] = [[] for _ in contestants]
     for _ in range(setup.rounds):
         for contestant, own in zip(contestants, runs, strict=True):
-            own.append(_long_run(setup, site, contestant, own[-1].rate if own else 500 / setup.seconds, fields))
+            own.append(_long_run(setup, site, contestant, own[-1].rate if own else 500 / setup.seconds, work))
     for contestant, own in zip(contestants, runs, strict=True):
         last, start_up = own[-1], statistics.median(run.start_up for run in own)
         notes = f"   {last.urls:,} URLs in {last.seconds:.1f} s, after {start_up:.1f} s of start-up"
@@ -69,12 +70,12 @@ def rates(runs: list[Run]) -> list[float]:
     return [run.rate for run in runs]
 
 
-def _long_run(setup: Setup, site: Site, contestant: Contestant, rate: float, fields: bool) -> Run:
+def _long_run(setup: Setup, site: Site, contestant: Contestant, rate: float, work: Work) -> Run:
     """A run that turns out short only serves to size the next."""
     while True:
         passes = math.ceil(rate * setup.seconds / len(setup.pages))  # whole ones, so all get the same mix of pages
         urls = in_turn(site.origins, passes * len(setup.pages), len(setup.pages))
-        run = timed(setup, site, contestant, urls, fields=fields)
+        run = timed(setup, site, contestant, urls, work=work)
         if run.seconds >= 0.75 * setup.seconds:
             return run
         rate = run.rate * 1.1
@@ -86,7 +87,7 @@ def timed(
     contestant: Contestant,
     urls: list[str],
     *,
-    fields: bool = False,
+    work: Work = "titles",
     hanging: Collection[str] = (),
 ) -> Run:
     listed, output = write_list(setup.folder / "list.txt", urls), setup.folder / "output.jsonl"
@@ -103,15 +104,26 @@ def timed(
         raise report.WrongOutput(f"{contestant.name} did not give one result for each of {len(urls)} URLs")
     if (asked := sum(request.is_page for request in requests)) < len(urls):
         raise report.WrongOutput(f"{contestant.name} asked for only {asked} of {len(urls)} pages")
-    wrong = [result for result in results if not _is_right(result, setup.pages, fields, hanging)]
+    wrong = [result for result in results if not _is_right(result, setup.pages, work, hanging)]
     if len(wrong) > contestant.may_differ * len(urls):
         raise report.WrongOutput(f"{contestant.name} got {len(wrong)} of {len(urls)} wrong, such as {wrong[0]}")
     return Run(len(urls), requests[0].start - launched, ended - requests[0].start, requests, len(wrong))
 
 
-def _is_right(result: dict[str, Any], pages: list[Page], fields: bool, hanging: Collection[str]) -> bool:
+def _is_right(result: dict[str, Any], pages: list[Page], work: Work, hanging: Collection[str]) -> bool:
     if urlsplit(result["url"]).hostname in hanging:
         return result["error"] in ("timeout", "host_down")
     page = pages[page_of(result["url"])]
     found = {name: collapsed(value) for name, value in (result.get("fields") or {}).items()}
-    return collapsed(result["title"]) == page.title and found == (page.fields if fields else {})
+    if collapsed(result["title"]) != page.title:
+        return False
+    if work == "main":
+        return _is_from(page.letters, found.get("main") or "")
+    return found == (page.fields if work == "fields" else {})
+
+
+@functools.cache
+def _is_from(letters: str, text: str) -> bool:
+    """Extractors differ in what they choose, so this asks only for some text, nearly all of it the page's own."""
+    words = text.split()
+    return sum(word in letters for word in words) > 0.8 * len(words)

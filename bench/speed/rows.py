@@ -7,16 +7,15 @@ import sys
 import time
 from collections.abc import Iterator
 
-import trustme
-
 from bench import report
 from bench.machine import BOTH_CORES, CONTESTANT_CORE, SERVER_CORE, cpu_seconds, on_cores
 from bench.node import running
 from bench.servers.log import Limit, breaches
 from bench.servers.nginx import nginx
 from bench.servers.slow import slow_site
-from bench.speed.contestants import FIELD_FLAGS, FULL_SPEED, Contestant, aiohttp, scraperd, scrapy
+from bench.speed.contestants import FIELD_FLAGS, FULL_SPEED, WORK_FLAGS, Contestant, aiohttp, scraperd, scrapy
 from bench.speed.race import Run, Setup, race, rates, timed
+from bench.speed.sites import broad_site, secure_site
 from bench.urls import HOSTS, addresses, in_turn, page_url, write_list
 from tests.support.daemon import eventually
 from tests.support.postgres import Postgres
@@ -28,24 +27,43 @@ def titles(setup: Setup) -> None:
         ours, spider, script = race(
             setup, site, scraperd("scraperd"), scrapy(setup.peers, "titles"), aiohttp(setup.peers)
         )
-    report.ratio("against Scrapy", rates(ours), rates(spider), least=5)
+    report.ratio("against Scrapy", rates(ours), rates(spider), least=11)
     report.ratio("against aiohttp", rates(ours), rates(script), least=1)
 
 
 def fields(setup: Setup) -> None:
     """Three CSS fields from the whole page, on one core"""
     with nginx(setup.pages) as site:
-        ours, spider = race(setup, site, scraperd("scraperd", *FIELD_FLAGS), scrapy(setup.peers, "fields"), fields=True)
-    report.ratio("against Scrapy", rates(ours), rates(spider), least=2.5)
+        ours, spider = race(
+            setup, site, scraperd("scraperd", *FIELD_FLAGS), scrapy(setup.peers, "fields"), work="fields"
+        )
+    report.ratio("against Scrapy", rates(ours), rates(spider), least=6.5)
 
 
 def https(setup: Setup) -> None:
     """Titles over HTTPS, every URL on a new connection, on one core"""
-    authority, trusted = trustme.CA(), setup.folder / "authority.pem"
-    authority.cert_pem.write_to_path(trusted)
-    with nginx(setup.pages, authority) as site:
-        ours, spider = race(setup, site, scraperd("scraperd", f"--ca-file={trusted}"), scrapy(setup.peers, "titles"))
-    report.ratio("against Scrapy", rates(ours), rates(spider), least=2)
+    with secure_site(setup, keep_alive=False) as (site, trust):
+        ours, spider = race(setup, site, scraperd("scraperd", trust), scrapy(setup.peers, "titles"))
+    report.ratio("against Scrapy", rates(ours), rates(spider), least=3.5)
+
+
+def broad(setup: Setup) -> None:
+    """Titles, every URL on a host of its own, with a look-up, TLS and robots.txt for both sides, on one core"""
+    with broad_site(setup) as (site, trust, names):
+        ours, spider = race(
+            setup, site, scraperd("scraperd", trust, resolver=names), scrapy(setup.peers, "titles", names)
+        )
+    if any(len(run.requests) != 2 * run.urls for run in [*ours, *spider]):
+        raise report.WrongOutput("a contestant did not ask each host once for its robots.txt")
+    report.ratio("against Scrapy", rates(ours), rates(spider), least=3)
+
+
+def articles(setup: Setup) -> None:
+    """The main text of articles, on one core"""
+    with nginx(setup.pages) as site:
+        contestants = scraperd("scraperd", *WORK_FLAGS["main"]), scrapy(setup.peers, "main")
+        ours, spider = race(setup, site, *contestants, work="main")
+    report.ratio("against Scrapy with trafilatura", rates(ours), rates(spider), least=1.5)
 
 
 def engines(setup: Setup) -> None:
@@ -53,7 +71,7 @@ def engines(setup: Setup) -> None:
     one = scraperd("one engine, one core", *FIELD_FLAGS)
     two = scraperd("two engines, both cores", *FIELD_FLAGS, engines=2, cores=BOTH_CORES)
     with nginx(setup.pages) as site:
-        alone, paired = race(setup, site, one, two, fields=True)
+        alone, paired = race(setup, site, one, two, work="fields")
     report.ratio("two against one", rates(paired), rates(alone), least=1.4)
 
 
@@ -168,4 +186,4 @@ def _database() -> Iterator[Postgres]:
         yield server
 
 
-TABLE = [titles, fields, https, engines, skew, auto, postgres, database, nodes, startup]
+TABLE = [titles, fields, https, broad, articles, engines, skew, auto, postgres, database, nodes, startup]
