@@ -6,6 +6,7 @@ import sys
 
 from gevent import config, monkey
 
+from scraperd.system.heap import keep_spare_memory
 from scraperd.system.lifeline import die_with
 
 
@@ -26,6 +27,7 @@ def main() -> None:
     # Modules never die, and a fetch leaves few cycles, so the collector need not look often.
     gc.freeze()
     gc.set_threshold(20_000, 20, 20)
+    keep_spare_memory()
     engine.serve()
 
 

@@ -42,7 +42,8 @@ class Engine:
         self._frames = Frames(connection, MAX_REPLY_BYTES)
         self._outbox = Outbox(self._frames, self._report)
         self._outbox.on_choke = self._follow_choke
-        self._web, self._parser, self._hosts = Web(Network()), Parser(note), HostRegister(self._outbox)
+        self._web, self._hosts = Web(Network()), HostRegister(self._outbox)
+        self._parser = Parser(note, self._outbox.at_once)
         self._lookups, self._room = Lookups(self._outbox.send), Room(0)
         course = Course(self._web, self._may_request, self._parser, self._room, Stages(self._lookups))
         self._crew = Crew(course, self._outbox)
@@ -64,14 +65,13 @@ class Engine:
         for part in (
             self._outbox.write_forever,
             self._outbox.report_forever,
-            self._parser.parse_forever,
             self._frontier.asker.ask_forever,
             self._crew.admission.admit_forever,
             lambda: manage(self._crew, self._outbox, self._has_tasks, self._tick),
         ):
             parts.spawn(_vital, part)
         decode = msgspec.msgpack.Decoder(link.ToEngine).decode
-        with suppress(EOFError, ConnectionError):
+        with suppress(EOFError, ConnectionError), self._parser.timing():
             while True:
                 self._handle(decode(self._frames.receive()))
         parts.kill()

@@ -1,13 +1,14 @@
-"""The parser: one greenlet, behind a bounded channel, that does all the work on pages' bytes."""
+"""The parser: all work on pages' bytes passes through it, one step at a time, and within a limit of CPU time."""
 
+import os
 import signal
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from time import monotonic
-from typing import Any, TypeVar, cast
+from typing import TypeVar
 
 import gevent
-from gevent.event import AsyncResult
-from gevent.queue import Queue
+from gevent.lock import Semaphore
 
 from scraperd.engine.budget import Budget
 from scraperd.model.errors import FetchError
@@ -16,10 +17,10 @@ from scraperd.protocol.parse_note import ParseNote
 from scraperd.web.net.shortage import Shortage, is_shortage
 
 T = TypeVar("T")
-CHANNEL_SIZE = 32
 TURN_SECONDS = 0.25  # of parsing since the manager's last tick, after which the others get a turn
 # Python code and `re` can be interrupted, which spares the engine. Only a kill stops a parser that is written in C.
 CPU_SECONDS_PER_PAGE = HEARTBEAT_LIMIT - 1.5
+_CHARGE_SECONDS = 0.05
 
 
 class _TooSlow(BaseException):
@@ -27,60 +28,72 @@ class _TooSlow(BaseException):
 
 
 class Parser:
-    def __init__(self, note: ParseNote) -> None:
-        self._note = note
-        self._channel: Queue[tuple[Parsing, Callable[[], Any], AsyncResult[Any]]] = Queue(CHANNEL_SIZE)
-        self._is_parsing = False
-        self._busy = 0.0
+    """A step runs in its fetcher's greenlet, while the bytes that were just inflated are still in the CPU's cache."""
 
-    def submit(self, parsing: "Parsing", step: Callable[[], T]) -> T:
-        reply: AsyncResult[T] = AsyncResult()
-        self._channel.put((parsing, step, reply))
-        return cast(T, reply.get())
+    def __init__(self, note: ParseNote, beat: Callable[[], None]) -> None:
+        """`beat` asks for a heartbeat."""
+        self._note, self._beat = note, beat
+        self._turn = Semaphore()
+        self._parsing: Parsing | None = None
+        self._busy = self._charged_at = 0.0
 
-    def parse_forever(self) -> None:
-        signal.signal(signal.SIGVTALRM, self._interrupt)
-        while True:
-            parsing, step, reply = self._channel.get()
-            started = monotonic()
-            self._note.write(parsing.place)
-            try:
-                reply.set(self._timed(parsing, step))
-            except FetchError as error:
-                reply.set_exception(error)
-            except _TooSlow as error:
-                slow = " and ".join(getattr(error, "__notes__", ["parsing the page"]))
-                detail = f"{slow} took more than {CPU_SECONDS_PER_PAGE:g} s"
-                reply.set_exception(FetchError("parse", detail))
-            except Exception as error:
-                if isinstance(error, OSError) and is_shortage(error):  # a module that is loaded late
-                    reply.set_exception(Shortage(error))
-                else:
-                    reply.set_exception(FetchError("parse", f"the page crashed the parser: {error!r:.200}"))
-            self._note.clear()
-            del parsing, step, reply  # they hold the page
-            self._busy += monotonic() - started
-            if self._busy > TURN_SECONDS:  # a line of slow pages would hold up the heartbeat, and pass for a freeze
-                self._busy = 0.0
-                for _ in range(5):  # a heartbeat takes several rounds of the hub, and starved, one sleep is one round
-                    gevent.sleep(0.01)
+    @contextmanager
+    def timing(self) -> Iterator[None]:
+        """Within the block, the CPU time of each interval is charged to the page that is being parsed at its end."""
+        self._charged_at = os.times().user
+        signal.signal(signal.SIGVTALRM, self._charge)
+        signal.setitimer(signal.ITIMER_VIRTUAL, _CHARGE_SECONDS, _CHARGE_SECONDS)
+        try:
+            yield
+        finally:
+            signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+
+    def run(self, parsing: "Parsing", step: Callable[[], T]) -> T:
+        with self._turn:
+            if self._busy > TURN_SECONDS:
+                self._give_way()
+            return self._guarded(parsing, step)
 
     def tick(self) -> None:
+        if self._busy <= TURN_SECONDS:
+            self._busy = 0.0
+
+    def _give_way(self) -> None:
+        """A line of slow pages would hold up the heartbeat, and pass for a freeze."""
+        self._beat()
+        for _ in range(5):  # a heartbeat takes several rounds of the hub, and starved, one sleep is one round
+            gevent.sleep(0.001)
         self._busy = 0.0
 
-    def _timed(self, parsing: "Parsing", step: Callable[[], T]) -> T:
-        signal.setitimer(signal.ITIMER_VIRTUAL, max(parsing.cpu_left, 0.001))
+    def _guarded(self, parsing: "Parsing", step: Callable[[], T]) -> T:
+        started = monotonic()
+        self._note.write(parsing.place)
         try:
-            self._is_parsing = True
-            return step()
+            try:
+                self._parsing = parsing
+                return step()
+            finally:
+                self._parsing = None
+        except FetchError:
+            raise
+        except _TooSlow as error:
+            slow = " and ".join(getattr(error, "__notes__", ["parsing the page"]))
+            raise FetchError("parse", f"{slow} took more than {CPU_SECONDS_PER_PAGE:g} s") from None
+        except Exception as error:
+            if isinstance(error, OSError) and is_shortage(error):  # a module that is loaded late
+                raise Shortage(error) from None
+            raise FetchError("parse", f"the page crashed the parser: {error!r:.200}") from None
         finally:
-            self._is_parsing = False
-            parsing.cpu_left, _ = signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+            self._note.clear()
+            self._busy += monotonic() - started
 
-    def _interrupt(self, *_: object) -> None:
-        if self._is_parsing:
-            self._is_parsing = False
-            raise _TooSlow
+    def _charge(self, *_: object) -> None:
+        since, self._charged_at = self._charged_at, os.times().user
+        if parsing := self._parsing:
+            parsing.cpu_left -= self._charged_at - since
+            if parsing.cpu_left <= 0:
+                self._parsing = None
+                raise _TooSlow
 
 
 class Parsing:
@@ -95,4 +108,4 @@ class Parsing:
 
     def __call__(self, step: Callable[[], T]) -> T:
         with self._budget:
-            return self._parser.submit(self, step)
+            return self._parser.run(self, step)
