@@ -12,7 +12,7 @@ from resiliparse.extract.html2text import extract_plain_text
 from selectolax.lexbor import LexborNode
 
 from scraperd.page.prose.genre import declared_kind
-from scraperd.page.prose.outline import outline
+from scraperd.page.prose.outline import outline, squeezed
 from scraperd.page.prose.pruning import narrowed, prune
 from scraperd.page.prose.seen_text import one_line
 
@@ -94,12 +94,19 @@ def _article(body: LexborNode, region: LexborNode, markup: str) -> LexborNode | 
     if found is None or isinstance(found, dict):
         return None
     block = outline(body, found.body.itertext())
-    content = "".join(_content_lines(_markup(region), comments=False))
-    if block.distinct < max(_SHORTEST_ARTICLE, len("".join(content.split())) * _ARTICLE_SHARE):
+    if block.distinct < _SHORTEST_ARTICLE or _is_lesser_part(block.distinct, region):
         return None
     block = narrowed(block)
     prune(block, spare_prose=block.has_code)
     return block.node
+
+
+def _is_lesser_part(article: int, region: LexborNode) -> bool:
+    """Of the region's content. Most articles outweigh all of its text, which spares the second extractor."""
+    if article >= len(squeezed(region.text())) * _ARTICLE_SHARE:
+        return False
+    content = "".join(_content_lines(_markup(region), comments=False))
+    return article < len(squeezed(content)) * _ARTICLE_SHARE
 
 
 def _is_one_post(region: LexborNode) -> bool:

@@ -29,7 +29,7 @@ def outline(top: LexborNode, chosen_lines: Iterable[str]) -> Block:
     line: list[str] = []
     for node, tag, opens in walk(top, lambda *_: False):
         if tag == TEXT:
-            if text := _squeezed(node.text_content or ""):
+            if text := squeezed(node.text_content or ""):
                 line.append(text)
             continue
         is_block = tag in BLOCKS or tag in CELLS
@@ -52,15 +52,15 @@ def _add(inner: Block, outer: Block) -> None:
     outer.has_code |= inner.has_code
 
 
-def _squeezed(text: str) -> str:
+def squeezed(text: str) -> str:
     return "".join(text.split())
 
 
 class _Choice:
     def __init__(self, lines: Iterable[str]) -> None:
-        squeezed = [_squeezed(line) for line in lines]
-        self._lines = set(squeezed)
-        self._text = "".join(squeezed)
+        chosen = [squeezed(line) for line in lines]
+        self._lines = set(chosen)
+        self._text = "".join(chosen)
 
     def weigh(self, pieces: list[str], block: Block) -> None:
         """Adds one line of the page, as the texts between its inline tags, to the block's sizes."""
