@@ -14,7 +14,8 @@ _CONTENT = re.compile(
     r"\s*+(?=[\d.])(?P<seconds>\d*+)[\d.]*+(?:\Z|(?=[\s;,])\s*+[;,]?\s*+(?:url\s*+=\s*+)?(?P<url>.*))",
     re.IGNORECASE | re.ASCII | re.DOTALL,
 )
-_MENTION = re.compile(r"""http-equiv\s*+=\s*+["']?refresh""", re.IGNORECASE)
+# It starts at the hyphen, since `re` looks far quicker for a character that has no case.
+_MENTION = re.compile(r"""-(?<=http-)equiv\s*+=\s*+["']?refresh""", re.IGNORECASE)
 
 
 class Refresh(NamedTuple):

@@ -17,13 +17,14 @@ _HEADERS = {
     ("x-amzn-waf-action", "captcha"): "AWS WAF",
     ("x-vercel-mitigated", "challenge"): "Vercel",
 }
+_HEADER_NAMES = {name for name, _ in _HEADERS}
 # These come with status 200 too.
 _ELEMENTS = {
     "Akamai": rb"""<(?:div|iframe)\b[^<>]*\sid=["']sec-(?:if-cpt-container|cpt-if)["']""",
     "Anubis": rb"""<script\b[^<>]*\sid=["']anubis_challenge["']""",
     "Imperva": rb"""<iframe\b[^<>]*\ssrc=["']/_Incapsula_Resource\?""",
 }
-_WORDS = (b"-cpt-", b"anubis_challenge", b"_Incapsula_")  # far quicker to look for, on every page
+_WORDS = (b"-cpt-", b"anubis_challenge", b"/_Incapsula_Resource?")  # far quicker to look for, on every page
 REFUSALS = (403, 429, 503)
 _IN_REFUSALS = {
     "Cloudflare": rb"window\._cf_chl_opt\s*=",
@@ -36,9 +37,9 @@ _IN_REFUSALS = {
 def challenge_in(status: int, headers: Iterable[tuple[str, str]], start_of_body: bytes) -> str | None:
     """The service's name, such as "Cloudflare"; None for any other response. `headers` are as in Response.headers."""
     for name, value in headers:
-        if service := _HEADERS.get((name.lower(), value.strip().lower())):
+        if name.lower() in _HEADER_NAMES and (service := _HEADERS.get((name.lower(), value.strip().lower()))):
             return service
-    if status not in REFUSALS and not any(word in start_of_body for word in _WORDS):
+    if status not in REFUSALS and not any(map(start_of_body.__contains__, _WORDS)):
         return None
     signs = _ELEMENTS | _IN_REFUSALS if status in REFUSALS else _ELEMENTS
     start = start_of_body[:START_BYTES]

@@ -1,6 +1,7 @@
 """Random markup, cut at random places, against a full parse by html5lib."""
 
 import random
+import re
 
 import html5lib
 import pytest
@@ -60,6 +61,13 @@ def test_stopping_early_gives_the_title_of_a_full_parse(parser, count):
         wanted = html5lib_title(markup)
         for size in (1, 7, 1000):
             assert read(markup, size=size, parser=parser).title == wanted, markup
+
+
+def test_long_scripts_and_styles_are_skipped_as_short_ones_are():
+    for markup in documents(5, 1500):
+        padded = re.sub("(?<=<script>)|(?<=<style>)|(?<=<!--)", "x" * 2100, markup)
+        for size in (700, 100_000):
+            assert read(padded, size=size).title == html5lib_title(padded), markup
 
 
 def test_stopping_early_is_safe_with_newer_elements():

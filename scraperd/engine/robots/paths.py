@@ -58,7 +58,8 @@ class Paths:
             if length <= len(escaped)
             for rule in self._by_start.get(escaped[:length], ())
         ]
-        best, give_up = (0, True), thread_time() + MAX_MATCH_SECONDS
+        best = 0, True
+        give_up = thread_time() + MAX_MATCH_SECONDS if len(candidates) >= _RULES_PER_LOOK_AT_CLOCK else 0.0
         for count, (rule, at) in enumerate(candidates, 1):
             if rule[:2] > best and rule.matches(escaped if rule.has_query else plain, at):
                 best = rule[:2]

@@ -42,7 +42,8 @@ class Threads:
 
     def release(self) -> None:
         self.running -= 1
-        self.set_limit(self.limit)
+        if self._line:
+            self.set_limit(self.limit)
 
     def set_limit(self, limit: int) -> None:
         self.limit = limit

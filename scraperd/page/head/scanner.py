@@ -21,6 +21,7 @@ _PLAIN_ATTRIBUTE = rb'[ ][a-z][-a-z]*+="[^"]*+"'  # the usual form, tried first 
 _ATTRIBUTE = rb"""[^\t\n\f\r />][^\t\n\f\r />=]*+ %b*+
     (?: = %b*+ (?: "[^"]*+" | '[^']*+' | (?!["'])[^\t\n\f\r >]*+ ) | (?!=) )""" % (_SPACE, _SPACE)
 _TAG_END = rb"(?> %b | [\t\n\f\r /]*+ %b )*+ [\t\n\f\r /]*+ >" % (_PLAIN_ATTRIBUTE, _ATTRIBUTE)
+_SHORT_TEXT = rb"[^<]{0,2000}+"  # `_raw_text` gets past a longer one sooner
 _IDLE_META_END = (
     rb"""(?> [ ](?:content|name|property)="[^"]*+" | [\t\n\f\r /]*+ (?!(?i:charset|http-equiv)) %b )*+
     [\t\n\f\r /]*+ >"""
@@ -37,13 +38,19 @@ _IDLE = _compile(
     rb"""%(space)b*+ (?> <(?:
         meta (?=%(name_end)b) %(meta_end)b
       | link (?=%(name_end)b) %(tag_end)b
-      | script (?=%(name_end)b) %(tag_end)b [^<]*+ (?> <(?!!--|/[sS][cC]) [^<]*+ )*+ </script>
-      | style (?=%(name_end)b) %(tag_end)b [^<]*+ </style>
+      | script (?=%(name_end)b) %(tag_end)b %(text)b (?> <(?!!--|/[sS][cC]) %(text)b )*+ </script>
+      | style (?=%(name_end)b) %(tag_end)b %(text)b </style>
       | !-- (?: -?> | [^-]*+ (?> -(?!-!?>) [^-]*+ )*+ --!?> )
       | (?: html | head | noscript | /noscript | /title | /script | /style ) (?=%(name_end)b) %(tag_end)b
       | (?: !(?!--) | \? | /(?![a-zA-Z]) ) [^>]*+ >
     ) %(space)b*+ )*+"""
-    % {b"space": _SPACE, b"name_end": _NAME_END, b"tag_end": _TAG_END, b"meta_end": _IDLE_META_END}
+    % {
+        b"space": _SPACE,
+        b"name_end": _NAME_END,
+        b"tag_end": _TAG_END,
+        b"meta_end": _IDLE_META_END,
+        b"text": _SHORT_TEXT,
+    }
 )
 _IDLE_TAGS = {b"link", b"base", b"html", b"head", b"noscript", b"/noscript", b"/title", b"/script", b"/style"}
 _TAG = _compile(rb"<(/?[a-zA-Z][^\t\n\f\r />]*+) %b" % _TAG_END)
@@ -53,6 +60,7 @@ _END_TAGS = {name: _compile(rb"</(?i:%b)%b" % (name, _NAME_END)) for name in _RA
 _IN_SCRIPT = _compile(rb"<(?: /(?i:script)%b | !(?=--) )" % _NAME_END)
 _IN_ESCAPED_SCRIPT = _compile(rb"--> | </?(?i:script)%b" % _NAME_END)
 _IN_NESTED_SCRIPT = _compile(rb"--> | </(?i:script)%b" % _NAME_END)
+_WITH_DASHES = (_COMMENT_END, _IN_ESCAPED_SCRIPT, _IN_NESTED_SCRIPT)
 _LONGEST_END = len(b"</noframes>")
 
 
@@ -123,7 +131,9 @@ class Scanner:
     def _raw_text(self, data: bytearray) -> Verdict | None:
         until = self._until
         assert until
-        if not (found := until.search(data, self.position)):
+        # `find` is many times quicker than `re`, and styles and scripts may go on for long without a "<".
+        start = self.position if until in _WITH_DASHES else data.find(b"<", self.position)
+        if start < 0 or not (found := until.search(data, start)):
             self.position = max(self.position, len(data) - _LONGEST_END)
             return "more"
         self.position, mark = found.end(), found[0]
