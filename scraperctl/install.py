@@ -134,7 +134,11 @@ def with_full_paths(unit: str, programs: Path) -> str:
     """The unit's text, running the commands in that folder."""
     folder = str(programs).replace("%", "%%")
     quote = '"' if " " in folder else ""
-    return re.sub(r"/usr/bin/env (scraperd|scraperctl)\b", lambda found: f"{quote}{folder}/{found[1]}{quote}", unit)
+    return re.sub(
+        r"/usr/bin/env (scraperd-browser|scraperd|scraperctl)\b",
+        lambda found: f"{quote}{folder}/{found[1]}{quote}",
+        unit,
+    )
 
 
 def out_of_reach(paths: list[Path]) -> str | None:

@@ -3,6 +3,9 @@ import contextlib
 import hypothesis
 import pytest
 
+from scraperd.browser.program import find_program
+from scraperd.model.config import Browser
+from scraperd.model.errors import Refused
 from tests.support.daemon import Daemon
 from tests.support.nameserver import NameServer
 from tests.support.postgres import Postgres
@@ -18,6 +21,22 @@ def pytest_addoption(parser):
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "postgres: needs PostgreSQL, and runs only with --postgres")
+    config.addinivalue_line("markers", "browser: needs Chromium, and is skipped without it")
+
+
+def has_browser():
+    with contextlib.suppress(Refused):
+        return find_program(Browser())
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("browser") and not has_browser():
+        pytest.skip("needs Chromium")
+
+
+def pytest_terminal_summary(terminalreporter):
+    if not has_browser():
+        terminalreporter.write_line("The tests of rendering were skipped: install the package chromium-headless-shell.")
 
 
 def pytest_collection_modifyitems(config, items):

@@ -18,6 +18,7 @@ from scraperctl.display.tasks import (
     cut_notice,
     duplicate_keys,
     empty_fields,
+    shells,
     title,
 )
 from scraperctl.display.terminal import note, warn
@@ -111,6 +112,7 @@ def warn_of_doubts(task: TaskView) -> None:
     for doubt in (
         cut_notice(task),
         common_landing(task),
+        shells(task),
         counted_out and f"empty fields: {'; '.join(counted_out.values())}",
         cut_pages and f"the next page was not followed from {counted(cut_pages, 'page')}, whose `detail` says why",
         ends_early and f"{counted(task['failed'], 'URL')} failed, and paging ends at a page that fails",

@@ -21,7 +21,8 @@ class Holdups:
 
     def tell(self, task: TaskView) -> None:
         stalled, self._pending = self._pending in (None, task["pending"]), task["pending"]
-        reason = "halted" if task["status"] == "work" and stalled else task["status"]
+        reason: str = "halted" if task["status"] == "work" and stalled else task["status"]
+        reason = "declined" if task.get("declined") else reason
         if reason in self._told:
             return
         with contextlib.suppress(*AWAY):
@@ -31,7 +32,7 @@ class Holdups:
 
     def _explain(self, reason: str, task: TaskView) -> str | None:
         match reason:
-            case "waitSlot":
+            case "waitSlot" | "declined":
                 return self._queued(task)
             case "paused":
                 return f"Task {title(task)} is paused. `scraperctl resume {task['id']}` goes on with it."
@@ -41,6 +42,8 @@ class Holdups:
         return None
 
     def _queued(self, task: TaskView) -> str | None:
+        if why := task.get("declined"):
+            return f"Task {title(task)} waits, since {why}."
         if task["waits_for"]:
             return f"Task {title(task)} waits for the results of task {task['waits_for']}."
         status = self._client.status()

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from scraperctl.display.lines import Line, Span, Text, line
@@ -90,6 +90,12 @@ def engine_load(engine: EngineView) -> str:
     return f"{engine['cpu_percent']:.0f}% CPU {show_size(engine['rss'])}"
 
 
+def browser_loads(status: StatusView) -> Iterator[str]:
+    for engine in status["engines"]:
+        if (browser := engine.get("browser")) and browser["pid"]:
+            yield f"pid {browser['pid']}: {counted(browser['tabs'], 'tab')} {show_size(browser['rss'])}"
+
+
 def _node(node: NodeView) -> str:
     share = f"{counted(node['engines'], 'engine')}, {counted(node['shards'], 'shard')}"
     return f"{node['name']}, pid {node['pid']}, version {node['version']}: {share}{' (this one)' * node['this']}"
@@ -110,6 +116,7 @@ def status_details(status: StatusView, socket_path: str | None) -> list[Line]:
             ("Slots", f"{status['slots_used']} of {status['slots']} in use"),
             ("Tasks", tally(status["tasks"]) or "none"),
             *under("Engines", (f"pid {engine['pid']}: {engine_load(engine)}" for engine in status["engines"])),
+            *under("Browsers", browser_loads(status)),
             *under("Nodes", map(_node, cluster(status))),
         ]
     )

@@ -135,6 +135,12 @@ def common_landing(task: TaskView) -> str:
     return f"{count:,} or more of {counted(task['done'], 'URL')} were redirected to one page, {url}" if is_many else ""
 
 
+def shells(task: TaskView) -> str:
+    if not (count := task.get("shells")):
+        return ""
+    return f"{counted(count, 'page')} gave nothing and had scripts but little text: try --render-if-needed"
+
+
 def task_details(task: TaskView) -> list[Line]:
     place = f", number {task['position']} in the queue" if task["position"] else ""
     source = f", waiting for task {task['waits_for']}" if task["waits_for"] else ""
@@ -145,6 +151,7 @@ def task_details(task: TaskView) -> list[Line]:
             ("Task", Span(title(task), "bold")),
             ("Status", line(Span(task["status"], _STYLES.get(task["status"], "")), place, source)),
             ("Stopped", task.get("stopped_because")),
+            ("Held up", task.get("declined")),
             ("Progress", f"{percent(task)}% of {counted(task['total'], 'URL')}: {counts(task)}"),
             ("Rate", pace(task)),
             ("Threads", f"{task['threads']}{chosen}" if task["threads"] else None),
@@ -154,6 +161,7 @@ def task_details(task: TaskView) -> list[Line]:
             ("Duplicate keys", duplicate_keys(task)),
             *under("Empty fields", empty_fields(task).values()),
             ("Redirects", common_landing(task)),
+            ("Scripts", shells(task)),
             ("Skipped links", tally(task["skipped_links"])),
             ("Crawl", cut_notice(task)),
             ("Input columns", ", ".join(task["input_columns"])),

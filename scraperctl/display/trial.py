@@ -1,6 +1,7 @@
 """The steps and the result of `try`, told in order."""
 
 import json
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -11,6 +12,7 @@ from scraperd.model.units import counted, show_duration
 
 Pairs = Iterator[tuple[str, Text | None]]
 
+_NOT_FOR_READING = ("image", "font", "media")
 _MOST_SHOWN = 20  # of links or items; --json has them all
 
 
@@ -36,6 +38,10 @@ def _step(step: Mapping[str, Any]) -> Pairs:
             status = Span(str(step["status"]), "red" if (step["status"] or 0) >= 400 else "green")
             facts = [step["content_type"], step["address"], f"{step['ms']:.0f}ms"]
             yield "Request", line(status, " ", _request(step), _aside(facts))
+        case "render":
+            yield from _rendering(step["requests"])
+        case "shell":
+            yield "Scripts", Span(f"The page looks like an empty shell that they fill: try {step['advice']}.", "yellow")
         case "form":
             forms = [", ".join(names) for names in step["inputs"]]
             yield from under("Login form", forms or [Span("none with a password input", "yellow")])
@@ -45,6 +51,25 @@ def _step(step: Mapping[str, Any]) -> Pairs:
             yield "Fallback", line(step["url"], _aside([step["why"]]))
         case "charset":
             yield "Charset", line(step["charset"], _aside([f"source: {step['source']}"]))
+
+
+def _rendering(requests: list[Mapping[str, Any]]) -> Pairs:
+    """Images and the like are counted, since a page may have hundreds."""
+    passed_over = Counter(each["type"] for each in requests if each["type"] in _NOT_FOR_READING)
+    yield "Rendered", f"with {counted(len(requests), 'request')}"
+    yield from under("", (_page_request(each) for each in requests if each["type"] not in _NOT_FOR_READING))
+    yield "Not loaded", tally(passed_over)
+    data = [_request(each) for each in requests if (each["content_type"] or "").endswith("json")]
+    if data:
+        advice = Span("These answered JSON. Asking one directly, with json: fields, is far cheaper:", "yellow")
+        yield from under("API", [advice, *_some(list(dict.fromkeys(data)))])
+
+
+def _page_request(request: Mapping[str, Any]) -> Line:
+    if request["refused"]:
+        return line(Span("refused", "red"), " ", _request(request), _aside([request["refused"]]))
+    status = Span(str(request["status"]), "red" if request["status"] >= 400 else "green")
+    return line(status, " ", _request(request), _aside([request["content_type"], request["cached"] and "cached"]))
 
 
 def _request(step: Mapping[str, Any]) -> str:

@@ -11,7 +11,7 @@ from scraperctl.commands import PROGRAM, SECTIONS, load, scraperctl
 from scraperctl.commands.shared import TaskFlag
 from scraperctl.commands.task_flags import default_in_words
 from scraperctl.manual.blocks import Block, Code, Heading, Term, Terms
-from scraperd.model.config import Ceiling, Config, Network
+from scraperd.model.config import Browser, Ceiling, Config, Network
 from scraperd.model.options import Options
 from scraperd.model.settings import declarations
 from scraperd.protocol import daemon_flags
@@ -127,6 +127,7 @@ def config() -> Iterator[Block]:
         _keys(Ceiling),
     )
     yield from (Heading("Keys of the network"), "These stand under `[network]`.", _keys(Network))
+    yield from (Heading("Keys of the browser"), "These stand under `[browser]`.", _keys(Browser))
     yield from (Heading("Example"), Code(_CONFIG_FILE, "toml"))
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from itertools import zip_longest
 from typing import NamedTuple
 
-from scraperctl.display.activity import cluster, engine_load, fetchers_by_state, permits
+from scraperctl.display.activity import browser_loads, cluster, engine_load, fetchers_by_state, permits
 from scraperctl.display.lines import Line, Span, Text, clipped, line, padded, width_of
 from scraperctl.display.table import Column, table
 from scraperctl.display.tasks import task_table
@@ -71,6 +71,7 @@ def _head(picture: Picture, width: int) -> list[Line]:
         lines.append(line(_label("Halted"), Span(status["halted"], "red")))
     lines.append(line(_label("Fetchers"), fetchers_by_state(picture.fetchers)))
     lines += _flowed("Engines", [f"{n}: {engine_load(it)}" for n, it in enumerate(status["engines"], 1)], width)
+    lines += _flowed("Browsers", list(browser_loads(status)), width)
     nodes = [f"{node['name']}{'*' * node['this']}: {counted(node['shards'], 'shard')}" for node in cluster(status)]
     return lines + _flowed("Nodes", nodes, width)
 

@@ -13,6 +13,7 @@ from gevent.event import Event
 from gevent.pool import Group
 from gevent.socket import socket
 
+from scraperd.browser.tabs import Tabs
 from scraperd.engine import inspection
 from scraperd.engine.crew.fetcher import Fetcher
 from scraperd.engine.crew.manager import manage
@@ -24,6 +25,7 @@ from scraperd.engine.lookups import Lookups
 from scraperd.engine.outbox import Outbox
 from scraperd.engine.parser import Parser
 from scraperd.engine.probe import probe
+from scraperd.engine.render.turns import OtherHosts
 from scraperd.engine.room import SHARE_OF_MEMORY, Room
 from scraperd.engine.schedule.frontier import Frontier
 from scraperd.engine.schedule.lane import Lane
@@ -45,7 +47,9 @@ class Engine:
         self._web, self._hosts = Web(Network()), HostRegister(self._outbox)
         self._parser = Parser(note, self._outbox.at_once)
         self._lookups, self._room = Lookups(self._outbox.send), Room(0)
-        course = Course(self._web, self._may_request, self._parser, self._room, Stages(self._lookups))
+        self._tabs, self._other_hosts = Tabs(), OtherHosts()
+        stages = Stages(self._lookups, self._tabs, self._other_hosts)
+        course = Course(self._web, self._may_request, self._parser, self._room, stages)
         self._crew = Crew(course, self._outbox)
         self._frontier = Frontier(self._hosts, self._outbox, self._crew)
         self._works: dict[int, Work] = {}
@@ -115,6 +119,7 @@ class Engine:
             self._frontier.make_room(now)
             self._frontier.find_who_slows()
             self._web.expire_idle()
+            self._tabs.tick(now)
 
     def _may_request(self, lane: Lane) -> bool:
         """The gate."""
@@ -129,6 +134,7 @@ class Engine:
         plan.tasks = [*(task for task in old.tasks if task.id in plan.kept), *changed]
         self._outbox.tasks = len(plan.tasks)
         self._web.reconfigure(plan.network)
+        self._tabs.settings, self._other_hosts.ceilings = plan.browser, plan.ceilings
         self._room.size = plan.memory * SHARE_OF_MEMORY
         has_new_limits = self._hosts.apply(plan)
         generations = {task.id: task.generation for task in plan.tasks}
@@ -209,7 +215,7 @@ class Engine:
         loads = {
             task: work.take_load() for task, work in self._works.items() if work.has_news(or_lacks_threads=reminds)
         }
-        return link.Report(self._plan.serial, self._grant.serial, strays, loads, [], [], [])
+        return link.Report(self._plan.serial, self._grant.serial, strays, loads, [], [], [], self._tabs.view())
 
 
 def _vital(part: Callable[[], None]) -> None:

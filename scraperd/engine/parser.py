@@ -106,6 +106,10 @@ class Parsing:
         self.cpu_left = CPU_SECONDS_PER_PAGE
         self._parser, self._budget = parser, budget
 
+    def start_afresh(self) -> None:
+        """For another page of the same fetch."""
+        self.cpu_left = CPU_SECONDS_PER_PAGE
+
     def __call__(self, step: Callable[[], T]) -> T:
         with self._budget:
             return self._parser.run(self, step)

@@ -20,6 +20,10 @@ SERVER_AWAY = frozenset({502, 503, 504, 520, 521, 522, 523, 524, 530})
 Gate = Callable[[Lane], bool]  # the task works, and the shard is still ours
 
 
+def pushes_back(response: Response) -> bool:
+    return response.status == 429 or (response.status == 503 and response.header("retry-after") is not None)
+
+
 class Visit:
     home: Url  # the listed URL, to which credentials are bound
 
@@ -54,6 +58,16 @@ class Visit:
             jar.receive(url, cookies)
         if host_name(url) == self._host.name:  # robots.txt may lead elsewhere
             self._note_answer(url, response)
+        return response
+
+    def send_for_page(self, request: Request, home: Url | None, public_only: bool) -> Response:
+        """One of a rendered page's many. It passes the gate, but tells on the host only if that pushes back."""
+        self._check_gate()
+        asked_at = monotonic()
+        terms = Terms(self._profile, public_only, self._check_gate)
+        response = self._web.send(self._profile.dress_for_page(request, home), terms)
+        if pushes_back(response) and host_name(request.url) == self._host.name:
+            self._host.pushed_back(response.status, response.retry_after(), asked_at)
         return response
 
     def let_go(self, response: Response) -> None:
@@ -93,7 +107,7 @@ class Visit:
             looked_up = response.peer.address not in (None, url.host.strip("[]"))
             witness = Witness(url.host, *response.peer.dialled, looked_up)
             lane.work.count_answer(witness, just_resolved=looked_up and not host.has_answered)
-        if response.status == 429 or (response.status == 503 and response.header("retry-after") is not None):
+        if pushes_back(response):
             host.pushed_back(response.status, response.retry_after(), self._written_at)
         elif response.status not in SERVER_AWAY:
             host.answered()

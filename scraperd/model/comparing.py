@@ -8,7 +8,7 @@ import msgspec
 from scraperd.model.digests import digest
 from scraperd.model.options import Options
 from scraperd.model.result import Change, Entry, Result, ResultRow, Role
-from scraperd.model.urls import parse_listed, url_key
+from scraperd.model.urls import parse_listed, route_of, url_key
 
 GONE_STATUSES = (404, 410)
 Values = dict[str, Any]
@@ -38,7 +38,7 @@ def page_key(entry: Entry, cells: Mapping[str, Any], places: set[str]) -> str:
     if places and not (entry.trail and not more):
         posted += [cells.get(name) for name in sorted(places)]
     body = msgspec.json.encode(posted).decode() if any(part is not None for part in posted) else ""
-    return url_key((url.href if url else entry.url) + body)
+    return url_key((url.href + route_of(entry.url) if url else entry.url) + body)
 
 
 def item_key(item: Values, key: str | None, names: Sequence[str] | None) -> tuple[str, str | None]:
@@ -82,4 +82,5 @@ def reach_of(options: Options) -> int:
     crawl = options.depth, options.links, options.scope, options.include, options.exclude, options.outside
     pages = options.sitemap, options.next, options.next_param, options.form, options.json_body
     items = options.each, options.table, options.key, options.fields.get(options.key or "")
-    return digest(crawl, pages, items)
+    drawing = options.render, options.render_if_needed, options.wait_for, options.scroll, options.click
+    return digest(crawl, pages, items, drawing)

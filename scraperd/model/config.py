@@ -9,7 +9,7 @@ import msgspec
 
 from scraperd.model.limits import MAX_PER_HOST
 from scraperd.model.options import DAY, check_options
-from scraperd.model.settings import Setting, checked, duration, size, text, texts, whole
+from scraperd.model.settings import Setting, checked, duration, size, switch, text, texts, whole
 from scraperd.model.urls import SHARDS, host_name, parse_url
 
 MAX_SLOTS = 1000
@@ -52,6 +52,18 @@ class Network(msgspec.Struct, frozen=True):
         _networks, "[NETWORK…]", "Networks that are never connected to, whatever leads there.")] = ()
     resolvers: Annotated[tuple[str, ...], Setting(
         _resolvers, "[ADDRESS[:PORT]…]", "The DNS servers to ask.", "the system's")] = ()
+    # fmt: on
+
+
+class Browser(msgspec.Struct, frozen=True):
+    # fmt: off
+    program: Annotated[str | None, Setting(
+        text, "PATH", "The Chromium that renders pages.", "found on PATH")] = None
+    tabs: Annotated[int, Setting(
+        whole(1, 64), "N", "Pages that are rendered at once, in each engine.")] = 4
+    sandbox: Annotated[bool, Setting(
+        switch, "true|false", "Chromium's own sandbox. Turn it off only in a container that confines the browser.",
+        "true")] = True
     # fmt: on
 
 
@@ -139,6 +151,9 @@ class Config(msgspec.Struct, frozen=True, kw_only=True):
     network: Annotated[Network, Setting(
         lambda value: Network(**checked(Network, value, "key", "network.")), "TABLE",
         "Where requests may go, and how names are looked up.")] = Network()
+    browser: Annotated[Browser, Setting(
+        lambda value: Browser(**checked(Browser, value, "key", "browser.")), "TABLE",
+        "The browser, for tasks that render.")] = Browser()
     hooks: Annotated[dict[str, tuple[str, ...]], Setting(
         _hooks, "TABLE", "Commands for --on-complete, each a list of words. They get the task's JSON on stdin.")] = {}
     # fmt: on

@@ -5,7 +5,8 @@ from typing import Literal
 
 ErrorKind = Literal[
     "notitle", "http", "timeout", "connect", "proxy", "protocol", "dns", "tls", "redirect", "too_large",
-    "robots", "denied", "bad_url", "host_down", "parse", "not_kept", "missing", "unwanted", "login", "internal",
+    "robots", "denied", "bad_url", "host_down", "parse", "not_kept", "missing", "unwanted", "login", "render",
+    "internal",
 ]  # fmt: skip
 
 

@@ -23,6 +23,7 @@ class Cookie(NamedTuple):
     secure: bool = False
     expires: float | None = None
     set_at: float = 0.0  # pages are not committed in the order in which their cookies came
+    http_only: bool = False
 
 
 def merged(*groups: Iterable[Cookie]) -> list[Cookie]:

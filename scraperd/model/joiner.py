@@ -6,7 +6,7 @@ import msgspec
 
 from scraperd.model.limits import MAX_URL_CHARS
 from scraperd.model.result import Entry, MoreOfEntry, stored
-from scraperd.model.urls import Url, host_key, host_name, parse_listed, url_key
+from scraperd.model.urls import Url, host_key, host_name, parse_listed, url_key, with_route
 
 
 class Joiner(msgspec.Struct, array_like=True, gc=False):
@@ -26,12 +26,15 @@ def joiner(entry: Entry, url: Url | None, columns: str | None = None, apart: str
     return Joiner(url_key(identity), host_key(name), name, stored(entry), columns)
 
 
-def listed_joiner(text: str, columns: str | None = None, public: bool = False, value: str | None = None) -> Joiner:
-    """`value` is what the list had in the URL's place, where a body needs it."""
+def listed_joiner(
+    text: str, columns: str | None = None, public: bool = False, value: str | None = None, *, routes: bool = False
+) -> Joiner:
+    """`value` is what the list had in the URL's place, where a body needs it. For `routes`, see `with_route`."""
     # A line that is too long to be a URL keeps one character too many, so that it stays too long.
     text = text.strip()[: MAX_URL_CHARS + 1]
     more = None if value is None else MoreOfEntry(value)
-    return joiner(Entry(text, public, None, more), parse_listed(text), columns)
+    url = parse_listed(text)
+    return joiner(Entry(text, public, None, more), with_route(url, text) if routes else url, columns)
 
 
 def with_value(columns: dict[str, Any], value: str) -> dict[str, Any]:

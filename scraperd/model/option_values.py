@@ -176,3 +176,8 @@ def file_text(value: object) -> FileText:
         return value if isinstance(value, FileText) else msgspec.convert(value, FileText)
     except msgspec.ValidationError:
         raise ValueError("expected a file's name and text") from None
+
+
+def selector(value: object) -> str:
+    """One for the browser. It may be written as a field's is."""
+    return text(text(value).removeprefix("css:"))

@@ -18,6 +18,7 @@ from scraperd.model.settings import Setting, checked, declarations, duration, on
 from scraperd.model.text import HIDDEN, without_password
 
 DAY = 86400
+RENDER_TIMEOUT = 30.0
 PARSERS = ("lexbor", "html5lib")
 SCOPES = ("host", "domain", "any")
 _PLURALS = {"header": "headers", "field": "fields", "login_field": "login_fields"}
@@ -35,7 +36,8 @@ class Options(msgspec.Struct, frozen=True, kw_only=True, rename={"source": "from
     delay: Annotated[float, Setting(
         duration(0, DAY), "DURATION", "How long a permit stays held after its request ends.", "3s")] = 3.0
     timeout: Annotated[float, Setting(
-        duration(0.001, DAY), "DURATION", "One attempt's time, from name look-up to last byte.", "10s")] = 10.0
+        duration(0.001, DAY), "DURATION", "One attempt's time, from name look-up to last byte.",
+        "10s, or 30s with rendering")] = 10.0
     retries: Annotated[int, Setting(
         whole(0, 100), "N", "Further attempts after a fault that may pass.")] = 2
     keep: Annotated[float | None, Setting(
@@ -92,6 +94,16 @@ class Options(msgspec.Struct, frozen=True, kw_only=True, rename={"source": "from
         values.names, "NAME", "Let this field, or title, be empty on every page.", repeatable=True)] = ()
     fail_if: Annotated[tuple[str, ...], Setting(
         texts, "SPEC", "Fail a page where this finds anything, as unwanted.", repeatable=True)] = ()
+    render: Annotated[bool, Setting(
+        switch, "", "Run each page's scripts in Chromium, and read the page that results.")] = False
+    render_if_needed: Annotated[bool, Setting(
+        switch, "", "Render only the pages that lack what the task asks for.")] = False
+    wait_for: Annotated[str | None, Setting(
+        values.selector, "CSS", "A rendered page is ready once this matches.", "once it has gone quiet")] = None
+    scroll: Annotated[int | None, Setting(
+        whole(1, 10_000), "N", "Scroll a rendered page to its end up to N times, while that brings more.")] = None
+    click: Annotated[str | None, Setting(
+        values.selector, "CSS", "Click this in a rendered page, until it is gone or brings no more.")] = None
     depth: Annotated[int | None, Setting(
         whole(0, 10**9), "N", "Follow links this many steps from a listed URL.")] = None
     links: Annotated[str | None, Setting(
@@ -141,6 +153,14 @@ class Options(msgspec.Struct, frozen=True, kw_only=True, rename={"source": "from
         return self.depth is not None or self.links is not None
 
     @property
+    def renders(self) -> bool:
+        return self.render or self.render_if_needed
+
+    @property
+    def needs_browser(self) -> bool:
+        return self.renders and not self.offline
+
+    @property
     def turns_pages(self) -> bool:
         return bool(self.next or self.next_param)
 
@@ -167,7 +187,7 @@ class Options(msgspec.Struct, frozen=True, kw_only=True, rename={"source": "from
 
     @property
     def has_session(self) -> bool:
-        by_default = self.follows_links or self.turns_pages or self.download or self.login
+        by_default = self.follows_links or self.turns_pages or self.download or self.login or self.renders
         return bool(by_default) if self.session is None else self.session
 
     @property
@@ -221,6 +241,10 @@ def apply_options(base: Options, *layers: Mapping[str, Any], unset: Iterable[str
         del current[key]
     options = Options(**{known[key].attribute: value for key, value in merge_options(current, *layers).items()})
     _check_together(options)
+    is_chosen = any("timeout" in layer for layer in layers)
+    is_at_default = "timeout" not in current or (not base.renders and base.timeout == known["timeout"].default)
+    if options.renders and is_at_default and not is_chosen:
+        return msgspec.structs.replace(options, timeout=RENDER_TIMEOUT)
     return options
 
 
@@ -240,6 +264,9 @@ def _check_together(options: Options) -> None:
         "--login-field needs --login with the URL of the form": options.login_fields and not options.login,
         "--login needs its cookies to last, so it cannot go with --no-session": (
             options.login and options.session is False
+        ),
+        "--wait-for, --scroll and --click need --render or --render-if-needed": (
+            (options.wait_for or options.scroll or options.click) and not options.renders
         ),
         "--key tells items apart, so it needs --each or --table": options.key and not options.has_items,
         "--next rel gives a URL and no cursor, so leave out --next-param": options.next == "rel" and options.next_param,

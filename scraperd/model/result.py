@@ -87,6 +87,7 @@ class MoreOfResult(Named):
     change: Change | None = None
     is_deeper: bool = False  # than in the last run, and so deep that --depth cuts off its links
     memo: Memo | None = None
+    rendered: bool = False
 
 
 class Entry(msgspec.Struct, array_like=True, gc=False):
@@ -190,6 +191,10 @@ def _is_tracked(options: Mapping[str, Any]) -> object:
     return options.get("since")
 
 
+def _renders(options: Mapping[str, Any]) -> object:
+    return options.get("render") or options.get("render_if_needed")
+
+
 def _nested(options: Mapping[str, Any]) -> bool:
     """A table has a column for each of its keys instead."""
     return False
@@ -222,6 +227,7 @@ RESULT_KEYS = tuple(column.name for column in _FIRST_COLUMNS)
 COLUMNS = (
     *_FIRST_COLUMNS,
     Column("change", lambda row: row.result.more and row.result.more.change, _is_tracked, blank="unknown"),
+    Column("rendered", lambda row: (row.result.more and row.result.more.rendered) or None, _renders, blank=False),
 )
 
 

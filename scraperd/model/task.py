@@ -34,11 +34,13 @@ class Task(msgspec.Struct, kw_only=True):
     item_columns: list[str] = []  # the keys of items that are kept whole
     landings: dict[str, int] = {}  # the pages that most redirects ended on
     without_values: int = 0  # good results that could have none, such as sitemaps
+    shells: int = 0  # pages that gave nothing, and looked as if their scripts were meant to fill them
     has_reached: bool = False  # whether pages that redirects reached are among those seen
     tracking: Tracking | None = None
     login: Login | None = None
     logs_in_for: int | None = None  # the task whose login this one is
     stopped_because: str | None = None  # if no user stopped it
+    declined: str | None = None  # why it last had to wait for a node
     witnesses: list[tuple[str, str, int, bool]] = []
 
     last_n: int = 0
@@ -95,10 +97,12 @@ def shown_task(task: Task, position: int | None) -> dict[str, object]:
         "errors": task.errors,
         "empty_fields": {name: count for name in task.options.field_names if (count := task.empty_fields.get(name))},
         "without_values": task.without_values,
+        "shells": task.shells,
         "landings": task.landings,
         "item_columns": task.item_columns,
         **_shown_changes(task.tracking),
         "stopped_because": task.stopped_because,
+        "declined": task.declined if task.status == "waitSlot" else None,
         "skipped_links": task.skipped_links,
         "cut_by_max_pages": "max_pages" in task.skipped_links,
         "input_columns": task.input_columns,

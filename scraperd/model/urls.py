@@ -31,7 +31,7 @@ _BARE_HOST = re.compile(
 
 
 class Url(NamedTuple):
-    """An HTTP or HTTPS URL in its WHATWG form, without its fragment."""
+    """An HTTP or HTTPS URL in its WHATWG form, without its fragment, unless `with_route` has put that in its href."""
 
     href: str
     scheme: str
@@ -63,6 +63,17 @@ def parse_url(text: str, base: str | None = None) -> Url | None:
             return None
     href, scheme, userinfo, host, port, target = parts.groups()
     return Url(href, scheme, userinfo or "", host, int(port) if port else 443 if scheme == "https" else 80, target)
+
+
+def route_of(text: str) -> str:
+    """A fragment such as #/teas or #!teas, by which a script tells its pages apart; empty if the URL has none."""
+    fragment = text.partition("#")[2]
+    return f"#{fragment}" if fragment.startswith(("/", "!")) and fragment.strip("/!") else ""
+
+
+def with_route(url: Url | None, text: str) -> Url | None:
+    """The URL that was parsed from the text, as a task that renders tells it from others."""
+    return url._replace(href=url.href + route) if url and (route := route_of(text)) else url
 
 
 def has_scheme(text: str) -> bool:

@@ -10,6 +10,7 @@ from scraperd.page.document import Document
 from scraperd.page.markup.css import compile_selector
 from scraperd.page.markup.dom import Element
 from scraperd.page.recipe import Recipe
+from scraperd.page.shells import is_shell
 from scraperd.page.steps.spec import Spec, compile_spec, is_a_slip, stray_step
 from scraperd.page.steps.splitting import name_of
 from scraperd.page.steps.step import Item, Scope, to_json
@@ -174,6 +175,5 @@ def _in_a_script(first: str, document: Document) -> Iterator[str]:
                 chosen = f"script#{script.node.id}" if script.node.id else f'script:contains("{name}")'
                 yield f"{name!r} stands in a script, so the value may too: try css:{chosen} >> json:…, or --render."
                 return
-    body = document.html.node.css_first("body")
-    if scripts and body and len(Element(body, document.html.dom).text) < 200:
-        yield "The page has scripts and little text, so the value may stand in a script, or need --render."
+    if is_shell(document):
+        yield "The page has scripts and little text, so the value may stand in a script, or need --render-if-needed."

@@ -13,6 +13,7 @@ from scraperd.page.links import LINKING, has_other_scheme, open_links
 from scraperd.page.markup.dom import Element
 from scraperd.page.markup.table_rows import rows_of
 from scraperd.page.recipe import Recipe
+from scraperd.page.shells import has_given_little, is_shell
 from scraperd.page.steps.converting import link_of
 from scraperd.page.steps.spec import Spec
 from scraperd.page.steps.step import Item, Scope, to_json
@@ -58,6 +59,7 @@ def extract(page: Page, recipe: Recipe, document: Document, *, links: bool, expl
     if recipe.options.keep_links:
         with _working_on("--keep-links"):
             page.anchors = _anchors(document, [*page.links, *page.downloads])
+    page.is_shell = has_given_little(page, recipe, links=links) and is_shell(document)
     if explain:
         from scraperd.page.explanation import explained
 

@@ -13,6 +13,8 @@ from scraperd.page.yielded import Page
 
 __all__ = ["Page", "Reader", "open_reader"]
 
+_SHORT_BYTES = 64 * 1024
+
 
 class Reader(Protocol):
     def feed(self, data: bytes) -> bool:
@@ -87,7 +89,15 @@ class _PageReader:
             parser = self._recipe.options.parser
             document = Document(self._url, self._headers, kind, bytes(self._data), charset, parser)
             extract(page, self._recipe, document, links=self._links, explain=self._explain)
+        elif charset and (self._explain or page.title is None) and self._has_all_of_a_short_page():
+            from scraperd.page.document import Document
+            from scraperd.page.shells import is_shell
+
+            page.is_shell = is_shell(Document(self._url, self._headers, kind, bytes(self._data), charset, "lexbor"))
         return page
+
+    def _has_all_of_a_short_page(self) -> bool:
+        return len(self._data) < _SHORT_BYTES and (self._head is None or b"</body" in self._data.lower())
 
     def _may_want_body(self) -> bool:
         return "pdf" in self._needs or (

@@ -48,6 +48,9 @@ def compile_recipe(options: Options) -> Recipe:
     if each and not fields and each.gives_elements:
         raise BadInput("--each finds elements, so it needs a --field to say what to take from each")
     table = None if options.table is None else _compiled("--table", options.table, _selector)
+    for flag, selector in (("--wait-for", options.wait_for), ("--click", options.click)):
+        if selector:
+            _compiled(flag, selector, _for_the_browser)
     fail_if = tuple(_compiled("--fail-if", text, _either) for text in options.fail_if)
     next_page = _spec_or_css("--next", _REL_NEXT if options.next == "rel" else options.next)
     download = _spec_or_css("--download", options.download)
@@ -91,6 +94,12 @@ def _selector(text: str) -> Selector:
     from scraperd.page.markup.css import compile_selector
 
     return compile_selector(text.removeprefix("css:"))  # as a field would have it
+
+
+def _for_the_browser(text: str) -> Selector:
+    if found := re.search(r":contains\(|::(?:attr|text)", text):
+        raise ValueError(f"a browser does not know {found[0].rstrip('(')}")
+    return _selector(text)
 
 
 def _compiled(what: str, text: str, compile_text: Callable[[str], T]) -> T:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from scraperd.model.limits import MAX_LINKS, MAX_SITEMAP_ENTRIES
 from scraperd.model.sites import site_of
-from scraperd.model.urls import Url, host_name, parse_url
+from scraperd.model.urls import Url, host_name, parse_url, with_route
 from scraperd.page.links import has_other_scheme
 from scraperd.page.recipe import Recipe
 
@@ -27,7 +27,8 @@ def sort_links(recipe: Recipe, links: Iterable[str], scope: tuple[str, ...] | No
     skipped: Counter[str] = Counter()
     seen = set()
     for link in dict.fromkeys(links):
-        if not (url := parse_url(link)):
+        url = with_route(parse_url(link), link) if recipe.options.renders else parse_url(link)
+        if not url:
             skipped["not_http" if has_other_scheme(link) else "bad_url"] += 1
         elif url.href not in seen:
             seen.add(url.href)

@@ -24,4 +24,5 @@ class Page:
     anchors: list[tuple[str, str]] = field(default_factory=list)  # each link with its text, for --keep-links
     nofollow: int = 0  # links that the page asks crawlers to leave
     sitemaps: list[str] = field(default_factory=list)  # those that a sitemap index lists
+    is_shell: bool = False  # it gave next to nothing, and its scripts may be meant to fill it
     detail: str | None = None  # what could not be read, of a page that is ok all the same

@@ -4,11 +4,11 @@ from typing import Literal
 
 import msgspec
 
-from scraperd.model.config import Ceiling, Network
+from scraperd.model.config import Browser, Ceiling, Network
 from scraperd.model.joiner import Joiner
 from scraperd.model.options import Options
 from scraperd.model.result import Entry, Progress
-from scraperd.protocol.views import FetcherView, HostLimit, HostView
+from scraperd.protocol.views import BrowserView, FetcherView, HostLimit, HostView
 
 HEARTBEAT_SECONDS = 0.5  # an engine reports at least this often
 HEARTBEAT_LIMIT = 5.0  # and is killed after this much silence
@@ -109,6 +109,7 @@ class Plan(Message):
     network: Network
     host_down_after: float
     memory: int = 10**9  # that the engine may use
+    browser: Browser = Browser()
     kept: set[int] = set()  # tasks that are as in the plan before, and are left out of `tasks`
 
 
@@ -197,6 +198,7 @@ class Tally(Part):
     reached: list[str] = []  # the keys of the URLs that they led through
     has_no_values: bool = False  # by its nature
     change: str | None = None  # if that is a row of the task's changes
+    is_shell: bool = False
 
 
 class Record(Message):
@@ -267,6 +269,7 @@ class Report(Message):
     outcomes: list[Record | Defer]
     notes: list[HostNote]
     happenings: list[Happening]
+    browser: BrowserView | None = None
 
 
 class Need(Part):

@@ -34,12 +34,14 @@ class TaskView(TypedDict):
     errors: dict[str, int]
     empty_fields: dict[str, int]
     without_values: int  # good results that could have none, such as sitemaps; they count in empty_fields
+    shells: int  # pages that gave nothing, and looked as if their scripts were meant to fill them
     landings: dict[str, int]  # the pages that most redirects ended on, each with at least so many URLs
     item_columns: list[str]  # the keys of items that are kept whole
     since: int | None  # the task that it is compared with
     changes: dict[str, int] | None  # the rows by kind, if it has --since
     duplicate_keys: Duplicates | None
     stopped_because: str | None  # if no user stopped it
+    declined: str | None  # why it waits, if a node cannot do it
     skipped_links: dict[str, int]  # by reason
     cut_by_max_pages: bool
     input_columns: list[str]
@@ -99,10 +101,19 @@ class HostView(TypedDict):
     rest_seconds: float | None
 
 
+class BrowserView(TypedDict):
+    pid: int | None  # None while it is not running
+    rss: int  # of all its processes
+    tabs: int  # that show a page
+    pages: int  # since the engine started
+    lost: int  # browsers that crashed, froze or were killed
+
+
 class EngineView(TypedDict):
     pid: int
     rss: int
     cpu_percent: float
+    browser: BrowserView | None  # None if the engine has never needed one
 
 
 class NodeView(TypedDict):

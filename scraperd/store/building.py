@@ -40,18 +40,18 @@ def load_part(tx: Tx, task: Task, load: str, batch: str) -> None:
     tx.run(load, task=task.id, batch=batch)
 
 
-def listed_part(tx: Tx, source: int, after: int, limit: int) -> tuple[int, list[Joiner]]:
+def listed_part(tx: Tx, source: int, after: int, limit: int, options: Options) -> tuple[int, list[Joiner]]:
     """The last n that was read, or 0 at the end, and those URLs up to it that no crawl found."""
     if task := records.load(tx, source):
         records.check_understood(task, "copy")
     limit = tx.fitting("url_sizes", limit, task=source, after=after)
     rows = tx.items("listed_urls", tuple[int, Entry, Any], task=source, after=after, limit=limit)
-    return rows[-1][0] if rows else 0, [rejoiner(entry, columns) for _, entry, columns in rows if not entry.trail]
+    return rows[-1][0] if rows else 0, [rejoiner(entry, cells, options) for _, entry, cells in rows if not entry.trail]
 
 
-def rejoiner(entry: Entry, columns: object) -> Joiner:
+def rejoiner(entry: Entry, columns: object, options: Options) -> Joiner:
     value = entry.more.value if entry.more else None
-    return listed_joiner(entry.url, as_json(columns) if columns else None, entry.public, value)
+    return listed_joiner(entry.url, as_json(columns) if columns else None, entry.public, value, routes=options.renders)
 
 
 def copy_kept_part(tx: Tx, task: Task, source: int, after: int, limit: int) -> list[int]:

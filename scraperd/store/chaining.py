@@ -53,9 +53,10 @@ def chained_joiner(options: Options, field: str, row: ResultRow, value: str, bes
     if template := options.url_template:
         in_body = value if places_in(options.body) else None
         columns = {name: columns.get(name, value) for name in input_columns(options)}
-        return listed_joiner(fill_template(template, value), as_json(columns) if columns else None, value=in_body)
+        url, cells = fill_template(template, value), as_json(columns) if columns else None
+        return listed_joiner(url, cells, value=in_body, routes=options.renders)
     url = value if field == "url" else _absolute(value, row.result.final_url or row.entry.url)
-    return listed_joiner(url, as_json(columns) if columns else None, row.result.public)
+    return listed_joiner(url, as_json(columns) if columns else None, row.result.public, routes=options.renders)
 
 
 def _texts(value: object) -> Iterator[str]:

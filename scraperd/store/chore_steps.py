@@ -74,7 +74,7 @@ def end_hook(tx: Tx, chore: Chore, verdict: str) -> None:
 
 def _append(tx: Tx, task: Task, chore: Chore, limit: int) -> bool:
     assert chore.source is not None
-    chore.after, joiners = building.listed_part(tx, chore.source, chore.after, limit)
+    chore.after, joiners = building.listed_part(tx, chore.source, chore.after, limit, task.options)
     joined = joining.join(tx, task, joiners)
     chore.changed += len(joined)
     chore.bad += sum(not joiner.name for joiner in joined)
@@ -88,7 +88,7 @@ def _replace(tx: Tx, task: Task, chore: Chore, limit: int) -> bool:
     tx.run("drop_pending", task=task.id, batch=[row[:2] for row in rows])
     for query in ("drop_urls", "drop_pages"):
         tx.run(query, task=task.id, batch=[[row[2]] for row in rows])
-    tx.run("drop_seen", task=task.id, batch=[[building.rejoiner(*row[3:]).key] for row in rows])
+    tx.run("drop_seen", task=task.id, batch=[[building.rejoiner(*row[3:], task.options).key] for row in rows])
     task.total -= len(rows)
     if len(rows) < limit:
         task.last_n, task.busiest, task.clearing = tx.value("last_n", task=task.id), {}, False

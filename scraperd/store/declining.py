@@ -22,6 +22,12 @@ def review(tx: Tx) -> None:
     lifecycle.fill_slots(tx)
 
 
+def reconsider(tx: Tx) -> None:
+    """This node may have been given what it lacked."""
+    tx.run("forget_own_declines", node=tx.node or 0)
+    review(tx)
+
+
 def _beyond_this_node(tx: Tx) -> list[Task]:
     """Another node started these. They could never complete, since some of their hosts may be this node's."""
     return [task for task in records.load_many(tx, "slot_holders") if task.objection and task.status == "work"]

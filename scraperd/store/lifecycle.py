@@ -55,6 +55,7 @@ def _start_or_decline(tx: Tx, task: Task) -> bool:
     if task.objection:
         decline(tx, task)
     else:
+        task.declined = None
         change_status(tx, task, "start")
     return task.status == "work"
 
@@ -63,7 +64,8 @@ def decline(tx: Tx, task: Task) -> None:
     """Has the task passed over, in its place, while this node is a member. Call `fill_slots` afterwards."""
     tx.run("add_decline", task=task.id, node=tx.node or 0)
     node = f"the node {socket.gethostname()} (scraperd {__version__})"
-    records.log(tx, task, "status", f"{node} cannot work on it: {task.objection}. Upgrade that node, or stop it.")
+    task.declined = f"{node} cannot work on it: {task.objection}"
+    records.log(tx, task, "status", f"{task.declined}. Upgrade that node, or stop it.")
     if task.status == "work":
         change_status(tx, task, "decline")
     else:

@@ -168,6 +168,7 @@ def _record(tx: Tx, task: Task, finished: list[tuple[int, Record]]) -> None:
 
 def _count(task: Task, tally: Tally) -> None:
     task.without_values += tally.has_no_values
+    task.shells += tally.is_shell
     if tally.change and task.tracking:  # until the comparison has the whole count
         task.tracking.counts.add(tally.change)
     if tally.landing:

@@ -2,12 +2,13 @@
 
 import os
 from collections.abc import Callable, Iterable, Mapping
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
-from scraperd.model.config import Config
-from scraperd.model.errors import BadInput, suggestion
+from scraperd.browser.program import find_program
+from scraperd.model.config import Browser, Config
+from scraperd.model.errors import BadInput, Refused, suggestion
 from scraperd.model.options import Options, apply_options, check_options
 from scraperd.model.settings import checked
 from scraperd.protocol.messages import Change
@@ -15,7 +16,8 @@ from scraperd.system.files import read_toml, with_files_read
 
 NEED_A_RESTART = ("socket", "state_dir", "store")
 MOST_DEFAULT_ENGINES = 8
-_USABLE_ALONE = ("fields", "each", "table", "fail_if", "next", "links", "on_complete")
+_OF_THE_RECIPE = ("fields", "each", "table", "fail_if", "next", "links", "wait_for", "click")
+_USABLE_ALONE = (*_OF_THE_RECIPE, "on_complete")
 
 
 class ConfigFile:
@@ -67,6 +69,8 @@ def new_options(config: Config, given: Mapping[str, Any]) -> Options:
     flags = check_options(given)
     options = apply_options(Options(), config.defaults, _preset(config, config.defaults | flags), flags)
     _check_usable(options, Options(), config)
+    if options.needs_browser:
+        _check_that_it_starts(config.browser)
     return options
 
 
@@ -97,12 +101,31 @@ def _check_usable(options: Options, old: Options, config: Config) -> None:
             f"the daemon's config has no hook {hook}; only commands under [hooks] can run."
             + suggestion(str(hook), config.hooks)
         )
-    check_doable(options)
+    _check_recipe(options)
+    if options.needs_browser:
+        find_program(config.browser)
 
 
-def check_doable(options: Options) -> None:
-    """Raises BadInput if this node cannot do what the options ask, as when a newer one has stored them."""
-    if options.fields or options.each or options.table or options.fail_if or options.next or options.links:
+def check_doable(browser: Browser, options: Options) -> None:
+    """Raises BadInput if this node cannot do what the options ask, as when another one has stored them."""
+    _check_recipe(options)
+    if options.needs_browser:
+        try:
+            find_program(browser)
+        except Refused as error:
+            raise BadInput(str(error)) from None
+
+
+def _check_recipe(options: Options) -> None:
+    if any(getattr(options, name) for name in _OF_THE_RECIPE):
         from scraperd.page.recipe import compile_recipe  # a daemon that only takes titles never needs it
 
         compile_recipe(options)
+
+
+@lru_cache(maxsize=1)
+def _check_that_it_starts(browser: Browser) -> None:
+    """Raises Refused, where each URL would else fail in turn."""
+    from scraperd.browser.chromium import Chromium
+
+    Chromium(browser).close()

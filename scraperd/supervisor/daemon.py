@@ -2,6 +2,7 @@
 
 import signal
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from time import monotonic
 
@@ -12,7 +13,7 @@ from gevent.socket import socket
 
 from scraperd import __version__
 from scraperd.model.errors import BadInput, Refused, Unavailable
-from scraperd.store import queue
+from scraperd.store import declining, queue
 from scraperd.store.base import News, Store
 from scraperd.supervisor.configuration import NEED_A_RESTART, ConfigFile, check_doable
 from scraperd.supervisor.control.loader import Loader
@@ -92,7 +93,7 @@ class Daemon:
 
         watches.on_change = planner.replan
         halts.on_change = self._halt_changed
-        store.vet = check_doable
+        store.vet = partial(check_doable, file.config.browser)
         store.on_news, store.on_failure = self._hear_news, halts.write_failed
 
     def run(self) -> int:
@@ -150,9 +151,11 @@ class Daemon:
             fixed = {key: getattr(old, key) for key in NEED_A_RESTART if getattr(old, key) != getattr(new, key)}
             self._file.config = msgspec.structs.replace(new, **fixed)
             self._metrics_listener.apply()
+            self._store.vet = partial(check_doable, new.browser)  # a new one, so that no old verdict is remembered
+            self._store.write(declining.reconsider)
             self._store.write(queue.set_default_slots, new.max_active_tasks)
         except (BadInput, Refused) as error:
-            self._file.config = old
+            self._file.config, self._store.vet = old, partial(check_doable, old.browser)
             self._metrics_listener.apply()
             logger.error("the config was not reloaded, and the old one stays: %s", error)
             raise (Unavailable if isinstance(error, Unavailable) else Refused)(

@@ -2,7 +2,7 @@
 
 import re
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from scraperd.model.jars import MAX_COOKIES, Cookie, merged, packed, unpacked
 from scraperd.model.limits import KIB
@@ -50,26 +50,45 @@ class Jar:
         self._read()
         self._unread = url, lines
 
+    def put(self, cookies: Iterable[Cookie]) -> None:
+        """Notes cookies that a browser has taken in."""
+        self._read()
+        now = self._now()
+        self._add([cookie._replace(set_at=now) for cookie in cookies])
+
+    def over(self, from_file: Sequence[Cookie]) -> Iterable[Cookie]:
+        """What a site has set replaces what the file has."""
+        return {cookie[:3]: cookie for cookie in (*from_file, *self.cookies)}.values()
+
     def header(self, url: Url, from_file: Sequence[Cookie], given: bytes) -> bytes:
         """The Cookie header. What a site has set replaces what the file or the `given` header has under that name."""
         if not (self.cookies or from_file):
             return given
         now = time.time()
-        newest = {cookie[:3]: cookie for cookie in (*from_file, *self._cookies)}.values()
-        cookies = sorted((c for c in newest if _goes_to(c, url, now)), key=lambda cookie: -len(cookie.path))
-        names = {cookie.name for cookie in cookies}
-        pairs = [pair for part in given.split(b";") if (pair := part.strip()) and pair.split(b"=")[0] not in names]
-        return b"; ".join(pairs + [c.name + b"=" + c.value if c.name else c.value for c in cookies])
+        cookies = sorted((c for c in self.over(from_file) if _goes_to(c, url, now)), key=lambda c: -len(c.path))
+        return cookie_header(given, [c.name + b"=" + c.value if c.name else c.value for c in cookies])
 
     def _read(self) -> None:
         if self._unread is None:
             return
         (url, lines), self._unread = self._unread, None
-        # Later than any that it replaces, even if that was set by a clock that is ahead.
-        now = max(time.time(), self._cookies[-1].set_at + 1e-3 if self._cookies else 0.0)
+        now = self._now()
         # Expired ones stay, since they may be there to delete one of the file's.
-        parsed = [cookie for line in lines[-MAX_COOKIES:] if (cookie := _parse(line, url, now))]
-        self._cookies, self._news = merged(self._cookies, parsed), merged(self._news, parsed)
+        self._add([cookie for line in lines[-MAX_COOKIES:] if (cookie := _parse(line, url, now))])
+
+    def _now(self) -> float:
+        """Later than any cookie that a new one replaces, even if that was set by a clock that is ahead."""
+        return max(time.time(), self._cookies[-1].set_at + 1e-3 if self._cookies else 0.0)
+
+    def _add(self, cookies: list[Cookie]) -> None:
+        self._cookies, self._news = merged(self._cookies, cookies), merged(self._news, cookies)
+
+
+def cookie_header(given: bytes, pairs: list[bytes]) -> bytes:
+    """The pairs, after those of the given header that have other names."""
+    names = {pair.partition(b"=")[0] for pair in pairs}
+    others = [pair for part in given.split(b";") if (pair := part.strip()) and pair.partition(b"=")[0] not in names]
+    return b"; ".join(others + pairs)
 
 
 def _goes_to(cookie: Cookie, url: Url, now: float) -> bool:
@@ -109,6 +128,5 @@ def _parse(line: str, url: Url, now: float) -> Cookie | None:
         expires: float | None = time.time() + float(age) if float(age) > 0 else 0.0
     else:
         expires = parse_date(attributes.get("expires", ""))
-    return Cookie(
-        name.encode("latin-1"), domain or url.host, path, value.encode("latin-1"), bool(domain), secure, expires, now
-    )
+    cookie = Cookie(name.encode("latin-1"), domain or url.host, path, value.encode("latin-1"), bool(domain), secure)
+    return cookie._replace(expires=expires, set_at=now, http_only="httponly" in attributes)

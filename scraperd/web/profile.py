@@ -6,9 +6,10 @@ from functools import cached_property
 from gevent.ssl import SSLContext
 
 from scraperd.model.cookie_files import cookies_in
+from scraperd.model.jars import Cookie
 from scraperd.model.options import Options, is_credential
 from scraperd.model.urls import Url, shares_origin
-from scraperd.web.cookies import Jar
+from scraperd.web.cookies import Jar, cookie_header
 from scraperd.web.decoding import ACCEPT_ENCODING
 from scraperd.web.file_cookies import FileCookies
 from scraperd.web.net.proxies import Proxies, basic
@@ -47,3 +48,19 @@ class Profile:
         if cookies := jar.header(url, self._cookies.of(home) if self._cookies else (), headers.get("Cookie", b"")):
             headers["Cookie"] = cookies
         return Request(url, request.method, headers, request.body)
+
+    def dress_for_page(self, request: Request, home: Url | None) -> Request:
+        """The same for a request from a browser, which has its cookies already, and whose own headers stand."""
+        url, own = request.url, {_SPELLING.get(name.lower(), name): value for name, value in request.headers.items()}
+        at_home = home if home and shares_origin(url, home) else None
+        tasks = self._at_home if at_home else self._elsewhere
+        headers = {"Host": url.authority.encode(), **tasks, **own}
+        if userinfo := url.userinfo or (at_home and at_home.userinfo):
+            headers.setdefault("Authorization", basic(userinfo))
+        if "Cookie" in tasks and "Cookie" in own:
+            headers["Cookie"] = cookie_header(tasks["Cookie"], own["Cookie"].split(b"; "))
+        return Request(url, request.method, headers, request.body)
+
+    def cookies_for_page(self, home: Url, jar: Jar) -> list[Cookie]:
+        """Those that a browser starts with."""
+        return list(jar.over(self._cookies.of(home) if self._cookies else ()))

@@ -45,6 +45,33 @@ class WholeBody(NamedTuple):
         """It holds no connection."""
 
 
+class _HeldBody:
+    """One that can be read from its start again. Whoever has the original lets go of it."""
+
+    def __init__(self, original: Body) -> None:
+        self._rest = original.pieces()
+        self._read: list[bytes] = []
+        self._error: FetchError | None = None
+
+    def pieces(self) -> Iterator[bytes]:
+        yield from self._read
+        if self._error:
+            raise self._error
+        try:
+            while piece := next(filter(None, self._rest), b""):
+                self._read.append(piece)
+                yield piece
+        except FetchError as error:
+            self._error = error
+            raise
+
+    def drain(self) -> None:
+        """The rest may still be wanted."""
+
+    def close(self) -> None:
+        """The same."""
+
+
 class Peer(NamedTuple):
     """Where a response came from."""
 
@@ -88,6 +115,10 @@ class Response:
     def with_body(self, whole: bytes) -> "Response":
         """The same again, for one whose body has been read."""
         return Response(self.status, self.reason, self.headers, WholeBody(whole), self.peer, self._values)
+
+    def rereadable(self) -> "Response":
+        """The same again, with a body that can be read more than once. This one must still be closed."""
+        return Response(self.status, self.reason, self.headers, _HeldBody(self._body), self.peer, self._values)
 
     def values(self, name: str) -> Sequence[str]:
         """All that came under a lower-case name."""

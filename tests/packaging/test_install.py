@@ -30,6 +30,8 @@ def service(path):
 def test_the_system_service_comes_with_all_its_files(tmp_path):
     done = install(tmp_path)
     assert {path.name for path in (tmp_path / "etc/systemd/system").iterdir()} == {
+        "scraperd-browser.socket",
+        "scraperd-browser@.service",
         "scraperd.service",
         "scraperd.socket",
         "scraperd-job@.service",

@@ -89,8 +89,7 @@ def read_page(attempt: Attempt, hop: Hop) -> None:
     """Passes the body to the parser, piece by piece, until it has heard enough."""
     if hop.is_read:
         return
-    url, response, recipe = attempt.url, hop.response, attempt.brief.recipe
-    assert url is not None
+    url, response, recipe = hop.request.url, hop.response, attempt.brief.recipe
     base = (parse_url(url.origin + url.target) if url.userinfo else None) or url  # no password in any link
     if attempt.role == "sitemap":
         reader = open_sitemap(base)

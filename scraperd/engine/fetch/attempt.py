@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Iterator
 from time import monotonic
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from scraperd.engine.budget import Budget
 from scraperd.engine.fetch.findings import Findings
 from scraperd.engine.parser import Parsing
+from scraperd.engine.render.sitting import Sitting
 from scraperd.engine.room import FREE_BYTES, Room
 from scraperd.engine.schedule.lane import Lane
 from scraperd.engine.trace import Trace
@@ -28,6 +29,15 @@ class SessionEnded(Exception):
     """The page asks for a login."""
 
 
+class LeftPage(NamedTuple):
+    """One that its script has sent elsewhere."""
+
+    request: Request
+    response: Response
+    hops: int  # that led to it
+    target: str
+
+
 class Attempt:
     def __init__(
         self, lane: Lane, job: Job, place: Place, budget: Budget, visit: Visit, parse: Parsing, room: Room
@@ -46,6 +56,8 @@ class Attempt:
         self.jar = Jar(self.progress.cookies)
         self.site: str | None = None  # if the jar is that of a site's session, and not the chain's own
         self.public = job.entry.public or self.progress.public  # a public address had a say, so no private one is asked
+        self.sitting: Sitting | None = None
+        self.left_page: LeftPage | None = None
         # What it has found
         self.result = Result(0, 0, self.progress.attempts + 1)
         self.findings = Findings()
@@ -55,6 +67,8 @@ class Attempt:
         self.anchors: list[tuple[str, str]] = []
         self.memo: Memo | None = None
         self.kept: KeptPage | None = None
+        self.is_rendered = self.is_shell = False
+        self.may_be_recalled = True  # whether a 304 could stand for all this
         steps = (self.progress.steps or []) if lane.work.trial else None
         self.trace = Trace(steps, hides_queries=self.role == "login")
 
@@ -84,8 +98,14 @@ class Attempt:
 
     def hold(self, size: int) -> None:
         """Waits until the engine has room for so many bytes of this attempt's. That is not the host's fault."""
-        with self.budget:
-            self._room.take(self, size)
+        if not (self.sitting and self.sitting.has_tab):  # those who have the room may be waiting for that tab
+            with self.budget:
+                self._room.take(self, size)
+
+    def close(self) -> None:
+        self._room.release(self)
+        if self.sitting:
+            self.sitting.end()
 
     def go_on(self, request: Request) -> None:
         """Ends a hop, and stands before the next."""
@@ -94,6 +114,7 @@ class Attempt:
         assert result.status is not None
         chain.append((without_password(self.url.href), result.status))
         result.status = result.content_type = self.kept = self.memo = None
+        self.is_rendered, self.may_be_recalled = False, True
         if len(chain) > MAX_REDIRECTS:
             raise FetchError("redirect", f"the URL redirects more than {MAX_REDIRECTS} times")
         self.url = request.url
@@ -106,12 +127,13 @@ class Attempt:
 class Hop:
     """One request. The stages that come to them set the response and the page."""
 
-    __slots__ = ("page", "request", "response")
+    __slots__ = ("held", "page", "request", "response")
     response: Response
     page: Page
 
     def __init__(self, request: Request) -> None:
         self.request = request
+        self.held: Response | None = None  # as it came, while `response` is one that can be read again
 
     @property
     def is_read(self) -> bool:
@@ -119,7 +141,9 @@ class Hop:
 
     def close(self) -> None:
         if hasattr(self, "response"):
-            self.response.__exit__()
+            self.response.close()
+        if self.held:
+            self.held.close()
 
 
 # None goes on to the next stage. A request ends the hop and is the next one's; "done" ends the attempt.

@@ -15,7 +15,7 @@ from scraperd.engine.schedule.lane import Lane
 from scraperd.engine.visit import Gate, Visit
 from scraperd.model.errors import FetchError, NotTried
 from scraperd.model.limits import MAX_URL_CHARS
-from scraperd.model.urls import Url, has_scheme, host_name, parse_listed, parse_url
+from scraperd.model.urls import Url, has_scheme, host_name, parse_listed, parse_url, with_route
 from scraperd.protocol.link import Defer, Job, Place, Record
 from scraperd.web.client import Web
 from scraperd.web.request import Request
@@ -50,7 +50,7 @@ class Course:
             detail = f"a fault in scraperd itself ({error!r:.200}); the daemon's log has more"
             return endings.fail(attempt, FetchError("internal", detail))
         finally:
-            self._room.release(attempt)
+            attempt.close()
 
     def _follow(self, attempt: Attempt) -> Record | Defer:
         request = _first_request(attempt)
@@ -112,7 +112,9 @@ def _first_request(attempt: Attempt) -> Request:
         why = f"is longer than {MAX_URL_CHARS} characters" if too_long else "is no http or https URL"
         raise FetchError("bad_url", f"this {why}")
     attempt.visit.home = (_parse_home(entry.trail.home) if entry.trail else None) or listed
-    attempt.url = url = (parse_url(progress.url) if progress.url and progress.chain else None) or listed
+    attempt.url = url = (
+        with_route(parse_url(progress.url), progress.url) if progress.url and progress.chain else None
+    ) or listed
     if attempt.host.is_given_up(attempt.brief.claim):
         attempt.result.attempts -= 1
         raise FetchError("host_down", f"{attempt.host.name} failed for so long that this URL was not tried")

@@ -44,7 +44,7 @@ def record(attempt: Attempt) -> Record:
         skipped=attempt.findings.skipped,
         page=page,
         session=_session_news(attempt),
-        tally=None if result.error else _tally(attempt),
+        tally=(Tally(is_shell=True) if attempt.is_shell else None) if result.error else _tally(attempt),
     )
 
 
@@ -85,8 +85,11 @@ def await_login(attempt: Attempt) -> Defer:
 
 
 def time_out(attempt: Attempt) -> Record | Defer:
-    what = "answer" if attempt.visit.doubt else "finish its answer"
     within = show_duration(attempt.options.timeout)
+    if attempt.sitting and attempt.sitting.awaited:
+        detail = f"the page was not ready within {within}: it waited for {attempt.sitting.awaited}."
+        return fail(attempt, FetchError("timeout", f"{detail} {attempt.sitting.refusals}".strip()))
+    what = "answer" if attempt.visit.doubt else "finish its answer"
     return fail(attempt, FetchError("timeout", f"the host did not {what} within {within}"))
 
 
@@ -101,16 +104,17 @@ def _afresh(attempt: Attempt, attempts: int, after: float = 0.0, doubt: Doubt | 
 def _packed_page(attempt: Attempt) -> bytes:
     kept = attempt.kept or KeptPage(attempt.result, "")
     status = kept.result.status  # which a 304 does not change
-    kept.result = msgspec.structs.replace(attempt.result, status=status, fields=None, items=None, more=None)
+    more = MoreOfResult(rendered=True) if attempt.is_rendered else None
+    kept.result = msgspec.structs.replace(attempt.result, status=status, fields=None, items=None, more=more)
     return msgspec.msgpack.encode(kept)
 
 
 def _more_of_result(attempt: Attempt) -> MoreOfResult | None:
     result, known, trail = attempt.result, attempt.known, attempt.entry.trail
     is_past_the_end = attempt.has_no_values and attempt.role == "page" and not result.error
-    if not (attempt.anchors or is_past_the_end or attempt.options.since):
+    if not (attempt.anchors or is_past_the_end or attempt.options.since or attempt.is_rendered):
         return None
-    result.more = more = MoreOfResult(attempt.anchors or None, is_past_the_end)
+    result.more = more = MoreOfResult(attempt.anchors or None, is_past_the_end, rendered=attempt.is_rendered)
     if attempt.options.since:
         more.change, more.memo = (
             change_of_page(known, attempt.role, result),
@@ -135,9 +139,10 @@ def _tally(attempt: Attempt) -> Tally | None:
     chain = attempt.progress.chain
     change = attempt.result.more.change if attempt.result.more else None
     is_a_row = change in ("new", "changed") and not (attempt.has_no_values or attempt.options.has_items)
-    if not (chain or attempt.item_keys or attempt.has_no_values or is_a_row):
+    if not (chain or attempt.item_keys or attempt.has_no_values or is_a_row or attempt.is_shell):
         return None
     tally = Tally(attempt.item_keys, has_no_values=attempt.has_no_values, change=change if is_a_row else None)
+    tally.is_shell = attempt.is_shell
     if chain and attempt.url and attempt.listed and not attempt.options.body and not attempt.has_no_values:
         tally.landing = _landing(attempt.url, attempt.listed)
         if attempt.options.follows_links and attempt.role == "page":

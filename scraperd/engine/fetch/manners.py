@@ -11,7 +11,7 @@ from scraperd.engine.fetch import taking
 from scraperd.engine.fetch.attempt import Attempt, Hop, Verdict
 from scraperd.engine.hosts.health import backoff
 from scraperd.engine.robots.cache import Robots, RobotsCache
-from scraperd.engine.robots.download import download
+from scraperd.engine.robots.download import Sender, download
 from scraperd.engine.robots.rules import Rules
 from scraperd.model.errors import FetchError
 from scraperd.model.limits import KIB
@@ -27,7 +27,7 @@ class Manners:
 
     def __init__(self) -> None:
         self._cache = RobotsCache()
-        self._turns: WeakValueDictionary[int, Semaphore] = WeakValueDictionary()  # by host
+        self._turns: WeakValueDictionary[int | str, Semaphore] = WeakValueDictionary()  # by host, or origin
 
     def robots_for(self, attempt: Attempt, url: Url) -> Robots:
         """Raises FetchError if the file keeps failing, or if its host cannot be reached."""
@@ -43,6 +43,21 @@ class Manners:
         delay = _ask(attempt, robots.rules, lambda rules: rules.crawl_delay(agent))
         attempt.host.learn_crawl_delay(origin, robots.key, delay)
         return robots
+
+    def robots_for_page(self, attempt: Attempt, sender: Sender, url: Url) -> Robots:
+        """For a request of a rendered page. It is on the page's time, and no host rests for its failure."""
+        origin, brief = url.origin, attempt.brief
+        with self._turns.setdefault(origin, Semaphore()):
+            if robots := self._cache.get(origin, brief, monotonic()):
+                return robots
+            failures, problem = self._cache.failures(origin, brief, monotonic()), "keeps failing"
+            if failures <= attempt.options.retries:
+                robots, problem = download(sender, attempt.parse, url, attempt.public)
+                if not problem:
+                    has_password = bool(url.userinfo or attempt.visit.home.userinfo)
+                    return self._cache.put(origin, brief, robots, has_password=has_password)
+                self._cache.note_failures(origin, brief, failures + 1, monotonic())
+        raise FetchError("robots", f"its site's robots.txt {problem}", passing=True)
 
     def _fetch_or_give_up(self, attempt: Attempt, url: Url) -> Robots:
         brief, retries, problem = attempt.brief, attempt.options.retries, "keeps failing"
@@ -73,6 +88,17 @@ def obey_robots(manners: Manners, attempt: Attempt, hop: Hop) -> None:
     attempt.trace.note("robots", url=url, status=robots.status, allowed=allowed, crawl_delay=delay)
     if not allowed:
         raise FetchError("robots", "the site's robots.txt forbids this URL")
+
+
+def permit_request_of_page(manners: Manners, attempt: Attempt, sender: Sender, url: Url) -> float:
+    """Returns its origin's Crawl-delay."""
+    if attempt.options.no_robots:
+        return 0.0
+    robots, agent = manners.robots_for_page(attempt, sender, url), attempt.options.user_agent
+    allowed, delay = _ask(attempt, robots.rules, lambda rules: (rules.allows(url, agent), rules.crawl_delay(agent)))
+    if not allowed:
+        raise FetchError("robots", "its site's robots.txt forbids it")
+    return delay
 
 
 def find_sitemaps(manners: Manners, attempt: Attempt, hop: Hop) -> Verdict:

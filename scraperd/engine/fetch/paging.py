@@ -15,7 +15,7 @@ from scraperd.model.joiner import joiner
 from scraperd.model.limits import MAX_NEXT_PAGES, MAX_URL_CHARS
 from scraperd.model.options import Options
 from scraperd.model.result import Entry, MoreOfEntry, Paging
-from scraperd.model.urls import Url, parse_url, shares_origin
+from scraperd.model.urls import Url, parse_url, shares_origin, with_route
 from scraperd.page.reader import Page
 
 MAX_BARREN_PAGES = 10  # in a row that are empty or the same, though each names a next one
@@ -79,7 +79,7 @@ def _by_url(attempt: Attempt, hop: Hop, following: Paging) -> Url | None:
         _cut_short(attempt, "The next page's link is no http or https URL.")
         return None
     following.posts = hop.request.body is not None and shares_origin(url, attempt.visit.home)
-    return url
+    return with_route(url, link) if attempt.options.renders else url
 
 
 def _by_parameter(lookups: Lookups, attempt: Attempt, hop: Hop, following: Paging) -> Url | None:

@@ -28,7 +28,9 @@ def shape_of(options: Options) -> int:
     values = options.fields, options.each, options.table, options.fail_if, options.parser, options.max_size
     links = options.links, options.next, options.download, options.keep_links, options.keep_pages, options.sitemap
     asking = options.headers, options.user_agent, options.cookies, options.login
-    return digest(__version__, values, links, asking)
+    return digest(
+        __version__, values, links, asking, options.render, options.render_if_needed, options.scroll, options.click
+    )
 
 
 def recall(lookups: Lookups, attempt: Attempt, hop: Hop) -> None:
@@ -79,7 +81,7 @@ def remember(shape: int, attempt: Attempt, hop: Hop) -> None:
     """Notes what the next run needs to take a 304 for this page."""
     response = hop.response
     etag, modified = response.header("etag"), _trusty_date(response)
-    may_be_stored = "no-store" not in ",".join(response.values("cache-control")).lower()
+    may_be_stored = attempt.may_be_recalled and "no-store" not in ",".join(response.values("cache-control")).lower()
     if response.status == 200 and hop.request.body is None and (etag or modified) and may_be_stored:
         found = {name: getattr(hop.page, name) for name in _OF_THE_PAGE}
         if attempt.options.next == "rel":  # a 304 need not repeat the header

@@ -66,12 +66,16 @@ class Sessions:
 def notice_its_end(attempt: Attempt, hop: Hop) -> None:
     response, url, session = hop.response, hop.request.url, attempt.session
     target = response.location(url)
-    is_sent_there = target and _is_only_for_logins(target, session) and not _is_login_page(url, session)
+    is_sent_there = target and is_sent_to_log_in(url, target, session)
     if is_sent_there or (response.status == 401 and attempt.site in session.sites):
         attempt.visit.let_go(response)
         raise SessionEnded
     if (response.is_success or response.status == 403) and attempt.site in session.sites and _shows_form(attempt, hop):
         raise SessionEnded
+
+
+def is_sent_to_log_in(url: Url, target: Url, session: SessionNote) -> bool:
+    return is_only_for_logins(target, session) and not _is_login_page(url, session)
 
 
 def _shows_form(attempt: Attempt, hop: Hop) -> bool:
@@ -90,7 +94,7 @@ def _shows_form(attempt: Attempt, hop: Hop) -> bool:
 
 def is_login_or_logout(session: SessionNote, url: Url) -> bool:
     """A crawl behind a login follows no such link."""
-    return bool(_LOGOUT.search(url.target)) or _is_only_for_logins(url, session)
+    return bool(_LOGOUT.search(url.target)) or is_only_for_logins(url, session)
 
 
 def _is_login_page(url: Url, session: SessionNote) -> bool:
@@ -98,7 +102,7 @@ def _is_login_page(url: Url, session: SessionNote) -> bool:
     return page[:2] == here[:2] and page.query <= here.query
 
 
-def _is_only_for_logins(url: Url, session: SessionNote) -> bool:
+def is_only_for_logins(url: Url, session: SessionNote) -> bool:
     """The form's page may be the start page too, or the one script that serves a whole site."""
     if not _is_login_page(url, session):
         return False

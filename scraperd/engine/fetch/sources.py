@@ -54,7 +54,7 @@ def kept(lookups: Lookups, attempt: Attempt, request: Request) -> Response | Non
         raise FetchError("not_kept", "the task that was copied has no kept page for this URL")
     page = msgspec.msgpack.decode(stored, type=KeptPage)
     attempt.result = result = page.result
-    attempt.url = parse_url(page.url)
+    attempt.url, attempt.is_rendered = parse_url(page.url), bool(result.more and result.more.rendered)
     if attempt.role == "sitemap" or not attempt.url or page.body is None or not 200 <= (result.status or 0) < 300:
         attempt.has_no_values = True
         return None

@@ -3,18 +3,32 @@
 from functools import partial
 from weakref import WeakKeyDictionary
 
-from scraperd.engine.fetch import answers, logging_in, manners, paging, posting, recalling, sessions, sources, taking
+from scraperd.browser.tabs import Tabs
+from scraperd.engine.fetch import (
+    answers,
+    logging_in,
+    manners,
+    paging,
+    posting,
+    recalling,
+    rendering,
+    sessions,
+    sources,
+    taking,
+)
 from scraperd.engine.fetch.attempt import Stage
 from scraperd.engine.lookups import Lookups
+from scraperd.engine.render.turns import OtherHosts
 from scraperd.engine.schedule.brief import Brief
 from scraperd.model.options import Options
 from scraperd.model.result import Role
 
 
 class Stages:
-    def __init__(self, lookups: Lookups) -> None:
+    def __init__(self, lookups: Lookups, tabs: Tabs, others: OtherHosts) -> None:
         self._lookups = lookups
         self._manners, self._sessions = manners.Manners(), sessions.Sessions(lookups)
+        self._renderer = rendering.Renderer(tabs, others, self._manners)
         self._made: WeakKeyDictionary[Brief, dict[Role, list[Stage]]] = WeakKeyDictionary()
 
     def of(self, brief: Brief, role: Role) -> list[Stage]:
@@ -30,6 +44,7 @@ class Stages:
         lookups, robots, source = self._lookups, self._manners, sources.source_for(options, self._lookups)
         live = not options.offline
         paged = live and options.turns_pages and role == "page"
+        renders = options.needs_browser and role == "page"
         asks_if, shape = live and options.since, recalling.shape_of(options)
         return [
             (partial(recalling.recall, lookups),          options.since),
@@ -41,12 +56,15 @@ class Stages:
             (partial(sources.ask, source),                True),
             (sessions.notice_its_end,                     options.logs_in),
             (answers.follow_redirect,                     live),
+            (rendering.stay_if_no_page,                   renders),
             (partial(recalling.carry_on, shape, lookups), asks_if),
             (answers.keep_page,                           live and (options.keep_pages or role == "download")),
             (paging.end_at_404,                           paged and options.counts_pages),
             (answers.refuse_failure,                      True),
+            (rendering.hold_page,                         renders),
             (answers.read_page,                           True),
             (answers.follow_refresh,                      live and role != "download"),
+            (self._renderer.render,                       renders),
             (partial(recalling.remember, shape),          asks_if),
             (taking.refuse_unwanted,                      options.fail_if),
             (partial(paging.turn_page, lookups),          paged),

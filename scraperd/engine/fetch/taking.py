@@ -23,6 +23,11 @@ def take_values(attempt: Attempt, hop: Hop) -> None:
     result.title, result.fields, result.items = page.title, page.fields, page.items
     result.detail = page.detail or result.detail
     attempt.empty_fields, attempt.item_keys = page.empty_fields, page.item_keys
+    attempt.is_shell = page.is_shell and not options.renders
+    if attempt.is_shell:
+        attempt.trace.note(
+            "shell", advice="--render-if-needed" if page.title is None or not options.wants_title_only else "--render"
+        )
     attempt.anchors = page.anchors if attempt.role == "page" else []
     is_kept_file = (options.keep_pages or options.offline) and not page.is_html
     if page.title is None and options.wants_title_only and not is_kept_file:

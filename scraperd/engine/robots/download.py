@@ -2,11 +2,11 @@
 
 from functools import partial
 from time import monotonic
+from typing import Protocol
 
 from scraperd.engine.parser import Parsing
 from scraperd.engine.robots.cache import Robots
 from scraperd.engine.robots.rules import Rules
-from scraperd.engine.visit import Visit
 from scraperd.model.errors import FetchError
 from scraperd.model.limits import MAX_ROBOTS_BYTES
 from scraperd.model.urls import Url, host_name
@@ -18,7 +18,12 @@ MAX_REDIRECTS = 5
 _NO_RULES = Rules(b"")
 
 
-def download(visit: Visit, parse: Parsing, page: Url, public: bool) -> tuple[Robots, str]:
+class Sender(Protocol):
+    def send(self, request: Request, jar: Jar, public_only: bool) -> Response: ...
+    def let_go(self, response: Response) -> None: ...
+
+
+def download(visit: Sender, parse: Parsing, page: Url, public: bool) -> tuple[Robots, str]:
     """The rules for the page's origin, and what is wrong if the server failed to give them."""
     url, jar = page._replace(href=f"{page.origin}/robots.txt", target="/robots.txt"), Jar()
     status, rules, problem = None, _NO_RULES, ""

@@ -108,6 +108,9 @@ SELECT task FROM declines WHERE node NOT IN (SELECT id FROM nodes) LIMIT 1;
 -- name: forget_lapsed_declines
 DELETE FROM declines WHERE node NOT IN (SELECT id FROM nodes);
 
+-- name: forget_own_declines
+DELETE FROM declines WHERE node = :node;
+
 -- name: forget_declines
 DELETE FROM declines WHERE task = :task;
 

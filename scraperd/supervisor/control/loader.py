@@ -56,7 +56,7 @@ class Loader:
             stride, after = Stride(most=ROWS_PER_TURN), -1
             while after:
                 with stride.step() as rows:
-                    after, joiners = self._store.read(building.listed_part, source.id, after, rows)
+                    after, joiners = self._store.read(building.listed_part, source.id, after, rows, options)
                 scratch.add(joiners)
                 caller.check_is_there()
             self._store.read(records.find, source.id)  # a task that is being purged gave only a part

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from types import SimpleNamespace
-from typing import Any, get_args
+from typing import Any, Literal, get_args
 
 from gevent.pool import Pool
 
@@ -19,6 +19,12 @@ from scraperd.supervisor.flow.planner import Planner
 from scraperd.supervisor.flow.recorder import Recorder
 
 _CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
+_OF_BROWSERS: list[tuple[str, Literal["rss", "tabs", "pages", "lost"], str]] = [
+    ("browser_memory_bytes", "rss", "Resident memory of all of a browser's processes."),
+    ("browser_tabs", "tabs", "Pages that are being rendered."),
+    ("browser_pages_total", "pages", "Pages that have been in a tab, since the engine started."),
+    ("browsers_lost_total", "lost", "Browsers that crashed, froze or were killed, since the engine started."),
+]
 _Samples = float | dict[str, float] | dict[str, int]
 
 
@@ -67,6 +73,10 @@ class Metrics:
         yield "requests_in_flight", "", "Fetchers in the state run.", sum(load.running for load in loads)
         yield "engine_memory_bytes", "engine", "Resident memory.", {key: e.rss for key, e in engines.items()}
         yield "engine_cpu_ratio", "engine", "Share of a core.", {key: e.cpu_percent / 100 for key, e in engines.items()}
+        browsers = {key: browser for key, engine in engines.items() if (browser := engine.browser)}
+        for name, key, help in _OF_BROWSERS:
+            yield name, "engine", help, {engine: browser[key] for engine, browser in browsers.items()}
+        yield "browsers", "", "Browsers that are running.", sum(bool(each["pid"]) for each in browsers.values())
         try:
             totals = self._store.read(queue.totals)
         except Unavailable:

@@ -38,7 +38,7 @@ def receive_list(caller: Caller, scratch: Scratch, options: Options) -> Received
         if columns := with_value(columns or {}, value) if value else columns:
             names.add(columns)
         url = fill_template(template, text) if template and text else text
-        found = listed_joiner(url, as_json(columns) if columns else None, value=value)
+        found = listed_joiner(url, as_json(columns) if columns else None, value=value, routes=options.renders)
         if is_for and is_for(found.name):
             is_for = None
         return found

@@ -23,6 +23,7 @@ from scraperd.model.states import Lifecycle
 from scraperd.protocol.frames import Frames
 from scraperd.protocol.link import Answer, Plan, Report, ToEngine, ToSupervisor
 from scraperd.protocol.parse_note import ParseNote
+from scraperd.protocol.views import BrowserView
 from scraperd.supervisor.fleet.plans import as_change
 from scraperd.supervisor.fleet.shares import Shares
 from scraperd.supervisor.fleet.silence import Pulse, Silence
@@ -74,6 +75,10 @@ class EngineProcess:
     @property
     def is_disowned(self) -> bool:
         return self.life.state in ("disowned", "discarded")
+
+    @property
+    def browser(self) -> BrowserView | None:
+        return self.report.browser if self.report else None
 
     @property
     def is_settled(self) -> bool:

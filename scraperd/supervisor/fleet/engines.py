@@ -95,6 +95,7 @@ class Fleet:
                         config.network,
                         config.host_down_after,
                         config.max_engine_memory,
+                        config.browser,
                     )
                 )
 

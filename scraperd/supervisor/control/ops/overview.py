@@ -49,7 +49,10 @@ class OverviewOps:
             slots_used=totals.used,
             tasks=totals.tasks,
             halted=halted,
-            engines=[EngineView(pid=e.pid, rss=e.rss, cpu_percent=e.cpu_percent) for e in self._fleet.engines],
+            engines=[
+                EngineView(pid=e.pid, rss=e.rss, cpu_percent=e.cpu_percent, browser=e.browser)
+                for e in self._fleet.engines
+            ],
             nodes=[
                 NodeView(
                     id=node.id,

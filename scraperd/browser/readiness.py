@@ -1,0 +1,139 @@
+"""Waits until a page is ready to be read, and has it bring more by scrolling and clicking."""
+
+from collections.abc import Callable
+from time import monotonic
+from typing import NamedTuple
+
+import msgspec
+
+from scraperd.browser.tab import Tab
+from scraperd.model.errors import FetchError
+from scraperd.model.limits import MAX_RENDERED_CHARS
+from scraperd.model.options import Options
+from scraperd.model.units import show_duration
+
+QUIET_SECONDS = 0.3
+PATIENCE_SECONDS = 2.5  # the quiet that is asked of a page with a timer running, or with nothing in it yet
+_LOOK_SECONDS = 0.1
+
+
+class Snapshot(NamedTuple):
+    url: str
+    html: bytes  # in UTF-8
+
+
+class _Look(msgspec.Struct):
+    """What watcher.js sees."""
+
+    is_busy: bool = True
+    has_timers: bool = False
+    has_match: bool = False
+    edits: int = -1
+    shapes: int = 0
+    size: int = 0
+
+
+class Readiness:
+    def __init__(self, tab: Tab, options: Options, is_empty: Callable[[Snapshot], bool]) -> None:
+        self.remarks: list[str] = []  # why a page that was read may not be whole
+        self._tab, self._options, self._is_empty = tab, options, is_empty
+        self._look, self._looked_at, self._calm_since = _Look(), monotonic(), monotonic()
+        self._news = -1
+        self._verdict: tuple[int, bool] | None = None  # of `is_empty`, with the edits that it had seen
+        self._awaited = "its scripts to go quiet"
+
+    @property
+    def awaited(self) -> str:
+        """In words, for a page that is never ready."""
+        if monotonic() - self._looked_at > 2:
+            return f"{self._awaited}, and a script that kept the page from answering"
+        requests = self._tab.traffic.awaited
+        return f"{self._awaited}, and an answer from {requests[0].url}" if requests else self._awaited
+
+    def wait(self) -> None:
+        if selector := self._options.wait_for:
+            self._awaited = f"a match for {selector}"
+            while not self._look_again(selector).has_match:
+                self._tab.pause(_LOOK_SECONDS)
+        else:
+            self._wait_for_quiet()
+        if self._options.scroll or self._options.click:
+            self._bring_more()
+
+    def snapshot(self) -> Snapshot:
+        most = min(self._options.max_size, MAX_RENDERED_CHARS)
+        read = self._tab.ask("read", most)
+        if read["html"] is None:
+            raise FetchError("too_large", f"the rendered page is longer than the limit of {most:,} characters")
+        return Snapshot(read["url"], read["html"].encode())
+
+    def _wait_for_quiet(self) -> None:
+        half_time = monotonic() + self._options.timeout / 2
+        while True:
+            is_quiet, is_late = self._is_quiet(), monotonic() > half_time
+            is_silent = monotonic() - max(self._calm_since, self._tab.traffic.stirred_at) >= PATIENCE_SECONDS
+            if is_quiet and (is_late or is_silent or not self._has_nothing()):
+                return
+            if is_late and not self._has_nothing():
+                waited = show_duration(self._options.timeout / 2)
+                self.remarks.append(f"The page was read after {waited} of waiting for {self.awaited}; see --wait-for.")
+                return
+            self._tab.pause(QUIET_SECONDS if is_late else self._next_look())
+
+    def _bring_more(self) -> None:
+        tab, button, scrolls = self._tab, self._options.click, self._options.scroll or 0
+        self._awaited = "the end of what --scroll or --click brings"
+        if self._options.wait_for:
+            self._settle()
+        tab.stays_for = None
+        while True:
+            before = self._look
+            has_scrolled = (scrolls := scrolls - 1) >= 0 and tab.ask("scroll")
+            has_clicked = button and tab.ask("click", button)
+            if not (has_scrolled or has_clicked):
+                return
+            is_settled = self._settle()
+            if self._look.size <= before.size:
+                break
+        if tab.was_held_back:
+            self.remarks.append("A click or a scroll leads to another page, which was not opened; see --next.")
+        elif not is_settled:
+            self.remarks.append(f"More may have come, but the page was read while waiting for {self.awaited}.")
+        elif has_clicked and self._look.shapes > before.shapes and self._look_again(button).has_match:
+            self.remarks.append("The last click changed the page and added nothing, so it may have replaced a part.")
+
+    def _settle(self) -> bool:
+        """Waits for quiet after an action, but not for long. Returns whether it came."""
+        self._calm_since, self._news = monotonic(), -1
+        end = monotonic() + max(self._options.timeout / 6, 2 * PATIENCE_SECONDS)
+        while not (is_quiet := self._is_quiet()) and monotonic() < end:
+            self._tab.pause(self._next_look())
+        return is_quiet
+
+    def _is_quiet(self) -> bool:
+        """Calm is counted from a look that found the page idle, so a page that is starved of CPU has none."""
+        before, traffic = self._look, self._tab.traffic
+        look = self._look_again()
+        if (
+            look.is_busy
+            or before.is_busy
+            or look.shapes != before.shapes
+            or traffic.awaited
+            or traffic.news != self._news
+        ):
+            self._calm_since, self._news = monotonic(), traffic.news
+        return monotonic() - self._calm_since >= (PATIENCE_SECONDS if look.has_timers else QUIET_SECONDS)
+
+    def _next_look(self) -> float:
+        is_stirring = self._look.is_busy or self._tab.traffic.awaited
+        return _LOOK_SECONDS if is_stirring else QUIET_SECONDS
+
+    def _look_again(self, selector: str | None = None) -> _Look:
+        self._look = msgspec.convert(self._tab.ask("look", selector), _Look)
+        self._looked_at = monotonic()
+        return self._look
+
+    def _has_nothing(self) -> bool:
+        if self._verdict is None or self._verdict[0] != self._look.edits:
+            self._verdict = self._look.edits, self._is_empty(self.snapshot())
+        return self._verdict[1]

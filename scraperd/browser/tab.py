@@ -1,0 +1,188 @@
+"""A tab with a context of its own. It shows one page after another, and each of its requests comes back here."""
+
+import json
+from collections.abc import Iterable
+from functools import partial
+from importlib.resources import files
+from typing import Any
+
+from gevent.event import AsyncResult, Event
+
+from scraperd.browser.devtools import CommandFailed, DevTools, Params
+from scraperd.browser.traffic import Answer, Asked, Network, Traffic, asked_in, fulfilment
+from scraperd.model.errors import FetchError
+from scraperd.model.jars import Cookie
+
+_WATCHER = files("scraperd.browser").joinpath("watcher.js").read_text("utf-8")
+_BLANK = "about:blank"
+_STORAGE = "local_storage,indexeddb,file_systems,cache_storage"
+
+
+class TabCrashed(Exception):
+    pass
+
+
+class PageLeft(Exception):
+    """A script has sent its page elsewhere. The browser was kept from going there."""
+
+    def __init__(self, asked: Asked) -> None:
+        self.asked = asked
+
+
+class Tab:
+    traffic: Traffic  # of the page that it shows, or showed last
+
+    def __init__(self, devtools: DevTools) -> None:
+        self.devtools = devtools
+        self.pages = 0
+        self.stays_for: set[str] | None = set()  # where its page is not let go to; None: nowhere at all
+        self.was_held_back = False
+        self._context = devtools.call("Target.createBrowserContext", disposeOnDetach=True)["browserContextId"]
+        self._session = self._frame = ""
+        self._document: Answer | None = None  # until the browser has asked for it
+        self._is_shown = Event()
+        self._trouble: AsyncResult[None] = AsyncResult()
+        self._origins: set[str] = set()
+
+    def open(self, user_agent: str) -> None:
+        call, context = self.devtools.call, {"browserContextId": self._context}
+        self.devtools.tell("Browser.setDownloadBehavior", behavior="deny", **context)
+        self._frame = call("Target.createTarget", url=_BLANK, **context)["targetId"]
+        self._session = call("Target.attachToTarget", targetId=self._frame, flatten=True)["sessionId"]
+        self.devtools.listeners[self._session] = self._hear
+        self._tell("Page.enable")
+        self._tell("Inspector.enable")
+        self._tell("Emulation.setUserAgentOverride", userAgent=user_agent)
+        self._tell("Emulation.setDeviceMetricsOverride", width=1280, height=800, deviceScaleFactor=1, mobile=False)
+        self._tell("Page.addScriptToEvaluateOnNewDocument", source=_WATCHER)
+        self._call("Fetch.enable")
+
+    def close(self) -> None:
+        self.devtools.listeners.pop(self._session, None)
+        self.devtools.call("Target.disposeBrowserContext", browserContextId=self._context)
+
+    # One page
+
+    def connect(self, network: Network) -> Traffic:
+        """For the next page."""
+        self.traffic = Traffic(network, self._interrupt)
+        return self.traffic
+
+    def show(self, url: str, document: Answer) -> None:
+        """Until `leave`, any wait may raise what has become of the page: PageLeft, TabCrashed or BrowserLost."""
+        self.pages += 1
+        self._document, self._trouble, self.was_held_back = document, AsyncResult(), False
+        if failure := self._call("Page.navigate", url=url).get("errorText"):
+            raise FetchError("render", f"the browser does not show this page ({failure})")
+        self.devtools.wait(self._is_shown, self._trouble)
+
+    def ask(self, function: str, *arguments: object) -> Any:
+        """Calls a function of watcher.js."""
+        expression = f"__scraperd.{function}(...{json.dumps(arguments)})"
+        reply = self._call("Runtime.evaluate", expression=expression, awaitPromise=True, returnByValue=True)
+        if fault := reply.get("exceptionDetails"):
+            words = str(fault.get("exception", {}).get("description") or fault.get("text")).partition("\n")[0]
+            raise FetchError("render", f"the browser could not read the page: {words[:300]}")
+        return reply["result"].get("value")
+
+    def pause(self, seconds: float) -> None:
+        self.devtools.wait(None, self._trouble, seconds)
+
+    def leave(self, *, forget: bool) -> None:
+        """Ends the page's scripts. With `forget`, the next page finds nothing that any before it has stored."""
+        self._trouble = AsyncResult()
+        if forget and self._is_shown.is_set():
+            self._tell("Runtime.evaluate", expression="__scraperd.forget()")
+        self._is_shown.clear()
+        self._call("Page.navigate", url=_BLANK)
+        while forget and self._origins:
+            self._call("Storage.clearDataForOrigin", origin=self._origins.pop(), storageTypes=_STORAGE)
+        self.devtools.call("Storage.clearCookies", browserContextId=self._context)
+
+    # Its cookies
+
+    def set_cookies(self, cookies: Iterable[Cookie]) -> None:
+        for cookie in cookies:  # one by one, since the browser refuses a whole list for one that it does not like
+            self.devtools.tell("Storage.setCookies", cookies=[_as_param(cookie)], browserContextId=self._context)
+
+    def cookies(self) -> list[Cookie]:
+        return [*map(_as_cookie, self.devtools.call("Storage.getCookies", browserContextId=self._context)["cookies"])]
+
+    # The protocol
+
+    def _tell(self, method: str, /, **params: Any) -> None:
+        self.devtools.tell(method, self._session, **params)
+
+    def _call(self, method: str, /, **params: Any) -> Params:
+        try:
+            return self.devtools.call(method, self._session, self._trouble, **params)
+        except CommandFailed:
+            self.pause(0.5)  # the event that explains it may come just after
+            raise
+
+    def _interrupt(self, cause: Exception) -> None:
+        if not self._trouble.ready():
+            self._trouble.set_exception(cause)
+
+    def _hear(self, event: str, params: Params) -> None:
+        match event:
+            case "Fetch.requestPaused":
+                self._hear_request(params)
+            case "Page.frameNavigated":
+                self._hear_of_document(params["frame"])
+            case "Page.javascriptDialogOpening":
+                self._tell("Page.handleJavaScriptDialog", accept=True)
+            case "Inspector.targetCrashed" | "Inspector.detached":
+                self._interrupt(TabCrashed())
+
+    def _hear_of_document(self, frame: Params) -> None:
+        if frame["securityOrigin"].startswith("http"):
+            self._origins.add(frame["securityOrigin"])
+        if frame["id"] != self._frame:
+            return
+        if self._is_shown.is_set():
+            self._interrupt(FetchError("bad_url", "a script sends the page to what is no http or https URL"))
+        elif frame["url"] != _BLANK:
+            self._is_shown.set()
+
+    def _hear_request(self, event: Params) -> None:
+        asked, reply = asked_in(event), partial(self._reply, event["requestId"])
+        is_the_page = asked.kind == "Document" and event["frameId"] == self._frame
+        if is_the_page and self._document:
+            reply(self._document)
+            self._document = None
+        elif not self._is_shown.is_set() and (self._document or not self.pages):
+            reply(None)  # the last words of the page before
+        elif not is_the_page:
+            self.traffic.take(asked, reply)
+        else:
+            reply(None)
+            if "Upgrade-Insecure-Requests" not in asked.headers:
+                return  # which every navigation has, so this is a link with the attribute `download`
+            if self.stays_for is None or asked.url in self.stays_for:
+                self.was_held_back = True
+            else:
+                self._interrupt(PageLeft(asked._replace(url=asked.url + event["request"].get("urlFragment", ""))))
+
+    def _reply(self, request: str, answer: Answer | None) -> None:
+        if answer:
+            self._tell("Fetch.fulfillRequest", requestId=request, **fulfilment(answer))
+        else:  # any other reason would put an error page in a document's place
+            self._tell("Fetch.failRequest", requestId=request, errorReason="Aborted")
+
+
+def _as_param(cookie: Cookie) -> Params:
+    name, value = (part.decode(errors="replace") for part in (cookie.name, cookie.value))
+    where = {"domain": f".{cookie.domain}"} if cookie.subdomains else {"domain": cookie.domain}
+    end = {} if cookie.expires is None else {"expires": cookie.expires}
+    flags = {"secure": cookie.secure, "httpOnly": cookie.http_only}
+    return {"name": name, "value": value, "path": cookie.path, **where, **end, **flags}
+
+
+def _as_cookie(given: Params) -> Cookie:
+    name, value = (given[part].encode(errors="replace") for part in ("name", "value"))
+    domain, end = given["domain"], None if given["session"] else given["expires"]
+    return Cookie(
+        name, domain.removeprefix("."), given["path"], value, domain[0] == ".", given["secure"], end, 0.0,
+        given["httpOnly"],
+    )  # fmt: skip

@@ -1,0 +1,152 @@
+"""A page's requests as the browser asks for them: which are passed on, and when they have gone quiet."""
+
+import re
+from base64 import b64decode, b64encode
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
+from time import monotonic
+from typing import NamedTuple
+
+from gevent.pool import Pool
+
+from scraperd.browser.devtools import Params
+from scraperd.model.errors import FetchError
+from scraperd.model.limits import MAX_PAGE_REQUESTS
+
+_NOT_LOADED = {
+    "Image": "images are not loaded",
+    "Font": "fonts are not loaded",
+    "Media": "media is not loaded",
+    "TextTrack": "media is not loaded",
+    "Manifest": "manifests are not loaded",
+    "Prefetch": "nothing is prefetched",
+    "Ping": "beacons are not sent",
+    "CSPViolationReport": "reports are not sent",
+    "EventSource": "event streams are not opened",
+}
+_CACHE_BUSTER = re.compile(r"\d{9,}")
+_ROUNDS_THAT_COUNT = 2  # a request that is made more often than this is polling
+
+
+class Asked(NamedTuple):
+    url: str
+    kind: str  # the protocol's resource type, such as Script or XHR
+    method: str
+    headers: dict[str, str]
+    body: bytes | None
+
+
+class Answer(NamedTuple):
+    status: int
+    headers: list[tuple[str, str]]
+    body: bytes  # decoded
+    content_type: str | None = None
+    is_cached: bool = False
+
+
+Network = Callable[[Asked], Answer]  # raises FetchError for a request that is refused, or fails
+
+# A page that saw an image fail might put another address in its place.
+_BLANK_IMAGE = Answer(
+    200,
+    [("Content-Type", "image/svg+xml"), ("Access-Control-Allow-Origin", "*")],
+    b'<svg xmlns="http://www.w3.org/2000/svg" width="1" height="1"/>',
+)
+
+
+@dataclass(slots=True)
+class Exchange:
+    """What became of one request. It has neither an answer nor a reason while it is open."""
+
+    url: str
+    kind: str
+    method: str
+    answer: Answer | None = None  # less its headers and body
+    why_not: str | None = None
+    error: FetchError | None = None  # if the page might have had a use for it
+    is_polling: bool = False
+
+    @property
+    def is_open(self) -> bool:
+        return not (self.answer or self.why_not)
+
+
+def asked_in(event: Params) -> Asked:
+    request = event["request"]
+    parts = [b64decode(entry.get("bytes", "")) for entry in request.get("postDataEntries", ())]
+    body = b"".join(parts) if request.get("hasPostData") else None
+    return Asked(request["url"], event["resourceType"], request["method"], request["headers"], body)
+
+
+def fulfilment(answer: Answer) -> Params:
+    headers = "\0".join(f"{name}: {value}" for name, value in answer.headers).encode("latin-1")
+    return {
+        "responseCode": answer.status,
+        "responsePhrase": "OK" if answer.status == 200 else "Answered",
+        "binaryResponseHeaders": b64encode(headers).decode(),
+        "body": b64encode(answer.body).decode(),
+    }
+
+
+class Traffic:
+    """Each request that is passed on has a greenlet, which ends with the page."""
+
+    def __init__(self, network: Network, on_fault: Callable[[Exception], None]) -> None:
+        self.exchanges: list[Exchange] = []
+        self.stirred_at = monotonic()  # when a request last began or ended
+        self.news = 0  # the beginnings and ends of those that are no polling
+        self._network, self._on_fault = network, on_fault
+        self._pool = Pool(MAX_PAGE_REQUESTS)
+        self._rounds: Counter[int] = Counter()
+        self._passed_on = 0
+        self._is_closed = False
+
+    @property
+    def awaited(self) -> list[Exchange]:
+        return [each for each in self.exchanges if each.is_open and not each.is_polling] if len(self._pool) else []
+
+    def take(self, asked: Asked, reply: Callable[[Answer | None], None]) -> None:
+        if self._is_closed or self._passed_on > MAX_PAGE_REQUESTS:
+            reply(None)
+            return
+        exchange = Exchange(asked.url[:500], asked.kind, asked.method, why_not=_NOT_LOADED.get(asked.kind))
+        if not exchange.why_not:
+            self._passed_on += 1
+            if self._passed_on > MAX_PAGE_REQUESTS:
+                exchange.error = FetchError("too_large", f"a page may make {MAX_PAGE_REQUESTS:,} requests")
+                exchange.why_not = exchange.error.detail
+        if exchange.error or not exchange.why_not or len(self.exchanges) < MAX_PAGE_REQUESTS:
+            self.exchanges.append(exchange)
+        if exchange.why_not:
+            reply(_BLANK_IMAGE if asked.kind == "Image" else None)
+            return
+        self._rounds[same := hash((asked.method, _CACHE_BUSTER.sub("", asked.url), asked.body))] += 1
+        exchange.is_polling = self._rounds[same] > _ROUNDS_THAT_COUNT
+        self._stir(exchange)
+        self._pool.spawn(self._pass_on, asked, exchange, reply)
+
+    def close(self, grace: float = 0.0) -> None:
+        """Returns once none is open."""
+        self._is_closed = True
+        try:
+            if grace:
+                self._pool.join(grace)
+        finally:
+            self._pool.kill()
+
+    def _pass_on(self, asked: Asked, exchange: Exchange, reply: Callable[[Answer | None], None]) -> None:
+        answer = None
+        try:
+            answer = self._network(asked)
+            exchange.answer = answer._replace(headers=[], body=b"")
+        except FetchError as error:
+            exchange.why_not, exchange.error = error.detail, error.with_traceback(None)
+        except Exception as fault:
+            self._on_fault(fault)
+        self._stir(exchange)
+        reply(answer)
+
+    def _stir(self, exchange: Exchange) -> None:
+        self.stirred_at = monotonic()
+        self.news += not exchange.is_polling

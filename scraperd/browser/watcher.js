@@ -1,0 +1,120 @@
+// Runs in each page before its own scripts, and tells how far the page has come.
+(() => {
+  if (window !== top) return;
+  const SHORT_TIMER_MS = 2000;
+  const { setTimeout: setTimer, clearTimeout: clearTimer, requestIdleCallback: whenIdle } = window;
+  const timers = new Set();
+  const shapes = new Set();
+  let edits = 0;
+  let measuredAt = -1;
+  let size = 0;
+
+  const observer = new MutationObserver(() => edits++);
+  const observe = (root) => observer.observe(root, { subtree: true, childList: true, characterData: true });
+  observe(document);
+
+  const shadows = new WeakMap();
+  const shadowRoots = [];
+  const { attachShadow } = Element.prototype;
+  Element.prototype.attachShadow = function (options) {
+    const root = attachShadow.call(this, options);
+    shadows.set(this, root);
+    shadowRoots.push(new WeakRef(root));
+    observe(root);
+    return root;
+  };
+
+  window.setTimeout = (task, ms, ...rest) => {
+    if (typeof task !== "function" || ms > SHORT_TIMER_MS) return setTimer(task, ms, ...rest);
+    const id = setTimer(() => (timers.delete(id), task.apply(window, rest)), ms);
+    timers.add(id);
+    return id;
+  };
+  window.clearTimeout = window.clearInterval = (id) => void (timers.delete(id), clearTimer(id));
+
+  const roots = () => [document, ...shadowRoots.map((ref) => ref.deref()).filter((root) => root?.isConnected)];
+  const matches = (selector) => roots().flatMap((root) => [...root.querySelectorAll(selector)]);
+
+  // A clock or a spinner edits the tree for ever, but soon gives it no shape that it has not had.
+  function measure() {
+    if (measuredAt === edits) return;
+    let [elements, characters] = [0, 0];
+    for (const root of roots()) {
+      elements += root.querySelectorAll("*").length;
+      characters += (root.documentElement ?? root).textContent?.length ?? 0;
+    }
+    shapes.add(`${elements} ${characters}`);
+    [measuredAt, size] = [edits, elements];
+  }
+
+  // The tree as it is shown, with what components keep in their shadows.
+  function flattened(node, into) {
+    const copy = into.importNode(node, node.localName === "template");
+    const shadow = shadows.get(node) ?? node.shadowRoot;
+    const slotted = node.assignedNodes?.();
+    for (const child of shadow ? shadow.childNodes : slotted?.length ? slotted : node.childNodes) {
+      copy.appendChild(flattened(child, into));
+    }
+    return copy;
+  }
+
+  function markup() {
+    const root = document.documentElement;
+    if (!root) return "";
+    const hasShadows = shadowRoots.length || [...root.querySelectorAll("*")].some((each) => each.shadowRoot);
+    if (document.contentType !== "text/html" || !(hasShadows || root.querySelector("noscript"))) return root.outerHTML;
+    const inert = document.implementation.createHTMLDocument();
+    const flat = hasShadows ? flattened(root, inert) : inert.importNode(root, true);
+    for (const each of flat.querySelectorAll("noscript")) each.textContent = ""; // else it would be read as markup
+    return flat.outerHTML;
+  }
+
+  const watcher = {
+    look: (selector) =>
+      new Promise((done) => whenIdle(done, { timeout: 500 })).then(({ didTimeout }) => {
+        measure();
+        return {
+          is_busy: didTimeout || document.readyState !== "complete",
+          has_timers: timers.size > 0,
+          has_match: Boolean(selector) && matches(selector).length > 0 && document.readyState !== "loading",
+          edits,
+          shapes: shapes.size,
+          size,
+        };
+      }),
+
+    read(most) {
+      const html = (document.doctype ? "<!DOCTYPE html>" : "") + markup();
+      return { url: location.href, html: html.length > most ? null : html.toWellFormed() };
+    },
+
+    scroll() {
+      const panes = [...document.querySelectorAll("body, body *")].filter(
+        (each) => each.scrollHeight > each.clientHeight + 50 && /auto|scroll/.test(getComputedStyle(each).overflowY),
+      );
+      for (const pane of [document.scrollingElement, ...panes]) {
+        const before = pane?.scrollTop;
+        pane?.scrollTo({ top: pane.scrollHeight, behavior: "instant" });
+        // A page too short to scroll may wait for the event all the same.
+        if (pane === document.scrollingElement && pane?.scrollTop === before) {
+          document.dispatchEvent(new Event("scroll", { bubbles: true }));
+        }
+      }
+      return true;
+    },
+
+    click(selector) {
+      const button = matches(selector).find((each) => !each.disabled && each.checkVisibility());
+      button?.dispatchEvent(new MouseEvent("click", { bubbles: true, cancelable: true, composed: true, view: window }));
+      return Boolean(button);
+    },
+
+    forget() {
+      window.name = "";
+      try {
+        sessionStorage.clear();
+      } catch {} // a sandboxed page has none
+    },
+  };
+  Object.defineProperty(window, "__scraperd", { value: Object.freeze(watcher) });
+})();

@@ -1,0 +1,1 @@
+"""A rendered page's dealings with the web: its requests, their turns at each host, and the scripts that are kept."""

@@ -1,0 +1,117 @@
+"""Makes the requests of one rendered page, under the rules that hold for the page itself."""
+
+from collections.abc import Callable, Hashable
+from contextlib import AbstractContextManager
+from functools import partial
+
+from scraperd.browser.traffic import Answer, Asked
+from scraperd.engine.render.assets import Assets, Whole
+from scraperd.engine.render.turns import OtherHosts, OwnHost
+from scraperd.engine.robots.download import Sender
+from scraperd.engine.visit import Visit, pushes_back
+from scraperd.model.errors import FetchError
+from scraperd.model.limits import MAX_PAGE_BYTES, MIB
+from scraperd.model.options import Options
+from scraperd.model.units import show_duration
+from scraperd.model.urls import Url, host_name, parse_url, shares_origin
+from scraperd.web.cookies import Jar
+from scraperd.web.net.deadlines import deadline
+from scraperd.web.request import Request
+from scraperd.web.response import Response
+
+_KEPT_KINDS = ("Script", "Stylesheet")
+_NOT_SENT = ("user-agent", "accept-encoding", "host", "connection", "sec-ch-ua")
+# The body is handed over decoded and whole, and the browser has no connections.
+_NOT_HANDED_OVER = ("content-encoding", "content-length", "transfer-encoding", "alt-svc", "www-authenticate")
+
+# Raises FetchError if the origin's robots.txt forbids the URL. Returns its Crawl-delay.
+Permission = Callable[[Sender, Url], float]
+
+
+class PushedBack(Exception):
+    """The page's own host has asked for a rest, so the page cannot be finished now."""
+
+
+class Errands:
+    def __init__(
+        self,
+        visit: Visit,
+        options: Options,
+        own: OwnHost,
+        others: OtherHosts,
+        assets: Assets,
+        *,
+        permission: Permission,
+        owner: Hashable,
+        page: Url,
+        public_only: bool,
+    ) -> None:
+        """Pages of one `owner` share their assets."""
+        self._visit, self._options, self._own, self._others, self._assets = visit, options, own, others, assets
+        self._permission, self._owner, self._page, self._public_only = permission, owner, page, public_only
+        self._home = visit.home if shares_origin(page, visit.home) else None  # a page elsewhere acts in no one's name
+        self._bytes_left = MAX_PAGE_BYTES
+
+    def answer(self, asked: Asked) -> Answer:
+        if (url := parse_url(asked.url)) is None:
+            raise FetchError("bad_url", "this is no usable http or https URL")
+        limit = 1 if self._permission(self, url) else self._options.per_host
+        request = request_of(asked, url)
+        self._spend(len(request.body or b""))
+        if asked.kind in _KEPT_KINDS and request.method == "GET":
+            headers = {name.lower(): value for name, value in asked.headers.items()}
+            key = self._owner, self._home and self._home.origin, url.href
+            whole = self._assets.get(key, headers, partial(self._fetch, request, limit))
+            self._spend(len(whole.body) if whole.is_cached else 0)
+        else:
+            whole = self._fetch(request, limit, {})
+        response, left_out = whole.response, ("set-cookie",) if whole.is_cached else ()
+        return Answer(
+            response.status, handed_over(response, *left_out), whole.body, response.content_type, whole.is_cached
+        )
+
+    def send(self, request: Request, jar: Jar, public_only: bool) -> Response:
+        """For a robots.txt."""
+        return self._fetch(request, 1, {}, public_only=public_only).response
+
+    def let_go(self, response: Response) -> None:
+        """It is in memory."""
+
+    def _fetch(self, request: Request, limit: int, more: dict[str, bytes], *, public_only: bool = False) -> Whole:
+        name = host_name(request.url)
+        is_own = name == host_name(self._page)
+        turn: AbstractContextManager[object] = self._own.turn() if is_own else self._others.turn(name, limit)
+        seconds = None if is_own else self._options.timeout / 3  # so that the page can still do without it
+        request = request._replace(headers={**request.headers, **more})
+        with (
+            deadline(seconds, lambda: FetchError("timeout", f"it took more than {show_duration(seconds or 0)}")),
+            turn,
+            self._visit.send_for_page(request, self._home, self._public_only or public_only) as response,
+        ):
+            if pushes_back(response):
+                if is_own:
+                    raise PushedBack(f"the page's request for {request.url.href[:200]} was answered {response.status}")
+                self._others.rest(name, response.retry_after())
+            pieces = []
+            for piece in response.body(self._options.max_size):
+                self._spend(len(piece))
+                pieces.append(piece)
+        return Whole(response.with_body(body := b"".join(pieces)), body)
+
+    def _spend(self, size: int) -> None:
+        self._bytes_left -= size
+        if self._bytes_left < 0:
+            raise FetchError("too_large", f"a page's requests may come to {MAX_PAGE_BYTES // MIB} MiB")
+
+
+def request_of(asked: Asked, url: Url, *left_out: str) -> Request:
+    headers = {
+        name: value.encode(errors="replace")
+        for name, value in asked.headers.items()
+        if not name.lower().startswith(_NOT_SENT + left_out)
+    }
+    return Request(url, asked.method, headers, asked.body)
+
+
+def handed_over(response: Response, *left_out: str) -> list[tuple[str, str]]:
+    return [header for header in response.headers if header[0].lower() not in _NOT_HANDED_OVER + left_out]

@@ -1,0 +1,74 @@
+"""Pages and browsers that go wrong, and what is left of a browser afterwards."""
+
+import contextlib
+import os
+from pathlib import Path
+
+import psutil
+import pytest
+
+from tests.support.browser import app, browser_processes, javascript, scripted
+from tests.support.daemon import eventually, has_ended, titles
+from tests.support.site import reply
+
+pytestmark = pytest.mark.browser
+
+
+def profile_of(processes):
+    return Path(next(w for p in processes for w in p.cmdline() if w.startswith("--user-data-dir")).partition("=")[2])
+
+
+def test_a_page_that_misbehaves_fails_alone(common, site):
+    scripts = {
+        "for (;;);": "!timeout",
+        "for (;;) alert(1)": "!timeout",
+        "confirm('?') && (document.title = 'Asked'); onbeforeunload = event => event.preventDefault()": "Asked",
+        "document.title = 'Left'; onpagehide = () => { for (;;); }": "Left",
+        "document.title = 'Saved'; save.click()": "Saved",
+    }
+    urls = [
+        site.route("/", scripted(script, "<a id=save href=/page/x download></a>" + "Words. " * 40), host)
+        for host, script in enumerate(scripts, 2)
+    ]
+    results = common.fetch(urls, render=True, timeout=8)
+    assert titles(results) == list(scripts.values()) and "kept the page from answering" in results[0]["detail"]
+    assert titles(common.fetch(app(site, 4), render=True)) == [f"Tea {n}" for n in range(4)]
+
+
+def test_a_page_that_eats_memory_fails_as_render(common, site):
+    script = "const all = []; while (all.length < 15) all.push(new Uint8Array(1e8).fill(1)); for (;;);"
+    [result] = common.fetch([site.route("/", scripted(script))], render=True, timeout=60)
+    assert result["error"] == "render" and "memory" in result["detail"]
+
+
+def test_a_pages_requests_and_bytes_have_limits(common, site):
+    site.route("/big.js", javascript(b" " * 9_000_000))
+    site.route("*", reply(""), 2)
+    many = "for (let n = 0; n < 1100; n++) fetch('/' + n).catch(() => 0)"
+    large = "(async () => { for (let n = 0; n < 9; n++) await fetch('/big.js').catch(() => 0) })()"
+    long = "document.body.append('x'.repeat(11e6))"
+    urls = [site.route("/", scripted(script), host) for host, script in enumerate([large, many, long], 1)]
+    heavy, busy, huge = common.fetch(urls, render=True, fields={"head": "css:h1"}, timeout=90)
+    assert "64 MiB" in heavy["detail"] and huge["error"] == "too_large"
+    assert "1,000 requests" in busy["detail"] and len(site.requests(2)) == 1 + 1000
+
+
+def test_a_killed_browser_costs_no_url_and_none_outlives_its_engine(unstarted, site):
+    daemon = unstarted.configure(engines=1).start()
+    task = daemon.add(app(site, 12), render=True)
+    eventually(lambda: daemon.client.show(task)["done"])
+    first = browser_processes(daemon)
+    assert not any("--no-sandbox" in p.cmdline() for p in first) and 0 not in {p.uids().real for p in first}
+    profiles = [profile_of(first)]
+    for process in first:
+        with contextlib.suppress(psutil.Error):
+            process.kill()
+    results = daemon.finish(task)
+    assert titles(results) == [f"Tea {n}" for n in range(12)] and {result["attempts"] for result in results} == {1}
+
+    browser = eventually(lambda: (seen := daemon.client.status()["engines"][0]["browser"])["rss"] and seen)
+    assert browser["lost"] == 1 and browser["pages"] >= 11
+    assert f"pid {browser['pid']}" in daemon.ctl("status").stdout and "scraperd_browsers 1" in daemon.client.metrics()
+    profiles.append(profile_of(second := browser_processes(daemon)))
+    daemon.kill()
+    eventually(lambda: all(has_ended(process.pid) for process in second) and not any(map(os.path.exists, profiles)))

@@ -1,0 +1,164 @@
+"""What a rendered page may ask of its own host and of others, and in whose name."""
+
+import contextlib
+import socket
+
+import pytest
+
+from tests.support.browser import app, as_json, javascript, scripted, slowly
+from tests.support.daemon import eventually, titles
+from tests.support.proxy import ProxyServer
+from tests.support.site import most_at_once, moved, reply, sequence, titled
+
+pytestmark = pytest.mark.browser
+OPEN_TO_ALL = {"Access-Control-Allow-Origin": "*", "Access-Control-Allow-Headers": "*"}
+
+
+def fetching(*urls, init="{}"):
+    """A page whose title becomes the statuses of these requests, with 0 for one that fails."""
+    calls = f"{[*urls]}.map(url => fetch(url, {init}).then(r => r.status, () => 0))"
+    return scripted(f"Promise.all({calls}).then(all => document.title = all.join(' '))", "Some words. " * 20)
+
+
+def test_no_host_has_more_open_than_its_limit(common, site):
+    site.route("*", slowly(as_json(1, headers=OPEN_TO_ALL), 0.05), 3)
+    wanted = [f"/page/{n}?ms=50" for n in range(4)] + [site.url(f"/{n}", 3) for n in range(4)]
+    urls = [site.route(f"/{n}", fetching(*wanted), host) for host in (1, 2) for n in range(3)]
+    assert set(titles(common.fetch(urls, render=True))) == {" ".join(["200"] * 8)}
+    assert [most_at_once(site.requests(host)) for host in (1, 2, 3)] == [2, 2, 2]
+
+
+def test_a_permit_that_a_page_has_borrowed_is_held_through_the_delay(common, site):
+    common.fetch([site.url("/page/first")], render=True)  # so that robots.txt is known
+    task = common.add([site.route("/", fetching("/page/a?ms=300", "/page/b?ms=300"))], render=True, delay=1.5)
+    common.finish(task)
+    common.fetch([site.url("/page/after")])
+    *_, a, b, after = site.requests()
+    assert most_at_once([a, b]) == 2 and after.start >= max(a.end, b.end) + 1.5
+
+
+def test_robots_txt_and_the_address_guard_hold_for_each_request_and_each_redirect(common, site):
+    site.route("/robots.txt", reply("User-agent: *\nDisallow: /private"))
+    site.route("/robots.txt", reply("User-agent: *\nDisallow: /"), 2)
+    denied = site.url("/page/x", 99)
+    wanted = ["/page/x", "/private", site.url("/page/x", 2), denied, site.route("/go", moved(denied))]
+    assert titles(common.fetch([site.route("/", fetching(*wanted, init="{mode: 'no-cors'}"))], render=True)) == [
+        "200 0 0 0 0"
+    ]
+    assert not site.requests(1, "/private") and not site.requests(2) and not [r for r in site.log if r.host == 99]
+
+
+def test_the_browser_has_no_network_of_its_own(common, site):
+    with socket.create_server(("127.0.2.99", 0)) as tcp, socket.socket(type=socket.SOCK_DGRAM) as udp:
+        udp.bind(tcp.getsockname())
+        at = f"127.0.2.99:{tcp.getsockname()[1]}"
+        site.route("/w.js", javascript(f"fetch('http://{at}/'); new WebSocket('ws://{at}/')"))
+        ways = [
+            *(f"new {kind}('/w.js')" for kind in ("Worker", "SharedWorker")),
+            "navigator.serviceWorker.register('/w.js')",
+            f"new WebSocket('ws://{at}/')",
+            f"new WebTransport('https://{at}/')",
+            f"window.open('http://{at}/')",
+            f"peer = new RTCPeerConnection({{iceServers: [{{urls: 'stun:{at}'}}, "
+            f"{{urls: 'turn:{at}?transport=tcp', username: 'a', credential: 'b'}}]}});"
+            "peer.createDataChannel('x'); peer.setLocalDescription()",
+            "setTimeout(() => document.title = 'Tried', 1500)",
+        ]
+        page = scripted("".join(f"try {{ {way} }} catch {{}};" for way in ways), f"<link rel=preconnect href=//{at}>")
+        assert titles(common.fetch([site.route("/", page)], render=True)) == ["Tried"]
+        for sock, take in ((tcp, tcp.accept), (udp, lambda: udp.recv(1))):
+            sock.setblocking(False)
+            with pytest.raises(BlockingIOError):
+                take()
+
+
+def test_requests_have_the_tasks_headers_and_proxy_and_credentials_go_only_home(common, site):
+    other = site.route("/api", as_json(1, headers=OPEN_TO_ALL), 2)
+    init = "{method: 'POST', body: new Blob(['thé']), headers: {'X-Page': 'mine'}}"
+    home = site.route("/", fetching("/page/a", other, init=init))
+    away = site.route("/away", moved(site.route("/", fetching(site.url("/page/b"), init="{mode: 'no-cors'}"), 2)))
+    with contextlib.closing(ProxyServer()) as proxy:
+        options = {
+            "headers": {"X-Key": "secret", "Accept-Language": "de"},
+            "user_agent": "teabot/1",
+            "proxy": proxy.url(),
+        }
+        assert titles(common.fetch([home, away], render=True, **options)) == ["200 200", "0"]
+        assert len(proxy.log) >= len({request.connection for request in site.log})
+    [own], [from_elsewhere] = site.requests(1, "/page/a"), site.requests(1, "/page/b")
+    assert (own.body, own.headers["x-page"], own.headers["x-key"]) == ("thé".encode(), "mine", "secret")
+    assert not any("x-key" in request.headers for request in [from_elsewhere, *site.requests(2)])
+    assert {(r.headers["user-agent"], r.headers["accept-language"]) for r in site.log} == {("teabot/1", "de")}
+
+
+def test_scripts_are_fetched_as_often_as_their_headers_ask(common, site):
+    def revalidated(request):
+        return reply(status=304) if request.headers.get("if-none-match") else javascript("n++", {"ETag": '"1"'})
+
+    site.route("/kept.js", javascript("var n = 1", {"Cache-Control": "max-age=60"}))
+    site.route("/asked.js", revalidated)
+    site.route("/never.js", javascript("document.title = ++n", {"Cache-Control": "no-store, max-age=60"}))
+    site.route("*", titled("", "".join(f"<script src=/{name}.js></script>" for name in ("kept", "asked", "never"))))
+    urls = [site.url(f"/{n}") for n in range(4)]
+    assert titles(common.fetch(urls, render=True, per_host=4)) == ["3"] * 4
+    assert [len(site.requests(1, f"/{name}.js")) for name in ("kept", "asked", "never")] == [1, 4, 4]
+    assert sum("if-none-match" not in request.headers for request in site.requests(1, "/asked.js")) == 1
+
+
+@pytest.mark.parametrize(("session", "second"), [(True, "by=script; open=1"), (False, "open=1")])
+def test_cookies_last_as_the_task_says_and_storage_never(common, site, session, second):
+    script = """document.title = document.cookie.split('; ').sort().join('; ')
+        + [localStorage.a, sessionStorage.a, name].join(''); document.cookie = 'by=script';
+        localStorage.a = sessionStorage.a = name = 'left'; fetch('/api')"""
+    cookies = {"Set-Cookie": "open=1\r\nSet-Cookie: hidden=1; HttpOnly"}
+    site.route("*", reply(f"<script>{script}</script>" + "Some words. " * 20, headers=cookies))
+    site.route("/api", as_json(1, headers={"Set-Cookie": "api=1; HttpOnly"}))
+    for _ in range(2):
+        results = common.fetch([site.url("/1"), site.url("/2")], render=True, per_host=1, session=session)
+        assert titles(results) == ["open=1", second]
+    assert sorted(site.requests(1, "/api")[0].headers["cookie"].split("; ")) == ["by=script", "hidden=1", "open=1"]
+    assert ("api=1" in site.requests(1, "/2")[0].headers.get("cookie", "")) == session
+
+
+def test_a_script_that_leaves_its_page_is_a_redirect(common, site):
+    site.route("/robots.txt", reply("User-agent: *\nDisallow: /private"))
+    site.route("/form", lambda request: titled(f"{request.method} {request.body.decode()}"))
+    site.route("/file", reply(b"PK", headers={"Content-Type": "application/zip", "Content-Disposition": "attachment"}))
+    scripts = {
+        f"location = '{site.url('/page/There', 2)}'": "There",
+        "location = '/private'": "!robots",
+        "location = 'http://127.0.2.99:8000/'": "!denied",
+        "location.reload()": "!redirect",
+        "location = 'about:blank'": "!bad_url",
+        "f.submit()": "POST q=tea",
+        "localStorage.ok ? document.title = 'Again' : (localStorage.ok = 1, location.reload())": "Again",
+        "document.title = 'Stays'; location = '/file'": "Stays",
+        "history.pushState(0, '', '/else/where')": "Loading",
+    }
+    form = "<form id=f method=post action=/form><input name=q value=tea></form>" + "Some words. " * 20
+    urls = [site.route(f"/{n}", scripted(script, form)) for n, script in enumerate(scripts)]
+    results = common.fetch(urls, render=True, per_host=9)
+    assert titles(results) == list(scripts.values())
+    assert results[0]["redirects"] == [{"url": urls[0], "status": 200}] and results[-2]["redirects"] == []
+    assert results[-1]["final_url"] == site.url("/else/where")
+
+
+def test_a_host_that_pushes_back_at_a_pages_request_rests(common, site):
+    urls = app(site, 1)
+    site.route("/api/tea/0", sequence(as_json(0, 429, {"Retry-After": 2}), as_json({"name": "Tea 0"})))
+    [result] = common.fetch(urls, render=True, retries=1)
+    assert (result["title"], result["attempts"]) == ("Tea 0", 2)
+    assert site.requests(1, "/tea/0")[1].start >= site.requests(1, "/api/tea/0")[0].end + 2
+
+
+def test_after_pause_a_page_asks_for_nothing_and_it_is_finished_on_resume(common, site):
+    script = """let n = 0; (function on() {
+        fetch('/page/x?ms=100&' + n).then(() => ++n < 15 ? on() : document.title = 'Done') })()"""
+    task = common.add([site.route("/", scripted(script))], render=True)
+    eventually(lambda: len(site.requests()) > 2)
+    common.client.pause(task)
+    asked = len(site.log)
+    eventually(lambda: not common.client.status()["engines"][0]["browser"]["tabs"])
+    assert len(site.log) <= asked + 1  # one may have been on its way
+    common.client.resume(task)
+    assert titles(common.finish(task)) == ["Done"]

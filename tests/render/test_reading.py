@@ -1,0 +1,148 @@
+"""What is read from a rendered page, and when."""
+
+import pytest
+
+from tests.support.browser import app, as_json, javascript, scripted, slowly
+from tests.support.daemon import titles
+from tests.support.site import reply, sequence, silence, titled
+
+pytestmark = pytest.mark.browser
+HEAD = {"head": "css:h1"}
+ADD = """let n = 0; const add = () => fetch('/page/more?' + n).then(() =>
+    n < 3 && list.insertAdjacentHTML('beforeend', `<li style="height: 2000px">${++n}`)); add();"""
+ROWS = {"render": True, "each": "li", "fields": {"n": "css::scope"}}
+
+
+def heads(results):
+    return [result["fields"]["head"] if result["ok"] else f"!{result['error']}" for result in results]
+
+
+def test_titles_fields_and_links_come_from_the_page_that_results(common, site):
+    app(site, 0)
+    start = site.route(
+        "/", scripted("document.body.innerHTML = '<h1>Teas</h1><a href=/tea/1>1</a><a href=/tea/2>2</a>'")
+    )
+    file = site.route("/list.json", as_json([]))
+    results = common.fetch([start, file], render=True, depth=1, fields=HEAD)
+    assert heads(results) == ["Teas", None, "Tea 1", "Tea 2"]
+    assert [result["rendered"] for result in results] == [True, False, True, True]
+    assert len(site.requests(1, "/tea/1")) == 1 and not site.requests(1, "/photo.png")
+
+
+def test_a_page_is_read_once_it_is_whole(common, site):
+    show = "document.body.innerHTML = '<h1>Whole</h1>'"
+    site.route("/slow", slowly(as_json(1), 1.0))
+    site.route("/worker.js", javascript("fetch('/slow').then(() => postMessage(1))"))
+    site.route("/module.js", javascript("export const word = 'Whole'"))
+    site.route("/frame", scripted("fetch('/page/x').then(() => parent.postMessage(1, '*'))"), 2)
+    early, rest = "<h1>Early</h1>", "<p>" + "Some words to read. " * 20
+    pages = [
+        scripted(f"fetch('/slow').then(() => {show})", early),
+        scripted(f"setTimeout(() => {show}, 1200)", early),
+        scripted(f"let n = 0; setInterval(() => ++n == 2 && ({show}), 600)"),
+        scripted(f"new Worker('/worker.js').onmessage = () => {show}", early),
+        scripted("import('/module.js').then(m => document.body.innerHTML = `<h1>${m.word}</h1>`)", early),
+        scripted(f"onmessage = () => {show}", f"{early}<iframe src='{site.url('/frame', 2)}'></iframe>"),
+        scripted("a.attachShadow({mode: 'closed'}).innerHTML = '<h1><slot></slot>le</h1>'", "<div id=a>Who</div>"),
+        scripted("setInterval(() => t.textContent = Date.now(), 20)", f"<h1>Whole</h1><b id=t></b>{rest}"),
+        scripted("setInterval(() => fetch('/page/x?_=' + Date.now()), 100)", f"<h1>Whole</h1>{rest}"),
+        titled("", "<noscript><h1>Turn on scripts</h1></noscript><h1>Whole</h1>"),
+        titled("", f"<img src=/a.png onerror='document.body.innerHTML = 0' onload=\"{show}\">"),
+    ]
+    urls = [site.route(f"/{n}", page) for n, page in enumerate(pages)]
+    results = common.fetch(urls, render=True, fields=HEAD, per_host=20)
+    assert [(head, result["detail"]) for head, result in zip(heads(results), results, strict=True)] == [
+        ("Whole", None)
+    ] * len(pages)
+
+
+def test_a_page_that_never_goes_quiet_is_read_with_a_remark_only_if_it_has_something(common, site):
+    urls = [site.route("/", scripted("fetch('/never')", body), host) for host, body in ((1, "<h1>Tea</h1>"), (2, ""))]
+    hanging = [site.route("/never", silence, host) for host in (1, 2)]
+    whole, empty = common.fetch(urls, render=True, fields=HEAD, timeout=5)
+    assert heads([whole, empty]) == ["Tea", "!timeout"]
+    assert hanging[0] in whole["detail"] and hanging[1] in empty["detail"]
+
+
+def test_wait_for_waits_and_a_timeout_names_it_and_what_was_refused(common, site):
+    script = "fetch('http://127.0.2.99:8000/x'); setTimeout(() => document.body.innerHTML = '<h1>Late</h1>', 3000)"
+    url = site.route("/", scripted(script))
+    tasks = [
+        common.add([url], render=True, fields=HEAD, wait_for=css, timeout=s) for css, s in (("h1", 30), (".no", 5))
+    ]
+    [late], [never] = map(common.finish, tasks)
+    assert heads([late, never]) == ["Late", "!timeout"] and never["rendered"]
+    assert ".no" in never["detail"] and "127.0.2.99:8000/x" in never["detail"]
+
+
+@pytest.mark.parametrize(
+    ("script", "how", "count"),
+    [
+        ("onscroll = add", {"scroll": 9}, 3),
+        ("onscroll = add", {"scroll": 1}, 2),
+        ("list.style = 'height: 99px; overflow: auto'; list.onscroll = add", {"scroll": 9}, 3),
+        ("more.onclick = add", {"click": "#more"}, 3),
+    ],
+)
+def test_scrolling_and_clicking_go_on_while_they_bring_more(common, site, script, how, count):
+    [result] = common.fetch(
+        [site.route("/", scripted(ADD + script, "<ul id=list></ul><b id=more>+</b>"))], **ROWS, **how
+    )
+    assert [item["n"] for item in result["items"]] == ["1", "2", "3"][:count] and result["detail"] is None
+
+
+def test_a_click_that_would_lose_the_page_says_so(common, site):
+    away = site.route("/away", titled("", "<li>1</li><a id=more href=/page/2>Next</a>"))
+    swaps = site.route(
+        "/swaps", scripted("more.onclick = () => one.innerText = 20", "<li id=one>1</li><b id=more>+</b>")
+    )
+    left, swapped = common.fetch([away, swaps], **ROWS, click="#more")
+    assert left["items"] == [{"n": "1"}] and "--next" in left["detail"] and not site.requests(1, "/page/2")
+    assert "replaced" in swapped["detail"]
+
+
+def test_routes_after_the_hash_are_pages_of_their_own(common, site):
+    links = "<a href='#/a'>a</a><a href='#/b'>b</a><a href='#top'>top</a><a href='#/'>home</a>"
+    url = site.route("/", scripted("document.title = 'At ' + location.hash", links))
+    results = common.fetch([url, f"{url}#/a"], render=True, depth=1)
+    assert titles(results) == ["At", "At #/a", "At #/b"] and results[2]["final_url"] == f"{url}#/b"
+
+
+def test_text_keeps_its_characters(common, site):
+    legacy = reply("<meta charset=koi8-r><h1>Чай</h1>".encode("koi8-r"), headers={"Content-Type": "text/html"})
+    undeclared = reply("<h1>Thé</h1>", headers={"Content-Type": None})
+    broken = scripted(r"a.textContent = 'a\ud800\u{1f375} <b>'", "<h1 id=a></h1>")
+    urls = [site.route(f"/{n}", page) for n, page in enumerate([legacy, undeclared, broken])]
+    assert heads(common.fetch(urls, render=True, fields=HEAD)) == ["Чай", "Thé", "a\ufffd🍵 <b>"]
+
+
+def test_a_page_whose_data_did_not_come_is_tried_again_and_never_taken_for_empty(common, site):
+    urls = app(site, 3)
+    site.route("/api/tea/0", sequence(as_json(None, 502), as_json({"name": "Tea 0"})))
+    site.route("/api/tea/1", as_json(None, 500))
+    site.route("/api/tea/2", lambda request: None)
+    results = common.fetch(urls, render=True, fields=HEAD, retries=1, per_host=3)
+    assert heads(results) == ["Tea 0", "!http", "!render"] and "/api/tea/1" in results[1]["detail"]
+
+
+def test_only_what_lacks_something_is_rendered_and_its_document_is_fetched_once(common, site):
+    plain = site.route("/plain", titled("Plain", "<h1>Here</h1><script src=/x.js></script>"))
+    results = common.fetch(
+        [plain, *app(site, 1)], render_if_needed=True, fields=HEAD | {"sale": "css:s"}, optional=["sale"]
+    )
+    assert heads(results) == ["Here", "Tea 0"] and [result["rendered"] for result in results] == [False, True]
+    assert sorted(request.target for request in site.requests()) == ["/api/tea/0", "/app.js", "/plain", "/tea/0"]
+
+
+def test_a_shells_few_words_are_not_taken_for_its_text(common, site):
+    url = site.route("/", scripted("a.innerHTML = '<p>' + 'Tea is a drink. '.repeat(40)", "<div id=a>Loading…</div>"))
+    [result] = common.fetch([url], render_if_needed=True, fields={"text": "main"})
+    assert result["fields"]["text"].startswith("Tea is a drink.")
+
+
+def test_where_rendering_adds_nothing_it_is_tried_less_and_less(common, site):
+    site.route("*", titled("Tea", "<h1>Tea</h1>"))
+    urls = [site.url(f"/{n}") for n in range(40)]
+    results = common.fetch(urls, render_if_needed=True, fields=HEAD | {"price": "css:b"}, per_host=1)
+    assert [n for n, result in enumerate(results) if result["rendered"]] == [0, 1, 2, 3, 6, 11, 20, 37]
+    assert "not rendered" in results[4]["detail"]

@@ -1,0 +1,54 @@
+"""What needs no Chromium: the options, the advice to use them, and a node that has none."""
+
+import pytest
+
+from scraperd.model.errors import BadInput
+from scraperd.model.options import Options, apply_options
+from tests.support.browser import app
+from tests.support.daemon import eventually, titles
+from tests.support.site import titled
+
+NONE = '[browser]\nprogram = "/no/such/browser"'
+
+
+def test_the_timeout_is_longer_for_rendering_unless_it_was_chosen():
+    rendering = apply_options(Options(), {"render": True})
+    chosen = apply_options(Options(), {"timeout": 10.0}, {"render_if_needed": True})
+    assert (rendering.timeout, chosen.timeout, apply_options(chosen, {"delay": 1}).timeout) == (30, 10, 10)
+    assert apply_options(chosen, unset=["timeout"]).timeout == 30
+    with pytest.raises(BadInput, match="need --render"):
+        apply_options(Options(), {"scroll": 3})
+
+
+def test_a_shell_is_pointed_out_and_a_page_with_text_is_not(shared_daemon, site):
+    [shell], words = app(site, 1), site.route("/words", titled("Words", "<script>0</script>" + "Words. " * 40))
+    for url, is_shell in ((shell, True), (words, False)):
+        flags = "--each=li", "--field=a=css:a", "--delay=0"
+        ran, tried = shared_daemon.ctl("run", url, *flags, code=None), shared_daemon.ctl("try", url, *flags, code=None)
+        assert ("--render-if-needed" in ran.stderr, "--render-if-needed" in tried.stdout) == (is_shell, is_shell)
+        assert ("--render" in shared_daemon.ctl("try", url, "--delay=0").stdout) == is_shell
+
+
+@pytest.mark.parametrize(
+    ("complaint", "advice"),
+    [(None, "Install the package chromium-headless-shell"), ("No usable sandbox!", "sandbox = false"), ("Oh", "(Oh)")],
+)
+def test_a_task_is_refused_where_no_browser_starts(unstarted, site, complaint, advice):
+    unstarted.folder.chmod(0o755)
+    program = unstarted.folder / "browser"
+    if complaint:
+        program.write_text(f"#!/bin/sh\necho '{complaint}' >&2; exit 1")
+        program.chmod(0o755)
+    daemon = unstarted.configure(f'[browser]\nprogram = "{program}"').start()
+    assert advice in daemon.ctl("add", site.url("/"), "--render", code=1).stderr and not daemon.client.list()
+
+
+@pytest.mark.browser
+def test_a_task_waits_and_says_why_until_its_node_has_a_browser(daemon, site):
+    daemon.configure("max_active_tasks = 0").client.reload()
+    task = daemon.add(app(site, 1), render=True)
+    daemon.configure(NONE).client.reload()
+    eventually(lambda: daemon.client.show(task)["declined"])
+    assert "chromium-headless-shell" in daemon.ctl("wait", task, "--max-wait=1s", code=6).stderr and not site.log
+    daemon.configure().client.reload()
+    assert titles(daemon.finish(task)) == ["Tea 0"]
