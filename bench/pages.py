@@ -49,8 +49,9 @@ def _page(data: bytes, title: str | None = None) -> Page | None:
         if re.match(r"\s*0*[0-5]?(\.\d*)?\s*[;, ]\s*\S", meta.attributes.get("content") or ""):
             return None
     title = collapsed(title or _first(tree, "title:not(svg *, math *)", None))
+    for unseen in tree.css("script, style, svg title"):
+        unseen.decompose()
     fields = {name: _first(tree, *spec) for name, spec in FIELDS.items()}
-    tree.strip_tags(["script", "style"])
     return Page(gzipped, title, fields, "".join(tree.text().split())) if title else None
 
 

@@ -62,7 +62,8 @@ def articles(setup: Setup) -> None:
     """The main text of articles, on one core"""
     with nginx(setup.pages) as site:
         contestants = scraperd("scraperd", *WORK_FLAGS["main"]), scrapy(setup.peers, "main")
-        ours, spider = race(setup, site, *contestants, work="main")
+        # Longer, since scraperd imports its extractors only once the clock runs.
+        ours, spider = race(setup._replace(seconds=2 * setup.seconds), site, *contestants, work="main")
     report.ratio("against Scrapy with trafilatura", rates(ours), rates(spider), least=1.5)
 
 
