@@ -7,6 +7,7 @@ themselves articles, and resiliparse reads all others.
 import re
 import warnings
 from itertools import accumulate
+from operator import itemgetter
 
 from resiliparse.extract.html2text import extract_plain_text
 from selectolax.lexbor import LexborNode
@@ -56,7 +57,9 @@ def _markup(node: LexborNode) -> str:
 
 
 def _is_within_limits(body: LexborNode, markup: str) -> bool:
-    if len(markup) > MAX_MARKUP or markup.count("<") > MAX_TAGS or len(body.text()) > MAX_TEXT:
+    if len(markup) > MAX_MARKUP or markup.count("<") > MAX_TAGS:
+        return False
+    if len(markup) > MAX_TEXT and len(body.text()) > MAX_TEXT:
         return False
     depths = accumulate(-1 if closes else 1 for closes in _NESTING_TAG.findall(markup))
     return max(depths, default=0) <= MAX_DEPTH
@@ -77,8 +80,9 @@ def _clear_furniture(body: LexborNode) -> None:
 
 def _landmark(body: LexborNode) -> LexborNode:
     """The element that the page calls its main one, unless that is all but empty."""
-    least = _size(body) / 20
-    return max((main for main in body.css(_MAIN)[:3] if _size(main) > least), key=_size, default=body)
+    mains = [(_size(main), main) for main in body.css(_MAIN)[:3]]
+    size, largest = max(mains, key=itemgetter(0), default=(0, body))
+    return largest if size and size > _size(body) / 20 else body
 
 
 def _size(node: LexborNode) -> int:
@@ -90,7 +94,8 @@ def _article(body: LexborNode, region: LexborNode, markup: str) -> LexborNode | 
     with warnings.catch_warnings(action="ignore"):  # its downloader, which we never use, warns that PySocks is missing
         from trafilatura import bare_extraction  # slow to import, and only articles need it
 
-    found = bare_extraction(f"<html>{markup}</html>", fast=True, include_comments=False)
+    # With the default format, it would also write the article out as text.
+    found = bare_extraction(f"<html>{markup}</html>", fast=True, include_comments=False, output_format="txt")
     if found is None or isinstance(found, dict):
         return None
     block = outline(body, found.body.itertext())
