@@ -1,6 +1,7 @@
 """The command that adds a task, waits for it and gives its results."""
 
 import contextlib
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -109,9 +110,8 @@ def _wait_and_write(
     client: Client, task: TaskView, exports: list[Wanted], max_wait: float | None, max_failed: MaxFailed, private: bool
 ) -> None:
     wanted, aside = exports[0], _aside(exports[0])
-    where = (
-        f"The {wanted.export.subject} are in {aside.path}, and {wanted.path} is as it was." if aside != wanted else ""
-    )
+    fate = "is as it was" if wanted.path and os.path.lexists(wanted.path) else "was not written"
+    where = f"The {wanted.export.subject} are in {aside.path}, and {wanted.path} {fate}." if aside != wanted else ""
     try:
         task = await_end(client, watched(client, task["id"], max_wait))
     except (KeyboardInterrupt, SystemExit) as interrupt:  # Ctrl-C, SIGTERM or SIGHUP

@@ -89,6 +89,7 @@ def test_a_closed_pipe_ends_quietly_and_a_full_one_is_an_error(shared_daemon, sp
 
 def test_only_a_good_run_replaces_the_file(shared_daemon, site, tmp_path):
     out, partial = tmp_path / "titles.csv", tmp_path / "titles.csv.partial"
+    assert f"{out} was not written" in shared_daemon.ctl("run", site.url("/gone"), *FAST, "-o", out, code=4).stderr
     assert not shared_daemon.ctl("run", site.url("/page/good"), *FAST, "-o", out).stdout
     assert str(partial) in shared_daemon.ctl("run", site.url("/gone"), *FAST, "--follow", "-o", out, code=4).stderr
     assert "good" in out.read_text() and partial.read_text().startswith("n,url") and "/gone" in partial.read_text()
