@@ -22,19 +22,23 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON."
 
 
 class TaskFlag(click.Option):
-    """Help lists these apart from a command's own flags, and the manual lists them once."""
+    """Help lists these under their headings, after a command's own flags, and the manual lists them once."""
+
+    def __init__(self, *args: Any, heading: str, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.heading = heading
 
 
 class _Command(click.Command):
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        sections: dict[str, list[tuple[str, str]]] = {"Options": [], "Task options": []}
+        sections: dict[str, list[tuple[str, str]]] = {"Options": []}
         for parameter in self.get_params(ctx):
             if isinstance(parameter, click.Option) and (record := parameter.get_help_record(ctx)):
-                sections["Task options" if isinstance(parameter, TaskFlag) else "Options"].append(record)
+                heading = parameter.heading if isinstance(parameter, TaskFlag) else "Options"
+                sections.setdefault(heading, []).append(record)
         for heading, records in sections.items():
-            if records:
-                with formatter.section(heading):
-                    formatter.write_dl(records, col_max=24)
+            with formatter.section(heading):
+                formatter.write_dl(records, col_max=24)
 
 
 def command(name: str, *examples: str) -> Callable[[Function], click.Command]:

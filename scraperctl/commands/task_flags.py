@@ -9,7 +9,7 @@ import msgspec
 
 from scraperctl.commands.shared import Function, TaskFlag
 from scraperd.model.errors import BadInput, suggestion
-from scraperd.model.options import FILE_OPTIONS, Options, check_options, merge_options
+from scraperd.model.options import FILE_OPTIONS, Options, Purpose, check_options, merge_options
 from scraperd.model.settings import Declared, declarations
 from scraperd.system.files import read_toml, with_files_read
 
@@ -22,26 +22,31 @@ def default_in_words(declared: Declared) -> str:
     return declared.setting.default or (str(declared.default) if plain else "")
 
 
+def by_purpose() -> dict[Purpose, list[Declared]]:
+    return {purpose: [it for it in _DECLARED.values() if it.heading == purpose] for purpose in Purpose}
+
+
 def task_flags(function: Function) -> Function:
     """Adds them to a command, whose function takes them as `**flags`."""
     function = click.option(
         "--options",
         cls=TaskFlag,
+        heading=Purpose.TASK,
         type=click.Path(readable=False),
         metavar="FILE",
         help="A TOML file of task options. Flags beat it.",
     )(function)
-    for key, declared in reversed(_DECLARED.items()):
+    for declared in reversed([it for group in by_purpose().values() for it in group]):
         setting, default = declared.setting, default_in_words(declared)
         form: dict[str, Any] = {"metavar": setting.metavar} if setting.metavar else {"is_flag": True, "default": None}
-        if key in FILE_OPTIONS:
+        if declared.key in FILE_OPTIONS:
             form["type"] = click.Path(readable=False)
         if setting.choices:
             form["shell_complete"] = lambda _c, _p, typed, choices=setting.choices: _starting(choices, typed)
         words = setting.help + " May be repeated." * setting.repeatable + (default and f" Default: {default}.")
         names = "/".join(filter(None, [declared.flag, setting.opposite]))
-        flag = click.option(names, declared.attribute, cls=TaskFlag, multiple=setting.repeatable, help=words, **form)
-        function = flag(function)
+        form |= {"heading": declared.heading, "multiple": setting.repeatable, "help": words}
+        function = click.option(names, declared.attribute, cls=TaskFlag, **form)(function)
     return function
 
 

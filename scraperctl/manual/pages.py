@@ -9,11 +9,10 @@ import msgspec
 
 from scraperctl.commands import PROGRAM, SECTIONS, load, scraperctl
 from scraperctl.commands.shared import TaskFlag
-from scraperctl.commands.task_flags import default_in_words
+from scraperctl.commands.task_flags import by_purpose, default_in_words
 from scraperctl.manual.blocks import Block, Code, Heading, Term, Terms
 from scraperd.model.config import Browser, Ceiling, Config, Network
-from scraperd.model.options import Options
-from scraperd.model.settings import declarations
+from scraperd.model.settings import Declared, declarations
 from scraperd.protocol import daemon_flags
 from scraperd.system.places import SYSTEM_SOCKET
 
@@ -45,8 +44,13 @@ _UNITS = (
 _OPTIONS_FILE = """\
 delay = "500ms"
 per_host = 4
-exclude = ["/cart", "/login"]
+exclude = ["/cart", "/print"]
 cookies = "cookies.txt"   # beside this file
+login = "https://shop.example/login"
+
+[login_fields]
+user = "ann"
+password = "@password.txt"   # likewise
 
 [fields]
 price = "css:.price"
@@ -100,17 +104,19 @@ def task_options(level: int) -> Iterator[Block]:
         "the file beats a preset, and a preset beats `[defaults]`. Fields and headers are replaced name by name."
     )
     yield _UNITS
-    terms = [
-        Term(
-            f"{declared.flag} {declared.setting.metavar or declared.setting.opposite}".strip(),
-            declared.setting.help + " May be repeated." * declared.setting.repeatable,
-            (f"`{key}`", default_in_words(declared)),
-        )
-        for key, declared in declarations(Options).items()
-    ]
-    yield Terms("flag", terms, ("key", "default"))
+    for purpose, group in by_purpose().items():
+        yield from (Heading(purpose, level), Terms("flag", [*map(_option, group)], ("key", "default")))
     yield from (Heading("The SPEC of a field", level), _SPEC)
     yield from (Heading("An options file", level), Code(_OPTIONS_FILE, "toml"))
+
+
+def _option(declared: Declared) -> Term:
+    setting = declared.setting
+    return Term(
+        f"{declared.flag} {setting.metavar or (setting.opposite and '/ ' + setting.opposite)}".strip(),
+        setting.help + " May be repeated." * setting.repeatable,
+        (f"`{declared.key}`", default_in_words(declared)),
+    )
 
 
 def config() -> Iterator[Block]:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping
+from enum import StrEnum
 from typing import Annotated, Any, Literal
 
 import msgspec
@@ -25,126 +26,142 @@ _PLURALS = {"header": "headers", "field": "fields", "login_field": "login_fields
 FILE_OPTIONS = ("cookies", "proxies", "ca_file")  # whoever names the file reads it, and passes on a FileText
 
 
+class Purpose(StrEnum):
+    """The headings under which help and the manual list the options, in this order."""
+
+    LIST = "Where the URLs come from"
+    VALUES = "What to take from a page"
+    LINKS = "Links and next pages"
+    RENDERING = "Pages that need their scripts"
+    CHANGES = "What has changed"
+    KEEPING = "Keeping pages, files and links"
+    PACE = "Pace and limits"
+    REQUESTS = "Headers and bodies"
+    LOGINS = "Cookies and logins"
+    NETWORK = "Proxies and TLS"
+    TASK = "The task itself"
+
+
 class Options(msgspec.Struct, frozen=True, kw_only=True, rename={"source": "from"}):
     # fmt: off
-    name: Annotated[str | None, Setting(
+    name: Annotated[str | None, Purpose.TASK, Setting(
         values.task_name, "TEXT", "The task's name, which works wherever its id does.", "the file's name")] = None
-    threads: Annotated[int | Literal["auto"], Setting(
+    threads: Annotated[int | Literal["auto"], Purpose.PACE, Setting(
         values.threads, "N|auto", "The task's requests in flight at once, on each node.")] = 50
-    per_host: Annotated[int, Setting(
-        whole(1, MAX_PER_HOST), "N", "Permits per host.")] = 2
-    delay: Annotated[float, Setting(
-        duration(0, DAY), "DURATION", "How long a permit stays held after its request ends.", "3s")] = 3.0
-    timeout: Annotated[float, Setting(
+    per_host: Annotated[int, Purpose.PACE, Setting(
+        whole(1, MAX_PER_HOST), "N", "Permits: the requests to one host at once.")] = 2
+    delay: Annotated[float, Purpose.PACE, Setting(
+        duration(0, DAY), "DURATION", "The pause after each request, in which its permit stays held.", "3s")] = 3.0
+    timeout: Annotated[float, Purpose.PACE, Setting(
         duration(0.001, DAY), "DURATION", "One attempt's time, from name look-up to last byte.",
         "10s, or 30s with rendering")] = 10.0
-    retries: Annotated[int, Setting(
+    retries: Annotated[int, Purpose.PACE, Setting(
         whole(0, 100), "N", "Further attempts after a fault that may pass.")] = 2
-    keep: Annotated[float | None, Setting(
+    keep: Annotated[float | None, Purpose.TASK, Setting(
         duration(0, 36500 * DAY), "DURATION", "Delete the task this long after it completes.", "for ever")] = None
-    parser: Annotated[Literal["lexbor", "html5lib"], Setting(
-        one_of(*PARSERS), "lexbor|html5lib", "The HTML parser. html5lib is the slower reference.",
-        choices=PARSERS)] = "lexbor"
-    no_robots: Annotated[bool, Setting(
+    no_robots: Annotated[bool, Purpose.PACE, Setting(
         switch, "", "Neither read nor obey robots.txt.")] = False
-    max_size: Annotated[int, Setting(
+    max_size: Annotated[int, Purpose.PACE, Setting(
         size(1, MAX_BODY_BYTES), "SIZE", "The most that is read of a decoded body.", "10MiB")] = 10 * MIB
-    headers: Annotated[dict[str, str], Setting(
+    headers: Annotated[dict[str, str], Purpose.REQUESTS, Setting(
         values.headers, "'NAME: VALUE'", "A request header.", flag="--header", repeatable=True)] = {}
-    user_agent: Annotated[str, Setting(
+    user_agent: Annotated[str, Purpose.REQUESTS, Setting(
         values.header_value, "TEXT", "The User-Agent. robots.txt is matched on its product token.",
         "scraperd/VERSION")] = f"scraperd/{__version__}"
-    form: Annotated[tuple[str, ...], Setting(
+    form: Annotated[tuple[str, ...], Purpose.REQUESTS, Setting(
         values.form, "NAME=VALUE", "POST this to the listed URLs. {} is the list's value, and {COLUMN} a cell.",
         repeatable=True)] = ()
-    json_body: Annotated[str | None, Setting(
+    json_body: Annotated[str | None, Purpose.REQUESTS, Setting(
         values.json_body, "JSON", "POST this to the listed URLs. Its strings may hold {} and {COLUMN}.")] = None
-    session: Annotated[bool | None, Setting(
+    session: Annotated[bool | None, Purpose.LOGINS, Setting(
         switch, "", "Whether cookies last from page to page, for each site.",
-        "on with links, next pages or a login", opposite="--no-session")] = None
-    login: Annotated[str | None, Setting(
+        "on with links, downloads, next pages, a login or rendering", opposite="--no-session")] = None
+    login: Annotated[str | None, Purpose.LOGINS, Setting(
         values.login_page, "URL", "Log in through the form on this page, and again when the session ends.")] = None
-    login_fields: Annotated[dict[str, str], Setting(
+    login_fields: Annotated[dict[str, str], Purpose.LOGINS, Setting(
         values.login_fields, "NAME=VALUE", "A value for the login form. NAME=@FILE reads it from a file.",
         flag="--login-field", repeatable=True)] = {}
-    cookies: Annotated[FileText | None, Setting(
-        cookies_file, "FILE", "Cookies to send, in a cookies.txt.")] = None
-    proxy: Annotated[str | None, Setting(
+    cookies: Annotated[FileText | None, Purpose.LOGINS, Setting(
+        cookies_file, "FILE", "Cookies to send, as cookies.txt or a browser extension's JSON.")] = None
+    proxy: Annotated[str | None, Purpose.NETWORK, Setting(
         proxy_url, "URL", "An http, https, socks5 or socks5h proxy.", "the daemon's proxy variables")] = None
-    proxies: Annotated[FileText | None, Setting(
+    proxies: Annotated[FileText | None, Purpose.NETWORK, Setting(
         proxies_file, "FILE", "Proxies to use in rotation, one on each line.")] = None
-    ca_file: Annotated[FileText | None, Setting(
+    ca_file: Annotated[FileText | None, Purpose.NETWORK, Setting(
         values.certificates_file, "FILE", "Further certificates to trust, as PEM.")] = None
-    insecure: Annotated[bool, Setting(
+    insecure: Annotated[bool, Purpose.NETWORK, Setting(
         switch, "", "Accept any certificate, and old versions of TLS.")] = False
-    column: Annotated[str | None, Setting(
-        values.column, "NAME", "The column of a table that holds the URLs.", "found")] = None
-    url_template: Annotated[str | None, Setting(
+    column: Annotated[str | None, Purpose.LIST, Setting(
+        values.column, "NAME", "The column of a table that holds the URLs.", "found by its content")] = None
+    url_template: Annotated[str | None, Purpose.LIST, Setting(
         values.url_template, "URL", "The list holds ids or keywords, which are escaped into this URL's {}.")] = None
-    fields: Annotated[dict[str, str], Setting(
-        values.fields, "NAME=SPEC", "A value to take from each page: the first match, or all with NAME[].",
+    fields: Annotated[dict[str, str], Purpose.VALUES, Setting(
+        values.fields, "NAME=SPEC", "Take the first match, or all with NAME[]: 'price=css:.price >> number'.",
         flag="--field", repeatable=True)] = {}
-    each: Annotated[str | None, Setting(
+    each: Annotated[str | None, Purpose.VALUES, Setting(
         text, "CSS|SPEC", "Take the fields once for each matching element or JSON value, into items.")] = None
-    table: Annotated[str | None, Setting(
+    table: Annotated[str | None, Purpose.VALUES, Setting(
         text, "CSS", "Take an item from each row of these tables, keyed by their headers.")] = None
-    require: Annotated[tuple[str, ...], Setting(
+    require: Annotated[tuple[str, ...], Purpose.VALUES, Setting(
         values.names, "NAME", "Fail a page where this field is empty, as missing.", repeatable=True)] = ()
-    optional: Annotated[tuple[str, ...], Setting(
+    optional: Annotated[tuple[str, ...], Purpose.VALUES, Setting(
         values.names, "NAME", "Let this field, or title, be empty on every page.", repeatable=True)] = ()
-    fail_if: Annotated[tuple[str, ...], Setting(
+    fail_if: Annotated[tuple[str, ...], Purpose.VALUES, Setting(
         texts, "SPEC", "Fail a page where this finds anything, as unwanted.", repeatable=True)] = ()
-    render: Annotated[bool, Setting(
+    parser: Annotated[Literal["lexbor", "html5lib"], Purpose.VALUES, Setting(
+        one_of(*PARSERS), "lexbor|html5lib", "The HTML parser. html5lib is the slower reference.",
+        choices=PARSERS)] = "lexbor"
+    render: Annotated[bool, Purpose.RENDERING, Setting(
         switch, "", "Run each page's scripts in Chromium, and read the page that results.")] = False
-    render_if_needed: Annotated[bool, Setting(
+    render_if_needed: Annotated[bool, Purpose.RENDERING, Setting(
         switch, "", "Render only the pages that lack what the task asks for.")] = False
-    wait_for: Annotated[str | None, Setting(
+    wait_for: Annotated[str | None, Purpose.RENDERING, Setting(
         values.selector, "CSS", "A rendered page is ready once this matches.", "once it has gone quiet")] = None
-    scroll: Annotated[int | None, Setting(
+    scroll: Annotated[int | None, Purpose.RENDERING, Setting(
         whole(1, 10_000), "N", "Scroll a rendered page to its end up to N times, while that brings more.")] = None
-    click: Annotated[str | None, Setting(
+    click: Annotated[str | None, Purpose.RENDERING, Setting(
         values.selector, "CSS", "Click this in a rendered page, until it is gone or brings no more.")] = None
-    depth: Annotated[int | None, Setting(
+    depth: Annotated[int | None, Purpose.LINKS, Setting(
         whole(0, 10**9), "N", "Follow links this many steps from a listed URL.")] = None
-    links: Annotated[str | None, Setting(
+    links: Annotated[str | None, Purpose.LINKS, Setting(
         text, "CSS|SPEC", "Follow these URLs, or the href, else the src, of these elements.",
         "links and frames without nofollow")] = None
-    next: Annotated[str | None, Setting(
+    next: Annotated[str | None, Purpose.LINKS, Setting(
         text, "SPEC|rel", "Go on to this next page. With rel, the one that a Link header or rel=next names.")] = None
-    next_param: Annotated[str | None, Setting(
+    next_param: Annotated[str | None, Purpose.LINKS, Setting(
         text, "NAME", "The parameter that takes the value of --next as a cursor; alone, it counts up.")] = None
-    scope: Annotated[Literal["host", "domain", "any"], Setting(
+    scope: Annotated[Literal["host", "domain", "any"], Purpose.LINKS, Setting(
         one_of(*SCOPES), "host|domain|any", "Where followed links may lead.", choices=SCOPES)] = "host"
-    include: Annotated[tuple[str, ...], Setting(
+    include: Annotated[tuple[str, ...], Purpose.LINKS, Setting(
         values.patterns, "RE", "Follow only links that match.", repeatable=True)] = ()
-    exclude: Annotated[tuple[str, ...], Setting(
+    exclude: Annotated[tuple[str, ...], Purpose.LINKS, Setting(
         values.patterns, "RE", "Follow no link that matches.", repeatable=True)] = ()
-    max_pages: Annotated[int | None, Setting(
+    max_pages: Annotated[int | None, Purpose.LINKS, Setting(
         whole(1, 10**15), "N", "Take no more links once the task has this many URLs.")] = None
-    outside: Annotated[bool, Setting(
+    outside: Annotated[bool, Purpose.LINKS, Setting(
         switch, "", "Fetch links out of the scope too, but go no further from them.")] = False
-    sitemap: Annotated[bool, Setting(
+    sitemap: Annotated[bool, Purpose.LIST, Setting(
         switch, "", "The listed URLs are sitemaps, or sites' roots; fetch their pages.")] = False
-    keep_pages: Annotated[bool, Setting(
+    keep_pages: Annotated[bool, Purpose.KEEPING, Setting(
         switch, "", "Store the responses, for copy --offline and WARC.")] = False
-    download: Annotated[str | None, Setting(
+    download: Annotated[str | None, Purpose.KEEPING, Setting(
         text, "CSS|SPEC", "Fetch and keep these links, on any host, and go no further from them.")] = None
-    keep_links: Annotated[bool, Setting(
+    keep_links: Annotated[bool, Purpose.KEEPING, Setting(
         switch, "", "Store every link of every page, for --link-report.")] = False
-    since: Annotated[str | None, Setting(
+    since: Annotated[str | None, Purpose.CHANGES, Setting(
         values.task_reference, "TASK", "Compare with this completed task, or the newest of this name.")] = None
-    key: Annotated[str | None, Setting(
+    key: Annotated[str | None, Purpose.CHANGES, Setting(
         text, "NAME", "With --since: the field that tells one item from another.", "all its values")] = None
-    offline: Annotated[bool, Setting(
+    offline: Annotated[bool, Purpose.KEEPING, Setting(
         switch, "", "With copy: extract from the stored responses, with no request.")] = False
-    source: Annotated[str | None, Setting(
+    source: Annotated[str | None, Purpose.LIST, Setting(
         values.source, "ID:FIELD", "Wait for that task to complete, then take the URLs from its field.")] = None
-    carry: Annotated[tuple[str, ...], Setting(
+    carry: Annotated[tuple[str, ...], Purpose.LIST, Setting(
         values.names, "A,B", "With --from: these fields of the row that named a URL come back in its input.",
         repeatable=True)] = ()
-    on_complete: Annotated[str | None, Setting(
+    on_complete: Annotated[str | None, Purpose.TASK, Setting(
         text, "HOOK", "Run this hook of the daemon's config when the task completes.")] = None
-    preset: Annotated[str | None, Setting(
+    preset: Annotated[str | None, Purpose.TASK, Setting(
         text, "NAME", "Start from this preset of the daemon's config.")] = None
     # fmt: on
 

@@ -31,6 +31,7 @@ class Declared(NamedTuple):
     attribute: str
     default: Any
     setting: Setting
+    heading: str = ""  # stands before the Setting in the type, where a struct's settings are listed in groups
 
     @property
     def flag(self) -> str:
@@ -43,9 +44,9 @@ def declarations(struct: type[msgspec.Struct]) -> dict[str, Declared]:
     hints = get_type_hints(struct, include_extras=True)
     blank = struct()
     return {
-        field.encode_name: Declared(field.encode_name, field.name, getattr(blank, field.name), setting)
+        field.encode_name: Declared(field.encode_name, field.name, getattr(blank, field.name), *reversed(notes))
         for field in msgspec.structs.fields(struct)
-        for setting in getattr(hints[field.name], "__metadata__", ())
+        if (notes := getattr(hints[field.name], "__metadata__", ()))
     }
 
 

@@ -15,7 +15,7 @@ from scraperctl.commands import SECTIONS, load, run_command
 from scraperctl.manual import man_pages, references
 from scraperd.model.config import Config
 from scraperd.model.errors import BadInput
-from scraperd.model.options import Options, check_options
+from scraperd.model.options import Options, Purpose, check_options
 from scraperd.model.settings import checked, declarations
 
 NAMES = [name for section in SECTIONS.values() for name in section]
@@ -52,6 +52,16 @@ def test_every_task_option_is_a_flag_of_each_command_that_takes_options():
     flags = {declared.flag for declared in declarations(Options).values()}
     for name in ("add", "run", "try", "edit", "copy", "retry"):
         assert flags <= {flag for parameter in load(name).params for flag in parameter.opts}
+
+
+def test_help_and_the_reference_list_the_task_options_by_purpose(capsys):
+    assert run_command(["add", "--help"]) == 0
+    in_help = dict(re.findall(r"^(\w.*):\n((?:  .*\n)+)", capsys.readouterr().out, re.MULTILINE))
+    in_reference = dict(re.findall(r"^## (.*)\n\n((?:\|.*\n)+)", references()["options.md"], re.MULTILINE))
+    assert list(in_help) == ["Options", *Purpose]
+    for declared in declarations(Options).values():
+        assert f"  {declared.flag} " in in_help[declared.heading]
+        assert f"| `{declared.key}` |" in in_reference[declared.heading]
 
 
 @pytest.mark.parametrize(
