@@ -1,4 +1,4 @@
-"""The sample site's fixed pages: a tea shop with articles, a paged catalogue, files, a broken link and some moves."""
+"""The sample site's fixed pages: a tea shop with articles, a catalogue, a script, files, a broken link and moves."""
 
 import json
 from typing import NamedTuple
@@ -27,6 +27,14 @@ _ABOUT = """<p><a href="/files/prices.csv">Price list</a> <a href="/files/label.
 <p><a rel="nofollow" href="/private/">Staff</a></p>"""
 _HOME = """<p><a href="/brewing">Brewing</a> <a href="/matcha">Matcha</a></p>
 <form method="post" action="/search"><input name="q"> <button>Search</button></form>"""
+_NEWS = """<ul id="teas"></ul>
+<script>
+fetch("/api/products?after=T103").then(answer => answer.json()).then(({products}) => {
+  document.querySelector("#teas").innerHTML = products.map(({sku, name, price}) =>
+    `<li class="product"><a href="/shop/${sku}">${name}</a> <span class="price">€${price.toFixed(2)}</span></li>`
+  ).join("");
+});
+</script>"""
 _LABEL = '<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 120 30"><text y="20">The Kettle Shop</text></svg>\n'
 # Each path's title, description and body.
 ARTICLES = {
@@ -57,6 +65,7 @@ def answers(origin: str) -> dict[str, Answer]:
         "/files/label.svg": Answer(200, _LABEL, "image/svg+xml"),
         "/robots.txt": Answer(200, robots, "text/plain"),
         "/sitemap.xml": Answer(200, f'<?xml version="1.0" encoding="UTF-8"?>{sitemap}', "application/xml"),
+        "/new": page("New this week", "A script draws this list.", _NEWS),
         "/private/": page("Staff only", "No crawler should see this.", ""),
         **{path: page(*article) for path, article in ARTICLES.items()},
         **{path: Answer(301, location=new) for path, new in MOVED.items()},

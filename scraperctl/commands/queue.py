@@ -89,7 +89,7 @@ def stop(tasks: tuple[str, ...], as_json: bool) -> None:
 
 @command("delete", "scraperctl delete 7 8", "scraperctl delete shops --force")
 @task_argument(many=True)
-@click.option("--force", is_flag=True, help="Even if it holds a slot.")
+@click.option("--force", is_flag=True, help="Even if it holds a slot, or an unfinished task's --since needs it.")
 @json_option
 def delete(tasks: tuple[str, ...], force: bool, as_json: bool) -> None:
     """Remove a task and its results."""

@@ -64,7 +64,7 @@ def fetchers(as_json: bool) -> None:
 def log(task: str, as_json: bool) -> None:
     """Show a task's events, with times and who asked.
 
-    These are changes of status, edits, killed fetchers, resting hosts and hooks.
+    These are changes of status, edits, killed fetchers, resting hosts, logins and hooks.
     """
     events = connected().log(task)
     report(events, as_json, lambda _: event_table(events), if_empty="The task has no events.")

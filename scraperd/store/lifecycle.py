@@ -65,7 +65,7 @@ def decline(tx: Tx, task: Task) -> None:
     tx.run("add_decline", task=task.id, node=tx.node or 0)
     node = f"the node {socket.gethostname()} (scraperd {__version__})"
     task.declined = f"{node} cannot work on it: {task.objection}"
-    records.log(tx, task, "status", f"{task.declined}. Upgrade that node, or stop it.")
+    records.log(tx, task, "status", f"{task.declined}. Upgrade or stop that node, or mend it and reload it.")
     if task.status == "work":
         change_status(tx, task, "decline")
     else:

@@ -1,4 +1,4 @@
-"""Runs docs/recipes.md against the sample site, and holds each command to the output that the page shows."""
+"""Runs the manual's commands against the sample site, and holds each recipe to the output that the page shows."""
 
 import re
 import subprocess
@@ -15,6 +15,13 @@ ROOT = Path(__file__).parents[2]
 PAGE = (ROOT / "docs/recipes.md").read_text("utf-8")
 # A heading within a block of output starts no recipe.
 RECIPES = dict(re.findall(r"^## ([^\n]+)\n((?:```.*?```|(?!^## ).)*)", PAGE, re.DOTALL | re.MULTILINE))
+HABITS = dict(re.findall(r"^\| (.+) \| `(scraperctl .+)` \|$", (ROOT / "docs/switching.md").read_text(), re.MULTILINE))
+FIRST_COMMANDS = dict(re.findall(r"^# (.+)\n(scraperctl run .+)", (ROOT / "README.md").read_text(), re.MULTILINE))
+
+
+def cases(texts):
+    assert texts
+    return [pytest.param(name, marks=[pytest.mark.browser] * ("--render" in text)) for name, text in texts.items()]
 
 
 def run(command, daemon, folder):
@@ -24,7 +31,7 @@ def run(command, daemon, folder):
     return done.stdout
 
 
-@pytest.mark.parametrize("heading", RECIPES)
+@pytest.mark.parametrize("heading", cases(RECIPES))
 def test_a_recipe_prints_what_the_page_shows(heading, shared_daemon, tmp_path):
     with serving() as origin:
         recipe = RECIPES[heading].replace(f"http://127.0.0.1:{USUAL_PORT}", origin)
@@ -34,6 +41,16 @@ def test_a_recipe_prints_what_the_page_shows(heading, shared_daemon, tmp_path):
         for command, *shown in (step.split("\n") for step in session.split("\n$ ")):
             printed = run(["bash", "-o", "pipefail", "-c", command], shared_daemon, tmp_path)
             assert printed.removeprefix("\ufeff").splitlines() == shown
+
+
+@pytest.mark.parametrize("purpose", cases(FIRST_COMMANDS | HABITS))
+def test_a_command_of_the_readme_or_for_a_habit_ends_well(purpose, shared_daemon, tmp_path):
+    with serving() as origin:
+        (tmp_path / "urls.txt").write_text(f"{origin}/about\n")
+        (tmp_path / "cookies.txt").write_text("127.0.0.1\tFALSE\t/\tFALSE\t0\ttea\tgreen\n")
+        command = (FIRST_COMMANDS | HABITS)[purpose]
+        printed = run(["bash", "-c", f"site={origin}; {command} --delay 0"], shared_daemon, tmp_path)
+    assert printed or (tmp_path / command.rpartition(" -o ")[2]).stat().st_size
 
 
 def test_make_run_shows_titles_and_failures(shared_daemon):
