@@ -113,3 +113,8 @@ class Parsing:
     def __call__(self, step: Callable[[], T]) -> T:
         with self._budget:
             return self._parser.run(self, step)
+
+    def fall_in(self) -> None:
+        """Lets the other fetchers that are ready catch up. Code that many run in a row stays in the CPU's caches."""
+        with self._budget:
+            gevent.sleep(0)

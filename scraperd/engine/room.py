@@ -24,6 +24,9 @@ class Room:
         """Waits until the holder has this much in all."""
         if size <= self._held.get(holder, 0):
             return
+        if not (self._growing or self._new) and self._used + size <= self.size:
+            self._give(holder, size)
+            return
         line = self._growing if holder in self._held else self._new
         turn = Event()
         line[holder] = size, turn
@@ -36,7 +39,8 @@ class Room:
             self._used -= self._held.pop(holder, 0)
             self._growing.pop(holder, None)
             self._new.pop(holder, None)
-            self._serve()
+            if self._growing or self._new:
+                self._serve()
 
     def _serve(self) -> None:
         if (oldest := next(iter(self._held), None)) in self._growing:
@@ -49,6 +53,9 @@ class Room:
 
     def _grant(self, line: dict[Hashable, tuple[int, Event]], holder: Hashable) -> None:
         size, turn = line.pop(holder)
+        self._give(holder, size)
+        turn.set()
+
+    def _give(self, holder: Hashable, size: int) -> None:
         self._used += size - self._held.get(holder, 0)
         self._held[holder] = size
-        turn.set()

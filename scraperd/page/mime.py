@@ -42,7 +42,7 @@ def content_type(headers: Headers) -> ContentType:
     return parse_content_type(header_values(headers, "content-type"))
 
 
-def sniff(essence: str, headers: Headers, data: bytearray, *, whole: bool) -> Kind | None:
+def sniff(essence: str, headers: Headers, data: bytes | bytearray, *, whole: bool) -> Kind | None:
     """The kind of the body that starts with `data`; None until enough of it has come to tell."""
     if essence == "text/html":
         return "html"

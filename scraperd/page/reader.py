@@ -17,6 +17,8 @@ _SHORT_BYTES = 64 * 1024
 
 
 class Reader(Protocol):
+    needs_all: bool  # known from the start, so that it is best given the body in one piece
+
     def feed(self, data: bytes) -> bool:
         """Takes the next piece of the decoded body. True says that no more is needed."""
 
@@ -38,7 +40,8 @@ class _PageReader:
         self._type = mime.content_type(headers)
         self._needs = recipe.needs | recipe.links.needs if links and recipe.links else recipe.needs
         self._wants_html = links or bool(self._needs - {"headers"})
-        self._data = bytearray()
+        self.needs_all = self._wants_html and self._type.essence == "text/html"
+        self._data: bytes | bytearray = b"" if self.needs_all else bytearray()  # one piece is then never copied
         may_be_xml = "markup" in self._needs and mime.may_be_xml(self._type.essence)
         may_be_wanted = "text" in self._needs or may_be_xml or mime.may_be_html(self._type.essence)
         self._kind: Kind | None = None if may_be_wanted else "binary"

@@ -24,6 +24,8 @@ def _no_sitemap(why: str) -> FetchError:
 
 
 class _SitemapReader:
+    needs_all = False
+
     def __init__(self, url: Url) -> None:
         self._url = url
         self._page = Page()

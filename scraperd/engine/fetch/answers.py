@@ -99,7 +99,10 @@ def read_page(attempt: Attempt, hop: Hop) -> None:
         links = not attempt.options.offline and wants_links(attempt.entry, recipe, url)
         reader = open_reader(recipe, base, response.headers, links=links, explain=attempt.trace.is_on)
     pieces = attempt.body(response, gunzip=attempt.role == "sitemap")
-    hop.page = _read(reader, _unless_a_challenge(response, pieces), attempt.parse)
+    read = _read_whole if reader.needs_all else _read
+    attempt.parse.fall_in()
+    hop.page = read(reader, _unless_a_challenge(response, pieces), attempt.parse)
+    attempt.parse.fall_in()
     attempt.visit.let_go(response)
 
 
@@ -115,6 +118,17 @@ def _unless_a_challenge(response: Response, pieces: Iterator[bytes]) -> Iterator
         raise FetchError("unwanted", f"the page is a challenge by {challenge}, which scraperd does not solve")
     yield first
     yield from pieces
+
+
+def _read_whole(reader: Reader, pieces: Iterable[bytes], parse: Parsing) -> Page:
+    body = b"".join(pieces)
+    parse.fall_in()
+    return parse(partial(_finish, reader, body))
+
+
+def _finish(reader: Reader, body: bytes) -> Page:
+    reader.feed(body)
+    return reader.finish()
 
 
 def _read(reader: Reader, pieces: Iterable[bytes], parse: Parsing) -> Page:

@@ -70,7 +70,7 @@ class Scanner:
     def __init__(self, start: int) -> None:
         self.position = start
         self.title: slice | None = None
-        self.metas: list[bytearray] = []  # the tags that may declare a charset or a refresh
+        self.metas: list[bytes | bytearray] = []  # the tags that may declare a charset or a refresh
         self._until: re.Pattern[bytes] | None = None  # what ends the comment or raw text that `position` is in
         self._title_start: int | None = None
         self._title_in_head = False
@@ -78,7 +78,7 @@ class Scanner:
         self._stray_tags = 0
         self._retry_at = 0
 
-    def advance(self, data: bytearray, *, whole: bool) -> Verdict:
+    def advance(self, data: bytes | bytearray, *, whole: bool) -> Verdict:
         """On "done" the title is certain, and the head ends at `position`."""
         if len(data) < self._retry_at and not whole:
             return "more"
@@ -89,7 +89,7 @@ class Scanner:
             return "done" if self.title else "unsure"
         return verdict
 
-    def _token(self, data: bytearray) -> Verdict | None:
+    def _token(self, data: bytes | bytearray) -> Verdict | None:
         idle = _IDLE.match(data, self.position)
         assert idle
         self.position = start = idle.end()
@@ -104,7 +104,7 @@ class Scanner:
             self._retry_at = len(data) + (len(data) - start) // 4
         return "more"
 
-    def _tag(self, name: bytes, data: bytearray, end: int) -> Verdict | None:
+    def _tag(self, name: bytes, data: bytes | bytearray, end: int) -> Verdict | None:
         if name == b"meta":
             self.metas.append(data[self.position : end])
         elif name == b"title" and not self.title:
@@ -128,7 +128,7 @@ class Scanner:
         self.position = end
         return None
 
-    def _raw_text(self, data: bytearray) -> Verdict | None:
+    def _raw_text(self, data: bytes | bytearray) -> Verdict | None:
         until = self._until
         assert until
         # `find` is many times quicker than `re`, and styles and scripts may go on for long without a "<".

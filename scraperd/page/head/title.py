@@ -48,7 +48,7 @@ class HeadReader:
         self._prefix = FIRST_PREFIX
         self.so_far: Head | None = None  # while only the search for a refresh in the body asks for more
 
-    def read(self, data: bytearray, *, whole: bool) -> Head | None:
+    def read(self, data: bytes | bytearray, *, whole: bool) -> Head | None:
         """`data` is all of the body so far. None asks for more, and is never the answer for a whole body."""
         if not self._started:
             if not whole and len(data) < max(self._short_size, _LONGEST_BOM):
@@ -74,24 +74,24 @@ class HeadReader:
             self._prefix *= 2
         return self._parsed(data, whole=True) if whole else None
 
-    def charset_of_whole(self, head: Head, data: bytearray) -> Charset:
+    def charset_of_whole(self, head: Head, data: bytes | bytearray) -> Charset:
         """The rest of a page may correct a guess, as long as that cannot change the title."""
         if head.charset.declared or not (head.title or "").isascii():
             return head.charset
         return self._declared(data) or charsets.guess(data)
 
-    def _declared(self, data: bytearray) -> Charset | None:
+    def _declared(self, data: bytes | bytearray) -> Charset | None:
         if self._xhtml:
             return self._charset or charsets.from_xml_declaration(data) or charsets.from_meta(data)
         return self._charset or charsets.from_meta(data) or charsets.from_xml_declaration(data)
 
-    def _start(self, data: bytearray) -> None:
+    def _start(self, data: bytes | bytearray) -> None:
         self._started = True
         self._charset = charset = charsets.from_outside(data, self._label)
         if not self._xhtml and (charset is None or charset.keeps_ascii):
             self._scanner = Scanner(charset.bom_size() if charset else 0)
 
-    def _scanned(self, data: bytearray, scanner: Scanner, body: bytearray) -> Head | None:
+    def _scanned(self, data: bytes | bytearray, scanner: Scanner, body: bytes | bytearray) -> Head | None:
         """None if the scanned bytes turn out not to be enough. `body` is the start of the body, in lower case."""
         end, metas = scanner.position, b"".join(scanner.metas)
         if self._short_size and _META.search(data, end, self._short_size):
@@ -115,11 +115,11 @@ class HeadReader:
             refresh = refreshes.from_meta(charset.decode(data[: end + len(body)]), self._url, charset.name)
         return Head(charset, _as_title(text), refresh)
 
-    def _may_refresh(self, body: bytearray) -> bool:
+    def _may_refresh(self, body: bytes | bytearray) -> bool:
         """Spares a parse of the head for the many pages that have the word in a script or a <noscript>."""
         return b"refresh" in body and refreshes.from_meta(body.decode("latin-1"), self._url, "utf-8") is not None
 
-    def _parsed(self, data: bytearray, *, whole: bool) -> Head | None:
+    def _parsed(self, data: bytes | bytearray, *, whole: bool) -> Head | None:
         charset = self._declared(data) or charsets.if_evident(data)
         if not charset and not whole and len(data) < GUESSING_PREFIX:
             return None

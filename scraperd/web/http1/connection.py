@@ -34,7 +34,7 @@ class Connection:
         self._timeout = timeout
         self.sock.settimeout(None)  # draining the last body may have left one
         try:
-            self._in_time(self.sock.sendall, message)
+            self._in_time(self._send, message)
         except OSError:
             return self._early_answer()
         return read_head(self.receive)
@@ -44,6 +44,10 @@ class Connection:
 
     def close(self) -> None:
         self.sock.close()
+
+    def _send(self, message: bytes) -> None:
+        if (sent := self.sock.send(message)) < len(message):  # seldom, and `sendall` takes a system call to set out
+            self.sock.sendall(memoryview(message)[sent:])
 
     def _early_answer(self) -> Head:
         """A server may answer and hang up before it has read a long body."""
