@@ -40,7 +40,7 @@ lock: ## Lock the newest versions into constraints.txt, and raise setup.cfg's lo
 	$(PYTHON) .ci/lock.py
 
 bench: $(VENV)/.has-bench $(PEERS)/.has-peers ## Measure speed: ONLY=titles,profile ROUNDS=3 SECONDS=6 PAGES=folder
-	@.ci/need nginx $(if $(ONLY),$(if $(findstring postgres,$(ONLY))$(findstring database,$(ONLY))$(findstring nodes,$(ONLY)),postgresql),postgresql)
+	@.ci/need nginx chromium-headless-shell node-react node-react-dom $(if $(ONLY),$(if $(findstring postgres,$(ONLY))$(findstring database,$(ONLY))$(findstring nodes,$(ONLY)),postgresql),postgresql)
 	@$(BIN)/python -m bench.speed --peers=$(PEERS)/bin/python \
 		$(call flag,ONLY,only) $(call flag,ROUNDS,rounds) $(call flag,SECONDS,seconds) $(call flag,PAGES,pages)
 
@@ -51,7 +51,7 @@ bench-scale: $(VENV)/.has-bench ## Measure at scale: ONLY=lists,slots,queue,chan
 		$(call flag,SECONDS,seconds) $(call flag,SHORT,short) $(call flag,PAGES,pages)
 
 chaos: $(VENV)/.has-bench ## Kill and freeze daemons at work: SIZE=200k FAULTS=200 NODES=1 SEED=1
-	@.ci/need $(if $(filter-out 1,$(NODES)),postgresql)
+	@.ci/need chromium-headless-shell $(if $(filter-out 1,$(NODES)),postgresql)
 	@$(BIN)/python -m bench.chaos \
 		$(call flag,SIZE,size) $(call flag,FAULTS,faults) $(call flag,NODES,nodes) $(call flag,SEED,seed)
 

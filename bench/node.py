@@ -19,7 +19,7 @@ class Node(Daemon):
         if self.process is None or self.process.poll() is not None:
             return []
         supervisor = psutil.Process(self.process.pid)
-        return [supervisor, *supervisor.children()]
+        return [supervisor, *filter(_is_engine, supervisor.children())]
 
     def close(self) -> None:
         send(signal.SIGKILL, self.processes())
@@ -28,6 +28,12 @@ class Node(Daemon):
         if "Traceback" in (log := self.log()):
             print(f"The daemon logged a fault:\n{log[log.index('Traceback') :][:3000]}")
         shutil.rmtree(self.folder)
+
+
+def _is_engine(process: psutil.Process) -> bool:
+    with contextlib.suppress(psutil.Error):
+        return "scraperd.engine" in process.cmdline()
+    return False
 
 
 def send(number: signal.Signals, processes: list[psutil.Process]) -> None:

@@ -5,7 +5,10 @@ import signal
 import time
 from typing import Literal, NamedTuple
 
+import psutil
+
 from bench.node import Node, send
+from tests.support.browser import browser_processes
 from tests.support.postgres import Postgres
 
 PAST_THE_HEARTBEAT = 7.0  # seconds of silence after which an engine has been replaced
@@ -15,7 +18,7 @@ PAST_THE_LEASE = 32.0  # and after which a node's shards have been taken
 class Fault(NamedTuple):
     after: int  # URLs that the servers have seen
     action: Literal["kill", "freeze"]
-    victim: str  # supervisor, engine, engines, all or database
+    victim: str  # supervisor, engine, engines, all, browser or database
     seconds: float  # frozen, or down
     pick: int  # decides which node, of those that are free of faults, and which engine
 
@@ -26,7 +29,7 @@ def plan(seed: int, count: int, urls: int, nodes: int) -> list[Fault]:
     faults = []
     for after in sorted(chance.randrange(1, int(0.8 * urls) + 2) for _ in range(count)):
         pick = chance.randrange(2**16)
-        victim = chance.choice(["supervisor", "engine", "engine", "engines", "all"])
+        victim = chance.choice(["supervisor", "engine", "engine", "engines", "all", "browser"])
         if nodes > 1 and chance.random() < 0.08:
             faults.append(Fault(after, "kill", "database", chance.uniform(0, 2), pick))
         elif chance.random() < 0.6:
@@ -44,6 +47,14 @@ def crash_database(database: Postgres, fault: Fault) -> None:
     database.start()
 
 
+def _part_of_a_browser(node: Node, fault: Fault) -> list[psutil.Process]:
+    """All the processes of the node's browsers, or one of them. It waits a while for any to be running."""
+    deadline = time.monotonic() + 10
+    while not (found := browser_processes(node)) and time.monotonic() < deadline:
+        time.sleep(0.05)
+    return list(found if fault.pick % 2 else random.Random(fault.pick).sample(found, min(len(found), 1)))
+
+
 def strike(node: Node, fault: Fault) -> float | None:
     """Returns once the fault is over: with the time of the thaw, if it was a freeze."""
     deadline = time.monotonic() + 60
@@ -53,7 +64,12 @@ def strike(node: Node, fault: Fault) -> float | None:
         time.sleep(0.02)
     supervisor, *engines = processes
     one_engine = random.Random(fault.pick).choice(engines)
-    victims = {"supervisor": [supervisor], "engine": [one_engine], "engines": engines, "all": processes}[fault.victim]
+    if fault.victim == "browser":
+        victims = _part_of_a_browser(node, fault)
+    else:
+        victims = {"supervisor": [supervisor], "engine": [one_engine], "engines": engines, "all": processes}[
+            fault.victim
+        ]
     if fault.action == "freeze":
         send(signal.SIGSTOP, victims)
         time.sleep(fault.seconds)

@@ -1,4 +1,4 @@
-"""A long list and a paged task, from their start to their end, through the planned faults."""
+"""A long list, a paged task and a rendered one, from their start to their end, through the planned faults."""
 
 import contextlib
 import gzip
@@ -6,10 +6,12 @@ import time
 from collections import Counter
 from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import filterfalse
 
 from bench import report
 from bench.chaos.faults import Fault, crash_database, strike
 from bench.chaos.paged import add_paged, archive_for, count_items
+from bench.chaos.rendered import count_rendered, is_by_a_script, shells
 from bench.chaos.verdict import count_faults, describe, fetched_again, is_listed
 from bench.node import Node, running
 from bench.pages import Page
@@ -81,10 +83,11 @@ def run(size: int, faults: list[Fault], node_count: int) -> bool:
         urls = [page_url(origins[n % len(origins)], n, len(pages)) for n in range(size)]
         start = time.monotonic()
         manners = {"per_host": USUAL.permits, "delay": USUAL.delay, "retries": 2}
-        nodes[0].ctl("slots", 2)
+        nodes[0].ctl("slots", 3)
         task = nodes[0].add(urls, threads=100, **manners)
         paged = add_paged(nodes[0], site.origins[0], **manners)
-        progress = Progress(site, [task, paged])
+        rendered = nodes[0].add(drawn := shells(site.origins, size), render=True, threads=2, **manners)
+        progress = Progress(site, [task, paged, rendered])
         struck, thaws = _inflict(faults, nodes, database, progress, until=0.98 * size)
 
         lifted = time.time()  # or the strict hosts would make the end a long wait
@@ -96,9 +99,11 @@ def run(size: int, faults: list[Fault], node_count: int) -> bool:
         requests = progress.requests + site.log.take()
         counts = count_faults(urls, nodes[-1].client.results(task), pages)
         counts |= count_items(archive.items, nodes[-1].client.results(paged))
+        counts |= count_rendered(drawn, nodes[-1].client.results(rendered))
 
     under_ceiling = [request for request in requests if request.host in STRICT_HOSTS and request.start < lifted]
-    found = breaches(requests, USUAL) | breaches(under_ceiling, STRICT)
+    found = breaches(filterfalse(is_by_a_script, requests), USUAL) | breaches(under_ceiling, STRICT)
+    found |= breaches(requests, USUAL._replace(delay=0))
     counts |= {"results seen and then taken back": progress.taken_back, "breaches of a host's limit": len(found)}
     report.heading(f"{size:,} URLs through {len(struck)} of {len(faults)} faults in {time.monotonic() - start:.0f} s")
     for (action, victim), times in sorted(Counter((fault.action, fault.victim) for fault in struck).items()):
@@ -110,13 +115,14 @@ def run(size: int, faults: list[Fault], node_count: int) -> bool:
     report.figure("URLs fetched again", fetched_again(requests), f"in {len(requests):,} requests")
     logins = sum(request.target == FORM_TARGET for request in requests)
     report.figure("logins", logins, f"for {len(archive.items):,} paged items")
-    report.figure("faults while paging", _while_paging(struck, requests), "times")
+    report.figure("faults while paging", _during("/archive/", struck, requests), "times")
+    report.figure("faults while rendering", _during("/app/", struck, requests), f"for {len(drawn):,} rendered pages")
     return not any(counts.values()) and len(struck) == len(faults)
 
 
-def _while_paging(struck: list[Fault], requests: list[Request]) -> int:
-    """How many faults were due before the paged task's last request."""
-    end = max(request.start for request in requests if request.is_page and not is_listed(request))
+def _during(prefix: str, struck: list[Fault], requests: list[Request]) -> int:
+    """How many faults were due before the last request for such a target."""
+    end = max(request.start for request in requests if request.target.startswith(prefix))
     seen = len({request.target for request in requests if is_listed(request) and request.start < end})
     return sum(fault.after < seen for fault in struck)
 

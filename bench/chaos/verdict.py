@@ -25,7 +25,7 @@ def count_faults(urls: list[str], results: Iterable[dict[str, Any]], pages: list
 
 def is_listed(request: Request) -> bool:
     """Whether it is for a URL of the long list."""
-    return request.is_page and not request.target.startswith("/archive/")
+    return request.is_page and not request.target.startswith(("/archive/", "/app/"))
 
 
 def fetched_again(requests: list[Request]) -> int:

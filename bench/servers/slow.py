@@ -16,6 +16,10 @@ from bench.servers.log import FLUSH_SECONDS, Log
 from bench.servers.site import Site, in_background
 from bench.urls import HOSTS, PAGE_PATTERN, ROBOTS_TXT, addresses, free_port
 
+SHELL, SHELL_DATA = "/app/shell/", "/app/data/"
+_SHELL = f"""<script>Promise.all(["a", "b"].map(part => fetch("{SHELL_DATA}" + location.pathname.split("/")[3] + part)
+.then(answer => answer.text()))).then(parts => document.title = parts.join(" "))</script>"""
+
 
 class _Script(NamedTuple):
     answers: list[bytes]
@@ -71,6 +75,10 @@ class _Connection(asyncio.Protocol):
         self._open = time.time(), target
         if self._script.archive and target.startswith("/archive/"):
             answer = self._script.archive.answer(target, head, body)
+            asyncio.get_running_loop().call_later(self._script.latency, self._end, answer)
+        elif target.startswith((SHELL, SHELL_DATA)):
+            text = _SHELL if target.startswith(SHELL) else target.removeprefix(SHELL_DATA)
+            answer = _answer(text.encode(), "text/html")
             asyncio.get_running_loop().call_later(self._script.latency, self._end, answer)
         elif not (page := re.match(PAGE_PATTERN, target)):
             self._end(_answer(ROBOTS_TXT.encode(), "text/plain"))

@@ -8,6 +8,7 @@ from bench import report
 from bench.arguments import count, some_of
 from bench.machine import workbench
 from bench.pages import load_pages
+from bench.speed.browser_rows import BROWSER_TABLE
 from bench.speed.profile import profile
 from bench.speed.race import Setup
 from bench.speed.rows import TABLE
@@ -15,9 +16,11 @@ from tests.support.daemon import ENV
 
 
 def main() -> int:
-    rows = {row.__name__: row for row in [*TABLE, profile]}
+    rows = {row.__name__: row for row in [*TABLE, *BROWSER_TABLE, profile]}
     parser = argparse.ArgumentParser(prog="make bench", description=__doc__)
-    parser.add_argument("--only", type=some_of(rows), default=[row.__name__ for row in TABLE], help=", ".join(rows))
+    parser.add_argument(
+        "--only", type=some_of(rows), default=[row.__name__ for row in TABLE + BROWSER_TABLE], help=", ".join(rows)
+    )
     parser.add_argument("--rounds", type=count, default=3)
     parser.add_argument("--seconds", type=count, default=6, help="about how long one run lasts")
     parser.add_argument("--pages", type=Path, help="a folder of *.html or *.html.gz; by default, pages are generated")

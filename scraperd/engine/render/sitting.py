@@ -59,17 +59,19 @@ class Sitting:
         return named and f"Refused or failed, of its requests: {named}{more}."
 
     def draw(self, script: Script) -> Drawn:
-        left, cause = self._budget.left, ""
+        left = self._budget.left
         for _ in range(TRIES):
             try:
                 return self._draw(script)
             except TabCrashed:
-                cause = f"the page crashed its tab, or took more than {MAX_TAB_MEMORY // MIB} MiB of memory"
+                detail = f"the page crashed its tab, or took more than {MAX_TAB_MEMORY // MIB} MiB of memory"
+                failure = FetchError("render", f"{detail}, {TRIES} times")
             except (BrowserLost, CommandFailed) as error:
-                cause = f"the browser failed under this page ({error})"
+                detail = f"the browser failed under this page, {TRIES} times ({error})"
+                failure = FetchError("render", detail, passing=True)
             self.end()
             self._budget.swap(left)
-        raise FetchError("render", f"{cause}, {TRIES} times")
+        raise failure
 
     def end(self) -> None:
         """Never waits."""

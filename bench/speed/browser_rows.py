@@ -1,0 +1,112 @@
+"""The rows for rendering. Each one's docstring is its heading."""
+
+import contextlib
+import json
+import statistics
+import subprocess
+import time
+from typing import NamedTuple
+
+import psutil
+
+from bench import report
+from bench.node import running
+from bench.servers.nginx import nginx
+from bench.servers.react_shop import heading_of, react_shop, shelves
+from bench.speed.contestants import FULL_SPEED, PEERS, scraperd
+from bench.speed.race import Setup, race, rates
+from bench.urls import write_list
+from scraperd.browser.program import find_program
+from scraperd.model.config import Browser
+from tests.support.daemon import ENV
+
+PAGES_PER_SECOND = 25  # of --seconds
+RENDER = [*FULL_SPEED, "--render", "--field=head=css:h1"]
+
+
+class Cost(NamedTuple):
+    cpu_seconds: float
+    seconds: float
+
+
+def render(setup: Setup) -> None:
+    """A React page with one request to an API, in four tabs of the same browser, on both cores"""
+    count, output = round(PAGES_PER_SECOND * setup.seconds), setup.folder / "output.jsonl"
+    ours, theirs = [], []
+    with react_shop() as origins:
+        listed = write_list(setup.folder / "list.txt", urls := shelves(origins, count))
+        spider = [
+            str(word) for word in (setup.peers, PEERS / "playwright_spider.py", find_program(Browser()), listed, output)
+        ]
+        for _ in range(setup.rounds):
+            with running(engines=1) as [node]:
+                ours.append(_cost_of(node.scraperctl("run", listed, "-o", output, *RENDER)))
+            _check(output.read_text(), urls)
+            theirs.append(_cost_of(spider))
+            _check(output.read_text(), urls)
+    for name, costs in (("scraperd", ours), ("scrapy-playwright", theirs)):
+        report.line(name, report.spread([1000 * cost.cpu_seconds / count for cost in costs], "ms of CPU a page"))
+        report.line("", report.spread([count / cost.seconds for cost in costs], "pages/s"))
+    report.ratio("pages for each CPU second", *([c.cpu_seconds for c in costs] for costs in (theirs, ours)), least=2.5)
+
+
+def unrendered(setup: Setup) -> None:
+    """Titles with --render-if-needed, from pages that don't need it, on one core"""
+    setup = setup._replace(pages=[page for page in setup.pages if page.title])
+    with nginx(setup.pages) as site:
+        plain, ready = race(setup, site, scraperd("plain"), scraperd("--render-if-needed", "--render-if-needed"))
+    report.ratio("against a plain run", rates(ready), rates(plain), least=0.9)
+
+
+def browser_memory(setup: Setup) -> None:
+    """The memory of a daemon and its browser, over 3,000 rendered pages"""
+    samples: list[tuple[int, float]] = []
+    with react_shop() as origins, running(engines=1, config="[browser]\ntabs = 8") as [node]:
+        task = int(
+            node.ctl("add", write_list(setup.folder / "list.txt", urls := shelves(origins, 3000)), *RENDER).stdout
+        )
+        while (view := node.client.show(task))["pending"]:
+            samples.append((view["done"], sum(_share_of_memory(process) for process in _descendants()) / 1e6))
+            time.sleep(0.5)
+        _check("\n".join(map(json.dumps, node.client.results(task))), urls)
+    # Tabs are replaced as they go, so each figure is the mean over 400 pages, which is the life of all eight.
+    early, late = (statistics.mean(mb for done, mb in samples if end - 400 < done <= end) for end in (500, 3000))
+    report.figure("around page 300", early, "MB")
+    report.figure("at the end", late, "MB")
+    report.figure("the most", max(mb for _, mb in samples), "MB")
+    report.figure("the end against page 300", late / early, "times", most=1.2)
+
+
+def _descendants() -> list[psutil.Process]:
+    return psutil.Process().children(recursive=True)
+
+
+def _share_of_memory(process: psutil.Process) -> int:
+    """Pages that several processes share are divided among them."""
+    with contextlib.suppress(psutil.Error):
+        return int(process.memory_full_info().pss)
+    return 0
+
+
+def _cost_of(command: list[str]) -> Cost:
+    """Of every process but the server, which is this one. They come and go, so each is read ten times a second."""
+    spent: dict[psutil.Process, float] = {}
+    start = time.monotonic()
+    with subprocess.Popen(command, env=ENV) as running_command:
+        while running_command.poll() is None:
+            for process in _descendants():
+                with contextlib.suppress(psutil.Error):
+                    spent[process] = sum(process.cpu_times()[:2])
+            time.sleep(0.1)
+    return Cost(sum(spent.values()), time.monotonic() - start)
+
+
+def _check(lines: str, urls: list[str]) -> None:
+    found = [
+        (result["url"], (result.get("fields") or {}).get("head")) for result in map(json.loads, lines.splitlines())
+    ]
+    if wrong := set(found) ^ {(url, heading_of(url)) for url in urls}:
+        raise report.WrongOutput(f"{len(wrong)} results are wrong or missing, such as {wrong.pop()}")
+
+
+BROWSER_TABLE = [render, unrendered, browser_memory]
