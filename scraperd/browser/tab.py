@@ -72,7 +72,7 @@ class Tab:
         """Until `leave`, any wait may raise what has become of the page: PageLeft, TabCrashed or BrowserLost."""
         self.pages += 1
         self._document, self._trouble, self.was_held_back = document, AsyncResult(), False
-        if failure := self._call("Page.navigate", url=url).get("errorText"):
+        if failure := self._call("Page.navigate", url=url, transitionType="link").get("errorText"):
             raise FetchError("render", f"the browser does not show this page ({failure})")
         self.devtools.wait(self._is_shown, self._trouble)
 
@@ -94,7 +94,7 @@ class Tab:
         if forget and self._is_shown.is_set():
             self._tell("Runtime.evaluate", expression="__scraperd.forget()")
         self._is_shown.clear()
-        self._call("Page.navigate", url=_BLANK)
+        self._call("Page.navigate", url=_BLANK, transitionType="link")
         while forget and self._origins:
             self._call("Storage.clearDataForOrigin", origin=self._origins.pop(), storageTypes=_STORAGE)
         self.devtools.call("Storage.clearCookies", browserContextId=self._context)
