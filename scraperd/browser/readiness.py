@@ -1,8 +1,7 @@
 """Waits until a page is ready to be read, and has it bring more by scrolling and clicking."""
 
-from collections.abc import Callable
 from time import monotonic
-from typing import NamedTuple
+from typing import Literal, NamedTuple, Protocol
 
 import msgspec
 
@@ -22,6 +21,17 @@ class Snapshot(NamedTuple):
     html: bytes  # in UTF-8
 
 
+Turn = Literal["start", "scroll", "click"]
+
+
+class Onlooker(Protocol):
+    """Whoever knows what the task takes from a page."""
+
+    def is_empty(self, snapshot: Snapshot) -> bool: ...
+    def has_moved_on(self, snapshot: Snapshot, turn: Turn) -> bool:
+        """Whether other items stand in the place of those that it saw at the last turn."""
+
+
 class _Look(msgspec.Struct):
     """What watcher.js sees."""
 
@@ -34,9 +44,9 @@ class _Look(msgspec.Struct):
 
 
 class Readiness:
-    def __init__(self, tab: Tab, options: Options, is_empty: Callable[[Snapshot], bool]) -> None:
+    def __init__(self, tab: Tab, options: Options, onlooker: Onlooker) -> None:
         self.remarks: list[str] = []  # why a page that was read may not be whole
-        self._tab, self._options, self._is_empty = tab, options, is_empty
+        self._tab, self._options, self._onlooker = tab, options, onlooker
         self._look, self._looked_at, self._calm_since = _Look(), monotonic(), monotonic()
         self._news = -1
         self._verdict: tuple[int, bool] | None = None  # of `is_empty`, with the edits that it had seen
@@ -86,21 +96,31 @@ class Readiness:
         if self._options.wait_for:
             self._settle()
         tab.stays_for = None
+        self._has_moved_on("start")
+        view_by_view, is_settled = False, True
         while True:
             before = self._look
-            has_scrolled = (scrolls := scrolls - 1) >= 0 and tab.ask("scroll")
-            has_clicked = button and tab.ask("click", button)
-            if not (has_scrolled or has_clicked):
-                return
+            has_further = bool(scrolls) and tab.ask("scrollOneView" if view_by_view else "scrollToEnd")
+            has_clicked = bool(button) and not has_further and tab.ask("click", button)
+            if not (scrolls or has_clicked):
+                break
+            scrolls -= bool(scrolls) and not has_further
             is_settled = self._settle()
-            if self._look.size <= before.size:
+            has_moved_on = self._has_moved_on("click" if has_clicked else "scroll")
+            if has_moved_on and not (has_clicked or view_by_view):  # it shows only what is in view, so some were missed
+                view_by_view, scrolls = True, scrolls + 1
+                tab.ask("scrollToStart")
+                self._settle()
+                self._has_moved_on("start")
+            elif not (has_moved_on or has_further or self._look.size > before.size):
                 break
         if tab.was_held_back:
             self.remarks.append("A click or a scroll leads to another page, which was not opened; see --next.")
         elif not is_settled:
             self.remarks.append(f"More may have come, but the page was read while waiting for {self.awaited}.")
-        elif has_clicked and self._look.shapes > before.shapes and self._look_again(button).has_match:
-            self.remarks.append("The last click changed the page and added nothing, so it may have replaced a part.")
+
+    def _has_moved_on(self, turn: Turn) -> bool:
+        return self._options.has_items and self._onlooker.has_moved_on(self.snapshot(), turn)
 
     def _settle(self) -> bool:
         """Waits for quiet after an action, but not for long. Returns whether it came."""
@@ -135,5 +155,5 @@ class Readiness:
 
     def _has_nothing(self) -> bool:
         if self._verdict is None or self._verdict[0] != self._look.edits:
-            self._verdict = self._look.edits, self._is_empty(self.snapshot())
+            self._verdict = self._look.edits, self._onlooker.is_empty(self.snapshot())
         return self._verdict[1]

@@ -68,6 +68,14 @@ class Exchange:
     is_polling: bool = False
 
     @property
+    def status(self) -> int:
+        return self.answer.status if self.answer else 0
+
+    @property
+    def is_for_data(self) -> bool:
+        return self.kind in ("Script", "XHR", "Fetch")
+
+    @property
     def is_open(self) -> bool:
         return not (self.answer or self.why_not)
 
@@ -94,17 +102,22 @@ class Traffic:
 
     def __init__(self, network: Network, on_fault: Callable[[Exception], None]) -> None:
         self.exchanges: list[Exchange] = []
-        self.stirred_at = monotonic()  # when a request last began or ended
         self.news = 0  # the beginnings and ends of those that are no polling
         self._network, self._on_fault = network, on_fault
         self._pool = Pool(MAX_PAGE_REQUESTS)
         self._rounds: Counter[int] = Counter()
         self._passed_on = 0
+        self._stirred_at = monotonic()
         self._is_closed = False
 
     @property
     def awaited(self) -> list[Exchange]:
         return [each for each in self.exchanges if each.is_open and not each.is_polling] if len(self._pool) else []
+
+    @property
+    def stirred_at(self) -> float:
+        """When a request was last open, polling or not."""
+        return monotonic() if len(self._pool) else self._stirred_at
 
     def take(self, asked: Asked, reply: Callable[[Answer | None], None]) -> None:
         if self._is_closed or self._passed_on > MAX_PAGE_REQUESTS:
@@ -148,5 +161,5 @@ class Traffic:
         reply(answer)
 
     def _stir(self, exchange: Exchange) -> None:
-        self.stirred_at = monotonic()
+        self._stirred_at = monotonic()
         self.news += not exchange.is_polling

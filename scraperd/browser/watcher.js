@@ -69,6 +69,21 @@
     return flat.outerHTML;
   }
 
+  function scroll(place) {
+    const page = document.scrollingElement ?? document.documentElement;
+    const panes = [...document.querySelectorAll("body, body *")].filter(
+      (each) => each.scrollHeight > each.clientHeight + 50 && /auto|scroll/.test(getComputedStyle(each).overflowY),
+    );
+    const moved = [page, ...panes].filter((pane) => {
+      const before = pane.scrollTop;
+      pane.scrollTo({ top: place(pane), behavior: "instant" });
+      return pane.scrollTop !== before;
+    });
+    // A page too short to scroll may wait for the event all the same.
+    if (!moved.length) document.dispatchEvent(new Event("scroll", { bubbles: true }));
+    return moved.some((pane) => pane.scrollTop + pane.clientHeight < pane.scrollHeight - 2);
+  }
+
   const watcher = {
     look: (selector) =>
       new Promise((done) => whenIdle(done, { timeout: 500 })).then(({ didTimeout }) => {
@@ -88,20 +103,10 @@
       return { url: location.href, html: html.length > most ? null : html.toWellFormed() };
     },
 
-    scroll() {
-      const panes = [...document.querySelectorAll("body, body *")].filter(
-        (each) => each.scrollHeight > each.clientHeight + 50 && /auto|scroll/.test(getComputedStyle(each).overflowY),
-      );
-      for (const pane of [document.scrollingElement, ...panes]) {
-        const before = pane?.scrollTop;
-        pane?.scrollTo({ top: pane.scrollHeight, behavior: "instant" });
-        // A page too short to scroll may wait for the event all the same.
-        if (pane === document.scrollingElement && pane?.scrollTop === before) {
-          document.dispatchEvent(new Event("scroll", { bubbles: true }));
-        }
-      }
-      return true;
-    },
+    // Each returns whether there is further to go.
+    scrollToEnd: () => scroll((pane) => pane.scrollHeight),
+    scrollOneView: () => scroll((pane) => pane.scrollTop + 0.8 * pane.clientHeight),
+    scrollToStart: () => scroll(() => 0),
 
     click(selector) {
       const button = matches(selector).find((each) => !each.disabled && each.checkVisibility());

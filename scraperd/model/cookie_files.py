@@ -23,6 +23,7 @@ class FileCookie(NamedTuple):
     name: str
     value: str  # see original_bytes
     port: int | None = None  # the one that set it, which wget notes
+    http_only: bool = False
 
 
 class _Exported(msgspec.Struct, rename="camel"):
@@ -34,6 +35,7 @@ class _Exported(msgspec.Struct, rename="camel"):
     path: str | None = None
     secure: bool | None = None
     host_only: bool | None = None
+    http_only: bool | None = None
     expiration_date: float | datetime | None = None
     expires: float | datetime | None = None
     expiry: float | datetime | None = None
@@ -82,7 +84,8 @@ def _in_columns(file: FileText) -> Iterator[tuple[str, FileCookie]]:
         domain, subdomains, path, secure, expires, name, value = (cell.strip(" ") for cell in [*cells, ""][:7])
         wide = subdomains.upper() == "TRUE" or domain.startswith(".")
         end = int(expires.partition(".")[0].partition("-")[0] or 0)
-        yield f"line {number}", FileCookie(domain, wide, path or "/", secure.upper() == "TRUE", end, name, value)
+        cookie = FileCookie(domain, wide, path or "/", secure.upper() == "TRUE", end, name, value)
+        yield f"line {number}", cookie._replace(http_only=written.lstrip(" \t").startswith("#HttpOnly_"))
 
 
 def _in_json(file: FileText) -> Iterator[tuple[str, FileCookie]]:
@@ -95,7 +98,7 @@ def _in_json(file: FileText) -> Iterator[tuple[str, FileCookie]]:
         seconds = max(int(end.timestamp() if isinstance(end, datetime) else end), 0)
         wide = each.domain.startswith(".") if each.host_only is None else not each.host_only
         cookie = FileCookie(each.domain, wide, each.path or "/", bool(each.secure), seconds, each.name, each.value)
-        yield f"cookie {number}", cookie
+        yield f"cookie {number}", cookie._replace(http_only=bool(each.http_only))
 
 
 def _hosts(written: str) -> Iterator[tuple[str, int | None]]:

@@ -120,6 +120,15 @@ def test_cookies_last_as_the_task_says_and_storage_never(common, site, session, 
     assert ("api=1" in site.requests(1, "/2")[0].headers.get("cookie", "")) == session
 
 
+def test_a_files_cookies_go_with_a_pages_requests_and_its_scripts_see_only_the_open_ones(common, site):
+    lines = [
+        f"{mark}127.0.2.1\tFALSE\t/\tFALSE\t0\t{name}\t1" for mark, name in (("", "open"), ("#HttpOnly_", "hidden"))
+    ]
+    url = site.route("/", scripted("fetch('/page/x').then(() => document.title = document.cookie)"))
+    assert titles(common.fetch([url], render=True, cookies={"name": "c.txt", "text": "\n".join(lines)})) == ["open=1"]
+    assert sorted(site.requests(1, "/page/x")[0].headers["cookie"].split("; ")) == ["hidden=1", "open=1"]
+
+
 def test_a_script_that_leaves_its_page_is_a_redirect(common, site):
     site.route("/robots.txt", reply("User-agent: *\nDisallow: /private"))
     site.route("/form", lambda request: titled(f"{request.method} {request.body.decode()}"))

@@ -91,14 +91,31 @@ def test_scrolling_and_clicking_go_on_while_they_bring_more(common, site, script
     assert [item["n"] for item in result["items"]] == ["1", "2", "3"][:count] and result["detail"] is None
 
 
-def test_a_click_that_would_lose_the_page_says_so(common, site):
-    away = site.route("/away", titled("", "<li>1</li><a id=more href=/page/2>Next</a>"))
-    swaps = site.route(
-        "/swaps", scripted("more.onclick = () => one.innerText = 20", "<li id=one>1</li><b id=more>+</b>")
-    )
-    left, swapped = common.fetch([away, swaps], **ROWS, click="#more")
+def test_a_click_never_leaves_the_page(common, site):
+    [left] = common.fetch([site.route("/", titled("", "<li>1</li><a href=/page/2>Next</a>"))], **ROWS, click="a")
     assert left["items"] == [{"n": "1"}] and "--next" in left["detail"] and not site.requests(1, "/page/2")
-    assert "replaced" in swapped["detail"]
+
+
+@pytest.mark.parametrize(
+    ("script", "how"),
+    [
+        ("(onscroll = () => show(Math.floor(scrollY / 200), 5))()", {"scroll": 1}),
+        ("let at = 0; show(0, 7); more.onclick = () => show(at = (at + 7) % 21, 7)", {"click": "#more"}),
+    ],
+)
+def test_rows_that_a_page_lets_go_of_are_kept(common, site, script, how):
+    show = """const show = (from, count) => list.innerHTML = [...Array(20).keys()].slice(from, from + count)
+        .map(n => `<li>${n}</li>`).join('');"""
+    url = site.route("/", scripted(show + script, "<ul id=list style='height: 4000px'></ul><b id=more>+</b>"))
+    [result] = common.fetch([url], **ROWS, **how)
+    assert [int(item["n"]) for item in result["items"]] == list(range(20))
+
+
+def test_a_row_that_changes_as_it_comes_into_view_stays_one_row(common, site):
+    script = "onscroll = () => document.querySelectorAll('li').forEach(row => row.title = 'loaded')"
+    url = site.route("/", scripted(script, "<li style='height: 2000px'>1</li><li>2</li>"))
+    [result] = common.fetch([url], **ROWS | {"fields": {"n": "css::scope", "t": "css::scope::attr(title)"}}, scroll=3)
+    assert result["items"] == [{"n": "1", "t": "loaded"}, {"n": "2", "t": "loaded"}]
 
 
 def test_routes_after_the_hash_are_pages_of_their_own(common, site):

@@ -4,7 +4,7 @@ from collections.abc import Callable, Hashable
 from typing import NamedTuple
 
 from scraperd.browser.devtools import BrowserLost, CommandFailed
-from scraperd.browser.readiness import Readiness, Snapshot
+from scraperd.browser.readiness import Onlooker, Readiness, Snapshot
 from scraperd.browser.tab import PageLeft, TabCrashed
 from scraperd.browser.tabs import Lent, Tabs
 from scraperd.browser.traffic import Answer, Asked, Exchange, Network
@@ -26,7 +26,7 @@ class Script(NamedTuple):
     document: Answer
     cookies: list[Cookie]
     network: Callable[[], Network]  # a new one for each try
-    is_empty: Callable[[Snapshot], bool]
+    onlooker: Onlooker
 
 
 class Drawn(NamedTuple):
@@ -53,8 +53,9 @@ class Sitting:
     @property
     def refusals(self) -> str:
         """A sentence on the requests that the page may have missed; empty if there were none."""
-        missed = [each for each in self.exchanges if each.error]
-        named = "; ".join(f"{each.url[:200]} ({each.why_not})" for each in missed[:_MOST_NAMED])
+        missed = [each for each in self.exchanges if each.error or (each.is_for_data and each.status >= 400)]
+        missed.sort(key=lambda each: not each.is_for_data)
+        named = "; ".join(f"{each.url[:200]} ({each.why_not or each.status})" for each in missed[:_MOST_NAMED])
         more = "; and more" * (len(missed) > _MOST_NAMED)
         return named and f"Refused or failed, of its requests: {named}{more}."
 
@@ -91,7 +92,7 @@ class Sitting:
         tab.set_cookies(script.cookies)
         before = tab.cookies() if script.cookies else []
         tab.stays_for, traffic = self.stays_for, tab.connect(script.network())
-        self.exchanges, readiness = traffic.exchanges, Readiness(tab, self._options, script.is_empty)
+        self.exchanges, readiness = traffic.exchanges, Readiness(tab, self._options, script.onlooker)
         try:
             tab.show(script.url, script.document)
             readiness.wait()

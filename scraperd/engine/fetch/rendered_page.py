@@ -1,0 +1,99 @@
+"""Reads what the browser shows, and puts it in the plain page's place."""
+
+
+from scraperd.browser.readiness import Snapshot, Turn
+from scraperd.browser.traffic import Exchange
+from scraperd.engine.fetch import answers, sessions
+from scraperd.engine.fetch.attempt import Attempt, Hop, SessionEnded
+from scraperd.engine.fetch.findings import wants_links
+from scraperd.engine.render.errands import handed_over
+from scraperd.engine.render.gathering import Gathering
+from scraperd.engine.render.prospects import Lack, lack_of
+from scraperd.model.errors import FetchError
+from scraperd.model.sites import site_of
+from scraperd.model.urls import parse_url, with_route
+from scraperd.page.reader import Page
+from scraperd.web.response import Response, WholeBody
+
+_XHTML = "application/xhtml+xml"
+_OF_THE_PLAIN_BODY = ("content-type", "etag", "last-modified", "refresh")
+
+
+class Views:
+    """Reads what the browser shows as any other response is read. The last reading is kept."""
+
+    def __init__(self, attempt: Attempt, plain: Hop) -> None:
+        self._attempt, self._plain = attempt, plain
+        self._last: tuple[Snapshot, Hop] | None = None
+        self._gathering = Gathering()
+
+    def hop_of(self, snapshot: Snapshot) -> Hop:
+        if self._last is None or self._last[0] != snapshot:
+            attempt, request, sent = self._attempt, self._plain.request, self._plain.response
+            shown = with_route(parse_url(snapshot.url), snapshot.url)  # a script may have changed its path
+            url = shown if shown and shown.origin == request.url.origin else request.url
+            hop = Hop(request._replace(url=url))
+            headers = [*handed_over(sent, *_OF_THE_PLAIN_BODY), type_of(sent, "utf-8")]
+            hop.response = Response(sent.status, sent.reason, headers, WholeBody(snapshot.html), sent.peer)
+            attempt.parse.start_afresh()
+            answers.read_page(attempt, hop)
+            self._last = snapshot, hop
+        return self._last[1]
+
+    def last(self, snapshot: Snapshot) -> Hop:
+        hop = self.hop_of(snapshot)
+        self._gathering.add_to(hop.page)
+        return hop
+
+    def has_moved_on(self, snapshot: Snapshot, turn: Turn) -> bool:
+        return self._gathering.take(self.hop_of(snapshot).page, turn)
+
+    def is_empty(self, snapshot: Snapshot) -> bool:
+        page = self.hop_of(snapshot).page
+        is_as_it_came = page.is_shell and page.title == self._plain.page.title
+        return lack_in(self._attempt, page).is_total or is_as_it_came
+
+
+def take_its_place(attempt: Attempt, hop: Hop, drawn: Hop, remarks: list[str]) -> None:
+    assert attempt.sitting is not None
+    attempt.url, hop.request, hop.response = drawn.request.url, drawn.request, drawn.response
+    if attempt.options.keep_pages:
+        del hop.page
+        answers.keep_page(attempt, hop)
+    hop.page = page = drawn.page
+    page.refresh, lack = None, lack_in(attempt, page)
+    if attempt.options.logs_in:
+        sessions.notice_its_end(attempt, hop)
+    if lack.names:
+        _blame_a_request(attempt, attempt.sitting.exchanges, lack)
+    page.detail = (
+        " ".join(filter(None, [page.detail, *remarks, attempt.sitting.refusals if lack.names else ""])) or None
+    )
+
+
+def _blame_a_request(attempt: Attempt, exchanges: list[Exchange], lack: Lack) -> None:
+    """A page that lacks values because its data did not come is tried again, and is never taken for an empty one."""
+    assert attempt.url is not None
+    for each in exchanges:
+        url, status = parse_url(each.url), each.status
+        if not each.is_for_data or url is None:
+            continue
+        site = site_of(url.host)
+        wants_login = status == 401 or (status and sessions.is_only_for_logins(url, attempt.session))
+        if lack.is_total and attempt.options.logs_in and site in attempt.session.sites and wants_login:
+            raise SessionEnded
+        if lack.is_total or (site == site_of(attempt.url.host) and not attempt.is_last):
+            if status in answers.RETRIED_STATUSES:
+                raise FetchError("http", f"the page's request for {each.url} was answered {status}", passing=True)
+            if each.error and each.error.passing:
+                raise FetchError("render", f"the page's request for {each.url} failed: {each.why_not}", passing=True)
+
+
+def lack_in(attempt: Attempt, page: Page) -> Lack:
+    assert attempt.url is not None
+    return lack_of(page, attempt.options, links=wants_links(attempt.entry, attempt.brief.recipe, attempt.url))
+
+
+def type_of(response: Response, charset: str | None) -> tuple[str, str]:
+    essence = _XHTML if response.content_type == _XHTML else "text/html"
+    return "Content-Type", f"{essence}; charset={charset or 'utf-8'}"
