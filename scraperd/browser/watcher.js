@@ -2,7 +2,8 @@
 (() => {
   if (window !== top) return;
   const SHORT_TIMER_MS = 2000;
-  const { setTimeout: setTimer, clearTimeout: clearTimer, requestIdleCallback: whenIdle } = window;
+  const { Promise } = window; // some pages bring their own
+  const { setTimeout: setTimer, clearTimeout: clearTimer, requestIdleCallback: whenIdle, scheduler } = window;
   const timers = new Set();
   const shapes = new Set();
   let edits = 0;
@@ -31,6 +32,15 @@
     return id;
   };
   window.clearTimeout = window.clearInterval = (id) => void (timers.delete(id), clearTimer(id));
+
+  // Without a screen, about one page in forty is never told that it is idle.
+  window.requestIdleCallback = (task, options) => whenIdle(task, { timeout: Math.min(options?.timeout || 100, 100) });
+
+  const isBusy = () =>
+    new Promise((answer) => {
+      scheduler.postTask(() => answer(false), { priority: "background" });
+      setTimer(() => answer(true), 500);
+    });
 
   const roots = () => [document, ...shadowRoots.map((ref) => ref.deref()).filter((root) => root?.isConnected)];
   const matches = (selector) => roots().flatMap((root) => [...root.querySelectorAll(selector)]);
@@ -86,10 +96,10 @@
 
   const watcher = {
     look: (selector) =>
-      new Promise((done) => whenIdle(done, { timeout: 500 })).then(({ didTimeout }) => {
+      isBusy().then((busy) => {
         measure();
         return {
-          is_busy: didTimeout || document.readyState !== "complete",
+          is_busy: busy || document.readyState !== "complete",
           has_timers: timers.size > 0,
           has_match: Boolean(selector) && matches(selector).length > 0 && document.readyState !== "loading",
           edits,

@@ -46,6 +46,7 @@ def test_a_page_is_read_once_it_is_whole(common, site):
         scripted("a.attachShadow({mode: 'closed'}).innerHTML = '<h1><slot></slot>le</h1>'", "<div id=a>Who</div>"),
         scripted("setInterval(() => t.textContent = Date.now(), 20)", f"<h1>Whole</h1><b id=t></b>{rest}"),
         scripted("setInterval(() => fetch('/page/x?_=' + Date.now()), 100)", f"<h1>Whole</h1>{rest}"),
+        scripted(f"requestIdleCallback(() => {show})", early),
         titled("", "<noscript><h1>Turn on scripts</h1></noscript><h1>Whole</h1>"),
         titled("", f"<img src=/a.png onerror='document.body.innerHTML = 0' onload=\"{show}\">"),
     ]
