@@ -13,7 +13,11 @@ from scraperd import __version__
     epilog="Example: scraperd --config /etc/scraperd/scraperd.toml",
 )
 @click.option("--config", metavar="FILE", help="The config. Default: ~/.config/scraperd/scraperd.toml, if it exists.")
-@click.option("--socket", metavar="PATH", help="The control socket. Default: where scraperctl looks first.")
+@click.option(
+    "--socket",
+    metavar="PATH",
+    help="The control socket. Default: one that scraperctl finds by itself, whatever $SCRAPERD_SOCKET says.",
+)
 @click.option("--state-dir", metavar="DIR", help="The state folder. Default: ~/.local/state/scraperd.")
 @click.option("--check", is_flag=True, help="Validate the config and exit.")
 @click.option(
