@@ -1,6 +1,5 @@
 """Reads what the browser shows, and puts it in the plain page's place."""
 
-
 from scraperd.browser.readiness import Snapshot, Turn
 from scraperd.browser.traffic import Exchange
 from scraperd.engine.fetch import answers, sessions
