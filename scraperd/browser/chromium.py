@@ -11,7 +11,7 @@ import gevent
 import msgspec
 from gevent.socket import AF_UNIX, socket, socketpair
 
-from scraperd.browser.devtools import BrowserLost, DevTools
+from scraperd.browser.devtools import BrowserLost, CommandFailed, DevTools
 from scraperd.browser.program import find_program
 from scraperd.browser.warden import Bulletin, Order
 from scraperd.model.config import Browser
@@ -19,6 +19,8 @@ from scraperd.model.errors import Refused
 
 SOCKET_VARIABLE = "SCRAPERD_BROWSER_SOCKET"  # where the browser's own unit listens
 START_SECONDS = 30.0
+ANSWER_SECONDS = 15.0  # for what the browser does with no page's help; then it counts as frozen
+PULSE_SECONDS = 3.0
 
 
 class Chromium:
@@ -63,6 +65,16 @@ class Chromium:
         except BrowserLost:
             listening.join()
             raise Refused(_why_not(order, self.bulletin.last_words)) from None
+        gevent.spawn(self._end_if_frozen)
+
+    def _end_if_frozen(self) -> None:
+        """Its pages would else be blamed, each with a timeout."""
+        with suppress(BrowserLost, CommandFailed):
+            while True:
+                self.devtools.wait(None, None, PULSE_SECONDS)
+                with gevent.Timeout(ANSWER_SECONDS, BrowserLost):
+                    self.devtools.call("Browser.getVersion")
+        self.close()
 
     def _listen(self) -> None:
         unread = b""

@@ -100,6 +100,7 @@ class Readiness:
         view_by_view, is_settled = False, True
         while True:
             before = self._look
+            tab.traffic.expect_more()
             has_further = bool(scrolls) and tab.ask("scrollOneView" if view_by_view else "scrollToEnd")
             has_clicked = bool(button) and not has_further and tab.ask("click", button)
             if not (scrolls or has_clicked):

@@ -40,7 +40,7 @@ class Tab:
         self._context = devtools.call("Target.createBrowserContext", disposeOnDetach=True)["browserContextId"]
         self._session = self._frame = ""
         self._document: Answer | None = None  # until the browser has asked for it
-        self._is_shown = Event()
+        self._is_shown, self._is_blank = Event(), Event()
         self._trouble: AsyncResult[None] = AsyncResult()
         self._origins: set[str] = set()
 
@@ -94,7 +94,9 @@ class Tab:
         if forget and self._is_shown.is_set():
             self._tell("Runtime.evaluate", expression="__scraperd.forget()")
         self._is_shown.clear()
+        self._is_blank.clear()
         self._call("Page.navigate", url=_BLANK, transitionType="link")
+        self.devtools.wait(self._is_blank, self._trouble)  # the page may yet spin as it goes
         while forget and self._origins:
             self._call("Storage.clearDataForOrigin", origin=self._origins.pop(), storageTypes=_STORAGE)
         self.devtools.call("Storage.clearCookies", browserContextId=self._context)
@@ -142,8 +144,8 @@ class Tab:
             return
         if self._is_shown.is_set():
             self._interrupt(FetchError("bad_url", "a script sends the page to what is no http or https URL"))
-        elif frame["url"] != _BLANK:
-            self._is_shown.set()
+        else:
+            (self._is_blank if frame["url"] == _BLANK else self._is_shown).set()
 
     def _hear_request(self, event: Params) -> None:
         asked, reply = asked_in(event), partial(self._reply, event["requestId"])

@@ -10,7 +10,7 @@ from gevent.event import Event
 from gevent.lock import Semaphore
 from gevent.pool import Group
 
-from scraperd.browser.chromium import Chromium
+from scraperd.browser.chromium import ANSWER_SECONDS, Chromium
 from scraperd.browser.devtools import BrowserLost, CommandFailed
 from scraperd.browser.tab import PageLeft, Tab, TabCrashed
 from scraperd.model.config import Browser
@@ -21,7 +21,6 @@ PAGES_PER_TAB = 50  # then its process ends, and with it whatever its pages have
 PAGES_PER_BROWSER = 2000
 TAB_IDLE_SECONDS = 15.0
 BROWSER_IDLE_SECONDS = 30.0
-ANSWER_SECONDS = 15.0  # for what the browser does with no page's help; then it counts as frozen
 LEAVE_SECONDS = 2.0
 START_TRIES = 5
 START_PAUSE = 2.0

@@ -5,7 +5,7 @@ from base64 import b64decode, b64encode
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
-from time import monotonic
+from time import monotonic, time
 from typing import NamedTuple
 
 from gevent.pool import Pool
@@ -25,8 +25,7 @@ _NOT_LOADED = {
     "CSPViolationReport": "reports are not sent",
     "EventSource": "event streams are not opened",
 }
-_CACHE_BUSTER = re.compile(r"\d{9,}")
-_ROUNDS_THAT_COUNT = 2  # a request that is made more often than this is polling
+_ROUNDS_THAT_COUNT = 2  # a request that has ended so often, and is made again, is polling
 
 
 class Asked(NamedTuple):
@@ -66,6 +65,7 @@ class Exchange:
     why_not: str | None = None
     error: FetchError | None = None  # if the page might have had a use for it
     is_polling: bool = False
+    is_for_more: bool = False  # it came after a scroll or a click
 
     @property
     def status(self) -> int:
@@ -97,6 +97,12 @@ def fulfilment(answer: Answer) -> Params:
     }
 
 
+def _likeness(asked: Asked) -> int:
+    """The same for requests that differ only by the present time or a random fraction, as is done to defeat caches."""
+    now = int(time()) // 1000
+    return hash((asked.method, re.sub(rf"({now}|{now - 1})\d{{3,}}|0\.\d{{9,}}", "", asked.url), asked.body))
+
+
 class Traffic:
     """Each request that is passed on has a greenlet, which ends with the page."""
 
@@ -108,7 +114,7 @@ class Traffic:
         self._rounds: Counter[int] = Counter()
         self._passed_on = 0
         self._stirred_at = monotonic()
-        self._is_closed = False
+        self._is_closed = self._expects_more = False
 
     @property
     def awaited(self) -> list[Exchange]:
@@ -119,11 +125,17 @@ class Traffic:
         """When a request was last open, polling or not."""
         return monotonic() if len(self._pool) else self._stirred_at
 
+    def expect_more(self) -> None:
+        """Before a scroll or a click, which may ask for more with the very request that brought the last."""
+        self._expects_more = True
+        self._rounds.clear()
+
     def take(self, asked: Asked, reply: Callable[[Answer | None], None]) -> None:
         if self._is_closed or self._passed_on > MAX_PAGE_REQUESTS:
             reply(None)
             return
         exchange = Exchange(asked.url[:500], asked.kind, asked.method, why_not=_NOT_LOADED.get(asked.kind))
+        exchange.is_for_more = self._expects_more
         if not exchange.why_not:
             self._passed_on += 1
             if self._passed_on > MAX_PAGE_REQUESTS:
@@ -134,8 +146,7 @@ class Traffic:
         if exchange.why_not:
             reply(_BLANK_IMAGE if asked.kind == "Image" else None)
             return
-        self._rounds[same := hash((asked.method, _CACHE_BUSTER.sub("", asked.url), asked.body))] += 1
-        exchange.is_polling = self._rounds[same] > _ROUNDS_THAT_COUNT
+        exchange.is_polling = self._rounds[_likeness(asked)] >= _ROUNDS_THAT_COUNT
         self._stir(exchange)
         self._pool.spawn(self._pass_on, asked, exchange, reply)
 
@@ -157,6 +168,7 @@ class Traffic:
             exchange.why_not, exchange.error = error.detail, error.with_traceback(None)
         except Exception as fault:
             self._on_fault(fault)
+        self._rounds[_likeness(asked)] += 1
         self._stir(exchange)
         reply(answer)
 

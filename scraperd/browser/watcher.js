@@ -2,13 +2,15 @@
 (() => {
   if (window !== top) return;
   const SHORT_TIMER_MS = 2000;
-  const { Promise } = window; // some pages bring their own
+  const { Boolean, Event, Math, MouseEvent, Promise, WeakRef, getComputedStyle } = window; // a page may have its own
   const { setTimeout: setTimer, clearTimeout: clearTimer, requestIdleCallback: whenIdle, scheduler } = window;
   const timers = new Set();
   const shapes = new Set();
   let edits = 0;
   let measuredAt = -1;
   let size = 0;
+  let hasLoaded = false; // a late document.write leaves it "loading" for ever
+  addEventListener("load", () => (hasLoaded = true));
 
   const observer = new MutationObserver(() => edits++);
   const observe = (root) => observer.observe(root, { subtree: true, childList: true, characterData: true });
@@ -98,10 +100,11 @@
     look: (selector) =>
       isBusy().then((busy) => {
         measure();
+        const state = hasLoaded ? "complete" : document.readyState;
         return {
-          is_busy: busy || document.readyState !== "complete",
+          is_busy: busy || state !== "complete",
           has_timers: timers.size > 0,
-          has_match: Boolean(selector) && matches(selector).length > 0 && document.readyState !== "loading",
+          has_match: Boolean(selector) && matches(selector).length > 0 && state !== "loading",
           edits,
           shapes: shapes.size,
           size,

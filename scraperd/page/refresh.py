@@ -6,7 +6,7 @@ from typing import NamedTuple
 from selectolax.lexbor import LexborHTMLParser
 
 from scraperd.model.limits import MAX_REFRESH_SECONDS
-from scraperd.model.urls import Url, parse_url
+from scraperd.model.urls import Url, parse_url, route_of
 from scraperd.page.links import absolute, base_url
 from scraperd.page.mime import Headers, header_text, header_values
 
@@ -25,7 +25,7 @@ class Refresh(NamedTuple):
     def leads_to(self, page: Url) -> str | None:
         """The URL, if this is a redirect and not a reload or a page that is meant to be read first."""
         url = parse_url(self.target) if self.seconds <= MAX_REFRESH_SECONDS else None
-        return url.href if url and url.href != page.href else None
+        return url.href + route_of(self.target) if url and url.href != page.href else None
 
 
 def from_header(headers: Headers, url: Url) -> Refresh | None:

@@ -23,7 +23,6 @@ def test_a_page_that_misbehaves_fails_alone(common, site):
         "for (;;);": "!timeout",
         "for (;;) alert(1)": "!timeout",
         "confirm('?') && (document.title = 'Asked'); onbeforeunload = event => event.preventDefault()": "Asked",
-        "document.title = 'Left'; onpagehide = () => { for (;;); }": "Left",
         "document.title = 'Saved'; save.click()": "Saved",
     }
     urls = [
@@ -35,6 +34,14 @@ def test_a_page_that_misbehaves_fails_alone(common, site):
     assert titles(common.fetch(app(site, 4), render=True)) == [f"Tea {n}" for n in range(4)]
 
 
+def test_a_page_that_spins_as_it_goes_leaves_its_tab_to_no_other(common, site):
+    urls = [
+        site.route("/", scripted("document.title = 'Left'; onpagehide = () => { for (;;); }")),
+        site.url("/page/Next"),
+    ]
+    assert titles(common.fetch(urls, render=True, per_host=1, delay=0.3)) == ["Left", "Next"]
+
+
 def test_a_page_that_eats_memory_fails_as_render(common, site):
     script = "const all = []; while (all.length < 15) all.push(new Uint8Array(1e8).fill(1)); for (;;);"
     [result] = common.fetch([site.route("/", scripted(script))], render=True, timeout=60)
@@ -42,10 +49,10 @@ def test_a_page_that_eats_memory_fails_as_render(common, site):
 
 
 def test_a_pages_requests_and_bytes_have_limits(common, site):
-    site.route("/big.js", javascript(b" " * 9_000_000))
+    site.route("*", javascript(b" " * 9_000_000))
     site.route("*", reply(""), 2)
     many = "for (let n = 0; n < 1100; n++) fetch('/' + n).catch(() => 0)"
-    large = "(async () => { for (let n = 0; n < 9; n++) await fetch('/big.js').catch(() => 0) })()"
+    large = "(async () => { for (let n = 0; n < 9; n++) await fetch('/big/' + n).catch(() => 0) })()"
     long = "document.body.append('x'.repeat(11e6))"
     urls = [site.route("/", scripted(script), host) for host, script in enumerate([large, many, long], 1)]
     heavy, busy, huge = common.fetch(urls, render=True, fields={"head": "css:h1"}, timeout=90)

@@ -8,7 +8,7 @@ import pytest
 from tests.support.browser import app, as_json, javascript, scripted, slowly
 from tests.support.daemon import eventually, titles
 from tests.support.proxy import ProxyServer
-from tests.support.site import most_at_once, moved, reply, sequence, titled
+from tests.support.site import most_at_once, moved, reply, sequence, silence, titled
 
 pytestmark = pytest.mark.browser
 OPEN_TO_ALL = {"Access-Control-Allow-Origin": "*", "Access-Control-Allow-Headers": "*"}
@@ -35,6 +35,15 @@ def test_a_permit_that_a_page_has_borrowed_is_held_through_the_delay(common, sit
     common.fetch([site.url("/page/after")])
     *_, a, b, after = site.requests()
     assert most_at_once([a, b]) == 2 and after.start >= max(a.end, b.end) + 1.5
+
+
+def test_a_request_that_hangs_holds_up_neither_its_page_nor_others(common, site):
+    site.route("/poll", silence)
+    polling = scripted("fetch('/poll'); fetch('/page/x').then(() => document.write('<title>Polled</title><h1>'))")
+    blocked = titled("Blocked", f"<script src={site.route('/ad.js', silence, 9)}></script><h1>")
+    urls = [site.route("/", page, host) for host, page in enumerate([polling, blocked, blocked, blocked], 1)]
+    results = common.fetch(urls, render=True, per_host=1, wait_for="h1", timeout=9)
+    assert titles(results) == ["Polled", "Blocked", "Blocked", "Blocked"]
 
 
 def test_robots_txt_and_the_address_guard_hold_for_each_request_and_each_redirect(common, site):
@@ -74,7 +83,7 @@ def test_the_browser_has_no_network_of_its_own(common, site):
 
 def test_requests_have_the_tasks_headers_and_proxy_and_credentials_go_only_home(common, site):
     other = site.route("/api", as_json(1, headers=OPEN_TO_ALL), 2)
-    init = "{method: 'POST', body: new Blob(['thé']), headers: {'X-Page': 'mine'}}"
+    init = "{method: 'POST', body: new Blob(['thé']), headers: {'Host-Id': 'mine'}}"
     home = site.route("/", fetching("/page/a", other, init=init))
     away = site.route("/away", moved(site.route("/", fetching(site.url("/page/b"), init="{mode: 'no-cors'}"), 2)))
     with contextlib.closing(ProxyServer()) as proxy:
@@ -86,7 +95,7 @@ def test_requests_have_the_tasks_headers_and_proxy_and_credentials_go_only_home(
         assert titles(common.fetch([home, away], render=True, **options)) == ["200 200", "0"]
         assert len(proxy.log) >= len({request.connection for request in site.log})
     [own], [from_elsewhere] = site.requests(1, "/page/a"), site.requests(1, "/page/b")
-    assert (own.body, own.headers["x-page"], own.headers["x-key"]) == ("thé".encode(), "mine", "secret")
+    assert (own.body, own.headers["host-id"], own.headers["x-key"]) == ("thé".encode(), "mine", "secret")
     assert not any("x-key" in request.headers for request in [from_elsewhere, *site.requests(2)])
     assert {(r.headers["user-agent"], r.headers["accept-language"]) for r in site.log} == {("teabot/1", "de")}
 

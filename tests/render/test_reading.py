@@ -1,10 +1,12 @@
 """What is read from a rendered page, and when."""
 
+import time
+
 import pytest
 
 from tests.support.browser import app, as_json, javascript, scripted, slowly
 from tests.support.daemon import titles
-from tests.support.site import reply, sequence, silence, titled
+from tests.support.site import moved, reply, sequence, silence, titled
 
 pytestmark = pytest.mark.browser
 HEAD = {"head": "css:h1"}
@@ -47,6 +49,9 @@ def test_a_page_is_read_once_it_is_whole(common, site):
         scripted("setInterval(() => t.textContent = Date.now(), 20)", f"<h1>Whole</h1><b id=t></b>{rest}"),
         scripted("setInterval(() => fetch('/page/x?_=' + Date.now()), 100)", f"<h1>Whole</h1>{rest}"),
         scripted(f"requestIdleCallback(() => {show})", early),
+        scripted("onload = () => setTimeout(() => document.write('<h1>Whole</h1>'))", early),
+        scripted("var Boolean = 0, Promise = 0, Set = 0", "<h1>Whole</h1>"),
+        reply("<h1>Whole</h1>", headers={"Content-Security-Policy": "img-src *; sandbox allow-forms"}),
         titled("", "<noscript><h1>Turn on scripts</h1></noscript><h1>Whole</h1>"),
         titled("", f"<img src=/a.png onerror='document.body.innerHTML = 0' onload=\"{show}\">"),
     ]
@@ -55,6 +60,31 @@ def test_a_page_is_read_once_it_is_whole(common, site):
     assert [(head, result["detail"]) for head, result in zip(heads(results), results, strict=True)] == [
         ("Whole", None)
     ] * len(pages)
+
+
+def test_requests_for_long_ids_and_each_clicks_request_are_no_polling(common, site):
+    site.route("*", slowly(as_json(1), 0.8))
+    by_id = "(async () => { for (n = 0; n < 3; n++) await fetch('/id/700000000' + n); list.innerHTML = '<li>3' })()"
+    by_click = """let n = 0; more.onclick = () =>
+        fetch('/more').then(() => (list.innerHTML += `<li>${++n}`, n == 3 && more.remove()))"""
+    for path in ("/id/7000000000", "/id/7000000001"):
+        site.route(path, as_json(1))
+    site.route("/more", sequence(as_json(1), as_json(1), slowly(as_json(1), 0.8)))
+    tasks = [
+        common.add([site.route("/a", scripted(by_id, "<ul id=list><li>0</ul>"))], **ROWS),
+        common.add([site.route("/b", scripted(by_click, "<ul id=list><li>0</ul><b id=more>+"))], **ROWS, click="#more"),
+    ]
+    assert [common.finish(task)[0]["items"][-1] for task in tasks] == [{"n": "3"}] * 2
+
+
+def test_a_page_whose_head_comes_slowly_is_rendered(common, site):
+    def in_two_parts(request):
+        start, end, rest = scripted("document.title = 'Drawn'").partition(b"</title>")
+        request.connection.sendall(start + end)
+        time.sleep(1.2)
+        return rest
+
+    assert titles(common.fetch([site.route("/", in_two_parts)], render=True)) == ["Drawn"]
 
 
 def test_a_page_that_never_goes_quiet_is_read_with_a_remark_only_if_it_has_something(common, site):
@@ -126,6 +156,19 @@ def test_routes_after_the_hash_are_pages_of_their_own(common, site):
     assert titles(results) == ["At", "At #/a", "At #/b"] and results[2]["final_url"] == f"{url}#/b"
 
 
+def test_a_route_lasts_through_redirects_as_in_a_browser(common, site):
+    site.route("/", scripted("document.title = 'At ' + location.hash"))
+    site.route("/on", moved("/"))
+    ways = [
+        moved("/on#/a"),
+        titled("", "<meta http-equiv=refresh content='0; /#/b'>"),
+        moved("/"),
+        scripted("location = '/'"),
+    ]
+    urls = [site.route(f"/{n}", way) + "#/listed" for n, way in enumerate(ways)]
+    assert titles(common.fetch(urls, render=True, per_host=4)) == ["At #/a", "At #/b", "At #/listed", "At"]
+
+
 def test_text_keeps_its_characters(common, site):
     legacy = reply("<meta charset=koi8-r><h1>Чай</h1>".encode("koi8-r"), headers={"Content-Type": "text/html"})
     undeclared = reply("<h1>Thé</h1>", headers={"Content-Type": None})
@@ -141,6 +184,22 @@ def test_a_page_whose_data_did_not_come_is_tried_again_and_never_taken_for_empty
     site.route("/api/tea/2", lambda request: None)
     results = common.fetch(urls, render=True, fields=HEAD, retries=1, per_host=3)
     assert heads(results) == ["Tea 0", "!http", "!render"] and "/api/tea/1" in results[1]["detail"]
+
+
+def test_a_placeholder_is_tried_again_if_its_data_did_not_come(common, site):
+    urls = app(site, 2)
+    site.route("/api/tea/0", sequence(as_json(None, 502), as_json({"name": "Tea 0"})))
+    site.route("/api/tea/1", as_json(None, 500))
+    results = common.fetch(urls, render=True, retries=1)
+    assert titles(results) == ["Tea 0", "Loading"] and "/api/tea/1 (500)" in results[1]["detail"]
+
+
+def test_a_list_that_a_failure_cut_short_says_so_and_is_never_a_change(common, site):
+    site.route("/more", as_json(None, 500))
+    url = site.route("/", scripted("more.onclick = () => fetch('/more')", "<li>1</li><b id=more>+</b>"))
+    tasks = [common.add([url], **ROWS, click="#more", **more) for more in ({}, {"name": "short", "since": "short"})]
+    [alone], [compared] = map(common.finish, tasks)
+    assert alone["items"] == [{"n": "1"}] and "/more (500)" in alone["detail"] and compared["change"] == "unknown"
 
 
 def test_only_what_lacks_something_is_rendered_and_its_document_is_fetched_once(common, site):
@@ -164,3 +223,10 @@ def test_where_rendering_adds_nothing_it_is_tried_less_and_less(common, site):
     results = common.fetch(urls, render_if_needed=True, fields=HEAD | {"price": "css:b"}, per_host=1)
     assert [n for n, result in enumerate(results) if result["rendered"]] == [0, 1, 2, 3, 6, 11, 20, 37]
     assert "not rendered" in results[4]["detail"]
+
+
+def test_pages_with_text_that_gained_nothing_keep_no_shell_from_being_rendered(common, site):
+    site.route("*", titled("About", "<h1>About</h1>"))
+    urls = [*(site.url(f"/{n}") for n in range(4)), site.route("/shell", scripted("document.write('<b>4</b>')"))]
+    results = common.fetch(urls, render_if_needed=True, fields={"price": "css:b"}, wait_for="body", per_host=1)
+    assert results[-1]["fields"] == {"price": "4"}

@@ -18,6 +18,12 @@ def test_the_rendered_page_is_what_is_kept(common, site):
     assert (result["fields"], result["rendered"], len(site.log)) == ({"head": "Tea 0"}, True, asked)
 
 
+def test_the_shell_of_a_page_that_failed_is_not_kept(common, site):
+    url = site.route("/", scripted("location = 'about:blank'"))
+    common.finish(task := common.add([url], render=True, keep_pages=True))
+    assert titles(common.finish(common.client.copy(task, {"offline": True})["task"]["id"])) == ["!bad_url"]
+
+
 @pytest.mark.parametrize("how", ["render", "render_if_needed"])
 def test_an_unchanged_shell_hides_no_change(common, site, how):
     shell = reply("<script src=/app.js></script><body>", headers={"ETag": '"1"'})

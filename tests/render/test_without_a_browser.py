@@ -2,6 +2,8 @@
 
 import pytest
 
+from scraperd.browser import chromium
+from scraperd.model.config import Browser
 from scraperd.model.errors import BadInput
 from scraperd.model.options import Options, apply_options
 from tests.support.browser import app
@@ -41,6 +43,18 @@ def test_a_task_is_refused_where_no_browser_starts(unstarted, site, complaint, a
         program.chmod(0o755)
     daemon = unstarted.configure(f'[browser]\nprogram = "{program}"').start()
     assert advice in daemon.ctl("add", site.url("/"), "--render", code=1).stderr and not daemon.client.list()
+
+
+def test_a_browser_that_stops_answering_counts_as_lost(unstarted, monkeypatch):
+    monkeypatch.setattr(chromium, "PULSE_SECONDS", 0.01)
+    monkeypatch.setattr(chromium, "ANSWER_SECONDS", 0.01)
+    unstarted.folder.chmod(0o755)
+    program = unstarted.folder / "browser"
+    program.write_text("""#!/bin/sh\nprintf '{"id": 1, "result": {}}\\0' >&4; exec sleep 90""")
+    program.chmod(0o755)
+    frozen = chromium.Chromium(Browser(program=str(program)))
+    frozen.devtools.lost.wait(30)
+    assert frozen.is_lost
 
 
 @pytest.mark.browser

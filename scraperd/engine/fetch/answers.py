@@ -13,7 +13,7 @@ from scraperd.engine.parser import Parsing
 from scraperd.model.errors import FetchError
 from scraperd.model.options import Options
 from scraperd.model.result import KeptPage
-from scraperd.model.urls import parse_url, shares_origin
+from scraperd.model.urls import Url, parse_url, shares_origin, with_route
 from scraperd.page.reader import Page, Reader, open_reader
 from scraperd.page.recipe import compile_recipe
 from scraperd.page.sitemap import open_sitemap
@@ -32,6 +32,8 @@ def follow_redirect(attempt: Attempt, hop: Hop) -> Verdict:
     if (target := hop.response.location(hop.request.url)) is None:
         return None
     attempt.visit.let_go(hop.response)
+    place = hop.response.header("location") or ""
+    target = _routed(attempt, target, place if "#" in place else hop.request.url.href)
     if hop.request.body is None or hop.response.status not in (307, 308):
         return Request(target)
     if not shares_origin(target, hop.request.url):
@@ -107,8 +109,13 @@ def read_page(attempt: Attempt, hop: Hop) -> None:
 
 
 def follow_refresh(attempt: Attempt, hop: Hop) -> Verdict:
-    target = parse_url(hop.page.refresh) if hop.page.refresh else None
-    return Request(target) if target else None
+    if not (hop.page.refresh and (target := parse_url(hop.page.refresh))):
+        return None
+    return Request(_routed(attempt, target, hop.page.refresh))
+
+
+def _routed(attempt: Attempt, target: Url, written: str) -> Url:
+    return (attempt.options.renders and attempt.role == "page" and with_route(target, written)) or target
 
 
 def _unless_a_challenge(response: Response, pieces: Iterator[bytes]) -> Iterator[bytes]:

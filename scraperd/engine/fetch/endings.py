@@ -9,6 +9,7 @@ import msgspec
 from scraperd.engine.fetch.attempt import Attempt
 from scraperd.engine.fetch.findings import Findings
 from scraperd.engine.hosts.health import backoff
+from scraperd.engine.render.sitting import refusals_among
 from scraperd.model.comparing import change_of_page
 from scraperd.model.errors import FetchError
 from scraperd.model.jars import Cookie, packed
@@ -88,7 +89,7 @@ def time_out(attempt: Attempt) -> Record | Defer:
     within = show_duration(attempt.options.timeout)
     if attempt.sitting and attempt.sitting.awaited:
         detail = f"the page was not ready within {within}: it waited for {attempt.sitting.awaited}."
-        return fail(attempt, FetchError("timeout", f"{detail} {attempt.sitting.refusals}".strip()))
+        return fail(attempt, FetchError("timeout", f"{detail} {refusals_among(attempt.sitting.exchanges)}".strip()))
     what = "answer" if attempt.visit.doubt else "finish its answer"
     return fail(attempt, FetchError("timeout", f"the host did not {what} within {within}"))
 

@@ -8,6 +8,7 @@ from scraperd.engine.fetch.findings import wants_links
 from scraperd.engine.render.errands import handed_over
 from scraperd.engine.render.gathering import Gathering
 from scraperd.engine.render.prospects import Lack, lack_of
+from scraperd.engine.render.sitting import refusals_among
 from scraperd.model.errors import FetchError
 from scraperd.model.sites import site_of
 from scraperd.model.urls import parse_url, with_route
@@ -54,25 +55,44 @@ class Views:
 
 
 def take_its_place(attempt: Attempt, hop: Hop, drawn: Hop, remarks: list[str]) -> None:
-    assert attempt.sitting is not None
     attempt.url, hop.request, hop.response = drawn.request.url, drawn.request, drawn.response
+    page, lack = drawn.page, lack_in(attempt, drawn.page)
+    if attempt.options.logs_in:
+        sessions.notice_its_end(attempt, hop)
+    suspects = _suspects(attempt, hop.page, page, lack)
+    _blame_a_request(attempt, suspects, lack)
     if attempt.options.keep_pages:
         del hop.page
         answers.keep_page(attempt, hop)
-    hop.page = page = drawn.page
-    page.refresh, lack = None, lack_in(attempt, page)
-    if attempt.options.logs_in:
-        sessions.notice_its_end(attempt, hop)
+    page.refresh, page.detail = None, " ".join(filter(None, [page.detail, *remarks, refusals_among(suspects)])) or None
+    hop.page = page
+
+
+def _suspects(attempt: Attempt, plain: Page, drawn: Page, lack: Lack) -> list[Exchange]:
+    """The requests whose failure could have cost the page values."""
+    assert attempt.sitting is not None
+    assert attempt.url is not None
     if lack.names:
-        _blame_a_request(attempt, attempt.sitting.exchanges, lack)
-    page.detail = (
-        " ".join(filter(None, [page.detail, *remarks, attempt.sitting.refusals if lack.names else ""])) or None
-    )
+        return attempt.sitting.exchanges
+    title_only = attempt.options.wants_title_only
+    may_be_placeholders = drawn.title == plain.title if title_only else drawn.fields and drawn.fields == plain.fields
+    site = site_of(attempt.url.host)
+    return [
+        each
+        for each in attempt.sitting.exchanges
+        if each.is_for_data and (each.is_for_more or (may_be_placeholders and _site_of(each) == site))
+    ]
+
+
+def _site_of(exchange: Exchange) -> str | None:
+    url = parse_url(exchange.url)
+    return site_of(url.host) if url else None
 
 
 def _blame_a_request(attempt: Attempt, exchanges: list[Exchange], lack: Lack) -> None:
-    """A page that lacks values because its data did not come is tried again, and is never taken for an empty one."""
+    """A page whose data did not come is tried again, and is never taken for an empty one, nor for a changed one."""
     assert attempt.url is not None
+    must_be_whole = not attempt.is_last or attempt.options.since
     for each in exchanges:
         url, status = parse_url(each.url), each.status
         if not each.is_for_data or url is None:
@@ -81,7 +101,7 @@ def _blame_a_request(attempt: Attempt, exchanges: list[Exchange], lack: Lack) ->
         wants_login = status == 401 or (status and sessions.is_only_for_logins(url, attempt.session))
         if lack.is_total and attempt.options.logs_in and site in attempt.session.sites and wants_login:
             raise SessionEnded
-        if lack.is_total or (site == site_of(attempt.url.host) and not attempt.is_last):
+        if lack.is_total or (site == site_of(attempt.url.host) and must_be_whole):
             if status in answers.RETRIED_STATUSES:
                 raise FetchError("http", f"the page's request for {each.url} was answered {status}", passing=True)
             if each.error and each.error.passing:

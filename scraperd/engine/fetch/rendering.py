@@ -1,5 +1,7 @@
 """The stages of a task that renders: the plain page is held, and the browser's takes its place where that is wanted."""
 
+import re
+from collections import deque
 from collections.abc import Hashable
 from functools import partial
 
@@ -19,12 +21,16 @@ from scraperd.model.limits import MAX_PAGE_BYTES
 from scraperd.model.sites import site_of
 from scraperd.model.urls import Url, parse_url, route_of, with_route
 from scraperd.web.request import Request
+from scraperd.web.response import REDIRECTS, Response
 
 
 def hold_page(attempt: Attempt, hop: Hop) -> None:
     """So that the browser can have the same body, which is fetched once."""
-    if not hop.is_read:
-        hop.held, hop.response = hop.response, hop.response.rereadable()
+    if hop.is_read:
+        return
+    hop.held, hop.response = hop.response, hop.response.rereadable()
+    if hop.response.content_type == "text/html" and _is_rendered_anyway(attempt, hop):
+        deque(attempt.body(hop.response), 0)  # else a reader that has its title would give up on a slow rest
 
 
 def stay_if_no_page(attempt: Attempt, hop: Hop) -> None:
@@ -50,13 +56,13 @@ class Renderer:
         if hop.held is None:
             return None
         lack = lack_in(attempt, hop.page)
-        key = attempt.brief.own, attempt.host.key, lack.names
-        if not (hop.page.is_html and self._is_wanted(attempt, hop, lack, key)):
+        key = attempt.brief.own, attempt.host.key, lack.names, hop.page.is_shell
+        if not (hop.page.is_html and _may_run_scripts(hop.response) and self._is_wanted(attempt, hop, lack, key)):
             attempt.visit.let_go(hop.held)
             return None
         body = b"".join(attempt.body(hop.response))
         hop.held.close()
-        attempt.is_rendered, attempt.may_be_recalled = True, False
+        attempt.is_rendered, attempt.may_be_recalled, attempt.kept = True, False, None
         views = Views(attempt, hop)
         drawn = self._draw(attempt, hop, body, views)
         if isinstance(drawn.outcome, Asked):
@@ -69,9 +75,9 @@ class Renderer:
         return None
 
     def _is_wanted(self, attempt: Attempt, hop: Hop, lack: Lack, key: Hashable) -> bool:
-        options, known = attempt.options, attempt.known and attempt.known.row.result.more
-        if options.render or options.scroll or options.click or route_of(_address(attempt, hop)):
-            return True  # the plain page cannot show what it lacks of these
+        known = attempt.known and attempt.known.row.result.more
+        if _is_rendered_anyway(attempt, hop):
+            return True
         if not lack.names:
             return False
         if (known and known.rendered) or self._prospects.is_worth_a_try(key):  # else its values would seem changed
@@ -109,6 +115,18 @@ class Renderer:
         return drawn
 
 
+def _is_rendered_anyway(attempt: Attempt, hop: Hop) -> bool:
+    """The plain page cannot show what it lacks of these."""
+    options = attempt.options
+    return bool(options.render or options.scroll or options.click or route_of(_address(attempt, hop)))
+
+
+def _may_run_scripts(response: Response) -> bool:
+    """Where its policy forbids them all, ours could not watch the page either."""
+    rules = re.split("[;,]", ";".join(response.values("content-security-policy")).lower())
+    return not any(words[:1] == ["sandbox"] and "allow-scripts" not in words for words in map(str.split, rules))
+
+
 def _leave(attempt: Attempt, hop: Hop, body: bytes, asked: Asked) -> Request:
     if (target := with_route(parse_url(asked.url), asked.url)) is None:
         raise FetchError("bad_url", "a script sends the page to what is no usable HTTP URL")
@@ -119,9 +137,10 @@ def _leave(attempt: Attempt, hop: Hop, body: bytes, asked: Asked) -> Request:
 
 
 def _address(attempt: Attempt, hop: Hop) -> str:
-    """As in a browser, the listed URL's fragment lasts through redirects that name none."""
+    """As in a browser, the listed URL's fragment lasts through HTTP redirects that name none."""
     url: Url = hop.request.url
-    _, mark, fragment = (url.href if "#" in url.href else attempt.entry.url).partition("#")
+    is_inherited = "#" not in url.href and all(status in REDIRECTS for _, status in attempt.progress.chain)
+    _, mark, fragment = (attempt.entry.url if is_inherited else url.href).partition("#")
     return f"{url.origin}{url.target}{mark}{fragment}"
 
 

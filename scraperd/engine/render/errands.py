@@ -20,7 +20,7 @@ from scraperd.web.request import Request
 from scraperd.web.response import Response
 
 _KEPT_KINDS = ("Script", "Stylesheet")
-_NOT_SENT = ("user-agent", "accept-encoding", "host", "connection", "sec-ch-ua")
+_NOT_SENT = ("user-agent", "accept-encoding", "host", "connection")
 # The body is handed over decoded and whole, and the browser has no connections.
 _NOT_HANDED_OVER = ("content-encoding", "content-length", "transfer-encoding", "alt-svc", "www-authenticate")
 
@@ -51,20 +51,13 @@ class Errands:
         self._permission, self._owner, self._page, self._public_only = permission, owner, page, public_only
         self._home = visit.home if shares_origin(page, visit.home) else None  # a page elsewhere acts in no one's name
         self._bytes_left = MAX_PAGE_BYTES
+        self._patience = options.timeout / 3  # with one request, so that the page has time left to do without it
 
     def answer(self, asked: Asked) -> Answer:
         if (url := parse_url(asked.url)) is None:
             raise FetchError("bad_url", "this is no usable http or https URL")
-        limit = 1 if self._permission(self, url) else self._options.per_host
-        request = request_of(asked, url)
-        self._spend(len(request.body or b""))
-        if asked.kind in _KEPT_KINDS and request.method == "GET":
-            headers = {name.lower(): value for name, value in asked.headers.items()}
-            key = self._owner, self._home and self._home.origin, url.href
-            whole = self._assets.get(key, headers, partial(self._fetch, request, limit))
-            self._spend(len(whole.body) if whole.is_cached else 0)
-        else:
-            whole = self._fetch(request, limit, {})
+        with deadline(None if host_name(url) == host_name(self._page) else self._patience, self._too_slow):
+            whole = self._get(asked, url)
         response, left_out = whole.response, ("set-cookie",) if whole.is_cached else ()
         return Answer(
             response.status, handed_over(response, *left_out), whole.body, response.content_type, whole.is_cached
@@ -77,17 +70,24 @@ class Errands:
     def let_go(self, response: Response) -> None:
         """It is in memory."""
 
+    def _get(self, asked: Asked, url: Url) -> Whole:
+        limit = 1 if self._permission(self, url) else self._options.per_host
+        request = request_of(asked, url)
+        self._spend(len(request.body or b""))
+        if asked.kind not in _KEPT_KINDS or request.method != "GET":
+            return self._fetch(request, limit, {})
+        headers = {name.lower(): value for name, value in asked.headers.items()}
+        key = self._owner, self._home and self._home.origin, url.href
+        whole = self._assets.get(key, headers, partial(self._fetch, request, limit))
+        self._spend(len(whole.body) if whole.is_cached else 0)
+        return whole
+
     def _fetch(self, request: Request, limit: int, more: dict[str, bytes], *, public_only: bool = False) -> Whole:
         name = host_name(request.url)
         is_own = name == host_name(self._page)
         turn: AbstractContextManager[object] = self._own.turn() if is_own else self._others.turn(name, limit)
-        seconds = None if is_own else self._options.timeout / 3  # so that the page can still do without it
         request = request._replace(headers={**request.headers, **more})
-        with (
-            deadline(seconds, lambda: FetchError("timeout", f"it took more than {show_duration(seconds or 0)}")),
-            turn,
-            self._visit.send_for_page(request, self._home, self._public_only or public_only) as response,
-        ):
+        with turn, self._ask(request, public_only, is_own=is_own) as response:
             if pushes_back(response):
                 if is_own:
                     raise PushedBack(f"the page's request for {request.url.href[:200]} was answered {response.status}")
@@ -97,6 +97,14 @@ class Errands:
                 self._spend(len(piece))
                 pieces.append(piece)
         return Whole(response.with_body(body := b"".join(pieces)), body)
+
+    def _ask(self, request: Request, public_only: bool, *, is_own: bool) -> Response:
+        """A long poll must not keep the page's only permit from its other requests."""
+        with deadline(self._patience if is_own else None, lambda: self._too_slow() if self._own.has_line else None):
+            return self._visit.send_for_page(request, self._home, self._public_only or public_only)
+
+    def _too_slow(self) -> FetchError:
+        return FetchError("timeout", f"it took more than {show_duration(self._patience)}")
 
     def _spend(self, size: int) -> None:
         self._bytes_left -= size
@@ -108,7 +116,7 @@ def request_of(asked: Asked, url: Url, *left_out: str) -> Request:
     headers = {
         name: value.encode(errors="replace")
         for name, value in asked.headers.items()
-        if not name.lower().startswith(_NOT_SENT + left_out)
+        if name.lower() not in _NOT_SENT + left_out and not name.lower().startswith("sec-ch-ua")
     }
     return Request(url, asked.method, headers, asked.body)
 

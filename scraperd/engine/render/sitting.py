@@ -50,15 +50,6 @@ class Sitting:
     def has_tab(self) -> bool:
         return self._lent is not None
 
-    @property
-    def refusals(self) -> str:
-        """A sentence on the requests that the page may have missed; empty if there were none."""
-        missed = [each for each in self.exchanges if each.error or (each.is_for_data and each.status >= 400)]
-        missed.sort(key=lambda each: not each.is_for_data)
-        named = "; ".join(f"{each.url[:200]} ({each.why_not or each.status})" for each in missed[:_MOST_NAMED])
-        more = "; and more" * (len(missed) > _MOST_NAMED)
-        return named and f"Refused or failed, of its requests: {named}{more}."
-
     def draw(self, script: Script) -> Drawn:
         left = self._budget.left
         for _ in range(TRIES):
@@ -106,6 +97,15 @@ class Sitting:
         drawn = Drawn(outcome, _changes(before, tab.cookies()), readiness.remarks)
         self._is_sound, self.awaited = True, None
         return drawn
+
+
+def refusals_among(exchanges: list[Exchange]) -> str:
+    """A sentence on the requests that a page may have missed; empty if there were none."""
+    missed = [each for each in exchanges if each.error or (each.is_for_data and each.status >= 400)]
+    missed.sort(key=lambda each: not each.is_for_data)
+    named = "; ".join(f"{each.url[:200]} ({each.why_not or each.status})" for each in missed[:_MOST_NAMED])
+    more = "; and more" * (len(missed) > _MOST_NAMED)
+    return named and f"Refused or failed, of its requests: {named}{more}."
 
 
 def _changes(before: list[Cookie], after: list[Cookie]) -> list[Cookie]:

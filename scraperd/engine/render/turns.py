@@ -29,6 +29,10 @@ class OwnHost:
         self._borrowed: list[Permit] = []
         self._free = Semaphore(1)
 
+    @property
+    def has_line(self) -> bool:
+        return self._free.linkcount() > 0
+
     def turn(self) -> Semaphore:
         if self._free.locked() and (permit := self._host.permits.take_if_free()):
             self._borrowed.append(permit)
