@@ -43,6 +43,8 @@ class Tab:
         self._is_shown, self._is_blank = Event(), Event()
         self._trouble: AsyncResult[None] = AsyncResult()
         self._origins: set[str] = set()
+        self._origin = ""  # of the page
+        self._strangers: set[str] = set()  # its frames of other origins, and the frames within them
 
     def open(self, user_agent: str) -> None:
         call, context = self.devtools.call, {"browserContextId": self._context}
@@ -130,6 +132,8 @@ class Tab:
         match event:
             case "Fetch.requestPaused":
                 self._hear_request(params)
+            case "Page.frameAttached" if params["parentFrameId"] in self._strangers:
+                self._strangers.add(params["frameId"])
             case "Page.frameNavigated":
                 self._hear_of_document(params["frame"])
             case "Page.javascriptDialogOpening":
@@ -141,7 +145,10 @@ class Tab:
         if frame["securityOrigin"].startswith("http"):
             self._origins.add(frame["securityOrigin"])
         if frame["id"] != self._frame:
+            if frame["securityOrigin"] != self._origin and not frame["url"].startswith("about:"):
+                self._strangers.add(frame["id"])
             return
+        self._origin, self._strangers = frame["securityOrigin"], set()
         if self._is_shown.is_set():
             self._interrupt(FetchError("bad_url", "a script sends the page to what is no http or https URL"))
         else:
@@ -156,7 +163,7 @@ class Tab:
         elif not self._is_shown.is_set() and (self._document or not self.pages):
             reply(None)  # the last words of the page before
         elif not is_the_page:
-            self.traffic.take(asked, reply)
+            self.traffic.take(asked._replace(is_a_strangers=event["frameId"] in self._strangers), reply)
         else:
             reply(None)
             if "Upgrade-Insecure-Requests" not in asked.headers:

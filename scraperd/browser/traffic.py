@@ -34,6 +34,7 @@ class Asked(NamedTuple):
     method: str
     headers: dict[str, str]
     body: bytes | None
+    is_a_strangers: bool = False  # it comes from a frame of another origin than the page's
 
 
 class Answer(NamedTuple):

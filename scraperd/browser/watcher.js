@@ -70,14 +70,30 @@
     return copy;
   }
 
+  // Scripts can nest what markup cannot: these would end the element that they are in, unless a <marquee> parts them.
+  const BLOCKS = `address, article, aside, blockquote, details, div, dl, fieldset, figure, footer, form, h1, h2, h3, h4, h5,
+    h6, header, hr, li, main, nav, ol, p, pre, section, table, ul`;
+  const MISNESTED = `p :is(${BLOCKS}), a a, button button`;
+
+  function keepInPlace(inner) {
+    const outer = inner.matches(BLOCKS) ? "p" : inner.localName;
+    const bounds = `marquee, object, svg, td, th${outer === "p" ? ", button" : ""}`;
+    if (inner.parentElement.closest(`${outer}, ${bounds}`).localName !== outer) return;
+    const wrapper = inner.ownerDocument.createElement("marquee");
+    inner.replaceWith(wrapper);
+    wrapper.append(inner);
+  }
+
   function markup() {
     const root = document.documentElement;
     if (!root) return "";
     const hasShadows = shadowRoots.length || [...root.querySelectorAll("*")].some((each) => each.shadowRoot);
-    if (document.contentType !== "text/html" || !(hasShadows || root.querySelector("noscript"))) return root.outerHTML;
+    const needsMending = hasShadows || root.querySelector(`noscript, ${MISNESTED}`);
+    if (document.contentType !== "text/html" || !needsMending) return root.outerHTML;
     const inert = document.implementation.createHTMLDocument();
     const flat = hasShadows ? flattened(root, inert) : inert.importNode(root, true);
     for (const each of flat.querySelectorAll("noscript")) each.textContent = ""; // else it would be read as markup
+    for (const each of flat.querySelectorAll(MISNESTED)) keepInPlace(each);
     return flat.outerHTML;
   }
 

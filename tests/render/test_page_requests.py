@@ -100,6 +100,21 @@ def test_requests_have_the_tasks_headers_and_proxy_and_credentials_go_only_home(
     assert {(r.headers["user-agent"], r.headers["accept-language"]) for r in site.log} == {("teabot/1", "de")}
 
 
+def test_a_frame_of_another_origin_asks_in_no_ones_name(common, site):
+    def asking(name, frame=""):
+        return f"<script>fetch('{site.url('/page/' + name)}', {{mode: 'no-cors'}})</script>{frame}"
+
+    def blank(name):
+        return f'<iframe srcdoc="{asking(name)}"></iframe>'
+
+    own = site.route("/own", titled("", asking("own", blank("within-own"))))
+    other = site.route("/other", titled("", asking("other", blank("within-other"))), 2)
+    url = site.route("/", titled("Frames", f"<iframe src={own}></iframe><iframe src={other}></iframe>"))
+    common.fetch([url], render=True, headers={"X-Key": "secret"})
+    has_key = {r.target[6:]: "x-key" in r.headers for r in site.requests(1) if r.target.startswith("/page/")}
+    assert has_key == {"own": True, "within-own": True, "other": False, "within-other": False}
+
+
 def test_scripts_are_fetched_as_often_as_their_headers_ask(common, site):
     def revalidated(request):
         return reply(status=304) if request.headers.get("if-none-match") else javascript("n++", {"ETag": '"1"'})

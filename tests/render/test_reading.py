@@ -169,6 +169,15 @@ def test_a_route_lasts_through_redirects_as_in_a_browser(common, site):
     assert titles(common.fetch(urls, render=True, per_host=4)) == ["At #/a", "At #/b", "At #/listed", "At"]
 
 
+def test_what_a_script_nests_stays_nested(common, site):
+    script = """for (const outer of document.querySelectorAll('#p, #a, #button')) {
+        outer.prepend(Object.assign(document.createElement(outer.id), {innerHTML: '<b>in</b>'}), ' ') }"""
+    body = "<p id=p>out</p><a id=a>out</a><button id=button>out</button><p><button><div>as it is</div></button>"
+    fields = {name: f"css:#{name}" for name in ("p", "a", "button")} | {"sound": "css:p > button > div"}
+    [result] = common.fetch([site.route("/", scripted(script, body))], render=True, fields=fields)
+    assert result["fields"] == {"p": "in out", "a": "in out", "button": "in out", "sound": "as it is"}
+
+
 def test_text_keeps_its_characters(common, site):
     legacy = reply("<meta charset=koi8-r><h1>Чай</h1>".encode("koi8-r"), headers={"Content-Type": "text/html"})
     undeclared = reply("<h1>Thé</h1>", headers={"Content-Type": None})

@@ -65,29 +65,31 @@ class Errands:
 
     def send(self, request: Request, jar: Jar, public_only: bool) -> Response:
         """For a robots.txt."""
-        return self._fetch(request, 1, {}, public_only=public_only).response
+        return self._fetch(request, self._home, 1, {}, public_only=public_only).response
 
     def let_go(self, response: Response) -> None:
         """It is in memory."""
 
     def _get(self, asked: Asked, url: Url) -> Whole:
         limit = 1 if self._permission(self, url) else self._options.per_host
-        request = request_of(asked, url)
+        request, home = request_of(asked, url), None if asked.is_a_strangers else self._home
         self._spend(len(request.body or b""))
         if asked.kind not in _KEPT_KINDS or request.method != "GET":
-            return self._fetch(request, limit, {})
+            return self._fetch(request, home, limit, {})
         headers = {name.lower(): value for name, value in asked.headers.items()}
-        key = self._owner, self._home and self._home.origin, url.href
-        whole = self._assets.get(key, headers, partial(self._fetch, request, limit))
+        key = self._owner, home and home.origin, url.href
+        whole = self._assets.get(key, headers, partial(self._fetch, request, home, limit))
         self._spend(len(whole.body) if whole.is_cached else 0)
         return whole
 
-    def _fetch(self, request: Request, limit: int, more: dict[str, bytes], *, public_only: bool = False) -> Whole:
+    def _fetch(
+        self, request: Request, home: Url | None, limit: int, more: dict[str, bytes], *, public_only: bool = False
+    ) -> Whole:
         name = host_name(request.url)
         is_own = name == host_name(self._page)
         turn: AbstractContextManager[object] = self._own.turn() if is_own else self._others.turn(name, limit)
         request = request._replace(headers={**request.headers, **more})
-        with turn, self._ask(request, public_only, is_own=is_own) as response:
+        with turn, self._ask(request, home, public_only, is_own=is_own) as response:
             if pushes_back(response):
                 if is_own:
                     raise PushedBack(f"the page's request for {request.url.href[:200]} was answered {response.status}")
@@ -98,10 +100,10 @@ class Errands:
                 pieces.append(piece)
         return Whole(response.with_body(body := b"".join(pieces)), body)
 
-    def _ask(self, request: Request, public_only: bool, *, is_own: bool) -> Response:
+    def _ask(self, request: Request, home: Url | None, public_only: bool, *, is_own: bool) -> Response:
         """A long poll must not keep the page's only permit from its other requests."""
         with deadline(self._patience if is_own else None, lambda: self._too_slow() if self._own.has_line else None):
-            return self._visit.send_for_page(request, self._home, self._public_only or public_only)
+            return self._visit.send_for_page(request, home, self._public_only or public_only)
 
     def _too_slow(self) -> FetchError:
         return FetchError("timeout", f"it took more than {show_duration(self._patience)}")
