@@ -157,6 +157,7 @@ def test_a_script_that_leaves_its_page_is_a_redirect(common, site):
     site.route("/robots.txt", reply("User-agent: *\nDisallow: /private"))
     site.route("/form", lambda request: titled(f"{request.method} {request.body.decode()}"))
     site.route("/file", reply(b"PK", headers={"Content-Type": "application/zip", "Content-Disposition": "attachment"}))
+    zipped = reply(b"PK", headers={"Content-Type": "application/zip"})
     scripts = {
         f"location = '{site.url('/page/There', 2)}'": "There",
         "location = '/private'": "!robots",
@@ -165,6 +166,7 @@ def test_a_script_that_leaves_its_page_is_a_redirect(common, site):
         "location = 'about:blank'": "!bad_url",
         "f.submit()": "POST q=tea",
         "localStorage.ok ? document.title = 'Again' : (localStorage.ok = 1, location.reload())": "Again",
+        f"document.title = 'Too'; location = '{site.route('/a.zip', zipped)}'": "Too",
         "document.title = 'Stays'; location = '/file'": "Stays",
         "history.pushState(0, '', '/else/where')": "Loading",
     }

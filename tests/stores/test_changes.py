@@ -64,6 +64,16 @@ def test_pages_are_new_changed_and_gone_once_whatever_the_server_makes_of_condit
     assert run.night() == []
 
 
+def test_the_list_of_tasks_has_the_counts(job, site, shared_daemon):
+    shop = Shop(site, {name: page(1) for name in "abcde"})
+    run = job([shop.url(name) for name in "abcde"])
+    run.night()
+    shop.pages |= {"a": page(2), "b": page(2), "c": 404}
+    run.night()
+    table = shared_daemon.ctl("list", "--all").stdout
+    assert {"NEW/CHANGED/GONE", "5/0/0", "0/2/1"} <= set(table.split())
+
+
 def test_a_304_carries_links_next_pages_and_kept_bodies_along_from_night_to_night(job, site, shared_daemon):
     shop = Shop(
         site, {"a": page(1, "b") + '<link rel=next href="/c"><img src="/f">', "b": page(2), "c": page(3), "f": "x"}

@@ -39,7 +39,7 @@ def stay_if_no_page(attempt: Attempt, hop: Hop) -> None:
         return
     response, (request, plain, hops, target) = hop.response, attempt.left_page
     attempt.left_page = None
-    if response.status in (204, 205) or (response.header("content-disposition") or "").lower().startswith("attachment"):
+    if _is_no_page(response):
         response.close()
         attempt.sitting.stays_for.add(target)
         del attempt.progress.chain[hops:]
@@ -113,6 +113,12 @@ class Renderer:
                 attempt.trace.note("render", url=url, requests=[*map(_shown, sitting.exchanges)])
         attempt.jar.put(each for each in drawn.cookies if attempt.site in (None, site_of(each.domain)))
         return drawn
+
+
+def _is_no_page(response: Response) -> bool:
+    is_attachment = (response.header("content-disposition") or "").lower().startswith("attachment")
+    is_a_file = re.fullmatch("application/(?!.*(json|xml|pdf|script)$).*", response.content_type or "")
+    return response.status in (204, 205) or is_attachment or bool(response.is_success and is_a_file)
 
 
 def _is_rendered_anyway(attempt: Attempt, hop: Hop) -> bool:
