@@ -38,6 +38,7 @@ class _Look(msgspec.Struct):
     is_busy: bool = True
     has_timers: bool = False
     has_match: bool = False
+    asking: int = 0
     edits: int = -1
     shapes: int = 0
     size: int = 0
@@ -135,13 +136,8 @@ class Readiness:
         """Calm is counted from a look that found the page idle, so a page that is starved of CPU has none."""
         before, traffic = self._look, self._tab.traffic
         look = self._look_again()
-        if (
-            look.is_busy
-            or before.is_busy
-            or look.shapes != before.shapes
-            or traffic.awaited
-            or traffic.news != self._news
-        ):
+        has_changed = look.shapes != before.shapes or traffic.news != self._news
+        if has_changed or look.is_busy or before.is_busy or traffic.awaited or look.asking > traffic.open:
             self._calm_since, self._news = monotonic(), traffic.news
         return monotonic() - self._calm_since >= (PATIENCE_SECONDS if look.has_timers else QUIET_SECONDS)
 

@@ -119,12 +119,16 @@ class Traffic:
 
     @property
     def awaited(self) -> list[Exchange]:
-        return [each for each in self.exchanges if each.is_open and not each.is_polling] if len(self._pool) else []
+        return [each for each in self.exchanges if each.is_open and not each.is_polling] if self.open else []
+
+    @property
+    def open(self) -> int:
+        return len(self._pool)
 
     @property
     def stirred_at(self) -> float:
         """When a request was last open, polling or not."""
-        return monotonic() if len(self._pool) else self._stirred_at
+        return monotonic() if self.open else self._stirred_at
 
     def expect_more(self) -> None:
         """Before a scroll or a click, which may ask for more with the very request that brought the last."""

@@ -44,6 +44,27 @@
       setTimer(() => answer(true), 500);
     });
 
+  // On a busy machine, a request or its answer can be seconds on its way through the browser.
+  let asking = 0;
+  const answered = () => asking--;
+  const { fetch } = window;
+  window.fetch = (...given) => {
+    const answer = fetch(...given);
+    asking++;
+    answer.then(answered, answered);
+    return answer;
+  };
+  const { send } = XMLHttpRequest.prototype;
+  const sent = new Set();
+  XMLHttpRequest.prototype.send = function (body) {
+    sent.add(this);
+    return send.call(this, body);
+  };
+  function countAsking() {
+    for (const each of sent) if ([each.UNSENT, each.DONE].includes(each.readyState)) sent.delete(each);
+    return asking + sent.size;
+  }
+
   const roots = () => [document, ...shadowRoots.map((ref) => ref.deref()).filter((root) => root?.isConnected)];
   const matches = (selector) => roots().flatMap((root) => [...root.querySelectorAll(selector)]);
 
@@ -121,6 +142,7 @@
           is_busy: busy || state !== "complete",
           has_timers: timers.size > 0,
           has_match: Boolean(selector) && matches(selector).length > 0 && state !== "loading",
+          asking: countAsking(),
           edits,
           shapes: shapes.size,
           size,
