@@ -201,6 +201,7 @@ class Engine:
     def _follow_choke(self) -> None:
         if self._outbox.is_choked != self._was_choked:
             self._was_choked = self._outbox.is_choked
+            self._room.shut(self._was_choked)
             self._set_threads(self._works)
 
     def _set_threads(self, tasks: Iterable[int]) -> None:

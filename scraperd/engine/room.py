@@ -11,11 +11,12 @@ SHARE_OF_MEMORY = 1 / 8  # a body is held up to three times over while it is joi
 
 
 class Room:
-    """Those who hold some are served first, and the oldest of them is never kept waiting, so all of them finish."""
+    """Those who hold some are served first, and the oldest never waits for the others, so all of them finish."""
 
     def __init__(self, size: float) -> None:
         self.size = size
         self._used = 0
+        self._is_shut = False
         self._held: dict[Hashable, int] = {}  # the oldest first
         self._growing: dict[Hashable, tuple[int, Event]] = {}
         self._new: dict[Hashable, tuple[int, Event]] = {}
@@ -42,7 +43,14 @@ class Room:
             if self._growing or self._new:
                 self._serve()
 
+    def shut(self, is_shut: bool) -> None:
+        """No one gets more while the outcomes of those who have finished pile up."""
+        self._is_shut = is_shut
+        self._serve()
+
     def _serve(self) -> None:
+        if self._is_shut:
+            return
         if (oldest := next(iter(self._held), None)) in self._growing:
             self._grant(self._growing, oldest)
         while line := self._growing or self._new:

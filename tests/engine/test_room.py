@@ -28,3 +28,14 @@ def test_one_that_is_killed_in_the_line_holds_up_nobody():
     large.kill()
     room.release("large")
     small.get(timeout=30)
+
+
+def test_while_it_is_shut_not_even_the_oldest_gets_more():
+    room = Room(100)
+    room.take("old", 10)
+    room.shut(True)
+    waiting = [gevent.spawn(room.take, holder, 20) for holder in ("old", "new")]
+    gevent.idle()
+    assert not any(each.ready() for each in waiting)
+    room.shut(False)
+    assert len(gevent.joinall(waiting, timeout=30)) == 2
