@@ -25,7 +25,7 @@ class Room:
         """Waits until the holder has this much in all."""
         if size <= self._held.get(holder, 0):
             return
-        if not (self._growing or self._new) and self._used + size <= self.size:
+        if not (self._is_shut or self._growing or self._new) and self._used + size <= self.size:
             self._give(holder, size)
             return
         line = self._growing if holder in self._held else self._new
