@@ -21,7 +21,7 @@ sample: $(VENV)/.has-run ## Serve the sample site, for the recipes.
 	@$(BIN)/python -m sample $(ARGS)
 
 test: $(VENV)/.has-test ## Run the tests. ARGS=--postgres adds those that need PostgreSQL.
-	$(BIN)/python -m pytest -n 4 $(ARGS)
+	$(BIN)/python -m pytest -n 4 --dist worksteal $(ARGS)
 
 lint: $(VENV)/.has-lint ## Check style, types and imports.
 	$(BIN)/ruff check .
