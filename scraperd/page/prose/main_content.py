@@ -32,6 +32,8 @@ _NO_PROSE = "script, style, template, svg, iframe, noembed, noframes"
 _MAIN = "main:not([hidden]), [role=main]:not([hidden])"
 _FURNITURE = """nav, dialog, body > header, body > footer, .navheader, .navfooter, .breadcrumb, .breadcrumbs,
     [role=navigation], [role=banner], [role=contentinfo], [role=search], [role=dialog]"""
+_NO_ARTICLE = "aside, footer, select, button, picture, img, input"
+_WORDLESS = ":is(div, span, i, a, li):blank"
 _NESTING_TAG = re.compile(r"<(/?)(?!(?:area|br|col|embed|hr|img|input|link|meta|param|source|track|wbr)[ >])[a-z]")
 
 
@@ -39,12 +41,11 @@ def main_of(root: LexborNode) -> LexborNode | None:
     """An element of a copy of the page, or None if the page has no text."""
     page = root.clone()
     body = page.css_first("body") or page
-    _clear_furniture(body)
+    _clear(body, f"{_NO_PROSE}, {_FURNITURE}")
     region = _landmark(body)
-    markup = _markup(body)
-    if _is_within_limits(body, markup):
+    if _is_within_limits(body):
         kind = declared_kind(root)
-        article = _article(body, region, markup) if kind == "article" else None
+        article = _article(body, region) if kind == "article" else None
         region = article or _any_page(region, comments=kind == "thread" or not _is_one_post(region))
         if article is None or article.css_first("h2, h3, pre"):  # a plain article is its body
             _restore_headline(region, root)
@@ -56,7 +57,8 @@ def _markup(node: LexborNode) -> str:
     return (node.html or "").replace('span="', 'spans="')
 
 
-def _is_within_limits(body: LexborNode, markup: str) -> bool:
+def _is_within_limits(body: LexborNode) -> bool:
+    markup = body.html or ""
     if len(markup) > MAX_MARKUP or markup.count("<") > MAX_TAGS:
         return False
     if len(markup) > MAX_TEXT and len(body.text()) > MAX_TEXT:
@@ -65,15 +67,15 @@ def _is_within_limits(body: LexborNode, markup: str) -> bool:
     return max(depths, default=0) <= MAX_DEPTH
 
 
-def _clear_furniture(body: LexborNode) -> None:
-    """Removes what the page itself marks as no content. An unclosed `<header>` may hold the content, and stays."""
+def _clear(body: LexborNode, selector: str) -> None:
+    """Removes the matches. An unclosed `<header>` or its like may hold the content, and stays."""
     holders = {body.mem_id}
     for content in body.css(f"{_MAIN}, article > h1"):
         node: LexborNode | None = content
         while node is not None and node.mem_id not in holders:
             holders.add(node.mem_id)
             node = node.parent
-    for node in body.css(f"{_NO_PROSE}, {_FURNITURE}"):
+    for node in body.css(selector):
         if node.mem_id not in holders:
             node.decompose(recursive=False)
 
@@ -89,13 +91,13 @@ def _size(node: LexborNode) -> int:
     return len(node.text(strip=True))
 
 
-def _article(body: LexborNode, region: LexborNode, markup: str) -> LexborNode | None:
+def _article(body: LexborNode, region: LexborNode) -> LexborNode | None:
     """None if the article is the lesser part of the content: shops and forums call their pages articles too."""
     with warnings.catch_warnings(action="ignore"):  # its downloader, which we never use, warns that PySocks is missing
         from trafilatura import bare_extraction  # slow to import, and only articles need it
 
     # With the default format, it would also write the article out as text.
-    found = bare_extraction(f"<html>{markup}</html>", fast=True, include_comments=False, output_format="txt")
+    found = bare_extraction(_lean_page(body), fast=True, include_comments=False, output_format="txt")
     if found is None or isinstance(found, dict):
         return None
     block = outline(body, found.body.itertext())
@@ -104,6 +106,16 @@ def _article(body: LexborNode, region: LexborNode, markup: str) -> LexborNode | 
     block = narrowed(block)
     prune(block, spare_prose=block.has_code)
     return block.node
+
+
+def _lean_page(body: LexborNode) -> str:
+    """Without what trafilatura would drop itself, but only after many slow passes over it."""
+    lean = body.clone()
+    _clear(lean, _NO_ARTICLE)
+    for _ in range(2):  # the second round takes the wrappers of the first's
+        for node in lean.css(_WORDLESS):
+            node.decompose(recursive=False)
+    return f"<html>{_markup(lean)}</html>"
 
 
 def _is_lesser_part(article: int, region: LexborNode) -> bool:

@@ -96,3 +96,10 @@ def test_a_manual_keeps_the_parts_that_look_like_furniture(part):
     assert "Warm the cup." in inner_text(
         main(f"<h1>Tea</h1>{each('<p>{}</p>')}{part.format('Warm the cup.')}{sections}")
     )
+
+
+@pytest.mark.parametrize("unclosed", ["<aside>", "<button>", "<div><footer>"])
+def test_an_article_stays_whole_within_an_unclosed_element_and_among_empty_ones(unclosed):
+    paragraphs = each("<div class=ad><span> </span></div><p><i class=icon></i>{}<span> </span><img src=x>End.</p>")
+    text = inner_text(main(f"{unclosed}<article><h1>Brewing tea</h1>{paragraphs}</article>", "{}", ARTICLE))
+    assert [line for line in LINES if f"{line} End." not in text] == []
