@@ -12,7 +12,7 @@ from scraperd.page.markup.dom import Dom, Element
 from scraperd.page.mime import Headers, Kind
 from scraperd.page.structured import loose_json
 from scraperd.page.structured.schema_org import Things, microdata
-from scraperd.page.tree import parse, xhtml_as_html
+from scraperd.page.tree import Tree, parse, xhtml_as_html
 
 
 class Document:
@@ -31,15 +31,17 @@ class Document:
         return self._charset.decode(self.body) if self._charset else None
 
     @cached_property
-    def html(self) -> Element | None:
+    def tree(self) -> Tree | None:
         if not self._charset or self.kind not in ("html", "xhtml"):
             return None
         if self.kind == "html" and self._charset.name == "utf-8":
-            root = parse(self.body[self._charset.bom_size() :], self._parser).root
-        else:
-            markup = self.text or ""
-            root = parse(xhtml_as_html(markup) if self.kind == "xhtml" else markup, self._parser).root
-        return Element(root, Dom(root))
+            return parse(self.body[self._charset.bom_size() :], self._parser)
+        markup = self.text or ""
+        return parse(xhtml_as_html(markup) if self.kind == "xhtml" else markup, self._parser)
+
+    @cached_property
+    def html(self) -> Element | None:
+        return Element(self.tree.root, Dom(self.tree.root)) if self.tree else None
 
     @cached_property
     def is_xml(self) -> bool:

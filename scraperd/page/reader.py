@@ -1,15 +1,18 @@
 """Takes a response's body piece by piece, says when it has enough, and gives what the task wants from it."""
 
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from scraperd.model.urls import Url
 from scraperd.page import charset as charsets
 from scraperd.page import mime, refresh
 from scraperd.page.charset import Charset
-from scraperd.page.head.title import Head, HeadReader
+from scraperd.page.head.title import Head, HeadReader, head_in
 from scraperd.page.mime import Headers, Kind
 from scraperd.page.recipe import Recipe
 from scraperd.page.yielded import Page
+
+if TYPE_CHECKING:
+    from scraperd.page.document import Document
 
 __all__ = ["Page", "Reader", "open_reader"]
 
@@ -72,8 +75,11 @@ class _PageReader:
         assert kind
         page = Page(is_html=self._head_reader is not None)
         found = refresh.from_header(self._headers, self._url)
-        charset = None
+        charset = document = None
         if self._head_reader:
+            if "markup" in self._needs and (charset := charsets.from_outside(self._data, self._type.charset)):
+                document = self._document(kind, charset)
+                head = document.tree and head_in(document.tree, charset)
             head = head or self._head_reader.read(self._data, whole=True)
             assert head
             charset, page.title, found = head.charset, head.title, found or head.refresh
@@ -85,19 +91,20 @@ class _PageReader:
             page.charset, page.charset_source = charset.name, charset.source
         page.refresh = found.leads_to(self._url) if found else None
         if self._needs or self._links:
-            # An engine that only takes titles never needs these.
-            from scraperd.page.document import Document
             from scraperd.page.extraction import extract
 
-            parser = self._recipe.options.parser
-            document = Document(self._url, self._headers, kind, bytes(self._data), charset, parser)
+            document = document or self._document(kind, charset)
             extract(page, self._recipe, document, links=self._links, explain=self._explain)
         elif charset and (self._explain or page.title is None) and self._has_all_of_a_short_page():
-            from scraperd.page.document import Document
             from scraperd.page.shells import is_shell
 
-            page.is_shell = is_shell(Document(self._url, self._headers, kind, bytes(self._data), charset, "lexbor"))
+            page.is_shell = is_shell(self._document(kind, charset))
         return page
+
+    def _document(self, kind: Kind, charset: Charset | None) -> "Document":
+        from scraperd.page.document import Document  # an engine that only takes titles seldom needs it
+
+        return Document(self._url, self._headers, kind, bytes(self._data), charset, self._recipe.options.parser)
 
     def _has_all_of_a_short_page(self) -> bool:
         return len(self._data) < _SHORT_BYTES and (self._head is None or b"</body" in self._data.lower())

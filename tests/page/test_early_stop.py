@@ -83,9 +83,10 @@ def test_no_cut_changes_the_title_the_charset_or_the_refresh():
             assert read_pieces(reader("text/html"), [body[:cut], body[cut:]]) == wanted, (markup, cut)
 
 
-def test_a_task_with_fields_gets_the_same_title_and_refresh():
+@pytest.mark.parametrize("kind", ["text/html", "text/html; charset=utf-8", "text/html; charset=koi8-r"])
+def test_a_task_with_fields_gets_the_same_title_and_refresh(kind):
     for markup in documents(4, 1500, NEWER):
-        alone, with_fields = read(markup, "text/html", size=3), read(markup, "text/html", fields={"p": "css:p"})
+        alone, with_fields = read(markup, kind, size=3), read(markup, kind, fields={"p": "css:p"})
         assert (with_fields.title, with_fields.refresh) == (alone.title, alone.refresh), markup
 
 

@@ -132,6 +132,13 @@ class HeadReader:
         return Head(charset, title, refreshes.from_meta(markup, self._url, charset.name))
 
 
+def head_in(tree: Tree, charset: Charset) -> Head | None:
+    """Spares the scan where the whole page is parsed anyway. None if it may have a refresh, which is the scan's job."""
+    if tree.root.css_first("meta[http-equiv=refresh i]"):
+        return None
+    return Head(charset, _as_title(_title_text(tree)), None)
+
+
 def _short_size(headers: Headers) -> int:
     """The size of a body that is known to be short, else 0."""
     lengths = header_values(headers, "content-length")
