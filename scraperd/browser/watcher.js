@@ -105,15 +105,28 @@
     wrapper.append(inner);
   }
 
+  // Markup has rows and cells only within a table.
+  const STRAY_PARTS = ":not(table, thead, tbody, tfoot, tr) > :is(thead, tbody, tfoot, tr, td, th)";
+
+  function giveTables(root) {
+    let table;
+    for (const part of root.querySelectorAll(STRAY_PARTS)) {
+      if (part.parentElement.closest("table, td, th")?.localName === "table") continue;
+      if (part.previousElementSibling !== table || part.previousSibling.nodeValue?.trim()) part.before((table = part.ownerDocument.createElement("table")));
+      table.append(part);
+    }
+  }
+
   function markup() {
     const root = document.documentElement;
     if (!root) return "";
     const hasShadows = shadowRoots.length || [...root.querySelectorAll("*")].some((each) => each.shadowRoot);
-    const needsMending = hasShadows || root.querySelector(`noscript, ${MISNESTED}`);
+    const needsMending = hasShadows || root.querySelector(`noscript, ${MISNESTED}, ${STRAY_PARTS}`);
     if (document.contentType !== "text/html" || !needsMending) return root.outerHTML;
     const inert = document.implementation.createHTMLDocument();
     const flat = hasShadows ? flattened(root, inert) : inert.importNode(root, true);
     for (const each of flat.querySelectorAll("noscript")) each.textContent = ""; // else it would be read as markup
+    giveTables(flat);
     for (const each of flat.querySelectorAll(MISNESTED)) keepInPlace(each);
     return flat.outerHTML;
   }

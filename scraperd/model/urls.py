@@ -31,7 +31,7 @@ _BARE_HOST = re.compile(
 
 
 class Url(NamedTuple):
-    """An HTTP or HTTPS URL in its WHATWG form, without its fragment, unless `with_route` has put that in its href."""
+    """An HTTP or HTTPS URL in its WHATWG form, without its fragment, unless rendering has put that in its href."""
 
     href: str
     scheme: str
@@ -74,6 +74,12 @@ def route_of(text: str) -> str:
 def with_route(url: Url | None, text: str) -> Url | None:
     """The URL that was parsed from the text, as a task that renders tells it from others."""
     return url._replace(href=url.href + route) if url and (route := route_of(text)) else url
+
+
+def with_fragment(url: Url | None, text: str) -> Url | None:
+    """The same with any fragment, for where a script sends its page: the next page's scripts may read it."""
+    fragment = text.partition("#")[2]
+    return url._replace(href=f"{url.href}#{fragment}") if url and fragment else url
 
 
 def has_scheme(text: str) -> bool:

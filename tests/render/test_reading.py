@@ -169,6 +169,25 @@ def test_a_route_lasts_through_redirects_as_in_a_browser(common, site):
     assert titles(common.fetch(urls, render=True, per_host=4)) == ["At #/a", "At #/b", "At #/listed", "At"]
 
 
+def test_a_script_hands_any_fragment_to_the_next_page(common, site):
+    page = scripted("document.title = 'At ' + location.hash")
+    targets = [site.route("/", page) + "#tab=prices", site.route("/", page, 2) + "#tab=sizes"]
+    urls = [site.route(f"/{n}", scripted(f"location = '{target}'")) for n, target in enumerate(targets)]
+    assert titles(common.fetch(urls, render=True, per_host=2)) == ["At #tab=prices", "At #tab=sizes"]
+
+
+def test_rows_and_cells_that_a_script_puts_outside_a_table_are_kept(common, site):
+    script = """function make(tag, ...parts) {
+        const made = document.createElement(tag); made.append(...parts); return made }
+        a.append(make('tr', make('td', '12'), make('td', '50')), ' ', make('tr', make('td', '7')));
+        b.append(make('td', 'x'), 'and', make('td', 'y'));
+        c.append(make('tea-row', make('tr', make('td', '1'))), make('tea-row', make('tr', make('td', '2'))))"""
+    body = "<div id=a></div><p id=b></p><table><tbody id=c></table>"
+    fields = {"rows[]": "css:#a tr", "cells[]": "css:#b td", "all": "css:#b", "sound[]": "css:#c > tr"}
+    [result] = common.fetch([site.route("/", scripted(script, body))], render=True, fields=fields)
+    assert result["fields"] == {"rows": ["12 50", "7"], "cells": ["x", "y"], "all": "x and y", "sound": ["1", "2"]}
+
+
 def test_what_a_script_nests_stays_nested(common, site):
     script = """for (const outer of document.querySelectorAll('#p, #a, #button')) {
         outer.prepend(Object.assign(document.createElement(outer.id), {innerHTML: '<b>in</b>'}), ' ') }"""

@@ -15,7 +15,7 @@ from scraperd.engine.schedule.lane import Lane
 from scraperd.engine.visit import Gate, Visit
 from scraperd.model.errors import FetchError, NotTried
 from scraperd.model.limits import MAX_URL_CHARS
-from scraperd.model.urls import Url, has_scheme, host_name, parse_listed, parse_url, with_route
+from scraperd.model.urls import Url, has_scheme, host_name, parse_listed, parse_url, with_fragment
 from scraperd.protocol.link import Defer, Job, Place, Record
 from scraperd.web.client import Web
 from scraperd.web.request import Request
@@ -113,7 +113,7 @@ def _first_request(attempt: Attempt) -> Request:
         raise FetchError("bad_url", f"this {why}")
     attempt.visit.home = (_parse_home(entry.trail.home) if entry.trail else None) or listed
     attempt.url = url = (
-        with_route(parse_url(progress.url), progress.url) if progress.url and progress.chain else None
+        with_fragment(parse_url(progress.url), progress.url) if progress.url and progress.chain else None
     ) or listed
     if attempt.host.is_given_up(attempt.brief.claim):
         attempt.result.attempts -= 1

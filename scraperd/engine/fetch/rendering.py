@@ -19,7 +19,7 @@ from scraperd.engine.render.turns import OtherHosts, OwnHost
 from scraperd.model.errors import FetchError
 from scraperd.model.limits import MAX_PAGE_BYTES
 from scraperd.model.sites import site_of
-from scraperd.model.urls import Url, parse_url, route_of, with_route
+from scraperd.model.urls import Url, parse_url, route_of, with_fragment
 from scraperd.web.request import Request
 from scraperd.web.response import REDIRECTS, Response
 
@@ -134,7 +134,7 @@ def _may_run_scripts(response: Response) -> bool:
 
 
 def _leave(attempt: Attempt, hop: Hop, body: bytes, asked: Asked) -> Request:
-    if (target := with_route(parse_url(asked.url), asked.url)) is None:
+    if (target := with_fragment(parse_url(asked.url), asked.url)) is None:
         raise FetchError("bad_url", "a script sends the page to what is no usable HTTP URL")
     if attempt.options.logs_in and sessions.is_sent_to_log_in(hop.request.url, target, attempt.session):
         raise SessionEnded
