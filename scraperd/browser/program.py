@@ -36,6 +36,8 @@ _FLAGS = (
     "--remote-debugging-pipe",
     *_NO_NETWORK,
     f"--disable-features={','.join(_UNWANTED_FEATURES)}",
+    # In a process of its own it could end unnoticed, and take the pages' cookies and open requests with it.
+    "--enable-features=NetworkServiceInProcess2",
     "--disable-site-isolation-trials",  # a tab's frames stay in its process, whose requests are known to be its own
     "--block-new-web-contents",
     "--deny-permission-prompts",

@@ -2,6 +2,8 @@
 
 import contextlib
 import os
+import re
+import threading
 from pathlib import Path
 
 import psutil
@@ -16,6 +18,12 @@ pytestmark = pytest.mark.browser
 
 def profile_of(processes):
     return Path(next(w for p in processes for w in p.cmdline() if w.startswith("--user-data-dir")).partition("=")[2])
+
+
+def role_of(process):
+    with contextlib.suppress(psutil.Error):
+        return " ".join(re.findall(r"--(?:utility-sub-)?type=(\S+)", " ".join(process.cmdline()))) or "browser"
+    return "ended"
 
 
 def test_a_page_that_misbehaves_fails_alone(common, site):
@@ -58,6 +66,27 @@ def test_a_pages_requests_and_bytes_have_limits(common, site):
     heavy, busy, huge = common.fetch(urls, render=True, fields={"head": "css:h1"}, timeout=90)
     assert "64 MiB" in heavy["detail"] and huge["error"] == "too_large"
     assert "1,000 requests" in busy["detail"] and len(site.requests(2)) == 1 + 1000
+
+
+def test_the_end_of_any_one_process_of_the_browser_spoils_no_page(unstarted, site):
+    """Its cookies, its storage and a request that is open must all last, or the page be drawn again."""
+    script = """localStorage.a = 'kept'; document.cookie = 'by=script'; fetch('/api').then(r => r.text())
+        .then(text => document.title = `${text} ${localStorage.a} ${document.cookie}`)"""
+    daemon, url = unstarted.configure(engines=1).start(), site.route("/", scripted(script))
+    unharmed, harmed = {"browser"}, set()
+    while unharmed:
+        asked, may_answer = threading.Event(), threading.Event()
+        site.route("/api", lambda _, a=asked, m=may_answer: (a.set(), m.wait(60)) and reply("Tea"))
+        task = daemon.add([url], render=True)
+        assert asked.wait(60)
+        by_role = {role_of(process): process for process in browser_processes(daemon)}
+        unharmed = by_role.keys() - harmed
+        harmed.add(role := min(unharmed))
+        unharmed.remove(role)
+        by_role[role].kill()
+        eventually(lambda victim=by_role[role]: has_ended(victim.pid))
+        may_answer.set()
+        assert (role, titles(daemon.finish(task))) == (role, ["Tea kept by=script"])
 
 
 def test_a_killed_browser_costs_no_url_and_none_outlives_its_engine(unstarted, site):
