@@ -86,8 +86,8 @@ def watching(node: Node, site: Site) -> Watch:
     return Watch(node, bystander)
 
 
-def _list(setup: Setup, size: int) -> Path:
-    urls = (page_url(setup.origin_of(n), n, len(setup.pages)) for n in range(size))
+def _list(setup: Setup, size: int, first: int = 0) -> Path:
+    urls = (page_url(setup.origin_of(n), n, len(setup.pages)) for n in range(first, first + size))
     return write_list(setup.folder / "list.txt", urls)
 
 
@@ -131,8 +131,8 @@ def _in_turns(setup: Setup, node: Node, task: int, short: int) -> float:
     ratios = []
     node.client.pause(task)
     with _daemon(setup) as (other, watch):
-        listed = _list(setup, short)
-        for _ in range(TURNS):
+        for turn in range(TURNS):
+            listed = _list(setup, short, turn * short)  # else it alone would find its hosts' names in the cache
             brief = int(watch.scraperctl("add", listed, *FULL_SPEED)[1])
             short_rate = _rate(other, brief, TURN_SECONDS)
             other.client.delete(brief, force=True)
