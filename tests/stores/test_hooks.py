@@ -48,7 +48,7 @@ def test_a_hook_that_cannot_start_is_reported(unstarted, site):
 def test_a_hook_that_a_crash_cut_short_runs_again_before_its_task_expires(unstarted, site, tmp_path):
     daemon = with_hook(unstarted, f"echo >> {tmp_path}/runs; exec sleep 600")
     task = daemon.add(site.pages(1), on_complete="tell", keep=0)
-    eventually((tmp_path / "runs").exists)
+    eventually(lambda: (tmp_path / "runs").exists() and (tmp_path / "runs").read_text())
     daemon.kill()
     daemon.start()
     eventually(lambda: (tmp_path / "runs").read_text() == "\n\n", seconds=60)
