@@ -51,6 +51,7 @@ class Readiness:
         self._look, self._looked_at, self._calm_since = _Look(), monotonic(), monotonic()
         self._news = -1
         self._verdict: tuple[int, bool] | None = None  # of `is_empty`, with the edits that it had seen
+        self._snapshot: Snapshot | None = None  # taken since the last look, scroll or click
         self._awaited = "its scripts to go quiet"
 
     @property
@@ -72,11 +73,13 @@ class Readiness:
             self._bring_more()
 
     def snapshot(self) -> Snapshot:
-        most = min(self._options.max_size, MAX_RENDERED_CHARS)
-        read = self._tab.ask("read", most)
-        if read["html"] is None:
-            raise FetchError("too_large", f"the rendered page is longer than the limit of {most:,} characters")
-        return Snapshot(read["url"], read["html"].encode())
+        if self._snapshot is None:
+            most = min(self._options.max_size, MAX_RENDERED_CHARS)
+            read = self._tab.ask("read", most)
+            if read["html"] is None:
+                raise FetchError("too_large", f"the rendered page is longer than the limit of {most:,} characters")
+            self._snapshot = Snapshot(read["url"], read["html"].encode())
+        return self._snapshot
 
     def _wait_for_quiet(self) -> None:
         half_time = monotonic() + self._options.timeout / 2
@@ -102,6 +105,7 @@ class Readiness:
         while True:
             before = self._look
             tab.traffic.expect_more()
+            self._snapshot = None
             has_further = bool(scrolls) and tab.ask("scrollOneView" if view_by_view else "scrollToEnd")
             has_clicked = bool(button) and not has_further and tab.ask("click", button)
             if not (scrolls or has_clicked):
@@ -147,7 +151,7 @@ class Readiness:
 
     def _look_again(self, selector: str | None = None) -> _Look:
         self._look = msgspec.convert(self._tab.ask("look", selector), _Look)
-        self._looked_at = monotonic()
+        self._looked_at, self._snapshot = monotonic(), None
         return self._look
 
     def _has_nothing(self) -> bool:

@@ -88,21 +88,24 @@ def _watch(chromium: "subprocess.Popen[bytes]", line: socket.socket) -> str:
     assert chromium.stderr is not None
     said, log = b"", chromium.stderr.fileno()
     os.set_blocking(log, False)
+    pids: list[int] = []
     while True:
         has_ended = chromium.poll() is not None
         with suppress(BlockingIOError):
             said = (said + os.read(log, 2**20))[-4096:]
         if has_ended:
             return said.decode(errors="replace").strip() or f"it exited with {chromium.returncode}"
-        _tell(line, Bulletin(chromium.pid, _curb_memory(chromium.pid)))
+        if (present := psutil.pids()) != pids:  # to find a family, psutil reads every process of the machine
+            pids, family = present, _family(chromium.pid)
+        _tell(line, Bulletin(chromium.pid, _curb_memory(family)))
         if select.select([line], [], [], LOOK_SECONDS)[0]:
             return ""
 
 
-def _curb_memory(pid: int) -> int:
+def _curb_memory(family: list[psutil.Process]) -> int:
     """Kills any process that has grown too large, which a page sees as a crash. Returns the memory of them all."""
     own, shared = 0, 0
-    for process in _family(pid):
+    for process in family:
         with suppress(psutil.Error):
             memory = process.memory_info()
             own, shared = own + memory.rss - memory.shared, max(shared, memory.shared)
