@@ -16,6 +16,9 @@ from scraperd.model.jars import Cookie
 _WATCHER = files("scraperd.browser").joinpath("watcher.js").read_text("utf-8")
 _BLANK = "about:blank"
 _STORAGE = "local_storage,indexeddb,file_systems,cache_storage"
+# A page is laid out for the screen, but painted at a tenth of its size. No one sees it, and that saves 4% of CPU time.
+_SCREEN = {"width": 1280, "height": 800, "screenWidth": 1280, "screenHeight": 800, "deviceScaleFactor": 1}
+_CANVAS = {"width": 128, "height": 80}
 
 
 class TabCrashed(Exception):
@@ -49,13 +52,13 @@ class Tab:
     def open(self, user_agent: str) -> None:
         call, context = self.devtools.call, {"browserContextId": self._context}
         self.devtools.tell("Browser.setDownloadBehavior", behavior="deny", **context)
-        self._frame = call("Target.createTarget", url=_BLANK, **context)["targetId"]
+        self._frame = call("Target.createTarget", url=_BLANK, **_CANVAS, **context)["targetId"]
         self._session = call("Target.attachToTarget", targetId=self._frame, flatten=True)["sessionId"]
         self.devtools.listeners[self._session] = self._hear
         self._tell("Page.enable")
         self._tell("Inspector.enable")
         self._tell("Emulation.setUserAgentOverride", userAgent=user_agent)
-        self._tell("Emulation.setDeviceMetricsOverride", width=1280, height=800, deviceScaleFactor=1, mobile=False)
+        self._tell("Emulation.setDeviceMetricsOverride", **_SCREEN, mobile=False, scale=0.1, dontSetVisibleSize=True)
         self._tell("Page.addScriptToEvaluateOnNewDocument", source=_WATCHER)
         self._call("Fetch.enable")
 

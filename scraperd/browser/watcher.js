@@ -1,5 +1,6 @@
 // Runs in each page before its own scripts, and tells how far the page has come.
 (() => {
+  [window.outerWidth, window.outerHeight] = [screen.width, screen.height]; // and not those of the tab's small canvas
   if (window !== top) return;
   const SHORT_TIMER_MS = 2000;
   const { Boolean, Event, Math, MouseEvent, Promise, WeakRef, getComputedStyle } = window; // a page may have its own

@@ -62,6 +62,17 @@ def test_a_page_is_read_once_it_is_whole(common, site):
     ] * len(pages)
 
 
+def test_every_page_of_a_tab_has_the_whole_of_a_desktop_window(common, site):
+    marks = "".join(f"<b id=at{y} style='position: absolute; left: 1200px; top: {y}px'>+</b>" for y in (760, 840))
+    script = """const watch = new IntersectionObserver(seen => document.querySelector('h1').textContent = [
+        innerWidth, innerHeight, outerWidth, outerHeight, screen.width, screen.height, devicePixelRatio,
+        matchMedia('(min-width: 1280px)').matches, seen.map(each => each.isIntersecting)]);
+        watch.observe(at760); watch.observe(at840)"""
+    urls = [site.route(f"/{n}", scripted(script, f"<h1></h1>{marks}")) for n in range(3)]
+    results = common.fetch(urls, render=True, fields=HEAD, threads=1)
+    assert heads(results) == ["1280,800,1280,800,1280,800,1,true,true,false"] * 3
+
+
 def test_requests_for_long_ids_and_each_clicks_request_are_no_polling(common, site):
     site.route("*", slowly(as_json(1), 0.8))
     by_id = "(async () => { for (n = 0; n < 3; n++) await fetch('/id/700000000' + n); list.innerHTML = '<li>3' })()"
