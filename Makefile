@@ -5,6 +5,9 @@ VENV ?= .venv
 PEERS ?= .venv-peers
 BIN := $(VENV)/bin
 
+# Container images often set this. Each process that a test or a benchmark starts would then compile the source again.
+unexport PYTHONDONTWRITEBYTECODE
+
 # $(call flag,NAME,name) is --name=VALUE if NAME was given on the command line, and not merely found in the environment.
 flag = $(if $(filter command line,$(origin $1)),--$2="$($1)")
 
