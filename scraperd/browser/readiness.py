@@ -51,7 +51,7 @@ class Readiness:
         self._look, self._looked_at, self._calm_since = _Look(), monotonic(), monotonic()
         self._news = -1
         self._verdict: tuple[int, bool] | None = None  # of `is_empty`, with the edits that it had seen
-        self._snapshot: Snapshot | None = None  # taken since the last look, scroll or click
+        self._snapshot: Snapshot | None = None  # taken since the last look
         self._awaited = "its scripts to go quiet"
 
     @property
@@ -105,7 +105,6 @@ class Readiness:
         while True:
             before = self._look
             tab.traffic.expect_more()
-            self._snapshot = None
             has_further = bool(scrolls) and tab.ask("scrollOneView" if view_by_view else "scrollToEnd")
             has_clicked = bool(button) and not has_further and tab.ask("click", button)
             if not (scrolls or has_clicked):
