@@ -5,6 +5,7 @@ import os
 import struct
 
 from scraperd.protocol.link import Place
+from scraperd.system.memory_file import create_memory_file
 
 _LAYOUT = struct.Struct("qqq?")  # the flag comes last, so that a half-written note is no note
 
@@ -13,7 +14,7 @@ class ParseNote:
     def __init__(self, fd: int | None = None) -> None:
         """Maps the memory behind `fd`, or makes some."""
         if fd is None:
-            fd = os.memfd_create("parse-note")
+            fd = create_memory_file("parse-note")
             os.ftruncate(fd, _LAYOUT.size)
         self.fd = fd
         self._memory = mmap.mmap(fd, _LAYOUT.size)

@@ -132,3 +132,12 @@ def test_a_daemon_that_cannot_start_tells_the_waiting_clients_and_leaves_none_to
             with pytest.raises(Refused, match=r"cannot start: .*Did you mean max_active_tasks"):
                 exchange.receive()
         assert not select.select([listener], [], [], 0)[0]
+
+
+def test_the_daemon_fetches_and_runs_hooks_on_a_python_without_memfd_create(unstarted, site, tmp_path):
+    (tmp_path / "sitecustomize.py").write_text("import os\nvars(os).pop('memfd_create', None)\n")
+    saved = tmp_path / "task.json"
+    unstarted.configure(f"[hooks]\nsave = ['cp', '/dev/stdin', '{saved}']", engines=1)
+    daemon = unstarted.start({"PYTHONPATH": str(tmp_path)})
+    assert titles(daemon.fetch(site.pages(1), name="on conda", on_complete="save")) == ["1-0"]
+    eventually(lambda: saved.exists() and "on conda" in saved.read_text())

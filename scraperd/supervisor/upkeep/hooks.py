@@ -14,6 +14,7 @@ from scraperd.model.units import show_duration
 from scraperd.supervisor.upkeep import hook_guard
 from scraperd.system.clock import uptime
 from scraperd.system.lifeline import die_with
+from scraperd.system.memory_file import create_memory_file
 
 
 def run_hook(
@@ -35,7 +36,7 @@ def run_hook(
     with guard:
         try:
             # A file in memory, not a pipe: a hook need not read it, and we need not wait for that.
-            with os.fdopen(os.memfd_create("task"), "w+b") as task:
+            with os.fdopen(create_memory_file("task"), "w+b") as task:
                 task.write(stdin.encode() + b"\n")
                 task.seek(0)
                 hook = subprocess.Popen(command, stdin=task, env=os.environ | env, process_group=0, preexec_fn=tie)
