@@ -29,7 +29,7 @@ def top() -> None:
 def status(as_json: bool) -> None:
     """Show the daemon's state, slots, engines and nodes.
 
-    Exits 1 while work is halted, and says why.
+    Exits 1 while work is halted or an engine is in a crash loop, and says why.
     """
     client = connected()
     view = client.status()

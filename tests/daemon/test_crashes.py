@@ -64,6 +64,14 @@ def test_an_engine_is_replaced_at_no_cost_to_its_urls(unstarted, site, blow):
     assert not is_running(victim)
 
 
+def test_status_reports_an_engine_in_a_crash_loop_and_exits_1(unstarted, tmp_path):
+    (tmp_path / "sitecustomize.py").write_text("import os, sys\nif 'scraperd.engine' in sys.orig_argv: os._exit(7)\n")
+    daemon = unstarted.configure(engines=1).start({"PYTHONPATH": str(tmp_path)})
+    eventually(lambda: daemon.client.status()["halted"])
+    status = daemon.ctl("status", code=1)
+    assert "crash loop (the last one exited with 7" in status.stderr and "running" not in status.stdout
+
+
 def test_engines_end_with_their_supervisor_even_when_frozen(daemon, site):
     daemon.fetch(spread(site, 12, 1))
     pids = engine_pids(daemon)

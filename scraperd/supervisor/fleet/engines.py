@@ -14,6 +14,7 @@ from scraperd.model.urls import shard_of
 from scraperd.protocol import link
 from scraperd.protocol.parse_note import ParseNote
 from scraperd.supervisor.configuration import ConfigFile
+from scraperd.supervisor.fleet.crash_loop import CrashLoopDetector
 from scraperd.supervisor.fleet.engine_process import EngineProcess
 from scraperd.supervisor.pacing import Bell
 from scraperd.system.log import logger
@@ -36,6 +37,7 @@ class Seat:
     shards: dict[int, link.Takeover] = field(default_factory=dict)
     note: ParseNote = field(default_factory=ParseNote)
     engine: EngineProcess | None = None
+    crashes: CrashLoopDetector = field(default_factory=CrashLoopDetector)
 
 
 class Fleet:
@@ -57,6 +59,11 @@ class Fleet:
     @property
     def shards(self) -> set[int]:
         return {shard for seat in self.seats for shard in seat.shards}
+
+    @property
+    def crash_loop(self) -> str | None:
+        """A description of the problem while any engine crashes again and again, and otherwise None."""
+        return next(filter(None, (seat.crashes.problem(monotonic()) for seat in self.seats)), None)
 
     # What engines are told
 
@@ -154,6 +161,7 @@ class Fleet:
                 seat.engine = EngineProcess(seat.note)
             except OSError as error:
                 logger.error("cannot start an engine: %s", error)
+                seat.crashes.record_crash(started, monotonic(), f"could not start: {error}")
             else:
                 self._see_through(seat, seat.engine)
             pause = min(pause * 2 or 0.05, 5.0) if monotonic() - started < _YOUNG_SECONDS else 0.0
@@ -173,6 +181,7 @@ class Fleet:
                         engine.life.on("work")
                 self.listener.hear(engine, message)
                 self.reported.ring()
+        was_retiring = engine.life.state == "retiring"
         status = engine.bury()
         self.reported.ring()
         if seat in self.seats:
@@ -180,7 +189,11 @@ class Fleet:
             how = f"was killed by signal {-status}" if status < 0 else f"exited with {status}"
             engine.cause = engine.cause or how
             logger.warning("engine %d %s; starting another", engine.pid, engine.cause)
-            owing = self.listener.mourn(engine, seat.note.take())
+            suspect = seat.note.take()
+            # A page that kills the parser soon fails for good, and a retirement is planned. Neither is a loop.
+            if not (was_retiring or suspect):
+                seat.crashes.record_crash(engine.started_at, monotonic(), engine.cause)
+            owing = self.listener.mourn(engine, suspect)
             seat.shards = dict.fromkeys(seat.shards, owing)
 
     def watch_forever(self) -> None:

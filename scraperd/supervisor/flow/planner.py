@@ -36,8 +36,10 @@ class Planner:
         waiting = (
             task for task in self.snapshot.tasks if task.status == "work" and self._watches.state(task.id) in OUTAGE
         )
-        return self._halts.reason or next(
-            (f"the network seems down, and {task.label} waits for it" for task in waiting), None
+        return (
+            self._halts.reason
+            or self._fleet.crash_loop
+            or next((f"the network seems down, and {task.label} waits for it" for task in waiting), None)
         )
 
     def mark_stale(self) -> None:
