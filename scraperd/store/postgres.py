@@ -20,7 +20,7 @@ from scraperd.model.errors import BadInput, Refused, Unavailable
 from scraperd.model.text import HIDDEN
 from scraperd.store.base import Access, News, Store, Tx, as_json, in_thread
 from scraperd.store.nodes import OPEN_TRANSACTION_SECONDS
-from scraperd.store.queries import load_migrations, load_queries
+from scraperd.store.queries import load_migrations, load_queries, log_migrations
 from scraperd.system.clock import uptime
 
 _MIGRATION_LOCK = int.from_bytes(b"scraperd") >> 1
@@ -51,6 +51,7 @@ class PostgresStore(Store):
 
     def __init__(self, url: str) -> None:
         super().__init__(load_queries("postgres", "queue", "urls", "feeding", "fetches", "tracked", "postgres"))
+        self._migrations = load_migrations("postgres")
         try:
             given = conninfo_to_dict(url)
         except psycopg.Error:  # its message may quote the password
@@ -129,7 +130,7 @@ class PostgresStore(Store):
         return db
 
     def _migrate(self, db: psycopg.Connection[Any]) -> None:
-        scripts = load_migrations("postgres")
+        scripts = self._migrations
         with db.transaction():
             if not self._migrated:
                 db.execute("SELECT pg_advisory_xact_lock(%s)", [_MIGRATION_LOCK])
@@ -148,6 +149,7 @@ class PostgresStore(Store):
                 db.execute(script.encode())
                 db.execute("INSERT INTO migrations VALUES (%s)", [number])
         self._migrated = True
+        log_migrations(self.description, version, len(scripts))
 
     @contextmanager
     def _transaction(self, access: Access) -> Iterator[psycopg.Connection[Any]]:

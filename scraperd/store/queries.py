@@ -16,6 +16,7 @@ from importlib.resources import files
 from typing import Literal
 
 from scraperd.model.batches import BATCH_BYTES
+from scraperd.system.log import logger
 
 Dialect = Literal["sqlite", "postgres"]
 _FOLDER = files("scraperd.store") / "sql"
@@ -37,9 +38,22 @@ def load_queries(dialect: Dialect, *names: str) -> dict[str, str]:
 
 
 def load_migrations(dialect: Dialect) -> list[str]:
-    """The scripts in order. A store's version is the number of them that it has run."""
+    """Reads the migration scripts from disk, in order. A store's format is the number of them that it has run.
+
+    Call this only while the daemon starts. Later, a newer package may have been installed over this one, and its
+    scripts would describe a format that the running code does not know.
+    """
     scripts = sorted((_FOLDER / "migrations" / dialect).iterdir(), key=lambda script: script.name)
     return [script.read_text(encoding="utf-8") for script in scripts]
+
+
+def log_migrations(store: str, old_format: int, new_format: int) -> None:
+    """Logs the migrations that have just been committed. Those that create an empty store share one line."""
+    if old_format == 0:
+        logger.info("created the store %s, with format %d", store, new_format)
+        return
+    for number in range(old_format, new_format):
+        logger.info("migrated the store %s from format %d to format %d", store, number, number + 1)
 
 
 def _expand(body: str, dialect: Dialect) -> str:

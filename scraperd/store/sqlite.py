@@ -11,7 +11,7 @@ from gevent.threadpool import ThreadPool
 from scraperd.model.errors import Refused, Unavailable
 from scraperd.store.base import Access, Store, Tx, in_thread
 from scraperd.store.presence import Presence
-from scraperd.store.queries import load_migrations, load_queries
+from scraperd.store.queries import load_migrations, load_queries, log_migrations
 
 FILE_NAME = "scraperd.db"
 _OLDEST_SQLITE = (3, 34)  # RHEL 9 and Debian 11
@@ -50,6 +50,7 @@ class SqliteStore(Store):
 
     def __init__(self, folder: Path) -> None:
         super().__init__(load_queries("sqlite", "queue", "urls", "feeding", "fetches", "tracked", "sqlite"))
+        self._migrations = load_migrations("sqlite")
         self.path = folder / FILE_NAME
         self.description = f"sqlite:{self.path}"
         self._local = threading.local()
@@ -77,7 +78,7 @@ class SqliteStore(Store):
             )
             if owner != _APPLICATION_ID and db.execute("SELECT 1 FROM sqlite_master").fetchone():
                 raise Refused(f"{self.path} is not a scraperd store. {_RESTORE}")
-            if version > (known := len(load_migrations("sqlite"))):
+            if version > (known := len(self._migrations)):
                 raise Refused(
                     f"the store {self.path} is from a newer scraperd (format {version}; this one knows {known}). "
                     "It was left untouched. Upgrade scraperd."
@@ -95,9 +96,13 @@ class SqliteStore(Store):
             if not version:
                 db.execute("PRAGMA auto_vacuum = INCREMENTAL")
             db.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL")
-            for number, script in enumerate(load_migrations("sqlite")[version:], version + 1):
+            for number, script in enumerate(self._migrations[version:], version + 1):
                 stamp = f"PRAGMA application_id = {_APPLICATION_ID}; PRAGMA user_version = {number}"
                 db.executescript(f"BEGIN; {script}; {stamp}; COMMIT")
+                if version:  # each is committed by itself, and a later one may fail
+                    log_migrations(self.description, number - 1, number)
+        if not version:
+            log_migrations(self.description, 0, len(self._migrations))
 
     def _connect(self) -> sqlite3.Connection:
         db = sqlite3.connect(self.path, isolation_level=None, check_same_thread=False)

@@ -3,14 +3,17 @@
 import contextlib
 import json
 import os
+import shutil
 import signal
 import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import psycopg
 import pytest
 
+import scraperd
 from tests.support.daemon import Daemon, eventually, has_ended, titles
 from tests.support.postgres import Postgres
 from tests.support.site import most_at_once, reply, titled
@@ -232,6 +235,26 @@ def test_a_node_that_is_too_old_refuses_to_join(postgres):
             db.execute("INSERT INTO migrations VALUES (999)")
         refused = subprocess.run(node.command, capture_output=True, text=True, timeout=60)
     assert refused.returncode == 1 and "newer scraperd" in refused.stderr and "Traceback" not in refused.stderr
+
+
+def test_a_node_keeps_its_format_when_a_newer_package_is_installed_under_it(postgres, site, tmp_path):
+    package = shutil.copytree(Path(scraperd.__file__).parent, tmp_path / "scraperd")
+    env, url = {"PYTHONPATH": str(tmp_path)}, postgres.new_database()
+    with contextlib.closing(Daemon(url)) as old, contextlib.closing(Daemon(url)) as new:
+        old.configure(engines=1).start(env)
+        with psycopg.connect(url, autocommit=True) as db:
+            [(known,)] = db.execute("SELECT max(version) FROM migrations")
+            (package / "store/sql/migrations/postgres/9999_newer.sql").write_text("CREATE TABLE newer (n bigint)")
+            db.execute(
+                "SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity "
+                "WHERE datname = current_database() AND application_name = 'scraperd'"
+            )
+            assert titles(old.fetch([site.url("/page/a")])) == ["a"]  # so it has connected again
+            assert db.execute("SELECT max(version) FROM migrations").fetchall() == [(known,)]
+
+        new.configure(engines=1).start(env)
+        assert f"from format {known} to format {known + 1}" in new.log()
+        assert old.process.wait(30) == 1 and "Upgrade this node" in old.log()
 
 
 def test_one_command_moves_a_sqlite_store_whole(daemon, postgres, site):

@@ -79,7 +79,11 @@ def check_whole(daemon, site, before):
 
 
 def test_a_released_store_opens_whole_and_its_work_goes_on(unstarted, site, folder):
-    check_whole(unstarted, site, restore(unstarted, folder, "postgres" if unstarted.store else "sqlite", site))
+    dialect = "postgres" if unstarted.store else "sqlite"
+    check_whole(unstarted, site, restore(unstarted, folder, dialect, site))
+    released, latest = int(folder.name.removeprefix("format_")), len(load_migrations(dialect))
+    logged = re.findall(r"migrated the store .* to format (\d+)", unstarted.log())
+    assert list(map(int, logged)) == list(range(released + 1, latest + 1))
 
 
 @pytest.mark.postgres
