@@ -31,12 +31,14 @@ from scraperd.engine.schedule.frontier import Frontier
 from scraperd.engine.schedule.lane import Lane
 from scraperd.engine.schedule.work import Work
 from scraperd.model.config import Network
+from scraperd.model.errors import BadInput
 from scraperd.model.limits import MAX_REPLY_BYTES
 from scraperd.protocol import link
 from scraperd.protocol.frames import Frames
 from scraperd.protocol.parse_note import ParseNote
 from scraperd.system.clock import uptime
 from scraperd.web.client import Web
+from scraperd.web.net.shortage import is_shortage
 
 
 class Engine:
@@ -53,6 +55,7 @@ class Engine:
         self._crew = Crew(course, self._outbox)
         self._frontier = Frontier(self._hosts, self._outbox, self._crew)
         self._works: dict[int, Work] = {}
+        self._rejections: dict[int, link.Rejection] = {}  # of tasks that are in the plan, and that cannot run
         self._plan = link.Plan(0, [], {}, 0.0, {}, Network(), 0.0)
         self._grant = link.Grant(0, {})  # all that the grants so far come to
         self._was_choked = False
@@ -139,10 +142,10 @@ class Engine:
         has_new_limits = self._hosts.apply(plan)
         generations = {task.id: task.generation for task in plan.tasks}
         for work in [work for work in self._works.values() if generations.get(work.id) != work.generation]:
-            self._set_open(work, False)
-            del self._works[work.id]
+            self._drop(work)
         for gone in {task.id for task in old.tasks} - generations.keys():
             self._grant.threads.pop(gone, None)
+            self._rejections.pop(gone, None)
         for task in changed:
             has_new_limits |= self._assign(task)
         if plan.shards.keys() != old.shards.keys():
@@ -155,22 +158,44 @@ class Engine:
         gevent.sleep(0)  # fetchers that were just killed end before the next message is read
 
     def _assign(self, task: link.Assignment) -> bool:
-        """Returns whether the task has been edited."""
-        if (work := self._works.get(task.id)) is None:
-            work = self._works[task.id] = Work(task, self._web.profile(task.options), self._outbox.soon)
+        """Takes on a new or changed task, or rejects it. Returns whether the task's options have been edited."""
+        self._rejections.pop(task.id, None)
+        work = self._works.get(task.id)
+        is_edited = work is not None and task.options != work.brief.options
+        try:
+            if work is None:
+                work = self._works[task.id] = Work(task, self._web.profile(task.options), self._outbox.soon)
+            elif is_edited:
+                work.edit(task, self._web.profile(task.options))
+        except Exception as error:
+            if isinstance(error, OSError) and is_shortage(error):
+                raise  # the task is not at fault, and a new engine will have what this one lacks
+            self._reject(task, error)
+            return False
         if task.outage and not work.outage:
             self._hosts.forgive_all()
         work.outage, work.session, work.has_known_pages = task.outage, task.session, task.has_known_pages
-        if is_edited := task.options != work.brief.options:
-            work.edit(task, self._web.profile(task.options))
+        if is_edited:
             self._frontier.renew_claims(work)
         return is_edited
+
+    def _reject(self, task: link.Assignment, error: Exception) -> None:
+        """Gives up a task whose options cannot be compiled, so that the other tasks can go on."""
+        reason = str(error) if isinstance(error, BadInput) else f"{type(error).__name__}: {error!s:.200}"
+        self._rejections[task.id] = link.Rejection(task.id, task.options, reason)
+        if work := self._works.get(task.id):
+            self._drop(work)
+
+    def _drop(self, work: Work) -> None:
+        self._set_open(work, False)
+        del self._works[work.id]
 
     def _open_and_close(self) -> None:
         """Brings tasks and requests in flight into line with the plan and the lease."""
         self._had_lease = leased = self._has_lease()
         for task in self._plan.tasks:
-            self._set_open(self._works[task.id], task.open and leased)
+            if work := self._works.get(task.id):
+                self._set_open(work, task.open and leased)
         self._set_threads(self._works)
         now = time.monotonic()
         for fetcher in self._crew.running:
@@ -216,7 +241,9 @@ class Engine:
         loads = {
             task: work.take_load() for task, work in self._works.items() if work.has_news(or_lacks_threads=reminds)
         }
-        return link.Report(self._plan.serial, self._grant.serial, strays, loads, [], [], [], self._tabs.view())
+        report = link.Report(self._plan.serial, self._grant.serial, strays, loads, [], [], [], self._tabs.view())
+        report.rejections = list(self._rejections.values())  # repeated until the task is stopped, in case one is lost
+        return report
 
 
 def _vital(part: Callable[[], None]) -> None:

@@ -10,6 +10,7 @@ from scraperd.model.tracking import KINDS, Tracking
 from scraperd.model.units import show_time
 
 BUSIEST_HOSTS = 16
+UNUSABLE_OPTIONS = "An engine cannot use the task's options"  # how `stopped_because` begins for a rejected task
 
 
 class Task(msgspec.Struct, kw_only=True):

@@ -261,6 +261,14 @@ class Load(Part):
     slowed_by: HostLimit | None = None
 
 
+class Rejection(Part):
+    """Says that an engine could not compile a task's options. The task is stopped, unless it was edited meanwhile."""
+
+    task: int
+    options: Options
+    reason: str
+
+
 class Report(Message):
     plan: int  # the serials that are in force
     grant: int
@@ -270,6 +278,7 @@ class Report(Message):
     notes: list[HostNote]
     happenings: list[Happening]
     browser: BrowserView | None = None
+    rejections: list[Rejection] = []
 
 
 class Need(Part):

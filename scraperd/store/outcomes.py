@@ -10,9 +10,10 @@ import msgspec
 
 from scraperd.model.limits import MIB
 from scraperd.model.result import Progress, Result, stored
+from scraperd.model.status import HOLDS_SLOT
 from scraperd.model.tallies import count_landing, with_item_keys
-from scraperd.model.task import Task
-from scraperd.protocol.link import Defer, Happening, HostNote, Outcome, Record, Strike, Tally, Witness
+from scraperd.model.task import UNUSABLE_OPTIONS, Task
+from scraperd.protocol.link import Defer, Happening, HostNote, Outcome, Record, Rejection, Strike, Tally, Witness
 from scraperd.store import joining, lifecycle, records, session_news
 from scraperd.store.base import Tx, as_json
 
@@ -38,6 +39,7 @@ class Batch:
     notes: dict[int, HostNote] = field(default_factory=dict)
     happenings: list[Happening] = field(default_factory=list)
     witnesses: dict[int, list[Witness]] = field(default_factory=dict)
+    rejections: dict[int, Rejection] = field(default_factory=dict)
 
     def parts(self) -> list["Batch"]:
         """The same, in batches of bounded size."""
@@ -85,7 +87,22 @@ def commit(tx: Tx, batch: Batch) -> list[Record]:
             records.save(tx, task)
     if results:
         tx.run("add_results_of_tasks", batch=results)
+    for rejection in batch.rejections.values():
+        _stop_rejected(tx, rejection)
     return counted
+
+
+def _stop_rejected(tx: Tx, rejection: Rejection) -> None:
+    """Stops a task whose options an engine could not compile. If it is a login, the task that needs it is stopped."""
+    task = records.load(tx, rejection.task)
+    if task is None or task.stage == "gone" or task.options != rejection.options:
+        return
+    if task.logs_in_for:
+        task = records.load(tx, task.logs_in_for)
+    if task and task.stage != "gone" and task.status in HOLDS_SLOT:
+        task.stopped_because = f"{UNUSABLE_OPTIONS}: {rejection.reason}"
+        lifecycle.change_status(tx, task, "stop", why=f": {task.stopped_because}")
+        lifecycle.fill_slots(tx)
 
 
 def _plainly_working(tx: Tx, task_ids: Iterable[int]) -> dict[int, Task]:

@@ -64,6 +64,7 @@ class Dispatcher:
         self._watches.observe(report.loads)
         certain = self._watches.take_doubtful(engine, report.outcomes)
         self._recorder.note(report.notes, report.happenings)
+        self._recorder.reject(report.rejections)
         engine.shares.loads |= {task: load for task, load in report.loads.items() if task in self._planner.assigned}
         # An engine with nothing else in hand may have just finished a task that someone is waiting for.
         is_idle = not any(load.running or load.waiting for load in engine.shares.loads.values())

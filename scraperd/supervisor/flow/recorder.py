@@ -11,7 +11,7 @@ from gevent.event import Event
 from scraperd.model.errors import Unavailable
 from scraperd.model.result import Result
 from scraperd.model.units import show_time
-from scraperd.protocol.link import Ack, Happening, HostNote, Outcome, Place, Record, Witness
+from scraperd.protocol.link import Ack, Happening, HostNote, Outcome, Place, Record, Rejection, Witness
 from scraperd.protocol.views import FailureView
 from scraperd.store import outcomes
 from scraperd.store.base import Store
@@ -52,6 +52,12 @@ class Recorder:
         self._batch.notes.update((note.host, note) for note in notes)
         self._batch.happenings += happenings
         if self._batch.notes or happenings:
+            self._due.set()
+
+    def reject(self, rejections: Iterable[Rejection]) -> None:
+        """Has the next commit stop the tasks that an engine cannot run."""
+        for rejection in rejections:
+            self._batch.rejections[rejection.task] = rejection
             self._due.set()
 
     def remember(self, task: int, witnesses: list[Witness]) -> None:

@@ -10,7 +10,7 @@ from scraperd.model.errors import BadInput, Refused
 from scraperd.model.joiner import Joiner, listed_joiner
 from scraperd.model.options import Options, shown_options
 from scraperd.model.result import Entry, Result, ResultRow, result_viewer
-from scraperd.model.task import Task
+from scraperd.model.task import UNUSABLE_OPTIONS, Task
 from scraperd.model.urls import fill_template
 from scraperd.protocol import messages
 from scraperd.store import building, records, results
@@ -45,6 +45,8 @@ class TrialOps:
                 rows = self._store.read(results.in_order, task.id, 0, 1)
                 if (now := self._store.read(records.load, task.id)) is None:
                     raise Refused("this node lost its lease meanwhile, or a node cannot do this. Their logs say which.")
+                if now.stopped_because and now.stopped_because.startswith(UNUSABLE_OPTIONS):
+                    raise Refused(now.stopped_because)
                 if rows or now.stopped_because:
                     break
                 self._queue_changed.wait(POLL_SECONDS)
