@@ -10,14 +10,13 @@ from scraperd.browser.program import find_program
 from scraperd.model.config import Browser, Config
 from scraperd.model.errors import BadInput, Refused, suggestion
 from scraperd.model.options import Options, apply_options, check_options
-from scraperd.model.settings import checked
+from scraperd.model.settings import checked, declarations
+from scraperd.page.recipe import compile_recipe
 from scraperd.protocol.messages import Change
 from scraperd.system.files import read_toml, with_files_read
 
 NEED_A_RESTART = ("socket", "state_dir", "store")
 MOST_DEFAULT_ENGINES = 8
-_OF_THE_RECIPE = ("fields", "each", "table", "fail_if", "next", "links", "wait_for", "click")
-_USABLE_ALONE = (*_OF_THE_RECIPE, "on_complete")
 
 
 class ConfigFile:
@@ -54,10 +53,12 @@ def _checked_config(values: dict[str, Any], folder: Path) -> Config:
     for key, table in [("defaults", config.defaults), *((f"presets.{n}", t) for n, t in config.presets.items())]:
         try:
             # A table may hold half of a pair, such as `each`, that the command line completes.
-            selectors = {name: table[name] for name in _USABLE_ALONE if name in table}
-            if "each" in selectors and not selectors.get("fields"):
-                selectors["fields"] = {"any": "css:*"}
-            _check_usable(Options(**selectors), Options(), config)
+            given = {declarations(Options)[name].attribute: value for name, value in table.items()}
+            if "each" in given and not given.get("fields"):
+                given["fields"] = {"any": "css:*"}
+            options = Options(**given)
+            _check_hook(options, Options(), config)
+            compile_recipe(options)
             _preset(config, table)
         except BadInput as error:
             raise BadInput(f"{key}: {error}") from None
@@ -95,32 +96,29 @@ def _preset(config: Config, flags: Mapping[str, Any]) -> Mapping[str, Any]:
 
 
 def _check_usable(options: Options, old: Options, config: Config) -> None:
+    _check_hook(options, old, config)
+    compile_recipe(options)
+    if options.needs_browser:
+        find_program(config.browser)
+
+
+def _check_hook(options: Options, old: Options, config: Config) -> None:
     hook = options.on_complete
     if hook not in (None, old.on_complete, *config.hooks):
         raise BadInput(
             f"the daemon's config has no hook {hook}; only commands under [hooks] can run."
             + suggestion(str(hook), config.hooks)
         )
-    _check_recipe(options)
-    if options.needs_browser:
-        find_program(config.browser)
 
 
 def check_doable(browser: Browser, options: Options) -> None:
     """Raises BadInput if this node cannot do what the options ask, as when another one has stored them."""
-    _check_recipe(options)
+    compile_recipe(options)
     if options.needs_browser:
         try:
             find_program(browser)
         except Refused as error:
             raise BadInput(str(error)) from None
-
-
-def _check_recipe(options: Options) -> None:
-    if any(getattr(options, name) for name in _OF_THE_RECIPE):
-        from scraperd.page.recipe import compile_recipe  # a daemon that only takes titles never needs it
-
-        compile_recipe(options)
 
 
 @lru_cache(maxsize=1)
