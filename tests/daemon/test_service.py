@@ -80,7 +80,7 @@ def test_the_log_has_a_line_with_a_priority_for_each_event_and_none_for_a_url(un
     daemon.fetch([*site.pages(20), site.url("/missing")])
     daemon.terminate()
     lines = daemon.log().splitlines()
-    assert len(lines) == 6 and all(line.startswith("<6>") for line in lines) and "/missing" not in daemon.log()
+    assert len(lines) == 7 and all(line.startswith("<6>") for line in lines) and "/missing" not in daemon.log()
 
 
 def test_metrics_come_by_command_and_from_a_listener_once_it_is_configured(daemon, site):
