@@ -9,9 +9,10 @@ from typing import Any
 from gevent.event import AsyncResult, Event
 
 from scraperd.browser.devtools import CommandFailed, DevTools, Params
-from scraperd.browser.traffic import Answer, Asked, Network, Traffic, asked_in, fulfilment
+from scraperd.browser.traffic import NOT_LOADED, Answer, Asked, Network, Traffic, asked_in, fulfilment
 from scraperd.model.errors import FetchError
 from scraperd.model.jars import Cookie
+from scraperd.model.limits import MAX_PAGE_REQUESTS
 
 _WATCHER = files("scraperd.browser").joinpath("watcher.js").read_text("utf-8")
 _BLANK = "about:blank"
@@ -48,6 +49,8 @@ class Tab:
         self._origins: set[str] = set()
         self._origin = ""  # of the page
         self._strangers: set[str] = set()  # its frames of other origins, and the frames within them
+        self._frames: set[str] = set()  # all of the page's frames that the browser has reported so far
+        self._chains: dict[str, tuple[str, ...]] = {}  # by request id, the URLs of a request and of its redirects
 
     def open(self, user_agent: str) -> None:
         call, context = self.devtools.call, {"browserContextId": self._context}
@@ -76,6 +79,7 @@ class Tab:
     def show(self, url: str, document: Answer) -> None:
         """Until `leave`, any wait may raise what has become of the page: PageLeft, TabCrashed or BrowserLost."""
         self.pages += 1
+        self._chains = {}
         self._document, self._trouble, self.was_held_back = document, AsyncResult(), False
         if failure := self._call("Page.navigate", url=url, transitionType="link").get("errorText"):
             raise FetchError("render", f"the browser does not show this page ({failure})")
@@ -135,8 +139,10 @@ class Tab:
         match event:
             case "Fetch.requestPaused":
                 self._hear_request(params)
-            case "Page.frameAttached" if params["parentFrameId"] in self._strangers:
-                self._strangers.add(params["frameId"])
+            case "Page.frameAttached":
+                self._frames.add(params["frameId"])
+                if params["parentFrameId"] in self._strangers:
+                    self._strangers.add(params["frameId"])
             case "Page.frameNavigated":
                 self._hear_of_document(params["frame"])
             case "Page.javascriptDialogOpening":
@@ -152,6 +158,7 @@ class Tab:
                 self._strangers.add(frame["id"])
             return
         self._origin, self._strangers = frame["securityOrigin"], set()
+        self._frames = {self._frame}
         if self._is_shown.is_set():
             self._interrupt(FetchError("bad_url", "a script sends the page to what is no http or https URL"))
         else:
@@ -166,7 +173,7 @@ class Tab:
         elif not self._is_shown.is_set() and (self._document or not self.pages):
             reply(None)  # the last words of the page before
         elif not is_the_page:
-            self.traffic.take(asked._replace(is_a_strangers=event["frameId"] in self._strangers), reply)
+            self.traffic.take(self._with_source(asked, event), reply)
         else:
             reply(None)
             if "Upgrade-Insecure-Requests" not in asked.headers:
@@ -174,7 +181,27 @@ class Tab:
             if self.stays_for is None or asked.url in self.stays_for:
                 self.was_held_back = True
             else:
-                self._interrupt(PageLeft(asked._replace(url=asked.url + event["request"].get("urlFragment", ""))))
+                url = asked.url + event["request"].get("urlFragment", "")
+                self._interrupt(PageLeft(asked._replace(url=url, is_a_strangers=self._may_be_a_strangers(asked))))
+
+    def _with_source(self, asked: Asked, event: Params) -> Asked:
+        """Adds to a subrequest whether a frame of another origin made it, and which redirects led to it."""
+        frame = event["frameId"]
+        is_a_strangers = frame in self._strangers or (frame not in self._frames and self._may_be_a_strangers(asked))
+        if asked.kind == "Document" and (is_a_strangers or not asked.url.startswith(f"{self._origin}/")):
+            self._strangers.add(frame)  # its first requests may arrive before the report of its new document
+        earlier = self._chains.pop(event.get("redirectedRequestId", ""), ())
+        if len(self._chains) < 2 * MAX_PAGE_REQUESTS and asked.kind not in NOT_LOADED:
+            self._chains[event["requestId"]] = (*earlier, asked.url[:500])
+        return asked._replace(is_a_strangers=is_a_strangers, redirected_from=earlier)
+
+    def _may_be_a_strangers(self, asked: Asked) -> bool:
+        """Judges a request whose source the browser does not name, such as a navigation of the whole page.
+
+        A frame of another origin can hide its Referer but cannot forge it. So if the page has such frames, only a
+        Referer of the page's origin shows that the request is the page's own.
+        """
+        return bool(self._strangers) and not asked.headers.get("Referer", "").startswith(f"{self._origin}/")
 
     def _reply(self, request: str, answer: Answer | None) -> None:
         if answer:
@@ -188,7 +215,8 @@ def _as_param(cookie: Cookie) -> Params:
     where = {"domain": f".{cookie.domain}"} if cookie.subdomains else {"domain": cookie.domain}
     end = {} if cookie.expires is None else {"expires": cookie.expires}
     flags = {"secure": cookie.secure, "httpOnly": cookie.http_only}
-    return {"name": name, "value": value, "path": cookie.path, **where, **end, **flags}
+    same_site = {"sameSite": cookie.same_site} if cookie.same_site else {}
+    return {"name": name, "value": value, "path": cookie.path, **where, **end, **flags, **same_site}
 
 
 def _as_cookie(given: Params) -> Cookie:
@@ -196,5 +224,5 @@ def _as_cookie(given: Params) -> Cookie:
     domain, end = given["domain"], None if given["session"] else given["expires"]
     return Cookie(
         name, domain.removeprefix("."), given["path"], value, domain[0] == ".", given["secure"], end, 0.0,
-        given["httpOnly"],
+        given["httpOnly"], given.get("sameSite"),
     )  # fmt: skip

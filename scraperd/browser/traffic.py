@@ -14,7 +14,7 @@ from scraperd.browser.devtools import Params
 from scraperd.model.errors import FetchError
 from scraperd.model.limits import MAX_PAGE_REQUESTS
 
-_NOT_LOADED = {
+NOT_LOADED = {
     "Image": "images are not loaded",
     "Font": "fonts are not loaded",
     "Media": "media is not loaded",
@@ -35,6 +35,7 @@ class Asked(NamedTuple):
     headers: dict[str, str]
     body: bytes | None
     is_a_strangers: bool = False  # it comes from a frame of another origin than the page's
+    redirected_from: tuple[str, ...] = ()  # the URLs whose redirects led to this one
 
 
 class Answer(NamedTuple):
@@ -139,7 +140,7 @@ class Traffic:
         if self._is_closed or self._passed_on > MAX_PAGE_REQUESTS:
             reply(None)
             return
-        exchange = Exchange(asked.url[:500], asked.kind, asked.method, why_not=_NOT_LOADED.get(asked.kind))
+        exchange = Exchange(asked.url[:500], asked.kind, asked.method, why_not=NOT_LOADED.get(asked.kind))
         exchange.is_for_more = self._expects_more
         if not exchange.why_not:
             self._passed_on += 1

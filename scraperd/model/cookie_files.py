@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import msgspec
 
+from scraperd.model.jars import SameSite, parse_same_site
 from scraperd.model.option_values import FileText, file_text
 from scraperd.model.urls import parse_url
 
@@ -24,6 +25,7 @@ class FileCookie(NamedTuple):
     value: str  # see original_bytes
     port: int | None = None  # the one that set it, which wget notes
     http_only: bool = False
+    same_site: SameSite | None = None  # only JSON files record it
 
 
 class _Exported(msgspec.Struct, rename="camel"):
@@ -36,6 +38,7 @@ class _Exported(msgspec.Struct, rename="camel"):
     secure: bool | None = None
     host_only: bool | None = None
     http_only: bool | None = None
+    same_site: object = None
     expiration_date: float | datetime | None = None
     expires: float | datetime | None = None
     expiry: float | datetime | None = None
@@ -98,7 +101,8 @@ def _in_json(file: FileText) -> Iterator[tuple[str, FileCookie]]:
         seconds = max(int(end.timestamp() if isinstance(end, datetime) else end), 0)
         wide = each.domain.startswith(".") if each.host_only is None else not each.host_only
         cookie = FileCookie(each.domain, wide, each.path or "/", bool(each.secure), seconds, each.name, each.value)
-        yield f"cookie {number}", cookie._replace(http_only=bool(each.http_only))
+        same_site = parse_same_site(str(each.same_site or ""), secure=cookie.secure)
+        yield f"cookie {number}", cookie._replace(http_only=bool(each.http_only), same_site=same_site)
 
 
 def _hosts(written: str) -> Iterator[tuple[str, int | None]]:

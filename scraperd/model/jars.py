@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from operator import attrgetter
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import msgspec
 
@@ -10,6 +10,9 @@ from scraperd.model.limits import KIB
 
 MAX_JAR_BYTES = 32 * KIB
 MAX_COOKIES = 180
+
+SameSite = Literal["Strict", "Lax", "None"]
+_SAME_SITE_WORDS: dict[str, SameSite] = {"strict": "Strict", "lax": "Lax", "none": "None", "no_restriction": "None"}
 
 
 class Cookie(NamedTuple):
@@ -24,6 +27,13 @@ class Cookie(NamedTuple):
     expires: float | None = None
     set_at: float = 0.0  # pages are not committed in the order in which their cookies came
     http_only: bool = False
+    same_site: SameSite | None = None  # a cookie without the attribute is treated as Lax
+
+
+def parse_same_site(written: str, *, secure: bool) -> SameSite | None:
+    """Reads the SameSite attribute of a header or a cookie file. As in a browser, "None" counts only with Secure."""
+    value = _SAME_SITE_WORDS.get(written.lower())
+    return None if value == "None" and not secure else value
 
 
 def merged(*groups: Iterable[Cookie]) -> list[Cookie]:

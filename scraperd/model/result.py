@@ -56,12 +56,24 @@ class Sending(Named):
     body: bytes
 
 
+class Initiator(Named):
+    """The page that started a navigation, by a script, a form or a refresh. It stays the same through redirects.
+
+    It decides which SameSite cookies go with each request, and whether the task's credentials do.
+    """
+
+    scheme: str = ""
+    host: str = ""  # empty if a frame of another origin may have started the navigation
+    may_use_credentials: bool = False  # the page, and each redirect since, was at the listed URL's origin
+
+
 class MoreOfProgress(Named):
     rebuffs: Rebuffs | None = None
     forms_sent: int = 0  # by a login, over all its attempts
     # Of an attempt that stands between two hops
     sending: Sending | None = None
     form_page: str | None = None  # once a login's form is on its way
+    initiator: Initiator | None = None
 
 
 class Memo(Named):

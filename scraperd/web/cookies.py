@@ -4,12 +4,13 @@ import re
 import time
 from collections.abc import Iterable, Sequence
 
-from scraperd.model.jars import MAX_COOKIES, Cookie, merged, packed, unpacked
+from scraperd.model.jars import MAX_COOKIES, Cookie, merged, packed, parse_same_site, unpacked
 from scraperd.model.limits import KIB
-from scraperd.model.sites import is_public_suffix
+from scraperd.model.sites import is_public_suffix, site_of
 from scraperd.model.urls import Url
 from scraperd.web.dates import parse_date
 from scraperd.web.net.addresses import known_addresses
+from scraperd.web.request import Request
 
 MAX_COOKIE_BYTES = 4 * KIB
 
@@ -60,12 +61,14 @@ class Jar:
         """What a site has set replaces what the file has."""
         return {cookie[:3]: cookie for cookie in (*from_file, *self.cookies)}.values()
 
-    def header(self, url: Url, from_file: Sequence[Cookie], given: bytes) -> bytes:
+    def header(self, request: Request, from_file: Sequence[Cookie], given: bytes) -> bytes:
         """The Cookie header. What a site has set replaces what the file or the `given` header has under that name."""
         if not (self.cookies or from_file):
             return given
-        now = time.time()
+        url, now = request.url, time.time()
         cookies = sorted((c for c in self.over(from_file) if _goes_to(c, url, now)), key=lambda c: -len(c.path))
+        if cookies and _is_cross_site(request):
+            cookies = [cookie for cookie in cookies if _may_cross_sites(cookie, request.method)]
         return cookie_header(given, [c.name + b"=" + c.value if c.name else c.value for c in cookies])
 
     def _read(self) -> None:
@@ -101,6 +104,19 @@ def _goes_to(cookie: Cookie, url: Url, now: float) -> bool:
     )
 
 
+def _is_cross_site(request: Request) -> bool:
+    """Returns whether a page of another site started this navigation. As in Chromium, the scheme is part of a site."""
+    page, url = request.initiator, request.url
+    if page is None:
+        return False
+    return page.scheme != url.scheme or (page.host != url.host and site_of(page.host) != site_of(url.host))
+
+
+def _may_cross_sites(cookie: Cookie, method: str) -> bool:
+    """Returns whether the cookie goes with a navigation that another site started (RFC 6265bis, section 5.8.3)."""
+    return cookie.same_site == "None" or (cookie.same_site != "Strict" and method == "GET")
+
+
 def domains_of(host: str) -> list[str]:
     """The host, and each domain above it."""
     if host[-1] in "]0123456789" and known_addresses(host):
@@ -129,4 +145,5 @@ def _parse(line: str, url: Url, now: float) -> Cookie | None:
     else:
         expires = parse_date(attributes.get("expires", ""))
     cookie = Cookie(name.encode("latin-1"), domain or url.host, path, value.encode("latin-1"), bool(domain), secure)
-    return cookie._replace(expires=expires, set_at=now, http_only="httponly" in attributes)
+    same_site = parse_same_site(attributes.get("samesite", ""), secure=secure)
+    return cookie._replace(expires=expires, set_at=now, http_only="httponly" in attributes, same_site=same_site)

@@ -14,10 +14,12 @@ class FileCookies:
 
     def __init__(self, cookies: Iterable[FileCookie]) -> None:
         self._by_domain: dict[str, list[tuple[int | None, Cookie]]] = {}
-        for domain, subdomains, path, secure, expires, name, value, port, http_only in cookies:
+        for domain, subdomains, path, secure, expires, name, value, port, http_only, same_site in cookies:
             end = expires or None
             cookie = Cookie(original_bytes(name), domain, path, original_bytes(value), subdomains, secure, end)
-            self._by_domain.setdefault(domain, []).append((port, cookie._replace(http_only=http_only)))
+            self._by_domain.setdefault(domain, []).append(
+                (port, cookie._replace(http_only=http_only, same_site=same_site))
+            )
 
     def of(self, home: Url) -> list[Cookie]:
         """Only the listed URL's own: a redirect elsewhere must not act in the user's name there."""

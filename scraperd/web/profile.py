@@ -39,13 +39,16 @@ class Profile:
         return shared_context(Trust(*self.trust))
 
     def dress(self, request: Request, home: Url, jar: Jar) -> Request:
-        """Adds the task's headers and the jar's cookies. Only the listed URL's origin, `home`, gets credentials."""
-        url = request.url
-        at_home = url is home or shares_origin(url, home)
+        """Adds the task's headers and the jar's cookies.
+
+        Only the listed URL's origin, `home`, gets credentials, and not when a page of another origin asks for it.
+        """
+        url, initiator = request.url, request.initiator
+        at_home = (url is home or shares_origin(url, home)) and (initiator is None or initiator.may_use_credentials)
         headers = {"Host": url.authority.encode(), **(self._at_home if at_home else self._elsewhere), **request.headers}
         if userinfo := url.userinfo or (at_home and home.userinfo):
             headers.setdefault("Authorization", basic(userinfo))
-        if cookies := jar.header(url, self._cookies.of(home) if self._cookies else (), headers.get("Cookie", b"")):
+        if cookies := jar.header(request, self._cookies.of(home) if self._cookies else (), headers.get("Cookie", b"")):
             headers["Cookie"] = cookies
         return Request(url, request.method, headers, request.body)
 

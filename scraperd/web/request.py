@@ -9,7 +9,8 @@ from requests import PreparedRequest
 from requests.structures import CaseInsensitiveDict
 from urllib3 import encode_multipart_formdata
 
-from scraperd.model.urls import Url
+from scraperd.model.result import Initiator
+from scraperd.model.urls import Url, shares_origin
 
 _NOT_FOR_FORMS = ("utf-16le", "utf-16be", "replacement")
 
@@ -19,6 +20,20 @@ class Request(NamedTuple):
     method: str = "GET"
     headers: Mapping[str, bytes] = MappingProxyType({})
     body: bytes | None = None
+    initiator: Initiator | None = None  # None if the task itself asks for the URL, as a user does by typing it
+
+
+def started_by(page: Url, home: Url) -> Initiator:
+    """Returns the initiator of a navigation that `page` starts. `home` is the listed URL."""
+    return Initiator(page.scheme, page.host, shares_origin(page, home))
+
+
+def redirected(request: Request, target: Url, home: Url) -> Request:
+    """Returns the GET that follows a redirect. A page's navigation loses the credentials once it has left `home`."""
+    initiator = request.initiator
+    if initiator and not shares_origin(request.url, home):
+        initiator = Initiator(initiator.scheme, initiator.host, may_use_credentials=False)
+    return Request(target, initiator=initiator)
 
 
 def prepared(request: Request) -> PreparedRequest:
@@ -68,4 +83,4 @@ def _post(request: Request, content_type: str, body: bytes) -> Request:
     """A Content-Type that the request has already is kept."""
     headers = CaseInsensitiveDict(request.headers)
     headers.setdefault("Content-Type", content_type.encode())
-    return Request(request.url, "POST", dict(headers), body)
+    return request._replace(method="POST", headers=dict(headers), body=body)

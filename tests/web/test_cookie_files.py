@@ -11,6 +11,7 @@ from scraperd.model.urls import parse_url
 from scraperd.system.files import with_files_read
 from scraperd.web.cookies import Jar
 from scraperd.web.file_cookies import FileCookies
+from scraperd.web.request import Request
 
 
 @pytest.fixture
@@ -19,7 +20,7 @@ def sent(tmp_path):
         (tmp_path / "cookies").write_bytes(data)
         options = check_options(with_files_read({"cookies": "cookies"}, tmp_path))
         stored = msgspec.json.decode(msgspec.json.encode(options), type=Options)
-        return Jar().header(parse_url(url), FileCookies(cookies_in(stored.cookies)).of(parse_url(url)), b"")
+        return Jar().header(Request(parse_url(url)), FileCookies(cookies_in(stored.cookies)).of(parse_url(url)), b"")
 
     return header
 

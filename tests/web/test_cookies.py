@@ -1,3 +1,6 @@
+import json
+
+import msgspec
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -8,7 +11,7 @@ from scraperd.model.options import Options
 from scraperd.model.urls import parse_url
 from scraperd.web.cookies import Jar
 from scraperd.web.profile import Profile
-from scraperd.web.request import Request
+from scraperd.web.request import Request, started_by
 
 SETTER = "https://www.shop.co.uk/a/b"
 FILE = """\
@@ -48,6 +51,39 @@ def sent(url, *lines, setter=SETTER, **options):
 )
 def test_a_cookie_goes_where_a_browser_sends_it(line, url, goes):
     assert sent(url, line) == ("a=1" if goes else "")
+
+
+def sent_from(page, method, jar, **options):
+    home = parse_url(SETTER)
+    request = Request(home, method, initiator=started_by(parse_url(page), home))
+    return Profile(Options(**options), {}).dress(request, home, jar).headers.get("Cookie", b"").decode()
+
+
+@pytest.mark.parametrize(
+    ("page", "method", "names"),
+    [
+        ("https://other.shop.co.uk:8/", "POST", "strict lax none insecure unset"),
+        ("https://bank.co.uk/", "GET", "lax none insecure unset"),
+        ("http://www.shop.co.uk/", "GET", "lax none insecure unset"),
+        ("https://bank.co.uk/", "POST", "none"),
+    ],
+)
+def test_same_site_decides_what_goes_with_a_navigation_from_a_page(page, method, names):
+    words = {"strict": "sTrict", "lax": "Lax", "none": "None", "insecure": "None", "unset": "unspecified"}
+    jar = Jar()
+    jar.receive(parse_url(SETTER), [f"{n}=1; SameSite={w}" + "; Secure" * (n == "none") for n, w in words.items()])
+    exported = [
+        {"name": name, "value": "1", "domain": "www.shop.co.uk", "secure": name == "none", "sameSite": word}
+        for name, word in (words | {"none": "no_restriction", "unset": None}).items()
+    ]
+    expected = "; ".join(f"{name}=1" for name in names.split())
+    assert sent_from(page, method, Jar(jar.save())) == expected
+    assert sent_from(page, method, Jar(), cookies=FileText("c.json", json.dumps(exported))) == expected
+
+
+def test_a_jar_that_was_stored_without_same_site_opens_and_counts_as_lax():
+    stored = msgspec.msgpack.encode([[b"a", "www.shop.co.uk", "/", b"1", False, False, None, 1.0, True]])
+    assert [sent_from("https://bank.test/", method, Jar(stored)) for method in ("GET", "POST")] == ["a=1", ""]
 
 
 def test_an_address_has_no_parent_domain():

@@ -20,7 +20,7 @@ from scraperd.page.sitemap import open_sitemap
 from scraperd.web.challenges import REFUSALS, START_BYTES, challenge_in
 from scraperd.web.http1.body import DRAIN_SECONDS
 from scraperd.web.net.deadlines import deadline
-from scraperd.web.request import Request
+from scraperd.web.request import Request, redirected, started_by
 from scraperd.web.response import Response
 
 RETRIED_STATUSES = frozenset({408, 429, 500, 502, 503, 504, 522, 524})
@@ -35,7 +35,7 @@ def follow_redirect(attempt: Attempt, hop: Hop) -> Verdict:
     place = hop.response.header("location") or ""
     target = _routed(attempt, target, place if "#" in place else hop.request.url.href)
     if hop.request.body is None or hop.response.status not in (307, 308):
-        return Request(target)
+        return redirected(hop.request, target, attempt.visit.home)
     if not shares_origin(target, hop.request.url):
         raise FetchError("redirect", f"the POST is redirected to {target.origin}, and a body stays within its origin")
     return hop.request._replace(url=target)
@@ -111,7 +111,9 @@ def read_page(attempt: Attempt, hop: Hop) -> None:
 def follow_refresh(attempt: Attempt, hop: Hop) -> Verdict:
     if not (hop.page.refresh and (target := parse_url(hop.page.refresh))):
         return None
-    return Request(_routed(attempt, target, hop.page.refresh))
+    return Request(
+        _routed(attempt, target, hop.page.refresh), initiator=started_by(hop.request.url, attempt.visit.home)
+    )
 
 
 def _routed(attempt: Attempt, target: Url, written: str) -> Url:

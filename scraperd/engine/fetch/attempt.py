@@ -122,6 +122,8 @@ class Attempt:
             self.more.sending = Sending(request.method, dict(request.headers), request.body)
         elif self.progress.more:
             self.more.sending = None
+        if request.initiator or self.progress.more:
+            self.more.initiator = request.initiator
 
 
 class Hop:

@@ -119,7 +119,10 @@ def _first_request(attempt: Attempt) -> Request:
         attempt.result.attempts -= 1
         raise FetchError("host_down", f"{attempt.host.name} failed for so long that this URL was not tried")
     sending = progress.more and progress.more.sending
-    return Request(url, sending.method, sending.headers, sending.body) if sending else Request(url)
+    initiator = progress.more.initiator if progress.more else None
+    if sending:
+        return Request(url, sending.method, sending.headers, sending.body, initiator)
+    return Request(url, initiator=initiator)
 
 
 def _as_http(bare: str) -> Url | None:

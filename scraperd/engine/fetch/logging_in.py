@@ -8,7 +8,7 @@ from scraperd.model.login import MOST_TRIES
 from scraperd.model.sites import site_of
 from scraperd.model.urls import Url
 from scraperd.page.forms import Form, FormPage, filled, read_forms
-from scraperd.web.request import Request, form_post, multipart_post
+from scraperd.web.request import Request, form_post, multipart_post, started_by
 
 
 def on_the_way(stage: Stage, attempt: Attempt, hop: Hop) -> Verdict:
@@ -27,7 +27,7 @@ def use_form(attempt: Attempt, hop: Hop) -> Verdict:
     with response:
         page = attempt.parse(partial(read_forms, url, response.headers, b"".join(attempt.body(response))))
     if page.refresh and not page.forms:
-        return Request(page.refresh)
+        return Request(page.refresh, initiator=started_by(url, attempt.visit.home))
     if _is_sent(attempt):
         return _judge(attempt, page)
     attempt.trace.note("form", url=url, inputs=[form.names for form in page.forms])

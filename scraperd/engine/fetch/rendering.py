@@ -18,9 +18,10 @@ from scraperd.engine.render.sitting import Drawn, Script, Sitting
 from scraperd.engine.render.turns import OtherHosts, OwnHost
 from scraperd.model.errors import FetchError
 from scraperd.model.limits import MAX_PAGE_BYTES
+from scraperd.model.result import Initiator
 from scraperd.model.sites import site_of
 from scraperd.model.urls import Url, parse_url, route_of, with_fragment
-from scraperd.web.request import Request
+from scraperd.web.request import Request, started_by
 from scraperd.web.response import REDIRECTS, Response
 
 
@@ -139,7 +140,9 @@ def _leave(attempt: Attempt, hop: Hop, body: bytes, asked: Asked) -> Request:
     if attempt.options.logs_in and sessions.is_sent_to_log_in(hop.request.url, target, attempt.session):
         raise SessionEnded
     attempt.left_page = LeftPage(hop.request, hop.response.with_body(body), len(attempt.progress.chain), asked.url)
-    return request_of(asked, target, "cookie", "accept", "upgrade-insecure-requests")
+    request = request_of(asked, target, "cookie", "accept", "upgrade-insecure-requests")
+    initiator = Initiator() if asked.is_a_strangers else started_by(hop.request.url, attempt.visit.home)
+    return request._replace(initiator=initiator)
 
 
 def _address(attempt: Attempt, hop: Hop) -> str:

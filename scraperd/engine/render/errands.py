@@ -72,7 +72,7 @@ class Errands:
 
     def _get(self, asked: Asked, url: Url) -> Whole:
         limit = 1 if self._permission(self, url) else self._options.per_host
-        request, home = request_of(asked, url), None if asked.is_a_strangers else self._home
+        request, home = request_of(asked, url), self._home_for(asked)
         self._spend(len(request.body or b""))
         if asked.kind not in _KEPT_KINDS or request.method != "GET":
             return self._fetch(request, home, limit, {})
@@ -81,6 +81,13 @@ class Errands:
         whole = self._assets.get(key, headers, partial(self._fetch, request, home, limit))
         self._spend(len(whole.body) if whole.is_cached else 0)
         return whole
+
+    def _home_for(self, asked: Asked) -> Url | None:
+        """Returns the origin that may get the task's credentials, or None if another origin had a say in the URL."""
+        if self._home is None or asked.is_a_strangers:
+            return None
+        earlier = map(parse_url, asked.redirected_from)
+        return self._home if all(url and shares_origin(url, self._home) for url in earlier) else None
 
     def _fetch(
         self, request: Request, home: Url | None, limit: int, more: dict[str, bytes], *, public_only: bool = False

@@ -134,7 +134,7 @@ class Adapter(BaseAdapter):
 
     def _ask(self, connection: Connection, request: Request, terms: Terms, proxy: Proxy | None) -> Head:
         """Sends the request once. On any exception, the connection is closed."""
-        url, method, headers, body = request
+        url, method, headers, body, _ = request
         try:
             terms.gate()
             if proxy and forwards(proxy, url):
