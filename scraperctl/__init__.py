@@ -1,4 +1,4 @@
-"""The command that steers scraperd, and the Python client that it uses."""
+"""The `scraperctl` command, which controls the daemon, and the Python client that the command is built on."""
 
 from typing import TYPE_CHECKING
 
@@ -9,7 +9,7 @@ if TYPE_CHECKING:
 else:
 
     def __getattr__(name: str) -> object:
-        """Loads the client on first use, so that the command handles Ctrl-C before anything slow is imported."""
+        """Imports the client on first use, so that the command can handle Ctrl-C before anything slow is imported."""
         if name not in ("Client", "Row"):
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
         from scraperctl import client

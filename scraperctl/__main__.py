@@ -1,4 +1,4 @@
-"""Lets `python -m scraperctl` stand for the command."""
+"""Makes `python -m scraperctl` run the `scraperctl` command."""
 
 from scraperctl.main import main
 

@@ -1,4 +1,6 @@
-"""Completion for bash, zsh and fish: the scripts, and the answers that they ask for."""
+"""Tab completion for bash, zsh and fish. This module generates each shell's script, and answers the script's
+queries.
+"""
 
 import re
 
@@ -13,17 +15,22 @@ _COMPLETERS = {"bash": BashComplete, "zsh": ZshComplete, "fish": FishComplete}
 SHELLS = tuple(_COMPLETERS)
 
 
-def script(program: click.Command, variable: str, shell: str) -> str:
+def completion_script(program: click.Command, variable: str, shell: str) -> str:
+    """Returns the script that a shell loads to get completion. The script calls `program` with `variable` set."""
     completer = _COMPLETERS[shell](program, {}, str(program.name), variable)
     return completer.source_template % completer.source_vars()  # source() would look for a bash on this machine
 
 
 def complete(program: click.Command, variable: str, instruction: str) -> int:
+    """Prints the completions that a shell's script asked for, and returns the exit code."""
     return shell_complete(program, {}, str(program.name), variable, instruction)
 
 
-def tasks_starting(typed: str, context: click.Context) -> list[CompletionItem]:
-    """Ids, or names once a letter is typed. A name that a shell would need quoted is left out."""
+def complete_task(typed: str, context: click.Context) -> list[CompletionItem]:
+    """Returns the task ids that start with the typed text, or the task names if that text is not a number.
+
+    Names that would need shell quoting are left out. If the daemon cannot be reached, there are no completions.
+    """
     try:
         tasks = Client(context.meta.get("socket"), timeout=2).list("all")
     except ScraperdError:

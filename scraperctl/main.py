@@ -1,4 +1,6 @@
-"""The entry point: runs one command, and turns however it ends into a message and an exit code."""
+"""The entry point of `scraperctl`. It runs one command, and turns any error or signal into a message and an
+exit code.
+"""
 
 import os
 import signal
@@ -7,27 +9,27 @@ from typing import NoReturn
 
 from scraperd.model.errors import BadInput, ScraperdError
 
-_BY_SIGNAL = 128  # as a shell counts
+_SIGNAL_EXIT_BASE = 128  # shells report death by a signal as 128 plus its number
 
 
 def main() -> None:
     for number in (signal.SIGTERM, signal.SIGHUP):
-        if signal.getsignal(number) is signal.SIG_DFL:  # nohup's choice stands
-            signal.signal(number, _unwind)
+        if signal.getsignal(number) is signal.SIG_DFL:  # a signal that nohup ignores stays ignored
+            signal.signal(number, _exit_on_signal)
     try:
         code = _run()
     except KeyboardInterrupt as interrupt:
         signal.signal(signal.SIGINT, signal.SIG_IGN)
-        code = _fail(_BY_SIGNAL + signal.SIGINT, "interrupted.", interrupt)
+        code = _report_error(_SIGNAL_EXIT_BASE + signal.SIGINT, "interrupted.", interrupt)
     except ScraperdError as error:
-        code = _fail(error.exit_code, str(error), error)
+        code = _report_error(error.exit_code, str(error), error)
     except BrokenPipeError:
-        code = _BY_SIGNAL + signal.SIGPIPE
+        code = _SIGNAL_EXIT_BASE + signal.SIGPIPE
     except OSError as error:
-        code = _fail(
+        code = _report_error(
             BadInput.exit_code, f"{error.filename or 'cannot write the output'}: {error.strerror or error}", error
         )
-    _exit(code)
+    _flush_and_exit(code)
 
 
 def _run() -> int:
@@ -38,19 +40,22 @@ def _run() -> int:
     return code
 
 
-def _unwind(number: int, _: object) -> NoReturn:
-    """Lets half-written files be removed and the terminal be restored."""
-    sys.exit(_BY_SIGNAL + number)
+def _exit_on_signal(number: int, _: object) -> NoReturn:
+    """Handles SIGTERM and SIGHUP by raising SystemExit, so that half-written files are removed and the terminal
+    is restored.
+    """
+    sys.exit(_SIGNAL_EXIT_BASE + number)
 
 
-def _fail(code: int, message: str, error: BaseException) -> int:
-    from scraperctl.display.terminal import complain
+def _report_error(code: int, message: str, error: BaseException) -> int:
+    """Prints the message, followed by any notes attached to the exception, and returns `code`."""
+    from scraperctl.display.terminal import print_error
 
-    complain(" ".join(filter(None, [message, *getattr(error, "__notes__", ())])))
+    print_error(" ".join(filter(None, [message, *getattr(error, "__notes__", ())])))
     return code
 
 
-def _exit(code: int) -> NoReturn:
+def _flush_and_exit(code: int) -> NoReturn:
     for stream in (sys.stdout, sys.stderr):
         try:
             stream.flush()

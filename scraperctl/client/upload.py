@@ -1,4 +1,4 @@
-"""Cuts a list into the frames that carry it."""
+"""Splits a list of URLs into the frames in which the client uploads it."""
 
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
@@ -10,21 +10,25 @@ Row = str | tuple[str, dict[str, Any]]  # a URL, or a URL and the other columns 
 Rows = Iterable[Row] | Callable[[dict[str, Any]], Iterable[Row]]  # the function gets the task's options
 
 _FRAME_ROWS = 1000
-_FRAME_CHARS = 512 * 1024  # with the longest row on top, still within the daemon's limit for a frame
+_FRAME_CHARS = 512 * 1024  # even with the longest row added, a frame stays within the daemon's limit
 
 
 def list_frames(rows: Rows, options: dict[str, Any]) -> Iterator[dict[str, Any]]:
-    import json  # not needed by the commands that must start fastest
+    """Yields the rows in `rows` frames of bounded size, followed by an `end` frame.
+
+    If `rows` is a function, it is called with the task's options. A row's extra columns are sent as JSON text.
+    """
+    import json  # imported here so that `scraperctl list` starts faster
 
     if isinstance(rows, str):
         raise BadInput("expected a list of URLs, not one text")
     encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), default=str).encode
     given = rows(options) if callable(rows) else rows
     encoded = (row if isinstance(row, str) else (row[0], encode(row[1])) for row in given)
-    for batch in batches(encoded, _chars, _FRAME_ROWS, _FRAME_CHARS):
+    for batch in batches(encoded, _row_length, _FRAME_ROWS, _FRAME_CHARS):
         yield {"rows": batch}
     yield {"end": True}
 
 
-def _chars(row: str | tuple[str, str]) -> int:
+def _row_length(row: str | tuple[str, str]) -> int:
     return len(row) if isinstance(row, str) else len(row[0]) + len(row[1])

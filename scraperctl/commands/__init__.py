@@ -1,4 +1,7 @@
-"""The commands. Each is loaded only when it is asked for, so that the simple ones start fast."""
+"""The table of all commands, and the code that dispatches to them.
+
+A command's module is imported only when that command runs, so that simple commands start quickly.
+"""
 
 import io
 import os
@@ -7,23 +10,23 @@ from importlib import import_module
 
 import click
 
-from scraperctl.commands.shared import socket_option
-from scraperctl.display.terminal import complain, note
+from scraperctl.commands.common import socket_option
+from scraperctl.display.terminal import note, print_error
 from scraperd import __version__
 
 PROGRAM = "scraperctl"
 COMPLETE_VARIABLE = "_SCRAPERCTL_COMPLETE"
 
-# Each command's place as MODULE:NAME, under the heading that help and the manual give it.
+# Where each command is defined, as MODULE:NAME, grouped under its heading in the help and the manual.
 SECTIONS = {
     "Starting work": {
-        "add": ".adding:add",
-        "run": ".running:run",
-        "try": ".trying:try_",
-        "append": ".adding:append",
-        "edit": ".adding:edit",
-        "copy": ".adding:copy",
-        "retry": ".adding:retry",
+        "add": ".add:add",
+        "run": ".run:run",
+        "try": ".try_url:try_",
+        "append": ".add:append",
+        "edit": ".add:edit",
+        "copy": ".add:copy",
+        "retry": ".add:retry",
     },
     "Steering the queue": {
         "list": ".queue:list_",
@@ -36,53 +39,56 @@ SECTIONS = {
         "slots": ".queue:slots",
     },
     "Getting results": {
-        "wait": ".waiting:wait",
-        "watch": ".waiting:watch",
+        "wait": ".wait:wait",
+        "watch": ".wait:watch",
         "results": ".delivering:results",
         "changes": ".delivering:changes",
     },
     "Seeing what goes on": {
-        "top": ".seeing:top",
-        "status": ".seeing:status",
-        "hosts": ".seeing:hosts",
-        "fetchers": ".seeing:fetchers",
-        "log": ".seeing:log",
-        "metrics": ".seeing:metrics",
+        "top": ".monitor:top",
+        "status": ".monitor:status",
+        "hosts": ".monitor:hosts",
+        "fetchers": ".monitor:fetchers",
+        "log": ".monitor:log",
+        "metrics": ".monitor:metrics",
     },
     "Looking after the daemon": {
-        "backup": ".operating:backup",
-        "reload": ".operating:reload",
-        "shutdown": ".operating:shutdown",
+        "backup": ".daemon:backup",
+        "reload": ".daemon:reload",
+        "shutdown": ".daemon:shutdown",
         "install": "scraperctl.install:install",
     },
     "Finding help": {
-        "help": "scraperctl.manual.helping:help_",
-        "man": "scraperctl.manual.helping:man",
-        "completion": "scraperctl.manual.helping:completion",
+        "help": "scraperctl.manual.help:help_",
+        "man": "scraperctl.manual.help:man",
+        "completion": "scraperctl.manual.help:completion",
     },
 }
-_PLACES = {name: place for section in SECTIONS.values() for name, place in section.items()}
+_LOCATIONS = {name: location for section in SECTIONS.values() for name, location in section.items()}
 
 
 def load(name: str) -> click.Command:
-    module, attribute = _PLACES[name].split(":")
+    """Imports and returns the command with this name."""
+    module, attribute = _LOCATIONS[name].split(":")
     command: click.Command = getattr(import_module(module, __name__), attribute)
     return command
 
 
 class _LazyGroup(click.Group):
+    """A click group that imports its commands on demand, and lists them by section in its help."""
+
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(_PLACES)
+        return list(_LOCATIONS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name in _PLACES:
+        if cmd_name in _LOCATIONS:
             return load(cmd_name)
         if ctx.resilient_parsing or cmd_name.startswith("-"):
             return None
-        raise click.NoSuchCommand(cmd_name, possibilities=_PLACES, ctx=ctx)
+        raise click.NoSuchCommand(cmd_name, possibilities=_LOCATIONS, ctx=ctx)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        width = max(map(len, _PLACES))
+        width = max(map(len, _LOCATIONS))
         for heading, names in SECTIONS.items():
             with formatter.section(heading):
                 formatter.write_dl([(name.ljust(width), load(name).get_short_help_str(200)) for name in names])
@@ -102,7 +108,10 @@ def scraperctl() -> None:
 
 
 def run_command(arguments: list[str]) -> int:
-    """Unlike click's own `main`, this leaves Ctrl-C and a closed pipe to the caller."""
+    """Runs one command line and returns its exit code.
+
+    Unlike click's own `main`, it lets KeyboardInterrupt and BrokenPipeError reach the caller.
+    """
     _prepare_streams()
     if instruction := os.environ.get(COMPLETE_VARIABLE):
         from scraperctl.completion import complete
@@ -117,16 +126,17 @@ def run_command(arguments: list[str]) -> int:
         error.show()
         return error.exit_code
     except click.ClickException as error:
-        complain(_message(error))
+        print_error(_error_message(error))
         if isinstance(error, click.UsageError) and error.ctx:
             note(f"See `{error.ctx.command_path} --help`.")
         return error.exit_code
     return 0
 
 
-def _message(error: click.ClickException) -> str:
+def _error_message(error: click.ClickException) -> str:
+    """Returns click's message for a usage error, or a clearer one if a command's flag was typed before the command."""
     if isinstance(error, click.NoSuchOption) and error.ctx and not error.ctx.parent:
-        flags = (flag for name in _PLACES for parameter in load(name).params for flag in parameter.opts)
+        flags = (flag for name in _LOCATIONS for parameter in load(name).params for flag in parameter.opts)
         if error.option_name in flags:
             return f"{error.option_name} goes after the command."
     return error.format_message()
@@ -135,6 +145,6 @@ def _message(error: click.ClickException) -> str:
 def _prepare_streams() -> None:
     for name in ("stdout", "stderr"):
         if isinstance(stream := getattr(sys, name), io.TextIOWrapper):
-            stream.reconfigure(errors="replace")  # a title must not fail on a terminal that lacks its letters
-        elif stream is None:  # closed by whoever started us
+            stream.reconfigure(errors="replace")  # printing must not fail if the locale cannot encode a title
+        elif stream is None:  # the parent process closed it
             setattr(sys, name, open(os.devnull, "w"))  # noqa: PTH123, SIM115

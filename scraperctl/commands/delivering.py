@@ -2,11 +2,18 @@
 
 from typing import Any
 
-from scraperctl.commands.ending import MaxFailed, ending_flags, fault_of, goes_on, known, warn_of_duplicates
+from scraperctl.commands.common import command, get_client, if_interrupted, task_argument
+from scraperctl.commands.exit_codes import (
+    MaxFailed,
+    deletion_as_abandonment,
+    exit_error,
+    still_running_note,
+    wait_flags,
+    warn_about_duplicate_keys,
+)
 from scraperctl.commands.exporting import export_flags, form_flags, wanted_by, write_arriving, write_stored
-from scraperctl.commands.holdups import Holdups
-from scraperctl.commands.shared import command, connected, if_interrupted, task_argument
-from scraperctl.display.tasks import title
+from scraperctl.commands.wait import WaitReporter
+from scraperctl.display.tasks import task_label
 from scraperctl.display.terminal import warn
 from scraperctl.exports import check_export
 from scraperd.model.units import counted
@@ -22,23 +29,23 @@ from scraperd.protocol.views import TaskView
 )
 @task_argument()
 @export_flags
-@ending_flags
+@wait_flags
 def results(task: str, max_wait: float | None, max_failed: MaxFailed, **flags: Any) -> None:
     """Print or save a task's results.
 
     It works at any status, and gives them in list order. With --follow it gives them as they arrive, and exits as
     wait does; only then do --max-wait and --max-failed count.
     """
-    wanted, client = wanted_by(flags), connected()
+    wanted, client = wanted_by(flags), get_client()
     view = client.patiently(lambda: client.show(task)) if wanted.follow else client.show(task)
     check_export(wanted.export, view["options"], view["input_columns"])
     untouched = f"{wanted.path} is as it was. " if wanted.path else ""
-    with if_interrupted(untouched + goes_on(view)):
+    with if_interrupted(untouched + still_running_note(view)):
         if wanted.follow:
-            Holdups(client).tell(view)
-            with known(view):
+            WaitReporter(client).report(view)
+            with deletion_as_abandonment(view):
                 view = write_arriving(client, view, wanted, max_wait)
-            if fault := fault_of(view, max_failed):
+            if fault := exit_error(view, max_failed):
                 raise fault
             return
         write_stored(client, view, wanted, patient=False)
@@ -57,15 +64,17 @@ def changes(task: str, **flags: Any) -> None:
 
     The task must have --since. Until it has completed, this gives what is known so far.
     """
-    wanted, client = wanted_by(flags | {"changes": True}), connected()
+    wanted, client = wanted_by(flags | {"changes": True}), get_client()
     view = client.show(task)
     check_export(wanted.export, view["options"], view["input_columns"])
     with if_interrupted(f"{wanted.path} is as it was." if wanted.path else ""):
         write_stored(client, view, wanted, patient=False)
-    warn_of_duplicates(view)
+    warn_about_duplicate_keys(view)
     _warn_if_unfinished(view)
 
 
 def _warn_if_unfinished(view: TaskView) -> None:
     if view["status"] != "completed":
-        warn(f"task {title(view)} is unfinished ({view['status']}), with {counted(view['pending'], 'URL')} pending.")
+        warn(
+            f"task {task_label(view)} is unfinished ({view['status']}), with {counted(view['pending'], 'URL')} pending."
+        )

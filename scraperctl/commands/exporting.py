@@ -9,9 +9,8 @@ from typing import Any, BinaryIO, NamedTuple, TypeVar
 
 import click
 
-from scraperctl.client import Client
-from scraperctl.client.ops import Only, Result
-from scraperctl.commands.shared import Function
+from scraperctl.client import Client, Only, Result
+from scraperctl.commands.common import Function
 from scraperctl.display.progress import Draw, export_progress, progress
 from scraperctl.display.terminal import columns, note
 from scraperctl.exports import FORMATS, Export, plan_export, write_changes, write_links, write_results, write_warc
@@ -163,7 +162,7 @@ def _destination(wanted: Wanted) -> Iterator[tuple[BinaryIO, Draw, Callable[[int
     """Where to write, where to show progress, and whom to tell how many of what were written."""
     path, written = wanted.path, list[str]()
     file = contextlib.nullcontext(sys.stdout.buffer) if path is None else whole_file(path)
-    with progress(wanted=path is not None, after=0.3) as draw, file as out:
+    with progress(enabled=path is not None, after=0.3) as draw, file as out:
         yield out, draw, lambda count, noun: written.append(counted(count, noun))
     if path is None:
         return

@@ -1,4 +1,7 @@
-"""The commands that show the queue and steer its tasks."""
+"""The commands that show and change the task queue: list, show, pause, resume, stop, delete, move and slots.
+
+This module must not import msgspec or rich, so that `scraperctl list` starts quickly.
+"""
 
 from __future__ import annotations
 
@@ -8,25 +11,25 @@ from typing import TYPE_CHECKING
 
 import click
 
-from scraperctl.commands.shared import (
+from scraperctl.commands.common import (
     command,
     confirm,
-    connected,
+    get_client,
     if_interrupted,
     json_option,
     parsed_by,
     report,
     task_argument,
 )
-from scraperctl.display.lines import line
-from scraperctl.display.tasks import position, state, task_details, task_table, title
-from scraperctl.display.terminal import complain, is_screen, note, print_json
+from scraperctl.display.tasks import describe_position, describe_status, task_details, task_label, task_table
+from scraperctl.display.terminal import note, print_error, print_json, supports_ansi
+from scraperctl.display.text import line
 from scraperd.model.errors import Refused, suggestion
 
 if TYPE_CHECKING:
     from scraperd.protocol.views import TaskView
 
-_PLACES = ("up", "down", "top", "bottom")
+_MOVES = ("up", "down", "top", "bottom")
 
 
 @command("list", "scraperctl list", "scraperctl list --completed --json")
@@ -37,11 +40,11 @@ def list_(completed: bool, everything: bool, as_json: bool) -> None:
     """Show the queue in order, or the completed tasks."""
     if completed and everything:
         raise click.UsageError("--completed and --all exclude each other.")
-    tasks = connected().list("all" if everything else "completed" if completed else "queue")
+    tasks = get_client().list("all" if everything else "completed" if completed else "queue")
     nothing = "The queue is empty. `list --completed` shows the tasks that have completed."
     if everything or completed:
         nothing = "There are no tasks." if everything else "No task has completed."
-    bar_width = 10 if is_screen(sys.stdout) and not completed else 0
+    bar_width = 10 if supports_ansi(sys.stdout) and not completed else 0
     report(tasks, as_json, lambda width: task_table(tasks, width, bar_width=bar_width), if_empty=nothing)
 
 
@@ -50,7 +53,7 @@ def list_(completed: bool, everything: bool, as_json: bool) -> None:
 @json_option
 def show(task: str, as_json: bool) -> None:
     """Show one task: its progress, failures, limits and options."""
-    view = connected().show(task)
+    view = get_client().show(task)
     report(view, as_json, lambda _: task_details(view))
 
 
@@ -62,7 +65,7 @@ def pause(tasks: tuple[str, ...], as_json: bool) -> None:
 
     Requests in flight finish. To let the next task work, use stop.
     """
-    _each(tasks, connected().pause, as_json, state)
+    _apply_to_each(tasks, get_client().pause, as_json, describe_status)
 
 
 @command("resume", "scraperctl resume 7 8")
@@ -73,7 +76,7 @@ def resume(tasks: tuple[str, ...], as_json: bool) -> None:
 
     A stopped task waits for a slot, at the place that it had in the queue.
     """
-    _each(tasks, connected().resume, as_json, state)
+    _apply_to_each(tasks, get_client().resume, as_json, describe_status)
 
 
 @command("stop", "scraperctl stop shops")
@@ -84,7 +87,7 @@ def stop(tasks: tuple[str, ...], as_json: bool) -> None:
 
     Its results stay, and resume goes on from there.
     """
-    _each(tasks, connected().stop, as_json, state)
+    _apply_to_each(tasks, get_client().stop, as_json, describe_status)
 
 
 @command("delete", "scraperctl delete 7 8", "scraperctl delete shops --force")
@@ -93,35 +96,39 @@ def stop(tasks: tuple[str, ...], as_json: bool) -> None:
 @json_option
 def delete(tasks: tuple[str, ...], force: bool, as_json: bool) -> None:
     """Remove a task and its results."""
-    client = connected()
-    _each(tasks, lambda task: client.delete(task, force), as_json, lambda view: f"Task {title(view)} is deleted.")
+    client = get_client()
+    _apply_to_each(
+        tasks, lambda task: client.delete(task, force), as_json, lambda view: f"Task {task_label(view)} is deleted."
+    )
 
 
-def _each(tasks: Iterable[str], act: Callable[[str], TaskView], as_json: bool, said: Callable[[TaskView], str]) -> None:
-    """One task's refusal does not spare the others."""
+def _apply_to_each(
+    tasks: Iterable[str], action: Callable[[str], TaskView], as_json: bool, describe: Callable[[TaskView], str]
+) -> None:
+    """Applies an action to each task. If the daemon refuses one, the rest are still tried, and the exit code is 1."""
     changed, refused = [], False
     for task in dict.fromkeys(tasks):
         try:
             with if_interrupted(f"The daemon may carry the command out for task {task} all the same."):
-                changed.append(act(task))
+                changed.append(action(task))
         except Refused as error:
-            complain(str(error))
+            print_error(str(error))
             refused = True
         else:
             if not as_json:
-                note(said(changed[-1]))
+                note(describe(changed[-1]))
     if as_json and changed:
         print_json(changed)
     if refused:
         raise click.exceptions.Exit(Refused.exit_code)
 
 
-def _place(text: str) -> int | str:
-    if text in _PLACES:
+def _parse_position(text: str) -> int | str:
+    if text in _MOVES:
         return text
     if text.isdecimal() and int(text) > 0:
         return min(int(text), 2**31)
-    raise ValueError(f"expected {', '.join(_PLACES)} or a position from 1, not {text!r}.{suggestion(text, _PLACES)}")
+    raise ValueError(f"expected {', '.join(_MOVES)} or a position from 1, not {text!r}.{suggestion(text, _MOVES)}")
 
 
 @command("move", "scraperctl move 7 top", "scraperctl move shops 2")
@@ -129,8 +136,8 @@ def _place(text: str) -> int | str:
 @click.argument(
     "to",
     metavar="up|down|top|bottom|N",
-    callback=parsed_by(_place),
-    shell_complete=lambda _context, _parameter, typed: [place for place in _PLACES if place.startswith(typed)],
+    callback=parsed_by(_parse_position),
+    shell_complete=lambda _context, _parameter, typed: [place for place in _MOVES if place.startswith(typed)],
 )
 @json_option
 def move(task: str, to: int | str, as_json: bool) -> None:
@@ -138,11 +145,11 @@ def move(task: str, to: int | str, as_json: bool) -> None:
 
     N is a position in the queue, from 1. No task loses its slot by a move.
     """
-    view = connected().move(task, to)
-    confirm(view, as_json, position(view))
+    view = get_client().move(task, to)
+    confirm(view, as_json, describe_position(view))
 
 
-def _slot_count(text: str) -> int | str:
+def _parse_slot_count(text: str) -> int | str:
     from scraperd.model.config import MAX_SLOTS  # too slow to load for the other commands here
 
     if text != "default" and not (text.isdecimal() and int(text) <= MAX_SLOTS):
@@ -151,7 +158,7 @@ def _slot_count(text: str) -> int | str:
 
 
 @command("slots", "scraperctl slots 3", "scraperctl slots default")
-@click.argument("to", metavar="[N|default]", required=False, callback=parsed_by(_slot_count))
+@click.argument("to", metavar="[N|default]", required=False, callback=parsed_by(_parse_slot_count))
 @json_option
 def slots(to: int | str | None, as_json: bool) -> None:
     """Show or set how many tasks work at once.
@@ -159,7 +166,7 @@ def slots(to: int | str | None, as_json: bool) -> None:
     A number set here is stored, and beats max_active_tasks in the config until `slots default`. Lowering it takes no
     slot from a task that has one.
     """
-    view = connected().slots(to)
+    view = get_client().slots(to)
     report(view, as_json, lambda _: [line(str(view["slots"]))])
     if not as_json:
         note(f"{view['used']} in use. The number is {'set by command' if view['stored'] else 'from the config'}.")

@@ -1,4 +1,4 @@
-"""The flags for task options, made from their declarations, and the options that the given ones add up to."""
+"""Generates a flag for each task option from its declaration, and turns the flags that a user gave into options."""
 
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -7,7 +7,7 @@ from typing import Any
 import click
 import msgspec
 
-from scraperctl.commands.shared import Function, TaskFlag
+from scraperctl.commands.common import Function, TaskFlag
 from scraperd.model.errors import BadInput, suggestion
 from scraperd.model.options import FILE_OPTIONS, Options, Purpose, check_options, merge_options
 from scraperd.model.settings import Declared, declarations
@@ -17,17 +17,19 @@ _DECLARED = declarations(Options)
 _KEYS = {spelling: key for key, declared in _DECLARED.items() for spelling in (key, declared.flag.removeprefix("--"))}
 
 
-def default_in_words(declared: Declared) -> str:
+def describe_default(declared: Declared) -> str:
+    """Returns a setting's default as the help shows it, or "" if there is none to show."""
     plain = type(declared.default) in (int, float, str)
     return declared.setting.default or (str(declared.default) if plain else "")
 
 
-def by_purpose() -> dict[Purpose, list[Declared]]:
+def options_by_purpose() -> dict[Purpose, list[Declared]]:
+    """Groups the options' declarations under the headings of the help and the manual."""
     return {purpose: [it for it in _DECLARED.values() if it.heading == purpose] for purpose in Purpose}
 
 
 def task_flags(function: Function) -> Function:
-    """Adds them to a command, whose function takes them as `**flags`."""
+    """Adds --options and a flag for every task option to a command. The command's function takes them as `**flags`."""
     function = click.option(
         "--options",
         cls=TaskFlag,
@@ -36,13 +38,13 @@ def task_flags(function: Function) -> Function:
         metavar="FILE",
         help="A TOML file of task options. Flags beat it.",
     )(function)
-    for declared in reversed([it for group in by_purpose().values() for it in group]):
-        setting, default = declared.setting, default_in_words(declared)
+    for declared in reversed([it for group in options_by_purpose().values() for it in group]):
+        setting, default = declared.setting, describe_default(declared)
         form: dict[str, Any] = {"metavar": setting.metavar} if setting.metavar else {"is_flag": True, "default": None}
         if declared.key in FILE_OPTIONS:
             form["type"] = click.Path(readable=False)
         if setting.choices:
-            form["shell_complete"] = lambda _c, _p, typed, choices=setting.choices: _starting(choices, typed)
+            form["shell_complete"] = lambda _c, _p, typed, choices=setting.choices: _with_prefix(choices, typed)
         words = setting.help + " May be repeated." * setting.repeatable + (default and f" Default: {default}.")
         names = "/".join(filter(None, [declared.flag, setting.opposite]))
         form |= {"heading": declared.heading, "multiple": setting.repeatable, "help": words}
@@ -50,11 +52,12 @@ def task_flags(function: Function) -> Function:
     return function
 
 
-def _starting(words: Iterable[str], typed: str) -> list[str]:
+def _with_prefix(words: Iterable[str], typed: str) -> list[str]:
     return [word for word in words if word.startswith(typed)]
 
 
 def _unset_keys(_context: click.Context, _parameter: click.Parameter, names: tuple[str, ...]) -> list[str]:
+    """Converts the names given to --unset, which may be spelt as flags or as TOML keys, into option keys."""
     names = tuple(name.removeprefix("--") for name in names)
     for name in names:
         if name not in _KEYS:
@@ -67,13 +70,13 @@ unset_option = click.option(
     metavar="OPTION",
     multiple=True,
     callback=_unset_keys,
-    shell_complete=lambda _c, _p, typed: _starting((it.flag.removeprefix("--") for it in _DECLARED.values()), typed),
+    shell_complete=lambda _c, _p, typed: _with_prefix((it.flag.removeprefix("--") for it in _DECLARED.values()), typed),
     help="Put a task option back to its built-in default, before the others apply. May be repeated.",
 )
 
 
-def given_options(flags: Mapping[str, Any]) -> dict[str, Any]:
-    """The checked options of --options FILE with the flags on top, as the socket carries them."""
+def options_from_flags(flags: Mapping[str, Any]) -> dict[str, Any]:
+    """Returns the validated task options of a command line, ready to send. Flags override the --options file."""
     typed = {key: flags[it.attribute] for key, it in _DECLARED.items() if flags[it.attribute] not in (None, ())}
     checked = {}
     for key, value in with_files_read(typed, Path()).items():
@@ -87,6 +90,7 @@ def given_options(flags: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _read_options(path: Path) -> dict[str, Any]:
+    """Reads and validates an --options file. File names in it are relative to the file's own folder."""
     table = read_toml(path)
     try:
         return check_options(with_files_read(table, path.parent))

@@ -1,1 +1,1 @@
-"""What the commands draw: styled lines, tables, progress, and the words for tasks and hosts."""
+"""Formats the daemon's replies for people to read: styled text, tables and progress lines."""

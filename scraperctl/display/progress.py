@@ -1,4 +1,4 @@
-"""A line of progress on stderr: drawn on a terminal, and absent in a pipe."""
+"""Draws a progress line on stderr when that is a terminal. Nothing is drawn in a pipe."""
 
 from __future__ import annotations
 
@@ -8,9 +8,9 @@ import time
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING
 
-from scraperctl.display.lines import Line, Span, clipped, line, painted, width_of
-from scraperctl.display.tasks import bar, pace, percent
-from scraperctl.display.terminal import columns, has_colour, is_screen
+from scraperctl.display.tasks import bar, percent, rate_and_time_left
+from scraperctl.display.terminal import columns, has_colour, supports_ansi
+from scraperctl.display.text import Line, Span, clipped, line, to_ansi, width_of
 
 if TYPE_CHECKING:
     from rich.live import Live
@@ -24,8 +24,11 @@ _REDRAW_SECONDS = 0.1
 
 
 @contextlib.contextmanager
-def progress(*, wanted: bool = True, after: float = 0.0) -> Iterator[Draw]:
-    """Gives a function that draws the line. Work that is over within `after` seconds shows none."""
+def progress(*, enabled: bool = True, after: float = 0.0) -> Iterator[Draw]:
+    """Yields a function that redraws the progress line, and erases the line when the block ends.
+
+    Nothing is drawn for the first `after` seconds, so quick work shows no progress.
+    """
     live: Live | None = None
     due = time.monotonic() + after
 
@@ -40,11 +43,11 @@ def progress(*, wanted: bool = True, after: float = 0.0) -> Iterator[Draw]:
         if live is None:  # it takes over sys.stderr, so that notes appear above the line
             live = Live(console=Console(file=sys.stderr), auto_refresh=False, transient=True, redirect_stdout=False)
             live.start()
-        live.update(Text.from_ansi(painted(clipped(spans, _room()), has_colour(sys.stderr))), refresh=True)
+        live.update(Text.from_ansi(to_ansi(clipped(spans, _available_width()), has_colour(sys.stderr))), refresh=True)
         due = time.monotonic() + _REDRAW_SECONDS
 
     try:
-        yield draw if wanted and is_screen(sys.stderr) else lambda _: None
+        yield draw if enabled and supports_ansi(sys.stderr) else lambda _: None
     finally:
         if live:
             live.stop()
@@ -52,7 +55,7 @@ def progress(*, wanted: bool = True, after: float = 0.0) -> Iterator[Draw]:
 
 def task_progress(task: TaskView) -> Line:
     failed = Span(f"  {task['failed']:,} failed" if task["failed"] else "", "red")
-    state = pace(task) if task["status"] == "work" else task["status"]
+    state = rate_and_time_left(task) if task["status"] == "work" else task["status"]
     return _with_bar(percent(task), line(f"{task['done'] + task['failed']:,}/{task['total']:,}", failed, "  ", state))
 
 
@@ -61,10 +64,11 @@ def export_progress(written: int, total: int) -> Line:
 
 
 def _with_bar(percentage: int, words: Line) -> Line:
+    """Puts the percentage before the text, and a bar before that if the terminal is wide enough."""
     words = line(f"{percentage:3}%  ", words)
-    width = min(_BAR_WIDTH, _room() // 3, _room() - width_of(words) - 1)
+    width = min(_BAR_WIDTH, _available_width() // 3, _available_width() - width_of(words) - 1)
     return line(bar(percentage, width), " ", words) if width >= 5 else words
 
 
-def _room() -> int:
+def _available_width() -> int:
     return (columns(sys.stderr) or 80) - 1

@@ -1,4 +1,4 @@
-"""Tasks as rows of a table, and one task in full."""
+"""Formats tasks: the table of `scraperctl list`, the details of `scraperctl show`, and phrases for messages."""
 
 from __future__ import annotations
 
@@ -6,19 +6,31 @@ import sys
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
-from scraperctl.display.lines import BAR, Line, Span, Text, line
-from scraperctl.display.table import Column, labelled, table, under
-from scraperctl.display.words import local_time, per_second, roughly, tally
+from scraperctl.display.text import (
+    BAR,
+    Line,
+    Span,
+    TableColumn,
+    Text,
+    format_counts,
+    labelled,
+    labelled_group,
+    line,
+    local_time,
+    per_second,
+    table,
+    whole_seconds,
+)
 from scraperd.model.units import counted, show_duration, show_size
 
 if TYPE_CHECKING:
     from scraperd.protocol.views import TaskView
 
-_LEAST_LANDINGS = 3
+_MIN_REDIRECTS_TO_REPORT = 3
 _CHANGES = ("new", "changed", "gone")
-_STYLES = {"waitSlot": "blue", "work": "green", "paused": "yellow", "stopped": "red", "completed": "cyan"}
-_NOW = {"waitSlot": "waits for a slot", "work": "works"}
-_LIMITS = {
+_STATUS_STYLES = {"waitSlot": "blue", "work": "green", "paused": "yellow", "stopped": "red", "completed": "cyan"}
+_STATUS_PHRASES = {"waitSlot": "waits for a slot", "work": "works"}
+_BOTTLENECKS = {
     "hosts": "the hosts' permits and delays (--per-host, --delay)",
     "threads": "its threads (--threads)",
     "cpu": "the CPU",
@@ -26,56 +38,60 @@ _LIMITS = {
 }
 
 
-def title(task: TaskView) -> str:
-    """What follows the word "task" in a sentence."""
+def task_label(task: TaskView) -> str:
+    """Returns the task's id and name as messages give them, such as "7 (shops)"."""
     return f"{task['id']} ({task['name']})"
 
 
-def state(task: TaskView) -> str:
-    return f"Task {title(task)} {_NOW.get(task['status'], 'is ' + task['status'])}."
+def describe_status(task: TaskView) -> str:
+    return f"Task {task_label(task)} {_STATUS_PHRASES.get(task['status'], 'is ' + task['status'])}."
 
 
-def position(task: TaskView) -> str:
-    return f"Task {title(task)} is number {task['position']} in the queue."
+def describe_position(task: TaskView) -> str:
+    return f"Task {task_label(task)} is number {task['position']} in the queue."
 
 
 def percent(task: TaskView) -> int:
-    """Rounded down, so that 100 means that nothing is pending."""
+    """Returns the task's progress as a percentage. It rounds down, so that 100 means that nothing is pending."""
     if not task["total"]:
         return 100 if task["status"] == "completed" else 0
     return 100 * (task["done"] + task["failed"]) // task["total"]
 
 
 def bar(percentage: int, width: int, style: str = "green") -> Line:
+    """Returns a progress bar, in ASCII if the terminal's encoding is not Unicode."""
     glyphs = BAR if sys.stdout.encoding.lower().startswith("utf") else "#-"
     filled = width * percentage // 100
     return [Span(glyphs[0] * filled, style), Span(glyphs[1] * (width - filled), "dim")]
 
 
 def task_table(tasks: Sequence[TaskView], width: int | None, *, bar_width: int = 0) -> list[Line]:
+    """Returns the tasks as a table, without the columns that apply to none of them. A `bar_width` adds progress
+    bars.
+    """
     queued = any(task["position"] for task in tasks)
     working = any(task["status"] == "work" for task in tasks)
     columns = {
-        Column("#", right=True, spare=7): queued and not bar_width,
-        Column("ID", right=True): True,
-        Column("NAME", least=8): True,
-        Column("STATUS"): True,
-        Column("PROGRESS", spare=5): bar_width > 0,
-        Column("%", right=True): True,
-        Column("DONE", right=True, spare=6): True,
-        Column("FAILED", right=True, spare=2): True,
-        Column("TOTAL", right=True, spare=1): True,
-        Column("NEW/CHANGED/GONE", right=True, spare=3): any(task.get("changes") for task in tasks),
-        Column("RATE", right=True, spare=4): working,
-        Column("LEFT", right=True, spare=3): working,
-        Column("COMPLETED", spare=8): any(task["completed_at"] for task in tasks),
+        TableColumn("#", right=True, drop_order=7): queued and not bar_width,
+        TableColumn("ID", right=True): True,
+        TableColumn("NAME", min_width=8): True,
+        TableColumn("STATUS"): True,
+        TableColumn("PROGRESS", drop_order=5): bar_width > 0,
+        TableColumn("%", right=True): True,
+        TableColumn("DONE", right=True, drop_order=6): True,
+        TableColumn("FAILED", right=True, drop_order=2): True,
+        TableColumn("TOTAL", right=True, drop_order=1): True,
+        TableColumn("NEW/CHANGED/GONE", right=True, drop_order=3): any(task["changes"] for task in tasks),
+        TableColumn("RATE", right=True, drop_order=4): working,
+        TableColumn("LEFT", right=True, drop_order=3): working,
+        TableColumn("COMPLETED", drop_order=8): any(task["completed_at"] for task in tasks),
     }
-    rows = ([cell for cell, on in zip(_cells(t, bar_width), columns.values(), strict=True) if on] for t in tasks)
+    rows = ([cell for cell, on in zip(_row_cells(t, bar_width), columns.values(), strict=True) if on] for t in tasks)
     return table([column for column, on in columns.items() if on], rows, width)
 
 
-def _cells(task: TaskView, bar_width: int) -> list[Text]:
-    style, changes = _STYLES.get(task["status"], ""), task.get("changes")
+def _row_cells(task: TaskView, bar_width: int) -> list[Text]:
+    style, changes = _STATUS_STYLES.get(task["status"], ""), task["changes"]
     return [
         str(task["position"] or ""),
         str(task["id"]),
@@ -88,7 +104,7 @@ def _cells(task: TaskView, bar_width: int) -> list[Text]:
         f"{task['total']:,}",
         "/".join(f"{changes[kind]:,}" for kind in _CHANGES) if changes else "",
         per_second(task["rate"]),
-        roughly(task["seconds_left"]),
+        whole_seconds(task["seconds_left"]),
         local_time(task["completed_at"], "%Y-%m-%d %H:%M"),
     ]
 
@@ -99,89 +115,104 @@ def counts(task: TaskView) -> str:
 
 
 def change_counts(task: TaskView) -> str:
-    changes = task.get("changes")
+    changes = task["changes"]
     return ", ".join(f"{changes[kind]:,} {kind}" for kind in _CHANGES) if changes else ""
 
 
 def duplicate_keys(task: TaskView) -> str:
-    duplicates = task.get("duplicate_keys")
+    duplicates = task["duplicate_keys"]
     if not duplicates or not duplicates["count"]:
         return ""
     return f"{duplicates['count']:,}, such as {', '.join(duplicates['some'])}"
 
 
-def pace(task: TaskView) -> str:
-    left = roughly(task["seconds_left"])
+def rate_and_time_left(task: TaskView) -> str:
+    left = whole_seconds(task["seconds_left"])
     return ", ".join(filter(None, [per_second(task["rate"]), left and f"about {left} left"]))
 
 
-def cut_notice(task: TaskView) -> str:
+def max_pages_notice(task: TaskView) -> str:
     return "--max-pages cut the crawl short: some links were not followed" if task["cut_by_max_pages"] else ""
 
 
 def empty_fields(task: TaskView) -> dict[str, str]:
-    """On how many pages each field was empty, of those that could have had it."""
-    bare = task.get("without_values", 0)
-    pages = counted(task["done"] - bare, "page")
+    """Returns, for each field that was ever empty, a phrase such as "price on 3 of 10 pages".
+
+    Results that cannot have fields, such as sitemaps, are not counted.
+    """
+    without_values = task["without_values"]
+    pages = counted(task["done"] - without_values, "page")
     return {
-        name: f"{name} on {count - bare:,} of {pages}" for name, count in task["empty_fields"].items() if count > bare
+        name: f"{name} on {count - without_values:,} of {pages}"
+        for name, count in task["empty_fields"].items()
+        if count > without_values
     }
 
 
-def common_landing(task: TaskView) -> str:
-    """As when a session has ended, or a shop sends every product that it has dropped to its home page."""
-    url, count = max(task.get("landings", {}).items(), key=lambda pair: pair[1], default=("", 0))
-    is_many = count >= max(_LEAST_LANDINGS, task["done"] / 10)
+def common_redirect_notice(task: TaskView) -> str:
+    """Returns a warning if many of the task's URLs were redirected to the same page, and otherwise "".
+
+    That happens when a session has expired, or when a shop redirects discontinued products to its home page.
+    """
+    url, count = max(task["landings"].items(), key=lambda pair: pair[1], default=("", 0))
+    is_many = count >= max(_MIN_REDIRECTS_TO_REPORT, task["done"] / 10)
     return f"{count:,} or more of {counted(task['done'], 'URL')} were redirected to one page, {url}" if is_many else ""
 
 
-def shells(task: TaskView) -> str:
-    if not (count := task.get("shells")):
+def empty_shell_notice(task: TaskView) -> str:
+    """Returns advice to render if some pages gave no values and seemed to need JavaScript, and otherwise ""."""
+    if not (count := task["shells"]):
         return ""
     return f"{counted(count, 'page')} gave nothing and had scripts but little text: try --render-if-needed"
 
 
 def task_details(task: TaskView) -> list[Line]:
+    """Returns the lines that `scraperctl show` prints."""
     place = f", number {task['position']} in the queue" if task["position"] else ""
     source = f", waiting for task {task['waits_for']}" if task["waits_for"] else ""
     chosen = ", chosen by --threads auto" if task["options"].get("threads") == "auto" else ""
-    since = f", since task {task['since']}" if task.get("since") else ", with no run before it"
+    since = f", since task {task['since']}" if task["since"] else ", with no run before it"
     return labelled(
         [
-            ("Task", Span(title(task), "bold")),
-            ("Status", line(Span(task["status"], _STYLES.get(task["status"], "")), place, source)),
-            ("Stopped", task.get("stopped_because")),
-            ("Held up", task.get("declined")),
+            ("Task", Span(task_label(task), "bold")),
+            ("Status", line(Span(task["status"], _STATUS_STYLES.get(task["status"], "")), place, source)),
+            ("Stopped", task["stopped_because"]),
+            ("Held up", task["declined"]),
             ("Progress", f"{percent(task)}% of {counted(task['total'], 'URL')}: {counts(task)}"),
-            ("Rate", pace(task)),
+            ("Rate", rate_and_time_left(task)),
             ("Threads", f"{task['threads']}{chosen}" if task["threads"] else None),
-            ("Limited by", _limit(task)),
-            ("Failures", tally(task["errors"])),
+            ("Limited by", _bottleneck(task)),
+            ("Failures", format_counts(task["errors"])),
             ("Changes", change_counts(task) and change_counts(task) + since),
             ("Duplicate keys", duplicate_keys(task)),
-            *under("Empty fields", empty_fields(task).values()),
-            ("Redirects", common_landing(task)),
-            ("Scripts", shells(task)),
-            ("Skipped links", tally(task["skipped_links"])),
-            ("Crawl", cut_notice(task)),
+            *labelled_group("Empty fields", empty_fields(task).values()),
+            ("Redirects", common_redirect_notice(task)),
+            ("Scripts", empty_shell_notice(task)),
+            ("Skipped links", format_counts(task["skipped_links"])),
+            ("Crawl", max_pages_notice(task)),
             ("Input columns", ", ".join(task["input_columns"])),
             ("Created", local_time(task["created_at"])),
             ("Started", local_time(task["started_at"])),
             ("Completed", local_time(task["completed_at"])),
-            *under("Options", _as_flags(task["options"])),
+            *labelled_group("Options", _as_flags(task["options"])),
         ]
     )
 
 
-def _limit(task: TaskView) -> str | None:
+def _bottleneck(task: TaskView) -> str | None:
+    """Returns a phrase that says what limits the task's speed, or None if that is not known."""
     limit = task["limited_by"]
-    if limit == "hosts" and (other := task.get("slowed_by")):
+    if limit == "hosts" and (other := task["slowed_by"]):
         return f"a limit on {other['host']} that is set by {other['set_by']}, and is stricter than its own"
-    return limit and _LIMITS.get(limit, limit)
+    return limit and _BOTTLENECKS.get(limit, limit)
 
 
 def _as_flags(options: dict[str, Any]) -> Iterator[str]:
-    """The options that set the pace, and then any other that is not at its default, as they would be typed."""
+    """Yields a task's options as the flags that a user would type.
+
+    The first line has the options that set the speed. Each other option that is not at its default follows on a line of
+    its own.
+    """
     import shlex
 
     from scraperd.model.options import Options

@@ -1,12 +1,11 @@
-"""The man pages and the references in docs/, made from the same declarations as the help."""
+"""Generates the man pages and the reference pages in docs/ from the same declarations as the help."""
 
 from scraperctl.manual import pages
-from scraperctl.manual.blocks import Heading
-from scraperctl.manual.markup import as_markdown, as_roff
+from scraperctl.manual.markup import Heading, as_markdown, as_roff
 
 
 def man_pages() -> dict[str, str]:
-    """Each page's roff source, by its file's name."""
+    """Returns the roff source of each man page, by file name."""
     options = [Heading("Task options"), *pages.task_options(level=2)]
     return {
         "scraperctl.1": as_roff("scraperctl.1", "steer the scraperd daemon", [*pages.commands(), *options]),
@@ -20,7 +19,7 @@ def man_pages() -> dict[str, str]:
 
 
 def references() -> dict[str, str]:
-    """Each reference's Markdown, by its file's name in docs/."""
+    """Returns the Markdown of each generated page in docs/, by file name."""
     return {
         "commands.md": as_markdown("Commands", [*pages.commands(), Heading("scraperd"), *pages.daemon()]),
         "options.md": as_markdown("Task options", pages.task_options(level=1)),

@@ -1,4 +1,4 @@
-"""`python -m scraperctl.manual docs` writes the references anew."""
+"""Regenerates the reference pages when run as `python -m scraperctl.manual docs`."""
 
 from pathlib import Path
 

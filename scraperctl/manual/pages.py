@@ -1,4 +1,6 @@
-"""What the manual says: the declarations of commands, options and config keys, and the words around them."""
+"""The content of the manual: blocks generated from the declared commands, options and config keys, and the
+prose around them.
+"""
 
 import inspect
 import textwrap
@@ -8,30 +10,36 @@ import click
 import msgspec
 
 from scraperctl.commands import PROGRAM, SECTIONS, load, scraperctl
-from scraperctl.commands.shared import TaskFlag
-from scraperctl.commands.task_flags import by_purpose, default_in_words
-from scraperctl.manual.blocks import Block, Code, Heading, Term, Terms
+from scraperctl.commands.common import TaskFlag
+from scraperctl.commands.task_flags import describe_default, options_by_purpose
+from scraperctl.manual.markup import Block, CodeBlock, Definition, DefinitionList, Heading
 from scraperd.model.config import Browser, Ceiling, Config, Network
 from scraperd.model.settings import Declared, declarations
 from scraperd.protocol import daemon_flags
 from scraperd.system.places import SYSTEM_SOCKET
 
 _EXIT_CODES = (
-    Term("0", "Done. For `wait` and `run`: the task completed."),
-    Term("1", "The daemon refused: there is no such task, its status forbids it, or the disk is full."),
-    Term("2", "Wrong usage, a bad value, input that cannot be read or holds no URL, or a file that cannot be written."),
-    Term("3", "The daemon cannot be reached."),
-    Term("4", "The task completed, but more URLs failed than --max-failed allows, or a field was empty on every page."),
-    Term("5", "The task was stopped or deleted before it completed."),
-    Term("6", "--max-wait ran out. The task goes on."),
-    Term("130", "Ctrl-C. The message says what goes on running."),
-    Term("141", "Whatever read the output has closed it, as `head` does. Nothing is said."),
+    Definition("0", "Done. For `wait` and `run`: the task completed."),
+    Definition("1", "The daemon refused: there is no such task, its status forbids it, or the disk is full."),
+    Definition(
+        "2", "Wrong usage, a bad value, input that cannot be read or holds no URL, or a file that cannot be written."
+    ),
+    Definition("3", "The daemon cannot be reached."),
+    Definition(
+        "4", "The task completed, but more URLs failed than --max-failed allows, or a field was empty on every page."
+    ),
+    Definition("5", "The task was stopped or deleted before it completed."),
+    Definition("6", "--max-wait ran out. The task goes on."),
+    Definition("130", "Ctrl-C. The message says what goes on running."),
+    Definition("141", "Whatever read the output has closed it, as `head` does. Nothing is said."),
 )
 _VARIABLES = (
-    Term("SCRAPERD_SOCKET", f"The socket. --socket beats it. Default: your own daemon's, else `{SYSTEM_SOCKET}`."),
-    Term("NO_COLOR", "If it is set and not empty, nothing is coloured."),
-    Term("COLUMNS", "The width for tables on a terminal. Nothing is cut in a pipe."),
-    Term("TMPDIR", "Where the private daemon of `run` and `try` keeps its state while it lasts."),
+    Definition(
+        "SCRAPERD_SOCKET", f"The socket. --socket beats it. Default: your own daemon's, else `{SYSTEM_SOCKET}`."
+    ),
+    Definition("NO_COLOR", "If it is set and not empty, nothing is coloured."),
+    Definition("COLUMNS", "The width for tables on a terminal. Nothing is cut in a pipe."),
+    Definition("TMPDIR", "Where the private daemon of `run` and `try` keeps its state while it lasts."),
 )
 _SPEC = (
     "A SPEC is one or more steps with ` >> ` between them, as in `css:.price >> number`. `docs/fields.md` has every "
@@ -75,6 +83,7 @@ note = ["logger", "--tag", "scraperd-completed"]"""
 
 
 def commands() -> Iterator[Block]:
+    """Yields the reference of all commands, the exit codes and the environment variables."""
     yield Heading("Usage")
     yield from _command(scraperctl, PROGRAM)
     yield (
@@ -89,37 +98,40 @@ def commands() -> Iterator[Block]:
         for name in names:
             yield Heading(name, 2)
             yield from _command(load(name), f"{PROGRAM} {name}")
-    yield from (Heading("Exit codes"), Terms("code", _EXIT_CODES))
-    yield from (Heading("Environment"), Terms("variable", _VARIABLES))
+    yield from (Heading("Exit codes"), DefinitionList("code", _EXIT_CODES))
+    yield from (Heading("Environment"), DefinitionList("variable", _VARIABLES))
 
 
 def daemon() -> Iterator[Block]:
+    """Yields the reference of the `scraperd` command."""
     return _command(daemon_flags.command, "scraperd")
 
 
 def task_options(level: int) -> Iterator[Block]:
+    """Yields the reference of the task options, with headings at the given level."""
     yield (
         "`add`, `run`, `try`, `edit`, `copy` and `retry` take these as flags. By their keys they also stand in the "
         "TOML file of --options, and in the `[defaults]` and `[presets]` of the daemon's config. Flags beat the file, "
         "the file beats a preset, and a preset beats `[defaults]`. Fields and headers are replaced name by name."
     )
     yield _UNITS
-    for purpose, group in by_purpose().items():
-        yield from (Heading(purpose, level), Terms("flag", [*map(_option, group)], ("key", "default")))
+    for purpose, group in options_by_purpose().items():
+        yield from (Heading(purpose, level), DefinitionList("flag", [*map(_option, group)], ("key", "default")))
     yield from (Heading("The SPEC of a field", level), _SPEC)
-    yield from (Heading("An options file", level), Code(_OPTIONS_FILE, "toml"))
+    yield from (Heading("An options file", level), CodeBlock(_OPTIONS_FILE, "toml"))
 
 
-def _option(declared: Declared) -> Term:
+def _option(declared: Declared) -> Definition:
     setting = declared.setting
-    return Term(
+    return Definition(
         f"{declared.flag} {setting.metavar or (setting.opposite and '/ ' + setting.opposite)}".strip(),
         setting.help + " May be repeated." * setting.repeatable,
-        (f"`{declared.key}`", default_in_words(declared)),
+        (f"`{declared.key}`", describe_default(declared)),
     )
 
 
 def config() -> Iterator[Block]:
+    """Yields the reference of the config file."""
     yield (
         "The daemon needs no config. `scraperd --config FILE` reads one in TOML, and `--check` only validates it. An "
         "unknown key or a wrong value stops the start with exit 2. `scraperctl reload` or SIGHUP applies a change."
@@ -134,43 +146,46 @@ def config() -> Iterator[Block]:
     )
     yield from (Heading("Keys of the network"), "These stand under `[network]`.", _keys(Network))
     yield from (Heading("Keys of the browser"), "These stand under `[browser]`.", _keys(Browser))
-    yield from (Heading("Example"), Code(_CONFIG_FILE, "toml"))
+    yield from (Heading("Example"), CodeBlock(_CONFIG_FILE, "toml"))
 
 
-def _keys(struct: type[msgspec.Struct]) -> Terms:
+def _keys(struct: type[msgspec.Struct]) -> DefinitionList:
     terms = [
-        Term(
+        Definition(
             f"[{key}]" if it.setting.metavar == "TABLE" else f"{key} = {it.setting.metavar}",
             it.setting.help,
-            (default_in_words(it),),
+            (describe_default(it),),
         )
         for key, it in declarations(struct).items()
     ]
-    return Terms("key", terms, ("default",))
+    return DefinitionList("key", terms, ("default",))
 
 
 def _command(command: click.Command, path: str) -> Iterator[Block]:
+    """Yields one command's usage, description, flags and examples."""
     context = click.Context(command, info_name=path)
-    yield Code(" ".join([path, *command.collect_usage_pieces(context)]))
+    yield CodeBlock(" ".join([path, *command.collect_usage_pieces(context)]))
     yield from _paragraphs(command.help)
     options = [it for it in command.params if isinstance(it, click.Option) and not it.hidden]
     records = [it.get_help_record(context) for it in options if not isinstance(it, TaskFlag)]
-    if terms := [Term(*record) for record in records if record]:
-        yield Terms("flag", terms)
+    if terms := [Definition(*record) for record in records if record]:
+        yield DefinitionList("flag", terms)
     if any(isinstance(option, TaskFlag) for option in options):
         yield "It also takes the task options, and `--options FILE` for a TOML file of them."
     yield from _paragraphs(command.epilog)
 
 
 def _paragraphs(text: str | None) -> Iterator[Block]:
-    """Help as click reads it: a paragraph that starts with \\b keeps its lines."""
+    """Splits a click help text into blocks. As in click, a paragraph marked with a backspace character keeps
+    its lines.
+    """
     for paragraph in filter(None, inspect.cleandoc(text or "").split("\n\n")):
         if paragraph.startswith("Example: "):
-            yield from ("Example:", Code(paragraph.removeprefix("Example: "), "sh"))
+            yield from ("Example:", CodeBlock(paragraph.removeprefix("Example: "), "sh"))
         elif "\b" not in paragraph:
             yield " ".join(paragraph.split())
         else:
             lines = [line for line in paragraph.split("\n") if "\b" not in line]
             if lines[0].endswith(":"):
                 yield lines.pop(0)
-            yield Code(textwrap.dedent("\n".join(lines)), "sh")
+            yield CodeBlock(textwrap.dedent("\n".join(lines)), "sh")

@@ -1,4 +1,4 @@
-"""A daemon of the client's own, for when no other is named or found."""
+"""Starts a temporary private daemon for `run` and `try` when no other daemon is named or running."""
 
 import contextlib
 import os
@@ -10,18 +10,22 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from scraperctl.client import Client
-from scraperctl.client.sockets import NoDaemon
+from scraperctl.client.connection import NoDaemon
 from scraperctl.display.terminal import note
 from scraperd.model.errors import Unreachable
 
-_LONGEST_TEMP_FOLDER = 70  # a socket's whole path may have 107 bytes
-_SERVICE_VARIABLES = ("NOTIFY_SOCKET", "WATCHDOG_", "LISTEN_", "JOURNAL_STREAM")  # these speak of the client's unit
+_MAX_TEMP_PATH_BYTES = 70  # a socket's whole path may have 107 bytes
+_SERVICE_VARIABLES = ("NOTIFY_SOCKET", "WATCHDOG_", "LISTEN_", "JOURNAL_STREAM")  # meant for the client's own unit
 
 
 @contextlib.contextmanager
-def any_daemon(client: Client, *, config: str = "") -> Iterator[tuple[Client, bool]]:
-    """The client, with a daemon to talk to, and whether that is a private one."""
-    if client.socket_path or _answers(client):
+def existing_or_private_daemon(client: Client, *, config: str = "") -> Iterator[tuple[Client, bool]]:
+    """Yields the client and whether its daemon is private.
+
+    If no socket was named and no daemon listens on a default one, a private daemon runs for the length of the block,
+    with `config` as the text of its config file.
+    """
+    if client.socket_path or _is_listening(client):
         yield client, False
         return
     note("No daemon is running, so this uses a private one, which leaves nothing behind.")
@@ -29,7 +33,7 @@ def any_daemon(client: Client, *, config: str = "") -> Iterator[tuple[Client, bo
         yield client, True
 
 
-def _answers(client: Client) -> bool:
+def _is_listening(client: Client) -> bool:
     try:
         client.status()
     except NoDaemon:
@@ -39,10 +43,11 @@ def _answers(client: Client) -> bool:
 
 @contextlib.contextmanager
 def _private_daemon(client: Client, config: str) -> Iterator[None]:
+    """Starts launcher.py, points the client at the new daemon's socket, and waits until that daemon answers."""
     parent = tempfile.gettempdir()
-    parent = parent if len(os.fsencode(parent)) <= _LONGEST_TEMP_FOLDER else "/tmp"
-    keeper = subprocess.Popen(
-        [sys.executable, "-I", "-S", Path(__file__).with_name("keeper.py"), parent, config],
+    parent = parent if len(os.fsencode(parent)) <= _MAX_TEMP_PATH_BYTES else "/tmp"
+    launcher = subprocess.Popen(
+        [sys.executable, "-I", "-S", Path(__file__).with_name("launcher.py"), parent, config],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
@@ -51,12 +56,12 @@ def _private_daemon(client: Client, config: str) -> Iterator[None]:
         start_new_session=True,
     )
     try:
-        assert keeper.stdout
-        client.socket_path = os.fsdecode(keeper.stdout.readline().rstrip(b"\n"))
-        while not _answers(client):
-            if select.select([keeper.stdout], [], [], 0.02)[0]:
-                said = keeper.stdout.read().decode(errors="replace").strip().rpartition("\n")[2]
-                raise Unreachable(f"the private daemon did not start: {said or 'it gave no reason'}")
+        assert launcher.stdout
+        client.socket_path = os.fsdecode(launcher.stdout.readline().rstrip(b"\n"))
+        while not _is_listening(client):
+            if select.select([launcher.stdout], [], [], 0.02)[0]:
+                last_line = launcher.stdout.read().decode(errors="replace").strip().rpartition("\n")[2]
+                raise Unreachable(f"the private daemon did not start: {last_line or 'it gave no reason'}")
         yield
     finally:
-        keeper.communicate()  # closes its stdin, as our death would, and waits until it has cleaned up
+        launcher.communicate()  # closing its stdin tells it to clean up; this waits until it has

@@ -1,25 +1,38 @@
-"""Lays one frame of `top` out in a terminal of any size. No I/O."""
+"""Lays out one frame of `top` for a terminal of any size. This module does no I/O."""
 
 from collections.abc import Iterable, Sequence
 from itertools import zip_longest
 from typing import NamedTuple
 
-from scraperctl.display.activity import browser_loads, cluster, engine_load, fetchers_by_state, permits
-from scraperctl.display.lines import Line, Span, Text, clipped, line, padded, width_of
-from scraperctl.display.table import Column, table
+from scraperctl.display.status import browser_loads, cluster_nodes, engine_load, fetchers_by_state, permits
 from scraperctl.display.tasks import task_table
-from scraperctl.display.words import local_time, per_second, roughly
+from scraperctl.display.text import (
+    Line,
+    Span,
+    TableColumn,
+    Text,
+    clipped,
+    line,
+    local_time,
+    padded,
+    per_second,
+    table,
+    whole_seconds,
+    width_of,
+)
 from scraperd.model.units import counted
 from scraperd.protocol.views import FailureView, FetcherView, HostView, StatusView, TaskView
 
-MOST_HOSTS = 30
-_SIDE_BY_SIDE = 70  # the least width for the two tables of hosts
-_LABEL = 10
-_QUEUE_FIRST = 6  # the lines that the queue gets before any other part gets one
+MAX_HOSTS = 30
+_SIDE_BY_SIDE_WIDTH = 70  # the minimum width at which the two host tables stand side by side
+_LABEL_WIDTH = 10
+_MIN_QUEUE_LINES = 6  # the lines that the queue gets before any other part gets one
 _KEYS = {"↑↓": "select", "p": "pause", "r": "resume", "s": "stop", "u/d": "move", "t/b": "top/bottom", "q": "quit"}
 
 
-class Picture(NamedTuple):
+class DaemonState(NamedTuple):
+    """The daemon's replies from which one frame is drawn."""
+
     status: StatusView
     tasks: list[TaskView]
     hosts: list[HostView]
@@ -27,26 +40,30 @@ class Picture(NamedTuple):
     failures: list[FailureView]
 
 
-def lay_out(picture: Picture, selected: int, message: Span | None, width: int, height: int) -> list[Line]:
-    """Exactly `height` lines, none wider than `width`. `selected` is an index into the queue."""
-    head = _head(picture, width)[: max(1, height - 5)]
-    hosts, failures = _hosts(picture.hosts, width), _failures(picture.failures, width)
-    needs = [max(2, len(picture.tasks) + 1), len(hosts), len(failures)]
-    queue_room, host_room, failure_room = _share(height - len(head) - 2, needs)
+def lay_out(state: DaemonState, selected: int, message: Span | None, width: int, height: int) -> list[Line]:
+    """Returns a frame of exactly `height` lines, none wider than `width`. `selected` is an index into the queue."""
+    head = _header(state, width)[: max(1, height - 5)]
+    hosts, failures = _hosts(state.hosts, width), _failures(state.failures, width)
+    needs = [max(2, len(state.tasks) + 1), len(hosts), len(failures)]
+    queue_room, host_room, failure_room = _allocate_rows(height - len(head) - 2, needs)
     body = [*head]
-    for part in (_queue(picture.tasks, selected, width, queue_room), hosts[:host_room], failures[:failure_room]):
+    for part in (_queue(state.tasks, selected, width, queue_room), hosts[:host_room], failures[:failure_room]):
         body += [[], *part] if part else []
     body += [[]] * height
     foot = [line(message or ""), _key_help(width)]
     return [clipped(spans, width) for spans in [*body[: max(1, height - 2)], *foot][:height]]
 
 
-def _share(rows: int, needs: Sequence[int]) -> list[int]:
-    """Each part gets a gap, a header and its first rows, in order while there is room; then they grow in turn."""
+def _allocate_rows(rows: int, needs: Sequence[int]) -> list[int]:
+    """Divides the screen's rows among the queue, the hosts and the failures, which could fill `needs` rows each.
+
+    First each section in order gets a gap, a header and its first rows, while there is space. Then the sections take
+    turns to grow.
+    """
     given = [0] * len(needs)
     for index, need in enumerate(needs):
         if need and rows >= 3:
-            given[index] = 2 if index else min(need, rows - 1, _QUEUE_FIRST)
+            given[index] = 2 if index else min(need, rows - 1, _MIN_QUEUE_LINES)
             rows -= given[index] + 1
     turns = [0, *range(len(needs))]  # the queue grows twice as fast
     while rows > 0 and any(0 < has < need for has, need in zip(given, needs, strict=True)):
@@ -56,34 +73,36 @@ def _share(rows: int, needs: Sequence[int]) -> list[int]:
     return given
 
 
-def _head(picture: Picture, width: int) -> list[Line]:
-    status = picture.status
-    rate = sum(task["rate"] or 0 for task in picture.tasks)
+def _header(state: DaemonState, width: int) -> list[Line]:
+    status = state.status
+    rate = sum(task["rate"] or 0 for task in state.tasks)
     facts = [
-        f"up {roughly(status['uptime'])}",
+        f"up {whole_seconds(status['uptime'])}",
         f"slots {status['slots_used']}/{status['slots']}",
-        f"{len(picture.tasks):,} in the queue",
+        f"{len(state.tasks):,} in the queue",
         f"{status['tasks'].get('completed', 0):,} completed",
         per_second(rate),
     ]
     lines = [line(Span(f"scraperd {status['version']}", "bold"), "   ", "   ".join(facts))]
     if status["halted"]:
         lines.append(line(_label("Halted"), Span(status["halted"], "red")))
-    lines.append(line(_label("Fetchers"), fetchers_by_state(picture.fetchers)))
-    lines += _flowed("Engines", [f"{n}: {engine_load(it)}" for n, it in enumerate(status["engines"], 1)], width)
-    lines += _flowed("Browsers", list(browser_loads(status)), width)
-    nodes = [f"{node['name']}{'*' * node['this']}: {counted(node['shards'], 'shard')}" for node in cluster(status)]
-    return lines + _flowed("Nodes", nodes, width)
+    lines.append(line(_label("Fetchers"), fetchers_by_state(state.fetchers)))
+    lines += _in_columns("Engines", [f"{n}: {engine_load(it)}" for n, it in enumerate(status["engines"], 1)], width)
+    lines += _in_columns("Browsers", list(browser_loads(status)), width)
+    nodes = [
+        f"{node['name']}{'*' * node['this']}: {counted(node['shards'], 'shard')}" for node in cluster_nodes(status)
+    ]
+    return lines + _in_columns("Nodes", nodes, width)
 
 
 def _label(text: str) -> Span:
-    return Span(text.ljust(_LABEL), "dim")
+    return Span(text.ljust(_LABEL_WIDTH), "dim")
 
 
-def _flowed(label: str, items: list[str], width: int) -> list[Line]:
-    """The items in columns, on as many lines as they need, up to three."""
+def _in_columns(label: str, items: list[str], width: int) -> list[Line]:
+    """Arranges the items in columns after a label, on at most three lines. Items that do not fit are only counted."""
     cell = max(map(len, items), default=0) + 3
-    across = max(1, (width - _LABEL + 3) // cell)
+    across = max(1, (width - _LABEL_WIDTH + 3) // cell)
     rows = [items[start : start + across] for start in range(0, len(items), across)]
     if len(rows) > 3:
         rows[2:] = [[*rows[2][:-1], f"and {len(items) - 3 * across + 1} more"]]
@@ -92,6 +111,7 @@ def _flowed(label: str, items: list[str], width: int) -> list[Line]:
 
 
 def _queue(tasks: list[TaskView], selected: int, width: int, room: int) -> list[Line]:
+    """Returns the queue's table in at most `room` lines, scrolled so that the selected task is visible."""
     if not room:
         return []
     if not tasks:
@@ -111,20 +131,31 @@ def _queue(tasks: list[TaskView], selected: int, width: int, room: int) -> list[
 
 
 def _hosts(hosts: list[HostView], width: int) -> list[Line]:
+    """Returns the tables of the busiest hosts and of the hosts in a cool-down, side by side if the terminal is
+    wide enough.
+    """
     if not hosts:
         return []
-    beside = width >= _SIDE_BY_SIDE
+    beside = width >= _SIDE_BY_SIDE_WIDTH
     left = min(width // 2 - 2, 52) if beside else width
     busy = sorted((host for host in hosts if not host["resting"]), key=lambda host: (-host["pending"], host["host"]))
     busiest = table(
-        [Column("BUSIEST HOSTS", least=13), Column("HELD", right=True), Column("PENDING", right=True)],
+        [
+            TableColumn("BUSIEST HOSTS", min_width=13),
+            TableColumn("HELD", right=True),
+            TableColumn("PENDING", right=True),
+        ],
         ([host["host"], permits(host), f"{host['pending']:,}"] for host in busy),
         left,
     )
-    left = max(min(left, 32), width_of(busiest[0]))  # the reasons for rests can use what short names leave
+    left = max(min(left, 32), width_of(busiest[0]))  # short host names leave more space for the other table
     resting = table(
-        [Column("RESTING HOSTS", least=13), Column("FOR", right=True), Column("WHY", least=8)],
-        ([it["host"], roughly(it["rest_seconds"]), Span(it["resting"], "yellow")] for it in hosts if it["resting"]),
+        [TableColumn("RESTING HOSTS", min_width=13), TableColumn("FOR", right=True), TableColumn("WHY", min_width=8)],
+        (
+            [it["host"], whole_seconds(it["rest_seconds"]), Span(it["resting"], "yellow")]
+            for it in hosts
+            if it["resting"]
+        ),
         width - left - 3 if beside else width,
     )
     if not beside:
@@ -136,11 +167,11 @@ def _failures(failures: list[FailureView], width: int) -> list[Line]:
     if not failures:
         return []
     columns = [
-        Column("FAILED AT"),
-        Column("ID", right=True, spare=1),
-        Column("ERROR"),
-        Column("URL", least=24),
-        Column("DETAIL", least=16, spare=2),
+        TableColumn("FAILED AT"),
+        TableColumn("ID", right=True, drop_order=1),
+        TableColumn("ERROR"),
+        TableColumn("URL", min_width=24),
+        TableColumn("DETAIL", min_width=16, drop_order=2),
     ]
     rows: Iterable[list[Text]] = (
         [local_time(it["at"], "%H:%M:%S"), str(it["task"]), Span(it["error"], "red"), it["url"], it["detail"]]

@@ -1,4 +1,4 @@
-"""Takes over the terminal: draws whole frames, reads keys, and always gives the terminal back as it was."""
+"""Full-screen terminal handling for `top`: it draws frames, reads keys, and always restores the terminal."""
 
 import contextlib
 import os
@@ -10,13 +10,13 @@ import termios
 import tty
 from collections.abc import Iterator
 
-from scraperctl.display.lines import Line, clipped, painted
 from scraperctl.display.terminal import has_colour
+from scraperctl.display.text import Line, clipped, to_ansi
 
-_ENTER = "\x1b[?1049h\x1b[?25l\x1b[?7l\x1b[2J"  # the other screen, with no cursor and no wrapping
+_ENTER = "\x1b[?1049h\x1b[?25l\x1b[?7l\x1b[2J"  # the alternate screen, with no cursor and no wrapping
 _LEAVE = "\x1b[?7h\x1b[?25h\x1b[?1049l"
 _KEY = re.compile(r"\x1b[\[O]([0-9;]*[@-~])|\x1b?.", re.DOTALL)
-_NAMED = {
+_KEY_NAMES = {
     "A": "up",
     "B": "down",
     "5~": "page up",
@@ -29,6 +29,8 @@ _NAMED = {
 
 
 class Screen:
+    """The terminal in full-screen mode. `wakeup` is a pipe that becomes readable when a signal arrives."""
+
     def __init__(self, wakeup: int) -> None:
         self._wakeup = wakeup
         self._modes = termios.tcgetattr(sys.stdin)
@@ -48,10 +50,13 @@ class Screen:
 
     def draw(self, lines: list[Line]) -> None:
         width, colour = self.size()[0], has_colour(sys.stdout)
-        _write("".join(f"\x1b[{n};1H\x1b[2K{painted(clipped(it, width), colour)}" for n, it in enumerate(lines, 1)))
+        _write("".join(f"\x1b[{n};1H\x1b[2K{to_ansi(clipped(it, width), colour)}" for n, it in enumerate(lines, 1)))
 
     def keys(self, seconds: float) -> list[str]:
-        """Waits for keys, but no longer than this, nor past a resize. Raises EOFError if the terminal is gone."""
+        """Waits up to `seconds` for input, and returns the keys that were pressed.
+
+        A resize or Ctrl-Z ends the wait early. Raises EOFError if the terminal has closed.
+        """
         ready = select.select([sys.stdin, self._wakeup], [], [], seconds)[0]
         if self._wakeup in ready and signal.SIGTSTP in os.read(self._wakeup, 1024):
             self._suspend()
@@ -60,18 +65,24 @@ class Screen:
             return []
         if not (typed := os.read(sys.stdin.fileno(), 1024)):
             raise EOFError
-        return [_NAMED.get(found[1], "") if found[1] else found[0] for found in _KEY.finditer(typed.decode("latin-1"))]
+        return [
+            _KEY_NAMES.get(found[1], "") if found[1] else found[0] for found in _KEY.finditer(typed.decode("latin-1"))
+        ]
 
     def _suspend(self) -> None:
+        """Handles Ctrl-Z: restores the terminal, stops the process, and returns to full-screen mode when it is
+        continued.
+        """
         self.leave()
-        ours = signal.signal(signal.SIGTSTP, signal.SIG_DFL)
+        handler = signal.signal(signal.SIGTSTP, signal.SIG_DFL)
         signal.raise_signal(signal.SIGTSTP)
-        signal.signal(signal.SIGTSTP, ours)
+        signal.signal(signal.SIGTSTP, handler)
         self.enter()
 
 
 @contextlib.contextmanager
-def taken_over() -> Iterator[Screen]:
+def full_screen() -> Iterator[Screen]:
+    """Switches the terminal to full-screen mode for the block, and then restores it and the signal handlers."""
     with contextlib.ExitStack() as undo:
         wakeup, alarm = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
         undo.callback(os.close, wakeup)

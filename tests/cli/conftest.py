@@ -1,3 +1,5 @@
+"""Fixtures that run scraperctl in the background, or with its default sockets in a temporary folder."""
+
 import contextlib
 import shutil
 import subprocess
@@ -7,11 +9,11 @@ from pathlib import Path
 
 import pytest
 
-from tests.cli.terminal import heed_signals
+from tests.cli.terminal import restore_default_signals
 from tests.support.daemon import BIN, ENV
 
 # scraperctl with its usual sockets moved into a folder, so that no test can meet a daemon of this machine.
-_APART = """
+_ISOLATED_MAIN = """
 import sys
 from scraperd.system import places
 folder = sys.argv.pop(1)
@@ -22,12 +24,12 @@ main()
 
 
 class Machine:
-    """A machine on which no socket is named. `temp` is where a private daemon would go."""
+    """Runs scraperctl as on a machine where no socket is named. A private daemon would put its files in `temp`."""
 
     def __init__(self, folder):
         self.folder, self.temp = folder, folder / "t"
         self.temp.mkdir()
-        self.command = [sys.executable, "-c", _APART, str(folder)]
+        self.command = [sys.executable, "-c", _ISOLATED_MAIN, str(folder)]
         self.env = {"TMPDIR": str(self.temp)}
 
     def ctl(self, *args, env=None):
@@ -53,7 +55,7 @@ def spawn():
             command = [BIN / "scraperctl", "--socket", daemon.socket, *map(str, args)]
             pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
             process = stack.enter_context(
-                subprocess.Popen(command, env=ENV, text=True, preexec_fn=heed_signals, **pipes)
+                subprocess.Popen(command, env=ENV, text=True, preexec_fn=restore_default_signals, **pipes)
             )
             stack.callback(process.kill)
             return process

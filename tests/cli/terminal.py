@@ -17,18 +17,22 @@ _OWN = ("NO_COLOR", "FORCE_COLOR", "COLUMNS", "LINES")
 TERMINAL_ENV = {key: value for key, value in ENV.items() if key not in _OWN} | {"TERM": "xterm", "LC_ALL": "C.UTF-8"}
 
 
-def heed_signals():
-    """A test run in the background of a script has these ignored, and its children would inherit that."""
+def restore_default_signals():
+    """Restores the default signal handlers. Tests started in a script's background would otherwise pass on
+    ignored signals.
+    """
     for number in (signal.SIGINT, signal.SIGTSTP):
         signal.signal(number, signal.SIG_DFL)
 
 
 def _take_terminal():
-    heed_signals()
+    restore_default_signals()
     fcntl.ioctl(0, termios.TIOCSCTTY, 0)
 
 
 class Terminal:
+    """A command that runs in a pseudo-terminal, and the screen that it has drawn."""
+
     def __init__(self, command, *, width=80, height=24, env=None, cwd=None):
         self.screen = pyte.Screen(width, height)
         self.raw = b""
@@ -87,7 +91,7 @@ class Terminal:
         return eventually(lambda: next((line for line in self.lines() if all(w in line for w in words)), None))
 
     def finish(self):
-        """The exit code."""
+        """Waits for the command to exit, and returns its exit code."""
         eventually(lambda: self.lines() and self.process.poll() is not None, 60)
         self.lines()
         return self.process.returncode

@@ -1,3 +1,5 @@
+"""Tests of the Python client: uploads, errors, reconnecting, and finding the socket."""
+
 import os
 import signal
 import socket
@@ -43,7 +45,7 @@ def test_a_list_that_fails_half_way_leaves_no_task(shared_daemon, site):
         shared_daemon.client.show("half")
 
 
-def test_each_kind_of_failure_has_its_class(shared_daemon, site, tmp_path):
+def test_each_kind_of_failure_raises_its_own_exception(shared_daemon, site, tmp_path):
     client, stopped = shared_daemon.client, shared_daemon.add(site.pages(1), stopped=True)
     for error, call in [
         (Refused, lambda: client.pause(stopped)),
@@ -88,7 +90,7 @@ def test_following_across_a_crash_loses_and_doubles_nothing(daemon, site):
     assert ended.result()["status"] == "completed"
 
 
-def test_changes_and_pages_go_on_after_a_crash_if_patient(daemon, site):
+def test_patient_streams_of_changes_and_pages_resume_after_a_crash(daemon, site):
     urls = [site.route(f"/{n}", titled(f"{n} {'x' * 60_000}")) for n in range(150)]
     task = daemon.add(urls, name="wide", since="wide", keep_pages=True)
     daemon.client.wait(task)
@@ -112,7 +114,7 @@ def test_an_export_across_a_crash_is_whole_if_patient_and_else_an_error(daemon):
     assert [result["n"] for batch in [first, *patient] for result in batch] == list(range(1, 8001))
 
 
-def test_the_users_socket_comes_before_the_systems_and_a_stale_one_is_passed_over(machine, shared_daemon):
+def test_the_user_socket_is_tried_before_the_system_socket_and_a_stale_one_is_skipped(machine, shared_daemon):
     missing = machine.ctl("status")
     assert missing.returncode == 3 and all(word in missing.stderr for word in ("user.sock", "system.sock", "Start"))
     with socket.socket(socket.AF_UNIX) as stale:
@@ -141,7 +143,7 @@ def test_whoever_may_not_use_the_socket_is_told_which_group_to_join(unstarted):
             os.seteuid(user)
 
 
-def test_a_daemon_that_is_frozen_does_not_hang_a_look(daemon):
+def test_a_read_only_request_times_out_if_the_daemon_is_frozen(daemon):
     daemon.process.send_signal(signal.SIGSTOP)
     with pytest.raises(Unreachable, match="does not answer"):
         Client(daemon.socket, timeout=0.2).list()

@@ -1,4 +1,4 @@
-"""The commands that answer at once, in pipes."""
+"""Tests of the commands that return at once, with their output in a pipe."""
 
 import json
 import sqlite3
@@ -60,14 +60,14 @@ def test_a_task_is_edited_appended_to_copied_and_retried(shared_daemon, site):
     assert (twin["name"], twin["pending"], twin["options"]["threads"]) == ("job copy", 2, 50)
 
 
-def test_one_refusal_does_not_spare_the_other_tasks(shared_daemon, site):
+def test_a_command_still_applies_to_the_other_tasks_if_one_is_refused(shared_daemon, site):
     first, second = (shared_daemon.add(site.pages(1), stopped=True) for _ in range(2))
     done = shared_daemon.ctl("delete", first, 99999, second, "--json", code=1)
     assert [task["id"] for task in json.loads(done.stdout)] == [first, second]
     assert "99999" in done.stderr
 
 
-def test_the_queue_is_steered_and_seen(daemon, site):
+def test_queue_commands_change_the_queue_and_show_it(daemon, site):
     ctl = daemon.ctl
     assert (ctl("list").stdout, ctl("list", "--json").stdout) == ("", "[]\n")
     site.route("/busy", reply(status=429, headers={"Retry-After": "600"}), 2)
@@ -115,7 +115,7 @@ def test_a_backup_is_whole_and_private_even_over_a_public_file(shared_daemon, tm
         assert database.execute("pragma integrity_check").fetchall() == [("ok",)]
 
 
-def test_a_halt_is_told_until_a_reload_mends_it_and_shutdown_ends_the_daemon(unstarted, site, tmp_path):
+def test_a_halt_is_reported_until_a_reload_fixes_it_and_shutdown_ends_the_daemon(unstarted, site, tmp_path):
     daemon = unstarted.start()
     task = daemon.add([site.route("/never", silence)], timeout=300)
     daemon.configure('min_free_disk = "900000TB"').ctl("reload")

@@ -1,4 +1,4 @@
-"""The commands on a real terminal, top above all."""
+"""Tests of `top`, progress lines and completion in a real pseudo-terminal."""
 
 import re
 import shutil
@@ -7,7 +7,7 @@ import psutil
 import pytest
 
 from scraperctl.commands import COMPLETE_VARIABLE, scraperctl
-from scraperctl.completion import script
+from scraperctl.completion import completion_script
 from tests.cli.terminal import Terminal
 from tests.support.daemon import BIN, ENV, eventually
 from tests.support.site import reply, silence
@@ -59,7 +59,7 @@ def test_top_follows_a_resize_and_survives_a_restart(daemon, site):
         assert top.finish() == 0 and top.echoes() and not COLOUR.search(top.raw)
 
 
-def test_top_gives_the_terminal_back_when_it_is_suspended_or_terminated(shared_daemon):
+def test_top_restores_the_terminal_when_it_is_suspended_or_terminated(shared_daemon):
     with Terminal(["bash", "--norc", "-i"], env={"HISTFILE": ""}) as shell:
         shell.type(f"{BIN}/scraperctl --socket {shared_daemon.socket} top\n")
         shell.shows("q quit")
@@ -73,7 +73,7 @@ def test_top_gives_the_terminal_back_when_it_is_suspended_or_terminated(shared_d
         assert shell.raw.count(b"\x1b[?1049l") == 2
 
 
-def test_wait_draws_progress_and_ctrl_c_says_what_goes_on(shared_daemon, site):
+def test_wait_draws_progress_and_ctrl_c_says_that_the_task_continues(shared_daemon, site):
     task = stuck(shared_daemon, site, "drawn")
     with Terminal.of(shared_daemon, "wait", task, width=120) as terminal:
         terminal.shows("█", "50%", "1/2")
@@ -124,7 +124,7 @@ def test_tab_completes_commands_flags_and_task_ids(shared_daemon, site, tmp_path
         pytest.skip(f"needs {shell}")
     task = shared_daemon.add(site.pages(1), stopped=True, name=f"{shell}-nightly")
     other = shared_daemon.add(site.pages(1), stopped=True)
-    (tmp_path / "script").write_text(script(scraperctl, COMPLETE_VARIABLE, shell))
+    (tmp_path / "script").write_text(completion_script(scraperctl, COMPLETE_VARIABLE, shell))
     command, setup = SHELLS[shell]
     env = {"PATH": f"{BIN}:{ENV['PATH']}", "SCRAPERD_SOCKET": str(shared_daemon.socket), "HOME": str(tmp_path)}
     with Terminal(command, env=env, cwd=tmp_path, width=120, height=50) as terminal:

@@ -1,4 +1,4 @@
-"""What needs no daemon: help, mistakes, and the manual."""
+"""Tests of the help, usage errors and the manual, none of which needs a daemon."""
 
 import re
 import shlex
@@ -25,7 +25,7 @@ URL = "http://127.0.2.1:1/"
 
 @pytest.fixture
 def refusal(tmp_path, capsys):
-    """What a command says as it exits 2. Its socket is absent, so it cannot have asked a daemon."""
+    """Returns the message of a command that exits 2. Its socket does not exist, so no daemon can have been asked."""
 
     def run(*args):
         try:
@@ -142,7 +142,7 @@ def test_man_prints_a_pages_source_in_a_pipe(capsys):
     assert capsys.readouterr().out == man_pages()["scraperd.toml.5"]
 
 
-def test_list_loads_nothing_slow():
+def test_list_imports_no_slow_library():
     script = "import sys, scraperctl.main, scraperctl.commands.queue; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
     assert "scraperctl.client" in loaded

@@ -9,7 +9,7 @@ import urllib.request
 
 import pytest
 
-from scraperctl.client.exchange import Exchange
+from scraperctl.client.connection import DaemonConnection
 from scraperd.model.errors import Refused
 from tests.support.daemon import ENV, eventually, titles
 
@@ -125,7 +125,7 @@ def test_a_daemon_that_cannot_start_tells_the_waiting_clients_and_leaves_none_to
         for client in clients:
             client.connect(path)
         gone.close()
-        with mute, Exchange(asking, path) as exchange:
+        with mute, DaemonConnection(asking, path) as exchange:
             exchange.send({"v": 1, "op": "status"})
             launch = ["sh", "-c", 'export LISTEN_PID=$$ LISTEN_FDS=1; exec "$@" 3<&0 0<&-', "sh", *unstarted.command]
             assert subprocess.run(launch, stdin=listener, env=ENV, timeout=60).returncode == 2

@@ -1,3 +1,5 @@
+"""Tests of `scraperctl install`."""
+
 import configparser
 import re
 import shlex
@@ -7,14 +9,14 @@ from pathlib import Path
 
 import pytest
 
-from scraperctl.install import out_of_reach, with_full_paths
+from scraperctl.install import why_service_cannot_use, with_full_paths
 from tests.support.daemon import BIN, ENV
 
 EXAMPLE = (Path(__file__).parents[2] / "conf/scraperd.toml").read_text()
 
 
 def install(root, *flags, code=0):
-    """DESTDIR is always set, so that no test can touch the machine's own services."""
+    """Runs `scraperctl install` with DESTDIR set, so that no test can touch the machine's own services."""
     env = ENV | {"DESTDIR": str(root), "HOME": "/home/ada", "XDG_CONFIG_HOME": ""}
     done = subprocess.run([BIN / "scraperctl", "install", *flags], env=env, capture_output=True, text=True, umask=0o077)
     assert done.returncode == code, done.stderr
@@ -72,7 +74,7 @@ def test_installing_again_renews_the_units_and_keeps_the_config(tmp_path):
     assert "ListenStream" in unit.read_text()
 
 
-def test_the_flag_beats_the_variable(tmp_path):
+def test_the_destdir_flag_overrides_the_destdir_variable(tmp_path):
     install(tmp_path / "variable", "--destdir", tmp_path / "flag")
     assert [path.name for path in tmp_path.iterdir()] == ["flag"]
 
@@ -107,6 +109,6 @@ def test_systemd_finds_a_program_whose_path_has_a_space_and_a_percent_sign(tmp_p
 
 
 def test_a_program_that_the_service_cannot_reach_is_noticed():
-    assert out_of_reach([Path("/usr/bin/env")]) is None
-    assert "/home/ada/env/bin/scraperd is under /home" in out_of_reach([Path("/home/ada/env/bin/scraperd")])
-    assert out_of_reach([Path("/proc/self/environ")]) == "/proc/self/environ is closed to other users"
+    assert why_service_cannot_use([Path("/usr/bin/env")]) is None
+    assert "/home/ada/env/bin/scraperd is under /home" in why_service_cannot_use([Path("/home/ada/env/bin/scraperd")])
+    assert why_service_cannot_use([Path("/proc/self/environ")]) == "/proc/self/environ is closed to other users"

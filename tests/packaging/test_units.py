@@ -21,7 +21,7 @@ def analyze(*args, env=None):
 
 
 def system_calls(*names):
-    """The calls that these names and @groups stand for."""
+    """Returns the system calls that these names and @groups stand for."""
     calls = {name for name in names if not name.startswith("@")}
     if groups := set(names) - calls:
         calls |= system_calls(*re.findall(r"^ +([@\w-]+)$", analyze("syscall-filter", *groups), re.MULTILINE))

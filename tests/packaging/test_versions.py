@@ -27,6 +27,6 @@ def test_each_lower_bound_is_the_version_that_is_tested():
     assert bounds == {name: LOCKED.get(name, "not locked") for name in bounds}, "run make lock"
 
 
-def test_every_tool_is_locked():
+def test_every_development_tool_has_a_pinned_version():
     tools = versions("\n".join(SETUP["options.extras_require"].values()), ">=")
     assert not set(tools) - set(LOCKED), "run make lock"

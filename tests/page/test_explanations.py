@@ -2,7 +2,7 @@ import signal
 
 import pytest
 
-from scraperctl.display.trial import trial_details
+from scraperctl.display.try_report import try_report
 from scraperd.model.options import Options
 from scraperd.page.reader import open_reader
 from scraperd.page.recipe import compile_recipe
@@ -18,7 +18,7 @@ def notes(body, content_type="text/html", **options):
 def test_try_shows_the_values_after_each_step():
     steps = notes("<p>Sold out", fields={"price": "css:p >> number >> html", "plain": "css:p"})
     result = {"title": None, "ok": True, "elapsed_ms": 1, "attempts": 1}
-    lines = ["".join(span.text for span in line) for line in trial_details({"steps": steps, "result": result})]
+    lines = ["".join(span.text for span in line) for line in try_report({"steps": steps, "result": result})]
     assert [" ".join(line.split()) for line in lines[:-1]] == [
         "Steps price",
         'css:p gives <p> "Sold out"',

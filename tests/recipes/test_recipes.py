@@ -1,4 +1,4 @@
-"""Runs the manual's commands against the sample site, and holds each recipe to the output that the page shows."""
+"""Runs the manual's commands against the sample site, and checks that each recipe prints what its page shows."""
 
 import re
 import subprocess
@@ -44,7 +44,7 @@ def test_a_recipe_prints_what_the_page_shows(heading, shared_daemon, tmp_path):
 
 
 @pytest.mark.parametrize("purpose", cases(FIRST_COMMANDS | HABITS))
-def test_a_command_of_the_readme_or_for_a_habit_ends_well(purpose, shared_daemon, tmp_path):
+def test_the_commands_in_the_readme_and_the_manual_succeed(purpose, shared_daemon, tmp_path):
     with serving() as origin:
         (tmp_path / "urls.txt").write_text(f"{origin}/about\n")
         (tmp_path / "cookies.txt").write_text("127.0.0.1\tFALSE\t/\tFALSE\t0\ttea\tgreen\n")

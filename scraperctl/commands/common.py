@@ -1,4 +1,4 @@
-"""What the commands have in common: how one is declared, its client, its task argument and its report."""
+"""Helpers that all commands use to declare themselves, take common arguments, get a client and print a reply."""
 
 from __future__ import annotations
 
@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from scraperctl.client import Client
-from scraperctl.display.lines import Line
 from scraperctl.display.terminal import columns, note, print_json, print_lines
+from scraperctl.display.text import Line
 
 if TYPE_CHECKING:
     from click.shell_completion import CompletionItem
@@ -22,14 +22,19 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON."
 
 
 class TaskFlag(click.Option):
-    """Help lists these under their headings, after a command's own flags, and the manual lists them once."""
+    """A flag that sets a task option.
+
+    The help lists these flags under their headings, after the command's own flags. The manual lists them only once.
+    """
 
     def __init__(self, *args: Any, heading: str, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self.heading = heading
 
 
-class _Command(click.Command):
+class _GroupedHelpCommand(click.Command):
+    """A click command whose help groups the task flags under their headings."""
+
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         sections: dict[str, list[tuple[str, str]]] = {"Options": []}
         for parameter in self.get_params(ctx):
@@ -42,18 +47,22 @@ class _Command(click.Command):
 
 
 def command(name: str, *examples: str) -> Callable[[Function], click.Command]:
-    """Declares a command. Its docstring and examples make both its help and its part of the manual."""
+    """Returns a decorator that declares a command. Its docstring and `examples` become its help and its manual
+    entry.
+    """
 
     def declare(function: Function) -> click.Command:
         epilog = "\n  ".join([f"\b\nExample{'s' * (len(examples) > 1)}:", *examples])
-        declared = click.command(name, cls=_Command, epilog=epilog)(function)
-        declared.params.append(socket_option(hidden=True))  # people type it on either side of the command
+        declared = click.command(name, cls=_GroupedHelpCommand, epilog=epilog)(function)
+        declared.params.append(socket_option(hidden=True))  # --socket may come before or after the command
         return declared
 
     return declare
 
 
 def socket_option(*, hidden: bool) -> click.Option:
+    """Returns the --socket option, which stores its value in the click context for `get_client`."""
+
     def remember(context: click.Context, _: click.Parameter, path: str | None) -> None:
         if path == "":  # an unset variable in a script must not lead to some other daemon
             raise click.BadParameter("it is empty.")
@@ -71,24 +80,26 @@ def socket_option(*, hidden: bool) -> click.Option:
     )
 
 
-def connected(timeout: float = 60.0) -> Client:
+def get_client(timeout: float = 60.0) -> Client:
+    """Returns a client for the socket that --socket named, or for the default socket. It does not connect yet."""
     return Client(click.get_current_context().meta.get("socket"), timeout=timeout, tell=note)
 
 
 def task_argument(*, many: bool = False) -> Callable[[Function], Function]:
+    """Returns a decorator that adds the ID argument, or with `many` the ID... argument, with tab completion."""
     if many:
         return click.argument("tasks", metavar="ID...", nargs=-1, required=True, shell_complete=_complete_task)
     return click.argument("task", metavar="ID", shell_complete=_complete_task)
 
 
 def _complete_task(context: click.Context, _: click.Parameter, typed: str) -> list[CompletionItem]:
-    from scraperctl.completion import tasks_starting
+    from scraperctl.completion import complete_task
 
-    return tasks_starting(typed, context)
+    return complete_task(typed, context)
 
 
 def parsed_by(parse: Callable[[str], object]) -> Callable[[click.Context, click.Parameter, str | None], object]:
-    """A parameter's callback, from a function that raises ValueError with the reason."""
+    """Wraps `parse` as a click callback. A ValueError from `parse` becomes a usage error with the same message."""
 
     def callback(_context: click.Context, _parameter: click.Parameter, text: str | None) -> object:
         try:
@@ -100,7 +111,10 @@ def parsed_by(parse: Callable[[str], object]) -> Callable[[click.Context, click.
 
 
 def report(value: object, as_json: bool, lines: Callable[[int | None], list[Line]], *, if_empty: str = "") -> None:
-    """Prints an answer as JSON, or as the lines that suit the terminal's width."""
+    """Prints a reply as JSON, or as the text that `lines` lays out for the terminal's width.
+
+    If the reply is empty and JSON was not requested, `if_empty` is printed on stderr instead.
+    """
     if as_json:
         print_json(value)
     elif value:
@@ -110,7 +124,7 @@ def report(value: object, as_json: bool, lines: Callable[[int | None], list[Line
 
 
 def confirm(value: object, as_json: bool, sentence: str) -> None:
-    """Says what a command did."""
+    """Confirms what a command did, by printing `value` as JSON on stdout or `sentence` on stderr."""
     if as_json:
         print_json(value)
     else:
@@ -119,7 +133,7 @@ def confirm(value: object, as_json: bool, sentence: str) -> None:
 
 @contextlib.contextmanager
 def if_interrupted(sentence: str | Callable[[], str]) -> Iterator[None]:
-    """Gives Ctrl-C its message: what goes on running, and what does not."""
+    """Adds a sentence to the message that is printed if Ctrl-C interrupts the block, to say what keeps running."""
     try:
         yield
     except KeyboardInterrupt as interrupt:

@@ -1,4 +1,4 @@
-"""wait, watch, results and run: their exit codes, and how they end."""
+"""Tests of wait, watch, results and run: their exit codes, and how they handle crashes and signals."""
 
 import json
 import signal
@@ -13,7 +13,7 @@ FAST = ("--delay", "0", "--retries", "0")
 
 
 def stuck(daemon, site, host, **options):
-    """A task with one result, and one URL that never ends."""
+    """Adds a task that gets one result, and has one URL that never answers."""
     task = daemon.add([site.url("/page/one", host), site.route("/never", silence, host)], timeout=300, **options)
     eventually(lambda: daemon.client.show(task)["done"])
     return task
@@ -33,7 +33,7 @@ def test_a_field_that_is_empty_on_every_page_is_a_failure(shared_daemon, site):
 
 
 @pytest.mark.parametrize("command", [["wait"], ["watch"], ["results", "--follow", "--json"]], ids=lambda it: it[0])
-def test_running_out_of_time_being_stopped_and_being_deleted_have_their_codes(shared_daemon, site, spawn, command):
+def test_wait_exits_6_at_max_wait_and_5_if_the_task_is_stopped_or_deleted(shared_daemon, site, spawn, command):
     client, task = shared_daemon.client, stuck(shared_daemon, site, 2)
     out = shared_daemon.ctl(*command, task, "--max-wait", "300ms", code=6).stdout
     assert command[0] != "results" or titles(json.loads(out)) == ["one"]
@@ -47,7 +47,7 @@ def test_running_out_of_time_being_stopped_and_being_deleted_have_their_codes(sh
     assert waiter.wait(30) == 5 and "deleted" in waiter.stderr.read()
 
 
-def test_wait_says_once_what_is_ahead_and_rides_out_a_crash(daemon, site, spawn):
+def test_wait_names_the_tasks_ahead_once_and_survives_a_daemon_crash(daemon, site, spawn):
     ahead = stuck(daemon, site, 1, name="ahead")
     task = daemon.add(site.pages(1, 2), name="mine")
     waiter = spawn(daemon, "wait", "mine", "--json")
@@ -74,7 +74,7 @@ def test_results_of_an_unfinished_task_say_so(shared_daemon, site):
     assert done.stdout == "1 one\n" and "unfinished" in done.stderr
 
 
-def test_a_closed_pipe_ends_quietly_and_a_full_one_is_an_error(shared_daemon, spawn):
+def test_a_closed_pipe_ends_quietly_and_a_full_device_is_an_error(shared_daemon, spawn):
     task = shared_daemon.add([dead_url(), *(f"no URL {n}" for n in range(2000))])
     shared_daemon.client.wait(task)
     reader = spawn(shared_daemon, "results", task)
@@ -119,7 +119,7 @@ def test_a_saved_sitemap_index_is_a_list_of_sitemaps(shared_daemon, site, tmp_pa
     assert shared_daemon.ctl("run", index, *FAST, "--sitemap", "--template", "{title}").stdout.split() == ["1"]
 
 
-def test_run_rides_out_a_crash(daemon, site, spawn):
+def test_run_survives_a_daemon_crash(daemon, site, spawn):
     urls = [site.url("/page/1"), site.route("/slow", sequence(silence, titled("2")))]
     runner = spawn(daemon, "run", *urls, *FAST, "--timeout", "300")
     assert "took 2 URLs" in runner.stderr.readline()

@@ -1,4 +1,4 @@
-"""The commands that give help, man pages and completion."""
+"""The help, man and completion commands."""
 
 import shutil
 import subprocess
@@ -7,8 +7,8 @@ import sys
 import click
 
 from scraperctl.commands import COMPLETE_VARIABLE, SECTIONS, scraperctl
-from scraperctl.commands.shared import command
-from scraperctl.completion import SHELLS, script
+from scraperctl.commands.common import command
+from scraperctl.completion import SHELLS, completion_script
 
 
 @command("help", "scraperctl help add")
@@ -52,4 +52,4 @@ def man(page: str) -> None:
 @click.argument("shell", type=click.Choice(SHELLS))
 def completion(shell: str) -> None:
     """Print a shell's script to complete commands, flags and tasks."""
-    click.echo(script(scraperctl, COMPLETE_VARIABLE, shell), nl=False)
+    click.echo(completion_script(scraperctl, COMPLETE_VARIABLE, shell), nl=False)

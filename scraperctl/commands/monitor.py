@@ -1,12 +1,12 @@
-"""The commands that show what the daemon is doing, and why."""
+"""The commands that show what the daemon is doing: top, status, hosts, fetchers, log and metrics."""
 
 import sys
 
 import click
 
-from scraperctl.commands.shared import command, connected, json_option, report, task_argument
-from scraperctl.display.activity import event_table, fetcher_table, host_table, status_details
-from scraperctl.display.terminal import is_screen, print_json
+from scraperctl.commands.common import command, get_client, json_option, report, task_argument
+from scraperctl.display.status import event_table, fetcher_table, host_table, status_details
+from scraperctl.display.terminal import print_json, supports_ansi
 from scraperd.model.errors import BadInput, Refused
 
 
@@ -19,9 +19,9 @@ def top() -> None:
     """
     from scraperctl.top import run_top
 
-    if not (is_screen(sys.stdout) and sys.stdin.isatty()):
+    if not (supports_ansi(sys.stdout) and sys.stdin.isatty()):
         raise BadInput("top needs a terminal. In a script, use `list`, `status` or `watch`.")
-    run_top(connected(timeout=5.0))
+    run_top(get_client(timeout=5.0))
 
 
 @command("status", "scraperctl status")
@@ -31,7 +31,7 @@ def status(as_json: bool) -> None:
 
     Exits 1 while work is halted or an engine is in a crash loop, and says why.
     """
-    client = connected()
+    client = get_client()
     view = client.status()
     report(view, as_json, lambda _: status_details(view, client.socket_path))
     if view["halted"]:
@@ -42,7 +42,7 @@ def status(as_json: bool) -> None:
 @json_option
 def hosts(as_json: bool) -> None:
     """Show active hosts: permits, pending URLs, and why they rest."""
-    views = connected().hosts()
+    views = get_client().hosts()
     report(views, as_json, lambda width: host_table(views, width), if_empty="No host is active.")
 
 
@@ -54,7 +54,7 @@ def fetchers(as_json: bool) -> None:
     A fetcher is in lock while it is next in line for a host, in run during its request, in wait while it holds the
     permit through the delay, and otherwise idle.
     """
-    views = connected().fetchers()
+    views = get_client().fetchers()
     report(views, as_json, lambda width: fetcher_table(views, width), if_empty="There are no fetchers: no task works.")
 
 
@@ -66,7 +66,7 @@ def log(task: str, as_json: bool) -> None:
 
     These are changes of status, edits, killed fetchers, resting hosts, logins and hooks.
     """
-    events = connected().log(task)
+    events = get_client().log(task)
     report(events, as_json, lambda _: event_table(events), if_empty="The task has no events.")
 
 
@@ -74,7 +74,7 @@ def log(task: str, as_json: bool) -> None:
 @json_option
 def metrics(as_json: bool) -> None:
     """Print the daemon's metrics for Prometheus."""
-    text = connected().metrics()
+    text = get_client().metrics()
     if as_json:
         from prometheus_client.parser import text_string_to_metric_families
 

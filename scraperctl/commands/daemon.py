@@ -1,11 +1,11 @@
-"""The commands that look after the daemon itself."""
+"""The commands that administer the daemon itself: backup, reload and shutdown."""
 
 import os
 import stat
 
 import click
 
-from scraperctl.commands.shared import command, confirm, connected, if_interrupted, json_option
+from scraperctl.commands.common import command, confirm, get_client, if_interrupted, json_option
 from scraperctl.display.terminal import warn
 from scraperctl.exports.output import whole_file
 from scraperd.model.units import show_size
@@ -25,7 +25,7 @@ def backup(file: str, as_json: bool) -> None:
             raise click.UsageError("A backup is not for a terminal: name a file.")
         if stat.S_ISREG(os.fstat(out.fileno()).st_mode):  # it has the mode of the file that it replaces
             os.fchmod(out.fileno(), 0o600)
-        size = connected().backup(out)
+        size = get_client().backup(out)
     confirm({"file": file, "bytes": size}, as_json, f"Saved {show_size(size)} in {file}.")
 
 
@@ -36,7 +36,7 @@ def reload(as_json: bool) -> None:
 
     If the config is wrong, the old one stays, and the exit code is 1.
     """
-    notes = connected().reload()
+    notes = get_client().reload()
     confirm({"notes": notes}, as_json, "The config is reloaded.")
     for sentence in () if as_json else notes:
         warn(sentence)
@@ -50,5 +50,5 @@ def shutdown(as_json: bool) -> None:
     Its next start goes on where it was.
     """
     with if_interrupted("The daemon goes on shutting down."):
-        pid = connected().shutdown()
+        pid = get_client().shutdown()
     confirm({"pid": pid}, as_json, f"The daemon (pid {pid}) has exited.")

@@ -1,13 +1,13 @@
-"""The command that explains what a task would get from one URL."""
+"""The `try` command, which fetches one URL and explains what a task would get from it."""
 
 from typing import Any
 
 import click
 
-from scraperctl.commands.shared import command, connected, json_option, report
-from scraperctl.commands.task_flags import given_options, task_flags
-from scraperctl.display.trial import trial_details
-from scraperctl.private import any_daemon
+from scraperctl.commands.common import command, get_client, json_option, report
+from scraperctl.commands.task_flags import options_from_flags, task_flags
+from scraperctl.display.try_report import try_report
+from scraperctl.private import existing_or_private_daemon
 
 
 @command(
@@ -25,7 +25,7 @@ def try_(url: str, as_json: bool, **flags: Any) -> None:
     slot, and where no daemon is named or found it uses a private one. A page that fails is explained like any other,
     with exit 0.
     """
-    options = given_options(flags)
-    with any_daemon(connected(), config="engines = 1") as (client, _):
+    options = options_from_flags(flags)
+    with existing_or_private_daemon(get_client(), config="engines = 1") as (client, _):
         trial = client.try_url(url.strip(), options)
-    report(trial, as_json, lambda _: trial_details(trial))
+    report(trial, as_json, lambda _: try_report(trial))

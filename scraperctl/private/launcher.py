@@ -1,7 +1,8 @@
-"""A script that runs a private daemon until its stdin closes, and then removes every trace of it.
+"""A script that runs a private daemon until its own stdin closes, and then kills the daemon and deletes its files.
 
-It is a process apart so that this happens even if the client gets SIGKILL. Its arguments are the folder to work under
-and the daemon's config. It prints the socket's path, and later the daemon's log if that ends by itself.
+It is a separate process so that the cleanup happens even if the client gets SIGKILL. Its arguments are the parent of
+its temporary folder and the text of the daemon's config. It prints the socket's path, and also the end of the daemon's
+log if the daemon exits by itself.
 """
 
 import contextlib
@@ -18,7 +19,8 @@ _PR_SET_PDEATHSIG = 1
 _LOG_TAIL_BYTES = 2000
 
 
-def keep(folder: Path, config: str) -> None:
+def run_daemon(folder: Path, config: str) -> None:
+    """Runs a daemon in `folder`, and returns when stdin closes or the daemon exits."""
     socket, config_file, log = folder / "socket", folder / "scraperd.toml", folder / "log"
     config_file.write_text(config)
     flags = ["--socket", str(socket), "--state-dir", str(folder / "state"), "--config", str(config_file), "--quiet"]
@@ -41,12 +43,12 @@ def keep(folder: Path, config: str) -> None:
                 return
     finally:
         with contextlib.suppress(ProcessLookupError):
-            os.killpg(daemon.pid, signal.SIGKILL)  # its state is about to go, so there is nothing to end in order
+            os.killpg(daemon.pid, signal.SIGKILL)  # its state is about to be deleted, so no clean shutdown is needed
         daemon.wait()
 
 
 if __name__ == "__main__":
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
-        signal.signal(number, lambda *_: None)  # the client gets these too, and its end is our cue
+        signal.signal(number, lambda *_: None)  # the client gets these too, and cleanup starts when it exits
     with tempfile.TemporaryDirectory(prefix="scraperd-", dir=sys.argv[1]) as name:
-        keep(Path(name), sys.argv[2])
+        run_daemon(Path(name), sys.argv[2])

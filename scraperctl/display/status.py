@@ -1,4 +1,4 @@
-"""What the daemon is doing: its hosts, fetchers, engines and nodes, and a task's events."""
+"""Formats the daemon's activity for the status, hosts, fetchers, log and top commands."""
 
 from __future__ import annotations
 
@@ -6,27 +6,37 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
-from scraperctl.display.lines import Line, Span, Text, line
-from scraperctl.display.table import Column, labelled, table, under
-from scraperctl.display.words import local_time, roughly, tally
+from scraperctl.display.text import (
+    Line,
+    Span,
+    TableColumn,
+    Text,
+    format_counts,
+    labelled,
+    labelled_group,
+    line,
+    local_time,
+    table,
+    whole_seconds,
+)
 from scraperd.model.units import counted, show_duration, show_size
 
 if TYPE_CHECKING:
     from scraperd.protocol.views import EngineView, EventView, FetcherView, HostView, NodeView, StatusView
 
-_STATES = {"run": "green", "wait": "yellow", "lock": "blue", "idle": "dim"}
+_STATE_STYLES = {"run": "green", "wait": "yellow", "lock": "blue", "idle": "dim"}
 
 
 def host_table(hosts: Iterable[HostView], width: int | None) -> list[Line]:
     columns = [
-        Column("HOST", least=16),
-        Column("HELD", right=True),
-        Column("DELAY", right=True, spare=2),
-        Column("PENDING", right=True),
-        Column("RESTS", right=True),
-        Column("UNTIL", spare=3),
-        Column("WHY", least=12, spare=1),
-        Column("LIMITS SET BY", least=13, spare=4),
+        TableColumn("HOST", min_width=16),
+        TableColumn("HELD", right=True),
+        TableColumn("DELAY", right=True, drop_order=2),
+        TableColumn("PENDING", right=True),
+        TableColumn("RESTS", right=True),
+        TableColumn("UNTIL", drop_order=3),
+        TableColumn("WHY", min_width=12, drop_order=1),
+        TableColumn("LIMITS SET BY", min_width=13, drop_order=4),
     ]
     rows = (
         [
@@ -34,18 +44,19 @@ def host_table(hosts: Iterable[HostView], width: int | None) -> list[Line]:
             permits(host),
             show_duration(host["delay"]),
             f"{host['pending']:,}",
-            roughly(host["rest_seconds"]),
+            whole_seconds(host["rest_seconds"]),
             local_time(host["rest_until"], "%H:%M:%S"),
             host["resting"] or "",
-            _setters(host),
+            _limit_sources(host),
         ]
         for host in hosts
     )
     return table(columns, rows, width)
 
 
-def _setters(host: HostView) -> str:
-    of_permits, of_delay = host.get("permits_set_by", ""), host.get("delay_set_by")
+def _limit_sources(host: HostView) -> str:
+    """Returns the text that says who set a host's permits and its delay. One name is given if it set both."""
+    of_permits, of_delay = host["permits_set_by"], host["delay_set_by"]
     return of_permits if of_delay in (None, of_permits) else f"permits: {of_permits}; delay: {of_delay}"
 
 
@@ -55,18 +66,18 @@ def permits(host: HostView) -> str:
 
 def fetcher_table(fetchers: Iterable[FetcherView], width: int | None) -> list[Line]:
     columns = [
-        Column("FETCHER", least=17),
-        Column("TASK", right=True),
-        Column("STATE"),
-        Column("ALIVE", right=True),
-        Column("HOST", least=24),
+        TableColumn("FETCHER", min_width=17),
+        TableColumn("TASK", right=True),
+        TableColumn("STATE"),
+        TableColumn("ALIVE", right=True),
+        TableColumn("HOST", min_width=24),
     ]
-    order = list(_STATES)
+    order = list(_STATE_STYLES)
     rows: Iterable[list[Text]] = (
         [
             fetcher["name"],
             str(fetcher["task"]),
-            Span(fetcher["state"], _STATES[fetcher["state"]]),
+            Span(fetcher["state"], _STATE_STYLES[fetcher["state"]]),
             f"{fetcher['alive']}s" if fetcher["state"] == "run" else "",
             fetcher["host"] or "",
         ]
@@ -76,14 +87,15 @@ def fetcher_table(fetchers: Iterable[FetcherView], width: int | None) -> list[Li
 
 
 def fetchers_by_state(fetchers: Iterable[FetcherView]) -> Line:
+    """Returns one line with the number of fetchers in each state."""
     count: Counter[str] = Counter(fetcher["state"] for fetcher in fetchers)
-    return line(*(line(Span(state, style), f" {count[state]:,}   ") for state, style in _STATES.items()))
+    return line(*(line(Span(state, style), f" {count[state]:,}   ") for state, style in _STATE_STYLES.items()))
 
 
 def event_table(events: Iterable[EventView]) -> list[Line]:
-    """Never cut, since the text is what is asked for."""
+    """Returns a task's log as a table. It is never truncated, because the text of the events is what the user wants."""
     rows = ([local_time(event["at"]), event["who"], event["kind"], event["text"]] for event in events)
-    return table([Column("TIME"), Column("WHO"), Column("KIND"), Column("EVENT")], rows, None)
+    return table([TableColumn("TIME"), TableColumn("WHO"), TableColumn("KIND"), TableColumn("EVENT")], rows, None)
 
 
 def engine_load(engine: EngineView) -> str:
@@ -91,32 +103,34 @@ def engine_load(engine: EngineView) -> str:
 
 
 def browser_loads(status: StatusView) -> Iterator[str]:
+    """Yields a description of each running browser, with its tabs and its memory."""
     for engine in status["engines"]:
-        if (browser := engine.get("browser")) and browser["pid"]:
+        if (browser := engine["browser"]) and browser["pid"]:
             yield f"pid {browser['pid']}: {counted(browser['tabs'], 'tab')} {show_size(browser['rss'])}"
 
 
-def _node(node: NodeView) -> str:
+def _describe_node(node: NodeView) -> str:
     share = f"{counted(node['engines'], 'engine')}, {counted(node['shards'], 'shard')}"
     return f"{node['name']}, pid {node['pid']}, version {node['version']}: {share}{' (this one)' * node['this']}"
 
 
-def cluster(status: StatusView) -> Sequence[NodeView]:
-    """The nodes, where there is a store that others could share."""
+def cluster_nodes(status: StatusView) -> Sequence[NodeView]:
+    """Returns the nodes to show. A single daemon with a SQLite store is not a cluster, so it has none."""
     return status["nodes"] if len(status["nodes"]) > 1 or status["store"].startswith("postgres") else []
 
 
 def status_details(status: StatusView, socket_path: str | None) -> list[Line]:
+    """Returns the lines that `scraperctl status` prints."""
     return labelled(
         [
-            ("Daemon", f"scraperd {status['version']}, pid {status['pid']}, up {roughly(status['uptime'])}"),
+            ("Daemon", f"scraperd {status['version']}, pid {status['pid']}, up {whole_seconds(status['uptime'])}"),
             ("State", Span(f"halted: {status['halted']}", "red") if status["halted"] else Span("running", "green")),
             ("Socket", socket_path),
             ("Store", status["store"]),
             ("Slots", f"{status['slots_used']} of {status['slots']} in use"),
-            ("Tasks", tally(status["tasks"]) or "none"),
-            *under("Engines", (f"pid {engine['pid']}: {engine_load(engine)}" for engine in status["engines"])),
-            *under("Browsers", browser_loads(status)),
-            *under("Nodes", map(_node, cluster(status))),
+            ("Tasks", format_counts(status["tasks"]) or "none"),
+            *labelled_group("Engines", (f"pid {engine['pid']}: {engine_load(engine)}" for engine in status["engines"])),
+            *labelled_group("Browsers", browser_loads(status)),
+            *labelled_group("Nodes", map(_describe_node, cluster_nodes(status))),
         ]
     )

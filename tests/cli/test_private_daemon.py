@@ -1,4 +1,4 @@
-"""run and try where there is no daemon."""
+"""Tests of the private daemon that `run` and `try` start when no other is running."""
 
 import json
 import socket
@@ -12,7 +12,7 @@ from tests.support.site import silence
 FAST = ("--delay", "0", "--retries", "0")
 
 
-def test_run_uses_a_private_daemon_past_a_stale_socket_and_leaves_nothing(machine, site):
+def test_run_ignores_a_stale_socket_uses_a_private_daemon_and_leaves_nothing(machine, site):
     with socket.socket(socket.AF_UNIX) as stale:
         stale.bind(str(machine.folder / "user.sock"))
     done = machine.ctl("run", *site.pages(2), *FAST)

@@ -1,0 +1,274 @@
+"""The commands that create a task or change its URLs and options: add, append, edit, copy and retry.
+
+The functions that upload a list and report on it are here too, and `run` also uses them.
+"""
+
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
+from typing import Any, get_args
+
+import click
+
+from scraperctl.client import Row
+from scraperctl.client.upload import Rows
+from scraperctl.commands.common import (
+    Function,
+    command,
+    confirm,
+    get_client,
+    if_interrupted,
+    json_option,
+    task_argument,
+)
+from scraperctl.commands.task_flags import options_from_flags, task_flags, unset_option
+from scraperctl.display.progress import progress
+from scraperctl.display.tasks import task_label
+from scraperctl.display.terminal import note, print_json, warn
+from scraperctl.display.text import line
+from scraperctl.lists import check_sources, default_name, read_sources
+from scraperd.model.errors import ErrorKind
+from scraperd.model.units import counted, show_duration
+from scraperd.protocol.views import Intake
+
+SLOW_SECONDS = 600  # a list that must take longer than this is worth a warning
+_ROWS_PER_DRAW = 1000
+
+now_option = click.option("--now", is_flag=True, help="Start at once, in an extra slot of its own.")
+encoding_option = click.option("--encoding", metavar="NAME", help="The list's charset, if it is not to be detected.")
+_stopped_option = click.option("--stopped", is_flag=True, help="Queue it as stopped, to be resumed later.")
+
+
+def sources_argument(*, required: bool) -> Callable[[Function], Function]:
+    return click.argument("sources", metavar="SOURCE...", nargs=-1, required=required, type=click.Path(readable=False))
+
+
+@command(
+    "add",
+    "scraperctl add urls.txt",
+    "scraperctl add shops.csv --name shops --field 'price=css:.price'",
+    "scraperctl add --from shops:link --delay 500ms",
+)
+@sources_argument(required=False)
+@encoding_option
+@_stopped_option
+@now_option
+@json_option
+@task_flags
+def add(sources: tuple[str, ...], encoding: str | None, stopped: bool, now: bool, as_json: bool, **flags: Any) -> None:
+    """Queue a list of URLs as a task, and print its id.
+
+    A SOURCE is a file (text, CSV, xlsx, JSON or JSON Lines, gzipped or not), a URL, or - for stdin. The whole list is
+    queued, or none of it.
+    """
+    if stopped and now:
+        raise click.UsageError("--stopped and --now exclude each other.")
+    options = options_from_flags(flags)
+    check_new_list(sources, options)
+    request = partial(
+        get_client().add, options=options, default_name=default_task_name(sources), stopped=stopped, now=now
+    )
+    _report_new_task(send_list(sources, request, encoding=encoding), as_json)
+
+
+@command("append", "scraperctl append 7 more.txt")
+@task_argument()
+@sources_argument(required=True)
+@encoding_option
+@click.option("--column", metavar="NAME", help="The column that holds the URLs, if it is not the task's.")
+@json_option
+def append(task: str, sources: tuple[str, ...], encoding: str | None, column: str | None, as_json: bool) -> None:
+    """Add URLs to an unfinished task.
+
+    Those that it has already are merged.
+    """
+    check_sources(sources)
+    _report_added(
+        send_list(sources, lambda rows: get_client().append(task, rows), column=column, encoding=encoding), as_json
+    )
+
+
+@command("edit", "scraperctl edit 7 --delay 1s --threads 20", "scraperctl edit shops --unset proxy --urls new.txt")
+@task_argument()
+@click.option(
+    "--urls",
+    metavar="SOURCE",
+    multiple=True,
+    type=click.Path(readable=False),
+    help="Replace the pending URLs with these. May be repeated.",
+)
+@encoding_option
+@unset_option
+@json_option
+@task_flags
+def edit(task: str, urls: tuple[str, ...], encoding: str | None, unset: list[str], as_json: bool, **flags: Any) -> None:
+    """Change an unfinished task, also while it works."""
+    options = options_from_flags(flags)
+    if not (options or urls or unset):
+        raise click.UsageError("Say what to change: a task option, --unset or --urls.")
+    if urls:
+        check_sources(urls)
+        _report_added(
+            send_list(urls, lambda rows: get_client().edit(task, options, unset=unset, urls=rows), encoding=encoding),
+            as_json,
+        )
+    else:
+        intake = get_client().edit(task, options, unset=unset)
+        confirm(_with_id(intake), as_json, f"Task {task_label(intake['task'])} is changed.")
+        warn_if_slow(intake)
+
+
+@command("copy", "scraperctl copy 7", "scraperctl copy shops --offline --field 'price=css:.amount'")
+@task_argument()
+@_stopped_option
+@encoding_option
+@unset_option
+@json_option
+@task_flags
+def copy(task: str, stopped: bool, unset: list[str], as_json: bool, **flags: Any) -> None:
+    """Queue a task's list again as a new task, and print its id.
+
+    The copy has the same listed URLs and options, the name "NAME copy", and no results.
+    """
+    options = options_from_flags(flags)
+    with if_interrupted("The daemon may finish the copy: see `scraperctl list`."):
+        _report_new_task(get_client().copy(task, options, unset=unset, stopped=stopped), as_json)
+
+
+@command("retry", "scraperctl retry 7", "scraperctl retry shops --error timeout --timeout 30s")
+@task_argument()
+@click.option(
+    "--error",
+    "errors",
+    metavar="KIND",
+    multiple=True,
+    type=click.Choice(get_args(ErrorKind)),
+    help="Only the URLs that failed in this way. May be repeated.",
+)
+@encoding_option
+@unset_option
+@json_option
+@task_flags
+def retry(task: str, errors: tuple[str, ...], unset: list[str], as_json: bool, **flags: Any) -> None:
+    """Make a task's failed URLs pending again.
+
+    A completed task joins the bottom of the queue.
+    """
+    options = options_from_flags(flags)
+    with if_interrupted(f"The daemon may go on with it: see `scraperctl show {task}`."):
+        answer = get_client().retry(task, options, errors=errors, unset=unset)
+    confirm(
+        answer, as_json, f"Task {task_label(answer['task'])}: {counted(answer['retried'], 'failed URL')} to try again."
+    )
+
+
+def _with_id(intake: Intake) -> dict[str, object]:
+    return {"id": intake["task"]["id"], **intake}
+
+
+def _report_added(intake: Intake, as_json: bool) -> None:
+    report_intake(intake)
+    if as_json:
+        print_json(_with_id(intake))
+
+
+def _report_new_task(intake: Intake, as_json: bool) -> None:
+    """Reports on a new task's list, and prints the task's id on stdout for scripts to capture."""
+    _report_added(intake, as_json)
+    if not as_json:
+        print(intake["task"]["id"])
+
+
+def check_new_list(sources: Sequence[str], options: Mapping[str, Any]) -> None:
+    """Checks that a new task has either sources or --from, but not both, and that its sources are usable."""
+    if sources and "from" in options:
+        raise click.UsageError("--from takes the place of a SOURCE: give one or the other.")
+    if not sources and "from" not in options:
+        raise click.UsageError("Name a SOURCE: a file, a URL, or - for stdin.")
+    check_sources(sources)
+
+
+def default_task_name(sources: Sequence[str]) -> str | None:
+    return default_name(sources) if sources else None
+
+
+def send_list(
+    sources: Sequence[str],
+    request: Callable[[Rows], Intake],
+    *,
+    column: str | None = None,
+    encoding: str | None = None,
+    check: Callable[[dict[str, Any]], None] = lambda _: None,
+) -> Intake:
+    """Reads the URLs in `sources` and uploads them by calling `request`, with a progress line on a terminal.
+
+    Reading starts only after the daemon has sent the task's options, because they say how to read the list. `check` is
+    called with those options first, and may raise to cancel the upload.
+    """
+    fully_sent = False
+
+    def rows(options: dict[str, Any]) -> Iterator[Row]:
+        nonlocal fully_sent
+        check(options)
+        keywords, count = bool(options.get("url_template")), 0
+        if sources:
+            found = read_sources(
+                sources,
+                column=column or options.get("column"),
+                keywords=keywords,
+                note=note,
+                encoding=encoding,
+                of_sitemaps=bool(options.get("sitemap")),
+            )
+            for count, row in enumerate(found, 1):
+                if not count % _ROWS_PER_DRAW:
+                    draw(line(f"Reading the list: {counted(count, 'URL')}"))
+                yield row
+        fully_sent = True
+        draw(line(f"Storing {counted(count, 'URL')}"))
+
+    def interrupt_note() -> str:
+        return (
+            "The daemon has the whole list and may take it: see `scraperctl list`."
+            if fully_sent
+            else "Nothing changed."
+        )
+
+    with if_interrupted(interrupt_note), progress(after=0.3) as draw:
+        return request(rows)
+
+
+def report_intake(intake: Intake) -> None:
+    """Prints how many URLs of a list were accepted, merged and bad, followed by any warnings."""
+    task = intake["task"]
+    if task["waits_for"]:
+        note(f"Task {task_label(task)} takes its URLs from task {task['waits_for']}, once that has completed.")
+        return
+    bad = f"{intake['bad']:,} bad" + " (each gets a bad_url result)" * bool(intake["bad"])
+    note(f"Task {task_label(task)}: took {counted(intake['taken'], 'URL')}, merged {intake['merged']:,}, found {bad}.")
+    for warning in intake["warnings"]:
+        warn(warning)
+    warn_if_slow(intake)
+
+
+def warn_if_slow(intake: Intake) -> None:
+    """Warns if one host's limits will make the task take a long time, and says which setting would speed it up."""
+    slowest, options = intake["slowest"], intake["task"]["options"]
+    if not slowest or slowest["seconds"] < SLOW_SECONDS:
+        return
+    if slowest["ceiling"]:
+        advice = "The [hosts] table of the daemon's config sets that pace, and no option goes past it."
+    else:
+        advice = (
+            f"If the site can take more, lower --delay (now {show_duration(options['delay'])}) "
+            f"or raise --per-host (now {options['per_host']})."
+        )
+        if slowest["seconds"] > math.ceil(slowest["urls"] / options["per_host"]) * options["delay"]:
+            advice += " Neither goes past this host's entry under [hosts] in the daemon's config."
+    urls = counted(slowest["urls"], "URL")
+    warn(f"{urls} on {slowest['host']} will take about {_rough_duration(slowest['seconds'])}. {advice}")
+
+
+def _rough_duration(seconds: float) -> str:
+    unit, name = (86400, "day") if seconds >= 3 * 86400 else (3600, "hour") if seconds >= 7200 else (60, "minute")
+    return counted(round(seconds / unit), name)
