@@ -18,8 +18,7 @@ from scraperd.engine import inspection
 from scraperd.engine.crew.fetcher import Fetcher
 from scraperd.engine.crew.manager import manage
 from scraperd.engine.crew.pool import Crew
-from scraperd.engine.fetch.course import Course
-from scraperd.engine.fetch.stages import Stages
+from scraperd.engine.fetch.pipeline import FetchPipeline, StageTable
 from scraperd.engine.hosts.register import HostRegister
 from scraperd.engine.lookups import Lookups
 from scraperd.engine.outbox import Outbox
@@ -50,9 +49,9 @@ class Engine:
         self._parser = Parser(note, self._outbox.at_once)
         self._lookups, self._room = Lookups(self._outbox.send), Room(0)
         self._tabs, self._other_hosts = Tabs(), OtherHosts()
-        stages = Stages(self._lookups, self._tabs, self._other_hosts)
-        course = Course(self._web, self._may_request, self._parser, self._room, stages)
-        self._crew = Crew(course, self._outbox)
+        stages = StageTable(self._tabs, self._other_hosts)
+        pipeline = FetchPipeline(self._web, self._may_request, self._parser, self._lookups, self._room, stages)
+        self._crew = Crew(pipeline, self._outbox)
         self._frontier = Frontier(self._hosts, self._outbox, self._crew)
         self._works: dict[int, Work] = {}
         self._rejections: dict[int, link.Rejection] = {}  # of tasks that are in the plan, and that cannot run

@@ -106,7 +106,7 @@ def test_a_stalled_hub_times_out_no_innocent_page(site):
 
 
 def test_a_fault_of_our_own_is_not_blamed_on_the_site_nor_retried(site, monkeypatch):
-    monkeypatch.setattr("scraperd.engine.fetch.taking.take_values", lambda attempt, hop: 1 / 0)
+    monkeypatch.setattr("scraperd.engine.fetch.extract.take_values", lambda attempt, hop: 1 / 0)
     with contextlib.closing(Supervised([Entry(site.url("/page/a"))], Options(delay=0, retries=2))) as rig:
         [outcome] = rig.until(lambda: rig.outcomes)
     assert outcome.error == "internal" and "scraperd itself (ZeroDivisionError" in outcome.result

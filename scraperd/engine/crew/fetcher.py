@@ -7,9 +7,9 @@ from typing import Protocol
 from gevent import Greenlet
 from gevent.event import Event
 
-from scraperd.engine.fetch import endings
-from scraperd.engine.fetch.attempt import Attempt
-from scraperd.engine.fetch.course import Course
+from scraperd.engine.fetch.context import Attempt
+from scraperd.engine.fetch.outcome import cancel, time_out
+from scraperd.engine.fetch.pipeline import FetchPipeline
 from scraperd.engine.hosts.host import ITS_DELAY
 from scraperd.engine.hosts.permits import Permit
 from scraperd.engine.schedule.lane import Lane
@@ -35,14 +35,14 @@ class Employer(Protocol):
 
 
 class Fetcher:
-    def __init__(self, employer: Employer, course: Course, places: Threads, lane: Lane | None) -> None:
+    def __init__(self, employer: Employer, pipeline: FetchPipeline, places: Threads, lane: Lane | None) -> None:
         self.name = f"fetcher_{os.urandom(16).hex()}"
         self.state: FetcherState = "lock" if lane else "idle"
         self.lane = lane
         self.attempt: Attempt | None = None
         self.wake = Event()
         self.greenlet: Greenlet[..., object] = Greenlet(self._live)
-        self._employer, self._course, self._places = employer, course, places
+        self._employer, self._pipeline, self._places = employer, pipeline, places
         self._was_killed = False
 
     def _live(self) -> None:
@@ -113,16 +113,16 @@ class Fetcher:
     def _run(self, lane: Lane) -> float:
         """Fetches the lane's next URL. Returns for how long the permit must stay held."""
         self.state = "run"
-        self.attempt = attempt = self._course.begin(lane, self._employer.start_run(self, lane))
+        self.attempt = attempt = self._pipeline.begin(lane, self._employer.start_run(self, lane))
         timed_out = False
         try:
-            outcome = self._course.run(attempt)
+            outcome = self._pipeline.run(attempt)
         except Killed as kill:
             self._was_killed, timed_out = True, kill.timed_out
-            outcome = endings.time_out(attempt) if timed_out else endings.cancel(attempt)
+            outcome = time_out(attempt) if timed_out else cancel(attempt)
         self.state, self.attempt = "wait", None
         hold = 0.0
-        if attempt.visit.contacted:
+        if attempt.client.contacted:
             lane.work.count_fetch(attempt.spent, timed_out)
             hold = lane.host.delay_for(lane.work.brief.claim)
         self._employer.end_run(self, lane, outcome)

@@ -7,7 +7,7 @@ from gevent.pool import Pool
 
 from scraperd.engine.crew.admission import Admission
 from scraperd.engine.crew.fetcher import Fetcher, Killed
-from scraperd.engine.fetch.course import Course
+from scraperd.engine.fetch.pipeline import FetchPipeline
 from scraperd.engine.hosts.host import Host
 from scraperd.engine.outbox import Outbox
 from scraperd.engine.schedule.lane import Lane
@@ -20,8 +20,8 @@ MAX_IDLE = 200
 
 
 class Crew:
-    def __init__(self, course: Course, outbox: Outbox) -> None:
-        self._course, self._outbox = course, outbox
+    def __init__(self, pipeline: FetchPipeline, outbox: Outbox) -> None:
+        self._pipeline, self._outbox = pipeline, outbox
         self.fetchers: set[Fetcher] = set()
         self.running: set[Fetcher] = set()
         self.admission = Admission()
@@ -58,7 +58,7 @@ class Crew:
                 self.assign(lane)
 
     def _hire(self, lane: Lane | None) -> Fetcher:
-        fetcher = Fetcher(self, self._course, self.admission.places, lane)
+        fetcher = Fetcher(self, self._pipeline, self.admission.places, lane)
         self.fetchers.add(fetcher)
         self._pool.start(fetcher.greenlet)
         return fetcher

@@ -1,1 +1,1 @@
-"""One fetch of a pending URL. Start with stages.py."""
+"""Fetches one pending URL. Start with `pipeline.py`, which lists the stages, and `context.py`, which they share."""

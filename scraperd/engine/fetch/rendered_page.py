@@ -2,9 +2,10 @@
 
 from scraperd.browser.readiness import Snapshot, Turn
 from scraperd.browser.traffic import Exchange
-from scraperd.engine.fetch import answers, sessions
-from scraperd.engine.fetch.attempt import Attempt, Hop, SessionEnded
-from scraperd.engine.fetch.findings import wants_links
+from scraperd.engine.fetch import login
+from scraperd.engine.fetch.context import Attempt, Hop, SessionEnded
+from scraperd.engine.fetch.links import wants_links
+from scraperd.engine.fetch.response import RETRIED_STATUSES, keep_response, read_page
 from scraperd.engine.render.errands import handed_over
 from scraperd.engine.render.gathering import Gathering
 from scraperd.engine.render.prospects import Lack, lack_of
@@ -36,7 +37,7 @@ class Views:
             headers = [*handed_over(sent, *_OF_THE_PLAIN_BODY), type_of(sent, "utf-8")]
             hop.response = Response(sent.status, sent.reason, headers, WholeBody(snapshot.html), sent.peer)
             attempt.parse.start_afresh()
-            answers.read_page(attempt, hop)
+            read_page(attempt, hop)
             self._last = snapshot, hop
         return self._last[1]
 
@@ -55,31 +56,30 @@ class Views:
 
 
 def take_its_place(attempt: Attempt, hop: Hop, drawn: Hop, remarks: list[str]) -> None:
-    attempt.url, hop.request, hop.response = drawn.request.url, drawn.request, drawn.response
+    attempt.location.url, hop.request, hop.response = drawn.request.url, drawn.request, drawn.response
     page, lack = drawn.page, lack_in(attempt, drawn.page)
     if attempt.options.logs_in:
-        sessions.notice_its_end(attempt, hop)
+        login.check_session(attempt, hop)
     suspects = _suspects(attempt, hop.page, page, lack)
     _blame_a_request(attempt, suspects, lack)
     if attempt.options.keep_pages:
-        del hop.page
-        answers.keep_page(attempt, hop)
+        keep_response(attempt, hop)
     page.refresh, page.detail = None, " ".join(filter(None, [page.detail, *remarks, refusals_among(suspects)])) or None
     hop.page = page
 
 
 def _suspects(attempt: Attempt, plain: Page, drawn: Page, lack: Lack) -> list[Exchange]:
     """The requests whose failure could have cost the page values."""
-    assert attempt.sitting is not None
-    assert attempt.url is not None
+    assert attempt.rendering.lease is not None
+    assert attempt.location.url is not None
     if lack.names:
-        return attempt.sitting.exchanges
+        return attempt.rendering.lease.exchanges
     title_only = attempt.options.wants_title_only
     may_be_placeholders = drawn.title == plain.title if title_only else drawn.fields and drawn.fields == plain.fields
-    site = site_of(attempt.url.host)
+    site = site_of(attempt.location.url.host)
     return [
         each
-        for each in attempt.sitting.exchanges
+        for each in attempt.rendering.lease.exchanges
         if each.is_for_data and (each.is_for_more or (may_be_placeholders and _site_of(each) == site))
     ]
 
@@ -91,26 +91,28 @@ def _site_of(exchange: Exchange) -> str | None:
 
 def _blame_a_request(attempt: Attempt, exchanges: list[Exchange], lack: Lack) -> None:
     """A page whose data did not come is tried again, and is never taken for an empty one, nor for a changed one."""
-    assert attempt.url is not None
+    assert attempt.location.url is not None
     must_be_whole = not attempt.is_last or attempt.options.since
     for each in exchanges:
         url, status = parse_url(each.url), each.status
         if not each.is_for_data or url is None:
             continue
         site = site_of(url.host)
-        wants_login = status == 401 or (status and sessions.is_only_for_logins(url, attempt.session))
-        if lack.is_total and attempt.options.logs_in and site in attempt.session.sites and wants_login:
+        wants_login = status == 401 or (status and login.is_dedicated_login_page(url, attempt.session.login))
+        if lack.is_total and attempt.options.logs_in and site in attempt.session.login.sites and wants_login:
             raise SessionEnded
-        if lack.is_total or (site == site_of(attempt.url.host) and must_be_whole):
-            if status in answers.RETRIED_STATUSES:
+        if lack.is_total or (site == site_of(attempt.location.url.host) and must_be_whole):
+            if status in RETRIED_STATUSES:
                 raise FetchError("http", f"the page's request for {each.url} was answered {status}", passing=True)
             if each.error and each.error.passing:
                 raise FetchError("render", f"the page's request for {each.url} failed: {each.why_not}", passing=True)
 
 
 def lack_in(attempt: Attempt, page: Page) -> Lack:
-    assert attempt.url is not None
-    return lack_of(page, attempt.options, links=wants_links(attempt.entry, attempt.brief.recipe, attempt.url))
+    assert attempt.location.url is not None
+    return lack_of(
+        page, attempt.options, links=wants_links(attempt.entry, attempt.compiled.recipe, attempt.location.url)
+    )
 
 
 def type_of(response: Response, charset: str | None) -> tuple[str, str]:

@@ -7,8 +7,8 @@ from functools import partial
 
 from scraperd.browser.tabs import Tabs
 from scraperd.browser.traffic import Answer, Asked, Exchange, Network
-from scraperd.engine.fetch import sessions
-from scraperd.engine.fetch.attempt import Attempt, Hop, LeftPage, SessionEnded, Verdict
+from scraperd.engine.fetch import login
+from scraperd.engine.fetch.context import Attempt, Hop, NextStep, PreviousPage, SessionEnded
 from scraperd.engine.fetch.manners import Manners, permit_request_of_page
 from scraperd.engine.fetch.rendered_page import Views, lack_in, take_its_place, type_of
 from scraperd.engine.render.assets import Assets
@@ -27,24 +27,24 @@ from scraperd.web.response import REDIRECTS, Response
 
 def hold_page(attempt: Attempt, hop: Hop) -> None:
     """So that the browser can have the same body, which is fetched once."""
-    if hop.is_read:
+    if hop.not_modified:
         return
     hop.held, hop.response = hop.response, hop.response.rereadable()
     if hop.response.content_type == "text/html" and _is_rendered_anyway(attempt, hop):
-        deque(attempt.body(hop.response), 0)  # else a reader that has its title would give up on a slow rest
+        deque(attempt.read_body(hop.response), 0)  # else a reader that has its title would give up on a slow rest
 
 
 def stay_if_no_page(attempt: Attempt, hop: Hop) -> None:
     """A script that opens a download leaves its page where it is. That page is drawn again, and kept from leaving."""
-    if not (attempt.sitting and attempt.left_page):
+    if not (attempt.rendering.lease and attempt.rendering.previous_page):
         return
-    response, (request, plain, hops, target) = hop.response, attempt.left_page
-    attempt.left_page = None
+    response, (request, plain, hops, target) = hop.response, attempt.rendering.previous_page
+    attempt.rendering.previous_page = None
     if _is_no_page(response):
         response.close()
-        attempt.sitting.stays_for.add(target)
+        attempt.rendering.lease.stays_for.add(target)
         del attempt.progress.chain[hops:]
-        attempt.url, hop.request, hop.response = request.url, request, plain
+        attempt.location.url, hop.request, hop.response = request.url, request, plain
         attempt.result.status, attempt.result.content_type = plain.status, plain.content_type
 
 
@@ -53,57 +53,61 @@ class Renderer:
         self._tabs, self._others, self._manners = tabs, others, manners
         self._assets, self._prospects = Assets(), Prospects()
 
-    def render(self, attempt: Attempt, hop: Hop) -> Verdict:
+    def render(self, attempt: Attempt, hop: Hop) -> NextStep:
         if hop.held is None:
             return None
         lack = lack_in(attempt, hop.page)
-        key = attempt.brief.own, attempt.host.key, lack.names, hop.page.is_shell
+        key = attempt.compiled.own, attempt.host.key, lack.names, hop.page.is_shell
         if not (hop.page.is_html and _may_run_scripts(hop.response) and self._is_wanted(attempt, hop, lack, key)):
-            attempt.visit.let_go(hop.held)
+            attempt.client.let_go(hop.held)
             return None
-        body = b"".join(attempt.body(hop.response))
+        body = b"".join(attempt.read_body(hop.response))
         hop.held.close()
-        attempt.is_rendered, attempt.may_be_recalled, attempt.kept = True, False, None
+        attempt.rendering.is_rendered, attempt.revalidation.is_reusable, attempt.output.kept_page = True, False, None
         views = Views(attempt, hop)
         drawn = self._draw(attempt, hop, body, views)
         if isinstance(drawn.outcome, Asked):
             self._prospects.note(key, has_added=True)
             return _leave(attempt, hop, body, drawn.outcome)
-        assert attempt.sitting is not None
-        attempt.sitting.end()
+        assert attempt.rendering.lease is not None
+        attempt.rendering.lease.end()
         take_its_place(attempt, hop, views.last(drawn.outcome), drawn.remarks)
         self._prospects.note(key, has_added=bool(lack.names - lack_in(attempt, hop.page).names))
         return None
 
     def _is_wanted(self, attempt: Attempt, hop: Hop, lack: Lack, key: Hashable) -> bool:
-        known = attempt.known and attempt.known.row.result.more
+        known = attempt.revalidation.previous and attempt.revalidation.previous.row.result.more
         if _is_rendered_anyway(attempt, hop):
             return True
         if not lack.names:
             return False
-        if (known and known.rendered) or self._prospects.is_worth_a_try(key):  # else its values would seem changed
+        # A page that the previous run rendered is rendered again, or its values would seem to have changed.
+        if (known and known.rendered) or self._prospects.is_worth_a_try(key):
             return True
         hop.page.detail = "It was not rendered, since rendering has added nothing to such pages of this host."
-        attempt.may_be_recalled = False
+        attempt.revalidation.is_reusable = False
         return False
 
     def _draw(self, attempt: Attempt, hop: Hop, body: bytes, views: Views) -> Drawn:
         if len(body) > MAX_PAGE_BYTES:
             raise FetchError("too_large", f"the page is too long to be rendered, with {len(body):,} bytes")
-        brief, url, own = attempt.brief, hop.request.url, OwnHost(attempt.host)
-        owner = brief, attempt.session.number, attempt.public
+        brief, url, own = attempt.compiled, hop.request.url, OwnHost(attempt.host)
+        owner = brief, attempt.session.login.number, attempt.location.public_only
 
         def network() -> Network:
             permission = partial(permit_request_of_page, self._manners, attempt)
             return Errands(
-                attempt.visit, attempt.options, own, self._others, self._assets,
-                permission=permission, owner=(brief.own, *owner[1:]), page=url, public_only=attempt.public,
+                attempt.client, attempt.options, own, self._others, self._assets,
+                permission=permission, owner=(brief.own, *owner[1:]), page=url,
+                public_only=attempt.location.public_only,
             ).answer  # fmt: skip
 
         headers = handed_over(hop.response, "content-type", "content-disposition", "set-cookie", "refresh")
         document = Answer(200, [*headers, type_of(hop.response, hop.page.charset)], body)
-        cookies = brief.profile.cookies_for_page(attempt.visit.home, attempt.jar)
-        attempt.sitting = sitting = attempt.sitting or Sitting(self._tabs, owner, attempt.options, attempt.budget)
+        cookies = brief.profile.cookies_for_page(attempt.client.home, attempt.session.jar)
+        attempt.rendering.lease = sitting = attempt.rendering.lease or Sitting(
+            self._tabs, owner, attempt.options, attempt.budget
+        )
         try:
             drawn = sitting.draw(Script(_address(attempt, hop), document, cookies, network, views))
         except PushedBack as refusal:
@@ -112,7 +116,7 @@ class Renderer:
             own.give_back(attempt.host.delay_for(brief.claim))
             if attempt.trace.is_on:
                 attempt.trace.note("render", url=url, requests=[*map(_shown, sitting.exchanges)])
-        attempt.jar.put(each for each in drawn.cookies if attempt.site in (None, site_of(each.domain)))
+        attempt.session.jar.put(each for each in drawn.cookies if attempt.session.site in (None, site_of(each.domain)))
         return drawn
 
 
@@ -137,11 +141,12 @@ def _may_run_scripts(response: Response) -> bool:
 def _leave(attempt: Attempt, hop: Hop, body: bytes, asked: Asked) -> Request:
     if (target := with_fragment(parse_url(asked.url), asked.url)) is None:
         raise FetchError("bad_url", "a script sends the page to what is no usable HTTP URL")
-    if attempt.options.logs_in and sessions.is_sent_to_log_in(hop.request.url, target, attempt.session):
+    if attempt.options.logs_in and login.is_redirect_to_login(hop.request.url, target, attempt.session.login):
         raise SessionEnded
-    attempt.left_page = LeftPage(hop.request, hop.response.with_body(body), len(attempt.progress.chain), asked.url)
+    hops = len(attempt.progress.chain)
+    attempt.rendering.previous_page = PreviousPage(hop.request, hop.response.with_body(body), hops, asked.url)
     request = request_of(asked, target, "cookie", "accept", "upgrade-insecure-requests")
-    initiator = Initiator() if asked.is_a_strangers else started_by(hop.request.url, attempt.visit.home)
+    initiator = Initiator() if asked.is_a_strangers else started_by(hop.request.url, attempt.client.home)
     return request._replace(initiator=initiator)
 
 

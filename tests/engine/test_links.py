@@ -1,4 +1,4 @@
-from scraperd.engine.fetch import findings
+from scraperd.engine.fetch.links import collect_links
 from scraperd.model.options import Options
 from scraperd.model.result import Entry
 from scraperd.model.urls import parse_url
@@ -11,10 +11,10 @@ from scraperd.store.outcomes import PART_BYTES, Batch
 def test_links_that_each_repeat_a_long_parent_are_bounded_and_committed_in_parts():
     parent = parse_url("http://a.test/" + "p" * 30_000)
     page = Page(links=[f"http://a.test/{n}" for n in range(5000)])
-    found = findings.find(page, Entry(parent.href, False), compile_recipe(Options(depth=1)), parent, parent, False)
-    assert 3000 < len(found.joiners) == 5000 - found.skipped["too_many"] < 4000
+    found = collect_links(page, Entry(parent.href, False), compile_recipe(Options(depth=1)), parent, parent, False)
+    assert 3000 < len(found.new_urls) == 5000 - found.skipped["too_many"] < 4000
 
-    large, small = Record(Place(1, 1, 1), "[]", links=found.joiners), Record(Place(1, 1, 2), "[]")
+    large, small = Record(Place(1, 1, 1), "[]", links=found.new_urls), Record(Place(1, 1, 2), "[]")
     assert large.size > PART_BYTES
     parts = Batch(7, [small, large, large, small]).parts()
     assert [(part.node, len(part.outcomes)) for part in parts] == [(7, 2), (7, 1), (7, 1)]

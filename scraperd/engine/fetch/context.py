@@ -1,0 +1,270 @@
+"""The context that every stage of a fetch receives, and the values that a stage may return.
+
+A stage is a function of an `Attempt` (one try at a URL) and a `Hop` (one request of that try). The attempt's own
+attributes never change. What does change is in a small record for each feature, and each record's docstring says which
+module writes it. A new feature that needs state gets a record of its own here.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from enum import Enum
+from time import monotonic
+from typing import Final, Literal, NamedTuple
+
+import msgspec
+
+from scraperd.engine.budget import Budget
+from scraperd.engine.lookups import Lookups
+from scraperd.engine.parser import Parsing
+from scraperd.engine.render.sitting import Sitting
+from scraperd.engine.room import FREE_BYTES, Room
+from scraperd.engine.schedule.lane import Lane
+from scraperd.engine.trace import Trace
+from scraperd.engine.visit import Visit
+from scraperd.model.comparing import Known, role_of
+from scraperd.model.errors import FetchError
+from scraperd.model.joiner import Joiner
+from scraperd.model.limits import MAX_BODY_BYTES, MAX_REDIRECTS, MAX_SITEMAP_BYTES
+from scraperd.model.result import KeptPage, Memo, MoreOfProgress, Progress, Result, Role, Sending
+from scraperd.model.text import without_password
+from scraperd.model.urls import Url
+from scraperd.page.reader import Page
+from scraperd.protocol.link import Job, Place, Question, RowInput, SessionNote
+from scraperd.web.cookies import Jar
+from scraperd.web.request import Request
+from scraperd.web.response import Response
+
+
+@dataclass(slots=True)
+class Location:
+    """Where an attempt began and where its redirects have led. The pipeline updates it at each hop."""
+
+    public_only: bool  # A public address took part in choosing the URL, so no private address may be requested.
+    listed: Url | None = None  # The entry's own URL, or None if that cannot be parsed.
+    url: Url | None = None  # The URL of the current hop. It becomes the result's final URL.
+
+
+@dataclass(slots=True)
+class SessionState:
+    """The cookies that an attempt uses, and the login that they belong to. `login.py` writes it."""
+
+    login: SessionNote  # The task's latest login when the attempt began.
+    jar: Jar
+    site: str | None = None  # The site whose shared jar this is, or None if the jar is this attempt's alone.
+
+
+@dataclass(slots=True)
+class RevalidationState:
+    """What a task with --since knew of this page, and what it saves for the next run. `revalidate.py` writes it."""
+
+    needs_lookup: bool  # The store may have the page from the previous run, and has not been asked yet.
+    previous: Known | None = None
+    validators: Memo | None = None  # To be stored with the result.
+    is_reusable: bool = True  # Rendering clears this, since a 304 for the plain page says nothing about its scripts.
+
+
+class PreviousPage(NamedTuple):
+    """A rendered page whose script navigated away. It is rendered again if the target turns out to be a download."""
+
+    request: Request
+    response: Response
+    hops: int  # The number of redirects that led to it.
+    target: str
+
+
+@dataclass(slots=True)
+class RenderState:
+    """An attempt's use of the browser. The stages that render write it."""
+
+    lease: Sitting | None = None
+    previous_page: PreviousPage | None = None
+    is_rendered: bool = False  # The current hop's page came from the browser.
+
+
+@dataclass(slots=True)
+class Output:
+    """What a page gave apart from its `Result`. `extract.py` writes most of it, and `outcome.py` reports it."""
+
+    has_no_values: bool  # No values are expected, as from a sitemap, a download or the page after a listing's last.
+    empty_fields: list[str] = field(default_factory=list)
+    item_keys: list[str] = field(default_factory=list)
+    anchors: list[tuple[str, str]] = field(default_factory=list)  # Each link with its text, for --keep-links.
+    is_shell: bool = False  # The page seems to be an empty frame for scripts to fill, and the task does not render.
+    kept_page: KeptPage | None = None  # The whole response, for --keep-pages and downloads.
+
+
+@dataclass(slots=True)
+class FoundLinks:
+    """The URLs that a page adds to its task. `paging.py` adds the next page, and `links.py` all the others."""
+
+    new_urls: list[Joiner] = field(default_factory=list)
+    skipped: dict[str, int] = field(default_factory=dict)  # The number of links that were left out, by reason.
+    roles: list[tuple[Url, Role]] = field(default_factory=list)  # The same URLs, as `try` shows them.
+
+
+class Attempt:
+    """One try at a pending URL, for as long as its redirects stay on one host.
+
+    When a redirect leaves the host, `progress` goes to the store, and a new `Attempt` continues from it.
+    """
+
+    def __init__(
+        self,
+        lane: Lane,
+        job: Job,
+        place: Place,
+        budget: Budget,
+        client: Visit,
+        parse: Parsing,
+        lookups: Lookups,
+        room: Room,
+    ) -> None:
+        task = lane.work
+        # What to fetch
+        self.place: Final = place
+        self.n: Final = job.n
+        self.entry: Final = job.entry
+        self.host: Final = lane.host
+        self.compiled: Final = task.brief
+        self.options: Final = task.brief.options
+        self.role: Final = role_of(job.entry, self.options)
+        self.progress: Final = job.progress or Progress()
+        # What to fetch it with
+        self.budget: Final = budget
+        self.client: Final = client
+        self.parse: Final = parse
+        steps = (self.progress.steps or []) if task.trial else None
+        self.trace: Final = Trace(steps, hides_queries=self.role == "login")
+        self._lookups, self._room = lookups, room
+        self._input_row: RowInput | None = None
+        # The records that the stages write
+        self.location: Final = Location(job.entry.public or self.progress.public)
+        self.session: Final = SessionState(task.session, Jar(self.progress.cookies))
+        self.revalidation: Final = RevalidationState(task.has_known_pages)
+        self.rendering: Final = RenderState()
+        self.result: Final = Result(0, 0, self.progress.attempts + 1)
+        self.output: Final = Output(self.role in ("sitemap", "download"))
+        self.links: Final = FoundLinks()
+
+    @property
+    def is_last(self) -> bool:
+        """Whether the URL has no retry left if this attempt fails."""
+        return self.progress.attempts >= self.options.retries
+
+    @property
+    def spent(self) -> float:
+        """The seconds of --timeout that have been used, on earlier hosts too."""
+        self.budget.charge(monotonic())
+        return self.options.timeout - self.budget.left
+
+    @property
+    def progress_extras(self) -> MoreOfProgress:
+        """The optional part of `progress`. It is created on first use, so that most URLs do not store it."""
+        self.progress.more = self.progress.more or MoreOfProgress()
+        return self.progress.more
+
+    def look_up(self, what: Literal["kept", "input", "jar", "known"], key: int | str) -> bytes | None:
+        """Asks the store for a record of this task, with the timeout paused. Returns None if there is none."""
+        with self.budget:
+            return self._lookups.ask(Question(what, self.place.task, key))
+
+    def input_row(self) -> RowInput:
+        """Returns the other columns of this URL's row in the user's list. The store is asked only once."""
+        if self._input_row is None:
+            answer = self.look_up("input", self.n)
+            self._input_row = msgspec.msgpack.decode(answer, type=RowInput) if answer else RowInput(None, [])
+        return self._input_row
+
+    def read_body(self, response: Response, *, gunzip: bool = False) -> Iterator[bytes]:
+        """Yields a response's body in pieces, within the task's size limit and the engine's memory budget."""
+        limit = MAX_BODY_BYTES if self.options.offline else self.options.max_size
+        limit = max(limit, MAX_SITEMAP_BYTES) if self.role == "sitemap" else limit
+        size, allowed = 0, FREE_BYTES
+        for piece in response.body(limit, gunzip=gunzip):
+            if (size := size + len(piece)) > allowed:
+                self.reserve_memory(allowed := min(4 * size, limit))
+            yield piece
+
+    def reserve_memory(self, size: int) -> None:
+        """Waits until this attempt may hold `size` bytes. The wait is not the host's fault, so the timeout is paused.
+
+        An attempt that holds a browser tab does not wait, because those that hold the memory may be waiting for the
+        tab.
+        """
+        lease = self.rendering.lease
+        if not (lease and lease.has_tab):
+            with self.budget:
+                self._room.take(self, size)
+
+    def advance_to(self, request: Request) -> None:
+        """Adds the current hop to the redirect chain, forgets what it found, and makes `request` the next hop."""
+        result, chain, url = self.result, self.progress.chain, self.location.url
+        assert url is not None
+        assert result.status is not None
+        chain.append((without_password(url.href), result.status))
+        result.status = result.content_type = self.output.kept_page = self.revalidation.validators = None
+        self.rendering.is_rendered, self.revalidation.is_reusable = False, True
+        if len(chain) > MAX_REDIRECTS:
+            raise FetchError("redirect", f"the URL redirects more than {MAX_REDIRECTS} times")
+        self.location.url = request.url
+        if request.body is not None:
+            self.progress_extras.sending = Sending(request.method, dict(request.headers), request.body)
+        elif self.progress.more:
+            self.progress.more.sending = None
+        if request.initiator or self.progress.more:
+            self.progress_extras.initiator = request.initiator
+
+    def close(self) -> None:
+        """Gives back the memory and the browser tab that the attempt holds."""
+        self._room.release(self)
+        if self.rendering.lease:
+            self.rendering.lease.end()
+
+
+class Hop:
+    """One request of an attempt. The stages fill in its response and then its page, in the order of the stage table."""
+
+    __slots__ = ("held", "not_modified", "page", "request", "response")
+    response: Response
+    page: Page
+
+    def __init__(self, request: Request) -> None:
+        self.request = request
+        self.held: Response | None = None  # The original response, while `response` is a copy that can be reread.
+        self.not_modified = False  # The answer was 304, so `page` is the previous run's and there is no body to read.
+
+    def close(self) -> None:
+        """Releases the connection, if the hop got as far as a response."""
+        if hasattr(self, "response"):
+            self.response.close()
+        if self.held:
+            self.held.close()
+
+
+class Finish(Enum):
+    """The type of `DONE`, which a stage returns to skip the remaining stages and record the result as it stands."""
+
+    DONE = "done"
+
+
+DONE: Final = Finish.DONE
+
+
+class SendLater(NamedTuple):
+    """Returned by a stage to have the attempt's progress committed to the store before `request` is sent."""
+
+    request: Request
+
+
+# What a stage returns:
+#   None       runs the next stage. After the last stage, the result is recorded.
+#   a Request  ends this hop and sends that request as the next one, like a redirect.
+#   SendLater  does the same by way of the store, under a new permit.
+#   DONE       records the result now.
+# A stage that cannot get the page raises FetchError or SessionEnded.
+NextStep = Request | SendLater | Finish | None
+Stage = Callable[[Attempt, Hop], NextStep]
+
+
+class SessionEnded(Exception):
+    """The site asked for a login instead of serving the page. The URL starts over after the next login."""

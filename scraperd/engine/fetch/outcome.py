@@ -1,0 +1,172 @@
+"""Turns a finished attempt into its outcome, which the engine sends to the supervisor.
+
+A `Record` is the URL's result, good or failed. A `Defer` leaves the URL pending, to be continued or retried later.
+"""
+
+import time
+from collections import defaultdict
+from urllib.parse import unquote
+
+import msgspec
+
+from scraperd.engine.fetch.context import Attempt
+from scraperd.engine.hosts.health import backoff
+from scraperd.engine.render.sitting import refusals_among
+from scraperd.model.comparing import change_of_page
+from scraperd.model.errors import FetchError
+from scraperd.model.jars import Cookie, packed
+from scraperd.model.result import KeptPage, MoreOfProgress, MoreOfResult, Progress, stored
+from scraperd.model.sites import site_of
+from scraperd.model.text import without_password
+from scraperd.model.units import show_duration
+from scraperd.model.urls import Url, host_key, host_name, url_key
+from scraperd.protocol.link import Defer, Doubt, Record, SessionNews, Tally
+
+
+def record(attempt: Attempt) -> Record:
+    """Returns the attempt's result, with the links, kept page, cookies and counts that are committed with it."""
+    result, entry, output, page = attempt.result, attempt.entry, attempt.output, None
+    if not attempt.options.offline:  # An offline task keeps these values from the original fetch.
+        result.fetched_at, result.elapsed_ms = int(time.time()), round(attempt.spent * 1000)
+        result.public, result.redirects = attempt.location.public_only, attempt.progress.chain or None
+        if url := attempt.location.url:
+            result.final_url = "" if url.href == entry.url else without_password(url.href)
+        if attempt.options.keep_pages or attempt.role == "download":
+            page = _encode_kept_page(attempt)
+    result.more = _result_extras(attempt)
+    result.fetched_at = result.fetched_at or int(time.time())
+    result.steps = attempt.trace.steps
+    return Record(
+        attempt.place,
+        stored(result),
+        result.error,
+        url=without_password(entry.url)[:500] if result.error else "",
+        empty_fields=attempt.options.field_names if output.has_no_values and not result.error else output.empty_fields,
+        links=attempt.links.new_urls,
+        skipped=attempt.links.skipped,
+        page=page,
+        session=_session_update(attempt),
+        tally=(Tally(is_shell=True) if output.is_shell else None) if result.error else _page_counts(attempt),
+    )
+
+
+def defer(attempt: Attempt, after: float = 0.0) -> Defer:
+    """Leaves the URL pending without using up an attempt. It continues from its current hop in `after` seconds."""
+    progress, url = attempt.progress, attempt.location.url
+    if url is None or not progress.chain:
+        return Defer(attempt.place, attempt.place.host, after)
+    progress.url, progress.spent = url.href, attempt.spent
+    progress.cookies = b"" if attempt.session.site else attempt.session.jar.save()
+    progress.public, progress.steps = attempt.location.public_only, attempt.trace.steps
+    return Defer(attempt.place, host_key(host_name(url)), after, stored(progress), session=_session_update(attempt))
+
+
+def cancel(attempt: Attempt) -> Defer:
+    """Leaves the URL pending exactly as it was, for a fetcher that was killed before its timeout."""
+    return Defer(attempt.place, attempt.place.host)
+
+
+def fail(attempt: Attempt, error: FetchError) -> Record | Defer:
+    """Schedules a retry if the error is transient and retries are left. Otherwise it records the failure."""
+    doubt, attempts = attempt.client.end_in(error), attempt.result.attempts
+    if error.passing and not attempt.is_last and attempt.location.listed:
+        return _restart(attempt, attempts, backoff(attempts), doubt)
+    attempt.result.error, attempt.result.detail = error.error, error.sentence
+    attempt.links.new_urls, attempt.links.skipped, attempt.output.empty_fields = [], {}, []
+    # A failure reports no cookies: the supervisor may hold it back, and they would arrive after links that need them.
+    attempt.session.site = None
+    failed = record(attempt)
+    failed.doubt = doubt
+    return failed
+
+
+def await_login(attempt: Attempt) -> Defer:
+    """Restarts the URL without using up an attempt, and tells the store that the session has ended."""
+    again = _restart(attempt, attempt.progress.attempts)
+    again.session = SessionNews(attempt.session.login.number, has_ended=True)
+    return again
+
+
+def time_out(attempt: Attempt) -> Record | Defer:
+    """Fails an attempt whose fetcher was killed at its timeout, with a message that says what it was waiting for."""
+    within = show_duration(attempt.options.timeout)
+    if (lease := attempt.rendering.lease) and lease.awaited:
+        detail = f"the page was not ready within {within}: it waited for {lease.awaited}."
+        return fail(attempt, FetchError("timeout", f"{detail} {refusals_among(lease.exchanges)}".strip()))
+    what = "answer" if attempt.client.doubt else "finish its answer"
+    return fail(attempt, FetchError("timeout", f"the host did not {what} within {within}"))
+
+
+def _restart(attempt: Attempt, attempts: int, after: float = 0.0, doubt: Doubt | None = None) -> Defer:
+    """Sends the URL back to its first hop. Only its counts of attempts, parser crashes and logins are kept."""
+    assert attempt.location.listed is not None
+    old = attempt.progress
+    more = old.more and MoreOfProgress(old.more.rebuffs, old.more.forms_sent)
+    progress = stored(Progress(attempts, old.strikes, more=more))
+    return Defer(attempt.place, host_key(host_name(attempt.location.listed)), after, progress, doubt)
+
+
+def _encode_kept_page(attempt: Attempt) -> bytes:
+    """Encodes the kept response with a copy of the result, from which an offline task starts."""
+    kept = attempt.output.kept_page or KeptPage(attempt.result, "")
+    status = kept.result.status  # After a 304, this is still the status that came with the body.
+    more = MoreOfResult(rendered=True) if attempt.rendering.is_rendered else None
+    kept.result = msgspec.structs.replace(attempt.result, status=status, fields=None, items=None, more=more)
+    return msgspec.msgpack.encode(kept)
+
+
+def _result_extras(attempt: Attempt) -> MoreOfResult | None:
+    """Returns the optional part of the result, such as its change since the previous run, or None if none applies."""
+    result, output, is_rendered = attempt.result, attempt.output, attempt.rendering.is_rendered
+    is_past_the_end = output.has_no_values and attempt.role == "page" and not result.error
+    if not (output.anchors or is_past_the_end or attempt.options.since or is_rendered):
+        return None
+    result.more = extras = MoreOfResult(output.anchors or None, is_past_the_end, rendered=is_rendered)
+    if attempt.options.since:
+        previous, trail = attempt.revalidation.previous, attempt.entry.trail
+        extras.change = change_of_page(previous, attempt.role, result)
+        extras.memo = None if result.error or is_past_the_end else attempt.revalidation.validators
+        if trail and previous and trail.depth == attempt.options.depth and attempt.role == "page":
+            extras.is_deeper = trail.depth > (previous.row.entry.trail.depth if previous.row.entry.trail else 0)
+    return extras
+
+
+def _session_update(attempt: Attempt) -> SessionNews | None:
+    """Returns the cookies to store: a login's whole jar, by site, or those that a page's responses have changed."""
+    session = attempt.session
+    if attempt.role == "login" and (form_page := attempt.progress_extras.form_page):
+        by_site: dict[str, list[Cookie]] = defaultdict(list, {site_of(attempt.client.home.host): []})
+        for cookie in session.jar.cookies:
+            by_site[site_of(cookie.domain)].append(cookie)
+        return SessionNews(0, {site: packed(cookies) for site, cookies in by_site.items()}, form_page=form_page)
+    if session.site and (changed := session.jar.take_news()):
+        return SessionNews(session.login.number, {session.site: changed})
+    return None
+
+
+def _page_counts(attempt: Attempt) -> Tally | None:
+    """Returns what the page adds to its task's statistics, or None for an ordinary page, which adds nothing."""
+    chain, output = attempt.progress.chain, attempt.output
+    change = attempt.result.more.change if attempt.result.more else None
+    is_change_row = change in ("new", "changed") and not (output.has_no_values or attempt.options.has_items)
+    if not (chain or output.item_keys or output.has_no_values or is_change_row or output.is_shell):
+        return None
+    counts = Tally(output.item_keys, has_no_values=output.has_no_values, change=change if is_change_row else None)
+    counts.is_shell = output.is_shell
+    url, listed = attempt.location.url, attempt.location.listed
+    if chain and url and listed and not attempt.options.body and not output.has_no_values:
+        counts.landing = _landing_page(url, listed)
+        if attempt.options.follows_links and attempt.role == "page":
+            counts.reached = [url_key(href) for href in (*(href for href, _ in chain[1:]), url.href)]
+    return counts
+
+
+def _landing_page(url: Url, listed: Url) -> str:
+    """Returns the URL that the redirects ended on, without the query parameters that point back to the listed URL.
+
+    Many URLs that are redirected to one login page then count as ending on the same page.
+    """
+    path, _, query = url.target.partition("?")
+    origin_path = unquote(listed.target.partition("?")[0])
+    kept = [part for part in query.split("&") if part and origin_path not in unquote(part)]
+    return f"{url.origin}{path}{'?' * bool(kept)}{'&'.join(kept)}"[:500]

@@ -1,0 +1,228 @@
+"""The fetch pipeline: the table of stages, and the loop that runs them for each hop of an attempt.
+
+To add a step to every fetch, write a function of the type `Stage` and give it a line in `StageTable`.
+"""
+
+import traceback
+from functools import lru_cache, partial
+from time import monotonic
+from weakref import WeakKeyDictionary
+
+from scraperd.browser.tabs import Tabs
+from scraperd.engine.budget import Budget
+from scraperd.engine.fetch import (
+    extract,
+    forms,
+    links,
+    login,
+    manners,
+    outcome,
+    paging,
+    rendering,
+    response,
+    revalidate,
+)
+from scraperd.engine.fetch.context import Attempt, Hop, NextStep, SendLater, SessionEnded, Stage
+from scraperd.engine.lookups import Lookups
+from scraperd.engine.parser import Parser, Parsing
+from scraperd.engine.recent import Recent
+from scraperd.engine.render.turns import OtherHosts
+from scraperd.engine.room import Room
+from scraperd.engine.schedule.brief import Brief
+from scraperd.engine.schedule.lane import Lane
+from scraperd.engine.visit import Gate, Visit
+from scraperd.model.errors import FetchError, NotTried
+from scraperd.model.limits import MAX_URL_CHARS
+from scraperd.model.options import Options
+from scraperd.model.result import Role
+from scraperd.model.urls import Url, has_scheme, host_name, parse_listed, parse_url, with_fragment
+from scraperd.protocol.link import Defer, Job, Place, Record
+from scraperd.web.client import Web
+from scraperd.web.request import Request
+
+HTTPS_SHARE = 0.4  # A URL with no scheme gets this share of the timeout to connect by https, before http is tried.
+MAX_HTTP_ONLY_ORIGINS = 4096
+_parse_origin = lru_cache(maxsize=256)(parse_url)
+
+
+class StageTable:
+    """Lists every stage in order, each with the condition under which a URL goes through it."""
+
+    def __init__(self, tabs: Tabs, others: OtherHosts) -> None:
+        self._robots, self._jars = manners.Manners(), login.SiteJars()
+        self._renderer = rendering.Renderer(tabs, others, self._robots)
+        self._cache: WeakKeyDictionary[Brief, dict[Role, list[Stage]]] = WeakKeyDictionary()
+
+    def stages_for(self, compiled: Brief, role: Role) -> list[Stage]:
+        """Returns the stages that apply to a task's URLs of one role, so that unused features cost nothing per URL."""
+        by_role = self._cache.setdefault(compiled, {})
+        if role not in by_role:
+            table = (
+                self._login_stages(compiled.options) if role == "login" else self._page_stages(compiled.options, role)
+            )
+            by_role[role] = [stage for stage, applies in table if applies]
+        return by_role[role]
+
+    # fmt: off
+    def _page_stages(self, options: Options, role: Role) -> list[tuple[Stage, object]]:
+        live = not options.offline
+        paged = live and options.turns_pages and role == "page"
+        renders = options.needs_browser and role == "page"
+        revalidates, shape = live and options.since, revalidate.shape_of(options)
+        return [
+            # Prepare the request.
+            (revalidate.load_previous,                      options.since),
+            (partial(manners.find_sitemaps, self._robots),  live and role == "sitemap"),
+            (partial(manners.obey_robots, self._robots),    live and not options.no_robots),
+            (self._jars.use_site_jar,                       live and options.has_session),
+            (forms.add_body,                                live and options.body and role == "page"),
+            (partial(revalidate.add_conditions, shape),     revalidates),
+            # Get the response, and act on its status.
+            (response.send_request,                         live),
+            (response.load_kept_page,                       not live),
+            (login.check_session,                           options.logs_in),
+            (response.follow_redirect,                      live),
+            (rendering.stay_if_no_page,                     renders),
+            (partial(revalidate.reuse_on_304, shape),       revalidates),
+            (response.keep_page,                            live and (options.keep_pages or role == "download")),
+            (paging.end_at_404,                             paged and options.counts_pages),
+            (response.check_status,                         True),
+            # Turn the body into a page.
+            (rendering.hold_page,                           renders),
+            (response.read_page,                            True),
+            (response.follow_refresh,                       live and role != "download"),
+            (self._renderer.render,                         renders),
+            (partial(revalidate.save_validators, shape),    revalidates),
+            # Take values and URLs from the page.
+            (extract.check_unwanted,                        options.fail_if),
+            (paging.add_next_page,                          paged),
+            (extract.take_values,                           True),
+            (extract.check_required,                        options.require and role == "page"),
+            (links.add_links,                               live),
+        ]
+
+    def _login_stages(self, options: Options) -> list[tuple[Stage, object]]:
+        obey_robots = partial(manners.obey_robots, self._robots)
+        return [
+            (partial(login.lenient_after_submit, obey_robots),           not options.no_robots),
+            (response.send_request,                                      True),
+            (response.follow_redirect,                                   True),
+            (partial(login.lenient_after_submit, response.check_status), True),
+            (login.submit_or_verify,                                     True),
+        ]
+    # fmt: on
+
+
+class FetchPipeline:
+    """Takes an attempt through the stages, hop by hop, and returns its outcome. An engine's fetchers share one."""
+
+    def __init__(self, web: Web, gate: Gate, parser: Parser, lookups: Lookups, room: Room, stages: StageTable) -> None:
+        self._web, self._gate, self._parser, self._lookups, self._room = web, gate, parser, lookups, room
+        self._stages = stages
+        self._http_only: Recent[bool] = Recent(MAX_HTTP_ONLY_ORIGINS)  # Origins where a task fell back to http.
+
+    def begin(self, lane: Lane, job: Job) -> Attempt:
+        """Creates the attempt for a pending URL. The fetcher keeps it, to report on it even if `run` is killed."""
+        place, progress = Place(lane.work.id, job.host, job.ticket), job.progress
+        budget = Budget(lane.work.brief.options.timeout - (progress.spent if progress else 0.0), monotonic())
+        client = Visit(self._web, self._gate, lane, budget, is_retry=bool(progress and progress.attempts))
+        parse = Parsing(self._parser, place, budget)
+        return Attempt(lane, job, place, budget, client, parse, self._lookups, self._room)
+
+    def run(self, attempt: Attempt) -> Record | Defer:
+        """Fetches the URL. Every error becomes an outcome, so that even a bug of ours costs only this URL."""
+        try:
+            return self._run_hops(attempt)
+        except NotTried as postponed:
+            return outcome.defer(attempt, postponed.after)
+        except SessionEnded:
+            return outcome.await_login(attempt)
+        except FetchError as error:
+            return outcome.fail(attempt, error)
+        except Exception as error:
+            traceback.print_exc()
+            detail = f"a fault in scraperd itself ({error!r:.200}); the daemon's log has more"
+            return outcome.fail(attempt, FetchError("internal", detail))
+        finally:
+            attempt.close()
+
+    def _run_hops(self, attempt: Attempt) -> Record | Defer:
+        """Runs one hop after another, until the result is known or the next request must wait for another permit."""
+        first = _first_request(attempt)
+        is_listed = first.url is attempt.location.listed
+        lacks_scheme = is_listed and first.url.scheme == "https" and not has_scheme(attempt.entry.url)
+        step = self._run_hop_with_fallback(attempt, first) if lacks_scheme else self._run_hop(attempt, first)
+        while isinstance(step, Request):
+            attempt.advance_to(step)
+            if host_name(step.url) != host_name(first.url):
+                return outcome.defer(attempt)  # No fetcher waits for a permit while it holds another.
+            step = self._run_hop(attempt, step)
+        if isinstance(step, SendLater):
+            attempt.advance_to(step.request)
+            return outcome.defer(attempt)
+        return outcome.record(attempt)
+
+    def _run_hop(self, attempt: Attempt, request: Request) -> NextStep:
+        """Runs the stages for one request, until one of them says what happens next. Returns None if none does."""
+        attempt.location.url, hop = request.url, Hop(request)
+        try:
+            for stage in self._stages.stages_for(attempt.compiled, attempt.role):
+                if (step := stage(attempt, hop)) is not None:
+                    return step
+            return None
+        finally:
+            hop.close()
+
+    def _run_hop_with_fallback(self, attempt: Attempt, request: Request) -> NextStep:
+        """Tries a URL that was listed with no scheme as https, and as http if the connection or handshake fails."""
+        key, https_error = (attempt.compiled.own, request.url.origin), None
+        if not self._http_only.get(key):
+            attempt.client.connect_timeout = attempt.options.timeout * HTTPS_SHARE
+            try:
+                return self._run_hop(attempt, request)
+            except FetchError as error:
+                if error.error not in ("connect", "tls", "proxy"):
+                    raise
+                https_error = error
+            finally:
+                attempt.client.connect_timeout = None
+        http_url = _as_http(attempt.entry.url)
+        assert http_url is not None
+        attempt.location.listed = attempt.client.home = http_url
+        attempt.progress.plain = True
+        why = https_error.detail if https_error else "https did not work for this host"
+        attempt.trace.note("fallback", url=http_url, why=why)
+        try:
+            step = self._run_hop(attempt, request._replace(url=http_url))
+        except FetchError as error:
+            if https_error and https_error.error == "tls" and error.error == "connect":
+                attempt.location.url = request.url  # The host has only https, so its TLS error is the one to report.
+                raise https_error from None
+            raise
+        self._http_only.put(key, True)
+        return step
+
+
+def _first_request(attempt: Attempt) -> Request:
+    """Returns the request for the listed URL, or for the hop at which the attempt was deferred."""
+    entry, progress = attempt.entry, attempt.progress
+    attempt.location.listed = listed = _as_http(entry.url) if progress.plain else parse_listed(entry.url)
+    if listed is None:
+        too_long = len(entry.url) > MAX_URL_CHARS
+        why = f"is longer than {MAX_URL_CHARS} characters" if too_long else "is no http or https URL"
+        raise FetchError("bad_url", f"this {why}")
+    attempt.client.home = (_parse_origin(entry.trail.home) if entry.trail else None) or listed
+    resumed = with_fragment(parse_url(progress.url), progress.url) if progress.url and progress.chain else None
+    attempt.location.url = url = resumed or listed
+    if attempt.host.is_given_up(attempt.compiled.claim):
+        attempt.result.attempts -= 1
+        raise FetchError("host_down", f"{attempt.host.name} failed for so long that this URL was not tried")
+    sending = progress.more and progress.more.sending
+    initiator = progress.more.initiator if progress.more else None
+    if sending:
+        return Request(url, sending.method, sending.headers, sending.body, initiator)
+    return Request(url, initiator=initiator)
+
+
+def _as_http(without_scheme: str) -> Url | None:
+    return parse_url("http://" + without_scheme.removeprefix("//"))

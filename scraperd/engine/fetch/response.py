@@ -1,0 +1,224 @@
+"""The stages that get a response, act on its status, and read its body into a page."""
+
+import zlib
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from functools import partial
+
+import msgspec
+
+from scraperd.engine.fetch.context import DONE, Attempt, Hop, NextStep
+from scraperd.engine.fetch.links import wants_links
+from scraperd.engine.parser import Parsing
+from scraperd.model.errors import FetchError
+from scraperd.model.options import Options
+from scraperd.model.result import KeptPage
+from scraperd.model.urls import Url, parse_url, shares_origin, with_route
+from scraperd.page.reader import Page, Reader, open_reader
+from scraperd.page.recipe import compile_recipe
+from scraperd.page.sitemap import open_sitemap
+from scraperd.web.challenges import REFUSALS, START_BYTES, challenge_in
+from scraperd.web.http1.body import DRAIN_SECONDS
+from scraperd.web.net.deadlines import deadline
+from scraperd.web.request import Request, redirected, started_by
+from scraperd.web.response import Peer, Response, WholeBody
+
+RETRIED_STATUSES = frozenset({408, 429, 500, 502, 503, 504, 522, 524})
+_TITLE_ONLY = compile_recipe(Options())
+STALL_SECONDS = 1.0  # The wait for more of a body whose title is already known.
+
+
+def send_request(attempt: Attempt, hop: Hop) -> None:
+    """Sends the hop's request to the host, and receives the response's headers. Later stages read the body."""
+    request = hop.request
+    before = attempt.spent if attempt.trace.is_on else 0.0
+    response = attempt.client.send(request, attempt.session.jar, attempt.location.public_only)
+    if attempt.trace.is_on:
+        facts = {"status": response.status, "address": response.peer.address, "content_type": response.content_type}
+        ms = round((attempt.spent - before) * 1000)
+        attempt.trace.note("hop", url=request.url, method=request.method, **facts, ms=ms)
+    _set_response(attempt, hop, response)
+
+
+def load_kept_page(attempt: Attempt, hop: Hop) -> NextStep:
+    """Takes the response from the store instead of the host, for a task with --offline.
+
+    The result starts as a copy of the original one, so a URL that gave no page gives the same failure again.
+    """
+    if (stored := attempt.look_up("kept", attempt.n)) is None:
+        raise FetchError("not_kept", "the task that was copied has no kept page for this URL")
+    page, result = msgspec.msgpack.decode(stored, type=KeptPage), attempt.result
+    for name in result.__struct_fields__:
+        setattr(result, name, getattr(page.result, name))
+    attempt.location.url = url = parse_url(page.url)
+    attempt.rendering.is_rendered = bool(result.more and result.more.rendered)
+    if attempt.role == "sitemap" or not url or page.body is None or not 200 <= (result.status or 0) < 300:
+        attempt.output.has_no_values = True
+        return DONE
+    result.error = result.detail = None
+    body = WholeBody(attempt.parse(partial(zlib.decompress, page.body)))
+    peer = Peer(page.address, result.public)
+    _set_response(attempt, hop, Response(result.status or 200, page.reason, page.headers, body, peer))
+    return None
+
+
+def _set_response(attempt: Attempt, hop: Hop, response: Response) -> None:
+    hop.response = response
+    attempt.result.status, attempt.result.content_type = response.status, response.content_type
+    attempt.location.public_only |= response.peer.public
+
+
+def follow_redirect(attempt: Attempt, hop: Hop) -> NextStep:
+    """Returns the request that an HTTP redirect asks for. Only 307 and 308 resend a body, and only to its origin."""
+    if (target := hop.response.location(hop.request.url)) is None:
+        return None
+    attempt.client.let_go(hop.response)
+    location = hop.response.header("location") or ""
+    target = _keep_hash_route(attempt, target, location if "#" in location else hop.request.url.href)
+    if hop.request.body is None or hop.response.status not in (307, 308):
+        return redirected(hop.request, target, attempt.client.home)
+    if not shares_origin(target, hop.request.url):
+        raise FetchError("redirect", f"the POST is redirected to {target.origin}, and a body stays within its origin")
+    return hop.request._replace(url=target)
+
+
+def keep_page(attempt: Attempt, hop: Hop) -> None:
+    """Keeps the response for --keep-pages or a download. After a 304, the previous run's copy is kept already."""
+    if not hop.not_modified:
+        keep_response(attempt, hop)
+
+
+def keep_response(attempt: Attempt, hop: Hop) -> None:
+    """Reads the whole body and compresses it for the store. Later stages then read the body from memory.
+
+    Set-Cookie headers are left out if the task has a session, so that an export does not give the session away.
+    """
+    url, sent = hop.request.url, hop.response
+    try:
+        with sent:
+            body = b"".join(attempt.read_body(sent))
+    except FetchError:
+        if sent.is_success:
+            raise
+        return  # The error status tells the user more than the broken body does.
+    packed = attempt.parse(partial(zlib.compress, body, 1))
+    headers = [header for header in sent.headers if not (attempt.session.site and header[0].lower() == "set-cookie")]
+    attempt.output.kept_page = KeptPage(
+        msgspec.structs.replace(attempt.result),
+        url.origin + url.target,
+        sent.peer.address,
+        sent.reason,
+        headers,
+        packed,
+    )
+    hop.response = sent.with_body(body)
+
+
+def check_status(attempt: Attempt, hop: Hop) -> None:
+    """Fails the attempt unless the status is 2xx. The message names the vendor if the response is a bot challenge."""
+    response = hop.response
+    if response.is_success or hop.not_modified:
+        return
+    start = _read_start(attempt, response) if response.status in REFUSALS else b""
+    challenge = challenge_in(response.status, response.headers, start)
+    attempt.client.let_go(response)
+    detail = f"the server answered {response.status} {response.reason[:100]}".strip()
+    detail += f", with a challenge by {challenge}, which scraperd does not solve" if challenge else ""
+    raise FetchError("http", detail, passing=response.status in RETRIED_STATUSES)
+
+
+def _read_start(attempt: Attempt, response: Response) -> bytes:
+    """Returns as much of an error's body as arrives promptly.
+
+    The timeout is paused, so that a slow body cannot turn an HTTP error into a timeout.
+    """
+    pieces = []
+    with suppress(FetchError), attempt.budget, deadline(DRAIN_SECONDS, lambda: FetchError("timeout", "")):
+        for piece in response.body(START_BYTES):
+            pieces.append(piece)
+    return b"".join(pieces)
+
+
+def read_page(attempt: Attempt, hop: Hop) -> None:
+    """Parses the body into `hop.page`. It reads only as much as the task needs, which for a title is the start."""
+    if hop.not_modified:
+        return
+    url, response, recipe = hop.request.url, hop.response, attempt.compiled.recipe
+    base = (parse_url(url.origin + url.target) if url.userinfo else None) or url  # Keeps the password out of links.
+    if attempt.role == "sitemap":
+        reader = open_sitemap(base)
+    elif attempt.role == "download":
+        reader = open_reader(_TITLE_ONLY, base, response.headers, links=False)
+    else:
+        links = not attempt.options.offline and wants_links(attempt.entry, recipe, url)
+        reader = open_reader(recipe, base, response.headers, links=links, explain=attempt.trace.is_on)
+    pieces = attempt.read_body(response, gunzip=attempt.role == "sitemap")
+    read = _read_whole if reader.needs_all else _read_until_enough
+    attempt.parse.fall_in()
+    hop.page = read(reader, _fail_on_challenge(response, pieces), attempt.parse)
+    attempt.parse.fall_in()
+    attempt.client.let_go(response)
+
+
+def follow_refresh(attempt: Attempt, hop: Hop) -> NextStep:
+    """Returns the request that a Refresh header or a <meta> refresh asks for, which counts as a redirect."""
+    if not (hop.page.refresh and (target := parse_url(hop.page.refresh))):
+        return None
+    initiator = started_by(hop.request.url, attempt.client.home)
+    return Request(_keep_hash_route(attempt, target, hop.page.refresh), initiator=initiator)
+
+
+def _keep_hash_route(attempt: Attempt, target: Url, written: str) -> Url:
+    """Adds a fragment such as #/products back to a redirect's target, if the page may be rendered."""
+    return (attempt.options.renders and attempt.role == "page" and with_route(target, written)) or target
+
+
+def _fail_on_challenge(response: Response, pieces: Iterator[bytes]) -> Iterator[bytes]:
+    """Yields the pieces of a body, unless it is a bot challenge with a 2xx, whose title would pass for the page's."""
+    first = next(pieces, b"")
+    if challenge := challenge_in(response.status, response.headers, first):
+        raise FetchError("unwanted", f"the page is a challenge by {challenge}, which scraperd does not solve")
+    yield first
+    yield from pieces
+
+
+def _read_whole(reader: Reader, pieces: Iterable[bytes], parse: Parsing) -> Page:
+    """Receives the whole body, and then parses it in one step."""
+    body = b"".join(pieces)
+    parse.fall_in()
+    return parse(partial(_feed_and_finish, reader, body))
+
+
+def _feed_and_finish(reader: Reader, body: bytes) -> Page:
+    reader.feed(body)
+    return reader.finish()
+
+
+def _read_until_enough(reader: Reader, pieces: Iterable[bytes], parse: Parsing) -> Page:
+    """Feeds the body to the reader piece by piece, and stops as soon as the reader has all that it needs.
+
+    Once the reader could give a usable page, a body that stalls or breaks gives that page instead of an error.
+    """
+    partial_page, rest = None, iter(pieces)
+    while True:
+        try:
+            piece = _next_unless_stalled(rest) if partial_page else next(rest, None)
+        except FetchError:
+            if partial_page:
+                return partial_page
+            raise
+        if piece is None:
+            return parse(reader.finish)
+        partial_page, is_enough = parse(partial(_feed, reader, piece))
+        if partial_page and is_enough:
+            return partial_page
+
+
+def _feed(reader: Reader, piece: bytes) -> tuple[Page | None, bool]:
+    """Feeds one piece to the reader. Returns the page so far, if it is usable, and whether that page is final."""
+    return (reader.finish(), True) if reader.feed(piece) else (reader.fallback(), False)
+
+
+def _next_unless_stalled(pieces: Iterator[bytes]) -> bytes | None:
+    with deadline(STALL_SECONDS, lambda: FetchError("timeout", "the body stalled")):
+        return next(pieces, None)

@@ -1,0 +1,128 @@
+"""Conditional requests, for a task with --since.
+
+A result is stored with its page's validators (ETag and Last-Modified). The next run sends them, and if the host answers
+304, it reuses the page's previous values and links.
+"""
+
+import zlib
+
+import msgspec
+
+from scraperd import __version__
+from scraperd.engine.fetch.context import Attempt, Hop
+from scraperd.engine.fetch.links import wants_links
+from scraperd.model.bodies import places_in
+from scraperd.model.comparing import Known, page_key
+from scraperd.model.digests import digest
+from scraperd.model.errors import FetchError
+from scraperd.model.options import Options
+from scraperd.model.result import KeptPage, Memo
+from scraperd.page.reader import Page
+from scraperd.web.dates import parse_date
+from scraperd.web.response import Response
+
+_decode_known = msgspec.json.Decoder(Known).decode
+# A 304 has no body, so these attributes of a page are stored with its validators.
+_SAVED_PAGE_ATTRIBUTES = (
+    "is_html", "item_keys", "links", "nofollow", "sitemaps", "downloads", "next", "next_url", "detail",
+)  # fmt: skip
+
+
+def shape_of(options: Options) -> int:
+    """Returns a digest of every option that affects what is taken from a response.
+
+    Values that were stored under another digest cannot be reused.
+    """
+    values = options.fields, options.each, options.table, options.fail_if, options.parser, options.max_size
+    links = options.links, options.next, options.download, options.keep_links, options.keep_pages, options.sitemap
+    asking = options.headers, options.user_agent, options.cookies, options.login
+    return digest(
+        __version__, values, links, asking, options.render, options.render_if_needed, options.scroll, options.click
+    )
+
+
+def load_previous(attempt: Attempt, hop: Hop) -> None:
+    """Loads this page's result in the previous run from the store, once for each attempt."""
+    if not attempt.revalidation.needs_lookup:
+        return
+    places = places_in(attempt.compiled.body) - {""}
+    cells = msgspec.json.decode(attempt.input_row().cells or "{}") if places else {}
+    answer = attempt.look_up("known", page_key(attempt.entry, cells, places))
+    attempt.revalidation.previous, attempt.revalidation.needs_lookup = _decode_known(answer) if answer else None, False
+
+
+def add_conditions(shape: int, attempt: Attempt, hop: Hop) -> None:
+    """Adds If-None-Match and If-Modified-Since to the request, if the previous result can be reused."""
+    if memo := _usable_validators(shape, attempt, hop):
+        conditions = {"If-None-Match": memo.etag, "If-Modified-Since": memo.modified}
+        headers = {name: value.encode("latin-1") for name, value in conditions.items() if value}
+        hop.request = hop.request._replace(headers={**hop.request.headers, **headers})
+
+
+def reuse_on_304(shape: int, attempt: Attempt, hop: Hop) -> None:
+    """Rebuilds the page from the previous result if the host answered 304. Later stages treat it as freshly read."""
+    if hop.response.status != 304 or not (memo := _usable_validators(shape, attempt, hop)):
+        return
+    assert attempt.revalidation.previous is not None
+    attempt.client.let_go(hop.response)
+    was = attempt.revalidation.previous.row.result
+    if attempt.options.keep_pages or attempt.role == "download":
+        kept = attempt.look_up("kept", -attempt.revalidation.previous.id)  # A negative key names a known page.
+        if kept is None:
+            raise FetchError("not_kept", "the page has not changed, and its last copy is no longer kept", passing=True)
+        attempt.reserve_memory(len(kept))
+        attempt.output.kept_page = msgspec.msgpack.decode(kept, type=KeptPage)
+    attempt.result.content_type = was.content_type
+    rows = [was.fields or {}] if was.items is None else was.items
+    hop.not_modified = True
+    hop.page = Page(
+        title=was.title,
+        fields=was.fields,
+        items=was.items,
+        empty_fields=[name for name in attempt.options.field_names if all(row[name] in (None, "", []) for row in rows)],
+        anchors=was.more.anchors or [] if was.more else [],
+        **{name: getattr(memo, name) for name in _SAVED_PAGE_ATTRIBUTES},
+    )
+    attempt.revalidation.validators = msgspec.structs.replace(memo, etag=hop.response.header("etag") or memo.etag)
+
+
+def save_validators(shape: int, attempt: Attempt, hop: Hop) -> None:
+    """Saves the page's validators, and whatever else the next run needs to rebuild the page after a 304."""
+    response = hop.response
+    etag, modified = response.header("etag"), _reliable_last_modified(response)
+    cache_control = ",".join(response.values("cache-control")).lower()
+    may_be_stored = attempt.revalidation.is_reusable and "no-store" not in cache_control
+    if response.status == 200 and hop.request.body is None and (etag or modified) and may_be_stored:
+        found = {name: getattr(hop.page, name) for name in _SAVED_PAGE_ATTRIBUTES}
+        if attempt.options.next == "rel":  # A 304 need not repeat the Link header.
+            found["next_url"] = response.links.get("next") or hop.page.next_url
+        attempt.revalidation.validators = Memo(_cache_key(shape, attempt, hop), etag, modified, **found)
+
+
+def _usable_validators(shape: int, attempt: Attempt, hop: Hop) -> Memo | None:
+    """Returns the previous run's validators, if they were saved for this URL under the same options.
+
+    A POST is never conditional. Neither is a retry, in case the condition was what went wrong.
+    """
+    more = attempt.revalidation.previous.row.result.more if attempt.revalidation.previous else None
+    is_plain = hop.request.body is None and not attempt.progress.attempts
+    return more.memo if more and more.memo and is_plain and more.memo.mark == _cache_key(shape, attempt, hop) else None
+
+
+def _cache_key(shape: int, attempt: Attempt, hop: Hop) -> int:
+    """Returns a hash of all that must be equal for a stored page to be reused: the options, the role and the URL."""
+    url = hop.request.url
+    with_links = wants_links(attempt.entry, attempt.compiled.recipe, url)
+    return shape ^ zlib.crc32(f"{attempt.role} {with_links} {url.href}".encode())
+
+
+def _reliable_last_modified(response: Response) -> str | None:
+    """Returns the Last-Modified header, unless it is invalid or no earlier than the response's Date.
+
+    A page that was modified in the second in which it was served could change again and keep the same date.
+    """
+    modified = response.header("last-modified")
+    if modified is None or (then := parse_date(modified)) is None:
+        return None
+    now = parse_date(response.header("date") or "")
+    return modified if now is None or then < now else None
