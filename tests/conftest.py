@@ -6,7 +6,7 @@ import pytest
 from scraperd.browser.program import find_program
 from scraperd.model.config import Browser
 from scraperd.model.errors import Refused
-from tests.support.daemon import Daemon
+from tests.support.daemon import Daemon, eventually
 from tests.support.nameserver import NameServer
 from tests.support.postgres import Postgres
 from tests.support.site import Site
@@ -21,6 +21,7 @@ def pytest_addoption(parser):
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "postgres: needs PostgreSQL, and runs only with --postgres")
+    config.addinivalue_line("markers", "both_stores: runs on SQLite and, with --postgres, on PostgreSQL too")
     config.addinivalue_line("markers", "browser: needs Chromium, and is skipped without it")
 
 
@@ -37,6 +38,12 @@ def pytest_runtest_setup(item):
 def pytest_terminal_summary(terminalreporter):
     if not has_browser():
         terminalreporter.write_line("The tests of rendering were skipped: install the package chromium-headless-shell.")
+
+
+def pytest_generate_tests(metafunc):
+    if metafunc.definition.get_closest_marker("both_stores") and "store" in metafunc.fixturenames:
+        stores = ["sqlite", pytest.param("postgres", marks=pytest.mark.postgres)]
+        metafunc.parametrize("store", stores, indirect=True, scope="module")
 
 
 def pytest_collection_modifyitems(config, items):
@@ -68,9 +75,10 @@ def postgres():
 
 
 @pytest.fixture(scope="module")
-def store():
-    """Gives the `store` for a new daemon's config. tests/stores overrides it, to run on both."""
-    return lambda: None
+def store(request):
+    """A function that returns the `store` setting for a new daemon: a new PostgreSQL database, or None for SQLite."""
+    is_postgres = getattr(request, "param", "sqlite") == "postgres"
+    return request.getfixturevalue("postgres").new_database if is_postgres else lambda: None
 
 
 @pytest.fixture
@@ -89,3 +97,14 @@ def shared_daemon(store):
     """One daemon for a module's many small cases, with slots to spare."""
     with contextlib.closing(Daemon(store())) as daemon:
         yield daemon.configure("max_active_tasks = 50").start()
+
+
+@pytest.fixture
+def queue(shared_daemon):
+    """The module's daemon, with no tasks and one slot."""
+    client = shared_daemon.client
+    for task in client.list("all"):
+        client.delete(task["id"], force=True)
+    client.slots(1)
+    eventually(lambda: not client.fetchers())  # no permit is held from the test before
+    return shared_daemon

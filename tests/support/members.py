@@ -14,9 +14,9 @@ PASSWORD = "s3 cr&t"
 class Members:
     """A session is good for `lasts` pages. `/public/…` needs none, and `/closed/…` is for nobody."""
 
-    def __init__(self, site, lasts=10**9, host=1, rebuff=None, links=""):
+    def __init__(self, site, lasts=10**9, host=1, refusal=None, links=""):
         self.tries, self.password, self.sets_cookie = 0, PASSWORD, True
-        self._sessions, self._lasts, self._rebuff, self._links = {}, lasts, rebuff, links
+        self._sessions, self._lasts, self._refusal, self._links = {}, lasts, refusal, links
         self._serials, self._lock = itertools.count(), threading.Lock()
         site.route("*", self.answer, host)
         self.options = {"login": site.url("/login", host), "login_fields": {"user": "ann", "pass": PASSWORD}}
@@ -33,7 +33,7 @@ class Members:
             if request.target.startswith("/closed/"):
                 return moved("/login")
             if self._sessions.get(cookies.get("id"), 0) <= 0:
-                return self._rebuff or moved(f"/login?next={request.target}", {"Set-Cookie": "id=nobody; Path=/"})
+                return self._refusal or moved(f"/login?next={request.target}", {"Set-Cookie": "id=nobody; Path=/"})
             self._sessions[cookies["id"]] -= 1
             return titled(request.target, self._links)
 

@@ -21,6 +21,11 @@ def titled(title, body=""):
     return reply(f"<!doctype html><html><head><title>{title}</title></head><body>{body}</body></html>")
 
 
+def linking(*hrefs, title="links"):
+    """A page with a link to each of `hrefs`."""
+    return titled(title, "".join(f'<a href="{href}">link</a>' for href in hrefs))
+
+
 def moved(location, headers=None):
     return reply(status=302, headers={"Location": location} | (headers or {}))
 

@@ -1,9 +1,13 @@
+"""Hooks: the programs that the daemon runs when a task completes."""
+
 import json
 
 import pytest
 
 from scraperd.model.errors import BadInput
 from tests.support.daemon import eventually, has_ended
+
+pytestmark = pytest.mark.both_stores
 
 
 def with_hook(daemon, script, more=""):
@@ -45,7 +49,7 @@ def test_a_hook_that_cannot_start_is_reported(unstarted, site):
     assert "could not start: /no/such/program" in eventually(lambda: hook_events(daemon, task))[0]
 
 
-def test_a_hook_that_a_crash_cut_short_runs_again_before_its_task_expires(unstarted, site, tmp_path):
+def test_a_hook_that_a_crash_interrupted_runs_again_before_its_task_expires(unstarted, site, tmp_path):
     daemon = with_hook(unstarted, f"echo >> {tmp_path}/runs; exec sleep 600")
     task = daemon.add(site.pages(1), on_complete="tell", keep=0)
     eventually(lambda: (tmp_path / "runs").exists() and (tmp_path / "runs").read_text())

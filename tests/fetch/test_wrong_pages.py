@@ -1,4 +1,4 @@
-"""A page that is not the one wanted fails, or is warned of."""
+"""A page that is not the one wanted fails, or the user gets a warning about it."""
 
 import csv
 import io
@@ -7,7 +7,7 @@ from tests.support.daemon import titles
 from tests.support.site import moved, reply, sequence, titled
 
 
-def test_required_and_unwanted_fail_a_page_until_it_is_retried(shared_daemon, site):
+def test_require_and_fail_if_fail_a_page_until_the_user_retries_it(shared_daemon, site):
     good = titled("Tea", "<b>4.50</b>")
     pages = [good, sequence(titled("Empty"), good), sequence(titled("In", "<b>x</b><input type=password>"), good)]
     options = {"fields": {"price": "css:b"}, "require": "price", "fail_if": "css:[type=password]", "retries": 2}
@@ -17,7 +17,7 @@ def test_required_and_unwanted_fail_a_page_until_it_is_retried(shared_daemon, si
     assert titles(shared_daemon.finish(task)) == ["Tea"] * 3
 
 
-def test_empty_fields_are_told_and_may_be_allowed(shared_daemon, site):
+def test_empty_fields_are_reported_and_optional_allows_them(shared_daemon, site):
     urls = [site.route("/", titled("T", "<h2>x</h2>")), site.url("/page/a")]
     flags = ["--delay", 0, "--field", "motto=css:h2"]
     assert "motto on 1 of 2 pages" in shared_daemon.ctl("run", *urls, *flags).stderr
@@ -48,7 +48,7 @@ def test_a_link_to_where_a_redirect_led_is_not_fetched_again_though_a_listed_url
     assert titles(shared_daemon.fetch([site.url("/teas"), site.url("/teas/")], depth=3)) == ["Teas"] * 2
 
 
-def test_whole_items_name_the_columns_and_none_at_all_is_poor(shared_daemon, site):
+def test_the_keys_of_json_items_become_columns_and_a_run_with_no_item_exits_4(shared_daemon, site):
     pages = ['[{"id": 1, "title": "Assam"}]', '[{"id": 2, "new": true}]']
     urls = [
         site.route(f"/{n}", reply(page, headers={"Content-Type": "application/json"})) for n, page in enumerate(pages)

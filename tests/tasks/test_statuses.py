@@ -1,3 +1,5 @@
+"""How pause, resume and stop change a task's status, its slot and its requests."""
+
 import time
 
 import pytest
@@ -5,6 +7,8 @@ import pytest
 from scraperd.model.errors import Refused
 from tests.support.daemon import eventually, titles
 from tests.support.site import moved, sequence, silence, titled
+
+pytestmark = pytest.mark.both_stores
 
 REFUSED = "refused"
 TABLE = {
@@ -22,7 +26,7 @@ def endless(queue, site, host=1, **more):
 
 @pytest.mark.parametrize("action", ["pause", "resume", "stop"])
 @pytest.mark.parametrize("status", TABLE)
-def test_each_cell_of_the_status_table(queue, site, status, action):
+def test_pause_resume_and_stop_have_the_documented_effect_in_every_status(queue, site, status, action):
     client = queue.client
     if status in ("waitSlot", "stopped"):
         endless(queue, site, 2)
@@ -62,7 +66,7 @@ def test_no_request_starts_once_pause_has_returned_and_those_in_flight_finish(qu
     assert len(site.requests()) == queue.client.show(task)["done"] <= seen + 16
 
 
-def test_stop_cancels_requests_at_no_cost_to_their_urls(queue, site):
+def test_stop_cancels_requests_without_using_up_their_attempts(queue, site):
     task = queue.add([site.route("/", sequence(silence, titled("Second time")))], timeout=600)
     eventually(site.requests)
     queue.client.stop(task)

@@ -1,4 +1,4 @@
-"""What is done to a task while its login is under way."""
+"""Pausing, copying or editing a task, and crashing the daemon, while the task's login is in progress."""
 
 import threading
 
@@ -6,6 +6,8 @@ import pytest
 
 from tests.support.daemon import eventually, titles
 from tests.support.members import Members
+
+pytestmark = pytest.mark.both_stores
 
 PATHS = [f"/m/{n}" for n in range(4)]
 
@@ -33,7 +35,9 @@ def logging_in(daemon, site, members):
 
 
 @pytest.mark.parametrize("command", ["pause", "stop"])
-def test_a_task_that_is_halted_during_its_login_logs_in_when_it_is_resumed(shared_daemon, site, held, command):
+def test_a_task_that_is_paused_or_stopped_during_its_login_logs_in_when_it_is_resumed(
+    shared_daemon, site, held, command
+):
     task = logging_in(shared_daemon, site, held)
     shared_daemon.ctl(command, task)
     held.release.set()
@@ -60,7 +64,7 @@ def test_a_new_list_waits_for_the_login_that_is_under_way(shared_daemon, site, h
 def test_a_login_goes_on_after_a_crash(unstarted, site, held):
     daemon = unstarted.start()
     task = logging_in(daemon, site, held)
-    daemon.terminate() if daemon.store else daemon.kill()  # else it would wait for its old lease
+    daemon.terminate() if daemon.store else daemon.kill()  # A killed PostgreSQL node would wait for its old lease.
     held.release.set()
     daemon.start()
     assert titles(daemon.finish(task)) == PATHS and held.tries == 2

@@ -1,4 +1,4 @@
-"""How URLs join a task: add, append, edit, copy, retry; and how tasks leave."""
+"""How add, append, edit, copy and retry give a task its URLs, and how --keep deletes a completed task."""
 
 import threading
 
@@ -8,6 +8,8 @@ from scraperd.model.errors import BadInput, NoSuchTask, Refused
 from scraperd.model.limits import MAX_URL_CHARS
 from tests.support.daemon import eventually, titles
 from tests.support.site import reply, sequence, silence, titled
+
+pytestmark = pytest.mark.both_stores
 
 FAST = {"delay": 0, "retries": 0}
 
@@ -103,7 +105,7 @@ def test_a_copy_has_the_listed_urls_and_the_options_but_no_results(queue, site):
     assert [(r["title"], r["input"]) for r in queue.finish(twin["id"])] == [("start", {"sku": "1"})]
 
 
-def test_retry_takes_the_named_kinds_and_puts_the_task_at_the_bottom(queue, site):
+def test_retry_refetches_the_named_kinds_of_error_and_puts_the_task_last_in_the_queue(queue, site):
     flaky = site.route("/flaky", sequence(reply(status=500), titled("mended")))
     task = queue.add([site.url("/page/fine"), flaky, site.route("/bare", reply("<p>"))])
     queue.finish(task)
@@ -118,12 +120,18 @@ def test_retry_takes_the_named_kinds_and_puts_the_task_at_the_bottom(queue, site
 
 
 def test_keep_deletes_a_task_some_time_after_it_completes(queue, site):
-    kept, brief = queue.add(site.pages(1), keep="1h"), queue.add(site.pages(1), keep="200ms")
+    kept, short_lived = queue.add(site.pages(1), keep="1h"), queue.add(site.pages(1), keep="200ms")
     eventually(lambda: [task["id"] for task in queue.client.list("all")] == [kept])
     with pytest.raises(NoSuchTask):
-        queue.client.show(brief)
+        queue.client.show(short_lived)
 
 
 def test_add_says_which_host_makes_a_list_slow(queue, site):
     slowest = queue.client.add(site.pages(1001) + site.pages(5, 2), stopped=True)["slowest"]
     assert slowest == {"host": "127.0.2.1", "urls": 1001, "seconds": 1500, "ceiling": False}
+
+
+def test_retry_can_change_keep_even_if_nothing_is_retried(queue, site):
+    queue.finish(task := queue.add(site.pages(1), keep=3600))
+    queue.client.retry(task, options={"keep": 0})
+    eventually(lambda: not queue.client.list("all"))

@@ -1,4 +1,4 @@
-"""Pages that give too much, or that stop coming."""
+"""Pages whose values are too large, and bodies that stall or break off."""
 
 from tests.support.daemon import titles
 from tests.support.site import silence, titled
@@ -6,7 +6,7 @@ from tests.support.site import silence, titled
 HEAD = b"HTTP/1.1 200 OK\r\nContent-Type: text/html; charset=utf-8\r\nContent-Length: 90000\r\n\r\n"
 
 
-def test_fields_that_come_to_too_much_fail_their_page_alone(shared_daemon, site):
+def test_values_that_are_too_large_fail_only_their_own_page(shared_daemon, site):
     urls = [site.route("/", titled("nested", "<div>" * 200 + "x" * 200_000)), site.url("/page/fine")]
     results = shared_daemon.fetch(urls, each="div", fields={"html": "re:.+"})
     assert titles(results) == ["!too_large", "fine"]

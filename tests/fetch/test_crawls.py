@@ -1,14 +1,12 @@
-"""Links, sitemaps, kept pages and chains."""
+"""Following links and sitemaps, and extracting again from the pages that a crawl has kept."""
 
 import pytest
 
 from scraperd.model.errors import BadInput, Refused
-from tests.support.daemon import eventually, titles
-from tests.support.site import dead_url, moved, reply, titled
+from tests.support.daemon import titles
+from tests.support.site import dead_url, linking, moved, reply, titled
 
-
-def linking(*hrefs, title="links"):
-    return titled(title, "".join(f'<a href="{href}">link</a>' for href in hrefs))
+pytestmark = pytest.mark.both_stores
 
 
 def test_links_are_followed_once_and_the_skipped_are_counted(queue, site):
@@ -21,14 +19,14 @@ def test_links_are_followed_once_and_the_skipped_are_counted(queue, site):
     assert queue.client.show(task)["skipped_links"] == {"not_http": 1, "scope": 1, "exclude": 1}
 
 
-def test_max_pages_cuts_a_crawl_and_says_so(queue, site):
+def test_max_pages_ends_a_crawl_and_the_task_reports_it(queue, site):
     site.route("*", lambda request: linking(request.target + "0", request.target + "1"))
     task = queue.add([site.url("/x")], links="a", max_pages=40)
     assert len({r["url"] for r in queue.finish(task)}) == len(site.requests()) == 40
     assert queue.client.show(task)["cut_by_max_pages"]
 
 
-def test_the_scope_takes_in_where_the_listed_url_leads_but_not_where_a_link_leads(queue, site):
+def test_a_redirect_of_the_listed_url_widens_the_scope_but_a_redirect_of_a_link_does_not(queue, site):
     start = site.route("/", moved(site.route("/home", linking("/page/in", "/leaves"), 2)))
     site.route("/leaves", moved(site.route("/out", linking("/page/never", title="out"), 3)), 2)
     assert titles(queue.fetch([start], links="a", outside=True)) == ["links", "in", "out"]
@@ -43,7 +41,7 @@ def test_credentials_go_to_found_links_of_the_listed_origin_only(queue, site):
 
 
 @pytest.mark.parametrize("named_in_robots", [True, False])
-def test_a_sites_root_finds_its_sitemaps(queue, site, named_in_robots):
+def test_a_sites_root_url_is_enough_to_find_its_sitemaps(queue, site, named_in_robots):
     text = {"Content-Type": "text/plain"}
     path = "/map.txt" if named_in_robots else "/sitemap.xml"
     site.route(path, reply(f"{site.route('/', titled('home'))}\n{site.url('/page/a')}\n", headers=text))
@@ -77,35 +75,6 @@ def test_offline_needs_kept_pages(queue, site):
     assert titles(queue.finish(queue.client.copy(task, {"offline": True})["task"]["id"])) == ["!not_kept"]
 
 
-def test_a_chained_task_blocks_no_other_and_then_takes_its_urls(queue, site):
-    start = site.route("/", linking("/page/a", "page/b", "/page/a"))
-    source = queue.add([start], stopped=True, name="index", fields={"link[]": "css:a::attr(href)"})
-    chained = queue.add([], **{"from": "index:link"})
-    assert titles(queue.fetch(site.pages(1, 2))) == ["2-0"]
-    assert (queue.status_of(chained), queue.client.show(chained)["waits_for"]) == ("waitSlot", source)
-    queue.client.resume(source)
-    assert titles(queue.finish(chained)) == ["a", "b"]
-    assert titles(queue.fetch([], **{"from": f"{source}:link"})) == ["a", "b"]
-    with pytest.raises(BadInput, match="Did you mean link"):
-        queue.add([], **{"from": f"{source}:links"})
-
-
-def test_a_chained_task_stops_if_its_source_is_deleted(queue, site):
-    source = queue.add(site.pages(1), stopped=True, fields={"link": "css:a"})
-    chained = queue.add([], **{"from": f"{source}:link"})
-    queue.client.delete(source)
-    assert queue.status_of(chained) == "stopped"
-    assert "has no URLs" in queue.ctl("wait", chained, code=5).stderr
-
-
-def test_a_source_that_expires_at_once_still_feeds_its_chain(queue, site):
-    source = queue.add([site.route("/", linking("/page/a"))], stopped=True, keep=0, fields={"a": "css:a::url(href)"})
-    chained = queue.add([], **{"from": f"{source}:a"})
-    queue.client.resume(source)
-    assert titles(queue.finish(chained)) == ["a"]
-    eventually(lambda: [task["id"] for task in queue.client.list("all")] == [chained])
-
-
 def test_try_explains_each_step_with_no_slot_and_leaves_no_task(queue, site):
     queue.client.slots(0)
     start = site.route("/", moved(site.route("/there", linking("/next", "tel:1"), 2)))
@@ -113,19 +82,3 @@ def test_try_explains_each_step_with_no_slot_and_leaves_no_task(queue, site):
     assert [step["step"] for step in tried["steps"]] == ["robots", "hop", "robots", "hop", "charset", "links"]
     assert (tried["steps"][-1]["follow"], tried["result"]["title"]) == ([site.url("/next", 2)], "links")
     assert (queue.client.list("all"), len(site.requests())) == ([], 2)
-
-
-def test_a_chain_takes_every_value_of_a_result_that_has_more_than_one_step_takes(queue, site):
-    pages = [reply(" ".join(map(str, range(start, start + 7000)))) for start in (0, 7000)]
-    urls = [site.route(f"/{n}", page) for n, page in enumerate(pages)]
-    source = queue.add(urls, fields={"id[]": r"re:\d+"})
-    queue.finish(source)
-    chained = queue.add([], stopped=True, url_template=site.url("/page/{}"), **{"from": f"{source}:id"})
-    eventually(lambda: queue.client.show(chained)["waits_for"] is None)
-    assert queue.client.show(chained)["total"] == 14_000
-
-
-def test_a_keep_that_retry_changes_applies_to_a_task_that_stays_completed(queue, site):
-    queue.finish(task := queue.add(site.pages(1), keep=3600))
-    queue.client.retry(task, options={"keep": 0})
-    eventually(lambda: not queue.client.list("all"))

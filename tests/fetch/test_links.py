@@ -1,3 +1,5 @@
+"""The limit on the URLs that one page may add to its task."""
+
 from scraperd.engine.fetch.links import collect_links
 from scraperd.model.options import Options
 from scraperd.model.result import Entry

@@ -1,3 +1,5 @@
+"""Logging in through a form, logging in again when the session ends, and sharing cookies within a site."""
+
 import json
 
 import pytest
@@ -5,6 +7,8 @@ import pytest
 from tests.support.daemon import eventually, titles
 from tests.support.members import FORM, PASSWORD, Members
 from tests.support.site import moved, reply, titled
+
+pytestmark = pytest.mark.both_stores
 
 
 def paths(count, folder="m"):
@@ -17,10 +21,10 @@ def stopped(daemon, task):
 
 
 @pytest.mark.parametrize(
-    "rebuff", [None, reply("", 401), titled("Denied", FORM), reply(FORM, 403)], ids=["redirect", "401", "form", "403"]
+    "refusal", [None, reply("", 401), titled("Denied", FORM), reply(FORM, 403)], ids=["redirect", "401", "form", "403"]
 )
-def test_a_login_is_made_again_once_for_all_fetchers_when_its_session_ends(shared_daemon, site, rebuff):
-    members, wanted = Members(site, lasts=12, rebuff=rebuff), paths(30) + paths(5, "public")
+def test_a_login_is_made_again_once_for_all_fetchers_when_its_session_ends(shared_daemon, site, refusal):
+    members, wanted = Members(site, lasts=12, refusal=refusal), paths(30) + paths(5, "public")
     task = shared_daemon.add(map(site.url, wanted), per_host=8, keep_pages=True, **members.options)
     results = shared_daemon.finish(task)
     assert titles(results) == wanted and {result["attempts"] for result in results} == {1} and members.tries == 3
@@ -29,26 +33,26 @@ def test_a_login_is_made_again_once_for_all_fetchers_when_its_session_ends(share
     assert PASSWORD not in shown and "sess0" not in shown
 
 
-def test_pages_that_are_closed_to_the_user_fail_alone_after_few_logins(shared_daemon, site):
+def test_pages_forbidden_to_the_user_fail_after_a_few_logins_and_the_others_succeed(shared_daemon, site):
     members = Members(site)
     results = shared_daemon.fetch(map(site.url, paths(3) + paths(25, "closed")), per_host=25, **members.options)
     assert titles(results) == paths(3) + ["!login"] * 25 and members.tries <= 6
 
 
-def test_closed_pages_that_are_strewn_through_a_list_share_their_logins(shared_daemon, site):
+def test_forbidden_pages_scattered_through_a_list_do_not_each_cause_a_login(shared_daemon, site):
     members = Members(site)
     wanted = [path for pair in zip(paths(15), paths(15, "closed"), strict=True) for path in pair]
     results = shared_daemon.fetch(map(site.url, wanted), per_host=1, **members.options)
     assert titles(results)[1::2] == ["!login"] * 15 and members.tries == 3
 
 
-def test_a_form_for_editing_an_account_is_no_request_to_log_in(shared_daemon, site):
+def test_a_form_for_editing_an_account_is_not_mistaken_for_the_login_form(shared_daemon, site):
     members = Members(site, links=FORM.replace("<button>", "<input type=email name=mail><button>"))
     assert titles(shared_daemon.fetch([site.url("/m/0")], **members.options)) == ["/m/0"] and members.tries == 1
 
 
 def test_retry_logs_in_again_for_a_session_whose_end_went_unnoticed(shared_daemon, site):
-    members = Members(site, lasts=2, rebuff=reply("{}", 403))
+    members = Members(site, lasts=2, refusal=reply("{}", 403))
     task = shared_daemon.add(map(site.url, paths(3)), per_host=1, **members.options)
     assert titles(shared_daemon.finish(task)) == [*paths(2), "!http"]
     shared_daemon.ctl("retry", task)
@@ -76,7 +80,7 @@ def test_however_a_login_is_refused_its_form_is_sent_twice_at_most(shared_daemon
     assert (len(site.requests(target="/enter")), task["pending"]) == (tries, 2)
 
 
-def test_a_refused_login_stops_the_task_until_it_is_mended(shared_daemon, site):
+def test_a_refused_login_stops_the_task_until_the_password_is_corrected(shared_daemon, site):
     members = Members(site)
     members.password = "another"
     task = shared_daemon.add(map(site.url, paths(5)), **members.options)
@@ -121,10 +125,10 @@ def test_try_shows_a_logins_steps_and_the_names_that_its_form_has(shared_daemon,
     good = shared_daemon.ctl(*flags, "--login-field", f"pass=@{tmp_path / 'password'}", "--json").stdout
     hops = [(step["method"], step["status"]) for step in json.loads(good)["steps"] if step["step"] == "hop"]
     assert hops == [("GET", 200), ("POST", 302), ("GET", 200), ("GET", 200)] and PASSWORD not in good
-    told = " ".join(shared_daemon.ctl(*flags, "--login-field", f"pass={PASSWORD}").stdout.split())
+    shown_text = " ".join(shared_daemon.ctl(*flags, "--login-field", f"pass={PASSWORD}").stdout.split())
     enter = site.url("/enter")
-    assert f"Login form token, user, pass Sending token, user, pass to {enter}" in told
-    assert f"302 POST {enter}" in told and PASSWORD not in told
+    assert f"Login form token, user, pass Sending token, user, pass to {enter}" in shown_text
+    assert f"302 POST {enter}" in shown_text and PASSWORD not in shown_text
     misspelt = " ".join(shared_daemon.ctl(*flags, "--login-field", "passw=x").stdout.split())
     assert "Did you mean pass? It has token, user, pass" in misspelt and members.tries == 2
 
@@ -166,7 +170,7 @@ def test_cookies_pass_between_a_sites_hosts_outlast_a_crash_and_stay_in_their_ta
     start, options = site.url("/0").replace("127.0.2.1", "h0.shop.test"), {"links": "a", "scope": "domain"}
     task = daemon.add([start], **options)
     eventually(lambda: daemon.client.show(task)["done"] >= 2)
-    daemon.terminate() if daemon.store else daemon.kill()  # else it would wait for its old lease
+    daemon.terminate() if daemon.store else daemon.kill()  # A killed PostgreSQL node would wait for its old lease.
     daemon.start()
     assert titles(daemon.finish(task)) == ["None", *(f"turn={n}" for n in range(1, 10))]
     assert titles(daemon.fetch([start], **options, session=False)) == ["None"] * 10
