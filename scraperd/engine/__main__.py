@@ -21,9 +21,9 @@ def main() -> None:
     from gevent.socket import socket
 
     from scraperd.engine.core import Engine
-    from scraperd.protocol.parse_note import ParseNote
+    from scraperd.protocol.parse_marker import ParseMarker
 
-    engine = Engine(socket(fileno=socket_fd), ParseNote(note_fd))
+    engine = Engine(socket(fileno=socket_fd), ParseMarker(note_fd))
     # Modules never die, and a fetch leaves few cycles, so the collector need not look often.
     gc.freeze()
     gc.set_threshold(20_000, 20, 20)

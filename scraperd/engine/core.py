@@ -32,16 +32,16 @@ from scraperd.engine.schedule.work import Work
 from scraperd.model.config import Network
 from scraperd.model.errors import BadInput
 from scraperd.model.limits import MAX_REPLY_BYTES
-from scraperd.protocol import link
+from scraperd.protocol import engine_messages
 from scraperd.protocol.frames import Frames
-from scraperd.protocol.parse_note import ParseNote
+from scraperd.protocol.parse_marker import ParseMarker
 from scraperd.system.clock import uptime
 from scraperd.web.client import Web
 from scraperd.web.net.shortage import is_shortage
 
 
 class Engine:
-    def __init__(self, connection: socket, note: ParseNote) -> None:
+    def __init__(self, connection: socket, note: ParseMarker) -> None:
         self._frames = Frames(connection, MAX_REPLY_BYTES)
         self._outbox = Outbox(self._frames, self._report)
         self._outbox.on_choke = self._follow_choke
@@ -54,9 +54,11 @@ class Engine:
         self._crew = Crew(pipeline, self._outbox)
         self._frontier = Frontier(self._hosts, self._outbox, self._crew)
         self._works: dict[int, Work] = {}
-        self._rejections: dict[int, link.Rejection] = {}  # of tasks that are in the plan, and that cannot run
-        self._plan = link.Plan(0, [], {}, 0.0, {}, Network(), 0.0)
-        self._grant = link.Grant(0, {})  # all that the grants so far come to
+        self._rejections: dict[
+            int, engine_messages.Rejection
+        ] = {}  # of tasks that are in the plan, and that cannot run
+        self._plan = engine_messages.Plan(0, [], {}, 0.0, {}, Network(), 0.0)
+        self._grant = engine_messages.ThreadGrant(0, {})  # all that the grants so far come to
         self._was_choked = False
         self._reminded_at = 0.0
         self._lease_until = -math.inf
@@ -76,41 +78,45 @@ class Engine:
             lambda: manage(self._crew, self._outbox, self._has_tasks, self._tick),
         ):
             parts.spawn(_vital, part)
-        decode = msgspec.msgpack.Decoder(link.ToEngine).decode
+        decode = msgspec.msgpack.Decoder(engine_messages.ToEngine).decode
         with suppress(EOFError, ConnectionError), self._parser.timing():
             while True:
                 self._handle(decode(self._frames.receive()))
         parts.kill()
 
-    def _handle(self, message: link.ToEngine) -> None:
+    def _handle(self, message: engine_messages.ToEngine) -> None:
         match message:
-            case link.Feed():
+            case engine_messages.UrlBatch():
                 self._frontier.receive(message)
                 self._follow_choke()
-            case link.Ack():
+            case engine_messages.Ack():
                 self._frontier.acknowledge(message.places)
                 self._follow_choke()
-            case link.Nudge():
+            case engine_messages.NewUrlsNotice():
                 self._frontier.nudge(message.task, message.hosts)
-            case link.Grant():
+            case engine_messages.ThreadGrant():
                 self._grant.serial = message.serial
                 self._grant.threads |= message.threads
                 self._set_threads(message.threads.keys() & self._works.keys())
                 self._outbox.soon()
-            case link.Plan():
+            case engine_messages.Plan():
                 self._apply(message)
-            case link.Lease():
+            case engine_messages.Lease():
                 self._lease_until = message.until
                 self._enforce_plan()
-            case link.Found():
+            case engine_messages.LookupReply():
                 self._lookups.deliver(message)
-            case link.Inspect(serial, "fetchers"):
-                self._outbox.send(link.Answer(serial, fetchers=inspection.busy_fetchers(self._crew)))
-            case link.Inspect(serial):
-                self._outbox.send(link.Answer(serial, hosts=inspection.active_hosts(self._hosts, list(self._works))))
-            case link.Probe(serial):
+            case engine_messages.Inspect(serial, "fetchers"):
+                self._outbox.send(engine_messages.EngineReply(serial, fetchers=inspection.busy_fetchers(self._crew)))
+            case engine_messages.Inspect(serial):
+                self._outbox.send(
+                    engine_messages.EngineReply(serial, hosts=inspection.active_hosts(self._hosts, list(self._works)))
+                )
+            case engine_messages.Probe(serial):
                 network = self._plan.network
-                gevent.spawn(lambda: self._outbox.send(link.Answer(serial, reached=probe(message, network))))
+                gevent.spawn(
+                    lambda: self._outbox.send(engine_messages.EngineReply(serial, reached=probe(message, network)))
+                )
 
     def _tick(self, now: float) -> None:
         self._enforce_plan()
@@ -130,7 +136,7 @@ class Engine:
     def _has_lease(self) -> bool:
         return self._lease_until == math.inf or uptime() < self._lease_until
 
-    def _apply(self, plan: link.Plan) -> None:
+    def _apply(self, plan: engine_messages.Plan) -> None:
         old, self._plan = self._plan, plan
         changed = plan.tasks
         plan.tasks = [*(task for task in old.tasks if task.id in plan.kept), *changed]
@@ -156,7 +162,7 @@ class Engine:
         self._outbox.report_now()  # `pause` and `stop` wait for it
         gevent.sleep(0)  # fetchers that were just killed end before the next message is read
 
-    def _assign(self, task: link.Assignment) -> bool:
+    def _assign(self, task: engine_messages.Assignment) -> bool:
         """Takes on a new or changed task, or rejects it. Returns whether the task's options have been edited."""
         self._rejections.pop(task.id, None)
         work = self._works.get(task.id)
@@ -178,10 +184,10 @@ class Engine:
             self._frontier.renew_claims(work)
         return is_edited
 
-    def _reject(self, task: link.Assignment, error: Exception) -> None:
+    def _reject(self, task: engine_messages.Assignment, error: Exception) -> None:
         """Gives up a task whose options cannot be compiled, so that the other tasks can go on."""
         reason = str(error) if isinstance(error, BadInput) else f"{type(error).__name__}: {error!s:.200}"
-        self._rejections[task.id] = link.Rejection(task.id, task.options, reason)
+        self._rejections[task.id] = engine_messages.Rejection(task.id, task.options, reason)
         if work := self._works.get(task.id):
             self._drop(work)
 
@@ -232,15 +238,17 @@ class Engine:
         for task in tasks:
             self._works[task].threads.set_limit(0 if self._was_choked else self._grant.threads.get(task, 0))
 
-    def _report(self) -> link.Report:
+    def _report(self) -> engine_messages.Report:
         strays = sum(fetcher.attempt is attempt for fetcher, (attempt, _) in self._strays.items())
         # Scarce threads go round the engines by the clock, so a task that lacks some says so again and again.
-        if reminds := time.monotonic() - self._reminded_at >= link.HEARTBEAT_SECONDS / 2:
+        if reminds := time.monotonic() - self._reminded_at >= engine_messages.HEARTBEAT_SECONDS / 2:
             self._reminded_at = time.monotonic()
         loads = {
             task: work.take_load() for task, work in self._works.items() if work.has_news(or_lacks_threads=reminds)
         }
-        report = link.Report(self._plan.serial, self._grant.serial, strays, loads, [], [], [], self._tabs.view())
+        report = engine_messages.Report(
+            self._plan.serial, self._grant.serial, strays, loads, [], [], [], self._tabs.view()
+        )
         report.rejections = list(self._rejections.values())  # repeated until the task is stopped, in case one is lost
         return report
 

@@ -7,7 +7,7 @@ from scraperd.engine.crew.pool import Crew
 from scraperd.engine.hosts.host import Host
 from scraperd.engine.hosts.register import HostRegister
 from scraperd.model.units import show_time
-from scraperd.protocol.link import ActiveHost
+from scraperd.protocol.engine_messages import ActiveHost
 from scraperd.protocol.views import FetcherView, HostView
 
 

@@ -6,7 +6,7 @@ from itertools import islice
 from gevent.event import AsyncResult
 
 from scraperd.model.errors import NotTried
-from scraperd.protocol.link import Found, LookUp, Question
+from scraperd.protocol.engine_messages import Lookup, LookupReply, LookupRequest
 
 MAX_QUESTIONS = 256
 
@@ -14,12 +14,12 @@ MAX_QUESTIONS = 256
 class Lookups:
     """One message is out at a time, and the questions that come meanwhile share the next."""
 
-    def __init__(self, send: Callable[[LookUp], None]) -> None:
+    def __init__(self, send: Callable[[LookupRequest], None]) -> None:
         self._send = send
-        self._waiting: dict[AsyncResult[bytes | NotTried | None], Question] = {}
+        self._waiting: dict[AsyncResult[bytes | NotTried | None], Lookup] = {}
         self._asked: list[AsyncResult[bytes | NotTried | None]] = []
 
-    def ask(self, question: Question) -> bytes | None:
+    def ask(self, question: Lookup) -> bytes | None:
         """None if the store has no such thing."""
         reply: AsyncResult[bytes | NotTried | None] = AsyncResult()
         self._waiting[reply] = question
@@ -31,7 +31,7 @@ class Lookups:
         finally:
             self._waiting.pop(reply, None)
 
-    def deliver(self, found: Found) -> None:
+    def deliver(self, found: LookupReply) -> None:
         """Large answers fill a message, and the questions that are left are asked again."""
         asked, self._asked = self._asked, []
         unreadable = [NotTried("the store cannot be read", 1.0)] * len(asked)
@@ -43,4 +43,4 @@ class Lookups:
     def _send_next(self) -> None:
         if self._waiting and not self._asked:
             self._asked = list(islice(self._waiting, MAX_QUESTIONS))
-            self._send(LookUp([self._waiting[reply] for reply in self._asked]))
+            self._send(LookupRequest([self._waiting[reply] for reply in self._asked]))

@@ -9,17 +9,17 @@ from gevent.lock import Semaphore
 from gevent.queue import Queue
 
 from scraperd.model.limits import MIB
-from scraperd.protocol.frames import Frames
-from scraperd.protocol.link import (
+from scraperd.protocol.engine_messages import (
     HEARTBEAT_SECONDS,
     Defer,
-    Happening,
-    HostNote,
-    Place,
+    PendingKey,
     Record,
     Report,
+    SavedHostState,
+    TaskEvent,
     ToSupervisor,
 )
+from scraperd.protocol.frames import Frames
 
 GATHER_SECONDS = 0.03
 GATHER_PER_TASK = 0.00015  # each report looks at every task
@@ -29,7 +29,7 @@ MAX_UNACKNOWLEDGED_BYTES = 16 * MIB
 
 class Outbox:
     def __init__(self, frames: Frames, blank: Callable[[], Report]) -> None:
-        self._in_flight: dict[Place, int] = {}  # with the size of each one's outcome, until that is on disk
+        self._in_flight: dict[PendingKey, int] = {}  # with the size of each one's outcome, until that is on disk
         self.on_choke: Callable[[], None] = lambda: None
         self.tasks = 0  # how many the engine has
         self._frames, self._blank = frames, blank
@@ -37,8 +37,8 @@ class Outbox:
         self._encode = msgspec.msgpack.Encoder().encode
         self._payloads: Queue[bytes] = Queue()  # bounded by MAX_UNACKNOWLEDGED, and by one Want at a time
         self._outcomes: list[Record | Defer] = []
-        self._notes: dict[int, HostNote] = {}
-        self._happenings: list[Happening] = []
+        self._notes: dict[int, SavedHostState] = {}
+        self._happenings: list[TaskEvent] = []
         self._unacknowledged = self._bytes = 0
         self._due, self._urgent = Event(), Event()
 
@@ -50,10 +50,10 @@ class Outbox:
     def send(self, message: ToSupervisor) -> None:
         self._payloads.put(self._encode(message))
 
-    def expect(self, place: Place) -> None:
+    def expect(self, place: PendingKey) -> None:
         self._in_flight[place] = 0
 
-    def is_in_flight(self, place: Place) -> bool:
+    def is_in_flight(self, place: PendingKey) -> bool:
         """Whether a row that the store still has is being fetched, or has been."""
         return place in self._in_flight
 
@@ -66,18 +66,18 @@ class Outbox:
         if self.is_choked:
             self.on_choke()
 
-    def acknowledge(self, places: list[Place]) -> None:
+    def acknowledge(self, places: list[PendingKey]) -> None:
         for place in places:
             if size := self._in_flight.pop(place, 0):
                 self._unacknowledged -= 1
                 self._bytes -= size
 
-    def note(self, note: HostNote) -> None:
+    def note(self, note: SavedHostState) -> None:
         self._notes[note.host] = note
         self.soon()
 
     def tell(self, task: int, kind: Literal["timeout", "rest"], text: str, fetcher: str | None = None) -> None:
-        self._happenings.append(Happening(task, kind, text, fetcher))
+        self._happenings.append(TaskEvent(task, kind, text, fetcher))
         self.soon()
 
     def soon(self) -> None:

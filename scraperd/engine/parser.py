@@ -12,8 +12,8 @@ from gevent.lock import Semaphore
 
 from scraperd.engine.budget import Budget
 from scraperd.model.errors import FetchError
-from scraperd.protocol.link import HEARTBEAT_LIMIT, Place
-from scraperd.protocol.parse_note import ParseNote
+from scraperd.protocol.engine_messages import HEARTBEAT_LIMIT, PendingKey
+from scraperd.protocol.parse_marker import ParseMarker
 from scraperd.web.net.shortage import Shortage, is_shortage
 
 T = TypeVar("T")
@@ -30,7 +30,7 @@ class _TooSlow(BaseException):
 class Parser:
     """A step runs in its fetcher's greenlet, while the bytes that were just inflated are still in the CPU's cache."""
 
-    def __init__(self, note: ParseNote, beat: Callable[[], None]) -> None:
+    def __init__(self, note: ParseMarker, beat: Callable[[], None]) -> None:
         """`beat` asks for a heartbeat."""
         self._note, self._beat = note, beat
         self._turn = Semaphore()
@@ -101,7 +101,7 @@ class Parsing:
 
     __slots__ = ("_budget", "_parser", "cpu_left", "place")
 
-    def __init__(self, parser: Parser, place: Place, budget: Budget) -> None:
+    def __init__(self, parser: Parser, place: PendingKey, budget: Budget) -> None:
         self.place = place
         self.cpu_left = CPU_SECONDS_PER_PAGE
         self._parser, self._budget = parser, budget

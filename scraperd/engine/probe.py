@@ -7,7 +7,7 @@ import gevent
 
 from scraperd.model.config import Network
 from scraperd.model.errors import FetchError, NotTried
-from scraperd.protocol.link import Probe, Reached, Witness
+from scraperd.protocol.engine_messages import Canary, Probe, ProbeResult
 from scraperd.web.net import tcp
 from scraperd.web.net.addresses import AddressRules
 from scraperd.web.net.dns import Resolver
@@ -16,11 +16,11 @@ HEAD_START_SECONDS = 0.5
 PATIENCE_SECONDS = 4.0
 
 
-def probe(request: Probe, network: Network) -> Reached:
+def probe(request: Probe, network: Network) -> ProbeResult:
     """Troubles the next witness only if those before it fail or are slow."""
     witnesses = [witness for witness in request.witnesses if witness.looked_up and request.names] or request.witnesses
     resolver = Resolver(network.resolvers)  # a new one, which remembers nothing
-    calls: list[gevent.Greenlet[..., Reached]] = []
+    calls: list[gevent.Greenlet[..., ProbeResult]] = []
     try:
         for witness in witnesses:
             calls.append(gevent.spawn(_reach, witness, resolver if request.names else None, network))
@@ -29,14 +29,14 @@ def probe(request: Probe, network: Network) -> Reached:
                 return "yes"
         if any(call.value == "yes" for call in gevent.iwait(calls, PATIENCE_SECONDS)):
             return "yes"
-        verdicts: set[Reached] = {call.value or "no" for call in calls}
+        verdicts: set[ProbeResult] = {call.value or "no" for call in calls}
         return verdicts.pop() if len(verdicts) == 1 else "no"
     finally:
         gevent.killall(calls)
         resolver.close()
 
 
-def _reach(witness: Witness, resolver: Resolver | None, network: Network) -> Reached:
+def _reach(witness: Canary, resolver: Resolver | None, network: Network) -> ProbeResult:
     try:
         if resolver and witness.looked_up:
             with gevent.Timeout(PATIENCE_SECONDS / 2, FetchError("dns", "no answer")):

@@ -7,7 +7,7 @@ from scraperd.engine.budget import Budget
 from scraperd.engine.schedule.lane import Lane
 from scraperd.model.errors import FetchError, NotTried
 from scraperd.model.urls import Url, host_name
-from scraperd.protocol.link import Doubt, Witness
+from scraperd.protocol.engine_messages import Canary, SuspectedCause
 from scraperd.web.client import Web
 from scraperd.web.cookies import Jar
 from scraperd.web.http1.head import Unanswered
@@ -30,7 +30,7 @@ class Visit:
     def __init__(self, web: Web, gate: Gate, lane: Lane, budget: Budget, *, is_retry: bool) -> None:
         self.connect_timeout: float | None = None
         self.contacted = False  # whether the host has been troubled, so that the permit must be held
-        self.doubt: Doubt | None = None  # if it fails now, what of ours might be the cause
+        self.doubt: SuspectedCause | None = None  # if it fails now, what of ours might be the cause
         self._web, self._gate, self._lane, self._budget, self._is_retry = web, gate, lane, budget, is_retry
         self._host, self._profile, self._way = lane.host, lane.work.brief.profile, lane.work.brief.claim.way
         self._written_at = 0.0  # of the last request
@@ -74,7 +74,7 @@ class Visit:
         with response, self._budget:  # all that was needed is here, and draining has a short limit of its own
             response.drain()
 
-    def end_in(self, error: FetchError) -> Doubt | None:
+    def end_in(self, error: FetchError) -> SuspectedCause | None:
         """Counts the failure against the host, if it may be the host's. Returns what of ours may be the cause."""
         doubt = self.doubt if error.passing else None
         is_the_hosts = error.error != "proxy" and (error.error != "timeout" or self._speaks_for_host)
@@ -105,7 +105,7 @@ class Visit:
         else:
             lane.has_witness = True
             looked_up = response.peer.address not in (None, url.host.strip("[]"))
-            witness = Witness(url.host, *response.peer.dialled, looked_up)
+            witness = Canary(url.host, *response.peer.dialled, looked_up)
             lane.work.count_answer(witness, just_resolved=looked_up and not host.has_answered)
         if pushes_back(response):
             host.pushed_back(response.status, response.retry_after(), self._written_at)

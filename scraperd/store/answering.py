@@ -6,13 +6,13 @@ from typing import Any
 import msgspec
 
 from scraperd.model.limits import MIB
-from scraperd.protocol.link import Question, RowInput, StoredJar
+from scraperd.protocol.engine_messages import Lookup, RowInput, StoredJar
 from scraperd.store.base import Tx
 
 ANSWER_BYTES = 4 * MIB
 
 
-def answers(tx: Tx, questions: Sequence[Question]) -> list[bytes | None]:
+def answers(tx: Tx, questions: Sequence[Lookup]) -> list[bytes | None]:
     """To as many of the first questions as fit in a message."""
     found, room = [], ANSWER_BYTES
     for question in questions:

@@ -6,7 +6,7 @@ import time
 from scraperd import __version__
 from scraperd.model.status import HOLDS_SLOT, Event
 from scraperd.model.task import Task, shown_task
-from scraperd.protocol.link import LONG_REST
+from scraperd.protocol.engine_messages import MIN_STORED_DELAY
 from scraperd.store import login_tasks, records
 from scraperd.store.base import Tx, as_json
 from scraperd.store.records import DAEMON, Chore
@@ -33,7 +33,7 @@ def change_status(tx: Tx, task: Task, event: Event, who: str = DAEMON, why: str 
 
 def note_delay_owed(tx: Tx, task: Task) -> None:
     """The task's delay is about to stop applying, but a crash must not cut short the permits that are held now."""
-    tx.run("note_work", now=tx.now, quiet_at=tx.now + min(task.options.delay, LONG_REST))
+    tx.run("note_work", now=tx.now, quiet_at=tx.now + min(task.options.delay, MIN_STORED_DELAY))
 
 
 def slots(tx: Tx) -> tuple[int, int, bool]:

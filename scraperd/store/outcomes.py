@@ -13,7 +13,17 @@ from scraperd.model.result import Progress, Result, stored
 from scraperd.model.status import HOLDS_SLOT
 from scraperd.model.tallies import count_landing, with_item_keys
 from scraperd.model.task import UNUSABLE_OPTIONS, Task
-from scraperd.protocol.link import Defer, Happening, HostNote, Outcome, Record, Rejection, Strike, Tally, Witness
+from scraperd.protocol.engine_messages import (
+    Canary,
+    Defer,
+    Outcome,
+    PageStats,
+    ParserCrash,
+    Record,
+    Rejection,
+    SavedHostState,
+    TaskEvent,
+)
 from scraperd.store import joining, lifecycle, records, session_news
 from scraperd.store.base import Tx, as_json
 
@@ -36,9 +46,9 @@ class _Live(NamedTuple):
 class Batch:
     node: int | None  # the membership under which the work was done, which is its shards' epoch
     outcomes: list[Outcome] = field(default_factory=list)
-    notes: dict[int, HostNote] = field(default_factory=dict)
-    happenings: list[Happening] = field(default_factory=list)
-    witnesses: dict[int, list[Witness]] = field(default_factory=dict)
+    notes: dict[int, SavedHostState] = field(default_factory=dict)
+    happenings: list[TaskEvent] = field(default_factory=list)
+    witnesses: dict[int, list[Canary]] = field(default_factory=dict)
     rejections: dict[int, Rejection] = field(default_factory=dict)
 
     def parts(self) -> list["Batch"]:
@@ -151,10 +161,10 @@ def _settle(tx: Tx, task: Task, ended: list[_Live], results: list[ResultRow]) ->
 
 
 def _outcome_of(outcome: Outcome, progress: Progress | None) -> Record | Defer:
-    return _after_strike(outcome, progress or Progress()) if isinstance(outcome, Strike) else outcome
+    return _after_strike(outcome, progress or Progress()) if isinstance(outcome, ParserCrash) else outcome
 
 
-def _after_strike(strike: Strike, progress: Progress) -> Record | Defer:
+def _after_strike(strike: ParserCrash, progress: Progress) -> Record | Defer:
     progress.strikes += 1
     if progress.strikes < STRIKES:
         return Defer(strike.place, strike.place.host, progress=stored(progress))
@@ -183,7 +193,7 @@ def _record(tx: Tx, task: Task, finished: list[tuple[int, Record]]) -> None:
     joining.join(tx, task, links, room=None if most is None else max(0, most - task.total), are_links=True)
 
 
-def _count(task: Task, tally: Tally) -> None:
+def _count(task: Task, tally: PageStats) -> None:
     task.without_values += tally.has_no_values
     task.shells += tally.is_shell
     if tally.change and task.tracking:  # until the comparison has the whole count

@@ -9,7 +9,7 @@ from scraperd.model.options import Options, shown_options
 from scraperd.model.status import HOLDS_SLOT, TRANSITIONS, Action
 from scraperd.model.task import Task
 from scraperd.model.units import counted
-from scraperd.protocol.link import HostNote
+from scraperd.protocol.engine_messages import SavedHostState
 from scraperd.store import feeding, lifecycle, login_tasks, records
 from scraperd.store.base import Tx, as_json
 from scraperd.store.records import Chore
@@ -26,7 +26,7 @@ class Snapshot(NamedTuple):
     tasks: list[Task]  # those that hold a slot, and that this node can do
     worked_at: float
     quiet_at: float
-    notes: list[HostNote]  # on those tasks' busiest hosts
+    notes: list[SavedHostState]  # on those tasks' busiest hosts
 
 
 class Totals(NamedTuple):

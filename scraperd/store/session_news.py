@@ -10,14 +10,14 @@ from scraperd.model.jars import Cookie, merged, packed, unpacked
 from scraperd.model.login import MOST_TRIES, Login, Rebuffs
 from scraperd.model.result import MoreOfProgress, Progress, Result, stored
 from scraperd.model.task import Task
-from scraperd.protocol.link import Defer, Record, SessionNews
+from scraperd.protocol.engine_messages import Defer, Record, SessionUpdate
 from scraperd.store import lifecycle, login_tasks, records
 from scraperd.store.base import Tx
 
 _STILL_ASKED = "The login form is accepted, but the task's pages still ask for a login. Check --login-field."
 
 
-def save_cookies(tx: Tx, task: Task, news: Iterable[SessionNews]) -> None:
+def save_cookies(tx: Tx, task: Task, news: Iterable[SessionUpdate]) -> None:
     """What was set in an earlier session is dropped, since it could take the place of the present one's."""
     by_site: dict[str, list[Cookie]] = defaultdict(list)
     for each in news:
@@ -73,7 +73,7 @@ def conclude_login(tx: Tx, maker: Task, record: Record) -> None:
     records.save(tx, task)
 
 
-def _begin_session(tx: Tx, task: Task, login: Login, news: SessionNews) -> None:
+def _begin_session(tx: Tx, task: Task, login: Login, news: SessionUpdate) -> None:
     login.on("succeed")
     login.number += 1
     login.made_at, login.done_before, login.rebuffs, login.refusals = tx.now, task.done, 0, 0

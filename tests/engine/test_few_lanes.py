@@ -9,7 +9,7 @@ from scraperd.engine.schedule import loans, windows
 from scraperd.model.options import Options
 from scraperd.model.result import Entry
 from scraperd.model.urls import host_key
-from scraperd.protocol import link
+from scraperd.protocol import engine_messages
 from tests.engine.test_killing_fetchers import Supervised
 from tests.support.site import silence
 
@@ -18,12 +18,12 @@ class WithManyHosts(Supervised):
     def _hear(self):
         pending = {job.ticket: msgspec.structs.replace(job, host=key_of(job.entry.url)) for job in self._jobs}
         while True:
-            message = msgspec.msgpack.decode(self._frames.receive(), type=link.ToSupervisor)
-            if isinstance(message, link.Report):
+            message = msgspec.msgpack.decode(self._frames.receive(), type=engine_messages.ToSupervisor)
+            if isinstance(message, engine_messages.Report):
                 self.outcomes += [pending.pop(outcome.place.ticket) for outcome in message.outcomes]
-                self._send(link.Ack([outcome.place for outcome in message.outcomes]))
+                self._send(engine_messages.Ack([outcome.place for outcome in message.outcomes]))
             else:
-                self._send(link.Feed([supply(need, pending.values()) for need in message.needs], []))
+                self._send(engine_messages.UrlBatch([supply(need, pending.values()) for need in message.needs], []))
 
 
 def key_of(url):
@@ -33,11 +33,11 @@ def key_of(url):
 def supply(need, pending):
     low, high = need.scan or (1, 0)
     scanned = sorted({job.host for job in pending if low <= job.host <= high})[: need.hosts]
-    lanes = dict.fromkeys(scanned, (0, link.SCAN_ROWS)) | {host: rest for host, *rest in need.lanes}
+    lanes = dict.fromkeys(scanned, (0, engine_messages.SCAN_ROWS)) | {host: rest for host, *rest in need.lanes}
     jobs = []
     for host, (taken, count) in lanes.items():
         jobs += [job for job in pending if job.host == host and job.ticket > taken][:count]
-    return link.Supply(need.task, msgspec.json.encode(jobs).decode(), scanned)
+    return engine_messages.TaskUrls(need.task, msgspec.json.encode(jobs).decode(), scanned)
 
 
 @pytest.mark.parametrize("slow", ["to answer", "by its delay"])

@@ -15,7 +15,7 @@ from scraperd.model.config import Network
 from scraperd.model.options import Options
 from scraperd.model.result import Entry
 from scraperd.model.urls import SHARDS, host_key
-from scraperd.protocol import link
+from scraperd.protocol import engine_messages
 from scraperd.web.profile import Profile
 
 A, B, C = host_key("a.test"), host_key("b.test"), host_key("c.test")
@@ -45,12 +45,12 @@ class Rig(Outbox):
         self.ended_waits = hosts
 
     def own(self, shards):
-        takeovers = dict.fromkeys(shards, link.Takeover(-1e9, 0, 0))
-        self.hosts.apply(link.Plan(1, [], takeovers, 0, {}, Network(), 600))
+        takeovers = dict.fromkeys(shards, engine_messages.Takeover(-1e9, 0, 0))
+        self.hosts.apply(engine_messages.Plan(1, [], takeovers, 0, {}, Network(), 600))
 
     def open(self, task, **options):
         options = Options(no_robots=True, **options)
-        assignment = link.Assignment(task, 0, options, True, False, False, f"task {task}")
+        assignment = engine_messages.Assignment(task, 0, options, True, False, False, f"task {task}")
         self.frontier.open(work := Work(assignment, Profile(options, {}), lambda: None))
         return work
 
@@ -65,10 +65,12 @@ class Rig(Outbox):
     def feed(self, task, tickets, due=0, notes=()):
         """`tickets` are by host."""
         rows = [
-            link.Job(key, n, n, due, None, Entry(f"http://{NAMES[key]}/{n}")) for key in tickets for n in tickets[key]
+            engine_messages.PendingUrl(key, n, n, due, None, Entry(f"http://{NAMES[key]}/{n}"))
+            for key in tickets
+            for n in tickets[key]
         ]
-        supply = link.Supply(task, msgspec.json.encode(rows).decode(), list(tickets))
-        self.frontier.receive(link.Feed([supply], list(notes)))
+        supply = engine_messages.TaskUrls(task, msgspec.json.encode(rows).decode(), list(tickets))
+        self.frontier.receive(engine_messages.UrlBatch([supply], list(notes)))
 
     def started(self, task, tickets, **options):
         work = self.open(task, **options)
@@ -78,8 +80,8 @@ class Rig(Outbox):
 
     def fetch(self, lane):
         job = lane.take()
-        self.expect(place := link.Place(lane.work.id, job.host, job.ticket))
-        self.put(record := link.Record(place, "[]"))
+        self.expect(place := engine_messages.PendingKey(lane.work.id, job.host, job.ticket))
+        self.put(record := engine_messages.Record(place, "[]"))
         lane.finish(record)
         return place
 
@@ -123,7 +125,7 @@ def test_a_store_that_could_not_be_read_is_asked_again(rig):
     rig.started(1, {})
     rig.frontier.nudge(1, [A])
     rig.needs()
-    rig.frontier.receive(link.Feed([], [], is_read=False))
+    rig.frontier.receive(engine_messages.UrlBatch([], [], is_read=False))
     assert rig.needs()[1].lanes == [(A, 0, 4)]
 
 
@@ -183,8 +185,8 @@ def test_a_thousand_tasks_open_no_more_lanes_than_there_is_room_for_and_start_at
     needs = {}
     while len(needs) < 1000:
         needs = (asked := rig.needs()) | needs
-        assert sum(need.hosts for need in asked.values()) <= MAX_WANTED_LANES + link.SCAN_HOSTS
-        rig.frontier.receive(link.Feed([], []))
+        assert sum(need.hosts for need in asked.values()) <= MAX_WANTED_LANES + engine_messages.SCAN_HOSTS
+        rig.frontier.receive(engine_messages.UrlBatch([], []))
     assert sum(need.hosts for need in needs.values()) <= windows.MAX_LANES
     assert len({need.scan[0] for need in needs.values()}) > 100
 
@@ -199,35 +201,39 @@ def test_a_host_waits_to_learn_of_stricter_tasks_and_again_when_the_strictest_le
     strict = {delay: rig.open(delay, delay=delay) for delay in (5, 7, 9)}
     rig.started(1, {A: [1]}, delay=0)
     host = rig.lanes[1, A].host
-    assert host.permits.limit == 0 and rig.searches() == [link.RivalSearch([9, 7, 5], [A])]
-    rig.frontier.receive(link.Feed([], [], [(7, A)]))
+    assert host.permits.limit == 0 and rig.searches() == [engine_messages.StricterTaskSearch([9, 7, 5], [A])]
+    rig.frontier.receive(engine_messages.UrlBatch([], [], [(7, A)]))
     assert (host.permits.limit, host.pace.delay) == (2, 7)
 
     rig.frontier.close(strict[7])
-    assert (host.permits.limit, host.pace.delay) == (0, 7) and rig.searches() == [link.RivalSearch([9, 5], [A])]
-    rig.frontier.receive(link.Feed([], [], is_read=False))
+    assert (host.permits.limit, host.pace.delay) == (0, 7) and rig.searches() == [
+        engine_messages.StricterTaskSearch([9, 5], [A])
+    ]
+    rig.frontier.receive(engine_messages.UrlBatch([], [], is_read=False))
     assert host.permits.limit == 0 and rig.searches()
-    rig.frontier.receive(link.Feed([], []))
+    rig.frontier.receive(engine_messages.UrlBatch([], []))
     assert (host.permits.limit, host.pace.delay) == (2, 0)
 
 
 def test_a_stricter_task_binds_the_hosts_in_use_as_it_starts_or_gets_rows_with_no_room(rig, monkeypatch):
     rig.started(1, {A: [1]}, per_host=5)
     rig.open(2, per_host=1)
-    assert rig.searches() == [link.RivalSearch([2], [A])]
-    rig.frontier.receive(link.Feed([], []))
+    assert rig.searches() == [engine_messages.StricterTaskSearch([2], [A])]
+    rig.frontier.receive(engine_messages.UrlBatch([], []))
     monkeypatch.setattr(windows.Windows, "room", lambda *_: 0)
     rig.frontier.nudge(2, [A])
-    assert rig.searches() == [link.RivalSearch([2], [A])]
-    rig.frontier.receive(link.Feed([], [], [(2, A)]))
+    assert rig.searches() == [engine_messages.StricterTaskSearch([2], [A])]
+    rig.frontier.receive(engine_messages.UrlBatch([], [], [(2, A)]))
     assert rig.lanes[1, A].host.permits.limit == 1
 
 
 def test_a_lane_whose_rows_were_cut_for_their_size_asks_for_the_rest(rig):
     rig.open(1)
     rig.needs()
-    job = link.Job(A, 1, 1, 0, None, Entry("http://a.test/"), is_cut=True)
-    rig.frontier.receive(link.Feed([link.Supply(1, msgspec.json.encode([job]).decode(), [A])], []))
+    job = engine_messages.PendingUrl(A, 1, 1, 0, None, Entry("http://a.test/"), is_cut=True)
+    rig.frontier.receive(
+        engine_messages.UrlBatch([engine_messages.TaskUrls(1, msgspec.json.encode([job]).decode(), [A])], [])
+    )
     rig.fetch(rig.lanes[1, A])
     assert rig.needs()[1].lanes == [(A, 1, 4)]
 
@@ -275,5 +281,5 @@ def test_borrowed_lanes_stay_when_all_of_a_tasks_hosts_fit(rig, monkeypatch):
 def test_an_engine_with_too_many_fetchers_lends_only_a_few_lanes(rig, monkeypatch):
     cramped(rig, monkeypatch)
     rig.has_room = False
-    rig.frontier.receive(link.Feed([], []))
+    rig.frontier.receive(engine_messages.UrlBatch([], []))
     assert rig.needs()[1].hosts == windows.LEAST_LANES

@@ -14,9 +14,9 @@ from scraperd.model.config import Network
 from scraperd.model.options import Options
 from scraperd.model.result import Entry
 from scraperd.model.urls import SHARDS, host_key
-from scraperd.protocol import link
+from scraperd.protocol import engine_messages
 from scraperd.protocol.frames import Frames
-from scraperd.protocol.parse_note import ParseNote
+from scraperd.protocol.parse_marker import ParseMarker
 from tests.support.site import most_at_once, silence
 
 HOST = host_key("127.0.2.1")
@@ -27,13 +27,17 @@ class Supervised:
 
     def __init__(self, entries, options):
         ours, theirs = self._sockets = socketpair()
-        self.engine, self.outcomes = Engine(theirs, ParseNote()), []
+        self.engine, self.outcomes = Engine(theirs, ParseMarker()), []
         self._frames = Frames(ours, 2**20)
-        self._jobs = [link.Job(HOST, n, n, 0, None, entry) for n, entry in enumerate(entries, 1)]
-        shards = dict.fromkeys(range(SHARDS), link.Takeover(-1e9, 0, 0))
-        self._send(link.Lease(math.inf))
-        self._send(link.Plan(1, [link.Assignment(1, 0, options, True, False, False)], shards, 0, {}, Network(), 600))
-        self._send(link.Grant(1, {1: 10}))
+        self._jobs = [engine_messages.PendingUrl(HOST, n, n, 0, None, entry) for n, entry in enumerate(entries, 1)]
+        shards = dict.fromkeys(range(SHARDS), engine_messages.Takeover(-1e9, 0, 0))
+        self._send(engine_messages.Lease(math.inf))
+        self._send(
+            engine_messages.Plan(
+                1, [engine_messages.Assignment(1, 0, options, True, False, False)], shards, 0, {}, Network(), 600
+            )
+        )
+        self._send(engine_messages.ThreadGrant(1, {1: 10}))
         self._serving, self._hearing = gevent.spawn(self.engine.serve), gevent.spawn(self._hear)
 
     def _send(self, message):
@@ -41,12 +45,14 @@ class Supervised:
 
     def _hear(self):
         while True:
-            message = msgspec.msgpack.decode(self._frames.receive(), type=link.ToSupervisor)
-            if isinstance(message, link.Report):
+            message = msgspec.msgpack.decode(self._frames.receive(), type=engine_messages.ToSupervisor)
+            if isinstance(message, engine_messages.Report):
                 self.outcomes += message.outcomes
             else:
                 jobs, self._jobs = self._jobs, []
-                self._send(link.Feed([link.Supply(1, msgspec.json.encode(jobs).decode(), [])], []))
+                self._send(
+                    engine_messages.UrlBatch([engine_messages.TaskUrls(1, msgspec.json.encode(jobs).decode(), [])], [])
+                )
 
     def fetchers(self, state):
         return [fetcher for fetcher in self.engine._crew.fetchers if fetcher.state == state]
@@ -81,7 +87,7 @@ def test_a_fetcher_killed_in_any_state_loses_no_permit_gains_none_and_forgets_no
         rig.until(lambda: victim.greenlet.dead)
         rig.until(lambda: len(rig.outcomes) == len(urls) and not host.permits.out)
         assert sorted(outcome.place.ticket for outcome in rig.outcomes) == list(range(1, len(urls) + 1))
-        assert sum(isinstance(outcome, link.Defer) for outcome in rig.outcomes) == (state == "run")
+        assert sum(isinstance(outcome, engine_messages.Defer) for outcome in rig.outcomes) == (state == "run")
         assert most_at_once([r for r in site.requests() if r.target != "/stuck"], held=0.24) <= 2
         host.permits.set_limit(2)
         taken = [gevent.spawn(host.permits.take) for _ in range(3)]

@@ -7,13 +7,13 @@ from gevent.event import Event
 from scraperd.engine.budget import Budget
 from scraperd.engine.parser import TURN_SECONDS, Parser, Parsing
 from scraperd.model.errors import FetchError
-from scraperd.protocol.link import Place
-from scraperd.protocol.parse_note import ParseNote
+from scraperd.protocol.engine_messages import PendingKey
+from scraperd.protocol.parse_marker import ParseMarker
 
 
 def test_a_line_of_slow_pages_leaves_the_heartbeat_its_turns():
     wanted, turns = Event(), []
-    parser = Parser(note := ParseNote(), wanted.set)
+    parser = Parser(note := ParseMarker(), wanted.set)
 
     def page():
         time.sleep(TURN_SECONDS * 1.1)  # it blocks the hub, as parsing does
@@ -26,7 +26,7 @@ def test_a_line_of_slow_pages_leaves_the_heartbeat_its_turns():
             gevent.sleep(0.001)
             turns.append("beat")
 
-    fetchers = [gevent.spawn(Parsing(parser, Place(1, 1, n), Budget(10, 0)), page) for n in range(4)]
+    fetchers = [gevent.spawn(Parsing(parser, PendingKey(1, 1, n), Budget(10, 0)), page) for n in range(4)]
     heart = gevent.spawn(beat)
     gevent.joinall(fetchers, raise_error=True)
     heart.kill()
@@ -35,8 +35,8 @@ def test_a_line_of_slow_pages_leaves_the_heartbeat_its_turns():
 
 
 def test_a_page_has_one_limit_of_cpu_time_for_all_of_its_steps():
-    parser = Parser(note := ParseNote(), lambda: None)
-    slow, other = (Parsing(parser, Place(1, 1, n), Budget(10, 0)) for n in range(2))
+    parser = Parser(note := ParseMarker(), lambda: None)
+    slow, other = (Parsing(parser, PendingKey(1, 1, n), Budget(10, 0)) for n in range(2))
     slow.cpu_left = 0.3
 
     def step():

@@ -5,7 +5,7 @@ import msgspec
 from scraperd.model.joiner import listed_joiner
 from scraperd.model.options import Options
 from scraperd.model.urls import host_key
-from scraperd.protocol.link import Job, Need, RivalSearch, Want
+from scraperd.protocol.engine_messages import PendingUrl, StricterTaskSearch, TaskUrlRequest, UrlRequest
 from scraperd.store import building, feeding, joining
 from tests.support.stores import opened
 
@@ -23,8 +23,10 @@ def test_long_urls_come_a_few_at_a_time_and_none_is_left_out(store, tmp_path):
         task = db.write(add, [f"http://a.test/{n}" + "x" * 30_000 * (n > 2) for n in range(8)])
         feeds, taken, is_cut = [], 0, True
         while is_cut:
-            [supply] = db.read(feeding.feed, Want([Need(task, [(A, taken, 256)], None, 0)], [], 50_000)).supplies
-            jobs = msgspec.json.decode(supply.jobs, type=list[Job])
+            [supply] = db.read(
+                feeding.feed, UrlRequest([TaskUrlRequest(task, [(A, taken, 256)], None, 0)], [], 50_000)
+            ).supplies
+            jobs = msgspec.json.decode(supply.jobs, type=list[PendingUrl])
             feeds.append([job.n for job in jobs])
             taken, is_cut = jobs[-1].ticket, jobs[-1].is_cut
     assert feeds == [[1, 2, 3, 4, 5], [6, 7], [8]]
@@ -33,5 +35,5 @@ def test_long_urls_come_a_few_at_a_time_and_none_is_left_out(store, tmp_path):
 def test_a_search_finds_only_the_first_task_on_each_host(store, tmp_path):
     with opened(store(), tmp_path) as db:
         tasks = db.write(lambda tx: [add(tx, ["http://a.test/", *["http://b.test/"] * (n > 44)]) for n in range(50)])
-        feed = db.read(feeding.feed, Want([], [RivalSearch(tasks, [A, B, C])], 0))
+        feed = db.read(feeding.feed, UrlRequest([], [StricterTaskSearch(tasks, [A, B, C])], 0))
     assert feed.rivals == [(tasks[0], A), (tasks[45], B)]

@@ -5,7 +5,7 @@ from collections import Counter
 
 from scraperd.model.joiner import listed_joiner
 from scraperd.model.options import Options
-from scraperd.protocol.link import Place, Record
+from scraperd.protocol.engine_messages import PendingKey, Record
 from scraperd.store import building, joining, outcomes, purging, queue
 from tests.support.stores import opened
 
@@ -20,7 +20,7 @@ def add(tx, count=1):
 
 
 def complete_one(tx):
-    place = Place(queue.snapshot(tx).tasks[0].id, URL.host, 1)
+    place = PendingKey(queue.snapshot(tx).tasks[0].id, URL.host, 1)
     assert outcomes.commit(tx, outcomes.Batch(tx.node, [Record(place, "[]")]))
 
 

@@ -4,16 +4,16 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from scraperd.protocol.link import Defer, Load, Place, Record, Witness
+from scraperd.protocol.engine_messages import Canary, Defer, PendingKey, Record, TaskLoad
 from scraperd.supervisor.flow.outage import LONGEST_PROBE_GAP, PROBE_GAP, SAMPLE_GAP, SAMPLE_SECONDS, OutageWatch, Turn
 from scraperd.supervisor.flow.witnesses import REMEMBER_GAP, WITNESSES
 
-SITES = [Witness(f"site{n}.test", f"192.0.2.{n}", 80, True) for n in range(20)]
+SITES = [Canary(f"site{n}.test", f"192.0.2.{n}", 80, True) for n in range(20)]
 TICK = 0.125
 
 
 def load(answered_at=0.0, resolved_at=0.0, witnesses=()):
-    return Load(0, 0, 0, 0.0, 0, answered_at, resolved_at, list(witnesses))
+    return TaskLoad(0, 0, 0, 0.0, 0, answered_at, resolved_at, list(witnesses))
 
 
 class World:
@@ -25,7 +25,7 @@ class World:
 
     def fail(self, doubt="network"):
         self.sent += 1
-        self.take(self.watch.judge("engine", Record(Place(1, 7, self.sent), "{}", doubt=doubt), self.now))
+        self.take(self.watch.judge("engine", Record(PendingKey(1, 7, self.sent), "{}", doubt=doubt), self.now))
 
     def wait(self, seconds, probes_find):
         for _ in range(round(seconds / TICK)):

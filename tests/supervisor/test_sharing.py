@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from scraperd.model.config import Network
 from scraperd.model.options import Options
 from scraperd.model.urls import SHARDS
-from scraperd.protocol.link import Assignment, Load, Plan, Report, Witness
+from scraperd.protocol.engine_messages import Assignment, Canary, Plan, Report, TaskLoad
 from scraperd.store.nodes import Node, share
 from scraperd.supervisor.fleet.grants import fair_shares, regrant
 from scraperd.supervisor.fleet.plans import as_change
@@ -35,7 +35,7 @@ class Engine:
 
     def tell(self, loads):
         self.report = Report(0, self.shares.serial, 0, {}, [], [], [])
-        self.shares.loads |= {task: Load(*load, 0, 0, 0, 0, 0, []) for task, load in loads.items()}
+        self.shares.loads |= {task: TaskLoad(*load, 0, 0, 0, 0, 0, []) for task, load in loads.items()}
 
 
 def test_a_grant_names_only_what_changes_and_a_thread_moves_only_once_it_is_let_go():
@@ -68,10 +68,10 @@ def test_nodes_share_all_the_shards_in_proportion_to_their_engines(engines):
 
 
 def test_one_site_that_has_gone_is_not_a_dead_network():
-    site = [Witness(name, "192.0.2.1", 80, True) for name in ("a.test", "www.a.test")]
+    site = [Canary(name, "192.0.2.1", 80, True) for name in ("a.test", "www.a.test")]
     assert not is_outage("no", site)
-    assert is_outage("no", [*site, Witness("b.test", "192.0.2.2", 80, True)])
-    assert is_outage("no", [Witness(name, "192.0.2.9", 3128, False) for name in ("a.test", "b.test")])
+    assert is_outage("no", [*site, Canary("b.test", "192.0.2.2", 80, True)])
+    assert is_outage("no", [Canary(name, "192.0.2.9", 3128, False) for name in ("a.test", "b.test")])
     assert is_outage("no_route", site[:1]) and is_outage("no_name", site) and not is_outage("no_name", site[:1])
 
 

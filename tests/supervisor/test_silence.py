@@ -4,7 +4,7 @@ from itertools import cycle
 
 import pytest
 
-from scraperd.protocol.link import HEARTBEAT_LIMIT
+from scraperd.protocol.engine_messages import HEARTBEAT_LIMIT
 from scraperd.supervisor.fleet.engines import WATCH_SECONDS
 from scraperd.supervisor.fleet.silence import Pulse, Silence
 

@@ -14,7 +14,7 @@ from scraperd.engine.hosts.host import ITS_DELAY
 from scraperd.engine.hosts.permits import Permit
 from scraperd.engine.schedule.lane import Lane
 from scraperd.engine.schedule.threads import Threads
-from scraperd.protocol.link import Defer, Job, Record
+from scraperd.protocol.engine_messages import Defer, PendingUrl, Record
 from scraperd.protocol.views import FetcherState
 
 
@@ -28,7 +28,7 @@ class Killed(BaseException):
 class Employer(Protocol):
     """What a fetcher tells its pool."""
 
-    def start_run(self, fetcher: "Fetcher", lane: Lane) -> Job: ...
+    def start_run(self, fetcher: "Fetcher", lane: Lane) -> PendingUrl: ...
     def end_run(self, fetcher: "Fetcher", lane: Lane, outcome: Record | Defer) -> None: ...
     def keep(self, fetcher: "Fetcher") -> bool: ...
     def forget(self, fetcher: "Fetcher") -> None: ...

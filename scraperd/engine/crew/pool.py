@@ -12,7 +12,7 @@ from scraperd.engine.hosts.host import Host
 from scraperd.engine.outbox import Outbox
 from scraperd.engine.schedule.lane import Lane
 from scraperd.model.limits import MAX_THREADS
-from scraperd.protocol.link import Defer, Job, Place, Record
+from scraperd.protocol.engine_messages import Defer, PendingKey, PendingUrl, Record
 
 MAX_FETCHERS = MAX_THREADS + 2000
 USUAL_FETCHERS = 3000  # in lock or wait; past this, no more hosts are brought in
@@ -63,11 +63,11 @@ class Crew:
         self._pool.start(fetcher.greenlet)
         return fetcher
 
-    def start_run(self, fetcher: Fetcher, lane: Lane) -> Job:
+    def start_run(self, fetcher: Fetcher, lane: Lane) -> PendingUrl:
         del self._next_in_line[lane]
         self.running.add(fetcher)
         job = lane.take()
-        self._outbox.expect(Place(lane.work.id, job.host, job.ticket))
+        self._outbox.expect(PendingKey(lane.work.id, job.host, job.ticket))
         return job
 
     def end_run(self, fetcher: Fetcher, lane: Lane, outcome: Record | Defer) -> None:

@@ -29,7 +29,7 @@ from scraperd.model.result import KeptPage, Memo, MoreOfProgress, Progress, Resu
 from scraperd.model.text import without_password
 from scraperd.model.urls import Url
 from scraperd.page.reader import Page
-from scraperd.protocol.link import Job, Place, Question, RowInput, SessionNote
+from scraperd.protocol.engine_messages import Lookup, PendingKey, PendingUrl, RowInput, SessionInfo
 from scraperd.web.cookies import Jar
 from scraperd.web.request import Request
 from scraperd.web.response import Response
@@ -48,7 +48,7 @@ class Location:
 class SessionState:
     """The cookies that an attempt uses, and the login that they belong to. `login.py` writes it."""
 
-    login: SessionNote  # The task's latest login when the attempt began.
+    login: SessionInfo  # The task's latest login when the attempt began.
     jar: Jar
     site: str | None = None  # The site whose shared jar this is, or None if the jar is this attempt's alone.
 
@@ -111,8 +111,8 @@ class Attempt:
     def __init__(
         self,
         lane: Lane,
-        job: Job,
-        place: Place,
+        job: PendingUrl,
+        place: PendingKey,
         budget: Budget,
         client: Visit,
         parse: Parsing,
@@ -166,7 +166,7 @@ class Attempt:
     def look_up(self, what: Literal["kept", "input", "jar", "known"], key: int | str) -> bytes | None:
         """Asks the store for a record of this task, with the timeout paused. Returns None if there is none."""
         with self.budget:
-            return self._lookups.ask(Question(what, self.place.task, key))
+            return self._lookups.ask(Lookup(what, self.place.task, key))
 
     def input_row(self) -> RowInput:
         """Returns the other columns of this URL's row in the user's list. The store is asked only once."""

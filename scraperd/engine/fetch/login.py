@@ -22,7 +22,7 @@ from scraperd.model.sites import site_of
 from scraperd.model.urls import Url
 from scraperd.page import mime
 from scraperd.page.forms import Form, FormPage, filled, read_forms
-from scraperd.protocol.link import SessionNote, StoredJar
+from scraperd.protocol.engine_messages import SessionInfo, StoredJar
 from scraperd.web.cookies import Jar
 from scraperd.web.request import Request, form_post, multipart_post, started_by
 
@@ -157,7 +157,7 @@ def check_session(attempt: Attempt, hop: Hop) -> None:
         raise SessionEnded
 
 
-def is_redirect_to_login(url: Url, target: Url, session: SessionNote) -> bool:
+def is_redirect_to_login(url: Url, target: Url, session: SessionInfo) -> bool:
     """Returns whether going from `url` to `target` means that the site wants a login."""
     return is_dedicated_login_page(target, session) and not _is_login_page(url, session)
 
@@ -179,17 +179,17 @@ def _shows_login_form(attempt: Attempt, hop: Hop) -> bool:
     return any(form.is_for(given) and (is_login_page or given >= set(form.typed)) for form in forms)
 
 
-def is_login_or_logout(session: SessionNote, url: Url) -> bool:
+def is_login_or_logout(session: SessionInfo, url: Url) -> bool:
     """Returns whether a link leads to the login page or would log out. A crawl behind a login skips such links."""
     return bool(_LOGOUT.search(url.target)) or is_dedicated_login_page(url, session)
 
 
-def _is_login_page(url: Url, session: SessionNote) -> bool:
+def _is_login_page(url: Url, session: SessionInfo) -> bool:
     page, here = _page_identity(session.page), _page_identity(url.href)
     return page[:2] == here[:2] and page.query <= here.query
 
 
-def is_dedicated_login_page(url: Url, session: SessionNote) -> bool:
+def is_dedicated_login_page(url: Url, session: SessionInfo) -> bool:
     """Returns whether the URL is the login page, and that page serves no other purpose.
 
     The form may instead be on the start page, or in one script that serves the whole site. A redirect to such a page

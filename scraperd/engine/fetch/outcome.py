@@ -20,7 +20,7 @@ from scraperd.model.sites import site_of
 from scraperd.model.text import without_password
 from scraperd.model.units import show_duration
 from scraperd.model.urls import Url, host_key, host_name, url_key
-from scraperd.protocol.link import Defer, Doubt, Record, SessionNews, Tally
+from scraperd.protocol.engine_messages import Defer, PageStats, Record, SessionUpdate, SuspectedCause
 
 
 def record(attempt: Attempt) -> Record:
@@ -46,7 +46,7 @@ def record(attempt: Attempt) -> Record:
         skipped=attempt.links.skipped,
         page=page,
         session=_session_update(attempt),
-        tally=(Tally(is_shell=True) if output.is_shell else None) if result.error else _page_counts(attempt),
+        tally=(PageStats(is_shell=True) if output.is_shell else None) if result.error else _page_counts(attempt),
     )
 
 
@@ -83,7 +83,7 @@ def fail(attempt: Attempt, error: FetchError) -> Record | Defer:
 def await_login(attempt: Attempt) -> Defer:
     """Restarts the URL without using up an attempt, and tells the store that the session has ended."""
     again = _restart(attempt, attempt.progress.attempts)
-    again.session = SessionNews(attempt.session.login.number, has_ended=True)
+    again.session = SessionUpdate(attempt.session.login.number, has_ended=True)
     return again
 
 
@@ -97,7 +97,7 @@ def time_out(attempt: Attempt) -> Record | Defer:
     return fail(attempt, FetchError("timeout", f"the host did not {what} within {within}"))
 
 
-def _restart(attempt: Attempt, attempts: int, after: float = 0.0, doubt: Doubt | None = None) -> Defer:
+def _restart(attempt: Attempt, attempts: int, after: float = 0.0, doubt: SuspectedCause | None = None) -> Defer:
     """Sends the URL back to its first hop. Only its counts of attempts, parser crashes and logins are kept."""
     assert attempt.location.listed is not None
     old = attempt.progress
@@ -131,27 +131,27 @@ def _result_extras(attempt: Attempt) -> MoreOfResult | None:
     return extras
 
 
-def _session_update(attempt: Attempt) -> SessionNews | None:
+def _session_update(attempt: Attempt) -> SessionUpdate | None:
     """Returns the cookies to store: a login's whole jar, by site, or those that a page's responses have changed."""
     session = attempt.session
     if attempt.role == "login" and (form_page := attempt.progress_extras.form_page):
         by_site: dict[str, list[Cookie]] = defaultdict(list, {site_of(attempt.client.home.host): []})
         for cookie in session.jar.cookies:
             by_site[site_of(cookie.domain)].append(cookie)
-        return SessionNews(0, {site: packed(cookies) for site, cookies in by_site.items()}, form_page=form_page)
+        return SessionUpdate(0, {site: packed(cookies) for site, cookies in by_site.items()}, form_page=form_page)
     if session.site and (changed := session.jar.take_news()):
-        return SessionNews(session.login.number, {session.site: changed})
+        return SessionUpdate(session.login.number, {session.site: changed})
     return None
 
 
-def _page_counts(attempt: Attempt) -> Tally | None:
+def _page_counts(attempt: Attempt) -> PageStats | None:
     """Returns what the page adds to its task's statistics, or None for an ordinary page, which adds nothing."""
     chain, output = attempt.progress.chain, attempt.output
     change = attempt.result.more.change if attempt.result.more else None
     is_change_row = change in ("new", "changed") and not (output.has_no_values or attempt.options.has_items)
     if not (chain or output.item_keys or output.has_no_values or is_change_row or output.is_shell):
         return None
-    counts = Tally(output.item_keys, has_no_values=output.has_no_values, change=change if is_change_row else None)
+    counts = PageStats(output.item_keys, has_no_values=output.has_no_values, change=change if is_change_row else None)
     counts.is_shell = output.is_shell
     url, listed = attempt.location.url, attempt.location.listed
     if chain and url and listed and not attempt.options.body and not output.has_no_values:

@@ -36,7 +36,7 @@ from scraperd.model.limits import MAX_URL_CHARS
 from scraperd.model.options import Options
 from scraperd.model.result import Role
 from scraperd.model.urls import Url, has_scheme, host_name, parse_listed, parse_url, with_fragment
-from scraperd.protocol.link import Defer, Job, Place, Record
+from scraperd.protocol.engine_messages import Defer, PendingKey, PendingUrl, Record
 from scraperd.web.client import Web
 from scraperd.web.request import Request
 
@@ -121,9 +121,9 @@ class FetchPipeline:
         self._stages = stages
         self._http_only: Recent[bool] = Recent(MAX_HTTP_ONLY_ORIGINS)  # Origins where a task fell back to http.
 
-    def begin(self, lane: Lane, job: Job) -> Attempt:
+    def begin(self, lane: Lane, job: PendingUrl) -> Attempt:
         """Creates the attempt for a pending URL. The fetcher keeps it, to report on it even if `run` is killed."""
-        place, progress = Place(lane.work.id, job.host, job.ticket), job.progress
+        place, progress = PendingKey(lane.work.id, job.host, job.ticket), job.progress
         budget = Budget(lane.work.brief.options.timeout - (progress.spent if progress else 0.0), monotonic())
         client = Visit(self._web, self._gate, lane, budget, is_retry=bool(progress and progress.attempts))
         parse = Parsing(self._parser, place, budget)

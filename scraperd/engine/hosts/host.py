@@ -15,7 +15,7 @@ from scraperd.engine.outbox import Outbox
 from scraperd.model.config import Ceiling, ceiling_for
 from scraperd.model.units import show_duration
 from scraperd.model.urls import shard_of
-from scraperd.protocol.link import LONG_REST, HostNote, Takeover
+from scraperd.protocol.engine_messages import MIN_STORED_DELAY, SavedHostState, Takeover
 
 VERDICT_SECONDS = 60.0  # a host that a task gave up on gets a new chance once it has been left alone this long
 ITS_DELAY = "its delay"  # why a host rests when no fetcher holds its permit for it
@@ -146,7 +146,7 @@ class Host:
 
     def begin_delay(self, seconds: float, *, edited: bool = False) -> None:
         self.delay_ends_at = monotonic() + seconds
-        if seconds >= LONG_REST or edited:
+        if seconds >= MIN_STORED_DELAY or edited:
             self._store(seconds)
 
     # Its rests and its health
@@ -223,7 +223,7 @@ class Host:
 
     # What outlasts this process
 
-    def recall(self, note: HostNote) -> None:
+    def recall(self, note: SavedHostState) -> None:
         self.health = Health(note.pushback, note.failures, note.down_for)
         self._last_crawl_delay, self._failed_ways = note.crawl_delay, set(note.failed_ways)
         if note.rest:
@@ -232,7 +232,7 @@ class Host:
     def _store(self, delay: float = 0.0) -> None:
         now, health = monotonic(), self.health
         rest, why = max((self._rest_until - now, self._rest_why), (delay or self.delay_ends_at - now, ITS_DELAY))
-        note = HostNote(self.key, max(rest, 0.0), why, self._last_crawl_delay)
+        note = SavedHostState(self.key, max(rest, 0.0), why, self._last_crawl_delay)
         note.pushback, note.failures, note.down_for = health.pushback, health.failures, health.down_for
         note.failed_ways = list(self._failed_ways)
         self._outbox.note(note)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from scraperd.engine.hosts.host import Host, Regime
 from scraperd.engine.outbox import Outbox
 from scraperd.model.urls import shard_of
-from scraperd.protocol.link import Plan
+from scraperd.protocol.engine_messages import Plan
 
 MAX_IDLE_HOSTS = 1024
 

@@ -9,7 +9,7 @@ from scraperd.engine.schedule.lane import Lane
 from scraperd.engine.schedule.lap import Lap
 from scraperd.engine.schedule.rivals import Rivals
 from scraperd.engine.schedule.windows import Window, Windows
-from scraperd.protocol.link import SCAN_HOSTS, SCAN_ROWS, Need, Want
+from scraperd.protocol.engine_messages import SCAN_HOSTS, SCAN_ROWS, TaskUrlRequest, UrlRequest
 
 MAX_JOBS = 12_000
 MAX_BATCH = 256
@@ -64,12 +64,12 @@ class Asker:
             if lanes or hosts:
                 asked[task] = Asked(window, lanes, window.lap if hosts else None, hosts)
                 scan = window.lap.ranges[0] if hosts else None
-                needs.append(Need(task, [lane.ask(most) for lane in hungry], scan, hosts))
+                needs.append(TaskUrlRequest(task, [lane.ask(most) for lane in hungry], scan, hosts))
                 left -= len(lanes) + hosts
         searches = self._rivals.ask()
         if needs or searches:
             self._asked = asked
-            self._outbox.send(Want(needs, searches, most * JOB_BYTES))
+            self._outbox.send(UrlRequest(needs, searches, most * JOB_BYTES))
         else:
             self._rivals.settle(is_answered=True)
             self.mind_rivals()

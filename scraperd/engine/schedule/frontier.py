@@ -17,9 +17,9 @@ from scraperd.engine.schedule.loans import lend
 from scraperd.engine.schedule.rivals import Rivals
 from scraperd.engine.schedule.windows import SHELVE_SECONDS, Staff, Window, Windows
 from scraperd.engine.schedule.work import Work
-from scraperd.protocol.link import SCAN_ROWS, Feed, HostNote, Job, Place, Supply
+from scraperd.protocol.engine_messages import SCAN_ROWS, PendingKey, PendingUrl, SavedHostState, TaskUrls, UrlBatch
 
-_decode_jobs = msgspec.json.Decoder(list[Job]).decode
+_decode_jobs = msgspec.json.Decoder(list[PendingUrl]).decode
 
 
 class Frontier:
@@ -27,9 +27,9 @@ class Frontier:
         self._hosts, self._outbox, self._staff = hosts, outbox, staff
         self._windows, self._rivals = Windows(hosts, staff), Rivals(hosts)
         self.asker = Asker(self._windows, self._rivals, outbox)
-        self._sleepers: list[tuple[float, int, Lane, Job]] = []
+        self._sleepers: list[tuple[float, int, Lane, PendingUrl]] = []
         self._order = count()
-        self._held_acks: list[Place] = []
+        self._held_acks: list[PendingKey] = []
 
     # What the supervisor changes
 
@@ -78,7 +78,7 @@ class Frontier:
                     self._rivals.suspect(host, window.work.brief.claim.strictness)
         self.asker.mind_rivals()
 
-    def acknowledge(self, places: list[Place]) -> None:
+    def acknowledge(self, places: list[PendingKey]) -> None:
         """A feed that is on its way may have been read before these were committed, so they count only after it."""
         self._held_acks += places
         if self.asker.awaits_answer:
@@ -124,7 +124,7 @@ class Frontier:
 
     # What the store answers
 
-    def receive(self, feed: Feed) -> None:
+    def receive(self, feed: UrlBatch) -> None:
         asked = self.asker.take_answered()
         notes = {note.host: note for note in feed.notes}
         for supply in feed.supplies:
@@ -143,7 +143,9 @@ class Frontier:
         self._rivals.settle(is_answered=feed.is_read)
         self.acknowledge([])
 
-    def _receive_jobs(self, window: Window, supply: Supply, asked: dict[int, Lane], notes: dict[int, HostNote]) -> None:
+    def _receive_jobs(
+        self, window: Window, supply: TaskUrls, asked: dict[int, Lane], notes: dict[int, SavedHostState]
+    ) -> None:
         now = monotonic()
         for key, rows in groupby(_decode_jobs(supply.jobs), attrgetter("host")):
             note = notes.get(key)
@@ -169,7 +171,7 @@ class Frontier:
         elif host:
             self._rivals.suspect(host)  # the task has stopped meanwhile, and may have hidden the next
 
-    def _fill(self, lane: Lane, jobs: list[Job], note: HostNote | None, now: float) -> None:
+    def _fill(self, lane: Lane, jobs: list[PendingUrl], note: SavedHostState | None, now: float) -> None:
         if lane.is_closed:
             return
         is_first = not lane.host.claims.by_task
@@ -177,7 +179,7 @@ class Frontier:
         if is_first:
             self._rivals.suspect(lane.host)
         for job in jobs:
-            if self._outbox.is_in_flight(Place(lane.work.id, job.host, job.ticket)):
+            if self._outbox.is_in_flight(PendingKey(lane.work.id, job.host, job.ticket)):
                 if len(lane.host.tasks) > 1:  # if the lane closed, this row would bring it back at once as a rival
                     lane.awaited.add(job.ticket)
             elif job.due > 0:

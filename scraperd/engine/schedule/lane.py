@@ -8,7 +8,7 @@ from scraperd.engine.hosts.host import Host
 from scraperd.engine.schedule.work import Work
 from scraperd.model.states import Lifecycle
 from scraperd.model.urls import host_name, parse_listed
-from scraperd.protocol.link import SCAN_ROWS, Defer, HostNote, Job, Record
+from scraperd.protocol.engine_messages import SCAN_ROWS, Defer, PendingUrl, Record, SavedHostState
 
 LaneState = Literal["whole", "partial", "asked", "asked_early", "closed"]
 LaneEvent = Literal["hint", "ask", "answer", "close"]
@@ -32,7 +32,7 @@ class Lane:
     def __init__(self, work: Work, host: Host, on_change: Callable[["Lane"], None]) -> None:
         self.work, self.host = work, host
         self.life: Lifecycle[LaneState, LaneEvent] = Lifecycle(TRANSITIONS, "whole")
-        self.jobs: deque[Job] = deque()  # those that are due
+        self.jobs: deque[PendingUrl] = deque()  # those that are due
         self.sleeping = self.running = 0
         self.awaited: set[int] = set()  # the tickets of outcomes that may bring it more rows once they are on disk
         self.taken = 0  # the last ticket that came from the store
@@ -58,7 +58,7 @@ class Lane:
         self.batch = min(self.batch * 4 if self.taken else SCAN_ROWS, most)
         return self.host.key, self.taken, self.batch
 
-    def receive(self, jobs: list[Job], note: HostNote | None) -> None:
+    def receive(self, jobs: list[PendingUrl], note: SavedHostState | None) -> None:
         """Notes how far these rows bring it. The frontier sorts them into those that are due and the others."""
         if not self.taken:
             self._introduce(jobs[0], note)
@@ -68,7 +68,7 @@ class Lane:
         if len(jobs) >= self.batch:
             self.life.on("hint")
 
-    def _introduce(self, first: Job, note: HostNote | None) -> None:
+    def _introduce(self, first: PendingUrl, note: SavedHostState | None) -> None:
         """The first rows tell the host's name, bring what is stored of it, and make the task's limits bind."""
         host, brief = self.host, self.work.brief
         if not host.name and not brief.options.offline:
@@ -79,7 +79,7 @@ class Lane:
         host.is_recalled = True
         host.claim(self.work.id, brief.claim)
 
-    def take(self) -> Job:
+    def take(self) -> PendingUrl:
         job = self.jobs.popleft()
         self.running += 1
         self.has_run = True

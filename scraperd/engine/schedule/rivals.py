@@ -10,7 +10,7 @@ from collections import defaultdict
 from scraperd.engine.hosts.host import Host
 from scraperd.engine.hosts.pace import Strictness
 from scraperd.engine.hosts.register import HostRegister
-from scraperd.protocol.link import RivalSearch
+from scraperd.protocol.engine_messages import StricterTaskSearch
 
 MAX_PAIRS = 50_000  # of a host and a task, in one Want
 
@@ -55,7 +55,7 @@ class Rivals:
                 self._doubted.add(host)
                 host.suspend()
 
-    def ask(self) -> list[RivalSearch]:
+    def ask(self) -> list[StricterTaskSearch]:
         if self._unlooked:
             strictest = Strictness._make(map(max, zip(*self._unlooked, strict=True)))
             self._unlooked.clear()
@@ -70,7 +70,7 @@ class Rivals:
                     hosts[index, stricter].append(host.key)
                     pairs += stricter
         return [
-            RivalSearch([task for _, task in self._ranks[index][:stricter]], keys)
+            StricterTaskSearch([task for _, task in self._ranks[index][:stricter]], keys)
             for (index, stricter), keys in hosts.items()
         ]
 

@@ -12,7 +12,7 @@ from scraperd.engine.hosts.register import HostRegister
 from scraperd.engine.schedule.lane import Lane
 from scraperd.engine.schedule.lap import Lap
 from scraperd.engine.schedule.work import Work
-from scraperd.protocol.link import SCAN_HOSTS
+from scraperd.protocol.engine_messages import SCAN_HOSTS
 from scraperd.protocol.views import HostLimit
 
 MAX_LANES = 2048  # shared evenly by the working tasks

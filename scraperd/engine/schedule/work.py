@@ -7,7 +7,7 @@ from time import monotonic
 
 from scraperd.engine.schedule.brief import brief_for
 from scraperd.engine.schedule.threads import Threads
-from scraperd.protocol.link import Assignment, Load, Witness
+from scraperd.protocol.engine_messages import Assignment, Canary, TaskLoad
 from scraperd.protocol.views import HostLimit
 from scraperd.web.profile import Profile
 
@@ -25,7 +25,7 @@ class Work:
         self.slowed_by: HostLimit | None = None
         self._fetches = self._timeouts = 0
         self._seconds = self._answered_at = self._resolved_at = 0.0
-        self._witnesses: deque[Witness] = deque(maxlen=4)
+        self._witnesses: deque[Canary] = deque(maxlen=4)
         self._told: object = None  # what its last load said
 
     def edit(self, assignment: Assignment, profile: Profile) -> None:
@@ -38,7 +38,7 @@ class Work:
             self._fetches += 1
             self._seconds += seconds
 
-    def count_answer(self, witness: Witness | None = None, just_resolved: bool = False) -> None:
+    def count_answer(self, witness: Canary | None = None, just_resolved: bool = False) -> None:
         self._answered_at = monotonic()
         if witness:
             self._witnesses.append(witness)
@@ -51,10 +51,10 @@ class Work:
             return True
         return self._told != (threads.running, threads.waiting, self._answered_at, self.slowed_by)
 
-    def take_load(self) -> Load:
+    def take_load(self) -> TaskLoad:
         self._told = self.threads.running, self.threads.waiting, self._answered_at, self.slowed_by
         counts = self._fetches, self._seconds, self._timeouts, self._answered_at, self._resolved_at
-        load = Load(self.threads.running, self.threads.waiting, *counts, list(self._witnesses), self.slowed_by)
+        load = TaskLoad(self.threads.running, self.threads.waiting, *counts, list(self._witnesses), self.slowed_by)
         self._fetches, self._seconds, self._timeouts = 0, 0.0, 0
         self._witnesses.clear()
         return load

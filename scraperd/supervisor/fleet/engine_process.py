@@ -20,9 +20,9 @@ from gevent.socket import socketpair
 from scraperd.model.errors import Unreachable
 from scraperd.model.limits import MAX_REPLY_BYTES
 from scraperd.model.states import Lifecycle
+from scraperd.protocol.engine_messages import EngineReply, Plan, Report, ToEngine, ToSupervisor
 from scraperd.protocol.frames import Frames
-from scraperd.protocol.link import Answer, Plan, Report, ToEngine, ToSupervisor
-from scraperd.protocol.parse_note import ParseNote
+from scraperd.protocol.parse_marker import ParseMarker
 from scraperd.protocol.views import BrowserView
 from scraperd.supervisor.fleet.plans import as_change
 from scraperd.supervisor.fleet.shares import Shares
@@ -47,7 +47,7 @@ _decode = msgspec.msgpack.Decoder(ToSupervisor).decode
 
 
 class EngineProcess:
-    def __init__(self, note: ParseNote) -> None:
+    def __init__(self, note: ParseMarker) -> None:
         self._socket, theirs = socketpair()
         with theirs:
             fds = (theirs.fileno(), note.fd)
@@ -66,7 +66,7 @@ class EngineProcess:
         self._payloads: Queue[bytes] = Queue()  # an engine that stops reading is killed within seconds
         self._writer = gevent.spawn(self._write)
         self._serials = count(1)
-        self._questions: dict[int, AsyncResult[Answer | None]] = {}
+        self._questions: dict[int, AsyncResult[EngineReply | None]] = {}
 
     @property
     def is_gone(self) -> bool:
@@ -101,7 +101,7 @@ class EngineProcess:
             self.send(as_change(plan, self.plan))
             self.plan = plan
 
-    def ask(self, question: Callable[[int], ToEngine], seconds: float) -> Answer | None:
+    def ask(self, question: Callable[[int], ToEngine], seconds: float) -> EngineReply | None:
         """None if it does not answer in time."""
         serial = next(self._serials)
         self._questions[serial] = AsyncResult()
@@ -117,7 +117,7 @@ class EngineProcess:
             while True:
                 message = _decode(self._frames.receive())
                 self._silence = Silence()
-                if not isinstance(message, Answer):
+                if not isinstance(message, EngineReply):
                     yield message
                 elif waiting := self._questions.get(message.serial):
                     waiting.set(message)

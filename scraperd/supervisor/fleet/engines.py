@@ -11,8 +11,8 @@ import gevent
 
 from scraperd.model.units import show_size
 from scraperd.model.urls import shard_of
-from scraperd.protocol import link
-from scraperd.protocol.parse_note import ParseNote
+from scraperd.protocol import engine_messages
+from scraperd.protocol.parse_marker import ParseMarker
 from scraperd.supervisor.configuration import ConfigFile
 from scraperd.supervisor.fleet.crash_loop import CrashLoopDetector
 from scraperd.supervisor.fleet.engine_process import EngineProcess
@@ -26,16 +26,16 @@ _YOUNG_SECONDS = 3.0
 
 
 class Listener(Protocol):
-    def hear(self, engine: EngineProcess, message: link.ToSupervisor) -> None: ...
-    def mourn(self, engine: EngineProcess, suspect: link.Place | None) -> link.Takeover: ...
+    def hear(self, engine: EngineProcess, message: engine_messages.ToSupervisor) -> None: ...
+    def mourn(self, engine: EngineProcess, suspect: engine_messages.PendingKey | None) -> engine_messages.Takeover: ...
 
 
 @dataclass(eq=False)
 class Seat:
     """An engine's shards, which outlast any one process. A seat is open as long as the fleet lists it."""
 
-    shards: dict[int, link.Takeover] = field(default_factory=dict)
-    note: ParseNote = field(default_factory=ParseNote)
+    shards: dict[int, engine_messages.Takeover] = field(default_factory=dict)
+    note: ParseMarker = field(default_factory=ParseMarker)
     engine: EngineProcess | None = None
     crashes: CrashLoopDetector = field(default_factory=CrashLoopDetector)
 
@@ -48,8 +48,8 @@ class Fleet:
         self.replaced = 0
         self.reported = Bell()
         self._file, self._spawn = file, spawn
-        self._tasks: list[link.Assignment] = []
-        self._lease = link.Lease(-math.inf)
+        self._tasks: list[engine_messages.Assignment] = []
+        self._lease = engine_messages.Lease(-math.inf)
         self._grace = 0.0
 
     @property
@@ -67,12 +67,12 @@ class Fleet:
 
     # What engines are told
 
-    def assign(self, tasks: list[link.Assignment]) -> None:
+    def assign(self, tasks: list[engine_messages.Assignment]) -> None:
         self._tasks = tasks
         self._send_plans()
 
     def extend_lease(self, until: float) -> None:
-        self._lease = link.Lease(until)
+        self._lease = engine_messages.Lease(until)
         for engine in self.engines:
             engine.send(self._lease)
 
@@ -83,7 +83,7 @@ class Fleet:
         for seat in self.seats:
             theirs = [host for shard in by_shard.keys() & seat.shards for host in by_shard[shard]]
             if seat.engine and (theirs or hosts is None):
-                seat.engine.send(link.Nudge(task, theirs or None))
+                seat.engine.send(engine_messages.NewUrlsNotice(task, theirs or None))
 
     def _send_plans(self) -> None:
         config = self._file.config
@@ -93,7 +93,7 @@ class Fleet:
                 shards = {} if is_retiring else dict(seat.shards)
                 grace = min(RETIREMENT_GRACE, self._grace or math.inf) if is_retiring else self._grace
                 seat.engine.send_plan(
-                    link.Plan(
+                    engine_messages.Plan(
                         0,
                         self._tasks,
                         shards,
@@ -115,7 +115,7 @@ class Fleet:
 
     # Shards
 
-    def gain(self, shards: Collection[int], takeover: link.Takeover) -> None:
+    def gain(self, shards: Collection[int], takeover: engine_messages.Takeover) -> None:
         """Each engine gets a run of neighbours, which it can scan as one range."""
         fair = math.ceil((len(self.shards) + len(shards)) / len(self.seats))
         left = sorted(shards, reverse=True)
@@ -175,7 +175,7 @@ class Fleet:
         self._send_plans()
         for message in engine.messages():
             if seat in self.seats:
-                if isinstance(message, link.Report):
+                if isinstance(message, engine_messages.Report):
                     engine.report = message
                     if message.outcomes:
                         engine.life.on("work")
@@ -206,7 +206,7 @@ class Fleet:
             elapsed = min(monotonic() - before, 2 * WATCH_SECONDS)
             for engine in self.engines:
                 engine.count_silence(elapsed)
-                if engine.silence > (link.HEARTBEAT_LIMIT if engine.report else START_SECONDS):
+                if engine.silence > (engine_messages.HEARTBEAT_LIMIT if engine.report else START_SECONDS):
                     engine.kill(f"was silent for {engine.silence:.0f} s and was killed")
             if before - measured_at >= 0.9:
                 measured_at = before

@@ -14,7 +14,7 @@ import psutil
 from scraperd.model.config import Ceiling, ceiling_for
 from scraperd.model.limits import MAX_THREADS
 from scraperd.model.task import Task, shown_task
-from scraperd.protocol.link import HostNote, Load
+from scraperd.protocol.engine_messages import SavedHostState, TaskLoad
 from scraperd.protocol.views import HostLimit, Limit, SlowHost, TaskView
 from scraperd.supervisor.fleet.engine_process import EngineProcess
 from scraperd.supervisor.fleet.tuner import Tuner
@@ -47,7 +47,7 @@ class Gauge:
         since, arrived = self._samples[0]
         return max(task.last_arrival - arrived, 0) / max(now - since, 1.0)
 
-    def count(self, load: Load, is_starved: bool, now: float) -> None:
+    def count(self, load: TaskLoad, is_starved: bool, now: float) -> None:
         """A load comes whenever something changes, so the time since the last was spent as that one said."""
         window = self.tuner.window
         elapsed, self._counted_at = min(now - self._counted_at, 1.0), now
@@ -67,11 +67,11 @@ class Gauges:
         self.timeouts = 0  # fetchers killed for spending their budget, since the start
         self._gauges: dict[int, Gauge] = {}
         self._tasks: dict[int, Task] = {}
-        self._notes: dict[int, HostNote] = {}
+        self._notes: dict[int, SavedHostState] = {}
         self._cpu_is_spent = self._cores_are_busy = False
         self._descriptors = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
 
-    def follow(self, tasks: Sequence[Task], notes: Sequence[HostNote]) -> None:
+    def follow(self, tasks: Sequence[Task], notes: Sequence[SavedHostState]) -> None:
         """Takes the tasks that hold a slot, as they are in the store now."""
         self._tasks = {task.id: task for task in tasks}
         self._notes = {note.host: note for note in notes}
@@ -96,7 +96,7 @@ class Gauges:
             return task.options.threads
         return self._gauges[task.id].tuner.threads if task.id in self._gauges else 1
 
-    def count(self, loads: Mapping[int, Load], engines: Sequence[EngineProcess]) -> None:
+    def count(self, loads: Mapping[int, TaskLoad], engines: Sequence[EngineProcess]) -> None:
         self.timeouts += sum(load.timeouts for load in loads.values())
         if not self._tasks:
             return
@@ -132,14 +132,14 @@ class Gauges:
 
 
 def slowest_host(
-    task: Task, ceilings: Mapping[str, Ceiling], notes: Mapping[int, HostNote], latency: float = 0.0
+    task: Task, ceilings: Mapping[str, Ceiling], notes: Mapping[int, SavedHostState], latency: float = 0.0
 ) -> SlowHost | None:
     """The host whose limits set the least time that the task can still take."""
     options, hosts = task.options, []
     for key, (name, urls) in task.busiest.items():
         ceiling = ceiling_for(ceilings, name)
         permits, delay = min(options.per_host, ceiling.per_host), max(options.delay, ceiling.delay)
-        note = notes.get(key) or HostNote(key)
+        note = notes.get(key) or SavedHostState(key)
         if note.crawl_delay and not options.no_robots:
             permits, delay = 1, max(delay, note.crawl_delay)
         if seconds := note.rest + math.ceil(urls / permits) * (delay + latency) - delay:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from operator import lt
 
-from scraperd.protocol.link import Grant
+from scraperd.protocol.engine_messages import ThreadGrant
 from scraperd.supervisor.fleet.engine_process import EngineProcess
 
 TURN_SECONDS = 0.5  # threads that do not divide evenly go round at this pace
@@ -54,4 +54,4 @@ def regrant(engines: Sequence[EngineProcess], threads: Mapping[int, int], now: f
             engine.shares.serial += 1
             engine.shares.granted |= changes
             engine.shares.unsettled.update(changes)
-            engine.send(Grant(engine.shares.serial, changes))
+            engine.send(ThreadGrant(engine.shares.serial, changes))

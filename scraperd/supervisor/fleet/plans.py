@@ -2,7 +2,7 @@
 
 import msgspec
 
-from scraperd.protocol.link import Plan
+from scraperd.protocol.engine_messages import Plan
 
 
 def as_change(plan: Plan, before: Plan | None) -> Plan:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from scraperd.protocol.link import Load
+from scraperd.protocol.engine_messages import TaskLoad
 
 
 @dataclass
@@ -11,7 +11,7 @@ class Shares:
     serial: int = 0  # of the last grant
     granted: dict[int, int] = field(default_factory=dict)
     may_run: dict[int, int] = field(default_factory=dict)  # the most threads that it can be using
-    loads: dict[int, Load] = field(default_factory=dict)  # the last of each
+    loads: dict[int, TaskLoad] = field(default_factory=dict)  # the last of each
     unsettled: set[int] = field(default_factory=set)  # tasks to look at again, once the last grant is in force
 
     def running(self, task: int) -> int:

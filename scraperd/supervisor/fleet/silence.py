@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import psutil
 
-from scraperd.protocol.link import HEARTBEAT_SECONDS
+from scraperd.protocol.engine_messages import HEARTBEAT_SECONDS
 
 
 class Pulse(NamedTuple):

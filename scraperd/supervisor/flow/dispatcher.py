@@ -6,7 +6,7 @@ from time import monotonic
 import gevent
 
 from scraperd.model.errors import Unavailable
-from scraperd.protocol import link
+from scraperd.protocol import engine_messages
 from scraperd.store import answering, feeding
 from scraperd.store.base import Store
 from scraperd.supervisor.fleet.engine_process import EngineProcess
@@ -41,26 +41,26 @@ class Dispatcher:
         self._spawn = spawn
         self._feed_pause = 0.0
 
-    def hear(self, engine: EngineProcess, message: link.ToSupervisor) -> None:
-        if isinstance(message, link.Report):
+    def hear(self, engine: EngineProcess, message: engine_messages.ToSupervisor) -> None:
+        if isinstance(message, engine_messages.Report):
             self._take_report(engine, message)
-        elif isinstance(message, link.Want):
+        elif isinstance(message, engine_messages.UrlRequest):
             self._spawn(self._feed, engine, message)
-        elif isinstance(message, link.LookUp):
+        elif isinstance(message, engine_messages.LookupRequest):
             self._spawn(self._look_up, engine, message)
 
-    def mourn(self, engine: EngineProcess, suspect: link.Place | None) -> link.Takeover:
+    def mourn(self, engine: EngineProcess, suspect: engine_messages.PendingKey | None) -> engine_messages.Takeover:
         """Returns what the engine may have left owing, once its outcomes are on disk."""
         text = f"engine {engine.pid} {engine.cause}, and is replaced"
         self._recorder.note(
-            happenings=[link.Happening(task.id, "engine", text) for task in self._planner.snapshot.tasks]
+            happenings=[engine_messages.TaskEvent(task.id, "engine", text) for task in self._planner.snapshot.tasks]
         )
         if suspect:
-            self._recorder.add(engine, [link.Strike(suspect)])
+            self._recorder.add(engine, [engine_messages.ParserCrash(suspect)])
         self._recorder.flush(seconds=5)  # or its successor would fetch those URLs again
         return self._planner.takeover()
 
-    def _take_report(self, engine: EngineProcess, report: link.Report) -> None:
+    def _take_report(self, engine: EngineProcess, report: engine_messages.Report) -> None:
         self._watches.observe(report.loads)
         certain = self._watches.take_doubtful(engine, report.outcomes)
         self._recorder.note(report.notes, report.happenings)
@@ -73,7 +73,7 @@ class Dispatcher:
         self._gauges.count(report.loads, engines)
         regrant(engines, self._gauges.threads({*report.loads, *engine.shares.unsettled}), monotonic())
 
-    def _feed(self, engine: EngineProcess, want: link.Want) -> None:
+    def _feed(self, engine: EngineProcess, want: engine_messages.UrlRequest) -> None:
         try:
             feed = self._store.read(feeding.feed, want)
         except Unavailable as error:
@@ -81,13 +81,13 @@ class Dispatcher:
             self._feed_pause = min(max(2 * self._feed_pause, RETRY_SECONDS), 30)  # a damaged store fails every time
             gevent.sleep(self._feed_pause)
             self._halts.set("feed", None)
-            feed = link.Feed([], [], is_read=False)
+            feed = engine_messages.UrlBatch([], [], is_read=False)
         else:
             self._feed_pause = 0.0
         engine.send(feed)
 
-    def _look_up(self, engine: EngineProcess, message: link.LookUp) -> None:
+    def _look_up(self, engine: EngineProcess, message: engine_messages.LookupRequest) -> None:
         try:
-            engine.send(link.Found(self._store.read(answering.answers, message.questions)))
+            engine.send(engine_messages.LookupReply(self._store.read(answering.answers, message.questions)))
         except Unavailable:
-            engine.send(link.Found([]))
+            engine.send(engine_messages.LookupReply([]))

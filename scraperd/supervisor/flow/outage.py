@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import Generic, Literal, TypeVar
 
 from scraperd.model.states import Lifecycle
-from scraperd.protocol.link import Defer, Doubt, Load, Reached, Record, Witness
+from scraperd.protocol.engine_messages import Canary, Defer, ProbeResult, Record, SuspectedCause, TaskLoad
 from scraperd.supervisor.flow.witnesses import Witnesses, is_outage
 
 PROBE_GAP = 1.0
@@ -54,8 +54,8 @@ class Turn:
 class Question:
     """A probe to make."""
 
-    witnesses: list[Witness]
-    doubt: Doubt
+    witnesses: list[Canary]
+    doubt: SuspectedCause
     asked_at: float
 
 
@@ -65,14 +65,14 @@ Effects = list[Verdict[Sender] | Turn]
 class OutageWatch(Generic[Sender]):
     """For one task on this node."""
 
-    def __init__(self, witnesses: Iterable[Witness]) -> None:
+    def __init__(self, witnesses: Iterable[Canary]) -> None:
         self._life: Lifecycle[State, Event] = Lifecycle(LIFE, "up")
         self._witnesses = Witnesses(witnesses)
-        self._worked_at: dict[Doubt, float] = {"network": 0.0, "names": 0.0}
+        self._worked_at: dict[SuspectedCause, float] = {"network": 0.0, "names": 0.0}
         self._held: list[tuple[float, Sender, Record | Defer]] = []
         self._excused_until = self._probe_at = 0.0
         # Of the latest outage:
-        self._doubt: Doubt = "network"
+        self._doubt: SuspectedCause = "network"
         self._down_since = self._sampled_until = 0.0
         self._gap = PROBE_GAP
 
@@ -80,7 +80,7 @@ class OutageWatch(Generic[Sender]):
     def state(self) -> State:
         return self._life.state
 
-    def observe(self, load: Load, now: float) -> list[Witness] | None:
+    def observe(self, load: TaskLoad, now: float) -> list[Canary] | None:
         """Takes an engine's evidence. Returns the witnesses, if it is time to store them."""
         self._note_evidence("network", load.answered_at)
         self._note_evidence("names", load.resolved_at)
@@ -112,7 +112,7 @@ class OutageWatch(Generic[Sender]):
             self._doubt = "names" if any(outcome.doubt == "names" for *_, outcome in self._held) else "network"
         return Question(self._witnesses.in_turn, self._doubt, now)
 
-    def answer(self, question: Question, reached: Reached | None, now: float, patience: float) -> Effects[Sender]:
+    def answer(self, question: Question, reached: ProbeResult | None, now: float, patience: float) -> Effects[Sender]:
         """`reached` is None if no engine could look. An outage is sat out for `patience` seconds."""
         if self.state == "left":
             return []
@@ -133,7 +133,7 @@ class OutageWatch(Generic[Sender]):
         self._life.on("leave")
         return self._excuse_held()
 
-    def _note_evidence(self, of: Doubt, at: float) -> None:
+    def _note_evidence(self, of: SuspectedCause, at: float) -> None:
         self._worked_at[of] = max(self._worked_at[of], at)
 
     def _release_proven(self) -> Effects[Sender]:

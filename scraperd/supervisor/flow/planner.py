@@ -8,7 +8,7 @@ from gevent.lock import Semaphore
 
 from scraperd.model.errors import Unavailable
 from scraperd.model.login import Login
-from scraperd.protocol import link
+from scraperd.protocol import engine_messages
 from scraperd.store import queue
 from scraperd.store.base import Store
 from scraperd.supervisor.fleet.engines import Fleet
@@ -26,7 +26,7 @@ class Planner:
     def __init__(self, store: Store, halts: Halts, fleet: Fleet, gauges: Gauges, watches: Watches) -> None:
         self.snapshot = queue.Snapshot(0, [], 0.0, 0.0, [])  # only a cache of the store
         self._store, self._halts, self._fleet, self._gauges, self._watches = store, halts, fleet, gauges, watches
-        self.assigned: dict[int, link.Assignment] = {}
+        self.assigned: dict[int, engine_messages.Assignment] = {}
         self._stale = Event()
         self._refreshing = Semaphore()
 
@@ -76,11 +76,11 @@ class Planner:
             may_work = not (self._halts.reason or task.is_held_back) and network != "down"
             is_open, is_trial = task.status == "work" and may_work, task.stage in ("trial", "login")
             login = task.login or Login()
-            session = link.SessionNote(login.number, login.page, tuple(login.sites))
+            session = engine_messages.SessionInfo(login.number, login.page, tuple(login.sites))
             knows = bool(task.tracking and task.tracking.known)
             label = _LABELS.get(task.stage) or task.label
             assignments.append(
-                link.Assignment(
+                engine_messages.Assignment(
                     task.id, task.generation, task.options, is_open, is_trial, network in OUTAGE, label, session, knows
                 )
             )
@@ -98,9 +98,11 @@ class Planner:
         self._fleet.settle()
         return revision
 
-    def takeover(self) -> link.Takeover:
+    def takeover(self) -> engine_messages.Takeover:
         """What shards that come to an engine just now may owe their hosts."""
         now, store_now, known = monotonic(), self._store.now(), self.snapshot
         ended = now if known.tasks else now - max(0.0, store_now - known.worked_at)
         longest = max((task.options.delay for task in known.tasks), default=0.0)
-        return link.Takeover(ended, longest, now + min(known.quiet_at - store_now, link.LONG_REST))
+        return engine_messages.Takeover(
+            ended, longest, now + min(known.quiet_at - store_now, engine_messages.MIN_STORED_DELAY)
+        )

@@ -11,7 +11,16 @@ from gevent.event import Event
 from scraperd.model.errors import Unavailable
 from scraperd.model.result import Result
 from scraperd.model.units import show_time
-from scraperd.protocol.link import Ack, Happening, HostNote, Outcome, Place, Record, Rejection, Witness
+from scraperd.protocol.engine_messages import (
+    Ack,
+    Canary,
+    Outcome,
+    PendingKey,
+    Record,
+    Rejection,
+    SavedHostState,
+    TaskEvent,
+)
 from scraperd.protocol.views import FailureView
 from scraperd.store import outcomes
 from scraperd.store.base import Store
@@ -34,7 +43,7 @@ class Recorder:
         self._store, self._halts = store, halts
         self._failures: deque[Record] = deque(maxlen=RECENT_FAILURES)
         self._batch = Batch(None)
-        self._senders: dict[EngineProcess, list[Place]] = defaultdict(list)
+        self._senders: dict[EngineProcess, list[PendingKey]] = defaultdict(list)
         self._due, self._urgent = Event(), Event()
         self._is_committing = False
         self._rounds = 0
@@ -48,7 +57,7 @@ class Recorder:
             if urgent or any(not isinstance(outcome, Record) or outcome.links for outcome in new):
                 self._urgent.set()
 
-    def note(self, notes: Iterable[HostNote] = (), happenings: Sequence[Happening] = ()) -> None:
+    def note(self, notes: Iterable[SavedHostState] = (), happenings: Sequence[TaskEvent] = ()) -> None:
         self._batch.notes.update((note.host, note) for note in notes)
         self._batch.happenings += happenings
         if self._batch.notes or happenings:
@@ -60,7 +69,7 @@ class Recorder:
             self._batch.rejections[rejection.task] = rejection
             self._due.set()
 
-    def remember(self, task: int, witnesses: list[Witness]) -> None:
+    def remember(self, task: int, witnesses: list[Canary]) -> None:
         """They go with the task's next outcomes."""
         self._batch.witnesses[task] = witnesses
 

@@ -6,7 +6,7 @@ from time import monotonic
 import gevent
 
 from scraperd.model.task import Task
-from scraperd.protocol.link import Defer, Happening, Load, Outcome, Probe, Reached, Record, Witness
+from scraperd.protocol.engine_messages import Canary, Defer, Outcome, Probe, ProbeResult, Record, TaskEvent, TaskLoad
 from scraperd.supervisor.configuration import ConfigFile
 from scraperd.supervisor.fleet.engine_process import EngineProcess
 from scraperd.supervisor.fleet.engines import Fleet
@@ -38,9 +38,9 @@ class Watches:
             self._carry_out(gone, self._watches.pop(gone).leave())
         for task in tasks:
             if task.id not in self._watches:
-                self._watches[task.id] = OutageWatch(Witness(*stored) for stored in task.witnesses)
+                self._watches[task.id] = OutageWatch(Canary(*stored) for stored in task.witnesses)
 
-    def observe(self, loads: Mapping[int, Load]) -> None:
+    def observe(self, loads: Mapping[int, TaskLoad]) -> None:
         for task, load in loads.items():
             if (watch := self._watches.get(task)) and (witnesses := watch.observe(load, monotonic())):
                 self._recorder.remember(task, witnesses)
@@ -69,7 +69,7 @@ class Watches:
                 self._carry_out(task, watch.answer(question, reached, monotonic(), patience))
         self._attended.remove(watch)
 
-    def _probe(self, question: Question) -> Reached | None:
+    def _probe(self, question: Question) -> ProbeResult | None:
         """None if no engine could look."""
         engine = min(self._fleet.engines, key=lambda engine: engine.silence, default=None)
         if engine is None:
@@ -84,7 +84,7 @@ class Watches:
                 continue
             if effect.news:
                 logger.warning("%s: %s", self._labels.get(task, f"task {task}"), effect.news)
-                self._recorder.note(happenings=[Happening(task, "engine", effect.news)])
+                self._recorder.note(happenings=[TaskEvent(task, "engine", effect.news)])
             if not self._has_turned:
                 self._has_turned = True
                 self._spawn(self._announce)

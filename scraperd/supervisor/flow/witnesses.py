@@ -2,22 +2,22 @@
 
 from collections.abc import Iterable, Sequence
 
-from scraperd.protocol.link import Reached, Witness
+from scraperd.protocol.engine_messages import Canary, ProbeResult
 
 WITNESSES = 8
 REMEMBER_GAP = 30.0
 
 
 class Witnesses:
-    def __init__(self, stored: Iterable[Witness]) -> None:
+    def __init__(self, stored: Iterable[Canary]) -> None:
         self._by_name = {witness.name: witness for witness in stored}
         self._remember_at = 0.0
 
     @property
-    def in_turn(self) -> list[Witness]:
+    def in_turn(self) -> list[Canary]:
         return list(self._by_name.values())
 
-    def add(self, answered: Sequence[Witness], now: float) -> bool:
+    def add(self, answered: Sequence[Canary], now: float) -> bool:
         """Returns whether it is time to store them, for a start in the middle of an outage."""
         is_new = len(self._by_name) < WITNESSES and any(new.name not in self._by_name for new in answered)
         for witness in answered:
@@ -30,14 +30,14 @@ class Witnesses:
             return True
         return False
 
-    def move_to_back(self, witness: Witness) -> None:
+    def move_to_back(self, witness: Canary) -> None:
         self._by_name[witness.name] = self._by_name.pop(witness.name, witness)
 
     def forget(self) -> None:
         self._by_name.clear()
 
 
-def is_outage(reached: Reached, witnesses: list[Witness]) -> bool:
+def is_outage(reached: ProbeResult, witnesses: list[Canary]) -> bool:
     """One site that has gone away, under however many names, is not the network."""
     if reached == "no_name":
         return sum(witness.looked_up for witness in witnesses) > 1

@@ -7,7 +7,7 @@ from hashlib import md5
 import gevent
 
 from scraperd.protocol import messages
-from scraperd.protocol.link import ActiveHost, Answer, Inspect, ToEngine
+from scraperd.protocol.engine_messages import ActiveHost, EngineReply, Inspect, ToEngine
 from scraperd.protocol.views import FailureView, FetcherView, HostView
 from scraperd.store import feeding
 from scraperd.store.base import Store
@@ -77,6 +77,6 @@ class InspectingOps:
     def failures(self, caller: Caller, request: messages.Failures) -> list[FailureView]:
         return self._recorder.failures()
 
-    def _ask_engines(self, question: Callable[[int], ToEngine]) -> list[Answer]:
+    def _ask_engines(self, question: Callable[[int], ToEngine]) -> list[EngineReply]:
         asking = [gevent.spawn(engine.ask, question, ANSWER_SECONDS) for engine in self._fleet.engines]
         return [answer for asked in asking if (answer := asked.get())]

@@ -12,7 +12,7 @@ from scraperd.protocol.views import BrowserView, FetcherView, HostLimit, HostVie
 
 HEARTBEAT_SECONDS = 0.5  # an engine reports at least this often
 HEARTBEAT_LIMIT = 5.0  # and is killed after this much silence
-LONG_REST = 10.0  # a delay of this much is stored for its host; shorter ones are made up for at each takeover
+MIN_STORED_DELAY = 10.0  # a delay of this much is stored for its host; shorter ones are made up for at each takeover
 
 
 class Message(msgspec.Struct, array_like=True, tag=True, gc=False):
@@ -27,7 +27,7 @@ class Value(msgspec.Struct, array_like=True, gc=False, frozen=True):
     pass
 
 
-class Place(Value, frozen=True):
+class PendingKey(Value, frozen=True):
     """Names a pending row. A row gets a new ticket whenever it moves, so an outcome can count only once."""
 
     task: int
@@ -35,7 +35,7 @@ class Place(Value, frozen=True):
     ticket: int
 
 
-class Job(Part):
+class PendingUrl(Part):
     """A pending row, as the store writes it into a feed."""
 
     host: int
@@ -47,7 +47,7 @@ class Job(Part):
     is_cut: bool = False  # its lane's rows end here for their size, and more may follow
 
 
-class HostNote(Part):
+class SavedHostState(Part):
     """What must be remembered of a host across a crash. It is stored by position, so new fields go at the end."""
 
     host: int
@@ -60,7 +60,7 @@ class HostNote(Part):
     failed_ways: list[int] = []  # the tasks' ways of reaching it that those failures were met on
 
 
-class Witness(Value, frozen=True):
+class Canary(Value, frozen=True):
     """A host that has answered, by which to tell a dead host from a dead network."""
 
     name: str
@@ -72,7 +72,7 @@ class Witness(Value, frozen=True):
 # From the supervisor
 
 
-class SessionNote(Value, frozen=True):
+class SessionInfo(Value, frozen=True):
     """What is known of a task's last login."""
 
     number: int = 0
@@ -88,7 +88,7 @@ class Assignment(Part):
     trial: bool  # it stands for `try`
     outage: bool  # the network seems down, so failures say nothing about hosts
     label: str = ""
-    session: SessionNote = SessionNote()
+    session: SessionInfo = SessionInfo()
     has_known_pages: bool = False
 
 
@@ -117,25 +117,25 @@ class Lease(Message):
     until: float  # on CLOCK_BOOTTIME, which counts a suspend too
 
 
-class Grant(Message):
+class ThreadGrant(Message):
     serial: int
     threads: dict[int, int]  # by task; those that it leaves out keep what they have
 
 
-class Supply(Part):
+class TaskUrls(Part):
     task: int
     jobs: str  # a JSON array of Job, by host and ticket
     scanned: list[int]  # the hosts that the scan met
 
 
-class Feed(Message):
-    supplies: list[Supply]
-    notes: list[HostNote]
+class UrlBatch(Message):
+    supplies: list[TaskUrls]
+    notes: list[SavedHostState]
     rivals: list[tuple[int, int]] = []  # a task and a host, as the searches found them
     is_read: bool = True  # else the store could not be read
 
 
-class Nudge(Message):
+class NewUrlsNotice(Message):
     """New pending rows are in the store."""
 
     task: int
@@ -145,10 +145,10 @@ class Nudge(Message):
 class Ack(Message):
     """These outcomes are on disk, or count for nothing."""
 
-    places: list[Place]
+    places: list[PendingKey]
 
 
-class Found(Message):
+class LookupReply(Message):
     """The answers to the first questions of a LookUp; none if the store could not be read."""
 
     answers: list[bytes | None]
@@ -171,26 +171,26 @@ class Inspect(Message):
 
 class Probe(Message):
     serial: int
-    witnesses: list[Witness]
+    witnesses: list[Canary]
     names: bool  # whether look-ups are in doubt too
 
 
-ToEngine = Plan | Lease | Grant | Feed | Nudge | Ack | Found | Inspect | Probe
+ToEngine = Plan | Lease | ThreadGrant | UrlBatch | NewUrlsNotice | Ack | LookupReply | Inspect | Probe
 
 
 # From an engine
 
-Doubt = Literal["network", "names"]  # the failure may be ours and not the host's
+SuspectedCause = Literal["network", "names"]  # the failure may be ours and not the host's
 
 
-class SessionNews(Part):
+class SessionUpdate(Part):
     number: int  # of the session in which the fetch was made
     cookies: dict[str, bytes] = {}  # those that were set, by site
     has_ended: bool = False
     form_page: str | None = None  # of a login
 
 
-class Tally(Part):
+class PageStats(Part):
     """What a task counts of a page beside its result."""
 
     item_keys: list[str] = []
@@ -202,17 +202,17 @@ class Tally(Part):
 
 
 class Record(Message):
-    place: Place
+    place: PendingKey
     result: str
     error: str | None = None
     url: str = ""  # only with an error
-    doubt: Doubt | None = None
+    doubt: SuspectedCause | None = None
     empty_fields: list[str] = []
     links: list[Joiner] = []
     skipped: dict[str, int] = {}
     page: bytes | None = None
-    session: SessionNews | None = None
-    tally: Tally | None = None
+    session: SessionUpdate | None = None
+    tally: PageStats | None = None
 
     @property
     def size(self) -> int:
@@ -221,24 +221,24 @@ class Record(Message):
 
 
 class Defer(Message):
-    place: Place
+    place: PendingKey
     host: int
     after: float = 0.0
     progress: str | None = None  # None: as it was
-    doubt: Doubt | None = None
-    session: SessionNews | None = None
+    doubt: SuspectedCause | None = None
+    session: SessionUpdate | None = None
 
 
-class Strike(Message):
+class ParserCrash(Message):
     """The supervisor's own outcome, for the page that an engine was parsing when it died."""
 
-    place: Place
+    place: PendingKey
 
 
-Outcome = Record | Defer | Strike
+Outcome = Record | Defer | ParserCrash
 
 
-class Happening(Part):
+class TaskEvent(Part):
     """A line for a task's log."""
 
     task: int
@@ -247,7 +247,7 @@ class Happening(Part):
     fetcher: str | None = None
 
 
-class Load(Part):
+class TaskLoad(Part):
     """A task's threads in one engine, and its fetches since the last report."""
 
     running: int
@@ -257,7 +257,7 @@ class Load(Part):
     timeouts: int
     answered_at: float
     resolved_at: float  # when a host answered whose name had just been looked up
-    witnesses: list[Witness]
+    witnesses: list[Canary]
     slowed_by: HostLimit | None = None
 
 
@@ -273,31 +273,31 @@ class Report(Message):
     plan: int  # the serials that are in force
     grant: int
     strays: int  # requests in flight that the plan no longer covers
-    loads: dict[int, Load]  # of the tasks that have news, or lack threads
+    loads: dict[int, TaskLoad]  # of the tasks that have news, or lack threads
     outcomes: list[Record | Defer]
-    notes: list[HostNote]
-    happenings: list[Happening]
+    notes: list[SavedHostState]
+    happenings: list[TaskEvent]
     browser: BrowserView | None = None
     rejections: list[Rejection] = []
 
 
-class Need(Part):
+class TaskUrlRequest(Part):
     task: int
     lanes: list[tuple[int, int, int]]  # a host, the last ticket taken from it, and how many rows to add
     scan: tuple[int, int] | None  # a range of host keys in which to find more hosts
     hosts: int  # how many; a scan that meets fewer has reached the end of its range
 
 
-class RivalSearch(Part):
+class StricterTaskSearch(Part):
     """Asks, for each of the hosts, for the first of the tasks that has pending URLs there."""
 
     tasks: list[int]
     hosts: list[int]
 
 
-class Want(Message):
-    needs: list[Need]
-    searches: list[RivalSearch]
+class UrlRequest(Message):
+    needs: list[TaskUrlRequest]
+    searches: list[StricterTaskSearch]
     lane_bytes: int
 
 
@@ -305,17 +305,17 @@ SCAN_HOSTS = 128  # the most for one scan
 SCAN_ROWS = 4  # for each host that it meets
 
 
-class Question(Part):
+class Lookup(Part):
     what: Literal["kept", "input", "jar", "known"]  # answered by a KeptPage, a RowInput, a StoredJar or a Known
     task: int
     key: int | str  # a URL's number, a site, or a page's key
 
 
-class LookUp(Message):
-    questions: list[Question]
+class LookupRequest(Message):
+    questions: list[Lookup]
 
 
-Reached = Literal["yes", "no", "no_route", "no_name"]
+ProbeResult = Literal["yes", "no", "no_route", "no_name"]
 
 
 class ActiveHost(Part):
@@ -324,13 +324,13 @@ class ActiveHost(Part):
     view: HostView
 
 
-class Answer(Message):
+class EngineReply(Message):
     """To an Inspect or a Probe."""
 
     serial: int
     fetchers: list[FetcherView] = []
     hosts: list[ActiveHost] = []
-    reached: Reached = "yes"
+    reached: ProbeResult = "yes"
 
 
-ToSupervisor = Report | Want | LookUp | Answer
+ToSupervisor = Report | UrlRequest | LookupRequest | EngineReply
