@@ -15,7 +15,7 @@ from bench.servers.site import Site
 from bench.urls import page_of, page_url
 from scraperd.model.joiner import listed_joiner
 from scraperd.model.options import Options
-from scraperd.store import building, joining, nodes
+from scraperd.store import frontier, intake, nodes
 from scraperd.store.base import Tx
 from tests.support.daemon import eventually
 from tests.support.stores import opened
@@ -118,9 +118,9 @@ def _fill(node: Node, tasks: Sequence[tuple[list[str], Options]]) -> None:
 
     def add(tx: Tx, start: int) -> None:
         for urls, options in tasks[start : start + 100]:
-            task = building.begin(tx, "list", options, for_queue=True)
-            joining.join(tx, task, [listed_joiner(url) for url in urls])
-            building.publish(tx, task, "the benchmark")
+            task = intake.create_task(tx, "list", options, for_queue=True)
+            frontier.add_urls(tx, task, [listed_joiner(url) for url in urls])
+            intake.publish(tx, task, "the benchmark")
 
     node.terminate()
     with opened(node.store, node.state) as store:

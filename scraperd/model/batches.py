@@ -1,4 +1,4 @@
-"""Bounds a batch in bytes as well as in rows. `Tx.fitting` does the same for rows that are still in the store."""
+"""Bounds a batch in bytes as well as in rows. `Tx.limit_by_size` does the same for rows in the store."""
 
 from collections.abc import Callable, Iterable, Iterator
 from typing import TypeVar

@@ -54,10 +54,8 @@ class Task(msgspec.Struct, kw_only=True):
     completed_at: int | None = None
     expires: float | None = None
 
-    # The store fills these in as it loads the task, and they hold for this node alone.
-    objection: str | None = None  # why it must not work on the task
-    unread_options: tuple[str, ...] = ()  # shown as null, since their values are unknown and may be secret
-    newer_keys: dict[str, object] = {}  # what a newer node keeps in the task, to be saved as it came
+    # The store fills this in as it loads the task, and it holds for this node alone.
+    unsupported_reason: str | None = None  # why it must not work on the task
 
     def change_status(self, event: Event) -> None:
         self.status = Lifecycle(STATUSES, self.status).on(event)
@@ -107,7 +105,7 @@ def shown_task(task: Task, position: int | None) -> dict[str, object]:
         "skipped_links": task.skipped_links,
         "cut_by_max_pages": "max_pages" in task.skipped_links,
         "input_columns": task.input_columns,
-        "options": shown_options(task.options) | dict.fromkeys(task.unread_options) | {"name": task.name},
+        "options": shown_options(task.options) | {"name": task.name},
         "waits_for": task.waits_for,
         "created_at": show_time(task.created_at),
         "started_at": task.started_at and show_time(task.started_at),

@@ -1,4 +1,7 @@
-"""What both stores have in common: transactions that run off the hub's thread, and news of what they changed."""
+"""What the SQLite and PostgreSQL stores have in common: running a function as a transaction.
+
+Database calls block, so each transaction runs in a thread while only the calling greenlet waits.
+"""
 
 import time
 from abc import ABC, abstractmethod
@@ -12,69 +15,85 @@ import msgspec
 from gevent.threadpool import ThreadPool
 
 from scraperd.model.errors import Unavailable
-from scraperd.store.stored_options import Vet
+from scraperd.model.options import Options
 from scraperd.system.clock import uptime
 
 P = ParamSpec("P")
 T = TypeVar("T")
 Access = Literal["read", "write", "lease"]  # leases have a connection of their own, so that no write holds them up
+OptionsValidator = Callable[[Options], object]  # raises BadInput if this node cannot do what the options ask
 
 
 class Cursor(Protocol):
+    """The part of a database cursor that the store uses. Both sqlite3 and psycopg provide it."""
+
     @property
     def rowcount(self) -> int: ...
     def fetchall(self) -> list[Any]: ...
 
 
 class Connection(Protocol):
+    """The part of a database connection that the store uses. Both sqlite3 and psycopg provide it."""
+
     def execute(self, sql: Any, parameters: Any, /) -> Cursor: ...
 
 
-class News(msgspec.Struct, omit_defaults=True):
-    """What a transaction did that others wait for."""
+class Notification(msgspec.Struct, omit_defaults=True):
+    """What a transaction changed, so that the greenlets and the other nodes that wait for it can be woken.
 
-    queue: bool = False  # statuses, options or order changed
-    chores: bool = False
-    nodes: bool = False
-    pending: dict[int, set[int] | None] = {}  # by task, the hosts that have new rows; None for any
+    It is filled in while the transaction runs, and delivered only after the commit.
+    """
+
+    queue_changed: bool = False  # a task's status or options changed, so the engines need new plans
+    work_changed: bool = False  # there is background work or cleanup to look for
+    nodes_changed: bool = False  # a node joined, left or gave up shards
+    new_pending: dict[int, set[int] | None] = {}  # by task, the hosts that have new rows; None for any
     changes: dict[str, int] = {}  # rows that a comparison has found, by kind
-    lines: list[str] = []  # for the log of the node that did it
+    log_lines: list[str] = []  # only for the log of the node that ran the transaction
 
     def add_pending(self, task: int, hosts: Iterable[int]) -> None:
-        if (known := self.pending.setdefault(task, set())) is not None:
+        """Notes that the task has new pending URLs on these hosts."""
+        if (known := self.new_pending.setdefault(task, set())) is not None:
             known.update(hosts)
 
 
 @dataclass
 class Tx:
+    """An open transaction. Its methods run the queries of the .sql files by name, with keywords as parameters."""
+
     connection: Connection
     queries: Mapping[str, str]
     now: float  # on the store's clock
-    node: int | None  # who runs it
-    vet: Vet
-    news: News = field(default_factory=News)
+    node: int | None  # the id of the node that runs it
+    validate_options: OptionsValidator
+    notification: Notification = field(default_factory=Notification)
 
     def run(self, name: str, /, **parameters: object) -> int:
-        """Returns the number of rows changed."""
+        """Runs a statement, and returns the number of rows that it changed."""
         return self._execute(name, parameters).rowcount
 
     def rows(self, name: str, /, **parameters: object) -> list[Any]:
         return self._execute(name, parameters).fetchall()
 
     def value(self, name: str, /, **parameters: object) -> Any:
+        """Returns the first column of the query's first row, or None if there is no row."""
         rows = self.rows(name, **parameters)
         return rows[0][0] if rows else None
 
     def json(self, name: str, /, **parameters: object) -> str:
-        """A packed query's items, as a JSON array."""
+        """Runs a `-- packed` query, and returns its items as the text of a JSON array."""
         return f"[{self.value(name, **parameters) or ''}]"
 
     def items(self, name: str, kind: type[T], /, **parameters: object) -> list[T]:
+        """Runs a `-- packed` query, and decodes each of its items as `kind`."""
         items: list[T] = _list_decoder(kind).decode(self.json(name, **parameters))  # type: ignore[arg-type]
         return items
 
-    def fitting(self, sizes: str, limit: int, /, **parameters: object) -> int:
-        """`limit`, or less if that many of the rows that the query `sizes` measures would overfill a batch."""
+    def limit_by_size(self, sizes: str, limit: int, /, **parameters: object) -> int:
+        """Returns how many rows to read next: `limit`, or fewer if that many would exceed a batch's size in bytes.
+
+        `sizes` names the `-- sizes` query that measures those rows.
+        """
         return self.value(sizes, limit=limit, **parameters) or limit
 
     def _execute(self, name: str, parameters: dict[str, object]) -> Cursor:
@@ -95,12 +114,12 @@ def as_json(value: object) -> str:
 
 
 def in_thread(pool: ThreadPool, work: Callable[[], T]) -> T:
-    """Runs `work` there while only this greenlet waits."""
+    """Runs `work` in the thread pool and returns its result. Only the calling greenlet waits."""
     return start_in_thread(pool, work)()
 
 
 def start_in_thread(pool: ThreadPool, work: Callable[[], T]) -> Callable[[], T]:
-    """Returns a function that waits for the outcome."""
+    """Starts `work` in the thread pool. Returns a function that waits for its result, or raises its exception."""
 
     def guarded() -> tuple[T] | Exception:  # the pool would print an exception as well as raise it
         try:
@@ -119,31 +138,37 @@ def start_in_thread(pool: ThreadPool, work: Callable[[], T]) -> Callable[[], T]:
 
 
 class Store(ABC):
+    """Runs transactions on a database, and reports what they changed. Each database has a subclass."""
+
     shared: bool  # whether other nodes may use it too
-    description: str  # with no password
+    description: str  # names the store in messages, without its password
 
     def __init__(self, queries: Mapping[str, str]) -> None:
         self.node: int | None = None
-        self.on_news: Callable[[News], None] = lambda news: None
+        self.on_notification: Callable[[Notification], None] = lambda notification: None
         self.on_failure: Callable[[Unavailable], None] = lambda error: None
-        self.vet: Vet = lambda options: None  # for what the store cannot judge; it runs on the store's threads
+        self.validate_options: OptionsValidator = lambda options: None  # it is called on the store's threads
         self._queries = queries
         self._clock_offset = time.time() - uptime()
         self._pools: dict[Access, ThreadPool] = {"read": ThreadPool(3), "write": ThreadPool(1), "lease": ThreadPool(1)}
 
     def now(self) -> float:
-        """The store's clock: near the wall clock, but deaf to its jumps."""
+        """Returns the time on the store's clock, which is close to the wall clock but does not follow its jumps."""
         return uptime() + self._clock_offset
 
     def displaced(self) -> str | None:
-        """Why what is written now would be lost at the next start, if it would."""
+        """Returns a message for the user if the store's files were deleted, moved or replaced, and otherwise None.
+
+        Anything written after that would be lost at the next start.
+        """
         return None
 
     def read(self, work: Callable[Concatenate[Tx, P], T], /, *args: P.args, **kwargs: P.kwargs) -> T:
+        """Runs `work(tx, ...)`, which must only read. On PostgreSQL, a commit can fall between two of its queries."""
         return self._transact("read", lambda tx: work(tx, *args, **kwargs))
 
     def write(self, work: Callable[Concatenate[Tx, P], T], /, *args: P.args, **kwargs: P.kwargs) -> T:
-        """Returns once the change is on disk. Writes take turns, over all nodes."""
+        """Runs `work(tx, ...)`, and returns once its changes are on disk. Writes take turns across all nodes."""
         try:
             return self._transact("write", lambda tx: work(tx, *args, **kwargs))
         except Unavailable as error:
@@ -151,46 +176,49 @@ class Store(ABC):
             raise
 
     def lease(self, work: Callable[Concatenate[Tx, P], T], /, *args: P.args, **kwargs: P.kwargs) -> T:
+        """Runs a transaction that changes this node's leases. It does not wait behind ordinary writes."""
         return self._transact("lease", lambda tx: work(tx, *args, **kwargs))
 
     def _transact(self, access: Access, work: Callable[[Tx], T]) -> T:
         node = self.node
 
-        def transaction() -> tuple[T, News]:
+        def transaction() -> tuple[T, Notification]:
             with self._transaction(access) as connection:
-                tx = Tx(connection, self._queries, self.now(), node, self.vet)
-                self._opened(tx, access)
+                tx = Tx(connection, self._queries, self.now(), node, self.validate_options)
+                self._after_begin(tx, access)
                 value = work(tx)
-                if tx.news.queue:
+                if tx.notification.queue_changed:
                     tx.run("bump_revision")
-                self._closing(tx, access)
-            return value, tx.news
+                self._before_commit(tx, access)
+            return value, tx.notification
 
         try:
-            value, news = in_thread(self._pools[access], transaction)
+            value, notification = in_thread(self._pools[access], transaction)
         except MemoryError:
             raise Unavailable("the daemon is out of memory") from None
         if access != "read":
-            self.on_news(news)
+            self.on_notification(notification)
         return value
 
     @abstractmethod
     def _transaction(self, access: Access) -> AbstractContextManager[Connection]:
-        """Begins and ends a transaction on this thread's connection. The driver's errors come out as Unavailable."""
+        """Begins and ends a transaction on this thread's connection. The driver's errors are raised as Unavailable."""
 
     @abstractmethod
-    def _opened(self, tx: Tx, access: Access) -> None: ...
+    def _after_begin(self, tx: Tx, access: Access) -> None:
+        """Does what this database needs at the start of each transaction."""
 
     @abstractmethod
-    def _closing(self, tx: Tx, access: Access) -> None: ...
+    def _before_commit(self, tx: Tx, access: Access) -> None:
+        """Does what this database needs at the end of each transaction."""
 
     @abstractmethod
     def listen(self) -> None:
-        """From now on, other nodes' news goes to `on_news` too."""
+        """Starts to pass the notifications of other nodes to `on_notification` as well."""
 
     @abstractmethod
     def reclaim(self) -> bool:
-        """Gives some unused space back to the file system. Returns whether there is more to give."""
+        """Gives some unused space back to the file system. Returns whether there is more to give back."""
 
     @abstractmethod
     def close(self) -> None: ...

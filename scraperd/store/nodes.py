@@ -1,4 +1,4 @@
-"""Nodes' memberships and their leases on shards, timed by the database's clock."""
+"""Keeps track of the nodes that share a store, and of their leases on shards. Leases use the database's clock."""
 
 import os
 import socket
@@ -15,6 +15,8 @@ OPEN_TRANSACTION_SECONDS = 4  # how long the database lets a silent node keep on
 
 
 class Node(NamedTuple):
+    """A daemon that is a member of the store, as `status` shows it."""
+
     id: int
     name: str
     pid: int
@@ -24,45 +26,53 @@ class Node(NamedTuple):
     seen: int  # the queue's revision that its engines have acknowledged
 
 
-class Standing(NamedTuple):
+class LeaseState(NamedTuple):
+    """What a node learns when it renews its lease: its shards, its fair share, and the queue's revision."""
+
     shards: set[int]
     share: int  # how many it should have
     revision: int
 
 
-def alone(engines: int) -> Node:
-    """This node, as it stands when it has no others."""
+def local_node(engines: int) -> Node:
+    """Describes this node as the only one, holding every shard."""
     return Node(1, socket.gethostname(), os.getpid(), __version__, engines, SHARDS, 0)
 
 
 def join(tx: Tx, engines: int, default_slots: int) -> int:
-    """A new membership. Its id is never used again, so it fences off whatever an older one still writes."""
+    """Registers this node as a member, and returns its new id.
+
+    Ids are never reused, so whatever a node still writes under an expired membership can be recognised and dropped.
+    """
     tx.run("evict_nodes")
     node: int = tx.value("next_serial")
-    tx.run("add_node", **alone(engines)._replace(id=node)._asdict(), lease=LEASE_SECONDS)
+    tx.run("add_node", **local_node(engines)._replace(id=node)._asdict(), lease=LEASE_SECONDS)
     tx.node = node
-    tx.run("forget_lapsed_declines")
+    tx.run("delete_expired_declines")
     queue.set_default_slots(tx, default_slots)
-    tx.news.nodes = tx.news.chores = True
+    tx.notification.nodes_changed = tx.notification.work_changed = True
     return node
 
 
-def renew(tx: Tx, engines: int, seen: int) -> Standing | None:
-    """Extends the lease and claims free shards up to this node's share. None: the membership was taken away."""
+def renew(tx: Tx, engines: int, seen: int) -> LeaseState | None:
+    """Extends this node's lease, evicts expired nodes, and claims free shards up to this node's share.
+
+    Returns None if this node has itself been evicted.
+    """
     if not tx.run("renew_node", id=tx.node, lease=LEASE_SECONDS, engines=engines, seen=seen):
         return None
     tx.run("end_stale_sessions", seconds=OPEN_TRANSACTION_SECONDS + 2)
     if tx.run("evict_nodes"):
-        tx.news.nodes = tx.news.chores = True
-    members = live(tx)
+        tx.notification.nodes_changed = tx.notification.work_changed = True
+    members = live_nodes(tx)
     mine = share(members, tx.node)
     if (held := sum(node.shards for node in members if node.id == tx.node)) < mine:
         tx.run("claim_shards", id=tx.node, count=mine - held)
-    return Standing({shard for (shard,) in tx.rows("shards_of", id=tx.node)}, mine, tx.value("queue"))
+    return LeaseState({shard for (shard,) in tx.rows("shards_of", id=tx.node)}, mine, tx.value("queue"))
 
 
 def share(members: list[Node], node: int | None) -> int:
-    """In proportion to engines, rounded so that the shares add up to all the shards."""
+    """Returns how many shards the node should hold: in proportion to its engines, rounded so that all are given out."""
     total = sum(member.engines for member in members) or 1
     before = sum(member.engines for member in members if member.id < (node or 0))
     own = sum(member.engines for member in members if member.id == node)
@@ -70,14 +80,17 @@ def share(members: list[Node], node: int | None) -> int:
 
 
 def release(tx: Tx, shards: Collection[int]) -> None:
+    """Gives up these shards, so that other nodes can claim them."""
     tx.run("release_shards", id=tx.node, batch=[[shard] for shard in shards])
-    tx.news.nodes = True
+    tx.notification.nodes_changed = True
 
 
 def leave(tx: Tx) -> None:
+    """Ends this node's membership, which frees its shards and its background work at once."""
     tx.run("remove_node", id=tx.node)
-    tx.news.nodes = tx.news.chores = True
+    tx.notification.nodes_changed = tx.notification.work_changed = True
 
 
-def live(tx: Tx) -> list[Node]:
+def live_nodes(tx: Tx) -> list[Node]:
+    """Returns the nodes whose leases have not expired."""
     return [Node(*row) for row in tx.rows("nodes")]

@@ -1,4 +1,7 @@
-"""Commits what the engines report. An outcome counts only if it takes away its pending row."""
+"""Commits the outcomes of fetches: it stores results, requeues deferred URLs, and adds the links that were found.
+
+An outcome counts only if it deletes its URL's pending row. So a URL gets one result, even if it was fetched twice.
+"""
 
 import time
 from collections import Counter, defaultdict
@@ -24,18 +27,18 @@ from scraperd.protocol.engine_messages import (
     SavedHostState,
     TaskEvent,
 )
-from scraperd.store import joining, lifecycle, records, session_news
+from scraperd.store import frontier, lifecycle, login, records
 from scraperd.store.base import Tx, as_json
 
-STRIKES = 2
+MAX_PARSER_CRASHES = 2
 PART_BYTES = 16 * MIB  # both stores limit the size of a statement's parameters
 
 
-ResultRow = tuple[int, int, int, str]  # task, n, arrival, result
+_ResultInsert = tuple[int, int, int, str]  # task, n, arrival, result
 
 
-class _Live(NamedTuple):
-    """An outcome whose row is still pending."""
+class _PendingOutcome(NamedTuple):
+    """An outcome whose URL is still pending, with the number and the progress that are stored for that URL."""
 
     n: int
     outcome: Record | Defer
@@ -43,28 +46,33 @@ class _Live(NamedTuple):
 
 
 @dataclass
-class Batch:
-    node: int | None  # the membership under which the work was done, which is its shards' epoch
+class OutcomeBatch:
+    """Everything that the engines have reported since the last commit."""
+
+    node: int | None  # the id that this node had while it did the work
     outcomes: list[Outcome] = field(default_factory=list)
     notes: dict[int, SavedHostState] = field(default_factory=dict)
     happenings: list[TaskEvent] = field(default_factory=list)
     witnesses: dict[int, list[Canary]] = field(default_factory=dict)
     rejections: dict[int, Rejection] = field(default_factory=dict)
 
-    def parts(self) -> list["Batch"]:
-        """The same, in batches of bounded size."""
+    def parts(self) -> list["OutcomeBatch"]:
+        """Splits the batch into batches of about PART_BYTES at most. All but the outcomes go into the first."""
         parts, room = [replace(self, outcomes=[])], PART_BYTES
         for outcome in self.outcomes:
             if room <= 0:
-                parts.append(Batch(self.node))
+                parts.append(OutcomeBatch(self.node))
                 room = PART_BYTES
             parts[-1].outcomes.append(outcome)
             room -= outcome.size if isinstance(outcome, Record) else 0
         return parts
 
 
-def commit(tx: Tx, batch: Batch) -> list[Record]:
-    """Returns the records that counted. Committing a batch twice does no harm."""
+def commit(tx: Tx, batch: OutcomeBatch) -> list[Record]:
+    """Commits a batch, and returns the results that were stored. Committing the same batch twice does no harm.
+
+    A batch from a node that has lost its membership is dropped, since its hosts now belong to other nodes.
+    """
     if not tx.value("is_member", id=batch.node):
         return []
     if batch.notes:
@@ -75,23 +83,23 @@ def commit(tx: Tx, batch: Batch) -> list[Record]:
     happenings = defaultdict(list)
     for happening in batch.happenings:
         happenings[happening.task].append(happening)
-    # With many slots a batch has few outcomes of each task, so what can be is read and written for all at once.
-    live, loaded = _still_pending(tx, by_task), _plainly_working(tx, by_task)
+    # With many slots a batch has few outcomes of each task, so rows are read and written for all tasks at once.
+    pending, loaded = _still_pending(tx, by_task), _load_independent_tasks(tx, by_task)
     counted: list[Record] = []
-    results: list[ResultRow] = []
+    results: list[_ResultInsert] = []
     for task_id in sorted({*by_task, *happenings}):
         task = loaded.get(task_id) or records.load(tx, task_id)
-        if task is None or task.stage == "gone" or task.objection:  # another node may have edited it meanwhile
+        if task is None or task.stage == "gone" or task.unsupported_reason:  # another node may have edited it meanwhile
             continue
         for happening in happenings[task_id]:
             records.log(tx, task, happening.kind, happening.text, fetcher=happening.fetcher)
         if task_id in batch.witnesses:
             task.witnesses = [msgspec.structs.astuple(witness) for witness in batch.witnesses[task_id]]
-        settled = _settle(tx, task, live[task_id], results)
-        if settled and task.stage == "login":
-            session_news.conclude_login(tx, task, settled[0])
-        elif settled:
-            counted += settled
+        recorded = _apply_outcomes(tx, task, pending[task_id], results)
+        if recorded and task.stage == "login":
+            login.finish_login(tx, task, recorded[0], lifecycle.stop)
+        elif recorded:
+            counted += recorded
             lifecycle.save_or_complete(tx, task)
         else:
             records.save(tx, task)
@@ -110,93 +118,102 @@ def _stop_rejected(tx: Tx, rejection: Rejection) -> None:
     if task.logs_in_for:
         task = records.load(tx, task.logs_in_for)
     if task and task.stage != "gone" and task.status in HOLDS_SLOT:
-        task.stopped_because = f"{UNUSABLE_OPTIONS}: {rejection.reason}"
-        lifecycle.change_status(tx, task, "stop", why=f": {task.stopped_because}")
-        lifecycle.fill_slots(tx)
+        lifecycle.stop(tx, task, f"{UNUSABLE_OPTIONS}: {rejection.reason}")
 
 
-def _plainly_working(tx: Tx, task_ids: Iterable[int]) -> dict[int, Task]:
-    """Those that no other task's outcome can change, as one does by ending a login or freeing a slot."""
+def _load_independent_tasks(tx: Tx, task_ids: Iterable[int]) -> dict[int, Task]:
+    """Loads, with one query, the tasks that cannot be changed by the outcomes of another task in the same batch.
+
+    The others must be loaded when their turn comes, since an earlier task may end their login or free a slot for them.
+    """
     tasks = records.load_many(tx, "tasks_by_id", batch=[[task_id] for task_id in task_ids])
     return {task.id: task for task in tasks if task.stage == "listed" and task.status == "work" and not task.login}
 
 
-def _still_pending(tx: Tx, by_task: dict[int, dict[int, Outcome]]) -> defaultdict[int, list[_Live]]:
-    """By task, in the order of their tickets."""
+def _still_pending(tx: Tx, by_task: dict[int, dict[int, Outcome]]) -> defaultdict[int, list[_PendingOutcome]]:
+    """Returns the outcomes whose URLs are still pending, by task, in the order of their tickets."""
     places = [[task, outcome.place.host, ticket] for task in by_task for ticket, outcome in by_task[task].items()]
     rows = tx.items("still_pending_of_tasks", tuple[int, int, int, Progress | None], batch=sorted(places))
-    live = defaultdict(list)
+    pending = defaultdict(list)
     for task, ticket, n, progress in sorted(rows, key=lambda row: row[1]):
-        live[task].append(_Live(n, _outcome_of(by_task[task][ticket], progress), progress))
-    return live
+        pending[task].append(_PendingOutcome(n, _resolve_outcome(by_task[task][ticket], progress), progress))
+    return pending
 
 
-def _settle(tx: Tx, task: Task, ended: list[_Live], results: list[ResultRow]) -> list[Record]:
-    """Adds to `results`, which the caller stores."""
-    if not ended:
+def _apply_outcomes(tx: Tx, task: Task, outcomes: list[_PendingOutcome], results: list[_ResultInsert]) -> list[Record]:
+    """Deletes the pending rows of one task's outcomes, requeues the deferred URLs, and returns the final results.
+
+    The rows for those results are appended to `results`, which the caller inserts for all tasks at once.
+    """
+    if not outcomes:
         return []
-    places = sorted([live.outcome.place.host, live.outcome.place.ticket] for live in ended)
+    places = sorted([pending.outcome.place.host, pending.outcome.place.ticket] for pending in outcomes)
     tx.run("drop_pending", task=task.id, batch=places)
     gone = Counter(host for host, _ in places)
-    session_news.save_cookies(tx, task, (outcome.session for _, outcome, _ in ended if outcome.session))
-    done = task.done + sum(isinstance(outcome, Record) and not outcome.error for _, outcome, _ in ended)
+    login.save_cookies(tx, task, (outcome.session for _, outcome, _ in outcomes if outcome.session))
+    done = task.done + sum(isinstance(outcome, Record) and not outcome.error for _, outcome, _ in outcomes)
     finished: list[tuple[int, Record]] = []
     deferred = []
-    for n, outcome, progress in ended:
+    for n, outcome, progress in outcomes:
         if isinstance(outcome, Defer) and outcome.session and outcome.session.has_ended:
-            outcome = session_news.after_rebuff(tx, task, outcome, done)
+            outcome = login.handle_auth_failure(tx, task, outcome, done, lifecycle.stop)
         if isinstance(outcome, Record):
             finished.append((n, outcome))
         else:
             due = tx.now + outcome.after if outcome.after else None
             deferred.append((outcome.host, n, due, outcome.progress or (stored(progress) if progress else None)))
     if deferred:
-        joining.make_pending(tx, task, deferred, names={})
-    joining.count_hosts(task, {host: -count for host, count in gone.items()})
+        frontier.make_pending(tx, task, deferred, names={})
+    frontier.update_busiest_hosts(task, {host: -count for host, count in gone.items()})
     if finished:
         arrivals = enumerate(finished, task.last_arrival + 1)
         results += [(task.id, n, arrival, record.result) for arrival, (n, record) in arrivals]
-        _record(tx, task, finished)
+        _count_results(tx, task, finished)
     return [record for _, record in finished]
 
 
-def _outcome_of(outcome: Outcome, progress: Progress | None) -> Record | Defer:
-    return _after_strike(outcome, progress or Progress()) if isinstance(outcome, ParserCrash) else outcome
+def _resolve_outcome(outcome: Outcome, progress: Progress | None) -> Record | Defer:
+    return _after_parser_crash(outcome, progress or Progress()) if isinstance(outcome, ParserCrash) else outcome
 
 
-def _after_strike(strike: ParserCrash, progress: Progress) -> Record | Defer:
+def _after_parser_crash(crash: ParserCrash, progress: Progress) -> Record | Defer:
+    """Requeues a page that crashed or froze an engine's parser, or fails it if it has done so before."""
     progress.strikes += 1
-    if progress.strikes < STRIKES:
-        return Defer(strike.place, strike.place.host, progress=stored(progress))
+    if progress.strikes < MAX_PARSER_CRASHES:
+        return Defer(crash.place, crash.place.host, progress=stored(progress))
     detail = "The page froze or crashed the parser, twice."
     result = Result(int(time.time()), 0, progress.attempts + 1, error="parse", detail=detail)
-    return Record(strike.place, stored(result), "parse")
+    return Record(crash.place, stored(result), "parse")
 
 
-def _record(tx: Tx, task: Task, finished: list[tuple[int, Record]]) -> None:
+def _count_results(tx: Tx, task: Task, finished: list[tuple[int, Record]]) -> None:
+    """Updates the task's counts for new results, stores their kept pages, and adds their links to the task."""
     task.last_arrival += len(finished)
     for n, record in finished:
         if record.error:
-            joining.add_counts(task.errors, {record.error: 1})
+            frontier.add_counts(task.errors, {record.error: 1})
         else:
             task.done += 1
         if record.empty_fields or record.skipped:
-            joining.add_counts(task.empty_fields, dict.fromkeys(record.empty_fields, 1))
-            joining.add_counts(task.skipped_links, record.skipped)
+            frontier.add_counts(task.empty_fields, dict.fromkeys(record.empty_fields, 1))
+            frontier.add_counts(task.skipped_links, record.skipped)
         if record.page is not None:
             tx.run("keep_page", task=task.id, n=n, page=record.page)
         if record.tally:
-            _count(task, record.tally)
-    joining.note_reached(tx, task, {key for _, record in finished if record.tally for key in record.tally.reached})
-    most = task.options.max_pages
+            _count_page(task, record.tally)
+    redirect_targets = {key for _, record in finished if record.tally for key in record.tally.reached}
+    frontier.mark_redirect_targets(tx, task, redirect_targets)
+    max_pages = task.options.max_pages
     links = [link for _, record in finished for link in record.links]
-    joining.join(tx, task, links, room=None if most is None else max(0, most - task.total), are_links=True)
+    room = None if max_pages is None else max(0, max_pages - task.total)
+    frontier.add_urls(tx, task, links, room, are_links=True)
 
 
-def _count(task: Task, tally: PageStats) -> None:
+def _count_page(task: Task, tally: PageStats) -> None:
+    """Adds what an engine noted about one page to the task's statistics."""
     task.without_values += tally.has_no_values
     task.shells += tally.is_shell
-    if tally.change and task.tracking:  # until the comparison has the whole count
+    if tally.change and task.tracking:  # a running count, until the comparison replaces it
         task.tracking.counts.add(tally.change)
     if tally.landing:
         count_landing(task.landings, tally.landing)

@@ -1,14 +1,15 @@
 """Reads the named queries and the numbered migrations from the .sql files.
 
-A query starts at `-- name: NAME`. If it has several statements, the last gives its rows. All must run on SQLite 3.34,
-which lacks RETURNING, `->>`, MATERIALIZED, RIGHT JOIN and STRICT. Two more headers let one statement do the work of
-many, which matters because a thread that returns to Python for each row must fight the hub for the GIL each time:
+A query starts at `-- name: NAME`. If it has several statements, the last one gives its rows. Every query must run on
+SQLite 3.34, which lacks RETURNING, `->>`, MATERIALIZED, RIGHT JOIN and STRICT.
 
-`-- batch: COLUMN TYPE, …`  The table `batch` holds the rows of the parameter `batch`, a JSON array of arrays.
-`-- packed`                 The column `item` is JSON text, and all of its values come back joined by commas.
+A thread that returns to Python for each row must compete with gevent's hub for the GIL each time. So these headers let
+one statement handle many rows:
 
-`-- sizes` marks a query whose column `size` has the bytes of each of the next `:limit` rows. It comes back as
-the number of the row that fills the batch, if one does, and no row after that one is read.
+- `-- batch: COLUMN TYPE, …`: the table `batch` holds the rows of the parameter `batch`, a JSON array of arrays.
+- `-- packed`: the column `item` is JSON text, and all of its values are returned as one, joined by commas.
+- `-- sizes`: the column `size` has the size in bytes of each of the next `:limit` rows. The query returns the number of
+  the row that fills a batch, if one does, and reads no row after it. See `Tx.limit_by_size`.
 """
 
 import re
@@ -20,8 +21,8 @@ from scraperd.system.log import logger
 
 Dialect = Literal["sqlite", "postgres"]
 _FOLDER = files("scraperd.store") / "sql"
-# The running sum is the dear part, and the LIMIT skips it unless some row takes more than its share.
-_FILLING_ROW = """
+# The running sum is the expensive part, so the LIMIT skips it unless some row is larger than its share of a batch.
+_ROW_THAT_FILLS_BATCH = """
 SELECT taken FROM (
     SELECT count(*) OVER so_far AS taken, sum(size) OVER so_far AS used FROM ({sizes}) AS sizes
     WINDOW so_far AS (ROWS UNBOUNDED PRECEDING)
@@ -31,7 +32,7 @@ LIMIT CASE WHEN EXISTS (SELECT 1 FROM ({sizes}) AS sizes WHERE size > {room} / :
 
 
 def load_queries(dialect: Dialect, *names: str) -> dict[str, str]:
-    """The queries of these files, by name, ready for the dialect's driver."""
+    """Reads the queries of the named files, and returns them by name, translated for the dialect's driver."""
     text = "\n".join((_FOLDER / f"{name}.sql").read_text(encoding="utf-8") for name in names)
     _, *parts = re.split(r"(?m)^-- name: (\w+)\n", text)
     return {name: _expand(body, dialect) for name, body in zip(parts[::2], parts[1::2], strict=True)}
@@ -57,13 +58,14 @@ def log_migrations(store: str, old_format: int, new_format: int) -> None:
 
 
 def _expand(body: str, dialect: Dialect) -> str:
+    """Applies a query's headers, and rewrites the functions and placeholders that differ between the dialects."""
     sql = re.sub(r"(?m)^--.*\n?", "", body).strip().removesuffix(";")
     if header := re.search(r"(?m)^-- batch: (.*)", body):
         sql = sql.replace("FROM batch", f"FROM ({_batch_table(header[1], dialect)}) AS batch")
     if re.search(r"(?m)^-- packed$", body):
         sql = f"SELECT group_concat(item) FROM ({sql}) AS packed"
     if re.search(r"(?m)^-- sizes$", body):
-        sql = _FILLING_ROW.format(sizes=sql, room=BATCH_BYTES)
+        sql = _ROW_THAT_FILLS_BATCH.format(sizes=sql, room=BATCH_BYTES)
     if dialect == "sqlite":
         sql = re.sub(r"octet_length\((\w+)\)", r"length(CAST(\1 AS BLOB))", sql)
     else:
@@ -73,6 +75,7 @@ def _expand(body: str, dialect: Dialect) -> str:
 
 
 def _batch_table(header: str, dialect: Dialect) -> str:
+    """Returns a SELECT that turns the JSON parameter `batch` into a table with the header's columns."""
     columns = list(enumerate(column.split() for column in header.split(",")))
     if dialect == "sqlite":
         cells = ", ".join(f"json_extract(value, '$[{index}]') AS {name}" for index, (name, _) in columns)

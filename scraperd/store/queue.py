@@ -1,4 +1,8 @@
-"""The commands that read and change the queue."""
+"""The transactions behind the commands that show and change the queue: list, pause, move, edit, retry, delete, slots.
+
+The last functions of the file review which tasks this node declines. A node declines a task that it cannot run, as when
+it has no browser, and the task then gets no slot until that node leaves or is reloaded.
+"""
 
 import time
 from collections.abc import Callable
@@ -10,26 +14,28 @@ from scraperd.model.status import HOLDS_SLOT, TRANSITIONS, Action
 from scraperd.model.task import Task
 from scraperd.model.units import counted
 from scraperd.protocol.engine_messages import SavedHostState
-from scraperd.store import feeding, lifecycle, login_tasks, records
+from scraperd.store import frontier, lifecycle, login, records
 from scraperd.store.base import Tx, as_json
-from scraperd.store.records import Chore
-from scraperd.store.tracked import baseline
+from scraperd.store.changes import baseline
+from scraperd.store.records import BackgroundWork
 
-Ref = int | str
-Revise = Callable[[Options], Options]
+TaskRef = int | str
+OptionsEditor = Callable[[Options], Options]
 
 
-class Snapshot(NamedTuple):
-    """What the engines must be told."""
+class QueueSnapshot(NamedTuple):
+    """The state of the queue from which the supervisor makes its plans for the engines."""
 
-    revision: int
+    revision: int  # rises with every change that the engines must hear of
     tasks: list[Task]  # those that hold a slot, and that this node can do
-    worked_at: float
-    quiet_at: float
-    notes: list[SavedHostState]  # on those tasks' busiest hosts
+    worked_at: float  # when a task last gave up its slot
+    quiet_at: float  # when the delays of such tasks will have passed
+    notes: list[SavedHostState]  # the stored state of those tasks' busiest hosts
 
 
-class Totals(NamedTuple):
+class QueueTotals(NamedTuple):
+    """The counts over the whole queue that `status` and the metrics show."""
+
     slots: int
     used: int
     stored: bool  # the number of slots was set by command
@@ -37,19 +43,21 @@ class Totals(NamedTuple):
     pending: int
 
 
-def snapshot(tx: Tx) -> Snapshot:
+def snapshot(tx: Tx) -> QueueSnapshot:
     [(revision, _, _, worked_at, quiet_at)] = tx.rows("queue")
-    tasks = [task for task in records.load_many(tx, "slot_holders") if not task.objection]
-    notes = feeding.host_notes(tx, {host for task in tasks for host in task.busiest})
-    return Snapshot(revision, tasks, worked_at, quiet_at, notes)
+    tasks = [task for task in records.load_many(tx, "slot_holders") if not task.unsupported_reason]
+    notes = frontier.host_notes(tx, {host for task in tasks for host in task.busiest})
+    return QueueSnapshot(revision, tasks, worked_at, quiet_at, notes)
 
 
-def show(tx: Tx, reference: Ref) -> tuple[Task, int | None]:
+def show(tx: Tx, reference: TaskRef) -> tuple[Task, int | None]:
+    """Returns the task and its position in the queue, which is None once it has completed."""
     task = records.find(tx, reference)
     return task, records.position(tx, task)
 
 
-def listed(tx: Tx, which: str) -> list[tuple[Task, int | None]]:
+def list_tasks(tx: Tx, which: str) -> list[tuple[Task, int | None]]:
+    """Returns tasks with their positions. `which` is "queue", "completed" or "all"."""
     queue = [] if which == "completed" else records.load_many(tx, "listed_tasks", completed=0)
     completed = [] if which == "queue" else records.load_many(tx, "listed_tasks", completed=1)
     just_completed = {task.id for task in completed}  # on PostgreSQL, a commit can fall between the two reads
@@ -57,14 +65,14 @@ def listed(tx: Tx, which: str) -> list[tuple[Task, int | None]]:
     return [*((task, position) for position, task in enumerate(queue, 1)), *((task, None) for task in completed)]
 
 
-def unfinished(tx: Tx, reference: Ref, verb: str) -> Task:
-    """A task whose options or URLs this node may change."""
-    task = _queued(tx, reference, verb)
-    records.check_understood(task, verb)
+def find_editable(tx: Tx, reference: TaskRef, verb: str) -> Task:
+    """Returns the task, or refuses if it has completed or this node cannot run it. `verb` names the command."""
+    task = _find_unfinished(tx, reference, verb)
+    records.check_supported(task, verb)
     return task
 
 
-def _queued(tx: Tx, reference: Ref, verb: str) -> Task:
+def _find_unfinished(tx: Tx, reference: TaskRef, verb: str) -> Task:
     task = records.find(tx, reference)
     if task.status == "completed":
         raise Refused(f"cannot {verb} {task.label}: it is completed. `copy` or `retry` runs it again.")
@@ -72,49 +80,53 @@ def _queued(tx: Tx, reference: Ref, verb: str) -> Task:
 
 
 def check_name_is_free(tx: Tx, name: str | None, task_id: int = 0) -> None:
+    """Refuses a name that belongs to an unfinished task other than `task_id`."""
     if name is not None and (other := tx.value("unfinished_named", name=name, id=task_id)):
         raise Refused(f"the name {name} belongs to task {other}, which is not finished")
 
 
-def act(tx: Tx, reference: Ref, action: Action, who: str) -> int:
+def apply_action(tx: Tx, reference: TaskRef, action: Action, who: str) -> int:
+    """Pauses, stops or resumes a task, and returns its id. Refuses an action that its status does not allow."""
     task = records.find(tx, reference)
     status = TRANSITIONS[task.status][action]
     if status is None:
         hint = {"waitSlot": " `stop` keeps it from starting.", "stopped": " `resume` queues it again."}
         raise Refused(f"cannot {action} {task.label}: its status is {task.status}.{hint.get(task.status, '')}")
     if action == "resume":
-        records.check_understood(task, action)
+        records.check_supported(task, action)
     if status != task.status:
         lifecycle.change_status(tx, task, action, who)
         if status == "waitSlot":
-            lifecycle.save_or_complete(tx, task)  # one whose source was deleted has no URL
+            lifecycle.save_or_complete(tx, task)  # a chained task whose source was deleted has no URLs
         lifecycle.fill_slots(tx)
     return task.id
 
 
-def move(tx: Tx, reference: Ref, to: int | str, who: str) -> int:
-    task = _queued(tx, reference, "move")
+def move(tx: Tx, reference: TaskRef, to: int | str, who: str) -> int:
+    """Moves a task to a position in the queue, or "up", "down", to the "top" or to the "bottom". Returns its id."""
+    task = _find_unfinished(tx, reference, "move")
     here = records.position(tx, task) or 1
     there = to if isinstance(to, int) else {"up": here - 1, "down": here + 1, "top": 1, "bottom": 2**31}[to]
     tx.run("set_place", id=task.id, place=None)
     if (place := tx.value("place_at", index=min(max(there, 1), 2**31) - 1)) is None:
-        tx.run("join_queue", id=task.id)
+        tx.run("append_to_queue", id=task.id)
     else:
-        tx.run("make_room", place=place)
+        tx.run("shift_places", place=place)
         tx.run("set_place", id=task.id, place=place)
     records.log(tx, task, "edit", f"moved from position {here} to {records.position(tx, task)}", who)
     records.save(tx, task)
     return task.id
 
 
-def edit(tx: Tx, reference: Ref, revise: Revise, who: str) -> Task:
-    task = unfinished(tx, reference, "edit")
-    _change_options(tx, task, revise(task.options), who)
+def edit(tx: Tx, reference: TaskRef, edit_options: OptionsEditor, who: str) -> Task:
+    task = find_editable(tx, reference, "edit")
+    _change_options(tx, task, edit_options(task.options), who)
     records.save(tx, task)
     return task
 
 
 def _change_options(tx: Tx, task: Task, options: Options, who: str) -> None:
+    """Gives the task new options and logs the change, or refuses it. The caller must save the task afterwards."""
     if options == task.options:
         return
     if (options.source, options.carry, options.offline) != (
@@ -130,42 +142,47 @@ def _change_options(tx: Tx, task: Task, options: Options, who: str) -> None:
         check_name_is_free(tx, options.name, task.id)
         task.name = options.name or task.name
     if task.status in HOLDS_SLOT and options.delay < task.options.delay:
-        lifecycle.note_delay_owed(tx, task)
+        lifecycle.record_remaining_delay(tx, task)
     before, after = shown_options(task.options), shown_options(options)
     changes = [f"{key} = {as_json(value)}" for key, value in after.items() if value != before[key]]
     records.log(tx, task, "edit", f"set {', '.join(changes) or 'a secret'}", who)
     if task.completed_at is not None and options.keep != task.options.keep:
         task.expires = None if options.keep is None else tx.now + options.keep - (time.time() - task.completed_at)
     old, task.options = task.options, options
-    login_tasks.follow(tx, task, edited_from=old)
+    login.update_login(tx, task, edited_from=old)
     records.save_options(tx, task)
-    tx.news.queue = True
+    tx.notification.queue_changed = True
 
 
-def retry(tx: Tx, reference: Ref, kinds: list[str], revise: Revise, who: str) -> tuple[int, Chore | None]:
-    """Returns the task's id, and the chore that makes its failed URLs pending, if it has any."""
+def retry(
+    tx: Tx, reference: TaskRef, kinds: list[str], edit_options: OptionsEditor, who: str
+) -> tuple[int, BackgroundWork | None]:
+    """Queues a task's failed URLs again: those with these kinds of error, or all if `kinds` is empty.
+
+    Returns the task's id, and the background work that will make the URLs pending, or None if none of them failed.
+    """
     task = records.find(tx, reference)
-    records.check_understood(task, "retry")
-    baseline.check_not_being_recalled(tx, task)
-    _change_options(tx, task, revise(task.options), who)
-    chore = None
+    records.check_supported(task, "retry")
+    baseline.check_not_being_copied(tx, task)
+    _change_options(tx, task, edit_options(task.options), who)
+    work = None
     if count := sum(count for kind, count in task.errors.items() if kind in kinds or not kinds):
         records.log(tx, task, "edit", f"retry of {counted(count, 'failed URL')}", who)
-        chore = records.save_chore(tx, Chore("retry", task.id, errors=kinds, arrival=task.last_arrival), tx.node)
+        work = records.save_work(tx, BackgroundWork("retry", task.id, errors=kinds, arrival=task.last_arrival), tx.node)
         task.generation += 1  # so that engines forget the hosts that they gave up on
-        tx.news.queue = True
+        tx.notification.queue_changed = True
         if task.status == "completed":
             check_name_is_free(tx, task.options.name, task.id)
             task.completed_at = task.expires = None
-            tx.run("join_queue", id=task.id)
+            tx.run("append_to_queue", id=task.id)
             lifecycle.change_status(tx, task, "retry", who)
     records.save(tx, task)
     lifecycle.fill_slots(tx)
-    return task.id, chore
+    return task.id, work
 
 
-def delete(tx: Tx, reference: Ref, force: bool, who: str) -> tuple[Task, int | None]:
-    """Unlists the task at once, and leaves its rows to be purged. Returns it as it was."""
+def delete(tx: Tx, reference: TaskRef, force: bool, who: str) -> tuple[Task, int | None]:
+    """Deletes a task for a user, and stops the chained tasks that wait for it. Returns it as `show` did before."""
     was = show(tx, reference)
     task = records.find(tx, reference)
     if task.status in HOLDS_SLOT and not force:
@@ -185,36 +202,73 @@ def delete(tx: Tx, reference: Ref, force: bool, who: str) -> tuple[Task, int | N
 
 
 def discard(tx: Tx, task: Task) -> None:
+    """Marks a task as gone, and cancels its login and its background work. `cleanup.py` removes its rows later."""
     if task.status in HOLDS_SLOT:
-        lifecycle.note_delay_owed(tx, task)
+        lifecycle.record_remaining_delay(tx, task)
     task.change_stage("discard")
-    login_tasks.follow(tx, task)
+    login.update_login(tx, task)
     records.save(tx, task)
     tx.run("set_place", id=task.id, place=None)
     baseline.release(tx, task)
-    tx.run("end_chores_of", task=task.id)
-    tx.news.queue = tx.news.chores = True
+    tx.run("cancel_work_of_task", task=task.id)
+    tx.notification.queue_changed = tx.notification.work_changed = True
 
 
 def set_slots(tx: Tx, count: int | None, who: str) -> None:
+    """Sets the number of slots by command. None goes back to the number in the config."""
     tx.run("set_slots", slots=count)
-    tx.news.lines.append(f"slots set to {'the default' if count is None else count}, by {who}")
+    tx.notification.log_lines.append(f"slots set to {'the default' if count is None else count}, by {who}")
     lifecycle.fill_slots(tx)
 
 
 def set_default_slots(tx: Tx, count: int) -> None:
+    """Stores the config's number of slots, which applies unless a command has set another."""
     tx.run("set_default_slots", slots=count)
     lifecycle.fill_slots(tx)
 
 
-def totals(tx: Tx) -> Totals:
-    tallies = tx.rows("tallies")
-    tasks: dict[str, int] = dict.fromkeys(TRANSITIONS, 0) | {status: count for status, count, _ in tallies}
-    pending = sum(backlog for *_, backlog in tallies)
+def totals(tx: Tx) -> QueueTotals:
+    counts = tx.rows("counts_by_status")
+    tasks: dict[str, int] = dict.fromkeys(TRANSITIONS, 0) | {status: count for status, count, _ in counts}
+    pending = sum(backlog for *_, backlog in counts)
     pending += sum(task.pending for task in tx.items("listed_slot_holders", Task))
-    return Totals(*lifecycle.slots(tx), tasks, pending)
+    return QueueTotals(*lifecycle.slots(tx), tasks, pending)
 
 
-def touch(tx: Tx) -> None:
-    """A write that changes nothing of note, to learn whether writes work."""
+def check_writable(tx: Tx) -> None:
+    """Makes a harmless write, to find out whether the store can be written."""
     tx.value("next_serial")
+
+
+def has_declines_to_review(tx: Tx) -> bool:
+    """Returns whether `review_declines` has anything to do. It only reads, so it is cheap to call often."""
+    reasons = (records.decode_options(tx, doc)[1] for (doc,) in tx.rows("working_options"))
+    return any(reasons) or bool(tx.rows("expired_declines"))
+
+
+def review_declines(tx: Tx) -> None:
+    """Declines the working tasks that this node cannot run, and drops the declines of nodes that have left."""
+    tx.run("delete_expired_declines")
+    for task in _unsupported_working_tasks(tx):
+        if task.stage == "trial":
+            tx.notification.log_lines.append(
+                f"a `try` was ended, since this node cannot do it: {task.unsupported_reason}"
+            )
+            discard(tx, task)
+        else:
+            lifecycle.decline(tx, task)
+    lifecycle.fill_slots(tx)
+
+
+def reset_declines(tx: Tx) -> None:
+    """Has this node judge every task again after a reload, since it may have been given what it lacked."""
+    tx.run("delete_own_declines", node=tx.node or 0)
+    review_declines(tx)
+
+
+def _unsupported_working_tasks(tx: Tx) -> list[Task]:
+    """Returns the tasks that another node has started and this node cannot run.
+
+    They could never complete, since some of their hosts may belong to this node.
+    """
+    return [task for task in records.load_many(tx, "slot_holders") if task.unsupported_reason and task.status == "work"]

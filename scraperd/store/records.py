@@ -1,77 +1,115 @@
-"""Loads and saves the small records: tasks, their events, and chores."""
+"""Loads and saves the store's small records: tasks, their options, their event logs, and background work."""
 
 import time
+from functools import lru_cache
 from typing import Any, Literal
 
 import msgspec
 
-from scraperd.model.errors import NoSuchTask, Refused
+from scraperd.model.errors import BadInput, NoSuchTask, Refused
+from scraperd.model.options import Options
 from scraperd.model.status import HOLDS_SLOT
 from scraperd.model.task import Task
 from scraperd.model.units import show_time
-from scraperd.store.base import Tx, as_json
-from scraperd.store.stored_options import decode_options, encode_options
+from scraperd.store.base import OptionsValidator, Tx, as_json
 
-DAEMON = "scraperd"  # who did it, when no user asked
-EVENTS_KEPT = 2000  # of those from engines; the others stay as long as their task
+DAEMON = "scraperd"  # the author of events that no user asked for
+EVENTS_KEPT = 2000  # applies to events from engines; the others stay as long as their task
 MAX_EVENT_CHARS = 2000  # a log is read whole, and an event may quote a URL or an option of any size
-_UNSAVED = ("options", "objection", "unread_options", "newer_keys")
-_SAVED = [key for key in Task.__struct_fields__ if key not in _UNSAVED]
-_SAVED_KEYS = frozenset(_SAVED)
+_SAVED_FIELDS = [key for key in Task.__struct_fields__ if key not in ("options", "unsupported_reason")]
+_OPTION_KEYS = frozenset(Options.__struct_encode_fields__)
+_SHORT_OPTIONS_CHARS = 8192
 
 _decode_task = msgspec.json.Decoder(Task).decode
-_decode_keys = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 
 
-class Chore(msgspec.Struct, omit_defaults=True, forbid_unknown_fields=True):
-    """Long work that a commit has promised. It goes on in steps, across crashes, and its task waits for it."""
+class BackgroundWork(msgspec.Struct, omit_defaults=True):
+    """Work that is too long for one transaction, such as appending a large list, and how far it has come.
+
+    It is saved by the transaction that calls for it, and carried out in steps by `background.py`, so it survives a
+    crash. A task cannot complete while it has any, apart from a hook. The kinds are:
+
+    - "append" adds a list to the task, and "replace" first removes the task's pending URLs.
+    - "chain" adds the URLs that `--from` takes from another task's results.
+    - "retry" makes failed URLs pending again.
+    - "recall" copies the baseline for `--since`, and "compare" works out the changes from it.
+    - "hook" runs the task's `--on-complete` command.
+    """
 
     kind: Literal["append", "replace", "chain", "retry", "recall", "compare", "hook"]
     task: int
     source: int | None = None  # the task whose URLs or results it reads
     id: int = 0
-    after: int = 0  # how far it has come
-    phase: int = 0  # for a recall or a comparison, which part it is at,
-    key: str = ""  # and how far it has come among items
-    within: int = 0  # for a chain, how many values of the next result it has taken,
-    reach: int = 1  # and how many results its next step may read, since each may be huge
-    changed: int = 0  # URLs so far
-    bad: int = 0
-    errors: list[str] = []  # for a retry: these kinds,
-    arrival: int = 0  # among the results that had arrived by then
-    hook: str = ""
-    stdin: str = ""
+    after: int = 0  # the last row that it has handled
+    phase: int = 0  # "recall" and "compare" go through several phases
+    last_key: str = msgspec.field(default="", name="key")  # the last item that those two have handled
+    values_taken: int = msgspec.field(default=0, name="within")  # "chain": from the result that follows `after`
+    read_limit: int = msgspec.field(default=1, name="reach")  # "chain": starts small, since each result may be huge
+    changed: int = 0  # how many URLs it has added or made pending
+    bad: int = 0  # how many of those are not valid URLs
+    errors: list[str] = []  # "retry": the kinds of error to retry, or all if empty
+    arrival: int = 0  # "retry": results that arrived later than this one are left alone
+    hook: str = ""  # "hook": its name in the config
+    stdin: str = ""  # "hook": the task's JSON
 
 
 def load(tx: Tx, task_id: int) -> Task | None:
+    """Returns the task with this id, whether users can see it or not, or None if there is none."""
     for doc, options in tx.rows("task", id=task_id):
-        return _joined(tx, doc, options)
+        return _decode(tx, doc, options)
     return None
 
 
 def load_many(tx: Tx, query: str, **parameters: object) -> list[Task]:
+    """Returns the tasks of a packed query whose items are pairs of a task and its options."""
     return [
-        _joined(tx, doc, bytes(options).decode())
+        _decode(tx, doc, bytes(options).decode())
         for doc, options in tx.items(query, tuple[msgspec.Raw, msgspec.Raw], **parameters)
     ]
 
 
-def _joined(tx: Tx, doc: str | msgspec.Raw, options: str) -> Task:
+def _decode(tx: Tx, doc: str | msgspec.Raw, options: str) -> Task:
     task = _decode_task(doc)
-    task.options, task.unread_options, task.objection = decode_options(options, tx.vet)
-    stored = _decode_keys(doc)
-    if not stored.keys() <= _SAVED_KEYS:
-        task.newer_keys = {key: stored[key].copy() for key in stored.keys() - _SAVED_KEYS}
+    task.options, task.unsupported_reason = decode_options(tx, options)
     return task
 
 
-def check_understood(task: Task, verb: str) -> None:
-    if task.objection:
-        raise Refused(f"this node cannot {verb} {task.label}: {task.objection}. Upgrade it, or ask another node.")
+def decode_options(tx: Tx, doc: str) -> tuple[Options, str | None]:
+    """Returns a task's stored options, and the reason why this node cannot run them, or None if it can."""
+    decode = _decode_short_options if len(doc) < _SHORT_OPTIONS_CHARS else _decode_long_options
+    return decode(doc, tx.validate_options)
+
+
+def _decode_options(doc: str, validate: OptionsValidator) -> tuple[Options, str | None]:
+    stored = msgspec.json.decode(doc)
+    try:
+        options = msgspec.convert(stored, Options)
+    except msgspec.ValidationError as error:
+        return Options(), f"its options cannot be read ({error})"
+    if unknown := stored.keys() - _OPTION_KEYS:  # ignoring one would give wrong results
+        return options, f"it does not know the option {min(unknown)}"
+    try:
+        validate(options)
+    except BadInput as error:
+        return options, str(error).removesuffix(".")
+    return options, None
+
+
+# Every commit loads its tasks, and validation may have a long file to go through, so the answers are cached.
+_decode_short_options = lru_cache(maxsize=2048)(_decode_options)  # enough for a task in every slot
+_decode_long_options = lru_cache(maxsize=32)(_decode_options)
+
+
+def check_supported(task: Task, verb: str) -> None:
+    """Refuses a command, which `verb` names, on a task that this node cannot run."""
+    if task.unsupported_reason:
+        raise Refused(
+            f"this node cannot {verb} {task.label}: {task.unsupported_reason}. Upgrade it, or ask another node."
+        )
 
 
 def find(tx: Tx, reference: int | str) -> Task:
-    """The listed task with this id, or the newest with this name."""
+    """Returns the listed task with this id, or the newest one with this name. Raises NoSuchTask if there is none."""
     if isinstance(reference, str):
         is_id = reference.isascii() and reference.isdigit() and len(reference) < 19
         task_id = int(reference) if is_id else tx.value("newest_named", name=reference.replace("\0", " "))
@@ -84,25 +122,30 @@ def find(tx: Tx, reference: int | str) -> Task:
 
 
 def save(tx: Tx, task: Task) -> None:
-    """Saves all but the options, which may be large and seldom change."""
-    doc = {key: getattr(task, key) for key in _SAVED} | task.newer_keys
+    """Saves the task without its options, which may be large and seldom change."""
+    doc = {key: getattr(task, key) for key in _SAVED_FIELDS}
     columns = {key: doc[key] for key in ("id", "stage", "status", "name", "waits_for", "owner", "expires")}
     backlog = 0 if task.status in HOLDS_SLOT else task.pending
     tx.run("save_task", **columns, extra_slot=int(task.extra_slot), backlog=backlog, doc=as_json(doc))
 
 
 def save_options(tx: Tx, task: Task) -> None:
-    check_understood(task, "change")
-    tx.run("save_options", task=task.id, doc=encode_options(task.options))
-    tx.run("forget_declines", task=task.id)  # each node judges the new options afresh
+    """Saves all of the task's options, so that it keeps its defaults even if a later version changes them."""
+    check_supported(task, "change")
+    tx.run("save_options", task=task.id, doc=as_json(task.options))
+    tx.run("delete_declines", task=task.id)  # each node judges the new options afresh
 
 
 def position(tx: Tx, task: Task) -> int | None:
+    """Returns the task's position in the queue, counted from 1, or None if it is not in the queue."""
     return tx.value("position", id=task.id) or None
 
 
 def log(tx: Tx, task: Task, kind: str, text: str, who: str = DAEMON, fetcher: str | None = None) -> None:
-    """Adds to the task's events. The task must be saved afterwards."""
+    """Adds an event to a listed task's log. The caller must save the task afterwards.
+
+    Status changes, edits and hooks also go to the daemon's log, and are never trimmed from the task's.
+    """
     if task.stage != "listed":
         return
     task.last_event += 1
@@ -114,19 +157,21 @@ def log(tx: Tx, task: Task, kind: str, text: str, who: str = DAEMON, fetcher: st
     lasting = kind in ("status", "edit", "hook")
     tx.run("add_event", task=task.id, id=task.last_event, lasting=int(lasting), doc=as_json(event))
     if lasting:
-        tx.news.lines.append(f"{task.label}: {text}" + ("" if who == DAEMON else f", by {who}"))
+        tx.notification.log_lines.append(f"{task.label}: {text}" + ("" if who == DAEMON else f", by {who}"))
     if task.last_event % 100 == 0:
         tx.run("trim_events", task=task.id, id=task.last_event - EVENTS_KEPT)
 
 
 def events(tx: Tx, reference: int | str, after: int) -> list[dict[str, Any]]:
+    """Returns the events in the task's log whose ids are greater than `after`."""
     return tx.items("events", dict[str, Any], task=find(tx, reference).id, after=after)
 
 
-def save_chore(tx: Tx, chore: Chore, owner: int | None) -> Chore:
-    if not chore.id:
-        chore.id = tx.value("next_serial")
-        tx.news.chores = True
-    columns = {"id": chore.id, "task": chore.task, "kind": chore.kind, "source": chore.source}
-    tx.run("save_chore", **columns, owner=owner, doc=as_json(chore))
-    return chore
+def save_work(tx: Tx, work: BackgroundWork, owner: int | None) -> BackgroundWork:
+    """Saves background work, and gives it an id if it is new. Any node may claim new work that has no `owner`."""
+    if not work.id:
+        work.id = tx.value("next_serial")
+        tx.notification.work_changed = True
+    columns = {"id": work.id, "task": work.task, "kind": work.kind, "source": work.source}
+    tx.run("save_work", **columns, owner=owner, doc=as_json(work))
+    return work

@@ -1,4 +1,4 @@
-"""The store as one SQLite file, for one node."""
+"""The default store: one SQLite file in the state folder, used by one node."""
 
 import sqlite3
 import threading
@@ -10,7 +10,6 @@ from gevent.threadpool import ThreadPool
 
 from scraperd.model.errors import Refused, Unavailable
 from scraperd.store.base import Access, Store, Tx, in_thread
-from scraperd.store.presence import Presence
 from scraperd.store.queries import load_migrations, load_queries, log_migrations
 
 FILE_NAME = "scraperd.db"
@@ -21,7 +20,7 @@ _RESTORE = "It was left untouched. Restore a backup in its place, or move it awa
 
 
 def check_library() -> None:
-    """A node on PostgreSQL needs SQLite too, to sort lists."""
+    """Refuses to start with a SQLite that is too old. A node on PostgreSQL needs SQLite too, to sort lists."""
     if sqlite3.sqlite_version_info < _OLDEST_SQLITE:
         raise Refused(
             f"scraperd needs SQLite {'.'.join(map(str, _OLDEST_SQLITE))} or newer, and this Python uses "
@@ -31,7 +30,7 @@ def check_library() -> None:
 
 @contextmanager
 def sqlite_errors(path: Path, *, written: Path | None = None) -> Iterator[None]:
-    """Turns what the disk can do to SQLite into Unavailable. Mistakes in our SQL stay what they are."""
+    """Raises Unavailable for a corrupt or locked file, or a full or failing disk. Errors in our SQL pass through."""
     try:
         yield
     except sqlite3.DatabaseError as error:
@@ -46,10 +45,12 @@ def sqlite_errors(path: Path, *, written: Path | None = None) -> Iterator[None]:
 
 
 class SqliteStore(Store):
+    """A store in a SQLite file in WAL mode. Opening it checks the file and runs the migrations that it lacks."""
+
     shared = False
 
     def __init__(self, folder: Path) -> None:
-        super().__init__(load_queries("sqlite", "queue", "urls", "feeding", "fetches", "tracked", "sqlite"))
+        super().__init__(load_queries("sqlite", "queue", "urls", "frontier", "lookups", "changes", "sqlite"))
         self._migrations = load_migrations("sqlite")
         self.path = folder / FILE_NAME
         self.description = f"sqlite:{self.path}"
@@ -58,18 +59,21 @@ class SqliteStore(Store):
         self._boot = Path("/proc/sys/kernel/random/boot_id").read_text().strip()
         self._clock_saved = False
         with sqlite_errors(self.path):
-            self._migrate(self._inspect())
+            self._migrate(self._check_file())
             # All connections open now, while there are surely descriptors to spare and the path leads to the store.
             self._spare = [self._connect() for _ in range(sum(pool.maxsize for pool in self._pools.values()))]
             self._copier, self._copying = self._connect(), ThreadPool(1)
-        self._presence = Presence(self.path)
-        # Within one boot the old offset holds, so that a jump of the wall clock before a restart changes nothing.
+        self._open_files = _OpenFiles(self.path)
+        # The stored offset is reused until the next boot, so a jump of the wall clock does not move the store's clock.
         boot, offset = self.read(lambda tx: tx.rows("clock")[0])
         if boot == self._boot:
             self._clock_offset = offset
 
-    def _inspect(self) -> int:
-        """The store's version, found without changing a byte of it."""
+    def _check_file(self) -> int:
+        """Returns the file's format, or 0 for a new store. Refuses a file that is corrupt, newer or not a store.
+
+        The file is opened read-only, so one that is refused stays unchanged.
+        """
         if not self.path.exists():
             return 0
         with closing(sqlite3.connect(f"{self.path.absolute().as_uri()}?mode=ro", uri=True)) as db:
@@ -85,11 +89,12 @@ class SqliteStore(Store):
                 )
             whole = not version or self.path.stat().st_size < _CHECK_WHOLE_BELOW
             for scope in [""] if whole else ["(queue)", "(tasks)", "(task_options)", "(chores)"]:
-                if (verdict := db.execute(f"PRAGMA quick_check{scope}").fetchone()[0]) != "ok":
-                    raise Refused(f"the store {self.path} is corrupt ({verdict.splitlines()[-1]}). {_RESTORE}")
+                if (finding := db.execute(f"PRAGMA quick_check{scope}").fetchone()[0]) != "ok":
+                    raise Refused(f"the store {self.path} is corrupt ({finding.splitlines()[-1]}). {_RESTORE}")
         return int(version)
 
     def _migrate(self, version: int) -> None:
+        """Runs each migration that follows `version`, in a transaction of its own."""
         if not self.path.exists():
             self.path.touch(0o600)  # it holds credentials, and its log files take its mode
         with closing(sqlite3.connect(self.path, isolation_level=None)) as db:
@@ -123,9 +128,9 @@ class SqliteStore(Store):
     def _transaction(self, access: Access) -> Iterator[sqlite3.Connection]:
         with sqlite_errors(self.path):
             db = self._own_connection()
-            if access != "read" and (complaint := self.displaced()):
-                _empty_log(db)  # it may now lie beside another file, which it would corrupt at the next start
-                raise Unavailable(complaint)
+            if access != "read" and (problem := self.displaced()):
+                _truncate_wal(db)  # it may now lie beside another file, which it would corrupt at the next start
+                raise Unavailable(problem)
             db.execute("BEGIN" if access == "read" else "BEGIN IMMEDIATE")
             try:
                 yield db
@@ -136,17 +141,17 @@ class SqliteStore(Store):
                     db.execute("ROLLBACK")
 
     def displaced(self) -> str | None:
-        return self._presence.complaint()
+        return self._open_files.problem()
 
-    def _opened(self, tx: Tx, access: Access) -> None:
+    def _after_begin(self, tx: Tx, access: Access) -> None:
         if access == "write" and not self._clock_saved:
             tx.run("set_clock", boot=self._boot, offset=self._clock_offset)
 
-    def _closing(self, tx: Tx, access: Access) -> None:
-        """No other node is there to tell."""
+    def _before_commit(self, tx: Tx, access: Access) -> None:
+        """Does nothing, since there are no other nodes to notify."""
 
     def listen(self) -> None:
-        """No other node is there to hear."""
+        """Does nothing, since there are no other nodes to hear from."""
 
     def reclaim(self) -> bool:
         def step() -> bool:
@@ -155,13 +160,16 @@ class SqliteStore(Store):
                 db.executescript("PRAGMA incremental_vacuum(500)")
                 if db.execute("PRAGMA freelist_count").fetchone()[0]:
                     return True
-                _empty_log(db)  # the file shrinks only then
+                _truncate_wal(db)  # the file shrinks only then
                 return False
 
         return in_thread(self._pools["write"], step)
 
     def copy_to(self, target: Path) -> None:
-        """Writes a consistent, compact copy, on a thread of its own while work goes on. A displaced store will do."""
+        """Writes a consistent, compact backup, in a thread of its own while other work goes on.
+
+        It reads through an open connection, so it works even after the store's file has been deleted.
+        """
 
         def copy() -> None:
             with sqlite_errors(self.path, written=target):
@@ -175,13 +183,44 @@ class SqliteStore(Store):
             pool.join()
         if self.displaced():  # SQLite would leave the log of such a file as it is
             with suppress(sqlite3.Error):
-                _empty_log(self._copier)
-        # The last to close empties the log, which one that has been interrupted would not do.
+                _truncate_wal(self._copier)
+        # The last connection to close empties the log. The interrupted one would not, so it closes first.
         for db in reversed(self._connections):
             with suppress(sqlite3.Error):
                 db.close()
 
 
-def _empty_log(db: sqlite3.Connection) -> None:
-    """Waiting for a long reader would hold up the writes behind us."""
+def _truncate_wal(db: sqlite3.Connection) -> None:
+    """Moves the write-ahead log into the database file and empties it.
+
+    It gives up quickly if a reader is in the way, since waiting would hold up the writes that come next.
+    """
     db.executescript("PRAGMA busy_timeout = 20; PRAGMA wal_checkpoint(TRUNCATE); PRAGMA busy_timeout = 5000")
+
+
+class _OpenFiles:
+    """Notices that the files which SQLite has open are not the ones that the next start would open."""
+
+    def __init__(self, path: Path) -> None:
+        """Records the files' inodes. The store must be open already, so that its write-ahead log exists."""
+        self._identities = {file: _identity(file) for file in (path, path.with_name(f"{path.name}-wal"))}
+        self._path = path
+
+    def problem(self) -> str | None:
+        """Returns a message for the user if one of the files was deleted, moved or replaced."""
+        for file, identity in self._identities.items():
+            if _identity(file) != identity:
+                return (
+                    f"the store's file {file} was deleted, moved or replaced, so nothing more can be saved. The daemon "
+                    "still has it open: before you stop it, save everything with `scraperctl backup FILE`. Then stop "
+                    f"it, put FILE at {self._path}, and start it again"
+                )
+        return None
+
+
+def _identity(file: Path) -> tuple[int, int] | None:
+    try:
+        status = file.stat()
+    except OSError:
+        return None
+    return status.st_dev, status.st_ino

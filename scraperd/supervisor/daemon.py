@@ -13,8 +13,8 @@ from gevent.socket import socket
 
 from scraperd import __version__
 from scraperd.model.errors import BadInput, Refused, Unavailable
-from scraperd.store import declining, queue
-from scraperd.store.base import News, Store
+from scraperd.store import queue
+from scraperd.store.base import Notification, Store
 from scraperd.supervisor.configuration import NEED_A_RESTART, ConfigFile, check_doable
 from scraperd.supervisor.control.loader import Loader
 from scraperd.supervisor.control.metrics import Metrics, MetricsListener
@@ -93,8 +93,8 @@ class Daemon:
 
         watches.on_change = planner.replan
         halts.on_change = self._halt_changed
-        store.vet = partial(check_doable, file.config.browser)
-        store.on_news, store.on_failure = self._hear_news, halts.write_failed
+        store.validate_options = partial(check_doable, file.config.browser)
+        store.on_notification, store.on_failure = self._hear_news, halts.write_failed
 
     def run(self) -> int:
         """Serves until it is told to stop, and returns the exit code."""
@@ -151,11 +151,13 @@ class Daemon:
             fixed = {key: getattr(old, key) for key in NEED_A_RESTART if getattr(old, key) != getattr(new, key)}
             self._file.config = msgspec.structs.replace(new, **fixed)
             self._metrics_listener.apply()
-            self._store.vet = partial(check_doable, new.browser)  # a new one, so that no old verdict is remembered
-            self._store.write(declining.reconsider)
+            self._store.validate_options = partial(
+                check_doable, new.browser
+            )  # a new one, so that no old verdict is remembered
+            self._store.write(queue.reset_declines)
             self._store.write(queue.set_default_slots, new.max_active_tasks)
         except (BadInput, Refused) as error:
-            self._file.config, self._store.vet = old, partial(check_doable, old.browser)
+            self._file.config, self._store.validate_options = old, partial(check_doable, old.browser)
             self._metrics_listener.apply()
             logger.error("the config was not reloaded, and the old one stays: %s", error)
             raise (Unavailable if isinstance(error, Unavailable) else Refused)(
@@ -177,20 +179,20 @@ class Daemon:
         self._planner.replan()
         self._planner.mark_stale()
 
-    def _hear_news(self, news: News) -> None:
-        for line in news.lines:
+    def _hear_news(self, news: Notification) -> None:
+        for line in news.log_lines:
             logger.info("%s", line)
-        if news.queue:
+        if news.queue_changed:
             self._queue_changed.ring()
             self._planner.mark_stale()
             if self._store.shared:
                 self._membership.acknowledge_soon()
-        if news.chores:
+        if news.work_changed:
             self._chores.look_soon()
             self._janitor.look_soon()
-        if news.nodes and self._store.shared:
+        if news.nodes_changed and self._store.shared:
             self._membership.review()
-        for task, hosts in news.pending.items():
+        for task, hosts in news.new_pending.items():
             self._fleet.nudge(task, hosts)
         self._metrics.changes.update(news.changes)
         self._wrote.ring()

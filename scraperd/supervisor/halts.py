@@ -56,7 +56,7 @@ class Halts:
             gevent.sleep(RETRY_SECONDS)
             self._write_failed.clear()
             try:
-                store.write(queue.touch)
+                store.write(queue.check_writable)
             except Unavailable:
                 continue
             self.set("write", None)

@@ -132,7 +132,7 @@ class Membership:
         """Returns once every live node acts on the queue as it is now. `is_wanted` raises if nobody waits any more."""
         revision = self._planner.settle()
         while self._store.shared and any(
-            node.seen < revision and node.id != self._store.node for node in self._store.read(nodes.live)
+            node.seen < revision and node.id != self._store.node for node in self._store.read(nodes.live_nodes)
         ):
             is_wanted()
             gevent.sleep(0.01)

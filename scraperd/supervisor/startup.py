@@ -76,8 +76,7 @@ def move_store(config: Config, folder: Path) -> None:
     if not (folder / FILE_NAME).exists():
         raise BadInput(f"there is no store in {folder}. Name the daemon's state folder with --state-dir.")
     with _needing_psycopg():
-        from scraperd.store.moving import move_to_postgres
-        from scraperd.store.postgres import PostgresStore
+        from scraperd.store.postgres import PostgresStore, move_to_postgres
     target = PostgresStore(config.store)
     rows = move_to_postgres(SqliteStore(folder), target)
     logger.info(

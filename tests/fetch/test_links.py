@@ -7,7 +7,7 @@ from scraperd.model.urls import parse_url
 from scraperd.page.reader import Page
 from scraperd.page.recipe import compile_recipe
 from scraperd.protocol.engine_messages import PendingKey, Record
-from scraperd.store.outcomes import PART_BYTES, Batch
+from scraperd.store.outcomes import PART_BYTES, OutcomeBatch
 
 
 def test_links_that_each_repeat_a_long_parent_are_bounded_and_committed_in_parts():
@@ -18,5 +18,5 @@ def test_links_that_each_repeat_a_long_parent_are_bounded_and_committed_in_parts
 
     large, small = Record(PendingKey(1, 1, 1), "[]", links=found.new_urls), Record(PendingKey(1, 1, 2), "[]")
     assert large.size > PART_BYTES
-    parts = Batch(7, [small, large, large, small]).parts()
+    parts = OutcomeBatch(7, [small, large, large, small]).parts()
     assert [(part.node, len(part.outcomes)) for part in parts] == [(7, 2), (7, 1), (7, 1)]

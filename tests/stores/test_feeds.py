@@ -6,15 +6,15 @@ from scraperd.model.joiner import listed_joiner
 from scraperd.model.options import Options
 from scraperd.model.urls import host_key
 from scraperd.protocol.engine_messages import PendingUrl, StricterTaskSearch, TaskUrlRequest, UrlRequest
-from scraperd.store import building, feeding, joining
+from scraperd.store import frontier, intake
 from tests.support.stores import opened
 
 A, B, C = (host_key(f"{name}.test") for name in "abc")
 
 
 def add(tx, urls):
-    task = building.begin(tx, "list", Options(), for_queue=True)
-    joining.join(tx, task, [listed_joiner(url) for url in urls])
+    task = intake.create_task(tx, "list", Options(), for_queue=True)
+    frontier.add_urls(tx, task, [listed_joiner(url) for url in urls])
     return task.id
 
 
@@ -24,7 +24,7 @@ def test_long_urls_come_a_few_at_a_time_and_none_is_left_out(store, tmp_path):
         feeds, taken, is_cut = [], 0, True
         while is_cut:
             [supply] = db.read(
-                feeding.feed, UrlRequest([TaskUrlRequest(task, [(A, taken, 256)], None, 0)], [], 50_000)
+                frontier.read_pending, UrlRequest([TaskUrlRequest(task, [(A, taken, 256)], None, 0)], [], 50_000)
             ).supplies
             jobs = msgspec.json.decode(supply.jobs, type=list[PendingUrl])
             feeds.append([job.n for job in jobs])
@@ -35,5 +35,5 @@ def test_long_urls_come_a_few_at_a_time_and_none_is_left_out(store, tmp_path):
 def test_a_search_finds_only_the_first_task_on_each_host(store, tmp_path):
     with opened(store(), tmp_path) as db:
         tasks = db.write(lambda tx: [add(tx, ["http://a.test/", *["http://b.test/"] * (n > 44)]) for n in range(50)])
-        feed = db.read(feeding.feed, UrlRequest([], [StricterTaskSearch(tasks, [A, B, C])], 0))
+        feed = db.read(frontier.read_pending, UrlRequest([], [StricterTaskSearch(tasks, [A, B, C])], 0))
     assert feed.rivals == [(tasks[0], A), (tasks[45], B)]

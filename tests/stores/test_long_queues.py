@@ -6,7 +6,7 @@ from collections import Counter
 from scraperd.model.joiner import listed_joiner
 from scraperd.model.options import Options
 from scraperd.protocol.engine_messages import PendingKey, Record
-from scraperd.store import building, joining, outcomes, purging, queue
+from scraperd.store import cleanup, frontier, intake, outcomes, queue
 from tests.support.stores import opened
 
 URL = listed_joiner("http://a.test/")
@@ -14,14 +14,14 @@ URL = listed_joiner("http://a.test/")
 
 def add(tx, count=1):
     for _ in range(count):
-        task = building.begin(tx, "list", Options(), for_queue=True)
-        joining.join(tx, task, [URL])
-        building.publish(tx, task, "a test")
+        task = intake.create_task(tx, "list", Options(), for_queue=True)
+        frontier.add_urls(tx, task, [URL])
+        intake.publish(tx, task, "a test")
 
 
 def complete_one(tx):
     place = PendingKey(queue.snapshot(tx).tasks[0].id, URL.host, 1)
-    assert outcomes.commit(tx, outcomes.Batch(tx.node, [Record(place, "[]")]))
+    assert outcomes.commit(tx, outcomes.OutcomeBatch(tx.node, [Record(place, "[]")]))
 
 
 def test_positions_and_totals_stay_right_in_a_long_queue(store, tmp_path):
@@ -32,14 +32,14 @@ def test_positions_and_totals_stay_right_in_a_long_queue(store, tmp_path):
             if task % 2:
                 queue.delete(tx, task, True, "a test")
             else:
-                queue.act(tx, task, "stop", "a test")
+                queue.apply_action(tx, task, "stop", "a test")
         for _ in range(5):
             complete_one(tx)
 
     with opened(store(), tmp_path) as db:
         db.write(add, 600)
         db.write(shuffle, random.Random(1))
-        listed, totals = db.read(queue.listed, "all"), db.read(queue.totals)
+        listed, totals = db.read(queue.list_tasks, "all"), db.read(queue.totals)
         assert db.read(lambda tx: [queue.show(tx, task.id) for task, _ in listed]) == listed
     assert +Counter(totals.tasks) == Counter(task.status for task, _ in listed)
     assert totals.pending == sum(task.pending for task, _ in listed)
@@ -59,7 +59,7 @@ def test_no_step_of_a_tasks_life_costs_more_in_a_longer_queue(tmp_path):
         tx.connection.set_progress_handler(None, 1)
         return len(counted)
 
-    steps = [add_and_show, complete_one, queue.totals, purging.is_untidy, purging.unlisted]
+    steps = [add_and_show, complete_one, queue.totals, cleanup.is_needed, cleanup.unlisted_tasks]
     with opened(None, tmp_path) as db:
         costs = []
         for more in (100, 1024):

@@ -6,7 +6,7 @@ import pytest
 
 from scraperd.model.batches import BATCH_BYTES, batches
 from scraperd.model.errors import BadInput
-from scraperd.store import purging
+from scraperd.store import cleanup
 from scraperd.store.sqlite import SqliteStore
 from tests.support.site import titled
 
@@ -84,5 +84,5 @@ def test_a_long_event_is_cut(queue, site):
 def test_a_purge_of_wide_rows_goes_in_small_steps_and_leaves_none(tmp_path):
     with closing(SqliteStore(tmp_path)) as store:
         store.write(lambda tx: tx.run("add_urls", task=1, batch=[[n, "[]", "x" * WIDE] for n in range(1, 8)]))
-        assert [store.write(purging.purge_part, 1, "purge_urls", 1000) for _ in range(3)] == [True, True, False]
+        assert [store.write(cleanup.purge_batch, 1, "purge_urls", 1000) for _ in range(3)] == [True, True, False]
         assert store.read(lambda tx: tx.value("last_n", task=1)) == 0

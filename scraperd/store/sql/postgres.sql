@@ -1,4 +1,4 @@
--- What PostgreSQL spells in its own way, and the leases that only a cluster has.
+-- PostgreSQL's versions of the queries that differ between the stores, and the leases that only a cluster has.
 
 -- name: lock_queue
 SELECT revision FROM queue FOR UPDATE;
@@ -36,7 +36,7 @@ DELETE FROM pending WHERE ctid = ANY (ARRAY(
 -- name: clock
 SELECT date_part('epoch', clock_timestamp());
 
--- A node that is in the middle of a write holds its row, and is passed over until that has ended.
+-- A node that is in the middle of a write has its row locked, and is skipped until the write has ended.
 -- name: evict_nodes
 DELETE FROM nodes WHERE id IN (
     SELECT id FROM nodes WHERE expires < date_part('epoch', clock_timestamp()) FOR UPDATE SKIP LOCKED
@@ -50,10 +50,10 @@ WHERE datname = current_database() AND usename = current_user AND application_na
     AND wait_event IN ('ClientRead', 'ClientWrite') AND xact_start IS NOT NULL
     AND state_change < clock_timestamp() - make_interval(secs => :seconds);
 
--- Before a migration. A node checks the format only as it connects, so each is made to connect again, and the lock
--- holds that check back until the new format is committed. A session that waits for its turn to migrate has the check
--- still before it. Memberships are left to run out, since their nodes may have requests in flight until then.
--- name: shut_out_older_nodes
+-- Runs before a migration. A node checks the format only when it connects, so every node is made to connect again, and
+-- the lock delays that check until the new format is committed. A session that waits for its own turn to migrate has yet
+-- to check, and is spared. Leases are left to expire, since their nodes may have requests in flight until then.
+-- name: disconnect_older_nodes
 LOCK TABLE migrations IN ACCESS EXCLUSIVE MODE;
 SELECT pg_terminate_backend(pid) FROM pg_stat_activity
 WHERE datname = current_database() AND application_name = 'scraperd' AND pid <> pg_backend_pid()

@@ -1,4 +1,5 @@
--- Tasks, slots, events, chores and nodes, for both stores. queries.py explains the headers.
+-- Tasks, slots, events and background work, for both stores. queries.py explains the headers.
+-- The table `chores` holds background work. A task's `place` orders the queue, and may have gaps.
 
 -- name: queue
 SELECT revision, slots, default_slots, worked_at, quiet_at FROM queue;
@@ -10,6 +11,7 @@ UPDATE queue SET revision = revision + 1;
 UPDATE queue SET last_id = last_id + 1;
 SELECT last_id FROM queue;
 
+-- Serial numbers identify nodes, background work and unlisted tasks.
 -- name: next_serial
 UPDATE queue SET last_serial = last_serial + 1;
 SELECT last_serial FROM queue;
@@ -20,7 +22,7 @@ UPDATE queue SET slots = :slots;
 -- name: set_default_slots
 UPDATE queue SET default_slots = :slots;
 
--- name: note_work
+-- name: record_quiet_time
 UPDATE queue SET worked_at = :now, quiet_at = CASE WHEN quiet_at > :quiet_at THEN quiet_at ELSE :quiet_at END;
 
 -- name: task
@@ -57,7 +59,8 @@ WHERE stage IN ('listed', 'trial', 'login') AND status = 'work';
 -- packed
 SELECT doc AS item FROM tasks WHERE stage = 'listed' AND status IN ('work', 'paused');
 
--- name: tallies
+-- A trigger keeps `tallies` up to date. `backlog` counts the pending URLs of the tasks that hold no slot.
+-- name: counts_by_status
 SELECT status, tasks, backlog FROM tallies;
 
 -- name: save_task
@@ -71,12 +74,13 @@ ON CONFLICT (id) DO UPDATE SET
 -- name: save_options
 INSERT INTO task_options VALUES (:task, :doc) ON CONFLICT (task) DO UPDATE SET doc = excluded.doc;
 
--- name: join_queue
+-- name: append_to_queue
 UPDATE tasks SET place = (SELECT coalesce(max(place), 0) + 1 FROM tasks WHERE place IS NOT NULL) WHERE id = :id;
 
 -- name: set_place
 UPDATE tasks SET place = :place WHERE id = :id;
 
+-- The table `stretches` counts the tasks in each 512 places, so this need not count the whole queue.
 -- name: position
 SELECT CAST(
     (SELECT coalesce(sum(tasks), 0) FROM stretches WHERE stretch < own.place >> 9)
@@ -86,15 +90,15 @@ SELECT CAST(
 -- name: place_at
 SELECT place FROM tasks WHERE place IS NOT NULL ORDER BY place LIMIT 1 OFFSET :index;
 
--- name: make_room
+-- name: shift_places
 UPDATE tasks SET place = place + 1 WHERE place >= :place;
 
--- With IN, a plan that was made for a short queue may look at every listed task.
+-- Two counts are used instead of IN, with which a plan that was made for a short queue may read every listed task.
 -- name: slots_used
 SELECT (SELECT count(*) FROM tasks WHERE stage = 'listed' AND status = 'work' AND extra_slot = 0)
     + (SELECT count(*) FROM tasks WHERE stage = 'listed' AND status = 'paused' AND extra_slot = 0);
 
--- name: next_in_line
+-- name: next_waiting_task
 SELECT id FROM tasks WHERE stage = 'listed' AND status = 'waitSlot' AND waits_for IS NULL AND extra_slot = :extra_slot
     AND id NOT IN (SELECT task FROM declines)
 ORDER BY waits_for, place LIMIT 1;
@@ -102,21 +106,22 @@ ORDER BY waits_for, place LIMIT 1;
 -- name: add_decline
 INSERT INTO declines VALUES (:task, :node) ON CONFLICT DO NOTHING;
 
--- name: lapsed_declines
+-- name: expired_declines
 SELECT task FROM declines WHERE node NOT IN (SELECT id FROM nodes) LIMIT 1;
 
--- name: forget_lapsed_declines
+-- name: delete_expired_declines
 DELETE FROM declines WHERE node NOT IN (SELECT id FROM nodes);
 
--- name: forget_own_declines
+-- name: delete_own_declines
 DELETE FROM declines WHERE node = :node;
 
--- name: forget_declines
+-- name: delete_declines
 DELETE FROM declines WHERE task = :task;
 
 -- name: dependents
 SELECT id FROM tasks WHERE stage = 'listed' AND status IN ('waitSlot', 'stopped') AND waits_for = :id;
 
+-- A task outlives its --keep while background work or a comparison still needs it.
 -- name: expired_tasks
 SELECT id FROM tasks
 WHERE stage = 'listed' AND status = 'completed' AND expires <= :now
@@ -132,10 +137,10 @@ WHERE stage IN ('building', 'trial', 'gone')
 -- name: unlisted_task
 SELECT id FROM tasks WHERE id = :id AND stage <> 'listed' AND NOT EXISTS (SELECT 1 FROM chores WHERE source = :id);
 
--- name: forget_task
+-- name: delete_task
 DELETE FROM tasks WHERE id = :task;
 
--- name: forget_options
+-- name: delete_options
 DELETE FROM task_options WHERE task = :task;
 
 -- name: add_event
@@ -148,31 +153,32 @@ DELETE FROM events WHERE task = :task AND id <= :id AND lasting = 0;
 -- packed
 SELECT doc AS item FROM events WHERE task = :task AND id > :after ORDER BY id;
 
--- name: forget_events
+-- name: delete_events
 DELETE FROM events WHERE task = :task;
 
--- name: save_chore
+-- name: save_work
 INSERT INTO chores VALUES (:id, :task, :kind, :source, :owner, :doc) ON CONFLICT (id) DO UPDATE SET doc = excluded.doc;
 
--- name: chore
+-- name: work_by_id
 SELECT doc FROM chores WHERE id = :id AND owner = :owner;
 
--- name: first_chore
+-- name: first_work_of_task
 SELECT min(id) FROM chores WHERE task = :task AND kind <> 'hook';
 
--- name: chores
+-- name: all_work
 SELECT doc, (SELECT id FROM nodes WHERE id = chores.owner) FROM chores ORDER BY id;
 
--- name: adopt_chore
+-- Changes no row if another live node owns the work.
+-- name: claim_work
 UPDATE chores SET owner = :owner
 WHERE id = :id AND NOT EXISTS (SELECT 1 FROM nodes WHERE id = chores.owner AND id <> :owner);
 
--- name: give_up_chore
+-- name: release_work
 UPDATE chores SET owner = NULL WHERE id = :id;
 
--- name: end_chore
+-- name: delete_work
 DELETE FROM chores WHERE id = :id;
 
--- A recall goes on, and keeps its source from being purged until it ends.
--- name: end_chores_of
+-- Copying a baseline (the kind 'recall') goes on when its source is deleted, and delays the purge until it ends.
+-- name: cancel_work_of_task
 DELETE FROM chores WHERE kind <> 'hook' AND (task = :task OR (source = :task AND kind <> 'recall'));

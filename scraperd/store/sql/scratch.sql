@@ -1,4 +1,4 @@
--- The scratch file in which a list is merged and sorted before it is loaded.
+-- The temporary file in which a list is deduplicated and sorted before it is loaded into the store.
 
 -- name: create
 PRAGMA journal_mode = OFF; PRAGMA secure_delete = OFF; PRAGMA cache_size = -4000; PRAGMA threads = 1;

@@ -1,4 +1,4 @@
--- What SQLite spells in its own way.
+-- SQLite's versions of the queries that differ between the stores.
 
 -- name: drop_pending
 -- batch: host bigint, ticket bigint

@@ -1,5 +1,5 @@
--- A task's URLs, from joining to result, for both stores. queries.py explains the headers.
--- Rows are looked up by scalar subqueries and not by joins, which leaves no planner a slow choice.
+-- A task's URLs, results and kept pages, and the state of hosts, for both stores. queries.py explains the headers.
+-- Rows are looked up by scalar subqueries and not by joins, so that no query planner can choose a slow plan.
 
 -- name: add_urls
 -- batch: n bigint, entry text, input text
@@ -13,6 +13,7 @@ INSERT INTO seen SELECT :task, key FROM batch;
 -- batch: host bigint, ticket bigint, n bigint, due float8, progress text
 INSERT INTO pending SELECT :task, host, ticket, n, due, progress FROM batch;
 
+-- For a new task, whose tickets are simply the numbers of its URLs.
 -- name: add_fresh_pending
 -- batch: host bigint, n bigint
 INSERT INTO pending (task, host, ticket, n) SELECT :task, host, n, n FROM batch;
@@ -99,7 +100,7 @@ INSERT INTO urls SELECT :task, n, entry, input FROM urls WHERE task = :source AN
 -- name: copy_pages
 INSERT INTO pages SELECT :task, n, page FROM pages WHERE task = :source AND n > :after AND n <= :until;
 
--- name: numbers
+-- name: url_numbers
 -- packed
 SELECT '' || n AS item FROM urls WHERE task = :task AND n > :after ORDER BY n LIMIT :limit;
 
@@ -116,7 +117,7 @@ SELECT (SELECT '[' || (rest_until - :now) || ',' || doc || ']' FROM hosts WHERE 
 -- name: oldest_host_note
 SELECT min(rest_until) FROM hosts;
 
--- name: forget_hosts
+-- name: delete_old_hosts
 DELETE FROM hosts WHERE rest_until < :before
     AND rest_until <= (SELECT max(rest_until) FROM (SELECT rest_until FROM hosts ORDER BY 1 LIMIT 2000) AS part);
 

@@ -8,9 +8,9 @@ from scraperd.model.errors import Refused
 from scraperd.model.limits import MIB
 from scraperd.model.options import Options
 from scraperd.model.task import Task
-from scraperd.store import building, records
+from scraperd.store import intake, records
 from scraperd.store.base import Store
-from scraperd.store.scratch import LOADS, ROWS_PER_TURN, Scratch
+from scraperd.store.scratch import LOAD_QUERIES, ROWS_PER_INSERT, ScratchFile
 from scraperd.supervisor.control.caller import Caller
 from scraperd.supervisor.disk import Disk
 from scraperd.supervisor.pacing import Stride
@@ -28,15 +28,15 @@ class Loader:
         self._disk = disk
         self._state_dir = state_dir
 
-    def scratch(self) -> Scratch:
+    def scratch(self) -> ScratchFile:
         """A file in which to merge and sort a list."""
-        return Scratch(self._state_dir)
+        return ScratchFile(self._state_dir)
 
     @contextmanager
     def built(
         self,
         caller: Caller,
-        scratch: Scratch,
+        scratch: ScratchFile,
         name: str,
         options: Options,
         columns: list[str],
@@ -46,17 +46,19 @@ class Loader:
         with self._janitor.unlisted_task(name, options, for_queue=for_queue) as task:
             task.total = task.last_n = task.last_ticket = scratch.distinct
             task.busiest, task.input_columns = scratch.busiest, columns
-            for load in LOADS if for_queue else LOADS[:1]:  # a list that is handed over needs only its URLs
+            for load in (
+                LOAD_QUERIES if for_queue else LOAD_QUERIES[:1]
+            ):  # a list that is handed over needs only its URLs
                 self._load(caller, scratch, task, load)
             yield task
 
     @contextmanager
     def copied(self, caller: Caller, source: Task, name: str, options: Options) -> Iterator[Task]:
         with self.scratch() as scratch:
-            stride, after = Stride(most=ROWS_PER_TURN), -1
+            stride, after = Stride(most=ROWS_PER_INSERT), -1
             while after:
                 with stride.step() as rows:
-                    after, joiners = self._store.read(building.listed_part, source.id, after, rows, options)
+                    after, joiners = self._store.read(intake.read_listed_urls, source.id, after, rows, options)
                 scratch.add(joiners)
                 caller.check_is_there()
             self._store.read(records.find, source.id)  # a task that is being purged gave only a part
@@ -72,7 +74,7 @@ class Loader:
             task.input_columns, stride = source.input_columns, Stride(first=8, least=1)
             while True:
                 with stride.step() as rows:
-                    numbers = self._store.write(building.copy_kept_part, task, source.id, task.last_n, rows)
+                    numbers = self._store.write(intake.copy_kept_pages, task, source.id, task.last_n, rows)
                 if not numbers:
                     break
                 task.total += len(numbers)
@@ -82,7 +84,7 @@ class Loader:
                     self._disk.check_room()
             yield task
 
-    def _load(self, caller: Caller, scratch: Scratch, task: Task, load: str) -> None:
+    def _load(self, caller: Caller, scratch: ScratchFile, task: Task, load: str) -> None:
         """Each part is read while the one before it is written."""
         stride = Stride(first=256, least=16 if task.input_columns else 1000)
         if not scratch.distinct:  # a chained task, whose URLs come later
@@ -94,5 +96,5 @@ class Loader:
                 self._disk.check_room()
             with stride.step() as rows:
                 upcoming = scratch.batch(load, read, rows)
-                self._store.write(building.load_part, task, load, part)
+                self._store.write(intake.insert_batch, task, load, part)
             caller.check_is_there()

@@ -14,7 +14,7 @@ from scraperd.model.limits import MAX_LINE_CHARS
 from scraperd.model.options import Options, shown_options
 from scraperd.model.urls import fill_template
 from scraperd.store.base import as_json
-from scraperd.store.scratch import Scratch
+from scraperd.store.scratch import ScratchFile
 from scraperd.supervisor.control.caller import Caller
 
 _decode_columns = msgspec.json.Decoder(dict[str, Any]).decode
@@ -25,7 +25,7 @@ class Received(NamedTuple):
     warnings: list[str]
 
 
-def receive_list(caller: Caller, scratch: Scratch, options: Options) -> Received:
+def receive_list(caller: Caller, scratch: ScratchFile, options: Options) -> Received:
     """Takes the client's list into the scratch file."""
     names = ColumnNames()
     template, fills_body = options.url_template, bool(options.url_template and places_in(options.body))

@@ -7,7 +7,7 @@ import gevent
 
 from scraperd.model.errors import Unavailable
 from scraperd.protocol import engine_messages
-from scraperd.store import answering, feeding
+from scraperd.store import frontier, lookups
 from scraperd.store.base import Store
 from scraperd.supervisor.fleet.engine_process import EngineProcess
 from scraperd.supervisor.fleet.engines import Fleet
@@ -75,7 +75,7 @@ class Dispatcher:
 
     def _feed(self, engine: EngineProcess, want: engine_messages.UrlRequest) -> None:
         try:
-            feed = self._store.read(feeding.feed, want)
+            feed = self._store.read(frontier.read_pending, want)
         except Unavailable as error:
             self._halts.set("feed", str(error))
             self._feed_pause = min(max(2 * self._feed_pause, RETRY_SECONDS), 30)  # a damaged store fails every time
@@ -88,6 +88,6 @@ class Dispatcher:
 
     def _look_up(self, engine: EngineProcess, message: engine_messages.LookupRequest) -> None:
         try:
-            engine.send(engine_messages.LookupReply(self._store.read(answering.answers, message.questions)))
+            engine.send(engine_messages.LookupReply(self._store.read(lookups.answer, message.questions)))
         except Unavailable:
             engine.send(engine_messages.LookupReply([]))

@@ -24,7 +24,7 @@ _LABELS = {"trial": "a `try`", "login": "a login"}
 
 class Planner:
     def __init__(self, store: Store, halts: Halts, fleet: Fleet, gauges: Gauges, watches: Watches) -> None:
-        self.snapshot = queue.Snapshot(0, [], 0.0, 0.0, [])  # only a cache of the store
+        self.snapshot = queue.QueueSnapshot(0, [], 0.0, 0.0, [])  # only a cache of the store
         self._store, self._halts, self._fleet, self._gauges, self._watches = store, halts, fleet, gauges, watches
         self.assigned: dict[int, engine_messages.Assignment] = {}
         self._stale = Event()

@@ -24,7 +24,7 @@ from scraperd.protocol.engine_messages import (
 from scraperd.protocol.views import FailureView
 from scraperd.store import outcomes
 from scraperd.store.base import Store
-from scraperd.store.outcomes import Batch
+from scraperd.store.outcomes import OutcomeBatch
 from scraperd.supervisor.fleet.engine_process import EngineProcess
 from scraperd.supervisor.halts import RETRY_SECONDS, Halts
 from scraperd.supervisor.pacing import Bell
@@ -42,7 +42,7 @@ class Recorder:
         self.is_slow = False
         self._store, self._halts = store, halts
         self._failures: deque[Record] = deque(maxlen=RECENT_FAILURES)
-        self._batch = Batch(None)
+        self._batch = OutcomeBatch(None)
         self._senders: dict[EngineProcess, list[PendingKey]] = defaultdict(list)
         self._due, self._urgent = Event(), Event()
         self._is_committing = False
@@ -75,7 +75,7 @@ class Recorder:
 
     def discard(self) -> None:
         """What was gathered under a lease that is lost must not be committed under the next one."""
-        self._batch, self._senders = Batch(None), defaultdict(list)
+        self._batch, self._senders = OutcomeBatch(None), defaultdict(list)
 
     def flush(self, seconds: float = float("inf")) -> bool:
         """Returns whether all that has been added so far is on disk."""
@@ -101,7 +101,7 @@ class Recorder:
             self._committed.ring()
             gevent.sleep(SHORTEST_GAP)
 
-    def _commit(self, batch: Batch) -> list[Record]:
+    def _commit(self, batch: OutcomeBatch) -> list[Record]:
         while True:
             started = time.monotonic()
             try:

@@ -9,7 +9,7 @@ from gevent.event import Event
 from scraperd.model.errors import Unavailable
 from scraperd.model.options import Options
 from scraperd.model.task import Task
-from scraperd.store import building, purging
+from scraperd.store import cleanup, intake
 from scraperd.store.base import Store
 from scraperd.supervisor.pacing import Stride
 
@@ -29,7 +29,7 @@ class Janitor:
         """A task to build. Unless the block lists it or hands it over, it is purged afterwards."""
         self._beginning += 1
         try:
-            task = self._store.write(building.begin, name, options, for_queue=for_queue)
+            task = self._store.write(intake.create_task, name, options, for_queue=for_queue)
         finally:
             self._beginning -= 1
         self._in_use.add(task.id)
@@ -52,27 +52,27 @@ class Janitor:
     def _sweep(self) -> None:
         store = self._store
         self._tidy()
-        for task, owner in store.read(purging.unlisted):
+        for task, owner in store.read(cleanup.unlisted_tasks):
             is_abandoned = owner is None or (owner == store.node and not self._beginning and task not in self._in_use)
-            if is_abandoned and store.node is not None and store.write(purging.condemn, task):
+            if is_abandoned and store.node is not None and store.write(cleanup.mark_for_purge, task):
                 self._purge(task)
 
     def _tidy(self) -> None:
         """Every `add` wakes the janitor, but looking costs more with each slot, and nothing here is urgent."""
         if monotonic() < self._tidy_at:
             return
-        if self._store.read(purging.is_untidy):
-            self._store.write(purging.tidy)
+        if self._store.read(cleanup.is_needed):
+            self._store.write(cleanup.clean_up)
         else:
             self._tidy_at = monotonic() + LOOK_SECONDS / 2
 
     def _purge(self, task: int) -> None:
-        for purge in purging.PURGES:
+        for purge in cleanup.PURGE_QUERIES:
             stride, more = Stride(first=16, least=4 if purge == "purge_pages" else 200), True
             while more:
                 with stride.step() as rows:
-                    more = self._store.write(purging.purge_part, task, purge, rows)
+                    more = self._store.write(cleanup.purge_batch, task, purge, rows)
             while self._store.reclaim():
                 pass
             self._tidy()
-        self._store.write(purging.forget_task, task)
+        self._store.write(cleanup.finish_purge, task)

@@ -7,7 +7,7 @@ from scraperd.protocol import messages
 from scraperd.protocol.views import TaskView
 from scraperd.store import records, results
 from scraperd.store.base import Store
-from scraperd.store.tracked import baseline
+from scraperd.store.changes import baseline
 from scraperd.supervisor.control.caller import Caller
 from scraperd.supervisor.control.task_views import TaskViews
 from scraperd.supervisor.pacing import POLL_SECONDS, Bell, Stride
@@ -27,7 +27,7 @@ class ChangesOps:
         elif task.status == "completed" and task.tracking:
             wanted = task.tracking.round
         else:
-            wanted = self._store.write(baseline.ask_for_changes, task.id)
+            wanted = self._store.write(baseline.request_comparison, task.id)
         while (compared := self._round_of(task.id)) is None or compared < wanted:
             self._wrote.wait(POLL_SECONDS)
             caller.check_is_there()

@@ -9,7 +9,7 @@ import gevent
 from scraperd.protocol import messages
 from scraperd.protocol.engine_messages import ActiveHost, EngineReply, Inspect, ToEngine
 from scraperd.protocol.views import FailureView, FetcherView, HostView
-from scraperd.store import feeding
+from scraperd.store import frontier
 from scraperd.store.base import Store
 from scraperd.supervisor.control.caller import Caller
 from scraperd.supervisor.fleet.engines import Fleet
@@ -69,7 +69,7 @@ class InspectingOps:
         for task, its_hosts in uncounted.items():
             for start in range(0, len(its_hosts), HOSTS_PER_COUNT):
                 part = its_hosts[start : start + HOSTS_PER_COUNT]
-                counts = self._store.read(feeding.count_pending, task, [host.key for host in part])
+                counts = self._store.read(frontier.count_pending, task, [host.key for host in part])
                 for host, count in zip(part, counts, strict=True):
                     host.view["pending"] += count
         return [host.view for host in resting + sorted(busy, key=lambda host: -host.view["pending"])]

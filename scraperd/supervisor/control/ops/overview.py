@@ -34,9 +34,12 @@ class OverviewOps:
         try:
             with gevent.Timeout(2, Unavailable(f"the store {store.description} does not answer")):
                 totals = store.read(queue.totals)
-                members = store.read(nodes.live) if store.shared else [nodes.alone(len(self._fleet.seats))]
+                members = store.read(nodes.live_nodes) if store.shared else [nodes.local_node(len(self._fleet.seats))]
         except Unavailable as error:
-            totals, halted = queue.Totals(self._file.config.max_active_tasks, 0, False, {}, 0), halted or str(error)
+            totals, halted = (
+                queue.QueueTotals(self._file.config.max_active_tasks, 0, False, {}, 0),
+                halted or str(error),
+            )
         for engine in self._fleet.engines:
             if not engine.rss:
                 engine.measure()

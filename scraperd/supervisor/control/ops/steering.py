@@ -22,13 +22,13 @@ class SteeringOps:
         self._chores = chores
 
     def pause(self, caller: Caller, request: messages.Pause) -> TaskView:
-        return self._settled(caller, self._store.write(queue.act, request.task, "pause", caller.who))
+        return self._settled(caller, self._store.write(queue.apply_action, request.task, "pause", caller.who))
 
     def stop(self, caller: Caller, request: messages.Stop) -> TaskView:
-        return self._settled(caller, self._store.write(queue.act, request.task, "stop", caller.who))
+        return self._settled(caller, self._store.write(queue.apply_action, request.task, "stop", caller.who))
 
     def resume(self, caller: Caller, request: messages.Resume) -> TaskView:
-        return self._views.show(self._store.write(queue.act, request.task, "resume", caller.who))
+        return self._views.show(self._store.write(queue.apply_action, request.task, "resume", caller.who))
 
     def move(self, caller: Caller, request: messages.Move) -> TaskView:
         return self._views.show(self._store.write(queue.move, request.task, request.to, caller.who))

@@ -8,9 +8,9 @@ from scraperd.model.task import Task
 from scraperd.model.text import printable
 from scraperd.protocol import messages
 from scraperd.protocol.views import Intake
-from scraperd.store import building, chaining, queue, records
+from scraperd.store import intake, queue, records
 from scraperd.store.base import Store
-from scraperd.store.tracked import baseline
+from scraperd.store.changes import baseline
 from scraperd.supervisor.configuration import ConfigFile, new_options, reviser
 from scraperd.supervisor.control.caller import Caller
 from scraperd.supervisor.control.loader import Loader
@@ -46,26 +46,26 @@ class SubmittingOps:
         name = printable(request.default_name or "")[:MAX_NAME_CHARS].strip() or "list"
         with self._loader.scratch() as scratch:
             if options.source:
-                source, field = self._store.read(chaining.source_of, options)
+                source, field = self._store.read(intake.find_chain_source, options)
                 options = msgspec.structs.replace(options, source=f"{source.id}:{field}")
                 name, received = f"{source.name} {field}"[:MAX_NAME_CHARS], Received([], [])
             else:
                 received = receive_list(caller, scratch, options)
             name = options.name or (f"list {name}" if name.isdigit() else name)
             with self._loader.built(caller, scratch, name, options, received.columns, for_queue=True) as task:
-                self._store.write(building.publish, task, caller.who, stopped=request.stopped, now=request.now)
+                self._store.write(intake.publish, task, caller.who, stopped=request.stopped, now=request.now)
         return self._views.intake(
             task.id, scratch.distinct, scratch.lines - scratch.distinct, scratch.bad, warnings + received.warnings
         )
 
     def append(self, caller: Caller, request: messages.Append) -> Intake:
-        task = self._store.read(queue.unfinished, request.task, "append to")
+        task = self._store.read(queue.find_editable, request.task, "append to")
         return self._hand_over(caller, task, task.options, None)
 
     def edit(self, caller: Caller, request: messages.Edit) -> Intake:
         revise = reviser(self._file.config, request)
         if request.urls:
-            task = self._store.read(queue.unfinished, request.task, "edit")
+            task = self._store.read(queue.find_editable, request.task, "edit")
             return self._hand_over(caller, task, revise(task.options), revise)
         task = self._store.write(queue.edit, request.task, revise, caller.who)
         self._planner.refresh()
@@ -88,7 +88,7 @@ class SubmittingOps:
         name = options.name or f"{source.name[: MAX_NAME_CHARS - 5]} copy"
         copied = self._loader.copied_offline if options.offline else self._loader.copied
         with copied(caller, source, name, options) as task:
-            self._store.write(building.publish, task, caller.who, stopped=request.stopped)
+            self._store.write(intake.publish, task, caller.who, stopped=request.stopped)
         return self._views.intake(task.id, task.total, 0, 0, warnings)
 
     def _check_since(self, options: Options) -> list[str]:
@@ -96,12 +96,12 @@ class SubmittingOps:
             return []
         return [f"no task named {options.since} has completed yet, so everything will be new."]
 
-    def _hand_over(self, caller: Caller, task: Task, options: Options, revise: queue.Revise | None) -> Intake:
+    def _hand_over(self, caller: Caller, task: Task, options: Options, revise: queue.OptionsEditor | None) -> Intake:
         if options.offline:
             raise Refused(f"{task.label} is offline, so it cannot take new URLs")
         with self._loader.scratch() as scratch:
             received = receive_list(caller, scratch, options)
             with self._loader.built(caller, scratch, "", Options(), received.columns, for_queue=False) as staged:
-                chore = self._store.write(building.hand_over, staged, task.id, caller.who, revise)
+                chore = self._store.write(intake.attach_list, staged, task.id, caller.who, revise)
                 chore = self._chores.finish(chore) or chore
         return self._views.intake(task.id, chore.changed, scratch.lines - chore.changed, chore.bad, received.warnings)

@@ -13,7 +13,7 @@ from scraperd.model.result import Entry, Result, ResultRow, result_viewer
 from scraperd.model.task import UNUSABLE_OPTIONS, Task
 from scraperd.model.urls import fill_template
 from scraperd.protocol import messages
-from scraperd.store import building, records, results
+from scraperd.store import intake, records, results
 from scraperd.store.base import Store, as_json
 from scraperd.supervisor.configuration import ConfigFile, new_options
 from scraperd.supervisor.control.caller import Caller
@@ -40,7 +40,7 @@ class TrialOps:
         if self._halts.reason:
             raise Refused(f"work is halted: {self._halts.reason}")
         with self._janitor.unlisted_task("try", options, for_queue=False) as task:
-            self._store.write(building.start_trial, task, row)
+            self._store.write(intake.start_trial, task, row)
             while True:
                 rows = self._store.read(results.in_order, task.id, 0, 1)
                 if (now := self._store.read(records.load, task.id)) is None:

@@ -30,7 +30,7 @@ class ViewingOps:
         self._wrote = wrote
 
     def list_tasks(self, caller: Caller, request: messages.List) -> list[TaskView]:
-        return [self._views.view(*pair) for pair in self._store.read(queue.listed, request.which)]
+        return [self._views.view(*pair) for pair in self._store.read(queue.list_tasks, request.which)]
 
     def show(self, caller: Caller, request: messages.Show) -> TaskView:
         return self._views.show(request.task)

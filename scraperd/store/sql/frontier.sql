@@ -1,5 +1,6 @@
--- What the engines are fed from and what they bring back, for both stores. queries.py explains the headers.
+-- Reads pending URLs for the engines and stores their results, for both stores. queries.py explains the headers.
 
+-- The hosts in a range of keys that have pending URLs. It takes one index lookup for each host, and none for its URLs.
 -- name: scan_hosts
 -- packed
 WITH RECURSIVE walk (host) AS (
@@ -10,13 +11,14 @@ WITH RECURSIVE walk (host) AS (
 )
 SELECT '' || host AS item FROM walk WHERE host IS NOT NULL LIMIT :limit;
 
--- A lane's rows end early, with the one that reaches :bytes, and that one says so.
--- name: jobs
+-- The next pending URLs of each host, after the ticket `taken`. A host's rows end early at the one that reaches :bytes,
+-- which is marked with a final `true`.
+-- name: pending_by_host
 -- batch: host bigint, taken bigint
 -- packed
 SELECT (
-    SELECT group_concat(job) FROM (
-        SELECT cells || CASE WHEN reached >= :bytes THEN ',true]' ELSE ']' END AS job FROM (
+    SELECT group_concat(url) FROM (
+        SELECT cells || CASE WHEN reached >= :bytes THEN ',true]' ELSE ']' END AS url FROM (
             SELECT cells, sum(length(cells)) OVER (ORDER BY ticket ROWS UNBOUNDED PRECEDING) AS reached FROM (
                 SELECT ticket, '[' || host || ',' || ticket || ',' || n || ',' || coalesce(due - :now, 0) || ','
                     || coalesce(progress, 'null') || ','
@@ -25,7 +27,7 @@ SELECT (
                 ORDER BY ticket LIMIT :limit
             ) AS first_rows
         ) AS measured WHERE reached - length(cells) < :bytes
-    ) AS lane
+    ) AS host_queue
 ) AS item FROM batch;
 
 -- name: with_pending
@@ -35,7 +37,7 @@ SELECT (
     SELECT '[' || task || ',' || host || ']' FROM pending WHERE task = batch.task AND host = batch.host LIMIT 1
 ) AS item FROM batch;
 
--- Not packed, so that the search ends at the first that it finds. The batch is read in its order.
+-- This query is not packed, so that it ends at the first task that it finds. The batch is read in its order.
 -- name: first_with_pending
 -- batch: task bigint
 SELECT task FROM batch

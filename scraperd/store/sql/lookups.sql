@@ -1,4 +1,4 @@
--- What a fetch needs beside its row, and what it leaves beside its result. For both stores.
+-- Kept pages, input columns and cookie jars, which engines look up for some fetches. For both stores.
 
 -- name: page_of
 SELECT page FROM pages WHERE task = :task AND n = :n;
@@ -6,7 +6,7 @@ SELECT page FROM pages WHERE task = :task AND n = :n;
 -- name: input_of
 SELECT (SELECT input FROM urls WHERE task = :task AND n = :n), doc FROM tasks WHERE id = :task;
 
--- One statement, so that the task's last ticket and the cookies are of one moment.
+-- This is one statement, so that the task's last ticket and the cookies are read at the same moment.
 -- name: jar_with_task
 SELECT (SELECT cookies FROM jars WHERE task = :task AND site = :site), doc FROM tasks WHERE id = :task;
 

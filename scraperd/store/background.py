@@ -1,0 +1,163 @@
+"""Carries out background work (see `records.BackgroundWork`), one step at a time.
+
+Each step is a transaction that also saves how far the work has come, so any node can continue it after a crash. The
+function for each kind of work handles about `limit` rows, and returns whether there is more to do.
+"""
+
+from collections.abc import Callable
+from itertools import islice
+from typing import Any
+
+import msgspec
+
+from scraperd.model.batches import BATCH_BYTES
+from scraperd.model.joiner import Joiner, listed_joiner
+from scraperd.model.result import Entry
+from scraperd.model.task import Task
+from scraperd.model.units import counted
+from scraperd.store import frontier, intake, lifecycle, records, results
+from scraperd.store.base import Tx
+from scraperd.store.changes import baseline, comparison, deletions
+from scraperd.store.records import BackgroundWork
+
+CHAINED_PER_STEP = 5000
+
+
+def available_work(tx: Tx) -> list[BackgroundWork]:
+    """Returns the background work that this node can do, and that no other live node has claimed."""
+    free = (doc for doc, owner in tx.rows("all_work") if owner in (None, tx.node))
+    return [work for doc in free if (work := _decode_if_supported(tx, doc))]
+
+
+def _decode_if_supported(tx: Tx, doc: str) -> BackgroundWork | None:
+    """Decodes background work, or returns None if it involves a task that this node cannot run."""
+    work = msgspec.json.decode(doc, type=BackgroundWork)
+    tasks = (records.load(tx, task_id) for task_id in (work.task, work.source) if task_id is not None)
+    return None if any(task and task.unsupported_reason for task in tasks) else work
+
+
+def claim(tx: Tx, work: BackgroundWork) -> bool:
+    """Makes this node the owner of the work, unless another live node owns it. Returns whether that succeeded."""
+    return bool(tx.value("is_member", id=tx.node) and tx.run("claim_work", id=work.id, owner=tx.node))
+
+
+def is_next(tx: Tx, work: BackgroundWork) -> bool:
+    """Returns whether the work may start. A task's background work is done in the order in which it was scheduled."""
+    first = tx.value("first_work_of_task", task=work.task)
+    return first is None or first >= work.id
+
+
+def run_step(tx: Tx, work_id: int, limit: int) -> tuple[BackgroundWork, bool] | None:
+    """Does one step. Returns the updated work and whether it has ended, or None if this node has lost it."""
+    if (doc := tx.value("work_by_id", id=work_id, owner=tx.node)) is None:
+        return None
+    if (work := _decode_if_supported(tx, doc)) is None:  # another node has edited its task
+        tx.run("release_work", id=work_id)
+        tx.notification.work_changed = True
+        return None
+    task = records.find(tx, work.task)
+    if more := _STEPS[work.kind](tx, task, work, limit):
+        records.save_work(tx, work, tx.node)
+        records.save(tx, task)
+    else:
+        tx.run("delete_work", id=work.id)
+        tx.notification.work_changed = True
+        lifecycle.save_or_complete(tx, task)
+        lifecycle.fill_slots(tx)
+    return work, not more
+
+
+def finish_hook(tx: Tx, work: BackgroundWork, outcome: str) -> None:
+    """Records that a hook has run, and writes its outcome to the task's log."""
+    tx.run("delete_work", id=work.id)
+    tx.notification.work_changed = True
+    if task := records.load(tx, work.task):
+        records.log(tx, task, "hook", f"hook {work.hook} {outcome}")
+        records.save(tx, task)
+
+
+def _append(tx: Tx, task: Task, work: BackgroundWork, limit: int) -> bool:
+    """Adds the next URLs of the staged list to the task."""
+    assert work.source is not None
+    work.after, joiners = intake.read_listed_urls(tx, work.source, work.after, limit, task.options)
+    added = frontier.add_urls(tx, task, joiners)
+    work.changed += len(added)
+    work.bad += sum(not joiner.name for joiner in added)
+    return bool(work.after)
+
+
+def _replace(tx: Tx, task: Task, work: BackgroundWork, limit: int) -> bool:
+    """Removes pending URLs as if they had never been added. When none are left, the work becomes an "append"."""
+    limit = tx.limit_by_size("pending_sizes", limit, task=task.id)
+    rows = tx.items("some_pending", tuple[int, int, int, Entry, Any], task=task.id, limit=limit)
+    tx.run("drop_pending", task=task.id, batch=[row[:2] for row in rows])
+    for query in ("drop_urls", "drop_pages"):
+        tx.run(query, task=task.id, batch=[[row[2]] for row in rows])
+    tx.run("drop_seen", task=task.id, batch=[[intake.rebuild_listed_url(*row[3:], task.options).key] for row in rows])
+    task.total -= len(rows)
+    if len(rows) < limit:
+        task.last_n, task.busiest, task.clearing = tx.value("last_n", task=task.id), {}, False
+        task.generation += 1
+        tx.notification.queue_changed = True
+        work.kind = "append"
+    return True
+
+
+def _chain(tx: Tx, task: Task, work: BackgroundWork, limit: int) -> bool:
+    """Adds the URLs from the next results of the source task. A step may end in the middle of a large result."""
+    assert work.source is not None
+    assert task.options.source is not None
+    field = task.options.source.rpartition(":")[2]
+    if not (rows := results.in_order(tx, work.source, work.after, min(limit, work.read_limit))):
+        task.waits_for = None
+        if task.tracking and deletions.was_cut_short(records.find(tx, work.source)):
+            task.tracking.has_partial_list = True
+        records.log(tx, task, "edit", f"took {counted(work.changed, 'URL')} from task {work.source}")
+        return False
+    if task.tracking and any(map(deletions.may_have_held_urls, rows)):
+        task.tracking.has_partial_list = True
+    joiners: list[Joiner] = []
+    room = BATCH_BYTES  # a template or a long base makes URLs far larger than the values that they come from
+    for count, row in enumerate(rows, 1):
+        work.read_limit = 2 * count
+        values = intake.field_values(row, field)
+        for value, siblings in islice(values, work.values_taken, work.values_taken + CHAINED_PER_STEP - len(joiners)):
+            work.values_taken += 1
+            joiners.append(joiner := intake.chained_url(task.options, field, row, value, siblings))
+            if (room := room - len(joiner.entry) - len(joiner.input or "")) <= 0:
+                break
+        if room <= 0 or len(joiners) == CHAINED_PER_STEP:
+            break
+        work.after, work.values_taken = row.n, 0
+    work.changed += len(frontier.add_urls(tx, task, joiners))
+    return True
+
+
+def _retry(tx: Tx, task: Task, work: BackgroundWork, limit: int) -> bool:
+    """Goes through the next results, deletes the failures that are to be retried, and makes their URLs pending."""
+    if not (rows := results.in_order(tx, task.id, work.after, limit)):
+        return False
+    work.after = rows[-1].n
+    pending, names = [], {}
+    for row in rows:
+        error = row.result.error
+        if error and row.arrival <= work.arrival and (error in work.errors or not work.errors):
+            frontier.add_counts(task.errors, {error: -1})
+            joiner = listed_joiner(row.entry.url)
+            names[joiner.host] = joiner.name
+            pending.append((frontier.offline_host(row.n) if task.options.offline else joiner.host, row.n, None, None))
+    if pending:
+        tx.run("drop_results", task=task.id, batch=[[n] for _, n, _, _ in pending])
+        frontier.make_pending(tx, task, pending, names)
+        work.changed += len(pending)
+    return True
+
+
+_STEPS: dict[str, Callable[[Tx, Task, BackgroundWork, int], bool]] = {
+    "append": _append,
+    "replace": _replace,
+    "chain": _chain,
+    "retry": _retry,
+    "recall": baseline.copy_step,
+    "compare": comparison.step,
+}

@@ -1,0 +1,174 @@
+"""Chooses the task that `--since` compares with, copies what that task knows, and schedules comparisons.
+
+The copy has the baseline's own results, and also the older values that it carried on for pages which it could not read.
+So each run needs only the run before it.
+"""
+
+from collections.abc import Sequence
+
+from scraperd.model.bodies import places_in
+from scraperd.model.comparing import Known, page_key, reach_of, role_of
+from scraperd.model.errors import BadInput, Refused
+from scraperd.model.task import Task
+from scraperd.model.tracking import Tracking
+from scraperd.store import records, results
+from scraperd.store.base import Tx, as_json
+from scraperd.store.changes import items
+from scraperd.store.records import BackgroundWork
+
+_BODIES_PER_STEP = 4  # the bodies of carried pages are not measured, and each may be large
+
+
+def find(tx: Tx, reference: str) -> Task | None:
+    """Returns the completed task that `--since` names, or None if no task of that name has completed yet."""
+    if not (reference.isascii() and reference.isdigit()):
+        task_id = tx.value("newest_completed", name=reference)
+        source = None if task_id is None else records.find(tx, task_id)
+    elif (source := records.find(tx, reference)).status != "completed":
+        raise BadInput(f"--since needs a task that has completed, and {source.label} is {source.status}")
+    if source:
+        records.check_supported(source, "compare with")
+    return source
+
+
+def attach(tx: Tx, task: Task) -> None:
+    """Gives a task with `--since` its baseline as it enters the queue, and schedules the copy.
+
+    The caller must save the task afterwards.
+    """
+    if task.options.since is None:
+        return
+    task.tracking = Tracking()
+    if source := find(tx, task.options.since):
+        common = [name for name in task.options.field_names if name in source.options.field_names]
+        task.tracking = Tracking(source.id, "recalling", names=common if common and not task.options.table else None)
+        tx.run("add_baseline", task=task.id, source=source.id)
+        records.save_work(tx, BackgroundWork("recall", task.id, source=source.id), owner=None)
+
+
+def release(tx: Tx, task: Task) -> None:
+    """Lets the task's baseline be deleted or expire. It is called when the task completes or is discarded."""
+    if task.tracking:
+        tx.run("drop_baseline", task=task.id)
+
+
+def check_not_needed(tx: Tx, task: Task) -> None:
+    """Refuses to delete a task that is the baseline of an unfinished one."""
+    if later := tx.value("compared_with", source=task.id):
+        raise Refused(f"cannot delete {task.label}: task {later} is being compared with it. Wait, or use --force.")
+
+
+def check_not_being_copied(tx: Tx, task: Task) -> None:
+    """Refuses to retry a task while a later one copies its results."""
+    if later := tx.value("copied_by", source=task.id):
+        raise Refused(f"cannot retry {task.label} while task {later} copies its results. Try again in a moment.")
+
+
+def comparison_basis(task: Task) -> tuple[int, int, bool]:
+    """Returns a value that changes whenever the task's results do, which shows whether a comparison is out of date.
+
+    It has the last result's arrival number, the number of URLs, and whether every URL has its result.
+    """
+    return task.last_arrival, task.total, not (task.pending or task.waits_for or task.clearing)
+
+
+def ensure_compared(tx: Tx, task: Task) -> bool:
+    """Returns whether the task's changes are up to date with its results. If they are not, schedules a comparison."""
+    tracking = task.tracking
+    if tracking is None or (tracking.state == "ready" and tracking.basis == comparison_basis(task)):
+        return True
+    if not tx.value("next_comparison", task=task.id):
+        records.save_work(tx, BackgroundWork("compare", task.id), owner=None)
+    return False
+
+
+def request_comparison(tx: Tx, task_id: int) -> int:
+    """Schedules a comparison if one is needed, and returns the round to wait for before reading the task's changes."""
+    task = records.find(tx, task_id)
+    records.check_supported(task, "give the changes of")
+    if task.tracking is None:
+        raise Refused(f"{task.label} is compared with none. Give --since when a task is added.")
+    is_due = not ensure_compared(tx, task) and task.tracking.state != "comparing"
+    return task.tracking.round + is_due
+
+
+def copy_step(tx: Tx, task: Task, work: BackgroundWork, limit: int) -> bool:
+    """Does one step of copying the baseline, and returns whether there is more to do.
+
+    The baseline can still be read if it has been deleted, since it is not purged until the copy ends.
+    """
+    source = records.load(tx, work.source or 0)
+    assert source is not None
+    assert task.tracking is not None
+    if not _PHASES[work.phase](tx, task, source, work, limit):
+        work.phase, work.after = work.phase + 1, 0
+    if work.phase < len(_PHASES):
+        return True
+    task.tracking.on("recalled")
+    tx.notification.queue_changed = True
+    return False
+
+
+def _copy_fetched_pages(tx: Tx, task: Task, source: Task, work: BackgroundWork, limit: int) -> bool:
+    """Copies the baseline's next results, and their items too if the baseline did not track items itself."""
+    if task.options.keeps_bodies:
+        limit = tx.limit_by_size("kept_sizes", limit, task=source.id, after=work.after)
+    if not (rows := results.in_order(tx, source.id, work.after, limit)):
+        return False
+    work.after, reach = rows[-1].n, reach_of(source.options)
+    _save_pages(tx, task, source, [(row.n, Known(0, reach, role_of(row.entry, source.options), row)) for row in rows])
+    if task.options.has_items and source.tracking is None:
+        items.record_versions(tx, task, items.versions_in(rows, source), as_old=True)
+    return True
+
+
+def _copy_carried_pages(tx: Tx, task: Task, source: Task, work: BackgroundWork, limit: int) -> bool:
+    """Copies the next pages that the baseline knew from earlier runs, and neither read again nor found to be gone."""
+    if source.tracking is None or work.after >= source.tracking.known:
+        return False
+    span = {"task": source.id, "after": work.after, "round": source.tracking.round}
+    limit = tx.limit_by_size("known_sizes", limit, task=source.id, after=work.after)
+    carried = tx.items("known_carried", Known, **span, until=work.after + limit)
+    if task.options.keeps_bodies and len(carried) > _BODIES_PER_STEP:
+        del carried[_BODIES_PER_STEP:]
+        limit = carried[-1].id - work.after
+    work.after += limit
+    _save_pages(tx, task, source, [(-known.id, known) for known in carried])
+    return True
+
+
+def _copy_items(tx: Tx, task: Task, source: Task, work: BackgroundWork, limit: int) -> bool:
+    """Copies the last good version of each of the baseline's next items."""
+    if not (
+        task.options.has_items and source.tracking and (found := items.read_after(tx, source.id, work.last_key, limit))
+    ):
+        return False
+    work.last_key = found[-1][0]
+    items.record_versions(tx, task, filter(None, (item.last_good() for _, item in found)), as_old=True)
+    return True
+
+
+def _save_pages(tx: Tx, task: Task, source: Task, pages: Sequence[tuple[int, Known]]) -> None:
+    """Stores pages of the baseline in the task. Of two with the same key, one that was read wins over one that failed.
+
+    Each page comes with the number under which the source keeps its body. The task keeps it under the page's id,
+    negated.
+    """
+    assert task.tracking is not None
+    places = places_in(task.options.body) - {""}
+    by_key: dict[str, tuple[int, Known]] = {}
+    for n, known in pages:
+        key = page_key(known.row.entry, known.row.input or {}, places)
+        if key not in by_key or by_key[key][1].row.result.error:
+            by_key[key] = n, known
+    for known_id, (_, known) in enumerate(by_key.values(), task.tracking.known + 1):
+        known.id = task.tracking.known = known_id
+    if by_key:
+        batch = [[known.id, key, int(not known.row.result.error), as_json(known)] for key, (_, known) in by_key.items()]
+        tx.run("add_known", task=task.id, batch=batch)
+    if task.options.keeps_bodies:
+        bodies = [[n, known.id] for n, known in by_key.values() if known.row.result.more and known.row.result.more.memo]
+        tx.run("copy_baseline_bodies", task=task.id, source=source.id, batch=bodies)
+
+
+_PHASES = (_copy_fetched_pages, _copy_carried_pages, _copy_items)

@@ -1,0 +1,215 @@
+"""Compares a task's results with its copy of the baseline, and stores the rows that `changes` shows.
+
+A comparison is background work in several phases. It starts from nothing each time, as a new round, so it is right
+whatever has been retried or appended since the last one.
+"""
+
+from typing import Any
+
+from scraperd.model.bodies import places_in
+from scraperd.model.comparing import Known, Values, change_between, page_key, reach_of, role_of, values_of
+from scraperd.model.joiner import reached_key
+from scraperd.model.result import ResultRow
+from scraperd.model.task import Task
+from scraperd.model.text import without_password
+from scraperd.model.tracking import Counts, Tracking
+from scraperd.model.urls import url_key
+from scraperd.store import results
+from scraperd.store.base import Tx, as_json
+from scraperd.store.changes import baseline, deletions, items
+from scraperd.store.changes.deletions import GAP_ANYWHERE, GAP_IN_ITEMS
+from scraperd.store.records import BackgroundWork
+
+_AFTER_THE_LIST = 1 << 62  # the first sort key for pages and items that are gone and have no result
+_DUPLICATES_NAMED = 5
+
+
+def step(tx: Tx, task: Task, work: BackgroundWork, limit: int) -> bool:
+    """Does one step of a comparison, and returns whether there is more to do.
+
+    Most tasks are short, so a phase that has nothing left passes on to the next within the same step.
+    """
+    assert task.tracking is not None
+    for phase in _PHASES[work.phase :]:
+        if phase(_Comparison(tx, task, task.tracking, work), limit):
+            return True
+        work.phase, work.after = work.phase + 1, 0
+    return False
+
+
+class _Comparison:
+    """One step of a comparison. Each public method is a phase, and returns whether it must be called again."""
+
+    def __init__(self, tx: Tx, task: Task, tracking: Tracking, work: BackgroundWork) -> None:
+        self._tx, self._task, self._tracking, self._work = tx, task, tracking, work
+        self._options = task.options
+        self._rows: list[list[Any]] = []
+
+    def clear(self, limit: int) -> bool:
+        """Begins a new round, and deletes the changes and gaps of the previous one."""
+        if self._tracking.state == "ready":
+            self._tracking.on("compare")
+            self._tracking.round += 1
+            self._tracking.basis, self._tracking.counting = baseline.comparison_basis(self._task), Counts()
+        purges = ("purge_changes", "purge_gaps")
+        return any(self._tx.run(purge, task=self._task.id, limit=limit) for purge in purges)
+
+    def note_incomplete_run(self, limit: int) -> bool:
+        """Records that nothing can be called gone if the task is unfinished, was cut short, or had only part of its
+        list.
+        """
+        assert self._tracking.basis is not None
+        *_, has_all_results = self._tracking.basis
+        if not has_all_results or self._tracking.has_partial_list or deletions.was_cut_short(self._task):
+            self._add_gaps({GAP_ANYWHERE})
+        return False
+
+    def compare_results(self, limit: int) -> bool:
+        """Reports the changed pages among the next results, and records their items and the gaps that failures left."""
+        if not (rows := results.in_order(self._tx, self._task.id, self._work.after, limit)):
+            return False
+        self._work.after = rows[-1].n
+        keys = self._keys_of(rows)
+        needed = [[key] for key, row in zip(keys, rows, strict=False) if _change(row) not in ("new", "same")]
+        known = dict(self._tx.items("known_by_key", tuple[str, Known], task=self._task.id, batch=needed))
+        for row, key in zip(rows, keys or [""] * len(rows), strict=True):
+            self._report_page(row, known.get(key))
+            self._add_gaps(deletions.gaps_left_by(row, known.get(key), self._options))
+        for status in ("unknown", "gone", "read") if keys else ():  # of a URL that is listed twice, the last counts
+            self._set_page_status(
+                status, [key for key, row in zip(keys, rows, strict=True) if _page_status(row) == status]
+            )
+        if self._options.has_items:
+            items.record_versions(self._tx, self._task, items.versions_in(rows, self._task), as_old=False)
+        return self._flush()
+
+    def find_deleted_pages(self, limit: int) -> bool:
+        """Reports as gone the baseline's pages that have no result in this run, unless a gap could have hidden them."""
+        tx, task, after = self._tx, self._task.id, self._work.after
+        if after >= self._tracking.known:
+            return False
+        self._work.after += tx.limit_by_size("known_sizes", limit, task=task, after=after)
+        span = {"task": task, "after": after, "until": self._work.after, "round": self._tracking.round}
+        gone = [pair for pair in tx.items("known_not_seen", tuple[str, Known], **span) if self._is_gone(pair[1])]
+        self._set_page_status("gone", [key for key, _ in gone])
+        for _, known in gone:
+            if (was := known.values) and "items" not in was and not self._options.has_items:
+                self._report("gone", None, known.row.entry.url, known.row.input, None, was)
+        if self._options.keeps_bodies and not self._has_gap({GAP_ANYWHERE}):
+            tx.run("drop_baseline_bodies", **span)
+        return self._flush()
+
+    def compare_items(self, limit: int) -> bool:
+        """Reports the next items that are new, changed or gone. An item is gone only if no gap could hide it."""
+        if not (found := items.read_after(self._tx, self._task.id, self._work.last_key, limit)):
+            return False
+        self._work.last_key = found[-1][0]
+        is_sure, reach = not self._has_gap({GAP_ANYWHERE, GAP_IN_ITEMS}), reach_of(self._options)
+        absent = [(key, item) for key, item in found if item.round != self._tracking.round]
+        for _, item in absent:
+            item.now, item.is_gone = None, bool(is_sure and item.was and item.was.reach == reach)
+        items.save(self._tx, self._task, absent)
+        for _, item in found:
+            self._report_item(item)
+        return self._flush()
+
+    def finish(self, limit: int) -> bool:
+        """Publishes the round's counts, and tells the metrics of the changes that earlier rounds had not counted."""
+        tracking = self._tracking
+        tracking.on("compared")
+        tracking.counts, tracking.counting = tracking.counting, Counts()
+        for kind, count in tracking.counts.rows.items():
+            self._tx.notification.changes[kind] = max(0, count - tracking.announced.get(kind, 0))
+            tracking.announced[kind] = max(count, tracking.announced.get(kind, 0))
+        return False
+
+    # Pages
+
+    def _keys_of(self, rows: list[ResultRow]) -> list[str]:
+        """Returns the key under which the baseline would have each result's page, or none if it is empty."""
+        places = places_in(self._options.body) - {""}
+        return [page_key(row.entry, row.input or {}, places) for row in rows] if self._tracking.known else []
+
+    def _report_page(self, row: ResultRow, known: Known | None) -> None:
+        if (change := _change(row)) in ("same", "unknown") or self._options.has_items:
+            return
+        now, was = values_of(role_of(row.entry, self._options), row.result), known.values if known else None
+        if now or was:
+            self._report(change, row.n << items.PLACE_SHIFT, row.entry.url, row.input, now, was)
+
+    def _is_gone(self, known: Known) -> bool:
+        """Returns whether a page of the baseline that has no result in this run can safely be called gone."""
+        entry = known.row.entry
+        if entry.trail and known.reach != reach_of(self._options):
+            return False
+        reached = [[reached_key(url_key(entry.url))]]
+        if self._task.has_reached and self._tx.items("already_seen", str, task=self._task.id, batch=reached):
+            return False  # a redirect led to it before any link did
+        return not self._has_gap(deletions.gaps_that_could_hide(known, self._options))
+
+    def _set_page_status(self, status: str, keys: list[str]) -> None:
+        """Records what this round found out about these pages of the baseline: "read", "gone" or "unknown"."""
+        if keys:
+            batch = [[key] for key in keys]
+            self._tx.run("mark_known", task=self._task.id, round=self._tracking.round, fate=status, batch=batch)
+
+    # Items
+
+    def _report_item(self, item: items.TrackedItem) -> None:
+        """Reports an item's change, if it has one. An item whose key is ambiguous is counted as a duplicate instead."""
+        was, now, counts = item.was, item.now, self._tracking.counting
+        if now and now.is_ambiguous:
+            counts.duplicates += 1
+            key = str(now.values.get(self._options.key or ""))[:100]
+            counts.some_duplicates = [*counts.some_duplicates, key][:_DUPLICATES_NAMED]
+        elif was and was.is_ambiguous:
+            return
+        elif now:
+            change = change_between(was.values, now.values, are_whole=not self._options.fields) if was else "new"
+            if change != "same":
+                old = was.values if was and change == "changed" else None
+                self._report(change, now.place, now.url, now.input, now.values, old)
+        elif was and item.is_gone:
+            self._report("gone", None, was.url, was.input, None, was.values)
+
+    # What is written
+
+    def _report(self, kind: str, place: int | None, url: str, cells: Values | None, now: Any, was: Any) -> None:
+        """Counts a change and buffers its row. `place` is its sort key, and None sorts it after all the results."""
+        self._tracking.counting.add(kind)
+        place = _AFTER_THE_LIST + self._tracking.counting.rows["gone"] if place is None else place
+        row = {"change": kind, "url": without_password(url), "now": now, "was": was}
+        self._rows.append([place, as_json(row | {"input": cells} if cells else row)])
+
+    def _flush(self) -> bool:
+        """Stores the buffered rows. It returns True, so that a phase can end with it and be called again."""
+        if self._rows:
+            self._tx.run("add_changes", task=self._task.id, batch=self._rows)
+        return True
+
+    def _add_gaps(self, gaps: set[str]) -> None:
+        if gaps:
+            self._tx.run("add_gaps", task=self._task.id, batch=[[gap] for gap in gaps])
+
+    def _has_gap(self, gaps: set[str]) -> bool:
+        return bool(self._tx.value("count_gaps", task=self._task.id, batch=[[gap] for gap in gaps]))
+
+
+def _change(row: ResultRow) -> str:
+    """Returns how the page changed, as the engine judged when it fetched it."""
+    return (row.result.more and row.result.more.change) or "unknown"
+
+
+def _page_status(row: ResultRow) -> str:
+    """Returns the status of the baseline's page for this result. Only "unknown" pages go on to the next run."""
+    return "read" if not row.result.error else _change(row)
+
+
+_PHASES = (
+    _Comparison.clear,
+    _Comparison.note_incomplete_run,
+    _Comparison.compare_results,
+    _Comparison.find_deleted_pages,
+    _Comparison.compare_items,
+    _Comparison.finish,
+)

@@ -1,0 +1,166 @@
+"""The stored frontier: adds URLs to a task, and reads its pending URLs for the engines, host by host.
+
+Each URL of a task has a number `n`, a row in the table `urls`, and a key in `seen` that keeps duplicates out. Until it
+has a result it also has a row in `pending`, where a rising ticket number orders the URLs of each host.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+
+from scraperd.model.joiner import Joiner, reached_key
+from scraperd.model.task import BUSIEST_HOSTS, Task
+from scraperd.protocol.engine_messages import (
+    SCAN_ROWS,
+    SavedHostState,
+    StricterTaskSearch,
+    TaskUrls,
+    UrlBatch,
+    UrlRequest,
+)
+from scraperd.store.base import Tx, as_json
+
+_TASKS_IN_FIRST_QUERY = 32  # in a search for stricter tasks; for the rest, a query for each host costs less
+
+
+def add_urls(
+    tx: Tx, task: Task, joiners: Sequence[Joiner], room: int | None = None, *, are_links: bool = False
+) -> list[Joiner]:
+    """Adds the URLs that the task has not seen, at most `room` of them, and returns those that it added.
+
+    With `are_links`, it also skips URLs that a redirect has reached. The caller must save the task afterwards.
+    """
+    distinct: dict[str, Joiner] = {}
+    for joiner in joiners:
+        distinct.setdefault(joiner.key, joiner)
+    if not distinct:
+        return []
+    seen = _already_seen(tx, task, distinct)
+    unseen = [joiner for key, joiner in distinct.items() if key not in seen]
+    if unseen and are_links and task.has_reached:
+        reached = _already_seen(tx, task, [reached_key(joiner.key) for joiner in unseen])
+        unseen = [joiner for joiner in unseen if reached_key(joiner.key) not in reached]
+    if room is not None and len(unseen) > room:
+        add_counts(task.skipped_links, {"max_pages": len(unseen) - room})
+        del unseen[room:]
+    if unseen:
+        numbered = list(enumerate(unseen, task.last_n + 1))
+        tx.run("add_urls", task=task.id, batch=[[n, joiner.entry, joiner.input] for n, joiner in numbered])
+        tx.run("add_seen", task=task.id, batch=sorted([joiner.key] for joiner in unseen))
+        names = {joiner.host: joiner.name for joiner in unseen}
+        make_pending(tx, task, [(joiner.host, n, None, None) for n, joiner in numbered], names)
+        task.last_n += len(unseen)
+        task.total += len(unseen)
+    return unseen
+
+
+def mark_redirect_targets(tx: Tx, task: Task, keys: Collection[str]) -> None:
+    """Records that redirects have led to the URLs with these keys, so that links to them are not fetched again."""
+    if keys:
+        marks = set(map(reached_key, keys))
+        tx.run("add_seen", task=task.id, batch=sorted([mark] for mark in marks - _already_seen(tx, task, marks)))
+        task.has_reached = True
+
+
+def _already_seen(tx: Tx, task: Task, keys: Iterable[str]) -> set[str]:
+    return set(tx.items("already_seen", str, task=task.id, batch=[[key] for key in keys]))
+
+
+def make_pending(
+    tx: Tx, task: Task, rows: Sequence[tuple[int, int, float | None, str | None]], names: Mapping[int, str]
+) -> None:
+    """Puts each (host, n, due, progress) at the back of its host's queue, with a new ticket.
+
+    It also updates the task's busiest hosts, which can gain only those hosts that `names` has a name for.
+    """
+    tickets = enumerate(rows, task.last_ticket + 1)
+    tx.run("add_pending", task=task.id, batch=[[host, ticket, *rest] for ticket, (host, *rest) in tickets])
+    task.last_ticket += len(rows)
+    added = Counter(host for host, *_ in rows)
+    tx.notification.add_pending(task.id, added)
+    update_busiest_hosts(task, added)
+    for host, count in added.most_common(BUSIEST_HOSTS // 4):
+        if host not in task.busiest and names.get(host):
+            least = min(task.busiest, key=lambda key: task.busiest[key][1], default=0)
+            if len(task.busiest) >= BUSIEST_HOSTS:
+                if task.busiest[least][1] >= count:
+                    break
+                del task.busiest[least]
+            task.busiest[host] = (names[host], tx.value("count_pending", task=task.id, host=host))
+
+
+def update_busiest_hosts(task: Task, change: Mapping[int, int]) -> None:
+    """Adds `change`, which is by host, to the numbers of pending URLs on the task's busiest hosts."""
+    counts = {host: (name, count + change.get(host, 0)) for host, (name, count) in task.busiest.items()}
+    task.busiest = {host: (name, count) for host, (name, count) in counts.items() if count > 0}
+
+
+def add_counts(counts: dict[str, int], change: Mapping[str, int]) -> None:
+    """Adds `change` to `counts` in place, and drops the keys that reach zero."""
+    for key, amount in change.items():
+        counts[key] = counts.get(key, 0) + amount
+        if not counts[key]:
+            del counts[key]
+
+
+def offline_host(n: int) -> int:
+    """Returns a made-up host key for a URL of an offline task, so that its work is spread over the shards."""
+    return (n % 16) << 59
+
+
+def read_pending(tx: Tx, want: UrlRequest) -> UrlBatch:
+    """Answers an engine's request for pending URLs, both on hosts that it names and on those that a scan finds.
+
+    The reply also has the stored state of hosts that are new to the engine, and the stricter tasks that it asked about.
+    """
+    supplies: list[TaskUrls] = []
+    new_hosts: set[int] = set()
+    for need in want.needs:
+        scanned = []
+        if need.scan:
+            low, high = need.scan
+            scanned = tx.items("scan_hosts", int, task=need.task, low=low, high=high, limit=need.hosts)
+        asked = {host for host, _, _ in need.lanes}
+        lanes = [*need.lanes, *((host, 0, SCAN_ROWS) for host in scanned if host not in asked)]
+        supplies.append(TaskUrls(need.task, _read_host_queues(tx, need.task, lanes, want.lane_bytes), scanned))
+        new_hosts.update(host for host, taken, _ in lanes if not taken)
+    rivals = [found for search in want.searches for found in _find_stricter_tasks(tx, search)]
+    return UrlBatch(supplies, host_notes(tx, new_hosts), rivals)
+
+
+def _read_host_queues(tx: Tx, task: int, lanes: Sequence[tuple[int, int, int]], lane_bytes: int) -> str:
+    """Returns the next pending URLs of some hosts, as JSON. Each host comes as (host, last ticket taken, count)."""
+    by_count = defaultdict(list)
+    for host, taken, count in lanes:
+        by_count[count].append([host, taken])
+    parts = (
+        tx.value("pending_by_host", task=task, now=tx.now, batch=batch, limit=count, bytes=lane_bytes)
+        for count, batch in by_count.items()
+    )
+    return f"[{','.join(filter(None, parts))}]"
+
+
+def _find_stricter_tasks(tx: Tx, search: StricterTaskSearch) -> Iterator[tuple[int, int]]:
+    """Yields (task, host) for each host of the search, with the first of its tasks that has pending URLs there."""
+    pairs = [(task, host) for task in search.tasks[:_TASKS_IN_FIRST_QUERY] for host in search.hosts]
+    found = set(tx.items("with_pending", tuple[int, int], batch=pairs))
+    first = {host: task for task, host in reversed(pairs) if (task, host) in found} if found else {}
+    yield from ((task, host) for host, task in first.items())
+    if rest := [[task] for task in search.tasks[_TASKS_IN_FIRST_QUERY:]]:
+        batch = as_json(rest)
+        for host in set(search.hosts) - first.keys():
+            yield from ((task, host) for (task,) in tx.rows("first_with_pending", host=host, batch=batch))
+
+
+def host_notes(tx: Tx, hosts: set[int]) -> list[SavedHostState]:
+    """Returns the stored state of these hosts, each with the time that is left of its cool-down."""
+    if not hosts:
+        return []
+    found = tx.items("host_notes", tuple[float, SavedHostState], now=tx.now, batch=[[host] for host in hosts])
+    for left, note in found:
+        note.rest = min(max(left, 0.0), note.rest)  # never longer than it was, whatever the clock did
+    return [note for _, note in found]
+
+
+def count_pending(tx: Tx, task: int, hosts: Sequence[int]) -> list[int]:
+    """Returns the number of the task's pending URLs on each of the hosts."""
+    return tx.items("count_pending_by_host", int, task=task, batch=[[host] for host in hosts])

@@ -1,0 +1,170 @@
+"""Starts a task's logins, and commits their outcomes and the cookies of its session.
+
+A login runs as an unlisted task with a single URL, while the task that needs it fetches nothing. So only one login runs
+at a time, however many engines and nodes work on that task.
+"""
+
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+
+import msgspec
+
+from scraperd.model.jars import Cookie, merged, packed, unpacked
+from scraperd.model.joiner import joiner
+from scraperd.model.login import MOST_TRIES, Login, Rebuffs
+from scraperd.model.options import Options
+from scraperd.model.result import Entry, MoreOfProgress, Progress, Result, Trail, stored
+from scraperd.model.task import Task
+from scraperd.model.urls import parse_listed
+from scraperd.protocol.engine_messages import Defer, Record, SessionUpdate
+from scraperd.store import frontier, records
+from scraperd.store.base import Tx
+
+RELOGIN_RETRIES = 14  # some ten minutes, for a login page that has worked before
+
+# A login inherits the options that say how to reach a site, and none of those about its pages.
+_INHERITED = (
+    "per_host", "delay", "timeout", "retries", "no_robots", "max_size", "headers", "user_agent", "cookies", "proxy",
+    "proxies", "ca_file", "insecure", "login", "login_fields",
+)  # fmt: skip
+_STILL_ASKED = "The login form is accepted, but the task's pages still ask for a login. Check --login-field."
+
+StopTask = Callable[[Tx, Task, str], None]  # `lifecycle.stop`, which is passed in because that module imports this one
+
+
+def update_login(tx: Tx, task: Task, *, edited_from: Options | None = None) -> None:
+    """Starts or cancels the task's login, so that one runs only while the task works and has no valid session.
+
+    Call it after a change to the task's status, options or session, and save the task afterwards. `edited_from` has the
+    old options after an edit.
+    """
+    needs_login = task.options.logs_in and task.stage in ("listed", "trial")
+    login = task.login = task.login or (Login() if needs_login else None)
+    if login is None:
+        return
+    is_wanted = needs_login and task.status == "work"
+    if login.state == "running" and (edited_from or not is_wanted):
+        login.on("abandon")
+        _end_login_task(tx, login)
+    elif login.state == "good" and edited_from and _account(edited_from) != _account(task.options):
+        login.on("expire")
+    elif login.state == "good" and task.status == "completed":
+        login.on("expire")  # `retry` must log in again, since URLs may have failed because the session had ended
+    if login.state == "due" and is_wanted:
+        _start_login_task(tx, task, login)
+
+
+def _end_login_task(tx: Tx, login: Login) -> None:
+    """Discards the unlisted task that performs the login."""
+    if login.task and (login_task := records.load(tx, login.task)):
+        login_task.change_stage("discard")
+        records.save(tx, login_task)
+    login.task = None
+    tx.notification.queue_changed = tx.notification.work_changed = True
+
+
+def _account(options: Options) -> object:
+    return options.login, options.login_fields
+
+
+def _start_login_task(tx: Tx, task: Task, login: Login) -> None:
+    """Creates the unlisted task that performs the login, with the login page as its one pending URL."""
+    options = Options(**{key: getattr(task.options, key) for key in _INHERITED})
+    if login.number:
+        options = msgspec.structs.replace(options, retries=max(options.retries, RELOGIN_RETRIES))
+    login_task = Task(
+        id=-tx.value("next_serial"), name=task.name, options=options, logs_in_for=task.id, total=1, last_n=1
+    )
+    login_task.change_stage("log_in")
+    login_task.change_status("start")
+    url = parse_listed(options.login or "")
+    assert url is not None
+    row = joiner(Entry(url.href, trail=Trail(0, "", "login", url.href, ())), url)
+    tx.run("add_urls", task=login_task.id, batch=[[1, row.entry, None]])
+    frontier.make_pending(tx, login_task, [(row.host, 1, login.take_turn(tx.now), None)], {})
+    records.save(tx, login_task)
+    records.save_options(tx, login_task)
+    login.on("start")
+    login.task = login_task.id
+    tx.notification.queue_changed = True
+
+
+def save_cookies(tx: Tx, task: Task, updates: Iterable[SessionUpdate]) -> None:
+    """Merges the cookies that fetches received into the task's stored jars.
+
+    Cookies from an earlier session are dropped, since they could overwrite those of the current one.
+    """
+    by_site: dict[str, list[Cookie]] = defaultdict(list)
+    for each in updates:
+        if not each.form_page and each.number == (task.login.number if task.login else 0):
+            for site, cookies in each.cookies.items():
+                by_site[site] += unpacked(cookies)
+    for site, new in by_site.items():
+        old = unpacked(tx.value("jar", task=task.id, site=site) or b"")
+        tx.run("save_jar", task=task.id, site=site, cookies=packed(merged(old, new)))
+
+
+def handle_auth_failure(tx: Tx, task: Task, outcome: Defer, done: int, stop: StopTask) -> Record | Defer:
+    """Handles a URL that was redirected to the login page, and returns its outcome: to be requeued, or to fail.
+
+    It may also start a new login or stop the task. `done` is the number of the task's good results, with this batch's.
+    """
+    assert outcome.session is not None
+    assert outcome.progress is not None
+    login = task.login
+    if login is None or login.state != "good" or outcome.session.number != login.number or task.status == "stopped":
+        return outcome
+    progress = msgspec.json.decode(outcome.progress, type=Progress)
+    more = progress.more = progress.more or MoreOfProgress()
+    more.rebuffs = more.rebuffs or Rebuffs()
+    remedy = login.remedy(more.rebuffs, done, tx.now)
+    if remedy == "fail":
+        detail = "The page asks for a login even right after one, so it may be closed to this user."
+        result = Result(int(time.time()), 0, progress.attempts + 1, error="login", detail=detail)
+        return Record(outcome.place, stored(result), "login")
+    if remedy != "requeue":
+        login.on("expire")
+    if remedy == "stop":
+        _give_up(tx, task, login, _STILL_ASKED, stop)
+    update_login(tx, task)
+    return msgspec.structs.replace(outcome, progress=stored(progress))
+
+
+def finish_login(tx: Tx, login_task: Task, record: Record, stop: StopTask) -> None:
+    """Commits a login's result: it begins a session, or else tries again or stops the task that needs it."""
+    task = records.load(tx, login_task.logs_in_for or 0)
+    if task is None or (login := task.login) is None or login.task != login_task.id:
+        return
+    result = msgspec.json.decode(record.result, type=Result)
+    login.tries += 1
+    if task.stage == "trial":
+        login.steps = [*login.steps, *(result.steps or ())]
+    _end_login_task(tx, login)
+    if record.session and not record.error:
+        _begin_session(tx, task, login, record.session)
+    else:
+        login.on("abandon")
+        login.refusals += 1
+        # Values that worked before get a second try, since a site may refuse a login for reasons of its own.
+        if not login.number or login.refusals >= MOST_TRIES:
+            _give_up(tx, task, login, f"The login failed. {result.detail}", stop)
+        update_login(tx, task)
+    records.save(tx, task)
+
+
+def _begin_session(tx: Tx, task: Task, login: Login, update: SessionUpdate) -> None:
+    """Stores the cookies of a successful login, which lets the task fetch again."""
+    login.on("succeed")
+    login.number += 1
+    login.made_at, login.done_before, login.rebuffs, login.refusals = tx.now, task.done, 0, 0
+    login.page, login.sites = update.form_page, list(update.cookies)
+    for site, cookies in update.cookies.items():
+        tx.run("save_jar", task=task.id, site=site, cookies=cookies)
+    records.log(tx, task, "login", "logged in" if login.number == 1 else "logged in again, since the session had ended")
+
+
+def _give_up(tx: Tx, task: Task, login: Login, why: str, stop: StopTask) -> None:
+    """Stops the task, and resets its counts of logins so that `resume` starts afresh."""
+    login.tries, login.refusals = 0, 0
+    stop(tx, task, why)

@@ -1,0 +1,61 @@
+"""Reads what only some fetches need: a kept page, a URL's input columns, a site's cookies, or a page's baseline."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import msgspec
+
+from scraperd.model.limits import MIB
+from scraperd.protocol.engine_messages import Lookup, RowInput, StoredJar
+from scraperd.store.base import Tx
+
+ANSWER_BYTES = 4 * MIB
+
+
+def answer(tx: Tx, questions: Sequence[Lookup]) -> list[bytes | None]:
+    """Answers an engine's lookups in order, and stops once the answers fill a message. None means not found."""
+    found, room = [], ANSWER_BYTES
+    for question in questions:
+        found.append(answer := _READERS[question.what](tx, question.task, question.key))
+        if (room := room - len(answer or b"")) <= 0:
+            break
+    return found
+
+
+def _kept_page(tx: Tx, task: int, n: int) -> bytes | None:
+    page = tx.value("page_of", task=task, n=n)
+    return None if page is None else bytes(page)
+
+
+def _row_input(tx: Tx, task: int, n: int) -> bytes | None:
+    for cells, doc in tx.rows("input_of", task=task, n=n):
+        return msgspec.msgpack.encode(RowInput(cells, msgspec.json.decode(doc, type=_TaskSummary).input_columns))
+    return None
+
+
+def _cookie_jar(tx: Tx, task: int, site: str) -> bytes | None:
+    for cookies, doc in tx.rows("jar_with_task", task=task, site=site):
+        return msgspec.msgpack.encode(
+            StoredJar(msgspec.json.decode(doc, type=_TaskSummary).last_ticket, cookies or b"")
+        )
+    return None
+
+
+def _baseline_page(tx: Tx, task: int, key: str) -> bytes | None:
+    doc = tx.value("known", task=task, key=key)
+    return None if doc is None else str(doc).encode()
+
+
+class _TaskSummary(msgspec.Struct):
+    """The two fields of a stored task that lookups need, which are cheaper to decode than the whole task."""
+
+    last_ticket: int
+    input_columns: list[str] = []
+
+
+_READERS: dict[str, Callable[[Tx, int, Any], bytes | None]] = {
+    "kept": _kept_page,
+    "input": _row_input,
+    "jar": _cookie_jar,
+    "known": _baseline_page,
+}
