@@ -1,4 +1,8 @@
-"""Which charset a body is in: by its BOM, its header, its own declaration, or else by its bytes."""
+"""This module works out a body's charset and decodes it as a browser would.
+
+In order of precedence, the charset comes from a byte order mark (BOM), the Content-Type header, a declaration in the
+page, or a guess from the bytes.
+"""
 
 import codecs
 import re
@@ -9,7 +13,7 @@ from selectolax.lexbor import LexborHTMLParser
 
 from scraperd.model.legacy_text import codec_of, detect_charset
 
-_PAIRED = ("big5", "euc-jp", "euc-kr", "shift_jis")
+_DOUBLE_BYTE = ("big5", "euc-jp", "euc-kr", "shift_jis")
 _BOMS = {"utf-8": codecs.BOM_UTF8, "utf-16le": codecs.BOM_UTF16_LE, "utf-16be": codecs.BOM_UTF16_BE}
 _IN_CONTENT = re.compile(r"""charset\s*=\s*(?:"([^"]*)"|'([^']*)'|([^\s;]*))""", re.IGNORECASE | re.ASCII)
 _XML_DECLARATION = re.compile(rb"""<\?xml[^>]{0,1000}?encoding\s*=\s*["']([^"'>]{1,40})["']""")
@@ -18,13 +22,15 @@ _MARKUP = re.compile(rb"[<>\n]")
 
 
 class Charset(NamedTuple):
+    """A charset's name, together with how it was determined."""
+
     name: str  # as in WHATWG Encoding
-    source: str  # in words, for users
+    source: str  # where the charset came from, in words that users see
     declared: bool = True
 
     @property
-    def keeps_ascii(self) -> bool:
-        """Whether markup can be told from text before the bytes are decoded."""
+    def is_ascii_compatible(self) -> bool:
+        """Says whether markup can be recognized in the raw bytes, before they are decoded."""
         return self.name not in ("utf-16le", "utf-16be", "iso-2022-jp", "replacement")
 
     def bom_size(self) -> int:
@@ -39,73 +45,88 @@ VALID_UTF8 = Charset("utf-8", "none declared, and valid as UTF-8", declared=Fals
 
 
 def decode(data: bytes | bytearray, charset: str) -> str:
-    """The text, with U+FFFD for each error."""
-    errors = "c1-controls" if charset.startswith("windows-") else "whole-pair" if charset in _PAIRED else "replace"
+    """Decodes the bytes, and puts U+FFFD in place of each invalid sequence."""
+    errors = "c1-controls" if charset.startswith("windows-") else "whole-pair" if charset in _DOUBLE_BYTE else "replace"
     return codec_of(charset).decode(bytes(data), errors)[0]
 
 
-def _c1_control(error: UnicodeError) -> tuple[str, int]:
-    """Python leaves gaps from 0x80 to 0x9F in the Windows code pages, where a browser reads control characters."""
+def _decode_as_c1_control(error: UnicodeError) -> tuple[str, int]:
+    """Handles a decoding error in a Windows code page.
+
+    Python leaves some bytes from 0x80 to 0x9F undefined, where a browser reads control characters.
+    """
     assert isinstance(error, UnicodeDecodeError)
     byte = error.object[error.start]
     return chr(byte) if byte < 0xA0 else "\ufffd", error.end
 
 
-def _whole_pair(error: UnicodeError) -> tuple[str, int]:
-    """Python skips half of a pair that it does not know, and would misread each character after it."""
+def _replace_byte_pair(error: UnicodeError) -> tuple[str, int]:
+    """Handles a decoding error in a double-byte charset by replacing both bytes of the unknown pair.
+
+    Python would skip only the first byte, and then misread every character after it.
+    """
     assert isinstance(error, UnicodeDecodeError)
     is_pair = error.object[error.start + 1 : error.start + 2] >= b"\x80"
     return "\ufffd", error.start + (2 if is_pair else 1)
 
 
-codecs.register_error("c1-controls", _c1_control)
-codecs.register_error("whole-pair", _whole_pair)
+codecs.register_error("c1-controls", _decode_as_c1_control)
+codecs.register_error("whole-pair", _replace_byte_pair)
 
 
-def _named(label: str | None, source: str) -> Charset | None:
+def _from_label(label: str | None, source: str) -> Charset | None:
+    """Returns the charset that a label such as "latin1" names, or None if browsers do not know the label."""
     known = webencodings.lookup(label) if label and label.isascii() else None
     return Charset(known.name, source) if known else None
 
 
-def _named_within(label: str | None, source: str) -> Charset | None:
-    """A declaration that could be read as ASCII is not in UTF-16, whatever it says."""
-    if found := _named(label, source):
-        meant = {"utf-16le": "utf-8", "utf-16be": "utf-8", "x-user-defined": "windows-1252"}
-        return Charset(meant.get(found.name, found.name), source)
+def _from_in_page_label(label: str | None, source: str) -> Charset | None:
+    """Returns the charset for a label that was found inside the page.
+
+    The label was readable as ASCII, so the page cannot be in UTF-16 even if the label says so.
+    """
+    if found := _from_label(label, source):
+        overrides = {"utf-16le": "utf-8", "utf-16be": "utf-8", "x-user-defined": "windows-1252"}
+        return Charset(overrides.get(found.name, found.name), source)
     return None
 
 
-def from_outside(body: bytes | bytearray, header_label: str | None) -> Charset | None:
-    """The charset that nothing in the text can overrule."""
+def from_bom_or_header(body: bytes | bytearray, header_label: str | None) -> Charset | None:
+    """Returns the charset of the BOM, or else of the header. No declaration in the page can override these two."""
     for name, bom in _BOMS.items():
         if body.startswith(bom):
             return Charset(name, "BOM")
-    return _named(header_label, "header")
+    return _from_label(header_label, "header")
 
 
 def from_meta(markup: bytes | bytearray) -> Charset | None:
+    """Returns the charset of the first <meta> tag that declares a known one."""
     if b"charset" not in markup.lower():
         return None
     for meta in LexborHTMLParser(bytes(markup)).css("meta"):
         attributes = meta.attrs
-        if charset := _named_within(attributes.get("charset"), "meta"):
+        if charset := _from_in_page_label(attributes.get("charset"), "meta"):
             return charset
         is_type = attributes.sget("http-equiv").lower() == "content-type"
         found = _IN_CONTENT.search(attributes.sget("content")) if is_type else None
-        if found and (charset := _named_within(found[found.lastindex or 0], "meta")):
+        if found and (charset := _from_in_page_label(found[found.lastindex or 0], "meta")):
             return charset
     return None
 
 
 def from_xml_declaration(body: bytes | bytearray) -> Charset | None:
+    """Returns the charset that an `<?xml ...?>` declaration at the start of the body names or is written in."""
     if body.startswith((b"<\0?\0x\0", b"\0<\0?\0x")):
         return Charset("utf-16le" if body[0] else "utf-16be", "XML declaration")
     found = _XML_DECLARATION.match(body)
-    return _named_within(found[1].decode("latin-1"), "XML declaration") if found else None
+    return _from_in_page_label(found[1].decode("latin-1"), "XML declaration") if found else None
 
 
-def if_evident(data: bytes | bytearray) -> Charset | None:
-    """The charset of undeclared bytes, where that takes no statistics. They may end within a character."""
+def detect_if_obvious(data: bytes | bytearray) -> Charset | None:
+    """Recognizes ASCII, ISO-2022-JP and valid UTF-8, which need no statistics. Returns None for other bytes.
+
+    The data may be a prefix of the body that ends in the middle of a character.
+    """
     if data.isascii():
         return Charset("iso-2022-jp", "detected", declared=False) if _JIS_SHIFT.search(data) else _ASCII_ONLY
     try:
@@ -116,13 +137,14 @@ def if_evident(data: bytes | bytearray) -> Charset | None:
 
 
 def guess(data: bytes | bytearray) -> Charset:
-    if evident := if_evident(data):
-        return evident
+    """Returns the most likely charset of a body that declares none."""
+    if obvious := detect_if_obvious(data):
+        return obvious
     text = data.decode("utf-8", "replace")
     errors = text.count("\ufffd")
     # Legacy text seldom forms UTF-8 by chance, so this is UTF-8 with a stray byte or a clipped character.
     if len(text) - len(text.encode("ascii", "ignore")) - errors >= 4 * errors:
         return Charset("utf-8", "detected", declared=False)
-    # Markup and scripts would fill the sample, and tell nothing.
+    # Only the runs with non-ASCII bytes are sampled, because markup and scripts say nothing about the charset.
     sample = b" ".join(run for run in _MARKUP.split(data) if not run.isascii())
     return Charset(detect_charset(sample), "detected", declared=False)

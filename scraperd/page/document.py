@@ -1,4 +1,4 @@
-"""A whole response, in each of the forms that fields are taken from. A form is made when it is first asked for."""
+"""This module holds a complete response in the forms that fields are extracted from, such as text, tree and JSON."""
 
 from functools import cached_property
 from typing import Any
@@ -9,21 +9,29 @@ from scraperd.model.urls import Url
 from scraperd.page import links, mime
 from scraperd.page.charset import Charset
 from scraperd.page.markup.dom import Dom, Element
-from scraperd.page.mime import Headers, Kind
-from scraperd.page.structured import loose_json
-from scraperd.page.structured.schema_org import Things, microdata
+from scraperd.page.mime import BodyKind, Headers
+from scraperd.page.structured.json import json_ld_objects, load_body, objects_in
+from scraperd.page.structured.schema_org import SchemaObjects, microdata
 from scraperd.page.tree import Tree, parse, xhtml_as_html
+
+SHELL_TEXT_CHARS = 200  # a page with less text than this may be an empty shell
 
 
 class Document:
-    def __init__(self, url: Url, headers: Headers, kind: Kind, body: bytes, charset: Charset | None, parser: str):
-        """Without a charset, the body counts as unread."""
+    """A complete response, which all of a page's fields share.
+
+    Each parsed form is built on first use and then cached. A form that the response does not have is None.
+    """
+
+    def __init__(self, url: Url, headers: Headers, kind: BodyKind, body: bytes, charset: Charset | None, parser: str):
+        """If `charset` is None, the body is not decoded, so the document has no text and no tree."""
         self.headers, self.kind, self.body = headers, kind, body
         self._url, self._charset, self._parser = url, charset, parser
         self._copied = 0
 
     @cached_property
     def essence(self) -> str:
+        """Returns the media type without its parameters, such as "text/html"."""
         return mime.content_type(self.headers).essence
 
     @cached_property
@@ -49,7 +57,7 @@ class Document:
 
     @cached_property
     def root(self) -> Element | None:
-        """What selectors search: the HTML or the XML."""
+        """Returns the element that selectors start from, which is the root of the XML or of the HTML."""
         if not self.is_xml:
             return self.html
         from scraperd.page.markup.xml_dom import parse_xml
@@ -58,48 +66,54 @@ class Document:
 
     @cached_property
     def json(self) -> Any:
-        return loose_json.load_body(self.text or "")
+        return load_body(self.text or "")
 
     @cached_property
     def json_ld(self) -> list[Any] | None:
-        """The scripts' objects in their order, and after them the members of each @graph."""
+        """Returns the objects of the JSON-LD scripts in page order, followed by the members of each @graph."""
         if not self.html:
             return None
-        objects = loose_json.linked_data(self.html.node)
-        return objects + [member for each in objects for member in loose_json.objects_among(each.get("@graph"))]
+        objects = json_ld_objects(self.html.node)
+        return objects + [member for each in objects for member in objects_in(each.get("@graph"))]
 
     @cached_property
-    def things(self) -> Things:
+    def schema_objects(self) -> SchemaObjects:
+        """Returns the schema.org objects of the page's JSON-LD and microdata, or of the body itself if that is JSON."""
         if not self.html:
-            return Things(loose_json.objects_among(self.json))
-        return Things([*(self.json_ld or []), *microdata(self.html, self.absolute)])
+            return SchemaObjects(objects_in(self.json))
+        return SchemaObjects([*(self.json_ld or []), *microdata(self.html, self.absolute)])
 
     @cached_property
     def main(self) -> Element | None:
+        """Returns the page's main content, as an element of a pruned copy of the tree."""
         if not self.html:
             return None
-        from scraperd.page.prose.main_content import main_of
+        from scraperd.page.text.main_content import main_content
 
-        node = main_of(self.html.node)
+        node = main_content(self.html.node)
         return Element(node, Dom(node)) if node else None
 
     @cached_property
     def pdf_text(self) -> str | None:
-        from scraperd.page.prose.pdf import pdf_text
+        from scraperd.page.text.pdf import pdf_text
 
         return pdf_text(self.body)
 
     @cached_property
     def language(self) -> str | None:
+        """Returns the language tag that the root element or an RSS channel declares."""
         if not self.root:
             return None
         named = self.root.attribute("lang") or self.root.attribute("xml:lang")
-        if not named and self.is_xml and (element := self.root.node.css_first("channel > language")):  # of RSS
+        if not named and self.is_xml and (element := self.root.node.css_first("channel > language")):  # as in RSS
             named = element.text()
         return (named or "").strip() or None
 
-    def note_copy(self, element: Element) -> None:
-        """Copies last as long as the page, and elements within each other would make a small page fill the memory."""
+    def count_copy(self, element: Element) -> None:
+        """Records that `drop:` is about to copy the element, and fails the page once too much has been copied.
+
+        Copies live as long as the page does, so copying many nested elements would let a small page fill the memory.
+        """
         self._copied += len(element.source)
         if self._copied > (most := MAX_VALUES_BYTES + 4 * len(self.body)):
             raise FetchError("too_large", f"drop: would copy more than {most // MIB} MiB; select fewer elements for it")
@@ -114,9 +128,22 @@ class Document:
         return self._charset.name if self._charset else "utf-8"
 
     def absolute(self, link: str, origin: object = None) -> str | None:
-        """In XML, the base is that of the element which the link comes from, else the root's."""
+        """Resolves a link against the page's base URL. Returns None if the link does not parse.
+
+        In XML, the `xml:base` of `origin` applies if that is the element which the link came from. Otherwise the root's
+        does.
+        """
         base = self._base
         if self.is_xml and (element := origin if isinstance(origin, Element) and origin.dom.is_xml else self.root):
             for each in element.dom.bases(element.node):
                 base = links.absolute(each, base) or base
         return links.absolute(link, base, self._charset_name)
+
+
+def is_shell(document: Document) -> bool:
+    """Says whether the page looks like an empty shell for scripts to fill: it has scripts and almost no text."""
+    root = document.html
+    if root is None or root.node.css_first("script") is None:
+        return False
+    body = root.node.css_first("body")
+    return body is None or len(root.dom.text(body)) < SHELL_TEXT_CHARS

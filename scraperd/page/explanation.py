@@ -1,4 +1,8 @@
-"""Notes for `try`: a spec's values after each of its steps, and what can be seen of why it gave none."""
+"""This module writes the notes that `scraperctl try` shows about each field.
+
+A note lists the values after each step of the field's spec. If the field is empty, the note also has hints at the
+cause.
+"""
 
 import json
 import re
@@ -6,122 +10,130 @@ from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 from typing import Any
 
-from scraperd.page.document import Document
+from scraperd.page.document import Document, is_shell
 from scraperd.page.markup.css import compile_selector
 from scraperd.page.markup.dom import Element
+from scraperd.page.page import Page
 from scraperd.page.recipe import Recipe
-from scraperd.page.shells import is_shell
-from scraperd.page.steps.spec import Spec, compile_spec, is_a_slip, stray_step
-from scraperd.page.steps.splitting import name_of
-from scraperd.page.steps.step import Item, Scope, to_json
-from scraperd.page.yielded import Page
+from scraperd.page.steps.spec import Spec, compile_spec, looks_like_misspelt_step, step_name, unrecognized_step
+from scraperd.page.steps.step import Item, StepContext, to_json
 
-_MOST_VALUES = 3
-_MOST_CHARS = 80
-_MOST_NAMES = 30
+_MAX_VALUES = 3
+_MAX_CHARS = 80
+_MAX_NAMES = 30
 _ITEMS_TRIED = 20
 _ROW_AS_CHILD = re.compile(r"(?<!tbody)(?<!thead)(?<=[^\s/])(?:(/)|\s*>\s*)(?=tr\b)")
-_OWN_NAMES = re.compile(r"""[.#]([A-Za-z_][\w-]{2,})|=\s*["']([\w -]{3,})["']""")
+_NAMES_IN_SELECTOR = re.compile(r"""[.#]([A-Za-z_][\w-]{2,})|=\s*["']([\w -]{3,})["']""")
 _SCRIPTS = compile_selector("script")
 
 Note = dict[str, Any]
 
 
-def explained(recipe: Recipe, document: Document, items: Iterator[Item], page: Page) -> list[Note]:
-    """A note for what finds the items, and one for each field: in the first item where it gets furthest."""
+def explain_fields(recipe: Recipe, document: Document, items: Iterator[Item], page: Page) -> list[Note]:
+    """Returns a note for --each (or for a --table that found nothing), followed by a note for each field.
+
+    On a page with items, a field's note is about the first item that has a value for it. Failing that, it is about the
+    first item in which the field's first step matched.
+    """
     notes = []
     first_items = list(islice(items, _ITEMS_TRIED))
     if recipe.each:
-        notes.append(_note("--each", recipe.each, Scope(document), recipe, empty=not first_items))
+        notes.append(_note("--each", recipe.each, StepContext(document), recipe, empty=not first_items))
     if recipe.table and not first_items:
         spec = compile_spec(f"css:{(recipe.options.table or '').removeprefix('css:')}")
-        notes.append(_note("--table", spec, Scope(document), recipe, empty=True))
+        notes.append(_note("--table", spec, StepContext(document), recipe, empty=True))
     if page.items == []:
         return notes
     for field in recipe.fields:
-        scopes = [Scope(document, item if field.spec.steps[0].reads_item(item) else None) for item in first_items]
+        scopes = [StepContext(document, item if field.spec.steps[0].reads_item(item) else None) for item in first_items]
         filled = (each for each, row in zip(scopes, page.items or [], strict=False) if row[field.name])
         started = (each for each in scopes if next(field.spec.values(each, 1), None) is not None)
-        scope = next(chain(filled, started, scopes), Scope(document))
-        notes.append(_note(field.name, field.spec, scope, recipe, empty=field.name in page.empty_fields))
+        context = next(chain(filled, started, scopes), StepContext(document))
+        notes.append(_note(field.name, field.spec, context, recipe, empty=field.name in page.empty_fields))
     return notes
 
 
-def _note(name: str, spec: Spec, scope: Scope, recipe: Recipe, *, empty: bool) -> Note:
+def _note(name: str, spec: Spec, context: StepContext, recipe: Recipe, *, empty: bool) -> Note:
+    """Runs the spec one step further at a time, and records the first few values after each step."""
     after = []
     for count, part in enumerate(spec.parts, 1):
-        values = list(islice(spec.values(scope, count), _MOST_VALUES + 1))
-        shown = [_shortened(value) for value in values[:_MOST_VALUES]]
-        after.append({"spec": part.strip(), "values": shown, "more": len(values) > _MOST_VALUES})
+        values = list(islice(spec.values(context, count), _MAX_VALUES + 1))
+        shown = [_preview(value) for value in values[:_MAX_VALUES]]
+        after.append({"spec": part.strip(), "values": shown, "more": len(values) > _MAX_VALUES})
         if not values:
             break
-    hints = list(_hints(spec, scope, recipe)) if empty else []
+    hints = list(_hints(spec, context, recipe)) if empty else []
     return {"step": "field", "name": name, "after": after, "hints": hints}
 
 
-def _shortened(value: Any) -> str:
+def _preview(value: Any) -> str:
+    """Returns a value as shortened JSON, with the tag in front if the value is an element."""
     text = json.dumps(to_json(value), ensure_ascii=False)
-    text = text if len(text) <= _MOST_CHARS else f"{text[: _MOST_CHARS - 1]}…"
+    text = text if len(text) <= _MAX_CHARS else f"{text[: _MAX_CHARS - 1]}…"
     return f"<{value.node.tag}> {text}" if isinstance(value, Element) else text
 
 
-def _hints(spec: Spec, scope: Scope, recipe: Recipe) -> Iterator[str]:
-    first, document = spec.parts[0], scope.document
-    kind, found = name_of(first), next(spec.values(scope, 1), None)
+def _hints(spec: Spec, context: StepContext, recipe: Recipe) -> Iterator[str]:
+    """Yields sentences for the user about why the spec gave no value."""
+    first, document = spec.parts[0], context.document
+    kind, found = step_name(first), next(spec.values(context, 1), None)
     if isinstance(found, Element) and not found.text and len(spec.parts) == 1:
         names = ", ".join(name for name in found.node.attributes if not name.startswith("scraperd-"))
         yield "The element has no text." + (f" Take one of its attributes: {names}." if names else "")
-        yield from _in_a_script(first, document)
+        yield from _script_hints(first, document)
     if found is not None:
-        yield from _later_step(spec, scope)
+        yield from _later_step_hints(spec, context)
         return
     if kind == "header":
-        yield f"The response has the headers {_some(name for name, _ in document.headers)}."
+        yield f"The response has the headers {_list_names(name for name, _ in document.headers)}."
         return
-    if kind == "re" and (stray := stray_step(first)) and is_a_slip(stray):
-        yield f"{stray!r} is no step, so it was taken as a part of the pattern."
-    if not (kind == "json" and scope.item) and (other_type := list(_other_type(kind, document, recipe))):
+    if kind == "re" and (unrecognized := unrecognized_step(first)) and looks_like_misspelt_step(unrecognized):
+        yield f"{unrecognized!r} is no step, so it was taken as a part of the pattern."
+    if not (kind == "json" and context.item) and (other_type := list(_content_type_hints(kind, document, recipe))):
         yield from other_type
     elif kind in ("css", "xpath") and document.html:
-        yield from _tbody(first, scope)
-        yield from _in_a_script(first, document)
+        yield from _tbody_hints(first, context)
+        yield from _script_hints(first, document)
     elif kind in ("css", "xpath") and document.root:
-        yield f"The XML has the elements {_some(node.tag or '' for node in document.root.node.css('*'))}."
+        yield f"The XML has the elements {_list_names(node.tag or '' for node in document.root.node.css('*'))}."
     elif kind in ("schema", "jsonld"):
-        yield _schema(first, document)
+        yield _schema_hint(first, document)
     elif kind == "json":
-        yield from _json(first, scope)
+        yield from _json_hints(first, context)
 
 
-def _some(names: Iterable[str]) -> str:
+def _list_names(names: Iterable[str]) -> str:
+    """Joins the first few distinct names with commas."""
     distinct = list(dict.fromkeys(names))
-    return ", ".join(name[:_MOST_CHARS] for name in distinct[:_MOST_NAMES]) + ", …" * (len(distinct) > _MOST_NAMES)
+    return ", ".join(name[:_MAX_CHARS] for name in distinct[:_MAX_NAMES]) + ", …" * (len(distinct) > _MAX_NAMES)
 
 
-def _later_step(spec: Spec, scope: Scope) -> Iterator[str]:
+def _later_step_hints(spec: Spec, context: StepContext) -> Iterator[str]:
+    """Yields a hint for a spec whose first step matched, but whose `date` or `json:` step then gave nothing."""
     for count, part in enumerate(spec.parts[1:], 2):
-        if next(spec.values(scope, count), None) is None:
-            if name_of(part) == "date":
+        if next(spec.values(context, count), None) is None:
+            if step_name(part) == "date":
                 yield "A date needs its day, month and year, written out. For its language, write as in date:de."
-            elif name_of(part) == "json":
+            elif step_name(part) == "json":
                 whole = compile_spec(" >> ".join([*spec.parts[: count - 1], "json:@"]))
-                found = islice(whole.values(scope), _ITEMS_TRIED)
-                if keys := _some(key for each in found if isinstance(each, dict) for key in each):
+                found = islice(whole.values(context), _ITEMS_TRIED)
+                if keys := _list_names(key for each in found if isinstance(each, dict) for key in each):
                     yield f"The JSON there has the keys {keys}."
             return
 
 
-def _schema(first: str, document: Document) -> str:
+def _schema_hint(first: str, document: Document) -> str:
+    """Names the properties of the requested schema.org type, or else the types that the page does have."""
     named = re.match(r"\s*schema:\s*(\w+)", first)
-    if named and (things := document.things.of_type(named[1])):
-        return f"The page's {named[1]} has the properties {_some(key for thing in things for key in thing)}."
-    types = _some(name for name, _ in document.things.typed)
+    if named and (objects := document.schema_objects.of_type(named[1])):
+        return f"The page's {named[1]} has the properties {_list_names(key for each in objects for key in each)}."
+    types = _list_names(name for name, _ in document.schema_objects.typed)
     return f"The page's objects have the types {types}." if types else "The page has no JSON-LD or microdata."
 
 
-def _json(first: str, scope: Scope) -> Iterator[str]:
-    """What there is at the place where a path of plain keys goes astray."""
-    data = scope.item.data if scope.item else scope.document.json
+def _json_hints(first: str, context: StepContext) -> Iterator[str]:
+    """Describes the JSON at the deepest place that the leading keys of the user's path reach."""
+    data = context.item.data if context.item else context.document.json
     path: list[str] = []
     for key in first.partition(":")[2].strip().split(".")[:-1]:
         if not (isinstance(data, dict) and isinstance(data.get(key), dict | list)):
@@ -130,12 +142,13 @@ def _json(first: str, scope: Scope) -> Iterator[str]:
         path.append(key)
     what = f"The JSON at {'.'.join(path)}" if path else "The JSON"
     if isinstance(data, dict):
-        yield f"{what} has the keys {_some(data)}."
+        yield f"{what} has the keys {_list_names(data)}."
     elif isinstance(data, list):
         yield f"{what} is a list: go on with [0] or [*]."
 
 
-def _other_type(kind: str, document: Document, recipe: Recipe) -> Iterator[str]:
+def _content_type_hints(kind: str, document: Document, recipe: Recipe) -> Iterator[str]:
+    """Yields hints if the response is of a type that this kind of step cannot read, such as JSON for `css:`."""
     sent = document.essence or "of no stated type"
     accept = next((value for name, value in recipe.options.headers.items() if name.lower() == "accept"), None)
     if kind == "json" and document.json is None:
@@ -154,21 +167,26 @@ def _other_type(kind: str, document: Document, recipe: Recipe) -> Iterator[str]:
         yield f"The response is {sent}, and no text can be read from it."
 
 
-def _tbody(first: str, scope: Scope) -> Iterator[str]:
-    mended = _ROW_AS_CHILD.sub(lambda found: "/tbody/" if found[1] else " > tbody > ", first)
+def _tbody_hints(first: str, context: StepContext) -> Iterator[str]:
+    """Suggests a corrected selector if it would match with the <tbody> that HTML parsers insert in a table."""
+    corrected = _ROW_AS_CHILD.sub(lambda found: "/tbody/" if found[1] else " > tbody > ", first)
     try:
-        if mended != first and next(compile_spec(mended).values(scope), None) is not None:
-            yield f"A browser puts a table's rows in a tbody, which the selector lacks: write {mended}"
+        if corrected != first and next(compile_spec(corrected).values(context), None) is not None:
+            yield f"A browser puts a table's rows in a tbody, which the selector lacks: write {corrected}"
     except ValueError:
         return
 
 
-def _in_a_script(first: str, document: Document) -> Iterator[str]:
-    """Looks for the classes and ids that the selector names, and failing that, for a page that scripts fill."""
+def _script_hints(first: str, document: Document) -> Iterator[str]:
+    """Yields a hint if the value may be in a script.
+
+    It searches the scripts for the classes and ids in the selector. Failing that, it checks whether the page is an
+    empty shell.
+    """
     if not document.html:
         return
     scripts = document.html.find(_SCRIPTS)
-    names = [a or b for a, b in _OWN_NAMES.findall(first)]
+    names = [a or b for a, b in _NAMES_IN_SELECTOR.findall(first)]
     for name in reversed(names):
         for script in scripts:
             if name.lower() in script.node.text().lower():

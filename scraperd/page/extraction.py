@@ -1,4 +1,4 @@
-"""Takes from a whole response what the recipe asks for: fields, items, links and the next page."""
+"""This module runs a recipe on a complete response, to extract its fields, items, links and next page."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -8,16 +8,15 @@ import msgspec
 
 from scraperd.model.errors import FetchError
 from scraperd.model.limits import MAX_LINK_TEXT_CHARS, MAX_LINKS, MAX_VALUES_BYTES, MIB
-from scraperd.page.document import Document
-from scraperd.page.links import LINKING, has_other_scheme, open_links
+from scraperd.page.document import SHELL_TEXT_CHARS, Document, is_shell
+from scraperd.page.links import LINK_SELECTOR, followable_links, has_other_scheme
 from scraperd.page.markup.dom import Element
-from scraperd.page.markup.table_rows import rows_of
+from scraperd.page.markup.tables import table_rows
+from scraperd.page.page import Page
 from scraperd.page.recipe import Recipe
-from scraperd.page.shells import has_given_little, is_shell
-from scraperd.page.steps.converting import link_of
-from scraperd.page.steps.spec import Spec
-from scraperd.page.steps.step import Item, Scope, to_json
-from scraperd.page.yielded import Page
+from scraperd.page.steps.converters import link_of
+from scraperd.page.steps.spec import Spec, step_name
+from scraperd.page.steps.step import Item, StepContext, to_json
 
 EMPTY: tuple[Any, ...] = (None, "", [])
 
@@ -25,8 +24,11 @@ Row = dict[str, Any]
 
 
 @contextmanager
-def _working_on(what: str) -> Iterator[None]:
-    """Names the work on whatever interrupts it, such as the end of the page's time, unless a field has been named."""
+def _label_errors(what: str) -> Iterator[None]:
+    """Adds a note that names the current work to any exception, unless it has a note already.
+
+    This is how the message for a page that runs out of time can say which option was slow.
+    """
     try:
         yield
     except BaseException as error:
@@ -36,81 +38,96 @@ def _working_on(what: str) -> Iterator[None]:
 
 
 def extract(page: Page, recipe: Recipe, document: Document, *, links: bool, explain: bool) -> None:
-    scope = Scope(document)
+    """Fills in `page` with everything that the recipe asks for.
+
+    `links` says whether the crawl wants this page's links, and `explain` adds the notes for `scraperctl try`.
+    """
+    context = StepContext(document)
     page.unwanted = next((spec.text for spec in recipe.fail_if if _finds_anything(spec, document)), None)
     if recipe.each or recipe.table:
-        with _working_on("--each" if recipe.each else "--table"):
-            page.items = rows = _rows(recipe, document, _items(recipe, scope), page.item_keys)
+        with _label_errors("--each" if recipe.each else "--table"):
+            page.items = rows = _extract_rows(recipe, document, _find_items(recipe, context), page.item_keys)
     else:
-        rows = _rows(recipe, document, [None], [])
+        rows = _extract_rows(recipe, document, [None], [])
         page.fields = rows[0] or None
     page.empty_fields = [each.name for each in recipe.fields if all(row[each.name] in EMPTY for row in rows)]
     if recipe.next:
-        with _working_on("--next"):
-            page.next = next((each for each in map(_cursor, recipe.next.members(scope)) if each is not None), None)
+        with _label_errors("--next"):
+            page.next = next(
+                (each for each in map(_next_page_value, recipe.next.members(context)) if each is not None), None
+            )
         page.next_url = None if page.next is None else document.absolute(str(page.next))
     if links:
-        with _working_on("finding the links"):
-            found, page.nofollow = _links(recipe, document)
-            page.links = _absolute(document, found)
+        with _label_errors("finding the links"):
+            found, page.nofollow = _find_links(recipe, document)
+            page.links = _absolute_links(document, found)
     if recipe.download:
-        with _working_on("--download"):
-            page.downloads = _absolute(document, _chosen_links(recipe.download, document))
+        with _label_errors("--download"):
+            page.downloads = _absolute_links(document, _selected_links(recipe.download, document))
     if recipe.options.keep_links:
-        with _working_on("--keep-links"):
+        with _label_errors("--keep-links"):
             page.anchors = _anchors(document, [*page.links, *page.downloads])
-    page.is_shell = has_given_little(page, recipe, links=links) and is_shell(document)
+    page.is_shell = _extracted_little(page, recipe, links=links) and is_shell(document)
     if explain:
-        from scraperd.page.explanation import explained
+        from scraperd.page.explanation import explain_fields
 
-        page.notes = explained(recipe, document, _items(recipe, scope), page)
+        page.notes = explain_fields(recipe, document, _find_items(recipe, context), page)
 
 
 def _finds_anything(spec: Spec, document: Document) -> bool:
-    """`false`, 0 and what is empty are nothing, so that `json:error` or `xpath:count(//form)` can be a test."""
-    with _working_on(f"--fail-if {spec.text}"):
-        return any(spec.values(Scope(document, every=False)))
+    """Says whether a --fail-if spec matches.
+
+    `false`, 0 and empty values do not count, so that `json:error` or `xpath:count(//form)` can serve as a test.
+    """
+    with _label_errors(f"--fail-if {spec.text}"):
+        return any(spec.values(StepContext(document, wants_all=False)))
 
 
-def _items(recipe: Recipe, scope: Scope) -> Iterator[Item]:
-    if recipe.table and (root := scope.document.html):
-        yield from (Item(element, cells) for element, cells in rows_of(root.find(recipe.table)))
-    for value in recipe.each.members(scope) if recipe.each else ():
+def _find_items(recipe: Recipe, context: StepContext) -> Iterator[Item]:
+    """Yields the table rows that --table matches, or the elements and JSON values that --each matches."""
+    if recipe.table and (root := context.document.html):
+        yield from (Item(element, cells) for element, cells in table_rows(root.find(recipe.table)))
+    for value in recipe.each.members(context) if recipe.each else ():
         if isinstance(value, Element):
             yield Item(value)
         elif value is not None:
             yield Item(data=to_json(value))
 
 
-def _rows(recipe: Recipe, document: Document, items: Iterable[Item | None], keys: list[str]) -> list[Row]:
-    """Also lists in `keys` those that the page itself gave."""
+def _extract_rows(recipe: Recipe, document: Document, items: Iterable[Item | None], keys: list[str]) -> list[Row]:
+    """Returns a row of field values for each item. An item of None stands for the whole page.
+
+    A field that does not depend on the item is evaluated only once. Column names that come from the page itself (table
+    headers and JSON keys) are appended to `keys`.
+    """
     rows, size = [], 0
-    of_the_page: Row = {}
-    own_keys: Row = {}
+    page_values: Row = {}
+    item_keys: Row = {}
     keeps_items = recipe.table or not recipe.fields
     for item in items:
         row = {}
         if item and keeps_items:
-            row = _whole(item)
-            own_keys |= row
-        for name, every, spec in recipe.fields:
+            row = _item_as_row(item)
+            item_keys |= row
+        for name, wants_all, spec in recipe.fields:
             try:
                 if item and spec.steps[0].reads_item(item):
-                    row[name] = _value(spec, Scope(document, item, every))
-                elif name in of_the_page:
-                    row[name] = of_the_page[name]
+                    row[name] = _field_value(spec, StepContext(document, item, wants_all))
+                elif name in page_values:
+                    row[name] = page_values[name]
                 else:
-                    row[name] = of_the_page[name] = _value(spec, Scope(document, None, every))
+                    row[name] = page_values[name] = _field_value(spec, StepContext(document, None, wants_all))
             except BaseException as error:
                 error.add_note(f"the field {name}")
                 raise
-        size = _within_limit(size, row)
+        size = _add_to_size(size, row)
         rows.append(row)
-    keys += own_keys
+    keys += item_keys
     return rows
 
 
-def _whole(item: Item) -> Row:
+def _item_as_row(item: Item) -> Row:
+    """Returns a table row's cells or a JSON item as a row. An element has no columns of its own, so it is an error."""
     if item.data is None:
         raise FetchError(
             "parse", "--each found elements: add a --field to say what to take from each, such as css::scope"
@@ -118,56 +135,66 @@ def _whole(item: Item) -> Row:
     return dict(item.data) if isinstance(item.data, dict) else {"value": item.data}
 
 
-def _value(spec: Spec, scope: Scope) -> Any:
-    if not scope.every:
-        return to_json(spec.first(scope))
+def _field_value(spec: Spec, context: StepContext) -> Any:
+    """Returns the spec's first value, or the list of all its values for a field such as `name[]`."""
+    if not context.wants_all:
+        return to_json(spec.first(context))
     values, size = [], 0
-    for value in map(to_json, spec.members(scope)):
-        size = _within_limit(size, value)
+    for value in map(to_json, spec.members(context)):
+        size = _add_to_size(size, value)
         values.append(value)
     return values
 
 
-def _within_limit(size: int, value: Any) -> int:
-    """Elements within each other repeat their text, so a small page can give values of any size."""
+def _add_to_size(size: int, value: Any) -> int:
+    """Returns `size` plus the value's size as JSON, and fails the page if the sum is over the limit.
+
+    Nested elements repeat each other's text, so even a small page can give values of any size.
+    """
     if (size := size + len(msgspec.json.encode(value))) > MAX_VALUES_BYTES:
         raise FetchError("too_large", f"the page's fields come to more than {MAX_VALUES_BYTES // MIB} MiB")
     return size
 
 
-def _cursor(value: Any) -> str | int | float | None:
+def _next_page_value(value: Any) -> str | int | float | None:
+    """Turns a match of --next into a link or a cursor. Returns None if the match holds neither."""
     if isinstance(value, Element):
         named = (value.attribute(name) for name in ("href", "value"))
-        # An <a> without its href is how a last page shows that there is no next.
+        # A last page often keeps the "next" <a> but drops its href, so the text of an <a> is never a cursor.
         value = next((each for each in named if each is not None), None if value.node.tag == "a" else value.text)
     if isinstance(value, str):
         return str(value).strip() or None
     return value if isinstance(value, int | float) and not isinstance(value, bool) else None
 
 
-def _links(recipe: Recipe, document: Document) -> tuple[Iterable[str], int]:
-    """The links as they are written, and how many the page asks crawlers to leave."""
+def _find_links(recipe: Recipe, document: Document) -> tuple[Iterable[str], int]:
+    """Returns the links to follow, not yet resolved, and the number of links that are marked nofollow."""
     if not recipe.links:
-        return open_links(document.html.node) if document.html else ([], 0)
-    return _chosen_links(recipe.links, document), 0
+        return followable_links(document.html.node) if document.html else ([], 0)
+    return _selected_links(recipe.links, document), 0
 
 
-def _chosen_links(spec: Spec, document: Document) -> Iterator[str]:
-    for value in spec.members(Scope(document)):
+def _selected_links(spec: Spec, document: Document) -> Iterator[str]:
+    """Yields the links that a --links or --download spec selects."""
+    for value in spec.members(StepContext(document)):
         if (document.is_xml or _may_be_link(value)) and (link := link_of(value)) is not None:
             # In XML, each element may have a base of its own.
             yield (document.absolute(link, value) or link) if document.is_xml else link
 
 
-def _absolute(document: Document, links: Iterable[str]) -> list[str]:
+def _absolute_links(document: Document, links: Iterable[str]) -> list[str]:
+    """Resolves each distinct link. One that does not parse is kept as written, so that it can be counted later."""
     return [document.absolute(link) or link for link in dict.fromkeys(links)]
 
 
 def _anchors(document: Document, chosen: list[str]) -> list[tuple[str, str]]:
-    """The page's links to the web with their texts, and any others that the task takes from it."""
+    """Returns the (URL, text) pairs for --keep-links.
+
+    They are the page's HTTP links, followed by any links in `chosen` that are not among those, with an empty text.
+    """
     anchors = []
     root = document.html
-    for element in [Element(node, root.dom) for node in root.node.css(LINKING)[:MAX_LINKS]] if root else ():
+    for element in [Element(node, root.dom) for node in root.node.css(LINK_SELECTOR)[:MAX_LINKS]] if root else ():
         node = element.node
         link = link_of(element) or ""
         image = node.css_first("img[alt]")
@@ -179,5 +206,22 @@ def _anchors(document: Document, chosen: list[str]) -> list[tuple[str, str]]:
 
 
 def _may_be_link(value: Any) -> bool:
-    """In HTML, an element's text is no link."""
+    """Says whether a value from an HTML page can be a link. An element can only if it has an href or a src."""
     return not isinstance(value, Element) or "href" in value.node.attrs or "src" in value.node.attrs
+
+
+def _extracted_little(page: Page, recipe: Recipe, *, links: bool) -> bool:
+    """Says whether extraction found so little that it is worth checking whether the page is an empty shell.
+
+    A field for the page's whole text is never empty, even on a shell, so a short text counts as nothing.
+    """
+    if page.items is not None:
+        return not page.items
+    if not recipe.fields:
+        return links and not page.links
+    fields = page.fields or {}
+    return all(
+        name in page.empty_fields
+        or (step_name(spec.parts[0]) in ("main", "text", "markdown") and len(str(fields[name])) < SHELL_TEXT_CHARS)
+        for name, _, spec in recipe.fields
+    )

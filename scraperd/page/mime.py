@@ -1,4 +1,4 @@
-"""What kind of thing a response is, from its Content-Type and its first bytes (WHATWG MIME Sniffing)."""
+"""This module classifies a response by its Content-Type and its first bytes, following WHATWG MIME Sniffing."""
 
 import re
 from collections.abc import Sequence
@@ -7,7 +7,7 @@ from typing import Literal
 from scraperd.model.content_type import ContentType, parse_content_type
 
 Headers = Sequence[tuple[str, str]]
-Kind = Literal["html", "xhtml", "text", "binary"]
+BodyKind = Literal["html", "xhtml", "text", "binary"]
 
 SNIFFED_BYTES = 1445
 
@@ -27,11 +27,12 @@ _BINARY = re.compile(rb"\A%PDF-|[\x00-\x08\x0b\x0e-\x1a\x1c-\x1f]")
 
 
 def header_values(headers: Headers, name: str) -> list[str]:
+    """Returns the values of all headers with this name, which must be given in lower case."""
     return [value for sent, value in headers if sent.lower() == name]
 
 
 def header_text(value: str) -> str:
-    """Header values come as Latin-1, but most that are not ASCII are meant as UTF-8."""
+    """Decodes a header value as UTF-8 if possible. Values arrive as Latin-1, but most servers mean UTF-8."""
     try:
         return value.encode("latin-1").decode()
     except UnicodeError:
@@ -42,8 +43,11 @@ def content_type(headers: Headers) -> ContentType:
     return parse_content_type(header_values(headers, "content-type"))
 
 
-def sniff(essence: str, headers: Headers, data: bytes | bytearray, *, whole: bool) -> Kind | None:
-    """The kind of the body that starts with `data`; None until enough of it has come to tell."""
+def sniff(essence: str, headers: Headers, data: bytes | bytearray, *, whole: bool) -> BodyKind | None:
+    """Returns the kind of the body that starts with `data`, or None if more bytes are needed to tell.
+
+    `essence` is the media type without its parameters, and `whole` says that `data` is the complete body.
+    """
     if essence == "text/html":
         return "html"
     if essence == "application/xhtml+xml":
@@ -63,8 +67,8 @@ def sniff(essence: str, headers: Headers, data: bytes | bytearray, *, whole: boo
     return "text" if xml or start.startswith((b"\xff\xfe", b"\xfe\xff")) or not _BINARY.search(start) else "binary"
 
 
-def is_xml(essence: str, kind: Kind, data: bytes | bytearray) -> bool:
-    """Feeds are often sent as HTML or as plain text."""
+def is_xml(essence: str, kind: BodyKind, data: bytes | bytearray) -> bool:
+    """Says whether to parse the body as XML. A feed or a sitemap counts even if it is sent as HTML or plain text."""
     if _FEED_ROOT.match(data, 0, SNIFFED_BYTES):
         return kind != "binary"
     return kind == "text" and (essence.endswith(("/xml", "+xml")) or bool(_XML_START.match(data, 0, SNIFFED_BYTES)))
@@ -78,8 +82,11 @@ def may_be_xml(essence: str) -> bool:
     return essence.endswith("xml") or essence in ("text/plain", "application/octet-stream")
 
 
-def is_pdf(kind: Kind | None, data: bytes | bytearray) -> bool:
-    """A PDF may have other bytes before its mark, but a text may merely speak of it."""
+def is_pdf(kind: BodyKind | None, data: bytes | bytearray) -> bool:
+    """Says whether the body is a PDF.
+
+    A binary body may have other bytes before `%PDF-`. A text must start with it, since it might only be mentioning it.
+    """
     return b"%PDF-" in data[:1024] if kind == "binary" else data[:1024].lstrip().startswith(b"%PDF-")
 
 

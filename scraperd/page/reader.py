@@ -1,55 +1,69 @@
-"""Takes a response's body piece by piece, says when it has enough, and gives what the task wants from it."""
+"""This module is the engine's entry to the package: a reader takes a body in chunks and returns a `Page`.
+
+The reader says when it has seen enough, so that a task which wants only titles or headers need not download the rest.
+The code for fields is imported only when a task needs it.
+"""
 
 from typing import TYPE_CHECKING, Protocol
 
 from scraperd.model.urls import Url
 from scraperd.page import charset as charsets
-from scraperd.page import mime, refresh
+from scraperd.page import mime
 from scraperd.page.charset import Charset
-from scraperd.page.head.title import Head, HeadReader, head_in
-from scraperd.page.mime import Headers, Kind
+from scraperd.page.head import HeadReader, PageHead, head_from_tree
+from scraperd.page.links import refresh_from_header
+from scraperd.page.mime import BodyKind, Headers
+from scraperd.page.page import Page
 from scraperd.page.recipe import Recipe
-from scraperd.page.yielded import Page
 
 if TYPE_CHECKING:
     from scraperd.page.document import Document
-
-__all__ = ["Page", "Reader", "open_reader"]
 
 _SHORT_BYTES = 64 * 1024
 
 
 class Reader(Protocol):
-    needs_all: bool  # known from the start, so that it is best given the body in one piece
+    """The interface through which the engine streams one response body to a parser, for pages and for sitemaps."""
+
+    needs_all: bool  # the whole body is certain to be needed, so it is best fed in one chunk
 
     def feed(self, data: bytes) -> bool:
-        """Takes the next piece of the decoded body. True says that no more is needed."""
+        """Takes the next chunk of the decompressed body. Returns True if no more of the body is needed."""
 
     def finish(self) -> Page:
-        """Call it once `feed` has said True or has had the whole body, and never for a body that was cut."""
+        """Returns the page. Call it after `feed` has returned True or has had the whole body.
+
+        It must not be called for a truncated body.
+        """
 
     def fallback(self) -> Page | None:
-        """What the task gets if the rest of the body never comes; None if what has come is not enough."""
+        """Returns the page to use if the rest of the body never arrives, or None if too little has arrived."""
 
 
 def open_reader(recipe: Recipe, url: Url, headers: Headers, *, links: bool, explain: bool = False) -> Reader:
-    """With `explain`, the page gets notes on how each field came by its value."""
+    """Returns a reader for one response.
+
+    `links` says whether the crawl wants this page's links, and `explain` adds notes on how each field got its value.
+    """
     return _PageReader(recipe, url, headers, links, explain)
 
 
 class _PageReader:
+    """The `Reader` for every response but a sitemap. It buffers only as much of the body as the recipe needs."""
+
     def __init__(self, recipe: Recipe, url: Url, headers: Headers, links: bool, explain: bool) -> None:
         self._recipe, self._url, self._headers, self._links, self._explain = recipe, url, headers, links, explain
         self._type = mime.content_type(headers)
         self._needs = recipe.needs | recipe.links.needs if links and recipe.links else recipe.needs
         self._wants_html = links or bool(self._needs - {"headers"})
         self.needs_all = self._wants_html and self._type.essence == "text/html"
-        self._data: bytes | bytearray = b"" if self.needs_all else bytearray()  # one piece is then never copied
+        # With `bytes`, a body that comes in one chunk is never copied.
+        self._data: bytes | bytearray = b"" if self.needs_all else bytearray()
         may_be_xml = "markup" in self._needs and mime.may_be_xml(self._type.essence)
         may_be_wanted = "text" in self._needs or may_be_xml or mime.may_be_html(self._type.essence)
-        self._kind: Kind | None = None if may_be_wanted else "binary"
+        self._kind: BodyKind | None = None if may_be_wanted else "binary"
         self._head_reader: HeadReader | None = None
-        self._head: Head | None = None
+        self._head: PageHead | None = None
 
     def feed(self, data: bytes) -> bool:
         self._data += data
@@ -64,27 +78,28 @@ class _PageReader:
         return self._head is not None
 
     def fallback(self) -> Page | None:
-        head = self._head_reader.so_far if self._head_reader else None
-        return self._page(head) if head else None
+        head = self._head_reader.provisional if self._head_reader else None
+        return self._build_page(head) if head else None
 
     def finish(self) -> Page:
-        return self._page(self._head)
+        return self._build_page(self._head)
 
-    def _page(self, head: Head | None) -> Page:
+    def _build_page(self, head: PageHead | None) -> Page:
+        """Builds the page from the buffered bytes. `head` is given if it was already read while streaming."""
         kind = self._sniff(whole=True)
         assert kind
         page = Page(is_html=self._head_reader is not None)
-        found = refresh.from_header(self._headers, self._url)
+        found = refresh_from_header(self._headers, self._url)
         charset = document = None
         if self._head_reader:
-            if "markup" in self._needs and (charset := charsets.from_outside(self._data, self._type.charset)):
+            if "markup" in self._needs and (charset := charsets.from_bom_or_header(self._data, self._type.charset)):
                 document = self._document(kind, charset)
-                head = document.tree and head_in(document.tree, charset)
+                head = document.tree and head_from_tree(document.tree, charset)
             head = head or self._head_reader.read(self._data, whole=True)
             assert head
             charset, page.title, found = head.charset, head.title, found or head.refresh
             if self._wants_html:
-                charset = self._head_reader.charset_of_whole(head, self._data)
+                charset = self._head_reader.charset_of_whole_page(head, self._data)
         elif kind == "text" and self._wants_body():
             charset = self._text_charset()
         if charset:
@@ -96,12 +111,12 @@ class _PageReader:
             document = document or self._document(kind, charset)
             extract(page, self._recipe, document, links=self._links, explain=self._explain)
         elif charset and (self._explain or page.title is None) and self._has_all_of_a_short_page():
-            from scraperd.page.shells import is_shell
+            from scraperd.page.document import is_shell
 
             page.is_shell = is_shell(self._document(kind, charset))
         return page
 
-    def _document(self, kind: Kind, charset: Charset | None) -> "Document":
+    def _document(self, kind: BodyKind, charset: Charset | None) -> "Document":
         from scraperd.page.document import Document  # an engine that only takes titles seldom needs it
 
         return Document(self._url, self._headers, kind, bytes(self._data), charset, self._recipe.options.parser)
@@ -110,19 +125,21 @@ class _PageReader:
         return len(self._data) < _SHORT_BYTES and (self._head is None or b"</body" in self._data.lower())
 
     def _may_want_body(self) -> bool:
+        """Says whether a response that is not HTML could still turn out to be a PDF or XML that the recipe reads."""
         return "pdf" in self._needs or (
             "markup" in self._needs and self._kind == "text" and mime.may_start_xml(self._data)
         )
 
     def _wants_body(self) -> bool:
-        """Of a response that is not HTML."""
+        """Says whether the recipe needs the body of a response that is not HTML."""
         if self._kind != "text":
             return "pdf" in self._needs and mime.is_pdf(self._kind, self._data)
         return "text" in self._needs or (
             "markup" in self._needs and mime.is_xml(self._type.essence, "text", self._data)
         )
 
-    def _sniff(self, *, whole: bool) -> Kind | None:
+    def _sniff(self, *, whole: bool) -> BodyKind | None:
+        """Returns the body's kind once enough bytes have arrived, and creates the head reader if the body is HTML."""
         if self._kind is None:
             self._kind = kind = mime.sniff(self._type.essence, self._headers, self._data, whole=whole)
             if kind in ("html", "xhtml"):
@@ -131,7 +148,8 @@ class _PageReader:
         return self._kind
 
     def _text_charset(self) -> Charset:
+        """Returns the charset of a text body that is not HTML."""
         data, label = self._data, self._type.charset
-        if self._type.essence.endswith("json") and charsets.if_evident(data) is charsets.VALID_UTF8:
+        if self._type.essence.endswith("json") and charsets.detect_if_obvious(data) is charsets.VALID_UTF8:
             label = "utf-8" if label else None  # JSON has no charset parameter, and servers add wrong ones
-        return charsets.from_outside(data, label) or charsets.from_xml_declaration(data) or charsets.guess(data)
+        return charsets.from_bom_or_header(data, label) or charsets.from_xml_declaration(data) or charsets.guess(data)

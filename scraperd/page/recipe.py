@@ -1,4 +1,4 @@
-"""What a task takes from each page, compiled once from its options."""
+"""This module compiles a task's extraction options into a `Recipe`, once for all of the task's pages."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from scraperd.model.options import Options
 if TYPE_CHECKING:  # a task that only takes titles never needs the steps
     from scraperd.page.markup.css import Selector
     from scraperd.page.steps.spec import Spec
-    from scraperd.page.steps.step import Need
+    from scraperd.page.steps.step import ResponsePart
 
 T = TypeVar("T")
 
@@ -21,16 +21,21 @@ _REL_NEXT = ":is(link, a, area, atom|link)[rel~=next i][href]"
 
 
 class Field(NamedTuple):
+    """One compiled --field. `wants_all` is set for `name[]`, which takes all values and not only the first."""
+
     name: str
-    every: bool
+    wants_all: bool
     spec: Spec
 
 
 @dataclass(frozen=True, slots=True)
 class Recipe:
+    """The compiled specs, selectors and patterns that say what a task extracts from each page."""
+
     options: Options
     fields: tuple[Field, ...]
-    needs: frozenset[Need]  # of every page; those of `links` count only where links are wanted
+    # The parts of the response that every page needs. `links.needs` is added only where links are followed.
+    needs: frozenset[ResponsePart]
     each: Spec | None
     table: Selector | None
     fail_if: tuple[Spec, ...]
@@ -42,20 +47,20 @@ class Recipe:
 
 
 def compile_recipe(options: Options) -> Recipe:
-    """Raises BadInput, naming the field or the option at fault."""
-    fields = tuple(_field(name, spec) for name, spec in options.fields.items())
-    each = _spec_or_css("--each", options.each)
+    """Compiles the options. Raises BadInput, naming the field or the option, if one of them is invalid."""
+    fields = tuple(_compile_field(name, spec) for name, spec in options.fields.items())
+    each = _optional_spec("--each", options.each)
     if each and not fields and each.gives_elements:
         raise BadInput("--each finds elements, so it needs a --field to say what to take from each")
-    table = None if options.table is None else _compiled("--table", options.table, _selector)
+    table = None if options.table is None else _compile_option("--table", options.table, _compile_selector)
     for flag, selector in (("--wait-for", options.wait_for), ("--click", options.click)):
         if selector:
-            _compiled(flag, selector, _for_the_browser)
-    fail_if = tuple(_compiled("--fail-if", text, _either) for text in options.fail_if)
-    next_page = _spec_or_css("--next", _REL_NEXT if options.next == "rel" else options.next)
-    download = _spec_or_css("--download", options.download)
+            _compile_option(flag, selector, _compile_browser_selector)
+    fail_if = tuple(_compile_option("--fail-if", text, _compile_spec_or_css) for text in options.fail_if)
+    next_page = _optional_spec("--next", _REL_NEXT if options.next == "rel" else options.next)
+    download = _optional_spec("--download", options.download)
     specs = filter(None, [*(field.spec for field in fields), each, *fail_if, next_page, download])
-    needs: set[Need] = {need for spec in specs for need in spec.needs}
+    needs: set[ResponsePart] = {need for spec in specs for need in spec.needs}
     if table or options.keep_links:
         needs.add("markup")
     return Recipe(
@@ -66,43 +71,45 @@ def compile_recipe(options: Options) -> Recipe:
         table=table,
         fail_if=fail_if,
         next=next_page,
-        links=_spec_or_css("--links", options.links),
+        links=_optional_spec("--links", options.links),
         download=download,
-        include=tuple(_compiled("--include", pattern, re.compile) for pattern in options.include),
-        exclude=tuple(_compiled("--exclude", pattern, re.compile) for pattern in options.exclude),
+        include=tuple(_compile_option("--include", pattern, re.compile) for pattern in options.include),
+        exclude=tuple(_compile_option("--exclude", pattern, re.compile) for pattern in options.exclude),
     )
 
 
-def _field(name: str, spec: str) -> Field:
+def _compile_field(name: str, spec: str) -> Field:
     from scraperd.page.steps.spec import compile_spec
 
     bare = name.removesuffix("[]")
-    return Field(bare, name != bare, _compiled(f"the field {bare}", spec, compile_spec))
+    return Field(bare, name != bare, _compile_option(f"the field {bare}", spec, compile_spec))
 
 
-def _spec_or_css(option: str, text: str | None) -> Spec | None:
-    return None if text is None else _compiled(option, text, _either)
+def _optional_spec(option: str, text: str | None) -> Spec | None:
+    return None if text is None else _compile_option(option, text, _compile_spec_or_css)
 
 
-def _either(text: str) -> Spec:
+def _compile_spec_or_css(text: str) -> Spec:
     from scraperd.page.steps.spec import compile_spec_or_css
 
     return compile_spec_or_css(text)
 
 
-def _selector(text: str) -> Selector:
+def _compile_selector(text: str) -> Selector:
     from scraperd.page.markup.css import compile_selector
 
-    return compile_selector(text.removeprefix("css:"))  # as a field would have it
+    return compile_selector(text.removeprefix("css:"))  # users may write the prefix, as in a field
 
 
-def _for_the_browser(text: str) -> Selector:
+def _compile_browser_selector(text: str) -> Selector:
+    """Compiles a selector that the browser will run, and rejects the extensions that only scraperd supports."""
     if found := re.search(r":contains\(|::(?:attr|text)", text):
         raise ValueError(f"a browser does not know {found[0].rstrip('(')}")
-    return _selector(text)
+    return _compile_selector(text)
 
 
-def _compiled(what: str, text: str, compile_text: Callable[[str], T]) -> T:
+def _compile_option(what: str, text: str, compile_text: Callable[[str], T]) -> T:
+    """Calls `compile_text`, and turns its errors into a BadInput that names the option."""
     try:
         return compile_text(text)
     except (ValueError, re.error, RecursionError) as error:

@@ -1,4 +1,4 @@
-"""Which of the links that were found a task goes on to."""
+"""This module decides which of a page's links a crawl follows, according to --scope, --include and --exclude."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable
@@ -12,14 +12,20 @@ from scraperd.page.recipe import Recipe
 
 
 @dataclass(slots=True)
-class Sorted:
+class SortedLinks:
+    """A page's links, divided into those to crawl, those only to fetch, and those that were skipped."""
+
     follow: list[Url]
-    outside: list[Url]  # to be fetched, but not followed further
-    skipped: dict[str, int]  # distinct links, by reason
+    outside: list[Url]  # links out of scope, which are fetched but not crawled further
+    skipped: dict[str, int]  # the number of distinct links skipped for each reason
 
 
-def sort_links(recipe: Recipe, links: Iterable[str], scope: tuple[str, ...] | None) -> Sorted:
-    """`scope` has the host names of the listed URL and of where it led; with None, every host is within it."""
+def sort_links(recipe: Recipe, links: Iterable[str], scope: tuple[str, ...] | None) -> SortedLinks:
+    """Parses the links, removes duplicates, and divides them by what the crawl should do with each.
+
+    `scope` holds the host names of the listed URL and of the URL that it redirected to. If it is None, every host is in
+    scope.
+    """
     within = _scope_test(recipe.options.scope, scope)
     most = MAX_SITEMAP_ENTRIES if recipe.options.sitemap and scope is None else MAX_LINKS
     follow: list[Url] = []
@@ -39,11 +45,14 @@ def sort_links(recipe: Recipe, links: Iterable[str], scope: tuple[str, ...] | No
                 skipped["too_many"] += 1
             else:
                 (follow if inside else outside).append(url)
-    return Sorted(follow, outside, dict(skipped))
+    return SortedLinks(follow, outside, dict(skipped))
 
 
 def downloads_of(recipe: Recipe, links: Iterable[str]) -> dict[str, Url]:
-    """By their href. No scope holds them, and --include is about pages."""
+    """Returns the files to download, keyed by URL.
+
+    Only --exclude filters them. The crawl's scope and --include apply to pages alone.
+    """
     urls = filter(None, map(parse_url, links))
     return {url.href: url for url in urls if not any(pattern.search(url.href) for pattern in recipe.exclude)}
 
@@ -60,6 +69,7 @@ def _reason_to_skip(recipe: Recipe, url: Url, inside: bool) -> str | None:
 
 
 def _scope_test(kind: str, scope: tuple[str, ...] | None) -> Callable[[str], bool]:
+    """Returns a function that says whether a host name is in scope. `kind` is the value of --scope."""
     if scope is None or kind == "any":
         return lambda host: True
     hosts = {host.rstrip(".") for host in scope}

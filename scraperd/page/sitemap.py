@@ -1,4 +1,4 @@
-"""Reads a sitemap as it streams in: XML, a feed or plain text."""
+"""This module reads a fetched sitemap while it streams in. The sitemap may be XML, a feed or plain text."""
 
 import codecs
 import re
@@ -10,7 +10,8 @@ from scraperd.model.loose_xml import DAMAGED
 from scraperd.model.sitemap_xml import HEAD_CHARS, MAX_ENTRY_CHARS, Add, DeclaresEntities, XmlSitemap, find_root
 from scraperd.model.urls import Url, parse_url
 from scraperd.page import charset as charsets
-from scraperd.page.reader import Page, Reader
+from scraperd.page.page import Page
+from scraperd.page.reader import Reader
 
 _FIRST_TAG = re.compile(r"<([\w:.-]{1,40})")
 
@@ -19,11 +20,13 @@ def open_sitemap(url: Url) -> Reader:
     return _SitemapReader(url)
 
 
-def _no_sitemap(why: str) -> FetchError:
+def _not_a_sitemap(why: str) -> FetchError:
     return FetchError("parse", f"This is no sitemap: {why}.")
 
 
 class _SitemapReader:
+    """The `Reader` for sitemaps. It puts page URLs in `Page.links`, and an index's entries in `Page.sitemaps`."""
+
     needs_all = False
 
     def __init__(self, url: Url) -> None:
@@ -32,9 +35,10 @@ class _SitemapReader:
         self._size = 0
         self._start = bytearray()
         self._decoder: codecs.IncrementalDecoder | None = None
-        self._format: XmlSitemap | _Lines | None = None
+        self._format: XmlSitemap | _TextSitemap | None = None
         self._entries = 0
-        self._room = MAX_SITEMAP_BYTES  # for the URLs, which a long base can make far longer than the file
+        # The URLs have a limit of their own, because a long base URL can make them far larger than the file.
+        self._url_bytes_left = MAX_SITEMAP_BYTES
 
     def feed(self, data: bytes) -> bool:
         self._size += len(data)
@@ -44,12 +48,12 @@ class _SitemapReader:
         return False
 
     def fallback(self) -> None:
-        """A part of a sitemap would pass for all of it."""
+        """Returns None, because part of a sitemap would be mistaken for all of it."""
 
     def finish(self) -> Page:
         self._read(b"", last=True)
         if not self._format:
-            raise _no_sitemap("it is empty")
+            raise _not_a_sitemap("it is empty")
         page, faults = self._page, self._format.faults()
         taken = len(page.links) + len(page.sitemaps)
         if faults and not taken:
@@ -63,12 +67,13 @@ class _SitemapReader:
         return page
 
     def _read(self, data: bytes, *, last: bool) -> None:
+        """Decodes a chunk and passes it to the parser. The first bytes decide the charset and the format."""
         if not self._decoder:
             self._start += data
             if len(self._start) < HEAD_CHARS and not last:
                 return
             data = bytes(self._start)
-            charset = charsets.from_outside(data, None) or charsets.from_xml_declaration(data.lstrip())
+            charset = charsets.from_bom_or_header(data, None) or charsets.from_xml_declaration(data.lstrip())
             name = charset.name if charset and charset.name != "replacement" else "utf-8"
             self._decoder = codec_of(name).incrementaldecoder("replace")
         text = self._decoder.decode(data, last)
@@ -79,25 +84,28 @@ class _SitemapReader:
                 try:
                     self._format, text = XmlSitemap(root, self._url.href, self._add), text[root.start() :]
                 except DeclaresEntities as error:
-                    raise _no_sitemap(str(error)) from None
+                    raise _not_a_sitemap(str(error)) from None
             elif start.startswith("<"):
                 tag = _FIRST_TAG.search(start)
-                raise _no_sitemap(f"it starts with <{tag[1] if tag else '…'}>, not <urlset> or <sitemapindex>")
+                raise _not_a_sitemap(f"it starts with <{tag[1] if tag else '…'}>, not <urlset> or <sitemapindex>")
             else:
-                self._format, text = _Lines(self._add), start
-        if self._entries > MAX_SITEMAP_ENTRIES or self._room < 0:
+                self._format, text = _TextSitemap(self._add), start
+        if self._entries > MAX_SITEMAP_ENTRIES or self._url_bytes_left < 0:
             self._format.skip(text + "\n" * last)
         else:
             self._format.feed(text, last=last)
 
     def _add(self, entry: str, is_sitemap: bool) -> None:
+        """Counts an entry, and keeps it unless the sitemap is over its limits."""
         self._entries += 1
-        self._room -= len(entry)
-        if self._entries <= MAX_SITEMAP_ENTRIES and self._room >= 0:
+        self._url_bytes_left -= len(entry)
+        if self._entries <= MAX_SITEMAP_ENTRIES and self._url_bytes_left >= 0:
             (self._page.sitemaps if is_sitemap else self._page.links).append(entry)
 
 
-class _Lines:
+class _TextSitemap:
+    """The parser for a plain-text sitemap, which has one URL on each line. It has the methods of `XmlSitemap`."""
+
     def __init__(self, add: Add) -> None:
         self._add = add
         self._rest = ""
@@ -115,9 +123,10 @@ class _Lines:
                 self._has_url = self._has_url or parse_url(entry) is not None
                 self._add(entry, False)
         if last and not self._has_url:
-            raise _no_sitemap("it is not XML, and no line of it is a URL")
+            raise _not_a_sitemap("it is not XML, and no line of it is a URL")
 
     def skip(self, text: str) -> None:
+        """Counts the lines of `text` without keeping them. It replaces `feed` once the sitemap is over its limits."""
         *lines, rest = (self._rest + text).replace("\r", "\n").split("\n")
         self._rest = rest[:MAX_ENTRY_CHARS]
         self.skipped += sum(map(bool, map(str.strip, lines)))

@@ -4,7 +4,7 @@ from scraperd.engine.fetch.links import collect_links
 from scraperd.model.options import Options
 from scraperd.model.result import Entry
 from scraperd.model.urls import parse_url
-from scraperd.page.reader import Page
+from scraperd.page.page import Page
 from scraperd.page.recipe import compile_recipe
 from scraperd.protocol.engine_messages import PendingKey, Record
 from scraperd.store.outcomes import PART_BYTES, OutcomeBatch

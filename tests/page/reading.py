@@ -1,4 +1,4 @@
-"""Feeds a body to a reader as an engine does."""
+"""These helpers feed a body to a page reader in chunks, as an engine does."""
 
 from scraperd.model.options import Options
 from scraperd.model.urls import parse_url

@@ -1,3 +1,5 @@
+"""These tests check how a page's charset is chosen, and that its bytes are decoded as in a browser."""
+
 import pytest
 import webencodings
 
@@ -28,7 +30,7 @@ META = b"<meta charset=koi8-r>"
         ("utf-8", b"a\xe2\x82b\xed\xa0\x80", "a\ufffdb\ufffd\ufffd\ufffd"),
     ],
 )
-def test_a_label_means_what_it_means_in_a_browser(label, data, text):
+def test_a_charset_label_is_decoded_as_a_browser_decodes_it(label, data, text):
     body = b"<title>" + data + b"</title>"
     assert read(body, f"text/html; charset={label}", size=1).title == text
     assert read(body, f"text/html; charset={label}", fields={"t": "css:title"}).fields == {"t": text}
@@ -69,7 +71,7 @@ def test_the_charset_comes_from_the_first_source_that_has_one(body, parameters, 
 
 
 @pytest.mark.parametrize(("charset", "unknown"), [("euc-jp", b"\xad\xa1"), ("big5", b"\xa3\xe1")])
-def test_a_code_that_python_lacks_spoils_no_other(charset, unknown):
+def test_an_unknown_double_byte_character_does_not_corrupt_the_next_ones(charset, unknown):
     assert decode(unknown + "天下".encode(charset), charset) == "\ufffd天下"
 
 
@@ -97,7 +99,7 @@ def test_an_undeclared_legacy_charset_is_detected(title, codec):
     assert read(f"<title>{title}</title><body><p>Plain words".encode(codec), "text/html").title == title
 
 
-def test_fields_heed_a_charset_that_the_title_did_not_need():
+def test_fields_use_a_charset_that_is_declared_after_the_title():
     body = b"<title>Plain</title><body>" + b"<p>text" * 9000 + META + f"<h1>{WORD}".encode("koi8-r")
     assert read(body, "text/html", fields={"h": "css:h1"}).fields == {"h": WORD}
 

@@ -1,4 +1,4 @@
-"""Random markup, cut at random places, against a full parse by html5lib."""
+"""These tests check on random markup, in random chunks, that stopping early gives the result of a full parse."""
 
 import random
 import re
@@ -6,8 +6,8 @@ import re
 import html5lib
 import pytest
 
-from scraperd.page.head import title as titles
-from scraperd.page.tree import collapse
+from scraperd.page import head as head_module
+from scraperd.page.tree import collapse_whitespace, parse
 from tests.page.reading import pieces, read, read_pieces, reader
 
 IN_HEAD = [
@@ -32,8 +32,8 @@ NEWER = ["<template>", "</template>", "<select>", "</select>", "</p>", "</br>"]
 
 @pytest.fixture(autouse=True)
 def short_prefixes(monkeypatch):
-    monkeypatch.setattr(titles, "FIRST_PREFIX", 24)
-    monkeypatch.setattr(titles, "PAST_HEAD", 60)
+    monkeypatch.setattr(head_module, "FIRST_PREFIX_BYTES", 24)
+    monkeypatch.setattr(head_module, "BYTES_PAST_HEAD", 60)
 
 
 def documents(seed, count, extra=()):
@@ -47,12 +47,12 @@ def documents(seed, count, extra=()):
 
 def html5lib_title(markup):
     title = html5lib.parse(markup).find(".//{http://www.w3.org/1999/xhtml}title")
-    return None if title is None else collapse(title.text or "") or None
+    return None if title is None else collapse_whitespace(title.text or "") or None
 
 
 def lexbor_title(markup):
-    title = titles.parse(markup, "lexbor").title
-    return (title and collapse(title.text())) or None
+    title = parse(markup, "lexbor").title
+    return (title and collapse_whitespace(title.text())) or None
 
 
 @pytest.mark.parametrize(("parser", "count"), [("lexbor", 4000), ("html5lib", 600)])
@@ -75,7 +75,7 @@ def test_stopping_early_is_safe_with_newer_elements():
         assert read(markup, size=5).title == lexbor_title(markup), markup
 
 
-def test_no_cut_changes_the_title_the_charset_or_the_refresh():
+def test_chunk_boundaries_do_not_change_the_title_the_charset_or_the_refresh():
     for markup in documents(3, 250, NEWER):
         body = markup.encode()
         wanted = read(body, "text/html")
@@ -91,6 +91,6 @@ def test_a_task_with_fields_gets_the_same_title_and_refresh(kind):
 
 
 def test_the_random_pages_do_stop_early(monkeypatch):
-    monkeypatch.setattr(titles, "PAST_HEAD", 8)
+    monkeypatch.setattr(head_module, "BYTES_PAST_HEAD", 8)
     early = sum(any(map(reader().feed, pieces(markup, 1))) for markup in documents(1, 1000))
     assert early > 100

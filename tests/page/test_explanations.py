@@ -1,3 +1,5 @@
+"""These tests check the notes and hints that `scraperctl try` shows about fields."""
+
 import signal
 
 import pytest
@@ -48,17 +50,17 @@ def test_try_shows_the_values_after_each_step():
         ("<p>1", "text/html", r"re:\d >> nubmer", "'nubmer' is no step"),
     ],
 )
-def test_an_empty_field_is_explained_by_what_can_be_seen(body, content_type, spec, hint):
+def test_an_empty_field_gets_a_hint_about_the_cause(body, content_type, spec, hint):
     (note,) = notes(body, content_type, fields={"v": spec})
     assert hint in " ".join(note["hints"])
 
 
-def test_no_items_are_explained_in_place_of_their_fields():
+def test_a_page_without_items_explains_each_and_not_the_fields():
     (note,) = notes("<table><tr><td>1", each="table > tr", fields={"v": "css:td"})
     assert note["name"] == "--each" and "tbody" in note["hints"][0]
 
 
-def test_whatever_interrupts_a_slow_field_is_given_its_name():
+def test_an_error_that_interrupts_a_slow_field_names_the_field():
     def interrupt(*_):
         raise KeyboardInterrupt
 

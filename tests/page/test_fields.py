@@ -1,3 +1,5 @@
+"""These tests check that fields are extracted from HTML, JSON and headers, and that bad specs are refused."""
+
 import msgspec
 import pytest
 
@@ -101,14 +103,14 @@ def test_any_json_gives_a_value_that_can_be_stored(body, value):
 
 
 @PARSERS
-def test_broken_bytes_and_odd_names_cost_no_page(parser):
+def test_invalid_bytes_and_unusual_names_do_not_fail_the_page(parser):
     body = b"<a\xff b\xff='\xff' 1=\x01 \"=x href=\xed\xa0\x80>\xff\x02\xef\xbf\xbf<o:p><a href=/\xff title=\xff>x"
     fields = {"t": "css:a::attr(title)", "u": "css:a::url(href)", "x": "xpath://o_p", "r": "re:title=.(.)"}
     page = read(body, each="body", fields=fields, follow=True, parser=parser)
     assert page.items == [{"t": "\ufffd", "u": "http://shop.test/%EF%BF%BD", "x": "x", "r": "\ufffd"}]
 
 
-def test_a_download_gives_its_headers_unread():
+def test_header_fields_need_none_of_a_downloads_body():
     fields = {"type": "header:Content-Type", "text": "re:.", "h": "css:h1", "x": "xpath:1"}
     reading = reader("application/pdf", fields=fields)
     assert reading.feed(b"%PDF-1.7")
@@ -148,5 +150,5 @@ def test_a_template_holds_no_elements():
 
 @PARSERS
 @pytest.mark.parametrize(("doctype", "found"), [("", "x"), ("<!doctype html>", None)])
-def test_a_class_has_no_case_only_in_quirks_mode(doctype, found, parser):
+def test_class_names_ignore_case_only_in_quirks_mode(doctype, found, parser):
     assert read(f"{doctype}<p class=Note>x", fields={"p": "css:.note"}, parser=parser).fields == {"p": found}

@@ -1,14 +1,16 @@
+"""These tests check that a login form is found, and is filled in as a browser would submit it."""
+
 import pytest
 
 from scraperd.model.errors import FetchError
 from scraperd.model.urls import parse_url
-from scraperd.page.forms import filled, read_forms
+from scraperd.page.forms import fill_form, read_forms
 
 PASSWORD = "<input type=password name=p>"
 
 
 def sent(markup, **values):
-    return filled(read_forms(parse_url("https://a.test/in?x=1"), [], markup.encode()).forms, {"p": "s"} | values)
+    return fill_form(read_forms(parse_url("https://a.test/in?x=1"), [], markup.encode()).forms, {"p": "s"} | values)
 
 
 @pytest.mark.parametrize(

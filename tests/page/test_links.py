@@ -1,3 +1,5 @@
+"""These tests check which links are found on a page, and which of them a crawl follows."""
+
 import pytest
 
 from scraperd.model.limits import MAX_LINKS
@@ -69,11 +71,11 @@ def test_a_domain_ends_at_its_public_suffix(listed, linked, within):
     assert bool(sort([f"http://{linked}/"], (listed,), scope="domain")[0]) == within
 
 
-def test_any_host_is_within_no_scope():
+def test_every_host_is_followed_when_the_scope_is_unlimited():
     assert sort(["http://a.test/"], scope="any")[0] == sort(["http://a.test/"], None)[0] == ["http://a.test/"]
 
 
-def test_include_narrows_the_crawl_and_exclude_holds_outside_too():
+def test_include_narrows_the_crawl_and_exclude_also_applies_to_outside_links():
     links = ["http://a.test/docs/1", "http://a.test/docs/x", "http://a.test/blog", "http://b.test/", "http://b.test/x"]
     assert sort(links, ("a.test",), outside=True, include=("/docs/",), exclude=("x$",)) == (
         ["http://a.test/docs/1"],

@@ -1,6 +1,8 @@
+"""These tests check when a Refresh header or <meta> tag counts as a redirect."""
+
 import pytest
 
-from scraperd.page.head.title import PAST_HEAD
+from scraperd.page.head import BYTES_PAST_HEAD
 from tests.page.reading import read, reader
 
 NEXT = "http://shop.test/dir/next"
@@ -66,7 +68,12 @@ def test_a_short_page_may_have_its_meta_in_the_body():
 @pytest.mark.parametrize("options", [{}, {"fields": {"p": "css:p"}}])
 @pytest.mark.parametrize(("beyond", "target"), [(-1500, NEXT), (0, NEXT), (1, None)])
 def test_a_long_page_may_have_its_meta_early_in_the_body(beyond, target, options):
-    body = "<head><title>Moved</title></head>" + "<body>".ljust(PAST_HEAD + beyond - len(META)) + META + "text " * 9000
+    body = (
+        "<head><title>Moved</title></head>"
+        + "<body>".ljust(BYTES_PAST_HEAD + beyond - len(META))
+        + META
+        + "text " * 9000
+    )
     for size in (7, 1000, len(body)):
         assert read(body, size=size, **options).refresh == target
 

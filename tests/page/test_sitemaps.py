@@ -1,3 +1,5 @@
+"""These tests check how fetched sitemaps are read, including malformed and oversized ones."""
+
 import gzip
 import tracemalloc
 
@@ -54,7 +56,7 @@ def read(body, size=16384):
 
 @pytest.mark.parametrize("size", [1, 16384])
 @pytest.mark.parametrize("form", FORMS)
-def test_each_form_gives_its_pages(form, size):
+def test_every_sitemap_format_gives_its_urls(form, size):
     page = read(FORMS[form], size)
     assert (page.links, page.sitemaps) == (PAGES, [])
 
@@ -81,7 +83,7 @@ def test_a_faulty_sitemap_fails(fault):
 
 
 @pytest.mark.parametrize("start", [b"<urlset><url><loc>", b"http://"])
-def test_a_bomb_takes_little_memory(start):
+def test_an_oversized_sitemap_takes_little_memory(start):
     bomb = gzip.compress(start + b"x" * MAX_SITEMAP_BYTES, 1)
     tracemalloc.start()
     try:
@@ -120,7 +122,7 @@ MIDDLES = {
 
 @pytest.mark.parametrize("size", [1, 16384])
 @pytest.mark.parametrize("fault", MIDDLES)
-def test_a_fault_loses_no_other_url_and_alters_none(fault, size):
+def test_an_xml_error_neither_loses_nor_alters_other_urls(fault, size):
     middle, urls, detail = MIDDLES[fault]
     rest = f"{FIRST}\n{middle}{LAST}</urlset>".encode(errors="surrogateescape")
     page = read_pieces(open_sitemap(URL), [f"<urlset>{PADDING}".encode(), *pieces(rest, size)])
@@ -136,7 +138,7 @@ def test_a_sitemap_that_is_cut_anywhere_gives_whole_urls_and_says_so():
         assert "not well formed" in page.detail
 
 
-def test_a_servers_warning_above_the_xml_is_passed_over():
+def test_a_server_warning_before_the_xml_is_ignored():
     page = read(f"<br /><b>Warning</b>: x<?xml version='1.0'?><urlset>{FIRST}</urlset>")
     assert (page.links, page.detail) == ([A], "The sitemap gave 1 URL, but it has other text before its XML.")
 
@@ -146,7 +148,7 @@ def test_an_empty_sitemap_says_so():
 
 
 @pytest.mark.parametrize(("start", "entry"), [("", "http://a.test/\n"), ("<urlset>", "<url><loc>a:b</loc></url>")])
-def test_what_is_past_the_limit_is_counted(start, entry):
+def test_entries_past_the_limit_are_counted(start, entry):
     page = read(start + entry * (MAX_SITEMAP_ENTRIES + 7000), 1001)
     assert len(page.links) == MAX_SITEMAP_ENTRIES
     assert page.detail == "The sitemap gave 100,000 URLs, but it lists 7,000 more, past the limit for one sitemap."

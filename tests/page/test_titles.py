@@ -1,8 +1,9 @@
+"""These tests check that a page's title is the one that a browser shows, and how little is read to find it."""
+
 import pytest
 
 from scraperd.model.limits import MAX_TITLE_CHARS
-from scraperd.page.head import scanner
-from scraperd.page.head.title import PAST_HEAD
+from scraperd.page.head import BYTES_PAST_HEAD, HeadScanner
 from tests.page.reading import pieces, read, reader
 
 PARSERS = pytest.mark.parametrize("parser", ["lexbor", "html5lib"])
@@ -35,7 +36,7 @@ XHTML = '<?xml version="1.0"?><html xmlns="http://www.w3.org/1999/xhtml"><head>{
         pytest.param(f"<body>{FILLER}<title>Far down</title>", "Far down", id="far down"),
     ],
 )
-def test_the_title_is_the_browsers(markup, title, parser):
+def test_the_title_is_the_one_that_a_browser_shows(markup, title, parser):
     for size in (1, 16384):
         assert read(markup, size=size, parser=parser).title == title
 
@@ -59,10 +60,10 @@ def test_a_huge_title_is_cut():
 
 
 @pytest.mark.parametrize("end", ["</head><body>", "<body class=a>", "</head>t", "</head>\n<div>"])
-def test_little_after_a_plain_head_is_needed(end):
+def test_reading_stops_soon_after_an_ordinary_head(end):
     reading = reader()
     assert not reading.feed(b"<html><head><title>Feed</title><script>'</head><body>'</script>")
-    assert reading.feed(end.encode() + b" " * PAST_HEAD)
+    assert reading.feed(end.encode() + b" " * BYTES_PAST_HEAD)
     assert reading.finish().title == "Feed"
 
 
@@ -79,13 +80,13 @@ def test_an_endless_body_gives_its_title(start, charset):
 
 @pytest.mark.parametrize("form", ["<script>{}</script>", "<style>{}</style>", "<!--{}-->", "<link href='{}'>"])
 def test_a_long_token_is_not_scanned_again_for_each_piece(form, monkeypatch):
-    scanned, token = [], scanner.Scanner._token
+    scanned, token = [], HeadScanner._scan_token
 
     def counted(self, data):
         scanned.append(len(data) - self.position)
         return token(self, data)
 
-    monkeypatch.setattr(scanner.Scanner, "_token", counted)
+    monkeypatch.setattr(HeadScanner, "_scan_token", counted)
     assert read(form.format("x" * 1_000_000) + "<title>After</title>", size=1000).title == "After"
     assert sum(scanned) < 10_000_000
 

@@ -28,7 +28,7 @@ from scraperd.model.limits import MAX_BODY_BYTES, MAX_REDIRECTS, MAX_SITEMAP_BYT
 from scraperd.model.result import KeptPage, Memo, MoreOfProgress, Progress, Result, Role, Sending
 from scraperd.model.text import without_password
 from scraperd.model.urls import Url
-from scraperd.page.reader import Page
+from scraperd.page.page import Page
 from scraperd.protocol.engine_messages import Lookup, PendingKey, PendingUrl, RowInput, SessionInfo
 from scraperd.web.cookies import Jar
 from scraperd.web.request import Request

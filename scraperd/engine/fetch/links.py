@@ -13,7 +13,7 @@ from scraperd.model.limits import MAX_LINKS_BYTES
 from scraperd.model.result import Entry, Role, Trail
 from scraperd.model.text import without_password
 from scraperd.model.urls import Url, host_name, parse_url
-from scraperd.page.reader import Page
+from scraperd.page.page import Page
 from scraperd.page.recipe import Recipe
 from scraperd.page.scope import downloads_of, sort_links
 

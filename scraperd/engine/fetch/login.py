@@ -21,7 +21,7 @@ from scraperd.model.login import MOST_TRIES
 from scraperd.model.sites import site_of
 from scraperd.model.urls import Url
 from scraperd.page import mime
-from scraperd.page.forms import Form, FormPage, filled, read_forms
+from scraperd.page.forms import Form, FormPage, fill_form, read_forms
 from scraperd.protocol.engine_messages import SessionInfo, StoredJar
 from scraperd.web.cookies import Jar
 from scraperd.web.request import Request, form_post, multipart_post, started_by
@@ -64,7 +64,7 @@ def submit_or_verify(attempt: Attempt, hop: Hop) -> NextStep:
     if _is_submitted(attempt):
         return _verify_login(attempt, page)
     attempt.trace.note("form", url=url, inputs=[form.names for form in page.forms])
-    form = filled(page.forms, attempt.options.login_fields)
+    form = fill_form(page.forms, attempt.options.login_fields)
     request = _login_request(form, url, attempt.client.home)
     extras = attempt.progress_extras
     if extras.forms_sent >= MOST_TRIES:
@@ -176,7 +176,7 @@ def _shows_login_form(attempt: Attempt, hop: Hop) -> bool:
     forms = attempt.parse(lambda: read_forms(url, response.headers, body).forms if _PASSWORD_INPUT.search(body) else [])
     given, is_login_page = attempt.options.login_fields.keys(), _is_login_page(url, attempt.session.login)
     # On any other page, a form that asks for more than the login fields may be for editing an account.
-    return any(form.is_for(given) and (is_login_page or given >= set(form.typed)) for form in forms)
+    return any(form.is_for(given) and (is_login_page or given >= set(form.text_inputs)) for form in forms)
 
 
 def is_login_or_logout(session: SessionInfo, url: Url) -> bool:

@@ -16,7 +16,7 @@ from scraperd.engine.robots.rules import Rules
 from scraperd.model.errors import FetchError
 from scraperd.model.limits import KIB
 from scraperd.model.urls import Url, parse_url
-from scraperd.page.reader import Page
+from scraperd.page.page import Page
 
 T = TypeVar("T")
 _SMALL_RULES = 4 * KIB

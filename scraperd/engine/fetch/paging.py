@@ -19,7 +19,7 @@ from scraperd.model.limits import MAX_NEXT_PAGES, MAX_URL_CHARS
 from scraperd.model.options import Options
 from scraperd.model.result import Entry, MoreOfEntry, Paging
 from scraperd.model.urls import Url, parse_url, shares_origin, with_route
-from scraperd.page.reader import Page
+from scraperd.page.page import Page
 
 MAX_PAGES_WITH_NOTHING_NEW = 10  # A listing ends after so many empty or repeated pages in a row.
 _NOTHING = 0  # The fingerprint of a page that gave no values.

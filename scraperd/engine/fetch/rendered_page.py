@@ -13,7 +13,7 @@ from scraperd.engine.render.sitting import refusals_among
 from scraperd.model.errors import FetchError
 from scraperd.model.sites import site_of
 from scraperd.model.urls import parse_url, with_route
-from scraperd.page.reader import Page
+from scraperd.page.page import Page
 from scraperd.web.response import Response, WholeBody
 
 _XHTML = "application/xhtml+xml"

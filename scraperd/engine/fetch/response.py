@@ -14,7 +14,8 @@ from scraperd.model.errors import FetchError
 from scraperd.model.options import Options
 from scraperd.model.result import KeptPage
 from scraperd.model.urls import Url, parse_url, shares_origin, with_route
-from scraperd.page.reader import Page, Reader, open_reader
+from scraperd.page.page import Page
+from scraperd.page.reader import Reader, open_reader
 from scraperd.page.recipe import compile_recipe
 from scraperd.page.sitemap import open_sitemap
 from scraperd.web.challenges import REFUSALS, START_BYTES, challenge_in

@@ -17,7 +17,7 @@ from scraperd.model.digests import digest
 from scraperd.model.errors import FetchError
 from scraperd.model.options import Options
 from scraperd.model.result import KeptPage, Memo
-from scraperd.page.reader import Page
+from scraperd.page.page import Page
 from scraperd.web.dates import parse_date
 from scraperd.web.response import Response
 

@@ -8,7 +8,7 @@ import msgspec
 from scraperd.browser.readiness import Turn
 from scraperd.model.errors import FetchError
 from scraperd.model.limits import MAX_VALUES_BYTES, MIB
-from scraperd.page.yielded import Page
+from scraperd.page.page import Page
 
 Row = dict[str, Any]
 _key = msgspec.json.encode

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from scraperd.engine.recent import Recent
 from scraperd.model.options import Options
-from scraperd.page.yielded import Page
+from scraperd.page.page import Page
 
 MAX_REMEMBERED = 4096
 TRIES_BEFORE_DOUBT = 3

@@ -1,1 +1,1 @@
-"""Trees of HTML and XML, and what searches them: CSS, XPath and the rows of tables."""
+"""This package holds HTML and XML trees, and searches them with CSS selectors, with XPath and by table row."""

@@ -1,4 +1,7 @@
-"""XML as a tree for selectors: read leniently, with names as people write them."""
+"""This module parses XML, such as a feed, into a tree that CSS selectors and XPath can search.
+
+Malformed XML is read as far as possible, and selectors may leave out namespaces.
+"""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -9,16 +12,16 @@ from html import escape, unescape
 from lxml import etree
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
-from scraperd.page.markup.css import with_tags_renamed
+from scraperd.page.markup.css import rename_tags
 from scraperd.page.markup.dom import Dom, Element
-from scraperd.page.markup.mirror import Mirror
+from scraperd.page.markup.lxml_tree import LxmlTree
 from scraperd.page.tree import xhtml_as_html
 
 _DECLARATION = re.compile(r"\s*(?:<\?xml\s[^>]*>)?")
 _AMPERSAND = re.compile(r"<!\[CDATA\[.*?(?:\]\]>|\Z)|&(?!(?:amp|lt|gt|quot|apos|#\d+|#x[\da-fA-F]+);)(\w+;)?", re.S)
 _NAME = re.compile(r"[^\W\d][\w.-]*")
 _XML_BASE = "{http://www.w3.org/XML/1998/namespace}base"
-# People write these whatever the document calls the namespace.
+# Selectors may use these well-known prefixes, whichever prefix the document gives the namespace.
 _CUSTOMARY_PREFIXES = {
     "http://www.w3.org/2005/Atom": ("atom",),
     "http://www.w3.org/1999/xhtml": ("xhtml",),
@@ -36,26 +39,29 @@ _CUSTOMARY_PREFIXES = {
 
 
 def parse_xml(text: str) -> Element | None:
-    """Nothing that a DTD declares is expanded or fetched."""
+    """Returns the root element, or None if nothing can be parsed. Entities of a DTD are never expanded or fetched."""
     declaration = _DECLARATION.match(text)
     assert declaration
-    mended = _AMPERSAND.sub(_mended, text[declaration.end() :])
+    escaped = _AMPERSAND.sub(_escape_ampersand, text[declaration.end() :])
     parser = etree.XMLParser(
         encoding="utf-8", recover=True, resolve_entities=False, remove_comments=True, remove_pis=True, huge_tree=True
     )
     try:
-        top = etree.fromstring(mended.encode(), parser)
+        top = etree.fromstring(escaped.encode(), parser)
     except etree.XMLSyntaxError:
         return None
     return None if top is None else _element(top)
 
 
-def _mended(found: re.Match[str]) -> str:
-    """Feeds have bare ampersands and HTML's entities, and libxml2 would drop the text around them."""
+def _escape_ampersand(found: re.Match[str]) -> str:
+    """Rewrites a bare ampersand or an HTML entity as valid XML, and leaves a CDATA section as it is.
+
+    Feeds often have both faults, and libxml2 would drop the text around them.
+    """
     if found[0].startswith("<"):
         return found[0]
-    meant = unescape(found[0])
-    return escape(found[0] if meant.endswith(";") else meant)
+    decoded = unescape(found[0])
+    return escape(found[0] if decoded.endswith(";") else decoded)
 
 
 def _element(top: etree._Element) -> Element:
@@ -64,7 +70,10 @@ def _element(top: etree._Element) -> Element:
 
 
 class XmlDom(Dom):
-    """A name has the prefix that the document gives it, and a default namespace counts for nothing."""
+    """An XML tree, parsed by lxml and copied into lexbor's nodes so that CSS selectors work on it.
+
+    An element's name has the prefix that the document gives it, and default namespaces are ignored.
+    """
 
     is_xml = True
 
@@ -72,7 +81,7 @@ class XmlDom(Dom):
         self._document = LexborHTMLParser("<!doctype html>")
         self._nodes: dict[etree._Element, LexborNode] = {}
         self._prefixes: dict[str, str] = {}
-        self._names: set[str] = set()  # an attribute's starts with @
+        self._names: set[str] = set()  # the document's element names and @attribute names
         self._customary_names: dict[str, str] = {}
         self._queries: dict[str, str] = {}
         super().__init__(self._copy(top))
@@ -86,18 +95,18 @@ class XmlDom(Dom):
                     node.insert_child(child.tail)
 
     @cached_property
-    def mirror(self) -> Mirror:
+    def lxml_tree(self) -> LxmlTree:
         copies = {node.mem_id: copy for copy, node in self._nodes.items()}
-        return Mirror(copies, self._nodes, self._spell_for_xpath, tuple(self._prefixes.items()))
+        return LxmlTree(copies, self._nodes, self._resolve_xpath_name, tuple(self._prefixes.items()))
 
     def text(self, node: LexborNode) -> str:
-        return " ".join("".join(_pieces(self.mirror.copies[node.mem_id])).split())
+        return " ".join("".join(_text_pieces(self.lxml_tree.copies[node.mem_id])).split())
 
     def source(self, node: LexborNode) -> str:
-        return etree.tostring(self.mirror.copies[node.mem_id], encoding="unicode", with_tail=False)
+        return etree.tostring(self.lxml_tree.copies[node.mem_id], encoding="unicode", with_tail=False)
 
     def inner_markup(self, node: LexborNode) -> str | None:
-        element = self.mirror.copies[node.mem_id]
+        element = self.lxml_tree.copies[node.mem_id]
         if len(element) and element.get("type") == "xhtml":  # as in Atom
             return xhtml_as_html("".join(etree.tostring(child, encoding="unicode") for child in element))
         return None if len(element) else element.text or ""
@@ -105,19 +114,20 @@ class XmlDom(Dom):
     def bases(self, node: LexborNode) -> list[str]:
         if "@xml:base" not in self._names:
             return []
-        element = self.mirror.copies[node.mem_id]
+        element = self.lxml_tree.copies[node.mem_id]
         return [base for each in [element, *element.iterancestors()] if (base := each.get(_XML_BASE))][::-1]
 
     def without(self, node: LexborNode, parts: Iterable[LexborNode]) -> Element:
-        element = self.mirror.copies[node.mem_id]
-        unwanted, copy = {self.mirror.copies[part.mem_id] for part in parts}, deepcopy(element)
-        for each, twin in zip(element.iter(), copy.iter(), strict=True):
+        element = self.lxml_tree.copies[node.mem_id]
+        unwanted, copy = {self.lxml_tree.copies[part.mem_id] for part in parts}, deepcopy(element)
+        for each, copied in zip(element.iter(), copy.iter(), strict=True):
             if each in unwanted:
-                twin.tag = "scraperd-dropped"
+                copied.tag = "scraperd-dropped"
         etree.strip_elements(copy, "scraperd-dropped", with_tail=False)
         return _element(copy)
 
     def _copy(self, element: etree._Element) -> LexborNode:
+        """Creates the lexbor node for an element, without its children, and records the names that it uses."""
         namespace, _, local = str(element.tag).removeprefix("{").rpartition("}")
         name = local
         if element.prefix:
@@ -143,31 +153,36 @@ class XmlDom(Dom):
         return f"{prefix}:{name}"
 
     @cached_property
-    def _loose_names(self) -> dict[str, str]:
+    def _name_aliases(self) -> dict[str, str]:
+        """Maps each lower-case name that a user may write to the name that the document uses."""
         names = sorted(self._names, reverse=True)
         unprefixed = {re.sub("[^@]*:", "", name).lower(): name for name in names}
         return self._customary_names | unprefixed | {name.lower(): name for name in names}
 
-    def _spell(self, name: str) -> str:
-        """The name as written; failing that in another case; failing that with the document's prefix."""
-        return name if name in self._names else self._loose_names.get(name.lower(), name)
+    def _resolve_name(self, name: str) -> str:
+        """Returns the document's name for a name in a selector.
 
-    def _spell_for_xpath(self, name: str) -> str:
-        spelt = self._spell(name)
-        bare = spelt.removeprefix("@")
+        An exact match is preferred, then a match in another case, and then one that differs only in its prefix.
+        """
+        return name if name in self._names else self._name_aliases.get(name.lower(), name)
+
+    def _resolve_xpath_name(self, name: str) -> str:
+        resolved = self._resolve_name(name)
+        bare = resolved.removeprefix("@")
         prefix, colon, _ = bare.partition(":")
-        if colon and prefix != "xml" and prefix not in self._prefixes:  # the document uses it, but never declares it
-            return spelt.replace(bare, f"*[name()={bare!r}]")
-        return spelt
+        # The document uses the prefix without declaring it.
+        if colon and prefix != "xml" and prefix not in self._prefixes:
+            return resolved.replace(bare, f"*[name()={bare!r}]")
+        return resolved
 
-    def _spelt(self, query: str) -> str:
+    def _resolve_query(self, query: str) -> str:
         if query not in self._queries:
-            self._queries[query] = with_tags_renamed(query, self._spell)
+            self._queries[query] = rename_tags(query, self._resolve_name)
         return self._queries[query]
 
 
-def _pieces(top: etree._Element) -> Iterator[str]:
-    """Child elements are apart, unless they stand within their parent's own text."""
+def _text_pieces(top: etree._Element) -> Iterator[str]:
+    """Yields an element's text, with a space before each child element unless its parent has text of its own."""
     gaps = [""]
     for event, element in etree.iterwalk(top, events=("start", "end")):
         if event == "start":

@@ -1,4 +1,4 @@
-"""XPath 1.0 over a tree's mirror."""
+"""This module compiles XPath 1.0 expressions, and evaluates them on the lxml copy of a tree."""
 
 import math
 import re
@@ -25,7 +25,7 @@ _CALLABLE = re.compile(
     "|string|concat|starts-with|contains|substring(-before|-after)?|string-length|normalize-space|translate|boolean"
     "|not|true|false|lang|number|sum|floor|ceiling|round|re:(test|match|replace)"
 )
-# The patterns below are matched on an outline, in which each string and predicate is a run of #.
+# The patterns below are matched against the output of `_mask`, in which each string and predicate is a run of #.
 _STEP = rf"(?:@?(?:{_NAME}(?::{_NAME})?+|\*)(?!\()|text\(\)|node\(\))#*"
 _DOWNWARD_PATH = re.compile(rf"\s*(?:\.?//?)?{_STEP}(?://?{_STEP})*\s*")
 _ABSOLUTE_PATH = re.compile(r"(?<![\w.*#)/])/(?!/)(?:[\w.:@*/#-]|(?<=text)\(\)|(?<=node)\(\))*")
@@ -35,15 +35,21 @@ Evaluate = Callable[[etree._Element], Any]
 
 
 def compile_search(expression: str) -> Callable[[Element, bool], list[Any]]:
-    """A function from an element, and whether `//` starts there, to the matches."""
+    """Compiles an expression into a function `search(element, is_within)` that returns its matches.
+
+    If `is_within` is true, a leading `//` searches inside the element and not the whole page. Raises ValueError for an
+    invalid expression.
+    """
     _check_names(re.sub(_STRING, "''", expression))
     within = _FROM_ROOT.sub(lambda found: found[0] if found["lead"] is None else f"{found[0]}.", expression)
     names = [name for found in _NAME_TEST.finditer(expression) if (name := _name_in(found))]
 
     @lru_cache(maxsize=16)
-    def compiled(is_within: bool, spellings: tuple[str, ...], prefixes: tuple[tuple[str, str], ...]) -> Evaluate:
-        spelt = dict(zip(names, spellings, strict=True))
-        text = _NAME_TEST.sub(lambda found: spelt.get(_name_in(found), found[0]), within if is_within else expression)
+    def compiled(is_within: bool, resolved_names: tuple[str, ...], prefixes: tuple[tuple[str, str], ...]) -> Evaluate:
+        resolved = dict(zip(names, resolved_names, strict=True))
+        text = _NAME_TEST.sub(
+            lambda found: resolved.get(_name_in(found), found[0]), within if is_within else expression
+        )
         unknown = {prefix: f"urn:{prefix}" for prefix in re.findall(rf"({_NAME}):\*", text)}
         return _evaluator(text, unknown | dict(prefixes) | _NAMESPACES)
 
@@ -53,16 +59,16 @@ def compile_search(expression: str) -> Callable[[Element, bool], list[Any]]:
         raise ValueError(f"it is no XPath 1.0: {error}") from None
 
     def search(start: Element, is_within: bool) -> list[Any]:
-        mirror = start.dom.mirror
+        lxml_tree = start.dom.lxml_tree
         try:
-            if not (evaluate := mirror.searches.get((expression, is_within))):
-                evaluate = compiled(is_within, tuple(map(mirror.spell, names)), mirror.prefixes)
-                mirror.searches[expression, is_within] = evaluate
-            found = evaluate(mirror.copies[start.node.mem_id])
+            if not (evaluate := lxml_tree.searches.get((expression, is_within))):
+                evaluate = compiled(is_within, tuple(map(lxml_tree.resolve_name, names)), lxml_tree.prefixes)
+                lxml_tree.searches[expression, is_within] = evaluate
+            found = evaluate(lxml_tree.copies[start.node.mem_id])
         except (etree.XPathError, re.error, TypeError) as error:
             raise FetchError("parse", f"The XPath {expression} failed on this page: {error}.") from None
         return [
-            Element(mirror.nodes[each], start.dom) if each in mirror.nodes else _plain(each)
+            Element(lxml_tree.nodes[each], start.dom) if each in lxml_tree.nodes else _plain_value(each)
             for each in (found if isinstance(found, list) else [found])
         ]
 
@@ -70,29 +76,34 @@ def compile_search(expression: str) -> Callable[[Element, bool], list[Any]]:
 
 
 def starts_at_root(expression: str) -> bool:
-    """Whether it gives the same from every element."""
-    return bool(_NO_PATH.fullmatch(_ABSOLUTE_PATH.sub("#", _outline(expression))))
+    """Says whether the expression gives the same result from every element, so that it can run once for a page."""
+    return bool(_NO_PATH.fullmatch(_ABSOLUTE_PATH.sub("#", _mask(expression))))
 
 
 def _name_in(found: re.Match[str]) -> str:
+    """Returns the element name or the @attribute name in a match of `_NAME_TEST`, or "" for a string or an operator."""
     if not found["name"] or (found["name"] in _OPERATORS and not found["at"]):
         return ""
     return f"@{found['name']}" if found["at"] else found["name"]
 
 
-def _outline(expression: str) -> str:
-    outline = re.sub(_STRING, lambda found: "#" * len(found[0]), expression)
+def _mask(expression: str) -> str:
+    """Replaces each string and predicate with as many # characters, so that patterns see only the path's structure."""
+    masked = re.sub(_STRING, lambda found: "#" * len(found[0]), expression)
     blanked = 1
     while blanked:
-        outline, blanked = re.subn(r"\[[^\[\]]*\]", lambda found: "#" * len(found[0]), outline)
-    return outline
+        masked, blanked = re.subn(r"\[[^\[\]]*\]", lambda found: "#" * len(found[0]), masked)
+    return masked
 
 
 def _evaluator(expression: str, namespaces: dict[str, str]) -> Evaluate:
-    """libxml2 checks each match of `a//b` against those of every other `a`. Here each `a` is searched by itself."""
-    outline = _outline(expression)
-    split = outline.rfind("//")
-    if not _DOWNWARD_PATH.fullmatch(outline) or split < 0 or not outline[:split].strip(" ."):
+    """Compiles the expression with lxml, splitting a path such as `a//b` so that each `a` is searched separately.
+
+    libxml2 would compare the matches under each `a` with those under every other, which takes quadratic time.
+    """
+    masked = _mask(expression)
+    split = masked.rfind("//")
+    if not _DOWNWARD_PATH.fullmatch(masked) or split < 0 or not masked[:split].strip(" ."):
         return etree.XPath(expression, namespaces=namespaces, smart_strings=False)
     outer = _evaluator(expression[:split], namespaces)
     inner = _evaluator(f".{expression[split:]}", namespaces)
@@ -110,7 +121,7 @@ def _evaluator(expression: str, namespaces: dict[str, str]) -> Evaluate:
 
 
 def _check_names(expression: str) -> None:
-    """libxml2 itself finds these faults only on a page that leads to them."""
+    """Raises ValueError for a variable or an unknown function. libxml2 would notice only when a page reaches it."""
     if "$" in expression:
         raise ValueError("it has a variable, and none is defined")
     for called in _CALL.findall(expression):
@@ -118,7 +129,8 @@ def _check_names(expression: str) -> None:
             raise ValueError(f"XPath 1.0 has no function {called}()")
 
 
-def _plain(found: Any) -> Any:
+def _plain_value(found: Any) -> Any:
+    """Converts an XPath result that is not an element of the tree to a JSON value."""
     if isinstance(found, float):
         return None if not math.isfinite(found) else int(found) if found.is_integer() else found
     return found if isinstance(found, str | bool) else "".join(found.itertext()) if etree.iselement(found) else None

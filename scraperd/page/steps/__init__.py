@@ -1,1 +1,4 @@
-"""The steps that a spec is made of. A new one is a function that makes a `Step`, and an entry in `catalog.KINDS`."""
+"""This package compiles and runs specs. A spec, such as `css:.price >> number`, is a chain of steps.
+
+To add a step, write a function that returns a `Step`, and list it in `catalog.KINDS`.
+"""

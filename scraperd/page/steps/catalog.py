@@ -1,38 +1,87 @@
-"""Every kind of step, and how it is written."""
+"""This module lists the built-in steps, and loads those that packages add through the `scraperd.steps` entry points."""
 
+import copy
+import json
 from collections.abc import Callable
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
-from scraperd.page.steps import converting, matching, selecting, shaping, structured
-from scraperd.page.steps.step import Need, Step
+from scraperd.model.errors import FetchError
+from scraperd.page.steps import converters, selectors
+from scraperd.page.steps.step import ResponsePart, Step, StepContext, to_json
+from scraperd.page.structured.json import make_storable
 
 
-class Kind(NamedTuple):
-    make: Callable[[str], Step]  # from what follows the colon; raises ValueError for a bad one
-    takes: Literal["expression", "language", "nothing"]  # after a colon; a language may be left out
-    needs: tuple[Need, ...] = ()  # of the response, as the first step. A kind that needs nothing cannot be first.
-    follows: bool = True  # whether it can come after another
+class StepKind(NamedTuple):
+    """A built-in step's syntax, the places in a spec where it may stand, and the function that compiles it."""
+
+    make: Callable[[str], Step]  # compiles the text after the colon, or raises ValueError
+    takes: Literal["expression", "language", "nothing"]  # what follows the colon; a language is optional
+    needs: tuple[
+        ResponsePart, ...
+        # The parts of the response that it reads as the first step. A step that reads none cannot be first.
+    ] = ()
+    can_follow: bool = True  # whether it can come after another
 
 
 KINDS = {
-    "css": Kind(selecting.css, "expression", ("markup",)),
-    "xpath": Kind(selecting.xpath, "expression", ("markup",)),
-    "re": Kind(matching.pattern, "expression", ("text",)),
-    "json": Kind(structured.json, "expression", ("text",)),
-    "jsonld": Kind(structured.json_ld, "expression", ("markup",), follows=False),
-    "schema": Kind(structured.schema, "expression", ("markup", "text"), follows=False),
-    "header": Kind(matching.header, "expression", ("headers",), follows=False),
-    "main": Kind(shaping.main, "nothing", ("markup", "text", "pdf"), follows=False),
-    "drop": Kind(selecting.drop, "expression"),
-    "text": Kind(shaping.text, "nothing"),
-    "markdown": Kind(shaping.markdown, "nothing"),
-    "html": Kind(shaping.html, "nothing"),
-    "words": Kind(shaping.words, "nothing"),
-    "number": Kind(converting.number, "language"),
-    "date": Kind(converting.date, "language"),
-    "url": Kind(converting.url, "nothing"),
+    "css": StepKind(selectors.css, "expression", ("markup",)),
+    "xpath": StepKind(selectors.xpath, "expression", ("markup",)),
+    "re": StepKind(selectors.regex, "expression", ("text",)),
+    "json": StepKind(selectors.json, "expression", ("text",)),
+    "jsonld": StepKind(selectors.json_ld, "expression", ("markup",), can_follow=False),
+    "schema": StepKind(selectors.schema, "expression", ("markup", "text"), can_follow=False),
+    "header": StepKind(selectors.header, "expression", ("headers",), can_follow=False),
+    "main": StepKind(converters.main, "nothing", ("markup", "text", "pdf"), can_follow=False),
+    "drop": StepKind(selectors.drop, "expression"),
+    "text": StepKind(converters.text, "nothing"),
+    "markdown": StepKind(converters.markdown, "nothing"),
+    "html": StepKind(converters.html, "nothing"),
+    "words": StepKind(converters.words, "nothing"),
+    "number": StepKind(converters.number, "language"),
+    "date": StepKind(converters.date, "language"),
+    "url": StepKind(converters.url, "nothing"),
 }
 
 
-def written(name: str) -> str:
+def display_name(name: str) -> str:
+    """Returns a step's name as messages show it, with a colon if the step takes an expression."""
     return f"{name}:" if name in KINDS and KINDS[name].takes == "expression" else name
+
+
+ENTRY_POINT_GROUP = "scraperd.steps"
+
+
+def installed_names() -> set[str]:
+    from importlib.metadata import entry_points
+
+    return entry_points(group=ENTRY_POINT_GROUP).names
+
+
+def installed_step(name: str) -> Step:
+    """Loads an installed package's function and wraps it as a step. Raises ValueError if it cannot be loaded.
+
+    The step fails the page with a `parse` error if the function raises, or returns something that is not JSON.
+    """
+    from importlib.metadata import entry_points
+
+    entry = entry_points(group=ENTRY_POINT_GROUP)[name]
+    try:
+        function = entry.load()
+    except (Exception, SystemExit) as error:
+        raise ValueError(f"the installed step {name} ({entry.value}) does not load: {error!r:.200}") from None
+    if not callable(function):
+        raise ValueError(f"the installed step {name} ({entry.value}) is no function")
+
+    def follow(value: Any, context: StepContext) -> list[Any]:
+        given = to_json(value)
+        try:
+            made = function(copy.deepcopy(given))  # other fields share the value
+        except (Exception, SystemExit) as error:
+            detail = f"the step {name} ({entry.value}) raised {error!r:.200} on {given!r:.100}"
+            raise FetchError("parse", detail) from None
+        try:
+            return [make_storable(json.loads(json.dumps(made)))]
+        except (TypeError, ValueError, RecursionError):
+            raise FetchError("parse", f"the step {name} ({entry.value}) gave {made!r:.100}, which is no JSON") from None
+
+    return Step(follow=follow, takes_lists=True)

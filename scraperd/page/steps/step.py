@@ -1,4 +1,4 @@
-"""What a step is, and the values that pass from one to the next."""
+"""This module defines `Step`, and the values that steps pass to each other: elements and JSON values."""
 
 import json
 from collections.abc import Callable, Iterable
@@ -9,20 +9,22 @@ from msgspec import Struct
 from scraperd.page.document import Document
 from scraperd.page.markup.dom import Element, parse_fragment
 
-Need = Literal["headers", "markup", "text", "pdf"]
+ResponsePart = Literal["headers", "markup", "text", "pdf"]
 
 
 class Item(Struct, frozen=True):
-    """What --each or --table found. A table's row is both an element and data."""
+    """One match of --each or --table. It is an element or JSON data, and a table's row is both."""
 
     element: Element | None = None
     data: Any = None
 
 
-class Scope(Struct, frozen=True):
+class StepContext(Struct, frozen=True):
+    """What a spec is evaluated against: the response and, with --each or --table, the current item."""
+
     document: Document
-    item: Item | None = None  # only for a step that reads it
-    every: bool = True  # False when the first value will probably do
+    item: Item | None = None  # set only if the spec's first step reads the item
+    wants_all: bool = True  # False if the first value will probably be enough
 
 
 def _has_no_values(*_: Any) -> Iterable[Any]:
@@ -30,31 +32,40 @@ def _has_no_values(*_: Any) -> Iterable[Any]:
 
 
 class Step(NamedTuple):
-    """Both functions give JSON values and elements, lazily where there may be many. None drops out."""
+    """One compiled step of a spec, as a set of functions.
 
-    start: Callable[[Scope], Iterable[Any]] = _has_no_values  # as the first step
-    follow: Callable[[Any, Scope], Iterable[Any]] = _has_no_values  # on each value of the step before
-    reads_item: Callable[[Item], bool] = lambda item: False  # else `start` gives the same for all of a page's items
-    first: Callable[[Scope], Any] | None = None  # a quicker way to the first value of `start`
-    takes_lists: bool = False  # else `follow` gets each member
+    `start` runs if the step is the first, and `follow` if it is a later one. Both return elements and JSON values,
+    lazily if there may be many. A value of None is dropped.
+    """
+
+    start: Callable[[StepContext], Iterable[Any]] = _has_no_values  # gives the values when this step is the first
+    follow: Callable[[Any, StepContext], Iterable[Any]] = _has_no_values  # called on each value of the step before
+    # Says whether `start` depends on the item. If not, the spec is evaluated once for all of a page's items.
+    reads_item: Callable[[Item], bool] = lambda item: False
+    first: Callable[[StepContext], Any] | None = None  # a quicker way to the first value of `start`
+    takes_lists: bool = False  # whether `follow` gets a list whole, and not one member at a time
 
 
 class MachineText(str):
-    """Text that was written for programs, in which `1.299` is never a thousand."""
+    """A string that was written for programs, such as a JSON value. In it, `1.299` always has a decimal point."""
 
 
 class PlainText(str):
-    """Text that is known not to be HTML."""
+    """A string that is known not to be HTML, so later steps do not parse it."""
 
 
 def text_of(value: Any) -> str:
+    """Returns any value as text: an element's text, a string itself, or other data as JSON."""
     if isinstance(value, Element):
         return MachineText(value.text) if value.node.tag == "script" else value.text
     return value if isinstance(value, str) else MachineText(json.dumps(value, ensure_ascii=False))
 
 
 def element_of(value: Any) -> Element | None:
-    """A string is parsed as HTML, and so is the text of an XML element that holds no others."""
+    """Returns the value as an element that selectors can search, or None if it is neither an element nor a string.
+
+    A string is parsed as HTML, and so is HTML that an XML element holds as its content.
+    """
     if isinstance(value, Element):
         markup = value.dom.inner_markup(value.node)
         return parse_fragment(markup) if markup and "<" in markup else value
@@ -62,13 +73,14 @@ def element_of(value: Any) -> Element | None:
 
 
 def from_json(value: Any) -> Any:
+    """Marks a string, or the strings of a list, as `MachineText`."""
     if isinstance(value, list):
         return [from_json(each) for each in value]
     return MachineText(value) if isinstance(value, str) else value
 
 
 def to_json(value: Any) -> Any:
-    """What a field holds for a value."""
+    """Converts a step's value to the plain JSON value that a field holds. An element becomes its text."""
     if isinstance(value, Element):
         return value.dom.text(value.node)
     if isinstance(value, list):

@@ -1,1 +1,1 @@
-"""The data that a response holds for programs: JSON, JSON-LD and microdata."""
+"""This package reads the machine-readable data in a response: JSON, JSON-LD and microdata."""

@@ -1,7 +1,8 @@
-"""A page's schema.org objects, from JSON-LD and microdata."""
+"""This module collects a page's schema.org objects from JSON-LD and microdata, for the `schema:` step."""
 
 import re
 from collections.abc import Callable, Iterator
+from functools import lru_cache
 from html import unescape
 from typing import Any
 
@@ -9,7 +10,6 @@ from selectolax.lexbor import LexborNode
 
 from scraperd.model.errors import FetchError
 from scraperd.page.markup.dom import Element
-from scraperd.page.structured.schema_types import is_kind_of
 
 MAX_PARTS = 50_000
 
@@ -21,45 +21,56 @@ _URL_ATTRIBUTES = {
 _VALUE_ATTRIBUTES = {"data": "value", "meter": "value", "time": "datetime"}
 _ENTITY = re.compile(r"&#?\w+;")
 
-Thing = dict[str, Any]
+SchemaObject = dict[str, Any]
 
 
-class Things:
-    """Every object at any depth, by its type and by its @id."""
+class SchemaObjects:
+    """An index of all of a page's objects, at any depth, by their @type and by their @id."""
 
-    def __init__(self, outermost: list[Thing]) -> None:
-        self.typed: list[tuple[str, Thing]] = []
-        self.by_id: dict[str, Thing] = {}
-        # Level by level, so that the page's own product comes before those that it mentions.
+    def __init__(self, outermost: list[SchemaObject]) -> None:
+        self.typed: list[tuple[str, SchemaObject]] = []
+        self.by_id: dict[str, SchemaObject] = {}
+        # The walk is breadth-first, so that the page's own product comes before the products that it mentions.
         level = outermost
         seen: set[int] = set()
         while level:
-            fresh = {id(thing): thing for thing in level if id(thing) not in seen}
+            fresh = {id(schema_object): schema_object for schema_object in level if id(schema_object) not in seen}
             seen.update(fresh)
-            for thing in fresh.values():
-                self._note(thing)
-            inner = (each for thing in fresh.values() for value in thing.values() for each in members(value))
+            for schema_object in fresh.values():
+                self._index(schema_object)
+            inner = (
+                each for schema_object in fresh.values() for value in schema_object.values() for each in members(value)
+            )
             level = [each for each in inner if isinstance(each, dict)]
 
-    def of_type(self, name: str) -> list[Thing] | None:
-        """With those of its subtypes, each once."""
-        return list({id(thing): thing for each, thing in self.typed if is_kind_of(each, name)}.values()) or None
+    def of_type(self, name: str) -> list[SchemaObject] | None:
+        """Returns the distinct objects of this type or of its subtypes, outermost first, or None if there are none."""
+        return (
+            list(
+                {
+                    id(schema_object): schema_object
+                    for each, schema_object in self.typed
+                    if _is_type_or_subtype(each, name)
+                }.values()
+            )
+            or None
+        )
 
-    def resolved(self, value: Any) -> Any:
-        """The object that a value stands for, if it only names one by its @id."""
+    def resolve(self, value: Any) -> Any:
+        """Returns the full object if the value is only a reference to an @id. Any other value is returned unchanged."""
         is_reference = isinstance(value, dict) and value.keys() <= {"@id", "@type"}
         return self.by_id.get(key, value) if is_reference and isinstance(key := value.get("@id"), str) else value
 
-    def _note(self, thing: Thing) -> None:
-        for written in members(thing.get("@type")):
+    def _index(self, schema_object: SchemaObject) -> None:
+        for written in members(schema_object.get("@type")):
             if isinstance(written, str):
-                self.typed.append((re.split("[/:#]", written)[-1], thing))
-        if isinstance(key := thing.get("@id"), str) and len(thing) > len(self.by_id.get(key, ())):
-            self.by_id[key] = thing
+                self.typed.append((re.split("[/:#]", written)[-1], schema_object))
+        if isinstance(key := schema_object.get("@id"), str) and len(schema_object) > len(self.by_id.get(key, ())):
+            self.by_id[key] = schema_object
 
 
 def members(value: Any) -> Iterator[Any]:
-    """Of a list and of the lists within it. Any other value is its own member."""
+    """Yields the values of a list, flattening nested lists and skipping None. Any other value is yielded by itself."""
     pending = [value]
     while pending:
         if isinstance(each := pending.pop(), list):
@@ -69,7 +80,10 @@ def members(value: Any) -> Iterator[Any]:
 
 
 def check_size(value: Any) -> None:
-    """In microdata an item can be several properties at once, or lead back to itself, so a few tags can be endless."""
+    """Fails the page if the value would expand to too many objects.
+
+    A microdata item can be the value of several properties, or contain itself, so a few tags can expand without end.
+    """
     pending = [value]
     for _ in range(MAX_PARTS):
         if not pending:
@@ -85,61 +99,66 @@ def check_size(value: Any) -> None:
     )
 
 
-def decoded(value: Any) -> Any:
-    """Only entities with their semicolon, which leaves `?a=1&copy=2` whole."""
+def decode_entities(value: Any) -> Any:
+    """Decodes the HTML entities in every string of a JSON value.
+
+    Only entities with a semicolon count, so that a URL such as `?a=1&copy=2` is not altered.
+    """
     if isinstance(value, str):
         return _ENTITY.sub(lambda found: text if (text := unescape(found[0]))[-1:] != ";" else found[0], value)
     if isinstance(value, list):
-        return [decoded(each) for each in value]
-    return {key: decoded(each) for key, each in value.items()} if isinstance(value, dict) else value
+        return [decode_entities(each) for each in value]
+    return {key: decode_entities(each) for key, each in value.items()} if isinstance(value, dict) else value
 
 
-class SeenText(str):
-    """A microdata value that was written for the page's readers, and so in its language."""
+class VisibleText(str):
+    """A microdata value taken from an element's text. Its numbers are written for people, in the page's language."""
 
 
-def microdata(root: Element, absolute: Callable[[str], str | None]) -> list[Thing]:
-    """The items that are no other's property, in the shape of JSON-LD."""
+def microdata(root: Element, absolute: Callable[[str], str | None]) -> list[SchemaObject]:
+    """Returns the page's top-level microdata items, as dicts in the shape of JSON-LD."""
     scopes = root.node.css("[itemscope]")
-    things = {node.mem_id: _thing(node) for node in scopes}
-    owners: dict[int, list[Thing]] = {}
-    referrers: dict[str, list[Thing]] = {}
+    schema_objects = {node.mem_id: _new_object(node) for node in scopes}
+    owners: dict[int, list[SchemaObject]] = {}
+    referrers: dict[str, list[SchemaObject]] = {}
     for node in scopes:
         for name in set(node.attrs.sget("itemref").split()):
-            referrers.setdefault(name, []).append(things[node.mem_id])
+            referrers.setdefault(name, []).append(schema_objects[node.mem_id])
     owned = set()
     for node in root.node.css("*") if scopes else ():
         above = owners.get(node.parent.mem_id, []) if node.parent else []
         if referrers and node.id in referrers:
             above = above + referrers[node.id]
-        thing = things.get(node.mem_id)
-        owners[node.mem_id] = above if thing is None else [thing]
+        schema_object = schema_objects.get(node.mem_id)
+        owners[node.mem_id] = above if schema_object is None else [schema_object]
         if above and (names := node.attrs.sget("itemprop").split()):
-            value = _property(Element(node, root.dom), absolute) if thing is None else thing
+            value = _property_value(Element(node, root.dom), absolute) if schema_object is None else schema_object
             owned.add(node.mem_id)
             for owner in above:
                 for name in names:
                     _add(owner, name.rpartition("/")[2], value)
-    return [thing for key, thing in things.items() if key not in owned]
+    return [schema_object for key, schema_object in schema_objects.items() if key not in owned]
 
 
-def _thing(node: LexborNode) -> Thing:
-    thing: Thing = {}
+def _new_object(node: LexborNode) -> SchemaObject:
+    schema_object: SchemaObject = {}
     for name in node.attrs.sget("itemtype").split():
-        _add(thing, "@type", name.rstrip("/").rpartition("/")[2])
-    return thing | ({"@id": node.attrs.sget("itemid")} if "itemid" in node.attrs else {})
+        _add(schema_object, "@type", name.rstrip("/").rpartition("/")[2])
+    return schema_object | ({"@id": node.attrs.sget("itemid")} if "itemid" in node.attrs else {})
 
 
-def _add(thing: Thing, name: str, value: Any) -> None:
-    if name not in thing:
-        thing[name] = value
-    elif isinstance(thing[name], list):
-        thing[name].append(value)
+def _add(schema_object: SchemaObject, name: str, value: Any) -> None:
+    """Adds a value to a property, which becomes a list when it gets its second value."""
+    if name not in schema_object:
+        schema_object[name] = value
+    elif isinstance(schema_object[name], list):
+        schema_object[name].append(value)
     else:
-        thing[name] = [thing[name], value]
+        schema_object[name] = [schema_object[name], value]
 
 
-def _property(element: Element, absolute: Callable[[str], str | None]) -> str | None:
+def _property_value(element: Element, absolute: Callable[[str], str | None]) -> str | None:
+    """Returns the value of an `itemprop` element: an attribute that depends on its tag, or else its text."""
     tag = element.node.tag or ""
     if (content := element.attribute("content")) is not None:
         return content
@@ -147,4 +166,36 @@ def _property(element: Element, absolute: Callable[[str], str | None]) -> str | 
         return absolute(link)
     if tag in _VALUE_ATTRIBUTES and (value := element.attribute(_VALUE_ATTRIBUTES[tag])) is not None:
         return value
-    return SeenText(element.text)
+    return VisibleText(element.text)
+
+
+_SUBTYPES = {
+    "article": r"\w+Article|Report|(Live)?BlogPosting|SocialMediaPosting|DiscussionForumPosting|APIReference",
+    "newsarticle": r"\w+NewsArticle",
+    "blogposting": "LiveBlogPosting",
+    "webpage": r"\w+Page|MediaGallery|ImageGallery|VideoGallery|RealEstateListing",
+    "product": "IndividualProduct|ProductGroup|ProductModel|ProductCollection|SomeProducts|Vehicle|Car|Motorcycle",
+    "review": "(Claim|Critic|Employer|Media|User)Review",
+    "event": r"\w+Event|EventSeries|Festival|Hackathon|CourseInstance",
+    "softwareapplication": "MobileApplication|WebApplication|VideoGame",
+    "localbusiness": (
+        r"\w+Business|\w*Store|\w*Restaurant|FoodEstablishment|Bakery|BarOrPub|Brewery|CafeOrCoffeeShop|Winery"
+        "|Hotel|Hostel|Motel|Resort|BedAndBreakfast|Campground|Dentist|Hospital|MedicalClinic|Pharmacy|Physician"
+        "|AutoDealer|AutoRepair|GasStation|BeautySalon|HairSalon|DaySpa|ExerciseGym|Library|Electrician|Plumber"
+        "|GeneralContractor|RealEstateAgent|TravelAgency|InsuranceAgency|Attorney|(Legal|Financial|Professional)Service"
+    ),
+}
+_SUBTYPES["organization"] = (
+    rf"\w+Organization|Corporation|NGO|Airline|CollegeOrUniversity|School|SportsTeam|{_SUBTYPES['localbusiness']}"
+)
+_MAX_NAME_CHARS = 64
+
+
+def _is_type_or_subtype(name: str, wanted: str) -> bool:
+    """Says whether the type `name` is `wanted` or one of its common subtypes. It ignores case, as many pages do."""
+    return name.lower() == wanted.lower() or (len(name) <= _MAX_NAME_CHARS and _is_subtype(name, wanted.lower()))
+
+
+@lru_cache(maxsize=1024)
+def _is_subtype(name: str, parent: str) -> bool:
+    return parent in _SUBTYPES and re.fullmatch(_SUBTYPES[parent], name, re.IGNORECASE) is not None

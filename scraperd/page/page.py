@@ -1,0 +1,30 @@
+"""This module defines `Page`, the record in which a reader returns what it extracted."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+
+@dataclass(slots=True)
+class Page:
+    """Everything that was extracted from one response. The engine turns it into a result and into new URLs."""
+
+    is_html: bool = False
+    title: str | None = None
+    charset: str | None = None
+    charset_source: str | None = None
+    refresh: str | None = None  # the URL that the page redirects to
+    fields: dict[str, Any] | None = None
+    items: list[dict[str, Any]] | None = None  # in place of `fields`, with --each or --table
+    empty_fields: list[str] = field(default_factory=list)
+    item_keys: list[str] = field(default_factory=list)  # the columns of table rows or JSON items, in order
+    unwanted: str | None = None  # the first --fail-if spec that matched
+    next: Any = None  # the first value of --next, as the page gives it
+    next_url: str | None = None  # the same, made absolute
+    notes: list[dict[str, Any]] = field(default_factory=list)  # explanations of the fields, for `try`
+    links: list[str] = field(default_factory=list)  # absolute, unless they do not parse
+    downloads: list[str] = field(default_factory=list)
+    anchors: list[tuple[str, str]] = field(default_factory=list)  # each link with its text, for --keep-links
+    nofollow: int = 0  # how many links are marked nofollow
+    sitemaps: list[str] = field(default_factory=list)  # the sitemaps that a sitemap index lists
+    is_shell: bool = False  # almost nothing was extracted, and the page may need its scripts to be run
+    detail: str | None = None  # a warning about parts that could not be read, though the page counts as ok

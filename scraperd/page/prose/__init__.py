@@ -1,1 +1,0 @@
-"""What a person reads in a page or a PDF: its text, its Markdown and its main content."""

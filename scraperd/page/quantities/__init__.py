@@ -1,1 +1,0 @@
-"""Numbers and dates, read from text as people write them in their languages."""

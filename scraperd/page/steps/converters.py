@@ -1,0 +1,183 @@
+"""This module has the steps that convert a value to another form.
+
+`main`, `text`, `markdown`, `html` and `words` work on content, and `number`, `date` and `url` parse a text. Each step's
+function takes the text after the colon, which only `number` and `date` use, and returns a `Step`.
+"""
+
+import math
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from scraperd.page.markup.dom import Element, parse_fragment
+from scraperd.page.mime import is_pdf
+from scraperd.page.steps.step import MachineText, PlainText, Step, StepContext, text_of
+from scraperd.page.structured.schema_org import decode_entities
+from scraperd.page.text.visible import inner_text
+
+# In scripts that are written without spaces, each character counts as a word, as in word processors.
+_UNSPACED = "\u3040-\u30ff\u3400-\u9fff"
+_WORD = re.compile(rf"[{_UNSPACED}]|[^\s{_UNSPACED}]+")
+_TAG = re.compile(r"</?[a-zA-Z][\w:-]*(?:\s[^<>]*)?/?>")
+
+
+def main(_: str) -> Step:
+    """Compiles `main`, which gives a page's main content as an element, or the text of a PDF or a text file."""
+
+    def start(context: StepContext) -> list[Any]:
+        document = context.document
+        if is_pdf(document.kind, document.body):
+            plain = document.pdf_text
+        elif document.essence in ("text/plain", "text/markdown"):
+            plain = document.text
+        else:
+            return [document.main]
+        return [PlainText(plain.strip())] if plain else []
+
+    return Step(start)
+
+
+def text(_: str) -> Step:
+    """Compiles `text`, which gives a value's visible text with its line breaks."""
+
+    def follow(value: Any, context: StepContext) -> list[str]:
+        content = _content(value)
+        return [inner_text(content.node) if isinstance(content, Element) else content]
+
+    return Step(follow=follow)
+
+
+def markdown(_: str) -> Step:
+    """Compiles `markdown`, which gives a value's HTML as Markdown with absolute links."""
+
+    def follow(value: Any, context: StepContext) -> list[str]:
+        from scraperd.page.text.markdown import to_markdown
+
+        content = _content(value)
+        if not isinstance(content, Element):
+            return [content]
+        return [to_markdown(content.node, lambda link: context.document.absolute(link, value))]
+
+    return Step(follow=follow)
+
+
+def _content(value: Any) -> Element | str:
+    """Returns the value as an HTML element if it is one or holds HTML, and otherwise as text that keeps its lines."""
+    if isinstance(value, Element):
+        if not value.dom.is_xml:
+            return value
+        markup = value.dom.inner_markup(value.node)
+        if markup is None:
+            return value.text
+        value = markup
+    if isinstance(value, PlainText) or not isinstance(value, str):
+        return text_of(value)
+    return parse_fragment(value) if _TAG.search(value) else PlainText(decode_entities(value).strip())
+
+
+def html(_: str) -> Step:
+    """Compiles `html`, which gives an element's markup, including its own tags."""
+
+    def follow(value: Any, context: StepContext) -> list[str]:
+        return [value.source if isinstance(value, Element) else text_of(value)]
+
+    return Step(follow=follow)
+
+
+def words(_: str) -> Step:
+    """Compiles `words`, which counts the words of a value's text."""
+
+    def follow(value: Any, context: StepContext) -> list[int]:
+        return [sum(any(map(str.isalnum, word)) for word in _WORD.findall(text_of(value)))]
+
+    return Step(follow=follow)
+
+
+_MACHINE_NUMBER = re.compile(r"\s*[-+]?\d*\.?\d+(?:[eE][-+]?\d+)?\s*", re.ASCII)
+_MAX_NUMBER_CHARS = 100
+
+
+def number(argument: str) -> Step:
+    """Compiles `number`, which gives the first number in a value. The argument overrides the page's language."""
+    language = _checked_language(argument)
+
+    def follow(value: Any, context: StepContext) -> Iterator[int | float | None]:
+        from scraperd.page.numbers import first_number
+
+        if isinstance(value, int | float) and not isinstance(value, bool):
+            yield _int_if_whole(value)
+        for text in _candidate_texts(value, "content", "value"):
+            is_machine_text = isinstance(text, MachineText) and (not language or isinstance(value, Element))
+            if is_machine_text and len(text) <= _MAX_NUMBER_CHARS and _MACHINE_NUMBER.fullmatch(text):
+                found = int(text) if text.strip().isdigit() else _int_if_whole(float(text))
+            else:
+                found = first_number(text, language or context.document.language)
+            if found is not None:
+                yield found
+                return
+
+    return Step(follow=follow)
+
+
+def date(argument: str) -> Step:
+    """Compiles `date`, which gives the first date in a value. The argument overrides the page's language."""
+    language = _checked_language(argument)
+
+    def follow(value: Any, context: StepContext) -> list[str | None]:
+        from scraperd.page.dates import first_date
+
+        texts = _candidate_texts(value, "datetime", "content")
+        return [next(filter(None, (first_date(text, language or context.document.language) for text in texts)), None)]
+
+    return Step(follow=follow)
+
+
+def _checked_language(language: str) -> str | None:
+    """Returns the language that the user gave a step, or None if it is blank. Raises ValueError if it is unknown."""
+    if language := language.strip():
+        from scraperd.page.locales import check_language
+
+        check_language(language)
+    return language or None
+
+
+def _candidate_texts(value: Any, *attributes: str) -> Iterator[str]:
+    """Yields the texts in which to look for a number or a date: first these attributes, and then the visible text."""
+    if isinstance(value, Element):
+        for name in attributes:
+            is_something_else = name == "value" and value.node.tag not in ("data", "input", "meter", "progress")
+            if not is_something_else and (written := value.attribute(name)):
+                yield MachineText(written)
+        yield text_of(value) if value.node.tag == "script" else value.visible_text
+    elif isinstance(value, str):
+        yield value
+
+
+def _int_if_whole(value: int | float) -> int | float | None:
+    """Returns a whole float as an int if that is exact, None for NaN or infinity, and any other number unchanged."""
+    if isinstance(value, int) or not math.isfinite(value):
+        return value if isinstance(value, int) else None
+    return int(value) if value.is_integer() and abs(value) < 2**53 else value
+
+
+def url(_: str) -> Step:
+    """Compiles `url`, which gives a value's link as an absolute URL."""
+
+    def follow(value: Any, context: StepContext) -> list[str | None]:
+        link = link_of(value)
+        return [context.document.absolute(link, value)] if link and not link.isspace() else []
+
+    return Step(follow=follow)
+
+
+def link_of(value: Any) -> str | None:
+    """Returns the link that a value holds, not yet resolved.
+
+    For an element that is its `href`, its `src`, or its `url` attribute (`content` for a <meta>). Without any of them
+    it is the element's text, except for an <a>, which then has no link.
+    """
+    if not isinstance(value, Element):
+        return str(value) if isinstance(value, str | int) and not isinstance(value, bool) else None
+    names = ("href", "src", "content" if value.node.tag == "meta" else "url")
+    link = next((each for each in map(value.attribute, names) if each is not None), None)
+    return value.text if link is None and value.node.tag != "a" else link

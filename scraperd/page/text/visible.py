@@ -1,0 +1,214 @@
+"""This module extracts an element's text as a person sees it, on one line or laid out like a browser's `innerText`."""
+
+import re
+from collections.abc import Callable, Iterator
+
+from selectolax.lexbor import LexborNode
+
+BLOCKS = frozenset({
+    "address", "article", "aside", "blockquote", "body", "caption", "center", "dd", "details", "dialog", "dir", "div",
+    "dl", "dt", "fieldset", "figcaption", "figure", "footer", "form", "h1", "h2", "h3", "h4", "h5", "h6", "header",
+    "hgroup", "hr", "html", "legend", "li", "listing", "main", "menu", "nav", "ol", "optgroup", "option", "p",
+    "plaintext", "pre", "search", "section", "summary", "table", "ul", "xmp",
+})  # fmt: skip
+HEADINGS = frozenset({"h1", "h2", "h3", "h4", "h5", "h6"})
+CELLS = frozenset({"td", "th"})
+PREFORMATTED = frozenset({"pre", "listing", "plaintext", "xmp"})
+_WORD_SEPARATORS = BLOCKS | CELLS | {"br", "tr", "title", "text", "textarea", "button"}
+# Elements that hold code or markup.
+_SOURCE = frozenset({"script", "style", "template", "iframe", "noembed", "noframes"})
+_NEVER_DISPLAYED = _SOURCE | {"head", "title", "desc", "datalist", "rp", "textarea", "audio", "video", "annotation"}
+TEXT = "-text"  # the tag of a text node
+_MAX_ANCESTORS = 12
+_SUPERSCRIPTS = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")
+
+_SPACES = re.compile(r"[\t\n\r ]{2,}|[\t\n\r]")
+_DISPLAY_NONE = re.compile(r"(?:^|;)\s*+display\s*+:\s*+none\b", re.IGNORECASE)
+_DISPLAY = re.compile(r"(?:^|;)\s*+display\s*+:\s*+(inline|block|flex|grid|list-item)", re.IGNORECASE)
+_KEEPS_SPACES = re.compile(r"(?:^|;)\s*+white-space\s*+:\s*+(?:pre|pre-wrap|break-spaces)(?![\w-])", re.IGNORECASE)
+
+
+def walk(top: LexborNode, skips: Callable[[LexborNode, str], bool]) -> Iterator[tuple[LexborNode, str, bool]]:
+    """Yields (node, tag, opens) for everything inside `top`, in document order.
+
+    An element is yielded twice, when it opens and when it closes, and a text node once. An element for which `skips`
+    returns True is left out with its content. The walk does not recurse, so it handles any depth.
+    """
+    open_elements: list[tuple[LexborNode, str]] = []
+    node = top.first_child
+    while node is not None or open_elements:
+        if node is None:
+            node, tag = open_elements.pop()
+            yield node, tag, False
+        elif (tag := node.tag or "") == TEXT:
+            yield node, tag, True
+        elif node.is_element_node and not skips(node, tag):
+            yield node, tag, True
+            open_elements.append((node, tag))
+            node = node.first_child
+            continue
+        node = node.next
+
+
+def ancestors(node: LexborNode) -> Iterator[LexborNode]:
+    """Yields the node's nearest ancestors. The number is limited, so that calling it for every node stays cheap."""
+    for _ in range(_MAX_ANCESTORS):
+        if (parent := node.parent) is None or not parent.is_element_node:
+            return
+        yield (node := parent)
+
+
+def is_hidden(node: LexborNode, tag: str) -> bool:
+    """Says whether a browser would hide the element, judging by its tag and attributes but not by style sheets."""
+    if tag in _NEVER_DISPLAYED:
+        return True
+    attributes = node.attributes
+    if "hidden" in attributes and attributes["hidden"] != "until-found":
+        return True
+    if tag == "dialog" and "open" not in attributes:
+        return True
+    style = attributes.get("style")
+    return bool(style and _DISPLAY_NONE.search(style))
+
+
+def one_line(node: LexborNode) -> str:
+    """Returns the element's text on one line, with single spaces. Blocks, cells and line breaks separate words."""
+    child = node.first_child
+    if child is None:
+        return " ".join(_own_text(node).split())
+    if child.next is None and (text := child.text_content) is not None:
+        return " ".join(text.split())
+    pieces = []
+    for inner, tag, _ in walk(node, _is_source):
+        if tag == TEXT:
+            pieces.append(inner.text_content or "")
+        elif tag in _WORD_SEPARATORS:
+            pieces.append(" ")
+    return " ".join("".join(pieces).split())
+
+
+def visible_line(node: LexborNode) -> str:
+    """Returns the text like `one_line`, but prepared for reading numbers and dates.
+
+    Hidden parts, such as a table's sort keys, are left out. Digits in a <sup> after a number become superscripts, as in
+    $12⁹⁹.
+    """
+    pieces = [""]
+    in_superscript = False
+    for inner, tag, opens in walk(node, is_hidden):
+        if tag == TEXT:
+            text = inner.text_content or ""
+            follows_digit = in_superscript and pieces[-1][-1:].isdecimal()
+            pieces.append(text.translate(_SUPERSCRIPTS) if follows_digit and text.strip().isdecimal() else text)
+        elif tag == "sup":
+            in_superscript = opens
+        elif tag in _WORD_SEPARATORS:
+            pieces.append(" ")
+    return " ".join("".join(pieces).split()) or one_line(node)
+
+
+def _is_source(node: LexborNode, tag: str) -> bool:
+    """Says whether the element holds code, markup or a tooltip, and so is no part of its parent's text."""
+    if tag in ("title", "desc"):
+        return node.parent is not None and node.parent.tag == "svg"  # an icon's tooltip
+    return tag in _SOURCE
+
+
+def _own_text(node: LexborNode) -> str:
+    """Returns the text of a node without children. That includes a <template>, whose content is outside the tree."""
+    if node.tag == "template":
+        return (node.html or "").partition(">")[2].removesuffix("</template>")
+    return node.text_content or ""
+
+
+def inner_text(node: LexborNode) -> str:
+    """Returns the element's text with its layout, like a browser's `innerText`.
+
+    Blank lines separate paragraphs, tabs separate cells, `<pre>` keeps its spacing, and hidden descendants are left
+    out.
+    """
+    if node.first_child is None:
+        return _own_text(node).strip()
+    if node.tag in _SOURCE or node.tag == "textarea":
+        return node.text()
+    builder = _TextBuilder()
+    # The outermost open element that keeps its spaces.
+    verbatim = next((outer for outer in (node, *ancestors(node)) if _keeps_spaces(outer.tag, _style(outer))), None)
+    cells_before = [False]  # for each open table, whether its row has had a cell
+    for inner, tag, opens in walk(node, is_hidden):
+        if tag == TEXT:
+            (builder.add_words if verbatim is None else builder.add_verbatim)(inner.text_content or "")
+            continue
+        style = _style(inner)
+        if inner is verbatim:
+            verbatim = None
+        elif opens and verbatim is None and _keeps_spaces(tag, style):
+            verbatim = inner
+        if _is_block(tag, style):
+            builder.require_breaks(2 if tag == "p" else 1)
+        if tag == "table" and opens:
+            cells_before.append(False)
+        elif tag == "table":
+            cells_before.pop()
+        elif tag == "tr":
+            builder.require_breaks(1)
+            cells_before[-1] = False
+        elif tag in CELLS and opens:
+            if cells_before[-1]:
+                builder.add_separator("\t")
+            cells_before[-1] = True
+        elif tag == "br" and opens:
+            builder.add_separator("\n")
+    return "".join(builder.pieces)
+
+
+def _style(node: LexborNode) -> str | None:
+    return node.attributes.get("style")
+
+
+def _is_block(tag: str, style: str | None) -> bool:
+    if style and (display := _DISPLAY.search(style)):
+        return display[1].lower() != "inline"
+    return tag in BLOCKS or tag == "text"  # a label in an SVG
+
+
+def _keeps_spaces(tag: str | None, style: str | None) -> bool:
+    return tag in PREFORMATTED or bool(style and _KEEPS_SPACES.search(style))
+
+
+class _TextBuilder:
+    """The output of `inner_text`. It holds back spaces and line breaks until more text follows, so none trail."""
+
+    def __init__(self) -> None:
+        self.pieces: list[str] = []
+        self._breaks = 0
+        # The space to write before the next text. It is None at the start of a line or a cell, where spaces are
+        # dropped.
+        self._gap: str | None = None
+
+    def require_breaks(self, count: int) -> None:
+        """Makes sure that at least this many line breaks come before the next text."""
+        self._breaks = max(self._breaks, count)
+        self._gap = None
+
+    def add_separator(self, separator: str) -> None:
+        self._gap = None
+        self.add_verbatim(separator)
+        self._gap = None
+
+    def add_words(self, text: str) -> None:
+        """Adds ordinary text, collapsing its white space."""
+        if "  " in text or not text.isprintable():
+            text = _SPACES.sub(" ", text)
+        if text.startswith(" ") and self._gap is not None:
+            self._gap = " "
+        if words := text.strip(" "):
+            self.add_verbatim(words)
+            self._gap = " " if text.endswith(" ") else ""
+
+    def add_verbatim(self, text: str) -> None:
+        if self._breaks and self.pieces:
+            self.pieces.append("\n" * self._breaks)
+        self.pieces.append(self._gap + text if self._gap else text)
+        self._breaks = 0
+        self._gap = None if text.endswith("\n") else ""

@@ -1,0 +1,122 @@
+"""These tests check --each and --table, and the other options that take a spec: --fail-if, --next and --links."""
+
+import json
+
+import pytest
+
+from scraperd.model.errors import BadInput, FetchError
+from scraperd.page.markup.xpath import starts_at_root
+from tests.page.reading import read
+
+JSON = "application/json"
+TEAS = [{"id": 1, "name": "Assam"}, {"id": 2, "new": True}]
+
+
+def test_a_json_list_gives_an_item_for_each_member():
+    body = json.dumps({"teas": [*TEAS, None], "tags": ["a", 0]})
+    page = read(body, JSON, each="json:teas")
+    assert (page.items, page.item_keys) == (TEAS, ["id", "name", "new"])
+    assert read(body, JSON, each="json:tags").items == [{"value": "a"}, {"value": 0}]
+    assert read(body, JSON, each="json:tags", fields={"t": "json:@"}).items == [{"t": "a"}, {"t": 0}]
+    assert read(body, JSON, each="json:none").items == []
+
+
+def test_beside_json_items_a_selector_searches_the_page():
+    body = f"<h1>Shop</h1><script>var d = {json.dumps(TEAS)}</script>"
+    page = read(body, each="css:script >> json:@", fields={"id": "json:id", "shop": "css:h1"})
+    assert (page.items, page.item_keys) == ([{"id": 1, "shop": "Shop"}, {"id": 2, "shop": "Shop"}], [])
+
+
+def test_elements_need_a_field():
+    with pytest.raises(BadInput, match="needs a --field"):
+        read("<p>", each="p")
+    with pytest.raises(FetchError, match="add a --field"):
+        read("<p>", each="xpath://p")
+
+
+@pytest.mark.parametrize("path", ["/html//h1", "count(/html//tr[td])", "(/html//a/@href)[1]", "/a/text() | /b", "/*"])
+def test_an_absolute_xpath_is_evaluated_for_the_whole_page(path):
+    assert starts_at_root(path)
+
+
+@pytest.mark.parametrize(
+    "path",
+    ["//a", "td/a", "./a", "..", "@id", "*", "1 + *", "/html | a", "concat(/a, .)", "string()", "text()", "name( )",
+     "td[1]/a", "(td)/a", "(//a)[1]", "concat(/a, //b)", "/a/@b = @c", "td / a"],
+)  # fmt: skip
+def test_a_relative_xpath_is_evaluated_for_each_item(path):
+    assert not starts_at_root(path)
+
+
+@pytest.mark.parametrize(
+    ("table", "rows"),
+    [
+        ("<tr><td>a<td>b<tr><td>c", [{"1": "a", "2": "b"}, {"1": "c", "2": None}]),
+        ("<tr><th>k<td>v<tr><th>l<td>", [{"1": "k", "2": "v"}, {"1": "l", "2": ""}]),
+        ("<tr><th>k<td><tr><th>l<td>v", [{"1": "k", "2": ""}, {"1": "l", "2": "v"}]),
+        ("<tr><td><th>A<th>A<tr><th>x<td>1<td>2<td>3", [{"1": "x", "A": "1", "A 2": "2", "4": "3"}]),
+        ("<tr><th rowspan=2>T<th colspan=2>P<tr><th>a<th>b<tr><td rowspan=0>x<td>1<td>2<tr><td colspan=2>?",
+         [{"T": "x", "P a": "1", "P b": "2"}, {"T": "x", "P a": "?", "P b": "?"}]),
+        ("<tr><th>A<th>B<tr><td>1<td rowspan=9>2<tr><td>3<tbody><tr><td>4",
+         [{"A": "1", "B": "2"}, {"A": "3", "B": "2"}, {"A": "4", "B": None}]),
+        ("<tfoot><tr><td>sum<thead><tr><td>A<tbody><tr><tr><td>1<tr><th>A<tr><th>2", [{"A": "1"}, {"A": "2"}]),
+        ("<tr><th>A<th>B<tr><th colspan=2>Green", [{"A": "Green", "B": "Green"}]),
+        ("<tr><th>A<tr><td><table><tr><td>x<td>y</table>", [{"A": "x y"}]),
+        ("<tr><th>A<th>B<tr><td colspan=x rowspan=-1>1<td colspan=0>2", [{"A": "1", "B": "2"}]),
+        ("<tr><th>A<th>B", []),
+    ],
+)  # fmt: skip
+def test_a_table_gives_its_body_rows_by_their_headers(table, rows):
+    page = read(f"<div id=around><table id=t>{table}</table></div>", table="#t, #around")
+    assert (page.items, page.item_keys) == (rows, list(rows[-1]) if rows else [])
+
+
+def test_fields_beside_a_table_are_taken_from_each_row():
+    body = "<html lang=de><h1>Shop</h1><table><tr><th>Tea<th>Price<tr><td><a href=/a>Assam</a><td>1.200"
+    fields = {"Price": "json:Price >> number", "link": "css:a::url(href)", "shop": "xpath:/html//h1"}
+    page = read(body, table="table", fields=fields)
+    assert page.items == [{"Tea": "Assam", "Price": 1200, "link": "http://shop.test/a", "shop": "Shop"}]
+
+
+def test_spans_cannot_make_a_small_page_large():
+    assert len(read("<table><tr><td colspan=999999999999 rowspan=999999999>x", table="table").item_keys) == 1000
+    with pytest.raises(FetchError, match="more than 1,000 columns"):
+        read("<table><tr>" + "<td colspan=1000>x" * 2, table="table")
+    with pytest.raises(FetchError, match="more than 32 MiB"):
+        read(f"<table><tr><td colspan=999 rowspan=0>{'x' * 1000}" + "<tr><td>" * 100, table="table")
+
+
+def test_the_first_fail_if_that_finds_anything_is_named():
+    specs = ("css:h1", "xpath:count(//input) > 1", "json:error", "input[type=password]", "re:input")
+    assert read("<input type=password>", fail_if=specs).unwanted == "input[type=password]"
+    assert read('{"error": false}', JSON, fail_if=specs).unwanted is None
+
+
+@pytest.mark.parametrize(
+    ("body", "spec", "value", "url"),
+    [
+        ("<a class=n>Next</a><a class=n href='?p=2'>Next</a>", ".n", "?p=2", "http://shop.test/dir/page?p=2"),
+        ("<link rel='Next x' href=/2>", "rel", "/2", "http://shop.test/2"),
+        ("<feed xmlns='urn:a'><link rel='next' href='/2'/></feed>", "rel", "/2", "http://shop.test/2"),
+        ("<input name=c value=abc>", "css:input", "abc", "http://shop.test/dir/abc"),
+        ('{"n": [null, "", 0]}', "json:n", 0, "http://shop.test/dir/0"),
+        ('{"n": false}', "json:n", None, None),
+    ],
+)
+def test_the_next_page_is_the_first_value_that_is_not_empty(body, spec, value, url):
+    page = read(body, next=spec)
+    assert (page.next, page.next_url) == (value, url)
+
+
+@pytest.mark.parametrize(
+    ("body", "content_type", "spec"),
+    [
+        ('{"a": [{"u": "/1"}, {"u": null}]}', JSON, "json:a[*].u"),
+        ("<rss><item><link>/1</link></item></rss>", "text/xml", "item link"),
+        ("<p data-u=/1>text", "text/html", "css:p::attr(data-u), p::text"),
+        ("<map><area href=/1><area href=/2 rel=nofollow></map>", "text/html", None),
+        ("<frameset><frame src=/1></frameset>", "text/html", None),
+    ],
+)
+def test_links_come_from_any_spec_and_from_frames(body, content_type, spec):
+    assert read(body, content_type, follow=True, links=spec).links == ["http://shop.test/1"]
