@@ -1,4 +1,4 @@
-"""The `scraperd` command."""
+"""The entry point of the `scraperd` command. It reads the flags and the config, and then runs the daemon."""
 
 import sys
 from pathlib import Path
@@ -10,30 +10,32 @@ from scraperd.model.errors import ScraperdError
 from scraperd.protocol.daemon_flags import command
 from scraperd.store import sqlite
 from scraperd.supervisor import startup
-from scraperd.supervisor.configuration import ConfigFile
-from scraperd.supervisor.control.turning_away import turn_away_waiting
+from scraperd.supervisor.config import ConfigFile
 from scraperd.supervisor.daemon import Daemon
+from scraperd.supervisor.startup import reject_waiting_clients
 from scraperd.system import log
 from scraperd.system.places import own_socket, own_state_dir
 
 
 def main() -> None:
+    """Runs the command and exits with its code. If the daemon cannot start, clients that wait for it are told why."""
     try:
         flags = command.main(standalone_mode=False)
         sys.exit(_run(flags) if isinstance(flags, dict) else flags)
     except click.ClickException as error:
         error.show()
-        turn_away_waiting(error.format_message())
+        reject_waiting_clients(error.format_message())
         sys.exit(error.exit_code)
     except ScraperdError as error:
         log.logger.error("%s", error)
-        turn_away_waiting(str(error))
+        reject_waiting_clients(str(error))
         sys.exit(error.exit_code)
     except KeyboardInterrupt:
         sys.exit(130)
 
 
 def _run(flags: dict[str, Any]) -> int:
+    """Checks the config, moves the store to PostgreSQL, or serves, as the flags ask. Returns the exit code."""
     log.set_up(quiet=flags["quiet"], verbose=flags["verbose"])
     sqlite.check_library()
     file = ConfigFile(flags["config"])
@@ -42,7 +44,7 @@ def _run(flags: dict[str, Any]) -> int:
         log.logger.info("%s is valid", file.path or "the default config")
         return 0
     state_dir = Path(flags["state_dir"] or file.config.state_dir or own_state_dir()).expanduser().absolute()
-    startup.claim_state_dir(state_dir)
+    startup.lock_state_dir(state_dir)
     if flags["move_to_postgres"]:
         startup.move_store(file.config, state_dir)
         return 0

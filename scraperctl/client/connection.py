@@ -12,7 +12,7 @@ import msgpack
 
 from scraperd.model.errors import BadInput, NoSuchTask, Refused, ScraperdError, Unavailable, Unreachable
 from scraperd.model.limits import MAX_REPLY_BYTES
-from scraperd.protocol.frames import Frames, FrameTooLarge
+from scraperd.protocol.frames import FrameStream, FrameTooLarge
 from scraperd.system.places import SYSTEM_SOCKET, user_sockets
 
 SOCKET_VARIABLE = "SCRAPERD_SOCKET"
@@ -89,7 +89,7 @@ class DaemonConnection:
     def __init__(self, sock: socket.socket, path: str) -> None:
         self._socket = sock
         self._path = path
-        self._frames = Frames(sock, MAX_REPLY_BYTES)
+        self._frames = FrameStream(sock, MAX_REPLY_BYTES)
 
     def __enter__(self) -> Self:
         return self

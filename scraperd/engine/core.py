@@ -33,7 +33,7 @@ from scraperd.model.config import Network
 from scraperd.model.errors import BadInput
 from scraperd.model.limits import MAX_REPLY_BYTES
 from scraperd.protocol import engine_messages
-from scraperd.protocol.frames import Frames
+from scraperd.protocol.frames import FrameStream
 from scraperd.protocol.parse_marker import ParseMarker
 from scraperd.system.clock import uptime
 from scraperd.web.client import Web
@@ -42,7 +42,7 @@ from scraperd.web.net.shortage import is_shortage
 
 class Engine:
     def __init__(self, connection: socket, note: ParseMarker) -> None:
-        self._frames = Frames(connection, MAX_REPLY_BYTES)
+        self._frames = FrameStream(connection, MAX_REPLY_BYTES)
         self._outbox = Outbox(self._frames, self._report)
         self._outbox.on_choke = self._follow_choke
         self._web, self._hosts = Web(Network()), HostRegister(self._outbox)

@@ -19,7 +19,7 @@ from scraperd.protocol.engine_messages import (
     TaskEvent,
     ToSupervisor,
 )
-from scraperd.protocol.frames import Frames
+from scraperd.protocol.frames import FrameStream
 
 GATHER_SECONDS = 0.03
 GATHER_PER_TASK = 0.00015  # each report looks at every task
@@ -28,7 +28,7 @@ MAX_UNACKNOWLEDGED_BYTES = 16 * MIB
 
 
 class Outbox:
-    def __init__(self, frames: Frames, blank: Callable[[], Report]) -> None:
+    def __init__(self, frames: FrameStream, blank: Callable[[], Report]) -> None:
         self._in_flight: dict[PendingKey, int] = {}  # with the size of each one's outcome, until that is on disk
         self.on_choke: Callable[[], None] = lambda: None
         self.tasks = 0  # how many the engine has

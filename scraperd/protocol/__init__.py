@@ -1,1 +1,4 @@
-"""Framed, versioned, size-capped msgpack messages."""
+"""The messages that pass between a client and the supervisor, and between the supervisor and its engines.
+
+Both connections carry length-prefixed msgpack frames. The client imports this package, so it must not import gevent.
+"""

@@ -1,4 +1,8 @@
-"""The daemon's command line, declared where its man page can be made from it too."""
+"""Declares the flags of the `scraperd` command.
+
+They are here, and not in `main.py`, so that `scraperctl` can generate the daemon's man page without importing the
+daemon.
+"""
 
 from typing import Any
 

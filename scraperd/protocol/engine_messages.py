@@ -1,4 +1,11 @@
-"""The messages between the supervisor and an engine. Both are of one version, and share the monotonic clock."""
+"""The messages between the supervisor and its engines.
+
+The supervisor sends a `Plan`, which says what to work on. The engine asks for pending URLs with a `UrlRequest`, and
+gets a `UrlBatch`. It sends the outcomes of its fetches in a `Report`, and gets an `Ack` once they are committed.
+
+Both processes run on one machine, so times on the monotonic clock can pass between them. Both run the same version, so
+these messages may change freely, except for the types that say that they are stored.
+"""
 
 from typing import Literal
 
@@ -12,23 +19,27 @@ from scraperd.protocol.views import BrowserView, FetcherView, HostLimit, HostVie
 
 HEARTBEAT_SECONDS = 0.5  # an engine reports at least this often
 HEARTBEAT_LIMIT = 5.0  # and is killed after this much silence
-MIN_STORED_DELAY = 10.0  # a delay of this much is stored for its host; shorter ones are made up for at each takeover
+MIN_STORED_DELAY = 10.0  # a host's delay is stored from this length on; see Takeover for shorter ones
 
 
 class Message(msgspec.Struct, array_like=True, tag=True, gc=False):
-    pass
+    """The base of the types that are encoded with their class name, so that the receiver can tell them apart."""
 
 
 class Part(msgspec.Struct, array_like=True, gc=False):
-    pass
+    """The base of the mutable records inside messages. They are encoded as arrays, without field names."""
 
 
 class Value(msgspec.Struct, array_like=True, gc=False, frozen=True):
-    pass
+    """The base of the immutable, hashable records inside messages."""
 
 
 class PendingKey(Value, frozen=True):
-    """Names a pending row. A row gets a new ticket whenever it moves, so an outcome can count only once."""
+    """The primary key of a pending URL's row: its task, its host's key, and its ticket.
+
+    A ticket is a number that orders a task's pending rows. A row gets a new one whenever it is queued again, so an
+    outcome that is delivered twice finds its row only once.
+    """
 
     task: int
     host: int
@@ -36,7 +47,7 @@ class PendingKey(Value, frozen=True):
 
 
 class PendingUrl(Part):
-    """A pending row, as the store writes it into a feed."""
+    """A URL that waits to be fetched. The store's SQL writes these as JSON arrays, in the order of the fields."""
 
     host: int
     ticket: int
@@ -44,11 +55,14 @@ class PendingUrl(Part):
     due: float  # seconds from now
     progress: Progress | None
     entry: Entry
-    is_cut: bool = False  # its lane's rows end here for their size, and more may follow
+    is_cut: bool = False  # the host's rows stop here because of the size limit, and more may follow
 
 
 class SavedHostState(Part):
-    """What must be remembered of a host across a crash. It is stored by position, so new fields go at the end."""
+    """The cool-down and health of a host, which are stored so that a crash does not make us impolite.
+
+    The fields are stored by position, so new ones go at the end.
+    """
 
     host: int
     rest: float = 0.0  # seconds from now
@@ -57,11 +71,11 @@ class SavedHostState(Part):
     pushback: float = 0.0
     failures: int = 0
     down_for: float = 0.0
-    failed_ways: list[int] = []  # the tasks' ways of reaching it that those failures were met on
+    failed_ways: list[int] = []  # the routes (such as a proxy) on which those failures happened
 
 
 class Canary(Value, frozen=True):
-    """A host that has answered, by which to tell a dead host from a dead network."""
+    """A host that has answered before. Connecting to it shows whether a failure was the host's or the network's."""
 
     name: str
     address: str  # the proxy's, if there is one
@@ -73,19 +87,21 @@ class Canary(Value, frozen=True):
 
 
 class SessionInfo(Value, frozen=True):
-    """What is known of a task's last login."""
+    """Describes a task's latest login. `number` grows with each login, so that an old session can be recognised."""
 
     number: int = 0
-    page: str | None = None  # where its form was
+    page: str | None = None  # the URL of the login form
     sites: tuple[str, ...] = ()
 
 
 class Assignment(Part):
+    """One task in a plan: its options, and whether the engine may start requests for it."""
+
     id: int
     generation: int  # changes when pending rows were taken away, so that what an engine holds is stale
     options: Options
     open: bool  # whether requests may start
-    trial: bool  # it stands for `try`
+    trial: bool  # the task is a `try` or a login, so its steps are recorded
     outage: bool  # the network seems down, so failures say nothing about hosts
     label: str = ""
     session: SessionInfo = SessionInfo()
@@ -93,86 +109,107 @@ class Assignment(Part):
 
 
 class Takeover(Value, frozen=True):
-    """What the previous owner of a shard may have left owing."""
+    """Describes the delays that a shard's previous owner may have left unfinished.
 
-    ended: float  # its last request may have ended this late
+    Short delays are not stored, so the new owner assumes that every host of the shard has just been sent a request.
+    """
+
+    ended: float  # the latest time at which its last request may have ended
     longest: float  # the longest delay among the tasks that it worked on
-    quiet_at: float  # the delays of tasks that have since left are over by then
+    quiet_at: float  # when the delays of tasks that no longer hold a slot are over
 
 
 class Plan(Message):
+    """Tells an engine which tasks and shards it works on, and under which config. Each plan replaces the one before."""
+
     serial: int
     tasks: list[Assignment]  # requests of any other task are cancelled
     shards: dict[int, Takeover]
-    grace: float  # for requests in flight on any other shard
+    grace: float  # the seconds that requests in flight on other shards have to finish
     ceilings: dict[str, Ceiling]
     network: Network
     host_down_after: float
-    memory: int = 10**9  # that the engine may use
+    memory: int = 10**9  # the bytes that the engine may use
     browser: Browser = Browser()
     kept: set[int] = set()  # tasks that are as in the plan before, and are left out of `tasks`
 
 
 class Lease(Message):
+    """Allows an engine to send requests until the given time. After that, another node may own its hosts."""
+
     until: float  # on CLOCK_BOOTTIME, which counts a suspend too
 
 
 class ThreadGrant(Message):
+    """Tells an engine how many requests of each task it may have in flight."""
+
     serial: int
     threads: dict[int, int]  # by task; those that it leaves out keep what they have
 
 
 class TaskUrls(Part):
+    """The part of a `UrlBatch` that belongs to one task."""
+
     task: int
     jobs: str  # a JSON array of Job, by host and ticket
-    scanned: list[int]  # the hosts that the scan met
+    scanned: list[int]  # the hosts that the scan found
 
 
 class UrlBatch(Message):
+    """The reply to a `UrlRequest`: pending URLs, and the saved state of the hosts that are new to the engine."""
+
     supplies: list[TaskUrls]
     notes: list[SavedHostState]
-    rivals: list[tuple[int, int]] = []  # a task and a host, as the searches found them
-    is_read: bool = True  # else the store could not be read
+    rivals: list[tuple[int, int]] = []  # the (task, host) pairs that the searches found
+    is_read: bool = True  # false if the store could not be read
 
 
 class NewUrlsNotice(Message):
-    """New pending rows are in the store."""
+    """Tells an engine that a task has new pending URLs in the store, so that it asks for them."""
 
     task: int
     hosts: list[int] | None  # None: on any host
 
 
 class Ack(Message):
-    """These outcomes are on disk, or count for nothing."""
+    """Tells an engine that it can forget these outcomes, because they are committed or were obsolete."""
 
     places: list[PendingKey]
 
 
 class LookupReply(Message):
-    """The answers to the first questions of a LookUp; none if the store could not be read."""
+    """Answers the first lookups of a `LookupRequest`, as many as fit. It is empty if the store could not be read."""
 
     answers: list[bytes | None]
 
 
 class RowInput(Part):
+    """The other columns of the list's row that a URL came from. They fill the placeholders of a POST body."""
+
     cells: str | None  # as JSON
     columns: list[str]  # of the whole list
 
 
 class StoredJar(Part):
-    ticket: int  # the task's last, when the cookies were read
+    """A task's stored cookies for one site."""
+
+    ticket: int  # the task's latest ticket when the cookies were read
     cookies: bytes
 
 
 class Inspect(Message):
+    """Asks an engine to list its fetchers or its hosts. The `EngineReply` carries the same serial number."""
+
     serial: int
     what: Literal["fetchers", "hosts"]
 
 
 class Probe(Message):
+    """Asks an engine to connect to canary hosts, to find out whether the network works."""
+
     serial: int
     witnesses: list[Canary]
-    names: bool  # whether look-ups are in doubt too
+    names: bool  # whether to test DNS too
 
 
 ToEngine = Plan | Lease | ThreadGrant | UrlBatch | NewUrlsNotice | Ack | LookupReply | Inspect | Probe
@@ -180,28 +217,35 @@ ToEngine = Plan | Lease | ThreadGrant | UrlBatch | NewUrlsNotice | Ack | LookupR
 
 # From an engine
 
-SuspectedCause = Literal["network", "names"]  # the failure may be ours and not the host's
+SuspectedCause = Literal["network", "names"]  # our own network or DNS may have caused a failure
 
 
 class SessionUpdate(Part):
-    number: int  # of the session in which the fetch was made
-    cookies: dict[str, bytes] = {}  # those that were set, by site
+    """What one fetch learned about its task's session: new cookies, or that the site has ended the session."""
+
+    number: int  # the number of the session in which the fetch was made
+    cookies: dict[str, bytes] = {}  # the cookies that were set, by site
     has_ended: bool = False
-    form_page: str | None = None  # of a login
+    form_page: str | None = None  # the URL of the form, if this fetch was a login
 
 
 class PageStats(Part):
-    """What a task counts of a page beside its result."""
+    """Facts about a fetched page that go into its task's counts, but are not part of the page's result."""
 
     item_keys: list[str] = []
     landing: str | None = None  # the page that its redirects ended on
     reached: list[str] = []  # the keys of the URLs that they led through
-    has_no_values: bool = False  # by its nature
-    change: str | None = None  # if that is a row of the task's changes
+    has_no_values: bool = False  # the page is of a kind that has no values, such as a sitemap
+    change: str | None = None  # the kind of change, if the page is a row of the task's changes
     is_shell: bool = False
 
 
 class Record(Message):
+    """The outcome of a URL that is finished, whether it succeeded or failed.
+
+    Committing it deletes the pending row, stores the result, and queues the links that were found.
+    """
+
     place: PendingKey
     result: str
     error: str | None = None
@@ -216,11 +260,16 @@ class Record(Message):
 
     @property
     def size(self) -> int:
-        """Roughly, in bytes."""
+        """The approximate size in bytes, by which batches of outcomes are limited."""
         return len(self.result) + len(self.page or b"") + sum(100 + len(link.entry) for link in self.links)
 
 
 class Defer(Message):
+    """The outcome of a URL that stays pending, as for a retry or a redirect to another host.
+
+    Committing it queues the URL again on `host`, to be due in `after` seconds.
+    """
+
     place: PendingKey
     host: int
     after: float = 0.0
@@ -230,7 +279,7 @@ class Defer(Message):
 
 
 class ParserCrash(Message):
-    """The supervisor's own outcome, for the page that an engine was parsing when it died."""
+    """The outcome that the supervisor records for the page that an engine was parsing when it died."""
 
     place: PendingKey
 
@@ -239,7 +288,7 @@ Outcome = Record | Defer | ParserCrash
 
 
 class TaskEvent(Part):
-    """A line for a task's log."""
+    """An entry for a task's log."""
 
     task: int
     kind: Literal["timeout", "rest", "engine"]
@@ -248,7 +297,7 @@ class TaskEvent(Part):
 
 
 class TaskLoad(Part):
-    """A task's threads in one engine, and its fetches since the last report."""
+    """How many threads a task uses and waits for in one engine, and how its fetches went since the last report."""
 
     running: int
     waiting: int
@@ -270,10 +319,12 @@ class Rejection(Part):
 
 
 class Report(Message):
-    plan: int  # the serials that are in force
+    """An engine's regular message, with its new outcomes and its load. It also serves as the engine's heartbeat."""
+
+    plan: int  # the serial numbers of the plan and the grant that are in force
     grant: int
     strays: int  # requests in flight that the plan no longer covers
-    loads: dict[int, TaskLoad]  # of the tasks that have news, or lack threads
+    loads: dict[int, TaskLoad]  # by task, for those whose load has changed or that lack threads
     outcomes: list[Record | Defer]
     notes: list[SavedHostState]
     happenings: list[TaskEvent]
@@ -282,36 +333,49 @@ class Report(Message):
 
 
 class TaskUrlRequest(Part):
+    """The part of a `UrlRequest` for one task. It asks for more URLs of known hosts, and may ask for new hosts."""
+
     task: int
     lanes: list[tuple[int, int, int]]  # a host, the last ticket taken from it, and how many rows to add
     scan: tuple[int, int] | None  # a range of host keys in which to find more hosts
-    hosts: int  # how many; a scan that meets fewer has reached the end of its range
+    hosts: int  # how many hosts to find; a scan that finds fewer has reached the end of its range
 
 
 class StricterTaskSearch(Part):
-    """Asks, for each of the hosts, for the first of the tasks that has pending URLs there."""
+    """Asks, for each of the hosts, which is the first of these tasks that has pending URLs there.
+
+    The engine lists tasks with stricter limits, since the strictest limit on a host applies to all tasks.
+    """
 
     tasks: list[int]
     hosts: list[int]
 
 
 class UrlRequest(Message):
+    """An engine's request for pending URLs. The supervisor replies with a `UrlBatch`."""
+
     needs: list[TaskUrlRequest]
     searches: list[StricterTaskSearch]
     lane_bytes: int
 
 
-SCAN_HOSTS = 128  # the most for one scan
-SCAN_ROWS = 4  # for each host that it meets
+SCAN_HOSTS = 128  # the most hosts that one scan may find
+SCAN_ROWS = 4  # the URLs that are read for each host that a scan finds
 
 
 class Lookup(Part):
+    """Asks for one stored value that a fetch needs: a kept page, a row's columns, cookies, or the page's previous
+    version.
+    """
+
     what: Literal["kept", "input", "jar", "known"]  # answered by a KeptPage, a RowInput, a StoredJar or a Known
     task: int
     key: int | str  # a URL's number, a site, or a page's key
 
 
 class LookupRequest(Message):
+    """A batch of lookups. The supervisor replies with a `LookupReply`."""
+
     questions: list[Lookup]
 
 
@@ -319,13 +383,15 @@ ProbeResult = Literal["yes", "no", "no_route", "no_name"]
 
 
 class ActiveHost(Part):
+    """A host that an engine is working on, with the tasks that have URLs there."""
+
     key: int
     tasks: list[int]
     view: HostView
 
 
 class EngineReply(Message):
-    """To an Inspect or a Probe."""
+    """An engine's reply to an `Inspect` or a `Probe`. Only the field that was asked for is filled in."""
 
     serial: int
     fetchers: list[FetcherView] = []

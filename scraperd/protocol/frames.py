@@ -1,4 +1,4 @@
-"""Frames on a stream socket: a length in four bytes, big-endian, then that many bytes of msgpack."""
+"""Splits a stream socket into frames. A frame is a four-byte big-endian length, and then that many bytes of msgpack."""
 
 from typing import Protocol
 
@@ -8,19 +8,21 @@ VERSION = 1
 _READ_SIZE = 256 * 1024
 
 
-class Stream(Protocol):
-    """A blocking socket or a gevent one."""
+class ByteStream(Protocol):
+    """The socket methods that framing needs. Both a blocking socket and a gevent socket have them."""
 
     def recv(self, size: int, /) -> bytes: ...
     def sendall(self, data: bytes, /) -> None: ...
 
 
 class FrameTooLarge(Unreachable):
-    """The stream is out of step from here on, so the connection must be dropped."""
+    """The other end announced a frame over the size limit. It is left unread, so the connection must be dropped."""
 
 
-class Frames:
-    def __init__(self, stream: Stream, limit: int) -> None:
+class FrameStream:
+    """Sends and receives whole frames on one socket, and refuses to receive a frame of more than `limit` bytes."""
+
+    def __init__(self, stream: ByteStream, limit: int) -> None:
         self._stream = stream
         self._limit = limit
         self._buffer = bytearray()
@@ -29,7 +31,9 @@ class Frames:
         self._stream.sendall(len(payload).to_bytes(4) + payload)
 
     def receive(self) -> bytes:
-        """The next frame's payload. Raises EOFError once the other end has closed, and OSError as a socket does."""
+        """Returns the next frame's payload. Raises EOFError once the other end has closed, and OSError as a socket
+        does.
+        """
         self._fill(4)
         size = int.from_bytes(self._buffer[:4])
         if size > self._limit:
@@ -40,6 +44,7 @@ class Frames:
         return payload
 
     def _fill(self, size: int) -> None:
+        """Reads from the socket until the buffer holds at least `size` bytes."""
         while len(self._buffer) < size:
             if not (data := self._stream.recv(_READ_SIZE)):
                 raise EOFError

@@ -1,4 +1,7 @@
-"""What a client may ask, as the daemon validates it. docs/protocol.md describes each op."""
+"""The requests that a client may send, as the daemon decodes and validates them.
+
+Each request names an operation, or "op". docs/protocol.md describes them for users, and `views.py` has the replies.
+"""
 
 from typing import Annotated, Any, Literal
 
@@ -9,129 +12,183 @@ from scraperd.model.errors import ErrorKind
 
 TaskRef = Annotated[int, msgspec.Meta(ge=0, le=2**62)] | Annotated[str, msgspec.Meta(max_length=1000)]
 Count = Annotated[int, msgspec.Meta(ge=0, le=2**62)]
-Only = Literal["ok", "failed"] | None
+ResultFilter = Literal["ok", "failed"] | None
 
 
-class Request(msgspec.Struct, tag_field="op", tag=str.lower, kw_only=True):
-    pass
+class ClientRequest(
+    msgspec.Struct, tag_field="op", tag=lambda name: name.removesuffix("Request").lower(), kw_only=True
+):
+    """The base of all requests. A subclass's name gives its `op` on the wire, so `AddRequest` is the op "add"."""
 
 
-class About(Request):
+class TaskRequest(ClientRequest):
+    """The base of the requests that concern one task, which is given by its id or its name."""
+
     task: TaskRef
 
 
-class Change(About):
+class OptionChangeRequest(TaskRequest):
+    """The base of the requests that may set some of a task's options, and reset those in `unset` to their defaults."""
+
     options: dict[str, Any] = {}
     unset: list[str] = []
 
 
-class Add(Request):
+class AddRequest(ClientRequest):
+    """Creates a task. Unless the task takes its URLs from another one, the client then sends a list in `ListPart`
+    frames.
+    """
+
     options: dict[str, Any] = {}
     default_name: str | None = None
     stopped: bool = False
     now: bool = False
 
 
-class Append(About): ...
+class AppendRequest(TaskRequest):
+    """Adds URLs to an unfinished task. The client then sends them in `ListPart` frames."""
 
 
-class Edit(Change):
+class EditRequest(OptionChangeRequest):
+    """Changes an unfinished task's options. If `urls` is set, the client also sends a list that replaces the task's
+    own.
+    """
+
     urls: bool = False
 
 
-class Copy(Change):
+class CopyRequest(OptionChangeRequest):
+    """Creates a task with the URLs and options of an existing one."""
+
     stopped: bool = False
 
 
-class Retry(Change):
+class RetryRequest(OptionChangeRequest):
+    """Makes a task's failed URLs pending again: all of them, or only those with one of the given kinds of error."""
+
     errors: list[ErrorKind] = []
 
 
-class List(Request):
+class ListRequest(ClientRequest):
+    """Lists the tasks in the queue, the completed ones, or both."""
+
     which: Literal["queue", "completed", "all"] = "queue"
 
 
-class Show(About): ...
+class ShowRequest(TaskRequest):
+    """Asks for one task's status, counts and options."""
 
 
-class Pause(About): ...
+class PauseRequest(TaskRequest):
+    """Pauses a task, which keeps its slot."""
 
 
-class Resume(About): ...
+class ResumeRequest(TaskRequest):
+    """Lets a paused or stopped task go on."""
 
 
-class Stop(About): ...
+class StopRequest(TaskRequest):
+    """Stops a task, which gives up its slot."""
 
 
-class Move(About):
+class MoveRequest(TaskRequest):
+    """Moves a task to another position in the queue."""
+
     to: Literal["up", "down", "top", "bottom"] | Annotated[int, msgspec.Meta(ge=1)]
 
 
-class Delete(About):
+class DeleteRequest(TaskRequest):
+    """Deletes a task with its results."""
+
     force: bool = False
 
 
-class Wait(About):
+class WaitRequest(TaskRequest):
+    """Waits until a task has completed or stopped, for at most `seconds`."""
+
     seconds: Annotated[float, msgspec.Meta(ge=0)] = 60.0
 
 
-class Results(About):
-    only: Only = None
+class ResultsRequest(TaskRequest):
+    """Streams a task's results. With `follow`, new results keep coming until the task ends."""
+
+    only: ResultFilter = None
     follow: bool = False
     after: Count = 0
     links: bool = False
 
 
-class Changes(About):
+class ChangesRequest(TaskRequest):
+    """Streams what has changed since the task that this one is compared with. `after` and `round` resume a broken
+    stream.
+    """
+
     after: Count = 0
     round: Count | None = None
 
 
-class Pages(About):
-    only: Only = None
+class PagesRequest(TaskRequest):
+    """Streams the responses that a task has kept."""
+
+    only: ResultFilter = None
     after: Count = 0
 
 
-class Log(About):
+class LogRequest(TaskRequest):
+    """Asks for the events in a task's log that come after the event with the id `after`."""
+
     after: Count = 0
 
 
-class Try(Request):
+class TryRequest(ClientRequest):
+    """Fetches one URL with the given options, and reports each step, without adding a task to the queue."""
+
     url: str
     options: dict[str, Any] = {}
 
 
-class Fetchers(Request): ...
+class FetchersRequest(ClientRequest):
+    """Lists this node's fetchers and their states."""
 
 
-class Hosts(Request):
+class HostsRequest(ClientRequest):
+    """Lists the hosts that this node is working on, with their limits."""
+
     limit: Count | None = None
 
 
-class Failures(Request): ...
+class FailuresRequest(ClientRequest):
+    """Lists the URLs that failed most recently on this node."""
 
 
-class Status(Request): ...
+class StatusRequest(ClientRequest):
+    """Asks for the state of the daemon, its engines and the other nodes."""
 
 
-class Slots(Request):
+class SlotsRequest(ClientRequest):
+    """Asks for the number of slots, after setting it if `to` is given."""
+
     to: Annotated[int, msgspec.Meta(ge=0, le=MAX_SLOTS)] | Literal["default"] | None = None
 
 
-class Metrics(Request): ...
+class MetricsRequest(ClientRequest):
+    """Asks for the metrics in Prometheus's text format."""
 
 
-class Backup(Request): ...
+class BackupRequest(ClientRequest):
+    """Streams a consistent copy of the SQLite store."""
 
 
-class Reload(Request): ...
+class ReloadRequest(ClientRequest):
+    """Makes the daemon read its config file again."""
 
 
-class Shutdown(Request): ...
+class ShutdownRequest(ClientRequest):
+    """Makes the daemon stop as it does on SIGTERM."""
 
 
 class ListPart(msgspec.Struct):
-    """A frame of a list that is being sent."""
+    """One frame of a list that a client uploads. A row is a URL or a value, alone or with its other columns as JSON."""
 
     rows: list[str | tuple[str, str]] = []
     end: bool = False

@@ -1,4 +1,4 @@
-"""Memory in which an engine notes the page that it parses, for the supervisor to read if it dies there."""
+"""Lets the supervisor find out which page an engine was parsing when the engine crashed or froze."""
 
 import mmap
 import os
@@ -7,12 +7,20 @@ import struct
 from scraperd.protocol.engine_messages import PendingKey
 from scraperd.system.memory_file import create_memory_file
 
-_LAYOUT = struct.Struct("qqq?")  # the flag comes last, so that a half-written note is no note
+_LAYOUT = struct.Struct("qqq?")  # the flag is written last, so that a half-written key is ignored
 
 
 class ParseMarker:
+    """A few bytes of memory that an engine shares with the supervisor.
+
+    The engine writes a page's key before it parses the page, and clears it afterwards. If the engine dies in between,
+    the supervisor reads the key and counts the crash against that page, so that one page cannot kill engines for ever.
+    """
+
     def __init__(self, fd: int | None = None) -> None:
-        """Maps the memory behind `fd`, or makes some."""
+        """Maps the shared memory behind `fd`, as an engine does. Without `fd`, as in the supervisor, it creates the
+        memory.
+        """
         if fd is None:
             fd = create_memory_file("parse-note")
             os.ftruncate(fd, _LAYOUT.size)
@@ -26,6 +34,7 @@ class ParseMarker:
         self._memory[-1] = 0
 
     def take(self) -> PendingKey | None:
+        """Returns the key of the page that was being parsed, or None if there was none, and clears the marker."""
         *place, noted = _LAYOUT.unpack(self._memory)
         self.clear()
         return PendingKey(*place) if noted else None

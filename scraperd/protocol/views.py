@@ -1,4 +1,7 @@
-"""The shapes of the daemon's replies, which are also the JSON that commands print. New keys may appear."""
+"""The types of the daemon's replies to clients.
+
+Commands print these as JSON, so their keys are public: a release may add keys, but never renames or removes one.
+"""
 
 from typing import Any, Literal, NotRequired, TypedDict
 
@@ -9,20 +12,22 @@ Limit = Literal["hosts", "threads", "cpu", "disk"]
 
 
 class HostLimit(TypedDict):
-    """A limit on a host that is stricter than a task's own."""
+    """Names a host whose limits are stricter than a task asked for, and says who set them."""
 
     host: str
     set_by: str  # "task 3 (name)", "the config", "Crawl-delay", or the host itself
 
 
 class Duplicates(TypedDict):
-    """Keys that several different items have, so that nothing can be said of their changes."""
+    """The `--key` values that several different items share. Changes to those items cannot be detected."""
 
     count: int
     some: list[str]
 
 
 class TaskView(TypedDict):
+    """A task as clients see it: its status, counts and options, and its speed while it works."""
+
     id: int
     name: str
     status: Status
@@ -35,12 +40,12 @@ class TaskView(TypedDict):
     empty_fields: dict[str, int]
     without_values: int  # good results that could have none, such as sitemaps; they count in empty_fields
     shells: int  # pages that gave nothing, and looked as if their scripts were meant to fill them
-    landings: dict[str, int]  # the pages that most redirects ended on, each with at least so many URLs
+    landings: dict[str, int]  # the commonest redirect targets, each with a lower bound on its count of URLs
     item_columns: list[str]  # the keys of items that are kept whole
     since: int | None  # the task that it is compared with
     changes: dict[str, int] | None  # the rows by kind, if it has --since
     duplicate_keys: Duplicates | None
-    stopped_because: str | None  # if no user stopped it
+    stopped_because: str | None  # the reason, if the daemon and not a user stopped it
     declined: str | None  # why it waits, if a node cannot do it
     skipped_links: dict[str, int]  # by reason
     cut_by_max_pages: bool
@@ -52,12 +57,14 @@ class TaskView(TypedDict):
     completed_at: str | None
     rate: float | None  # results per second; None unless it works
     seconds_left: float | None
-    threads: int | None  # in force on this node; what --threads auto chose
+    threads: int | None  # the number in force on this node, which --threads auto may have chosen
     limited_by: Limit | None
-    slowed_by: HostLimit | None  # on most of the hosts where it has waited longest
+    slowed_by: HostLimit | None  # the limit that holds on most of the hosts where it has waited longest
 
 
 class SlowHost(TypedDict):
+    """The host whose politeness limits will make a task take longest."""
+
     host: str
     urls: int
     seconds: float  # the least time that the host's limits allow
@@ -65,7 +72,7 @@ class SlowHost(TypedDict):
 
 
 class Intake(TypedDict):
-    """What became of a list."""
+    """The reply to `add`, `append`, `edit` and `copy`: the task, and how many lines of the list were taken."""
 
     task: TaskView
     taken: int  # distinct lines that joined the task, bad ones included
@@ -76,19 +83,25 @@ class Intake(TypedDict):
 
 
 class Retried(TypedDict):
+    """The reply to `retry`: the task, and the number of its URLs that are pending again."""
+
     task: TaskView
     retried: int
 
 
 class FetcherView(TypedDict):
+    """One fetcher, as the `fetchers` command shows it."""
+
     name: str
     task: int
     state: FetcherState
     host: str | None
-    alive: int  # whole seconds left of its budget
+    alive: int  # the whole seconds that are left of its --timeout
 
 
 class HostView(TypedDict):
+    """One host that an engine is working on: its limits, its pending URLs, and its cool-down if it is in one."""
+
     host: str
     permits: int
     held: int
@@ -96,20 +109,24 @@ class HostView(TypedDict):
     permits_set_by: str  # as in HostLimit
     delay_set_by: str | None
     pending: int
-    resting: str | None  # why
+    resting: str | None  # the reason for its cool-down
     rest_until: str | None
     rest_seconds: float | None
 
 
 class BrowserView(TypedDict):
+    """The state and resource use of one engine's browser."""
+
     pid: int | None  # None while it is not running
-    rss: int  # of all its processes
-    tabs: int  # that show a page
-    pages: int  # since the engine started
+    rss: int  # the resident memory of all its processes, in bytes
+    tabs: int  # the tabs that show a page
+    pages: int  # the pages rendered since the engine started
     lost: int  # browsers that crashed, froze or were killed
 
 
 class EngineView(TypedDict):
+    """The resource use of one engine process."""
+
     pid: int
     rss: int
     cpu_percent: float
@@ -117,6 +134,8 @@ class EngineView(TypedDict):
 
 
 class NodeView(TypedDict):
+    """One of the daemons that share the store. `this` marks the one that replied."""
+
     id: int
     name: str
     pid: int
@@ -127,6 +146,8 @@ class NodeView(TypedDict):
 
 
 class StatusView(TypedDict):
+    """The reply to `status`: the daemon, its slots and engines, and the nodes that share its store."""
+
     pid: int
     version: str
     uptime: int
@@ -140,12 +161,16 @@ class StatusView(TypedDict):
 
 
 class SlotsView(TypedDict):
+    """The reply to `slots`: how many tasks may work at once, and how many slots are held."""
+
     slots: int
     used: int
-    stored: bool  # set by command, and so beats the config
+    stored: bool  # the number was set by a command, and so overrides the config
 
 
 class EventView(TypedDict):
+    """One entry of a task's log."""
+
     id: int
     at: str
     kind: Literal["status", "edit", "timeout", "rest", "hook", "engine", "login"]
@@ -155,6 +180,8 @@ class EventView(TypedDict):
 
 
 class FailureView(TypedDict):
+    """One URL that failed recently, with its error."""
+
     task: int
     at: str
     url: str
@@ -163,7 +190,7 @@ class FailureView(TypedDict):
 
 
 class PageView(TypedDict):
-    """A kept response. Its body is free of content and transfer codings, and its headers are as they came."""
+    """A response that a task has kept. The body is decompressed and de-chunked, but the headers are as they arrived."""
 
     n: int
     url: str

@@ -1,4 +1,4 @@
-"""What a daemon takes hold of before it serves: its state folder, its store and its socket."""
+"""The steps before the daemon serves: locking the state folder, opening the store, and listening on the socket."""
 
 import fcntl
 import os
@@ -9,25 +9,35 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from socket import AF_UNIX, SOMAXCONN
+from socket import socket as blocking_socket
+from time import monotonic
 
+import msgspec
 from gevent.socket import socket
 
 from scraperd.model.config import Config
-from scraperd.model.errors import BadInput, Refused
+from scraperd.model.errors import BadInput, Refused, ScraperdError
+from scraperd.model.limits import MAX_REQUEST_BYTES
+from scraperd.protocol.frames import FrameStream
 from scraperd.store.base import Store
 from scraperd.store.scratch import keep_scratch_files_in
 from scraperd.store.sqlite import FILE_NAME, SqliteStore
-from scraperd.supervisor.configuration import ConfigFile
+from scraperd.supervisor.config import ConfigFile
 from scraperd.system import systemd
 from scraperd.system.log import logger
 
 BACKUP_PREFIX = "backup-in-progress-"
-_MOST_DESCRIPTORS = 2**20
+_MAX_DESCRIPTORS = 2**20
 _FLOCK = struct.Struct("hhqqi4x")
+_REJECT_TOTAL_SECONDS = 5.0
+_REJECT_CLIENT_SECONDS = 0.5
 
 
-def claim_state_dir(folder: Path) -> None:
-    """The kernel drops the lock when its holder dies, so a stale one cannot exist, and it knows the holder's pid."""
+def lock_state_dir(folder: Path) -> None:
+    """Creates the state folder and locks it for the life of this process. Raises Refused if another daemon holds it.
+
+    It is a POSIX lock, so it cannot go stale: the kernel drops it when its holder dies, and can name the holder's pid.
+    """
     try:
         folder.mkdir(0o700, parents=True, exist_ok=True)
         fd = os.open(folder / "lock", os.O_RDWR | os.O_CREAT, 0o600)  # open until the process ends
@@ -46,10 +56,10 @@ def claim_state_dir(folder: Path) -> None:
 
 
 def prepare_process() -> None:
-    """Engines inherit the raised limit."""
+    """Raises the limit on open files, which the engines inherit, and makes Python switch between threads more often."""
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     with suppress(OSError, ValueError):
-        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, _MOST_DESCRIPTORS)), hard))
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, _MAX_DESCRIPTORS)), hard))
     sys.setswitchinterval(0.001)  # the store's threads need the GIL briefly but often
 
 
@@ -62,7 +72,7 @@ def open_store(config: Config, folder: Path) -> Store:
 
 
 def check_store(file: ConfigFile) -> None:
-    """Refuses a `store` that could not be opened, without connecting."""
+    """Raises BadInput if the config's `store` URL is invalid or its driver is missing. It does not connect."""
     if file.config.store:
         try:
             open_store(file.config, Path()).close()
@@ -71,6 +81,7 @@ def check_store(file: ConfigFile) -> None:
 
 
 def move_store(config: Config, folder: Path) -> None:
+    """Copies the state folder's SQLite store into the PostgreSQL database that the config names."""
     if config.store is None:
         raise BadInput('--move-to-postgres needs store = "postgresql://…" in the config')
     if not (folder / FILE_NAME).exists():
@@ -87,6 +98,7 @@ def move_store(config: Config, folder: Path) -> None:
 
 @contextmanager
 def _needing_psycopg() -> Iterator[None]:
+    """Turns a failed import of the PostgreSQL driver into a message that says how to install it."""
     try:
         yield
     except ImportError:
@@ -97,8 +109,11 @@ def _needing_psycopg() -> Iterator[None]:
 
 @contextmanager
 def listening(path: Path) -> Iterator[socket]:
+    """Yields the listening control socket: the one that systemd passed, or else a new one at `path`, which is removed
+    afterwards.
+    """
     if (fd := systemd.passed_socket()) is not None:
-        yield socket(fileno=fd)  # systemd's to remove
+        yield socket(fileno=fd)  # systemd owns the socket file, and removes it
         return
     listener = socket(AF_UNIX)
     try:
@@ -119,10 +134,33 @@ def listening(path: Path) -> Iterator[socket]:
 
 
 def _remove_if_stale(path: Path) -> None:
+    """Removes a socket file that a dead daemon left. Raises Refused if the socket is in use, or the file is not a
+    socket.
+    """
     if path.is_socket():
-        with socket(AF_UNIX) as caller:
-            if caller.connect_ex(str(path)) == 0:
+        with socket(AF_UNIX) as client:
+            if client.connect_ex(str(path)) == 0:
                 raise Refused(f"another daemon is listening on {path}. Name another socket with --socket.")
         path.unlink()
     elif path.exists():
         raise Refused(f"{path} exists and is no socket. Name another with --socket.")
+
+
+def reject_waiting_clients(reason: str) -> None:
+    """Tells the clients that wait on systemd's socket why the daemon could not start, and disconnects them.
+
+    Otherwise systemd would start the service again for as long as a connection waits, whatever the exit code was.
+    """
+    if (fd := systemd.passed_socket()) is None:
+        return
+    # The kind is not `unavailable`, because a client would then try again.
+    answer = msgspec.msgpack.encode({"error": {"kind": Refused.kind, "message": f"the daemon cannot start: {reason}"}})
+    give_up = monotonic() + _REJECT_TOTAL_SECONDS
+    with blocking_socket(fileno=fd) as listener, suppress(OSError):  # accept() raises once nobody waits
+        listener.setblocking(False)
+        while monotonic() < give_up:
+            with listener.accept()[0] as client, suppress(OSError, EOFError, ScraperdError):
+                client.settimeout(_REJECT_CLIENT_SECONDS)
+                frames = FrameStream(client, MAX_REQUEST_BYTES)
+                frames.send(answer)
+                frames.receive()  # closing with the request unread would reset the connection

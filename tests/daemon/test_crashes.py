@@ -1,4 +1,4 @@
-"""Kills and freezes lose nothing and cut no delay short."""
+"""Killing or freezing the daemon or an engine loses no result, and shortens no host's delay."""
 
 import os
 import random
@@ -53,13 +53,13 @@ def test_kills_at_any_moment_lose_nothing_and_change_no_result_that_was_seen(dae
     assert all(results[n - 1] == result and result["url"] not in asked[then:] for n, (result, then) in seen.items())
 
 
-@pytest.mark.parametrize("blow", [signal.SIGKILL, signal.SIGSTOP], ids=["killed", "frozen"])
-def test_an_engine_is_replaced_at_no_cost_to_its_urls(unstarted, site, blow):
+@pytest.mark.parametrize("signal_number", [signal.SIGKILL, signal.SIGSTOP], ids=["killed", "frozen"])
+def test_an_engine_is_replaced_at_no_cost_to_its_urls(unstarted, site, signal_number):
     daemon = unstarted.configure(engines=1).start()
     task = daemon.add([site.route("/", sequence(silence, titled("again")))], timeout=60)
     eventually(site.requests)
     [victim] = engine_pids(daemon)
-    os.kill(victim, blow)
+    os.kill(victim, signal_number)
     assert [(result["title"], result["attempts"]) for result in daemon.finish(task)] == [("again", 1)]
     assert not is_running(victim)
 

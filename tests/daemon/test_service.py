@@ -37,7 +37,7 @@ def test_a_wrong_config_is_named_with_its_key(unstarted, text, words):
     assert refused.returncode == 2 and words in refused.stderr and "scraperd.toml" in refused.stderr
 
 
-def test_flags_beat_a_preset_and_that_beats_the_defaults(unstarted, site):
+def test_flags_override_a_preset_which_overrides_the_defaults(unstarted, site):
     config = "[defaults]\nthreads = 1\nretries = 1\nper_host = 1\n[presets.shop]\nthreads = 2\nretries = 2"
     client = unstarted.configure(config).start().client
     options = client.add(site.pages(1), {"preset": "shop", "threads": 3}, stopped=True)["task"]["options"]
@@ -58,14 +58,14 @@ def test_a_reload_applies_the_config_and_a_wrong_one_leaves_the_old(daemon, site
     assert len(daemon.finish(task)) == len(site.requests()) == 320
 
 
-def test_slots_set_by_command_beat_the_config_until_they_are_unset(daemon):
+def test_slots_set_by_command_override_the_config_until_they_are_unset(daemon):
     daemon.client.slots(4)
     daemon.terminate()
     assert daemon.configure("max_active_tasks = 2").start().client.slots()["slots"] == 4
     assert daemon.client.slots("default") == {"slots": 2, "used": 0, "stored": False}
 
 
-def test_the_state_folder_and_the_socket_are_one_daemons_alone(daemon):
+def test_the_state_folder_and_the_socket_cannot_be_used_by_a_second_daemon(daemon):
     second = run(daemon, "--socket", daemon.folder / "other")
     assert second.returncode == 1 and f"pid {daemon.process.pid}" in second.stderr
     third = run(daemon, "--state-dir", daemon.folder / "other")
@@ -95,7 +95,7 @@ def test_metrics_come_by_command_and_from_a_listener_once_it_is_configured(daemo
     assert b'scraperd_results_total{outcome="http"} 1.0' in text and b'scraperd_tasks{status="completed"} 1.0' in text
 
 
-def test_systemd_hears_of_readiness_life_status_and_the_stop(unstarted):
+def test_systemd_is_notified_of_readiness_keep_alives_status_and_shutdown(unstarted):
     with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as systemd:
         systemd.bind(name := f"\0{unstarted.folder.name}")
         systemd.settimeout(30)

@@ -15,7 +15,7 @@ from scraperd.model.options import Options
 from scraperd.model.result import Entry
 from scraperd.model.urls import SHARDS, host_key
 from scraperd.protocol import engine_messages
-from scraperd.protocol.frames import Frames
+from scraperd.protocol.frames import FrameStream
 from scraperd.protocol.parse_marker import ParseMarker
 from tests.support.site import most_at_once, silence
 
@@ -28,7 +28,7 @@ class Supervised:
     def __init__(self, entries, options):
         ours, theirs = self._sockets = socketpair()
         self.engine, self.outcomes = Engine(theirs, ParseMarker()), []
-        self._frames = Frames(ours, 2**20)
+        self._frames = FrameStream(ours, 2**20)
         self._jobs = [engine_messages.PendingUrl(HOST, n, n, 0, None, entry) for n, entry in enumerate(entries, 1)]
         shards = dict.fromkeys(range(SHARDS), engine_messages.Takeover(-1e9, 0, 0))
         self._send(engine_messages.Lease(math.inf))

@@ -2,7 +2,7 @@
 
 import pytest
 
-from scraperd.supervisor.fleet.crash_loop import CrashLoopDetector
+from scraperd.supervisor.fleet.engines import CrashLoopDetector
 
 
 @pytest.mark.parametrize(

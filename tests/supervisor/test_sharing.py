@@ -1,4 +1,4 @@
-"""The arithmetic by which threads, shards and blame are shared out."""
+"""Tests of how threads and plans are divided among engines, and shards among nodes."""
 
 import pytest
 from hypothesis import given
@@ -7,13 +7,10 @@ from hypothesis import strategies as st
 from scraperd.model.config import Network
 from scraperd.model.options import Options
 from scraperd.model.urls import SHARDS
-from scraperd.protocol.engine_messages import Assignment, Canary, Plan, Report, TaskLoad
+from scraperd.protocol.engine_messages import Assignment, Plan, Report, TaskLoad
 from scraperd.store.nodes import Node, share
-from scraperd.supervisor.fleet.grants import fair_shares, regrant
-from scraperd.supervisor.fleet.plans import as_change
-from scraperd.supervisor.fleet.shares import Shares
-from scraperd.supervisor.fleet.tuner import Tuner
-from scraperd.supervisor.flow.witnesses import is_outage
+from scraperd.supervisor.fleet.engine_process import plan_delta
+from scraperd.supervisor.fleet.threads import ThreadAccount, ThreadTuner, fair_shares, rebalance_threads
 
 
 @given(st.integers(1, 200), st.lists(st.integers(0, 300), min_size=1, max_size=8), st.integers(0, 99))
@@ -23,30 +20,30 @@ def test_no_thread_is_lost_or_left_idle_while_an_engine_wants_one(threads, deman
     assert sum(map(min, shares, demands)) == min(threads, sum(demands))
 
 
-def test_a_single_thread_goes_round():
+def test_a_single_thread_rotates_among_the_engines():
     assert [fair_shares(1, [5, 5], turn) for turn in range(2)] == [[1, 0], [0, 1]]
 
 
 class Engine:
     def __init__(self):
-        self.shares, self.grants = Shares(), []
+        self.shares, self.grants = ThreadAccount(), []
         self.send = self.grants.append
-        self.tell({})
+        self.report_loads({})
 
-    def tell(self, loads):
+    def report_loads(self, loads):
         self.report = Report(0, self.shares.serial, 0, {}, [], [], [])
         self.shares.loads |= {task: TaskLoad(*load, 0, 0, 0, 0, 0, []) for task, load in loads.items()}
 
 
 def test_a_grant_names_only_what_changes_and_a_thread_moves_only_once_it_is_let_go():
     engines = giver, taker = Engine(), Engine()
-    regrant(engines, dict.fromkeys(range(1000), 4), 0)
-    giver.tell({})
-    taker.tell({7: (2, 5)})
-    regrant(engines, dict.fromkeys(range(1000), 4), 0)
+    rebalance_threads(engines, dict.fromkeys(range(1000), 4), 0)
+    giver.report_loads({})
+    taker.report_loads({7: (2, 5)})
+    rebalance_threads(engines, dict.fromkeys(range(1000), 4), 0)
     assert [grant.threads for grant in giver.grants[1:]] == [{7: 0}] and not taker.grants[1:]
-    giver.tell({})
-    regrant(engines, dict.fromkeys(giver.shares.unsettled, 4), 0)
+    giver.report_loads({})
+    rebalance_threads(engines, dict.fromkeys(giver.shares.unsettled, 4), 0)
     assert [grant.threads for grant in taker.grants[1:]] == [{7: 4}]
 
 
@@ -55,7 +52,7 @@ def test_a_plan_carries_only_the_tasks_that_have_changed():
         assignments = [Assignment(task, 0, Options(), task != closed, False, False) for task in tasks]
         return Plan(0, assignments, {}, 0, {}, Network(), 600)
 
-    change = as_change(plan([2, 3, 4], closed=3), plan([1, 2, 3]))
+    change = plan_delta(plan([2, 3, 4], closed=3), plan([1, 2, 3]))
     assert ([task.id for task in change.tasks], change.kept) == ([3, 4], {2})
 
 
@@ -67,17 +64,9 @@ def test_nodes_share_all_the_shards_in_proportion_to_their_engines(engines):
     assert all(abs(got - SHARDS * count / sum(engines)) < 1 for got, count in zip(shares, engines, strict=True))
 
 
-def test_one_site_that_has_gone_is_not_a_dead_network():
-    site = [Canary(name, "192.0.2.1", 80, True) for name in ("a.test", "www.a.test")]
-    assert not is_outage("no", site)
-    assert is_outage("no", [*site, Canary("b.test", "192.0.2.2", 80, True)])
-    assert is_outage("no", [Canary(name, "192.0.2.9", 3128, False) for name in ("a.test", "b.test")])
-    assert is_outage("no_route", site[:1]) and is_outage("no_name", site) and not is_outage("no_name", site[:1])
-
-
 def simulate(latency, capacity, permits, seconds=120):
     """Hosts with that many permits in all, behind a line that carries `capacity` pages a second."""
-    tuner, rates, slowest = Tuner(), [], 0
+    tuner, rates, slowest = ThreadTuner(), [], 0
     for _ in range(seconds * 10):
         running = min(tuner.threads, permits)
         rate = min(running / latency, capacity)
@@ -86,7 +75,7 @@ def simulate(latency, capacity, permits, seconds=120):
         window.fetches += rate / 10
         window.fetch_seconds += running / 10
         window.starved_seconds += 0.1 * (permits > running)
-        tuner.adjust(timeout=10, cpu_is_spent=False, most=10_000)
+        tuner.adjust(timeout=10, is_cpu_saturated=False, most=10_000)
         rates.append(rate)
         slowest = max(slowest, running / rate)
     return sum(rates) / len(rates), slowest

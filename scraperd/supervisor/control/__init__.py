@@ -1,1 +1,1 @@
-"""The control socket and its ops, and the metrics."""
+"""Everything that clients reach: the control socket, the handlers of its operations, and the metrics."""

@@ -1,4 +1,7 @@
-"""Prometheus metrics, and their listener. Every label has a fixed set of values."""
+"""Collects the daemon's Prometheus metrics, and serves them over HTTP if the config asks for that.
+
+No label holds a task or a host, so the number of time series stays small.
+"""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
@@ -12,14 +15,14 @@ from scraperd.model.errors import ErrorKind, Refused, Unavailable
 from scraperd.model.tracking import KINDS
 from scraperd.store import queue
 from scraperd.store.base import Store
-from scraperd.supervisor.configuration import ConfigFile
+from scraperd.supervisor.config import ConfigFile
 from scraperd.supervisor.fleet.engines import Fleet
-from scraperd.supervisor.fleet.gauges import Gauges
-from scraperd.supervisor.flow.planner import Planner
-from scraperd.supervisor.flow.recorder import Recorder
+from scraperd.supervisor.fleet.progress import ProgressTracker
+from scraperd.supervisor.planner import Planner
+from scraperd.supervisor.recorder import Recorder
 
 _CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
-_OF_BROWSERS: list[tuple[str, Literal["rss", "tabs", "pages", "lost"], str]] = [
+_BROWSER_METRICS: list[tuple[str, Literal["rss", "tabs", "pages", "lost"], str]] = [
     ("browser_memory_bytes", "rss", "Resident memory of all of a browser's processes."),
     ("browser_tabs", "tabs", "Pages that are being rendered."),
     ("browser_pages_total", "pages", "Pages that have been in a tab, since the engine started."),
@@ -28,21 +31,26 @@ _OF_BROWSERS: list[tuple[str, Literal["rss", "tabs", "pages", "lost"], str]] = [
 _Samples = float | dict[str, float] | dict[str, int]
 
 
-class Metrics:
-    def __init__(self, store: Store, planner: Planner, fleet: Fleet, gauges: Gauges, recorder: Recorder) -> None:
+class MetricsCollector:
+    """Reads the current values of the metrics from the other parts of the supervisor."""
+
+    def __init__(
+        self, store: Store, planner: Planner, fleet: Fleet, progress: ProgressTracker, recorder: Recorder
+    ) -> None:
         self.changes: Counter[str] = Counter()
         self._store = store
         self._planner = planner
         self._fleet = fleet
-        self._gauges = gauges
+        self._progress = progress
         self._recorder = recorder
 
     def render(self) -> bytes:
+        """Returns all metrics in Prometheus's text format."""
         from prometheus_client import generate_latest  # most daemons are never asked
         from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 
         def families() -> Iterator[object]:
-            for name, label, help, samples in self._figures():
+            for name, label, help, samples in self._collect():
                 kind = CounterMetricFamily if name.endswith("_total") else GaugeMetricFamily
                 family = kind(f"scraperd_{name}", help, labels=[label] if label else [])
                 for key, value in samples.items() if isinstance(samples, dict) else [("", samples)]:
@@ -52,12 +60,15 @@ class Metrics:
         collector: Any = SimpleNamespace(collect=families)
         return generate_latest(collector)
 
-    def _figures(self) -> Iterator[tuple[str, str, str, _Samples]]:
+    def _collect(self) -> Iterator[tuple[str, str, str, _Samples]]:
+        """Yields each metric's name, label, help text and values. The queue's metrics are left out if the store cannot
+        be read.
+        """
         recorder, fleet = self._recorder, self._fleet
         results = {kind: recorder.results[kind] for kind in ("ok", *get_args(ErrorKind))}
         yield "results_total", "outcome", "Results that this node has committed.", results
         yield "changes_total", "kind", "Rows of changes, over all nodes.", {kind: self.changes[kind] for kind in KINDS}
-        yield "fetchers_killed_total", "", "Fetchers killed for spending their budget.", self._gauges.timeouts
+        yield "fetchers_killed_total", "", "Fetchers killed for spending their budget.", self._progress.timeouts
         yield "engines_replaced_total", "", "Engines that died, froze or grew too large.", fleet.replaced
         yield "commits_total", "", "Batches of outcomes committed.", recorder.commits
         yield "commit_seconds_total", "", "Time spent on those commits.", recorder.commit_seconds
@@ -68,13 +79,15 @@ class Metrics:
             bool(self._planner.halted),
         )
         yield "shards", "", "Shards of hosts that this node owns.", len(fleet.shards)
-        engines = {str(index): seat.engine for index, seat in enumerate(fleet.seats) if seat.engine}
+        engines = {
+            str(index): engine_slot.engine for index, engine_slot in enumerate(fleet.engine_slots) if engine_slot.engine
+        }
         loads = [load for engine in fleet.engines for load in engine.shares.loads.values()]
         yield "requests_in_flight", "", "Fetchers in the state run.", sum(load.running for load in loads)
         yield "engine_memory_bytes", "engine", "Resident memory.", {key: e.rss for key, e in engines.items()}
         yield "engine_cpu_ratio", "engine", "Share of a core.", {key: e.cpu_percent / 100 for key, e in engines.items()}
         browsers = {key: browser for key, engine in engines.items() if (browser := engine.browser)}
-        for name, key, help in _OF_BROWSERS:
+        for name, key, help in _BROWSER_METRICS:
             yield name, "engine", help, {engine: browser[key] for engine, browser in browsers.items()}
         yield "browsers", "", "Browsers that are running.", sum(bool(each["pid"]) for each in browsers.values())
         try:
@@ -88,13 +101,15 @@ class Metrics:
 
 
 class MetricsListener:
+    """The HTTP server for metrics, at the address that the config's `metrics` key gives."""
+
     def __init__(self, file: ConfigFile, render: Callable[[], bytes]) -> None:
         self._file, self._render = file, render
         self._address: str | None = None
         self._server: Any = None
 
     def apply(self) -> None:
-        """Opens, moves or closes the listener, as the config says."""
+        """Opens, moves or closes the listener to match the config. Raises Refused if the address cannot be used."""
         if (address := self._file.config.metrics) == self._address:
             return
         if self._server:
@@ -107,12 +122,14 @@ class MetricsListener:
         from gevent.pywsgi import WSGIServer
 
         class Server(WSGIServer):
+            """A WSGI server that drops a silent client after ten seconds."""
+
             def handle(self, sock: Any, address: Any) -> None:
                 sock.settimeout(10)
                 super().handle(sock, address)
 
             def update_environ(self) -> None:
-                """The original looks up its own name, which may take long."""
+                """Does nothing. The inherited method looks up the server's own name in DNS, which can take long."""
 
         server = Server(split_address(address), self._application, spawn=Pool(16), log=None, error_log=None)
         try:

@@ -1,24 +1,114 @@
-"""Serves the control socket. Whatever a client does, only its connection suffers."""
+"""Serves the control socket. Each connection carries one request, and a client that misbehaves affects only its own."""
 
-from collections.abc import Callable
+import os
+import pwd
+import select
+import struct
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
-from functools import reduce
+from functools import cached_property, reduce
 from operator import or_
+from socket import SO_PEERCRED, SOL_SOCKET
+from typing import Any, TypeVar
 
 import gevent
+import msgspec
 from gevent.pool import Pool
 from gevent.socket import socket
 
-from scraperd.model.errors import Refused, ScraperdError, Unavailable
-from scraperd.model.limits import MAX_CLIENTS
-from scraperd.supervisor.control.caller import Caller, Handlers
+from scraperd.model.errors import BadInput, Refused, ScraperdError, Unavailable
+from scraperd.model.limits import MAX_CLIENTS, MAX_REQUEST_BYTES
+from scraperd.protocol.frames import VERSION, FrameStream, FrameTooLarge
+from scraperd.protocol.messages import ListPart
 from scraperd.system.log import logger
+
+T = TypeVar("T")
+REQUEST_SECONDS = 30
+_UCRED = struct.Struct("iII")
+
+
+class _Envelope(msgspec.Struct):
+    """The protocol version of a request. It is decoded first, so that another version gets a clear error."""
+
+    v: int
+
+
+class ClientConnection:
+    """The daemon's end of one client's connection."""
+
+    def __init__(self, connection: socket) -> None:
+        self._socket = connection
+        self._frames = FrameStream(connection, MAX_REQUEST_BYTES)
+
+    @cached_property
+    def user(self) -> str:
+        """The name of the Unix user who runs the client, for logs."""
+        _, uid, _ = _UCRED.unpack(self._socket.getsockopt(SOL_SOCKET, SO_PEERCRED, _UCRED.size))
+        try:
+            return pwd.getpwuid(uid).pw_name
+        except KeyError:
+            return f"uid {uid}"
+
+    def receive_request(self, request_types: Any) -> Any:
+        """Reads the request and decodes it as one of `request_types`. Raises BadInput if it is late or invalid."""
+        with gevent.Timeout(REQUEST_SECONDS, BadInput(f"no whole request came within {REQUEST_SECONDS} s")):
+            payload = self._receive()
+        if (version := _decode(payload, _Envelope).v) != VERSION:
+            raise BadInput(f"this daemon speaks protocol version {VERSION}, not {version}. Use its own scraperctl.")
+        return _decode(payload, request_types)
+
+    def receive_rows(self, options: dict[str, Any]) -> Iterator[list[str | tuple[str, str]]]:
+        """Asks the client for its list, and yields the rows frame by frame. The client reads the list by the given
+        options.
+        """
+        self.send("ready", options)
+        while True:
+            part = _decode(self._receive(), ListPart)
+            yield part.rows
+            if part.end:
+                return
+
+    def send(self, key: str, value: object) -> None:
+        self._frames.send(msgspec.msgpack.encode({key: value}))
+
+    def check_connected(self) -> None:
+        """Raises EOFError if the client has disconnected. Handlers call this during long work, which would not notice
+        otherwise.
+        """
+        poll = select.poll()
+        poll.register(self._socket, select.POLLHUP)
+        if poll.poll(0):
+            raise EOFError
+
+    def keep_open_until_exit(self) -> None:
+        """Keeps the connection open until this process exits, so that the client of `shutdown` can wait for that."""
+        os.dup(self._socket.fileno())
+
+    def _receive(self) -> bytes:
+        try:
+            return self._frames.receive()
+        except FrameTooLarge as error:
+            raise BadInput(str(error)) from None
+
+
+Handlers = Mapping[
+    Any, Callable[[ClientConnection, Any], object]
+]  # keyed by the type of the request; each returns its reply
+
+
+def _decode(payload: bytes, kind: type[T]) -> T:
+    try:
+        return msgspec.msgpack.decode(payload, type=kind)
+    except (msgspec.MsgspecError, ValueError, TypeError, OverflowError, RecursionError) as error:
+        raise BadInput(f"the message makes no sense: {error!s:.200}") from None
 
 
 class ControlServer:
+    """Accepts clients, and runs the handler of each one's request in a greenlet from a bounded pool."""
+
     def __init__(self, listener: socket, handlers: Handlers, before_each: Callable[[], None]) -> None:
         self._listener, self._handlers, self._before_each = listener, handlers, before_each
-        self._requests = reduce(or_, handlers)
+        self._request_types = reduce(or_, handlers)
         self._clients = Pool(MAX_CLIENTS)
 
     def accept_forever(self) -> None:
@@ -31,30 +121,32 @@ class ControlServer:
             if self._clients.full():
                 with connection:
                     _send_error(
-                        Caller(connection), Unavailable(f"the daemon has {MAX_CLIENTS} clients, which is its limit")
+                        ClientConnection(connection),
+                        Unavailable(f"the daemon has {MAX_CLIENTS} clients, which is its limit"),
                     )
             else:
-                self._clients.spawn(self._answer, connection)
+                self._clients.spawn(self._serve, connection)
 
     def drop_clients(self) -> None:
         self._clients.kill(timeout=1)
 
-    def _answer(self, connection: socket) -> None:
+    def _serve(self, connection: socket) -> None:
+        """Reads one request, and sends its handler's reply or an error."""
         with connection:
-            caller = Caller(connection)
+            client = ClientConnection(connection)
             try:
-                request = caller.request(self._requests)
+                request = client.receive_request(self._request_types)
                 self._before_each()
-                caller.send("reply", self._handlers[type(request)](caller, request))
+                client.send("reply", self._handlers[type(request)](client, request))
             except (EOFError, ConnectionError):
                 pass
             except ScraperdError as error:
-                _send_error(caller, error)
+                _send_error(client, error)
             except Exception as error:
                 logger.error("a fault in scraperd, while answering a client", exc_info=True)
-                _send_error(caller, Refused(f"the daemon failed at this ({error!r:.200}); its log has more"))
+                _send_error(client, Refused(f"the daemon failed at this ({error!r:.200}); its log has more"))
 
 
-def _send_error(caller: Caller, error: ScraperdError) -> None:
+def _send_error(client: ClientConnection, error: ScraperdError) -> None:
     with suppress(OSError):
-        caller.send("error", {"kind": error.kind, "message": str(error)})
+        client.send("error", {"kind": error.kind, "message": str(error)})

@@ -1,1 +1,1 @@
-"""The engines' processes, and the threads that each is granted."""
+"""Runs the engine processes, divides the shards and threads among them, and measures their progress."""

@@ -1,53 +1,43 @@
-"""A handler for each op of the socket protocol, under the op's name."""
+"""The table of handlers for the operations ("ops") of the control socket.
+
+A handler takes the context, the client's connection and the decoded request, and returns the reply. It may send chunks
+of a stream before that. If it raises a `ScraperdError`, the client gets that error.
+"""
+
+from collections.abc import Callable, Mapping
+from typing import Any
 
 from scraperd.protocol import messages
-from scraperd.supervisor.control.caller import Handlers
-from scraperd.supervisor.control.ops.admin import AdminOps
-from scraperd.supervisor.control.ops.changes import ChangesOps
-from scraperd.supervisor.control.ops.inspecting import InspectingOps
-from scraperd.supervisor.control.ops.overview import OverviewOps
-from scraperd.supervisor.control.ops.steering import SteeringOps
-from scraperd.supervisor.control.ops.submitting import SubmittingOps
-from scraperd.supervisor.control.ops.trials import TrialOps
-from scraperd.supervisor.control.ops.viewing import ViewingOps
+from scraperd.supervisor.control.context import OpContext
+from scraperd.supervisor.control.ops import node, submit, tasks
+from scraperd.supervisor.control.server import ClientConnection
 
-
-def handlers(
-    submitting: SubmittingOps,
-    steering: SteeringOps,
-    viewing: ViewingOps,
-    changes: ChangesOps,
-    trials: TrialOps,
-    inspecting: InspectingOps,
-    overview: OverviewOps,
-    admin: AdminOps,
-) -> Handlers:
-    return {
-        messages.Add: submitting.add,
-        messages.Append: submitting.append,
-        messages.Edit: submitting.edit,
-        messages.Copy: submitting.copy,
-        messages.Pause: steering.pause,
-        messages.Resume: steering.resume,
-        messages.Stop: steering.stop,
-        messages.Move: steering.move,
-        messages.Retry: steering.retry,
-        messages.Delete: steering.delete,
-        messages.Slots: steering.slots,
-        messages.List: viewing.list_tasks,
-        messages.Show: viewing.show,
-        messages.Wait: viewing.wait,
-        messages.Results: viewing.results,
-        messages.Changes: changes.changes,
-        messages.Pages: viewing.pages,
-        messages.Log: viewing.log,
-        messages.Try: trials.try_url,
-        messages.Fetchers: inspecting.fetchers,
-        messages.Hosts: inspecting.hosts,
-        messages.Failures: inspecting.failures,
-        messages.Status: overview.status,
-        messages.Metrics: overview.metrics,
-        messages.Backup: admin.backup,
-        messages.Reload: admin.reload,
-        messages.Shutdown: admin.shutdown,
-    }
+HANDLERS: Mapping[Any, Callable[[OpContext, ClientConnection, Any], object]] = {
+    messages.AddRequest: submit.add,
+    messages.AppendRequest: submit.append,
+    messages.EditRequest: submit.edit,
+    messages.CopyRequest: submit.copy,
+    messages.TryRequest: submit.try_url,
+    messages.PauseRequest: tasks.pause,
+    messages.ResumeRequest: tasks.resume,
+    messages.StopRequest: tasks.stop,
+    messages.MoveRequest: tasks.move,
+    messages.RetryRequest: tasks.retry,
+    messages.DeleteRequest: tasks.delete,
+    messages.SlotsRequest: tasks.slots,
+    messages.ListRequest: tasks.list_tasks,
+    messages.ShowRequest: tasks.show,
+    messages.WaitRequest: tasks.wait,
+    messages.ResultsRequest: tasks.stream_results,
+    messages.ChangesRequest: tasks.stream_changes,
+    messages.PagesRequest: tasks.stream_pages,
+    messages.LogRequest: tasks.log,
+    messages.FetchersRequest: node.fetchers,
+    messages.HostsRequest: node.hosts,
+    messages.FailuresRequest: node.failures,
+    messages.StatusRequest: node.status,
+    messages.MetricsRequest: node.metrics,
+    messages.BackupRequest: node.backup,
+    messages.ReloadRequest: node.reload,
+    messages.ShutdownRequest: node.shutdown,
+}

@@ -1,7 +1,8 @@
-"""A script that kills a hook's process group when the supervisor is gone or its lease is over.
+"""A script that kills a hook's process group when the supervisor is gone or its lease has ended.
 
-A supervisor that is dead or frozen cannot do that itself, and the hook would go on beside its next run. Each line on
-stdin has the group, and the lease's end on CLOCK_BOOTTIME. It imports only the standard library, to start at once.
+A dead or frozen supervisor cannot do that itself, and the hook would still be running when it is started again. Each
+line on stdin has the process group, and the end of the lease on CLOCK_BOOTTIME. The script imports only the standard
+library, so that it starts quickly.
 """
 
 import os

@@ -1,20 +1,20 @@
-"""Which silent engines are replaced, and when."""
+"""An engine that has hung is replaced promptly, and one that only lacks CPU time is not."""
 
 from itertools import cycle
 
 import pytest
 
 from scraperd.protocol.engine_messages import HEARTBEAT_LIMIT
+from scraperd.supervisor.fleet.engine_process import CpuSample, HangDetector
 from scraperd.supervisor.fleet.engines import WATCH_SECONDS
-from scraperd.supervisor.fleet.silence import Pulse, Silence
 
 
 def seconds_until_killed(pattern):
     """Each step of the pattern, which repeats, is a status and the share of a core that the engine has had."""
-    silence, cpu = Silence(), 0.0
+    silence, cpu = HangDetector(), 0.0
     for step, (status, share) in enumerate(cycle(pattern), 1):
         cpu += share * WATCH_SECONDS
-        silence.count(WATCH_SECONDS, Pulse(status, cpu) if silence.is_suspect else None)
+        silence.add_silence(WATCH_SECONDS, CpuSample(status, cpu) if silence.is_suspect else None)
         if silence.seconds > HEARTBEAT_LIMIT:
             return step * WATCH_SECONDS
     return None

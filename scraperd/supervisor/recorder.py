@@ -1,4 +1,4 @@
-"""Gathers the engines' outcomes, commits them in batches, and acknowledges them."""
+"""Collects the engines' outcomes, commits them to the store in batches, and acknowledges them."""
 
 import time
 from collections import Counter, defaultdict, deque
@@ -26,16 +26,20 @@ from scraperd.store import outcomes
 from scraperd.store.base import Store
 from scraperd.store.outcomes import OutcomeBatch
 from scraperd.supervisor.fleet.engine_process import EngineProcess
+from scraperd.supervisor.greenlets import Broadcast
 from scraperd.supervisor.halts import RETRY_SECONDS, Halts
-from scraperd.supervisor.pacing import Bell
 from scraperd.system.log import logger
 
-GATHER_SECONDS = 0.12
-SHORTEST_GAP = 0.02  # between commits, when further work hangs on them
+BATCH_SECONDS = 0.12
+MIN_COMMIT_INTERVAL = 0.02  # the least time between two commits, even urgent ones
 RECENT_FAILURES = 50
 
 
 class Recorder:
+    """Holds the next batch of outcomes and commits it. It also counts results for the metrics, and keeps recent
+    failures.
+    """
+
     def __init__(self, store: Store, halts: Halts) -> None:
         self.results: Counter[str] = Counter()  # "ok", and each kind of error
         self.commits, self.commit_seconds = 0, 0.0
@@ -47,17 +51,23 @@ class Recorder:
         self._due, self._urgent = Event(), Event()
         self._is_committing = False
         self._rounds = 0
-        self._committed = Bell()
+        self._committed = Broadcast()
 
     def add(self, engine: EngineProcess, new: Sequence[Outcome], *, urgent: bool = False) -> None:
-        if new and not engine.is_disowned:
+        """Adds an engine's outcomes to the next batch.
+
+        The batch is committed without the usual wait if `urgent` is set, or if an outcome queues URLs that an engine
+        could be fetching.
+        """
+        if new and not engine.is_abandoned:
             self._batch.outcomes += new
             self._senders[engine] += [outcome.place for outcome in new]
             self._due.set()
             if urgent or any(not isinstance(outcome, Record) or outcome.links for outcome in new):
                 self._urgent.set()
 
-    def note(self, notes: Iterable[SavedHostState] = (), happenings: Sequence[TaskEvent] = ()) -> None:
+    def add_events(self, notes: Iterable[SavedHostState] = (), happenings: Sequence[TaskEvent] = ()) -> None:
+        """Adds hosts' states and entries for tasks' logs to the next batch."""
         self._batch.notes.update((note.host, note) for note in notes)
         self._batch.happenings += happenings
         if self._batch.notes or happenings:
@@ -69,24 +79,31 @@ class Recorder:
             self._batch.rejections[rejection.task] = rejection
             self._due.set()
 
-    def remember(self, task: int, witnesses: list[Canary]) -> None:
-        """They go with the task's next outcomes."""
+    def save_canaries(self, task: int, witnesses: list[Canary]) -> None:
+        """Adds a task's canary hosts to the next batch. They are stored only if that batch also has outcomes or events
+        of the task.
+        """
         self._batch.witnesses[task] = witnesses
 
     def discard(self) -> None:
-        """What was gathered under a lease that is lost must not be committed under the next one."""
+        """Starts an empty batch. After a lost lease, this keeps the old outcomes from being committed under the new
+        one.
+        """
         self._batch, self._senders = OutcomeBatch(None), defaultdict(list)
 
     def flush(self, seconds: float = float("inf")) -> bool:
-        """Returns whether all that has been added so far is on disk."""
+        """Commits everything that was added so far, and returns whether that finished within `seconds`."""
         goal = self._rounds + self._is_committing + self._due.is_set()
         if self._due.is_set():
             self._urgent.set()
-        return self._committed.until(lambda: self._rounds >= goal, seconds)
+        return self._committed.wait_until(lambda: self._rounds >= goal, seconds)
 
     def commit_forever(self) -> None:
+        """Commits each batch shortly after its first outcome arrives, and then acknowledges the outcomes to their
+        engines.
+        """
         while self._due.wait():
-            self._urgent.wait(GATHER_SECONDS)
+            self._urgent.wait(BATCH_SECONDS)
             self._due.clear()
             self._urgent.clear()
             batch, senders = self._batch, self._senders
@@ -98,10 +115,13 @@ class Recorder:
             self._rounds += 1
             for engine, places in senders.items():
                 engine.send(Ack(places))
-            self._committed.ring()
-            gevent.sleep(SHORTEST_GAP)
+            self._committed.notify_all()
+            gevent.sleep(MIN_COMMIT_INTERVAL)
 
     def _commit(self, batch: OutcomeBatch) -> list[Record]:
+        """Commits one batch, and returns the records that counted. While the store fails, it halts work and keeps
+        trying.
+        """
         while True:
             started = time.monotonic()
             try:
@@ -127,6 +147,7 @@ class Recorder:
                 logger.debug("task %d: %s failed as %s", record.place.task, record.url, record.error)
 
     def failures(self) -> list[FailureView]:
+        """Returns the most recent failures that this node has committed, oldest first."""
         results = ((record, msgspec.json.decode(record.result, type=Result)) for record in self._failures)
         return [
             FailureView(

@@ -1,4 +1,4 @@
-"""Runs a command of the config for a task that has completed."""
+"""Runs a hook, which is a command from the config's `[hooks]` that a task names in `--on-complete`."""
 
 import os
 import signal
@@ -11,7 +11,7 @@ from time import monotonic
 import gevent
 
 from scraperd.model.units import show_duration
-from scraperd.supervisor.upkeep import hook_guard
+from scraperd.supervisor import hook_guard
 from scraperd.system.clock import uptime
 from scraperd.system.lifeline import die_with
 from scraperd.system.memory_file import create_memory_file
@@ -20,26 +20,32 @@ from scraperd.system.memory_file import create_memory_file
 def run_hook(
     command: Sequence[str], stdin: str, env: dict[str, str], seconds: float, lease_end: Callable[[], float]
 ) -> str | None:
-    """Returns how it ended, in words; None if it was cut short by this node's trouble and must run again."""
+    """Runs the command for at most `seconds`, and returns how it ended, in words for the task's log.
+
+    Returns None if a problem of this node interrupted it, such as the end of its lease, so that it must run again. A
+    second process, `hook_guard.py`, kills the hook if the supervisor dies or freezes.
+    """
     try:
         script = [sys.executable, "-I", "-S", hook_guard.__file__]
         guard = subprocess.Popen(script, bufsize=0, stdin=subprocess.PIPE, process_group=0)
     except OSError:
         return None
-    supervisor, told = os.getpid(), lease_end()
+    supervisor, sent_lease_end = os.getpid(), lease_end()
 
-    def tie() -> None:
-        """In the child, so that there is no moment at which the hook runs unguarded."""
+    def register_with_guard() -> None:
+        """Runs in the child before the command starts, so that the hook is never running without a guard."""
         die_with(supervisor)
-        _tell(guard, os.getpid(), told)
+        _update_guard(guard, os.getpid(), sent_lease_end)
 
     with guard:
         try:
-            # A file in memory, not a pipe: a hook need not read it, and we need not wait for that.
+            # With a pipe for stdin, the write could block on a hook that does not read it.
             with os.fdopen(create_memory_file("task"), "w+b") as task:
                 task.write(stdin.encode() + b"\n")
                 task.seek(0)
-                hook = subprocess.Popen(command, stdin=task, env=os.environ | env, process_group=0, preexec_fn=tie)
+                hook = subprocess.Popen(
+                    command, stdin=task, env=os.environ | env, process_group=0, preexec_fn=register_with_guard
+                )
         except OSError as error:
             return f"could not start: {command[0]}: {error.strerror}" if error.filename else None
         deadline = monotonic() + seconds
@@ -47,23 +53,24 @@ def run_hook(
             while (status := hook.poll()) is None and uptime() < lease_end():
                 if monotonic() > deadline:
                     return f"was killed after {show_duration(seconds)} (hook_timeout)"
-                if told != lease_end():
-                    _tell(guard, hook.pid, told := lease_end())
+                if sent_lease_end != lease_end():
+                    _update_guard(guard, hook.pid, sent_lease_end := lease_end())
                 gevent.sleep(0.05)
         finally:
             if hook.returncode is None:
                 with suppress(ProcessLookupError):
                     os.killpg(hook.pid, signal.SIGKILL)
                 hook.wait()
-            guard.kill()  # what a hook that ended has left running is its own affair
-    if status is None or (status == -signal.SIGKILL and uptime() >= told):
+            guard.kill()  # processes that a finished hook has left behind may go on running
+    if status is None or (status == -signal.SIGKILL and uptime() >= sent_lease_end):
         return None
     if status < 0:
         return f"was killed by signal {-status}"
     return f"failed with exit code {status}" if status else "succeeded"
 
 
-def _tell(guard: subprocess.Popen[bytes], group: int, lease_end: float) -> None:
+def _update_guard(guard: subprocess.Popen[bytes], group: int, lease_end: float) -> None:
+    """Tells the guard which process group to kill, and when the lease ends."""
     assert guard.stdin
     with suppress(BrokenPipeError):
         guard.stdin.write(b"%d %r\n" % (group, lease_end))

@@ -1,4 +1,4 @@
-"""The disk, the network, descriptors and the clock let the daemon down."""
+"""The daemon loses nothing when the disk, the network or the clock fails, or when file descriptors run out."""
 
 import resource
 import shutil
@@ -108,7 +108,7 @@ def test_a_lack_of_descriptors_slows_work_and_fails_no_url(unstarted, site):
 
 @pytest.mark.skipif(not FAKETIME, reason="needs libfaketime")
 @pytest.mark.parametrize("jump", ["+2d", "-2d"])
-def test_a_jump_of_the_wall_clock_changes_no_rest(unstarted, site, jump):
+def test_a_jump_of_the_wall_clock_changes_no_cool_down(unstarted, site, jump):
     clock = unstarted.folder / "clock"
     clock.write_text("+0")
     env = {"LD_PRELOAD": str(FAKETIME[0]), "FAKETIME_TIMESTAMP_FILE": str(clock), "FAKETIME_NO_CACHE": "1"}

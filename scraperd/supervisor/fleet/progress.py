@@ -1,4 +1,4 @@
-"""How fast the working tasks go, how many threads they get, what limits them, and when they will be done."""
+"""Measures the working tasks: their speed, their threads, what limits them, and when they will finish."""
 
 import math
 import os
@@ -17,15 +17,17 @@ from scraperd.model.task import Task, shown_task
 from scraperd.protocol.engine_messages import SavedHostState, TaskLoad
 from scraperd.protocol.views import HostLimit, Limit, SlowHost, TaskView
 from scraperd.supervisor.fleet.engine_process import EngineProcess
-from scraperd.supervisor.fleet.tuner import Tuner
+from scraperd.supervisor.fleet.threads import ThreadTuner
 
 RATE_SECONDS = 30
 BUSY_PERCENT = 90
 
 
-class Gauge:
+class TaskMeter:
+    """The recent rate, latency and thread shortage of one working task, and its thread tuner."""
+
     def __init__(self) -> None:
-        self.tuner = Tuner()
+        self.tuner = ThreadTuner()
         self.latency = 0.0
         self.slowed_by: HostLimit | None = None
         self.starved = 0.0  # the recent share of the time in which it lacked threads
@@ -33,6 +35,9 @@ class Gauge:
         self._is_starved, self._counted_at = False, monotonic()
 
     def sample(self, task: Task, now: float) -> None:
+        """Records the task's count of results, at most once a second, and drops the samples that are too old for the
+        rate.
+        """
         if not self._samples or now - self._samples[-1][0] >= 0.9:
             self._samples.append((now, task.last_arrival))
         while now - self._samples[0][0] > RATE_SECONDS + 2 * task.options.delay:
@@ -40,15 +45,21 @@ class Gauge:
 
     @property
     def lacks_threads(self) -> bool:
+        """Whether the task has been waiting for threads for most of the last few seconds."""
         since = min(monotonic() - self._counted_at, 2.0)
         return self.starved + (self._is_starved - self.starved) * since / 2 > 0.5
 
     def rate(self, task: Task, now: float) -> float:
+        """Returns the task's recent results per second, over all nodes."""
         since, arrived = self._samples[0]
         return max(task.last_arrival - arrived, 0) / max(now - since, 1.0)
 
-    def count(self, load: TaskLoad, is_starved: bool, now: float) -> None:
-        """A load comes whenever something changes, so the time since the last was spent as that one said."""
+    def record_load(self, load: TaskLoad, is_starved: bool, now: float) -> None:
+        """Adds an engine's report to the averages and to the tuner's window.
+
+        Engines report whenever something changes, so the time since the last report is counted as that report described
+        it.
+        """
         window = self.tuner.window
         elapsed, self._counted_at = min(now - self._counted_at, 1.0), now
         self.starved += (self._is_starved - self.starved) * elapsed / 2
@@ -62,24 +73,27 @@ class Gauge:
             self.latency += (load.seconds / load.fetches - self.latency) * (0.1 if self.latency else 1)
 
 
-class Gauges:
+class ProgressTracker:
+    """Keeps a `TaskMeter` for each working task, and adds the live figures to the task views that clients get."""
+
     def __init__(self) -> None:
         self.timeouts = 0  # fetchers killed for spending their budget, since the start
-        self._gauges: dict[int, Gauge] = {}
+        self._meters: dict[int, TaskMeter] = {}
         self._tasks: dict[int, Task] = {}
         self._notes: dict[int, SavedHostState] = {}
-        self._cpu_is_spent = self._cores_are_busy = False
+        self._is_cpu_saturated = self._cores_are_busy = False
         self._descriptors = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
 
-    def follow(self, tasks: Sequence[Task], notes: Sequence[SavedHostState]) -> None:
-        """Takes the tasks that hold a slot, as they are in the store now."""
+    def update_tasks(self, tasks: Sequence[Task], notes: Sequence[SavedHostState]) -> None:
+        """Takes the tasks that hold a slot, fresh from the store, and samples the progress of those that work."""
         self._tasks = {task.id: task for task in tasks}
         self._notes = {note.host: note for note in notes}
-        self._gauges = {task.id: self._gauges.get(task.id) or Gauge() for task in tasks if task.status == "work"}
-        for task_id, gauge in self._gauges.items():
-            gauge.sample(self._tasks[task_id], monotonic())
+        self._meters = {task.id: self._meters.get(task.id) or TaskMeter() for task in tasks if task.status == "work"}
+        for task_id, meter in self._meters.items():
+            meter.sample(self._tasks[task_id], monotonic())
 
     def measure_cores(self) -> None:
+        """Notes whether every core that the daemon may use is busy. The daemon calls this every second."""
         if not self._tasks:
             return
         with suppress(OSError, psutil.Error):  # as when descriptors run out; the last reading stands
@@ -88,53 +102,60 @@ class Gauges:
             self._cores_are_busy = min(ours, default=0) > BUSY_PERCENT
 
     def threads(self, tasks: Iterable[int]) -> dict[int, int]:
-        """What those that hold a slot may use now. A paused one keeps its share, for its requests in flight."""
+        """Returns the number of threads that each of the tasks may use now, leaving out tasks that hold no slot.
+
+        A paused task keeps its threads, for its requests in flight.
+        """
         return {task: self._threads(self._tasks[task]) for task in tasks if task in self._tasks}
 
     def _threads(self, task: Task) -> int:
         if task.options.threads != "auto":
             return task.options.threads
-        return self._gauges[task.id].tuner.threads if task.id in self._gauges else 1
+        return self._meters[task.id].tuner.threads if task.id in self._meters else 1
 
-    def count(self, loads: Mapping[int, TaskLoad], engines: Sequence[EngineProcess]) -> None:
+    def record_loads(self, loads: Mapping[int, TaskLoad], engines: Sequence[EngineProcess]) -> None:
+        """Updates the meters of the tasks in an engine's report, and tunes those with `--threads auto`."""
         self.timeouts += sum(load.timeouts for load in loads.values())
         if not self._tasks:
             return
         now = monotonic()
         working = [engine for engine in engines if engine.report and engine.cpu_percent > 10]
-        self._cpu_is_spent = bool(working) and all(engine.cpu_percent > BUSY_PERCENT for engine in working)
-        for task_id in loads.keys() & self._gauges.keys():
-            gauge = self._gauges[task_id]
+        self._is_cpu_saturated = bool(working) and all(engine.cpu_percent > BUSY_PERCENT for engine in working)
+        for task_id in loads.keys() & self._meters.keys():
+            meter = self._meters[task_id]
             all_loads = [load for engine in engines if (load := engine.shares.loads.get(task_id))]
-            gauge.slowed_by = next((load.slowed_by for load in all_loads if load.slowed_by), None)
+            meter.slowed_by = next((load.slowed_by for load in all_loads if load.slowed_by), None)
             is_starved = sum(load.running + load.waiting for load in all_loads) > self._threads(self._tasks[task_id])
-            gauge.count(loads[task_id], is_starved, now)
+            meter.record_load(loads[task_id], is_starved, now)
             if (options := self._tasks[task_id].options).threads == "auto":
-                most = min(MAX_THREADS, max(2, self._descriptors * len(engines) // 3 // len(self._gauges)))
-                gauge.tuner.adjust(options.timeout, self._cpu_is_spent, most)
+                most = min(MAX_THREADS, max(2, self._descriptors * len(engines) // 3 // len(self._meters)))
+                meter.tuner.adjust(options.timeout, self._is_cpu_saturated, most)
 
-    def view(self, task: Task, position: int | None, ceilings: Mapping[str, Ceiling], disk_limits: bool) -> TaskView:
+    def view(
+        self, task: Task, position: int | None, ceilings: Mapping[str, Ceiling], is_disk_limited: bool
+    ) -> TaskView:
+        """Returns a task's view. For a working task it adds the rate, time left, threads, and what limits it."""
         view: dict[str, Any] = shown_task(task, position)
-        if task.status == "work" and (gauge := self._gauges.get(task.id)):
-            rate, slowest = gauge.rate(task, monotonic()), slowest_host(task, ceilings, self._notes, gauge.latency)
+        if task.status == "work" and (meter := self._meters.get(task.id)):
+            rate, slowest = meter.rate(task, monotonic()), slowest_host(task, ceilings, self._notes, meter.latency)
             estimates = [*([task.pending / rate] if rate else []), *([slowest["seconds"]] if slowest else [])]
             view["rate"], view["seconds_left"] = round(rate, 2), round(max(estimates), 1) if estimates else None
-            view["threads"], view["limited_by"] = self._threads(task), self._limit(gauge, disk_limits)
-            view["slowed_by"] = gauge.slowed_by
+            view["threads"], view["limited_by"] = self._threads(task), self._limit(meter, is_disk_limited)
+            view["slowed_by"] = meter.slowed_by
         return cast(TaskView, view)
 
-    def _limit(self, gauge: Gauge, disk_limits: bool) -> Limit:
-        if disk_limits:
+    def _limit(self, meter: TaskMeter, is_disk_limited: bool) -> Limit:
+        if is_disk_limited:
             return "disk"
-        if self._cpu_is_spent or (self._cores_are_busy and gauge.lacks_threads and gauge.latency < 0.25):
+        if self._is_cpu_saturated or (self._cores_are_busy and meter.lacks_threads and meter.latency < 0.25):
             return "cpu"
-        return "threads" if gauge.lacks_threads else "hosts"
+        return "threads" if meter.lacks_threads else "hosts"
 
 
 def slowest_host(
     task: Task, ceilings: Mapping[str, Ceiling], notes: Mapping[int, SavedHostState], latency: float = 0.0
 ) -> SlowHost | None:
-    """The host whose limits set the least time that the task can still take."""
+    """Returns the host whose limits make the task take longest, with the least time that its URLs need, or None."""
     options, hosts = task.options, []
     for key, (name, urls) in task.busiest.items():
         ceiling = ceiling_for(ceilings, name)

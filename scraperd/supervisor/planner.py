@@ -1,4 +1,4 @@
-"""Follows the queue in the store, and tells the engines which tasks to work on."""
+"""Turns the queue in the store into plans, which tell the engines which tasks to work on."""
 
 from time import monotonic
 
@@ -12,29 +12,34 @@ from scraperd.protocol import engine_messages
 from scraperd.store import queue
 from scraperd.store.base import Store
 from scraperd.supervisor.fleet.engines import Fleet
-from scraperd.supervisor.fleet.gauges import Gauges
-from scraperd.supervisor.fleet.grants import regrant
-from scraperd.supervisor.flow.outage import OUTAGE
-from scraperd.supervisor.flow.watches import Watches
+from scraperd.supervisor.fleet.progress import ProgressTracker
+from scraperd.supervisor.fleet.threads import rebalance_threads
 from scraperd.supervisor.halts import RETRY_SECONDS, Halts
+from scraperd.supervisor.outage import OUTAGE_STATES, OutageMonitor
 
-GAP_PER_TASK = 0.001  # between refreshes, since each reads every task that holds a slot
+REFRESH_PAUSE_PER_TASK = 0.001  # between refreshes, since each reads every task that holds a slot
 _LABELS = {"trial": "a `try`", "login": "a login"}
 
 
 class Planner:
-    def __init__(self, store: Store, halts: Halts, fleet: Fleet, gauges: Gauges, watches: Watches) -> None:
+    """Keeps a snapshot of the tasks that hold a slot, and sends the engines a new plan when anything changes."""
+
+    def __init__(
+        self, store: Store, halts: Halts, fleet: Fleet, progress: ProgressTracker, outages: OutageMonitor
+    ) -> None:
         self.snapshot = queue.QueueSnapshot(0, [], 0.0, 0.0, [])  # only a cache of the store
-        self._store, self._halts, self._fleet, self._gauges, self._watches = store, halts, fleet, gauges, watches
+        self._store, self._halts, self._fleet, self._progress, self._outages = store, halts, fleet, progress, outages
         self.assigned: dict[int, engine_messages.Assignment] = {}
         self._stale = Event()
         self._refreshing = Semaphore()
 
     @property
     def halted(self) -> str | None:
-        """Why no work goes on, or some does not."""
+        """Why all or some work stands still, or None: a halt, an engine's crash loop, or a network outage."""
         waiting = (
-            task for task in self.snapshot.tasks if task.status == "work" and self._watches.state(task.id) in OUTAGE
+            task
+            for task in self.snapshot.tasks
+            if task.status == "work" and self._outages.state(task.id) in OUTAGE_STATES
         )
         return (
             self._halts.reason
@@ -46,42 +51,59 @@ class Planner:
         self._stale.set()
 
     def refresh_forever(self) -> None:
+        """Refreshes the snapshot whenever it is marked stale, and also periodically while a task works or work is
+        halted.
+        """
         while True:
             is_busy = self._halts.reason or any(task.status == "work" for task in self.snapshot.tasks)
-            pause = max(1.0, 5 * GAP_PER_TASK * len(self.snapshot.tasks))
-            self._stale.wait(pause if is_busy else None)  # the gauges follow the totals
+            pause = max(1.0, 5 * REFRESH_PAUSE_PER_TASK * len(self.snapshot.tasks))
+            self._stale.wait(pause if is_busy else None)  # the rates need fresh counts
             self._stale.clear()
             try:
                 self.refresh()
             except Unavailable:
                 gevent.sleep(RETRY_SECONDS)
-            gevent.sleep(GAP_PER_TASK * len(self.snapshot.tasks))
+            gevent.sleep(REFRESH_PAUSE_PER_TASK * len(self.snapshot.tasks))
 
     def refresh(self) -> None:
+        """Reads a new snapshot from the store, and replans. If the store cannot be read, it halts work and raises
+        Unavailable.
+        """
         with self._refreshing:
             try:
                 self.snapshot = self._store.read(queue.snapshot)
             except Unavailable as error:
                 self._halts.set("read", str(error))
                 raise
-            self._watches.follow(self.snapshot.tasks)
-            self._gauges.follow(self.snapshot.tasks, self.snapshot.notes)
+            self._outages.update_tasks(self.snapshot.tasks)
+            self._progress.update_tasks(self.snapshot.tasks, self.snapshot.notes)
             self._halts.set("read", None)
             self.replan()
 
     def replan(self) -> None:
+        """Sends the engines a plan made from the present snapshot, and rebalances the threads of the tasks that
+        changed.
+        """
         assignments = []
         for task in self.snapshot.tasks:
-            network = self._watches.state(task.id)
-            may_work = not (self._halts.reason or task.is_held_back) and network != "down"
+            outage_state = self._outages.state(task.id)
+            may_work = not (self._halts.reason or task.is_held_back) and outage_state != "down"
             is_open, is_trial = task.status == "work" and may_work, task.stage in ("trial", "login")
             login = task.login or Login()
             session = engine_messages.SessionInfo(login.number, login.page, tuple(login.sites))
-            knows = bool(task.tracking and task.tracking.known)
+            has_known_pages = bool(task.tracking and task.tracking.known)
             label = _LABELS.get(task.stage) or task.label
             assignments.append(
                 engine_messages.Assignment(
-                    task.id, task.generation, task.options, is_open, is_trial, network in OUTAGE, label, session, knows
+                    task.id,
+                    task.generation,
+                    task.options,
+                    is_open,
+                    is_trial,
+                    outage_state in OUTAGE_STATES,
+                    label,
+                    session,
+                    has_known_pages,
                 )
             )
         before, self.assigned = self.assigned, {task.id: task for task in assignments}
@@ -89,17 +111,19 @@ class Planner:
         for engine in self._fleet.engines:
             engine.shares.forget(before.keys() - self.assigned.keys())
         changed = (task.id for task in assignments if task != before.get(task.id))
-        regrant(self._fleet.engines, self._gauges.threads(changed), monotonic())
+        rebalance_threads(self._fleet.engines, self._progress.threads(changed), monotonic())
 
-    def settle(self) -> int:
-        """Returns the queue's revision once this node's engines all act on it."""
+    def wait_until_applied(self) -> int:
+        """Refreshes the snapshot, waits until all of this node's engines have applied it, and returns the queue's
+        revision.
+        """
         self.refresh()
         revision = self.snapshot.revision
-        self._fleet.settle()
+        self._fleet.wait_for_plans()
         return revision
 
     def takeover(self) -> engine_messages.Takeover:
-        """What shards that come to an engine just now may owe their hosts."""
+        """Returns the delays that an engine must assume are still running on the shards that it receives now."""
         now, store_now, known = monotonic(), self._store.now(), self.snapshot
         ended = now if known.tasks else now - max(0.0, store_now - known.worked_at)
         longest = max((task.options.delay for task in known.tasks), default=0.0)

@@ -1,4 +1,4 @@
-"""Reads the config file, and works out a task's options under it."""
+"""Reads and validates the daemon's config file, and combines its defaults and presets with a task's own options."""
 
 import os
 from collections.abc import Callable, Iterable, Mapping
@@ -12,21 +12,28 @@ from scraperd.model.errors import BadInput, Refused, suggestion
 from scraperd.model.options import Options, apply_options, check_options
 from scraperd.model.settings import checked, declarations
 from scraperd.page.recipe import compile_recipe
-from scraperd.protocol.messages import Change
+from scraperd.protocol.messages import OptionChangeRequest
 from scraperd.system.files import read_toml, with_files_read
 
-NEED_A_RESTART = ("socket", "state_dir", "store")
-MOST_DEFAULT_ENGINES = 8
+KEYS_NEEDING_RESTART = ("socket", "state_dir", "store")
+MAX_DEFAULT_ENGINES = 8
 
 
 class ConfigFile:
+    """Holds the config that is in force, and knows which file it came from.
+
+    A reload replaces `config`, so other parts keep this object and read `config` each time that they need it.
+    """
+
     def __init__(self, named: str | None) -> None:
         self._named = named
         self.path: Path | None = None
         self.config = self.read()
 
     def read(self) -> Config:
-        """What the file says now. Raises BadInput, naming the file and the key."""
+        """Reads and returns the file's present contents, without applying them. Raises BadInput, naming the file and
+        the key.
+        """
         usual = Path(os.environ.get("XDG_CONFIG_HOME") or "~/.config").expanduser() / "scraperd" / "scraperd.toml"
         self.path = Path(self._named) if self._named else usual if os.access(usual, os.F_OK) else None
         if self.path is None:
@@ -39,10 +46,15 @@ class ConfigFile:
 
     @property
     def engines(self) -> int:
-        return self.config.engines or min(len(os.sched_getaffinity(0)), MOST_DEFAULT_ENGINES)
+        """The number of engines to run. Unless the config sets it, there is one for each usable core, up to a limit."""
+        return self.config.engines or min(len(os.sched_getaffinity(0)), MAX_DEFAULT_ENGINES)
 
 
 def _checked_config(values: dict[str, Any], folder: Path) -> Config:
+    """Builds a `Config` from parsed TOML, and checks its defaults and presets. Files that they name are relative to
+    `folder`.
+    """
+
     def with_files(table: Any) -> Any:
         return with_files_read(table, folder) if isinstance(table, dict) else table
 
@@ -66,21 +78,24 @@ def _checked_config(values: dict[str, Any], folder: Path) -> Config:
 
 
 def new_options(config: Config, given: Mapping[str, Any]) -> Options:
-    """Flags beat a preset, and that beats [defaults]."""
+    """Returns a new task's validated options. The given ones override the preset, which overrides `[defaults]`."""
     flags = check_options(given)
     options = apply_options(Options(), config.defaults, _preset(config, config.defaults | flags), flags)
     _check_usable(options, Options(), config)
     if options.needs_browser:
-        _check_that_it_starts(config.browser)
+        _check_browser_starts(config.browser)
     return options
 
 
-def reviser(config: Config, change: Change) -> Callable[[Options], Options]:
-    """What `edit`, `retry` or `copy` makes of a task's options."""
-    return partial(_revised_options, config, given=change.options, unset=change.unset)
+def options_editor(config: Config, change: OptionChangeRequest) -> Callable[[Options], Options]:
+    """Returns a function that applies the option changes of an `edit`, `retry` or `copy` request to a task's options.
+
+    The store calls it inside the transaction, so that two edits at once cannot undo each other.
+    """
+    return partial(_edited_options, config, given=change.options, unset=change.unset)
 
 
-def _revised_options(config: Config, old: Options, given: Mapping[str, Any], unset: Iterable[str]) -> Options:
+def _edited_options(config: Config, old: Options, given: Mapping[str, Any], unset: Iterable[str]) -> Options:
     flags = check_options(given)
     options = apply_options(old, _preset(config, flags), flags, unset=unset)
     _check_usable(options, old, config)
@@ -88,6 +103,7 @@ def _revised_options(config: Config, old: Options, given: Mapping[str, Any], uns
 
 
 def _preset(config: Config, flags: Mapping[str, Any]) -> Mapping[str, Any]:
+    """Returns the options of the preset that `flags` names, which are empty if it names none."""
     if (name := flags.get("preset")) is None:
         return {}
     if name not in config.presets:
@@ -96,6 +112,10 @@ def _preset(config: Config, flags: Mapping[str, Any]) -> Mapping[str, Any]:
 
 
 def _check_usable(options: Options, old: Options, config: Config) -> None:
+    """Raises if the options name an unknown hook, have an invalid selector, or need a browser that is not installed.
+
+    A hook that the task already had in `old` is accepted, even if this node's config lacks it.
+    """
     _check_hook(options, old, config)
     compile_recipe(options)
     if options.needs_browser:
@@ -111,8 +131,8 @@ def _check_hook(options: Options, old: Options, config: Config) -> None:
         )
 
 
-def check_doable(browser: Browser, options: Options) -> None:
-    """Raises BadInput if this node cannot do what the options ask, as when another one has stored them."""
+def check_supported(browser: Browser, options: Options) -> None:
+    """Raises BadInput if this node cannot run a stored task, because it lacks a browser or an extraction step."""
     compile_recipe(options)
     if options.needs_browser:
         try:
@@ -122,8 +142,10 @@ def check_doable(browser: Browser, options: Options) -> None:
 
 
 @lru_cache(maxsize=1)
-def _check_that_it_starts(browser: Browser) -> None:
-    """Raises Refused, where each URL would else fail in turn."""
+def _check_browser_starts(browser: Browser) -> None:
+    """Starts and closes the browser, once for each config. A broken browser thus refuses the task, and does not fail
+    each URL.
+    """
     from scraperd.browser.chromium import Chromium
 
     Chromium(browser).close()

@@ -1,0 +1,166 @@
+"""The handlers that give the daemon URLs to fetch: `add`, `append`, `edit`, `copy` and `try`."""
+
+import re
+import time
+
+import msgspec
+
+from scraperd.model.bodies import check_places, places_in
+from scraperd.model.errors import BadInput, Refused
+from scraperd.model.joiner import Joiner, listed_joiner
+from scraperd.model.options import Options, shown_options
+from scraperd.model.result import Entry, Result, ResultRow, result_viewer
+from scraperd.model.task import UNUSABLE_OPTIONS, Task
+from scraperd.model.text import printable
+from scraperd.model.urls import fill_template
+from scraperd.protocol import messages
+from scraperd.protocol.views import Intake
+from scraperd.store import intake, queue, records, results
+from scraperd.store.base import as_json
+from scraperd.store.changes import baseline
+from scraperd.supervisor.config import new_options, options_editor
+from scraperd.supervisor.control.context import OpContext
+from scraperd.supervisor.control.lists import ReceivedList, receive_list
+from scraperd.supervisor.control.server import ClientConnection
+from scraperd.supervisor.greenlets import POLL_SECONDS
+
+MAX_NAME_CHARS = 200
+
+
+def add(context: OpContext, client: ClientConnection, request: messages.AddRequest) -> Intake:
+    """Creates a task from the client's list, or one that will take its URLs from another task's results."""
+    options = new_options(context.config_file.config, request.options)
+    if options.offline:
+        raise BadInput("--offline works only with `copy`, on a task that had --keep-pages")
+    if options.carry and not options.source:
+        raise BadInput("--carry needs --from, with the task and the field that name the URLs")
+    if request.stopped and request.now:
+        raise BadInput("--stopped and --now cannot go together")
+    context.store.read(queue.check_name_is_free, options.name)  # before a long upload, and again when it counts
+    warnings = _check_since(context, options)
+    name = printable(request.default_name or "")[:MAX_NAME_CHARS].strip() or "list"
+    with context.loader.new_scratch() as scratch:
+        if options.source:
+            source, field = context.store.read(intake.find_chain_source, options)
+            options = msgspec.structs.replace(options, source=f"{source.id}:{field}")
+            name, received = f"{source.name} {field}"[:MAX_NAME_CHARS], ReceivedList([], [])
+        else:
+            received = receive_list(client, scratch, options)
+        name = options.name or (f"list {name}" if name.isdigit() else name)
+        with context.loader.build(client, scratch, name, options, received.columns, for_queue=True) as task:
+            context.store.write(intake.publish, task, client.user, stopped=request.stopped, now=request.now)
+    return context.views.intake(
+        task.id, scratch.distinct, scratch.lines - scratch.distinct, scratch.bad, warnings + received.warnings
+    )
+
+
+def append(context: OpContext, client: ClientConnection, request: messages.AppendRequest) -> Intake:
+    task = context.store.read(queue.find_editable, request.task, "append to")
+    return _append_or_replace(context, client, task, task.options, None)
+
+
+def edit(context: OpContext, client: ClientConnection, request: messages.EditRequest) -> Intake:
+    """Changes a task's options, and replaces its list if the client sends a new one."""
+    edit_options = options_editor(context.config_file.config, request)
+    if request.urls:
+        task = context.store.read(queue.find_editable, request.task, "edit")
+        return _append_or_replace(context, client, task, edit_options(task.options), edit_options)
+    task = context.store.write(queue.edit, request.task, edit_options, client.user)
+    context.planner.refresh()
+    return context.views.intake(task.id, 0, 0, 0)
+
+
+def copy(context: OpContext, client: ClientConnection, request: messages.CopyRequest) -> Intake:
+    """Creates a task with another task's URLs, or with its kept pages if the copy is `--offline`."""
+    source = context.store.read(records.find, request.task)
+    inherited = msgspec.structs.replace(source.options, name=None, offline=False)
+    options = options_editor(context.config_file.config, request)(inherited)
+    if (options.source, options.column, options.url_template) != (
+        inherited.source,
+        inherited.column,
+        inherited.url_template,
+    ):
+        raise BadInput("a copy has the URLs of its original, so --from, --column and --url-template cannot change")
+    if not source.waits_for or options.offline:  # else the copy waits for the same task
+        options = msgspec.structs.replace(options, source=None)
+    context.store.read(queue.check_name_is_free, options.name)
+    warnings = _check_since(context, options)
+    name = options.name or f"{source.name[: MAX_NAME_CHARS - 5]} copy"
+    build_copy = context.loader.build_offline_copy if options.offline else context.loader.build_copy
+    with build_copy(client, source, name, options) as task:
+        context.store.write(intake.publish, task, client.user, stopped=request.stopped)
+    return context.views.intake(task.id, task.total, 0, 0, warnings)
+
+
+def _check_since(context: OpContext, options: Options) -> list[str]:
+    """Returns a warning if `--since` names a task that has never completed."""
+    if options.since is None or context.store.read(baseline.find, options.since):
+        return []
+    return [f"no task named {options.since} has completed yet, so everything will be new."]
+
+
+def _append_or_replace(
+    context: OpContext, client: ClientConnection, task: Task, options: Options, edit_options: queue.OptionsEditor | None
+) -> Intake:
+    """Loads the client's list into an unlisted task, and waits while background work moves the URLs into `task`.
+
+    With `edit_options`, the list replaces the task's own and the options change. Without it, the list is appended.
+    """
+    if options.offline:
+        raise Refused(f"{task.label} is offline, so it cannot take new URLs")
+    with context.loader.new_scratch() as scratch:
+        received = receive_list(client, scratch, options)
+        with context.loader.build(client, scratch, "", Options(), received.columns, for_queue=False) as staged:
+            work = context.store.write(intake.attach_list, staged, task.id, client.user, edit_options)
+            work = context.background.finish(work) or work
+    return context.views.intake(task.id, work.changed, scratch.lines - work.changed, work.bad, received.warnings)
+
+
+def try_url(context: OpContext, client: ClientConnection, request: messages.TryRequest) -> str:
+    """Fetches one URL, and returns its result and the steps that led there, as JSON.
+
+    The URL runs as an unlisted task that needs no slot, so it waits for its host's permits like any other.
+    """
+    options = new_options(context.config_file.config, request.options)
+    options = msgspec.structs.replace(options, retries=0, keep_pages=False, offline=False, source=None, since=None)
+    row = _url_to_try(request.url.strip(), options)
+    if not row.name:
+        raise BadInput(f"{request.url[:200]} is no http or https URL")
+    if context.halts.reason:
+        raise Refused(f"work is halted: {context.halts.reason}")
+    with context.purger.unlisted_task("try", options, for_queue=False) as task:
+        context.store.write(intake.start_trial, task, row)
+        while True:
+            rows = context.store.read(results.in_order, task.id, 0, 1)
+            if (now := context.store.read(records.load, task.id)) is None:
+                raise Refused("this node lost its lease meanwhile, or a node cannot do this. Their logs say which.")
+            if now.stopped_because and now.stopped_because.startswith(UNUSABLE_OPTIONS):
+                raise Refused(now.stopped_because)
+            if rows or now.stopped_because:
+                break
+            context.queue_changed.wait(POLL_SECONDS)
+            client.check_connected()
+    found = rows[0] if rows else _login_failure_row(row, now)
+    steps = [*(now.login.steps if now.login else ()), *(found.result.steps or ())]
+    return msgspec.json.encode({"result": result_viewer(shown_options(options))(found), "steps": steps}).decode()
+
+
+def _url_to_try(given: str, options: Options) -> Joiner:
+    """Builds the row for the argument of `try`. A whole URL is used as it is, and any other value fills
+    `--url-template`.
+    """
+    places, template = places_in(options.body), options.url_template
+    if template is None or (re.match("https?://", given, re.IGNORECASE) and not places):
+        check_places(options.body, ())
+        return listed_joiner(given)
+    if not places:
+        return listed_joiner(fill_template(template, given))
+    columns = {options.column or "value": given}
+    check_places(options.body, columns)
+    return listed_joiner(fill_template(template, given), as_json(columns), value=given)
+
+
+def _login_failure_row(row: Joiner, task: Task) -> ResultRow:
+    """Builds the result for a URL that was never fetched because the login failed."""
+    result = Result(int(time.time()), 0, 0, error="login", detail=task.stopped_because)
+    return ResultRow(1, 1, msgspec.json.decode(row.entry, type=Entry), None, result)

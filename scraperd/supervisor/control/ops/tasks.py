@@ -1,0 +1,185 @@
+"""The handlers for existing tasks: those that change the queue, and those that read tasks and stream their results."""
+
+import zlib
+from time import monotonic
+from typing import Any
+
+import msgspec
+
+from scraperd.model.errors import Refused
+from scraperd.model.options import shown_options
+from scraperd.model.result import KeptPage, result_viewer
+from scraperd.model.units import show_time
+from scraperd.protocol import messages
+from scraperd.protocol.views import PageView, Retried, SlotsView, TaskView
+from scraperd.store import lifecycle, queue, records, results
+from scraperd.store.changes import baseline
+from scraperd.supervisor.config import options_editor
+from scraperd.supervisor.control.context import OpContext
+from scraperd.supervisor.control.server import ClientConnection
+from scraperd.supervisor.greenlets import POLL_SECONDS, AdaptiveBatchSize
+
+MAX_WAIT_SECONDS = 60.0
+_ENDED = ("completed", "stopped")
+
+
+def pause(context: OpContext, client: ClientConnection, request: messages.PauseRequest) -> TaskView:
+    return _view_once_applied(
+        context, client, context.store.write(queue.apply_action, request.task, "pause", client.user)
+    )
+
+
+def stop(context: OpContext, client: ClientConnection, request: messages.StopRequest) -> TaskView:
+    return _view_once_applied(
+        context, client, context.store.write(queue.apply_action, request.task, "stop", client.user)
+    )
+
+
+def resume(context: OpContext, client: ClientConnection, request: messages.ResumeRequest) -> TaskView:
+    return context.views.show(context.store.write(queue.apply_action, request.task, "resume", client.user))
+
+
+def move(context: OpContext, client: ClientConnection, request: messages.MoveRequest) -> TaskView:
+    return context.views.show(context.store.write(queue.move, request.task, request.to, client.user))
+
+
+def retry(context: OpContext, client: ClientConnection, request: messages.RetryRequest) -> Retried:
+    """Makes a task's failed URLs pending again, and replies once all of them are."""
+    kinds: list[str] = [*request.errors]
+    task, work = context.store.write(
+        queue.retry, request.task, kinds, options_editor(context.config_file.config, request), client.user
+    )
+    finished = work and context.background.finish(work)
+    return Retried(task=context.views.show(task), retried=finished.changed if finished else 0)
+
+
+def delete(context: OpContext, client: ClientConnection, request: messages.DeleteRequest) -> TaskView:
+    """Deletes a task. If it held a slot, the reply waits until every node has stopped working on it."""
+    task, position = context.store.write(queue.delete, request.task, request.force, client.user)
+    if task.status in ("work", "paused"):
+        context.membership.wait_for_all_nodes(client.check_connected)
+    return context.views.view(task, position)
+
+
+def slots(context: OpContext, client: ClientConnection, request: messages.SlotsRequest) -> SlotsView:
+    if request.to is not None:
+        context.store.write(queue.set_slots, None if request.to == "default" else request.to, client.user)
+    total, used, stored = context.store.read(lifecycle.slots)
+    return SlotsView(slots=total, used=used, stored=stored)
+
+
+def _view_once_applied(context: OpContext, client: ClientConnection, task: int) -> TaskView:
+    """Waits until every node has applied the change to the queue, and then returns the task's view."""
+    context.membership.wait_for_all_nodes(client.check_connected)
+    return context.views.show(task)
+
+
+def list_tasks(context: OpContext, client: ClientConnection, request: messages.ListRequest) -> list[TaskView]:
+    return [context.views.view(*pair) for pair in context.store.read(queue.list_tasks, request.which)]
+
+
+def show(context: OpContext, client: ClientConnection, request: messages.ShowRequest) -> TaskView:
+    return context.views.show(request.task)
+
+
+def log(context: OpContext, client: ClientConnection, request: messages.LogRequest) -> list[dict[str, Any]]:
+    return context.store.read(records.events, request.task, request.after)
+
+
+def wait(context: OpContext, client: ClientConnection, request: messages.WaitRequest) -> TaskView:
+    """Returns the task's view when it has completed or stopped, or when the time is up. The client asks again to wait
+    longer.
+    """
+    deadline = monotonic() + min(request.seconds, MAX_WAIT_SECONDS)
+    view = context.views.show(request.task)
+    while view["status"] not in _ENDED and (left := deadline - monotonic()) > 0:
+        context.queue_changed.wait(min(left, 1.0))
+        client.check_connected()
+        view = context.views.show(view["id"])
+    return view
+
+
+def stream_results(context: OpContext, client: ClientConnection, request: messages.ResultsRequest) -> TaskView:
+    """Sends a task's results in chunks, and returns the task's view.
+
+    They come in the order of the list. With `follow` they come in the order in which they finished, until the task
+    ends. Each chunk has the cursor from which a broken stream can be resumed.
+    """
+    task, position = context.store.read(queue.show, request.task)
+    after, batch_size = request.after, AdaptiveBatchSize(first=8, least=1, most=2000)
+    read = results.by_arrival if request.follow else results.in_order
+    to_view = result_viewer(shown_options(task.options), with_links=request.links)
+    client.send("chunk", {"rows": b"[]", "after": after, "task": context.views.view(task, position)})
+    while True:
+        with batch_size.step() as limit:
+            rows = context.store.read(read, task.id, after, limit)
+            shown = [to_view(row) for row in rows if _matches_filter(row.result.error, request.only)]
+        if rows:
+            after = rows[-1].arrival if request.follow else rows[-1].n
+            client.send("chunk", {"rows": msgspec.json.encode(shown), "after": after})
+            continue
+        # The task was read before the rows, so that if it had ended by then, none can be missing.
+        if not request.follow or task.status in _ENDED:
+            return context.views.show(task.id)  # refused if it was deleted meanwhile, and so gave only a part
+        context.committed.wait(POLL_SECONDS)
+        client.check_connected()
+        task = context.store.read(records.find, task.id)
+
+
+def stream_pages(context: OpContext, client: ClientConnection, request: messages.PagesRequest) -> TaskView:
+    """Sends the responses that a task has kept, one in each chunk, and returns the task's view."""
+    task, n = context.store.read(records.find, request.task), request.after
+    while found := context.store.read(results.next_page, task.id, n + 1):
+        n, kept = found[0], msgspec.msgpack.decode(found[1], type=KeptPage)
+        if kept.body is not None and kept.result.status and _matches_filter(kept.result.error, request.only):
+            page = PageView(
+                n=n,
+                url=kept.url,
+                fetched_at=show_time(kept.result.fetched_at),
+                address=kept.address,
+                status=kept.result.status,
+                reason=kept.reason,
+                headers=kept.headers,
+                body=zlib.decompress(kept.body),
+            )
+            client.send("chunk", [page])
+    return context.views.show(task.id)
+
+
+def _matches_filter(error: str | None, only: messages.ResultFilter) -> bool:
+    return only is None or (error is None) == (only == "ok")
+
+
+def stream_changes(context: OpContext, client: ClientConnection, request: messages.ChangesRequest) -> TaskView:
+    """Sends, in chunks, what has changed since the task that this one is compared with, and returns the task's view.
+
+    An unfinished task is first compared as it stands. Each comparison has a round number, and the request fails if a
+    new one replaces the rows while they are being sent.
+    """
+    task = context.store.read(records.find, request.task)
+    if request.round is not None:
+        wanted = request.round
+    elif task.status == "completed" and task.tracking:
+        wanted = task.tracking.round
+    else:
+        wanted = context.store.write(baseline.request_comparison, task.id)
+    while (compared := _ready_round(context, task.id)) is None or compared < wanted:
+        context.committed.wait(POLL_SECONDS)
+        client.check_connected()
+    after, batch_size = request.after, AdaptiveBatchSize(first=64, least=1, most=4000)
+    while request.round in (None, compared):
+        with batch_size.step() as limit:
+            rows = context.store.read(results.changes, task.id, after, limit)
+        if not rows:
+            break
+        after = rows[-1][0]
+        client.send("chunk", {"rows": msgspec.json.encode([row for _, row in rows]), "after": after, "round": compared})
+    if _ready_round(context, task.id) != compared or request.round not in (None, compared):
+        raise Refused(f"{task.label} was compared anew while its changes were being read. Try again.")
+    return context.views.show(task.id)
+
+
+def _ready_round(context: OpContext, task: int) -> int | None:
+    """Returns the round number of the task's latest comparison, or None while its rows are still being written."""
+    tracking = context.store.read(records.find, task).tracking
+    return tracking.round if tracking and tracking.state == "ready" else None

@@ -1,1 +1,0 @@
-"""What passes between the store and the engines: plans and URLs out, outcomes back."""
