@@ -111,7 +111,7 @@ class Attempt:
     def __init__(
         self,
         lane: Lane,
-        job: PendingUrl,
+        pending: PendingUrl,
         place: PendingKey,
         budget: Budget,
         client: Visit,
@@ -122,13 +122,13 @@ class Attempt:
         task = lane.work
         # What to fetch
         self.place: Final = place
-        self.n: Final = job.n
-        self.entry: Final = job.entry
+        self.n: Final = pending.n
+        self.entry: Final = pending.entry
         self.host: Final = lane.host
         self.compiled: Final = task.brief
         self.options: Final = task.brief.options
-        self.role: Final = role_of(job.entry, self.options)
-        self.progress: Final = job.progress or Progress()
+        self.role: Final = role_of(pending.entry, self.options)
+        self.progress: Final = pending.progress or Progress()
         # What to fetch it with
         self.budget: Final = budget
         self.client: Final = client
@@ -138,7 +138,7 @@ class Attempt:
         self._lookups, self._room = lookups, room
         self._input_row: RowInput | None = None
         # The records that the stages write
-        self.location: Final = Location(job.entry.public or self.progress.public)
+        self.location: Final = Location(pending.entry.public or self.progress.public)
         self.session: Final = SessionState(task.session, Jar(self.progress.cookies))
         self.revalidation: Final = RevalidationState(task.has_known_pages)
         self.rendering: Final = RenderState()

@@ -34,6 +34,7 @@ def request_body(attempt: Attempt) -> Body | None:
     paging = more.paging if more else None
     if body is None or not (paging.posts if paging else attempt.entry.trail is None):
         return None
+    # The empty name is that of the placeholder {}, which stands for the value that the list had in place of a URL.
     cells = {"": more.value} if more and more.value is not None else {}
     if places_in(body) - {""}:
         row = attempt.input_row()

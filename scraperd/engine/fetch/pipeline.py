@@ -121,13 +121,13 @@ class FetchPipeline:
         self._stages = stages
         self._http_only: Recent[bool] = Recent(MAX_HTTP_ONLY_ORIGINS)  # Origins where a task fell back to http.
 
-    def begin(self, lane: Lane, job: PendingUrl) -> Attempt:
+    def begin(self, lane: Lane, pending: PendingUrl) -> Attempt:
         """Creates the attempt for a pending URL. The fetcher keeps it, to report on it even if `run` is killed."""
-        place, progress = PendingKey(lane.work.id, job.host, job.ticket), job.progress
+        place, progress = PendingKey(lane.work.id, pending.host, pending.ticket), pending.progress
         budget = Budget(lane.work.brief.options.timeout - (progress.spent if progress else 0.0), monotonic())
         client = Visit(self._web, self._gate, lane, budget, is_retry=bool(progress and progress.attempts))
         parse = Parsing(self._parser, place, budget)
-        return Attempt(lane, job, place, budget, client, parse, self._lookups, self._room)
+        return Attempt(lane, pending, place, budget, client, parse, self._lookups, self._room)
 
     def run(self, attempt: Attempt) -> Record | Defer:
         """Fetches the URL. Every error becomes an outcome, so that even a bug of ours costs only this URL."""

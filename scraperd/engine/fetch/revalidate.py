@@ -53,21 +53,21 @@ def load_previous(attempt: Attempt, hop: Hop) -> None:
 
 def add_conditions(shape: int, attempt: Attempt, hop: Hop) -> None:
     """Adds If-None-Match and If-Modified-Since to the request, if the previous result can be reused."""
-    if memo := _usable_validators(shape, attempt, hop):
-        conditions = {"If-None-Match": memo.etag, "If-Modified-Since": memo.modified}
+    if saved := _usable_validators(shape, attempt, hop):
+        conditions = {"If-None-Match": saved.etag, "If-Modified-Since": saved.modified}
         headers = {name: value.encode("latin-1") for name, value in conditions.items() if value}
         hop.request = hop.request._replace(headers={**hop.request.headers, **headers})
 
 
 def reuse_on_304(shape: int, attempt: Attempt, hop: Hop) -> None:
     """Rebuilds the page from the previous result if the host answered 304. Later stages treat it as freshly read."""
-    if hop.response.status != 304 or not (memo := _usable_validators(shape, attempt, hop)):
+    if hop.response.status != 304 or not (saved := _usable_validators(shape, attempt, hop)):
         return
     assert attempt.revalidation.previous is not None
     attempt.client.let_go(hop.response)
     was = attempt.revalidation.previous.row.result
     if attempt.options.keep_pages or attempt.role == "download":
-        kept = attempt.look_up("kept", -attempt.revalidation.previous.id)  # A negative key names a known page.
+        kept = attempt.look_up("kept", -attempt.revalidation.previous.id)  # Carried-over bodies have negative keys.
         if kept is None:
             raise FetchError("not_kept", "the page has not changed, and its last copy is no longer kept", passing=True)
         attempt.reserve_memory(len(kept))
@@ -81,9 +81,9 @@ def reuse_on_304(shape: int, attempt: Attempt, hop: Hop) -> None:
         items=was.items,
         empty_fields=[name for name in attempt.options.field_names if all(row[name] in (None, "", []) for row in rows)],
         anchors=was.more.anchors or [] if was.more else [],
-        **{name: getattr(memo, name) for name in _SAVED_PAGE_ATTRIBUTES},
+        **{name: getattr(saved, name) for name in _SAVED_PAGE_ATTRIBUTES},
     )
-    attempt.revalidation.validators = msgspec.structs.replace(memo, etag=hop.response.header("etag") or memo.etag)
+    attempt.revalidation.validators = msgspec.structs.replace(saved, etag=hop.response.header("etag") or saved.etag)
 
 
 def save_validators(shape: int, attempt: Attempt, hop: Hop) -> None:
