@@ -3,7 +3,7 @@ import contextlib
 import hypothesis
 import pytest
 
-from scraperd.browser.program import find_program
+from scraperd.browser.launcher import find_program
 from scraperd.model.config import Browser
 from scraperd.model.errors import Refused
 from tests.support.daemon import Daemon, eventually

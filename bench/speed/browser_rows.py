@@ -16,7 +16,7 @@ from bench.servers.react_shop import heading_of, react_shop, shelves
 from bench.speed.contestants import FULL_SPEED, PEERS, scraperd
 from bench.speed.race import Setup, race, rates
 from bench.urls import write_list
-from scraperd.browser.program import find_program
+from scraperd.browser.launcher import find_program
 from scraperd.model.config import Browser
 from tests.support.daemon import ENV
 

@@ -1,4 +1,4 @@
-"""Waits until a page is ready to be read, and has it bring more by scrolling and clicking."""
+"""Decides when a page is ready to be read, and scrolls and clicks to make it load more."""
 
 from time import monotonic
 from typing import Literal, NamedTuple, Protocol
@@ -12,148 +12,179 @@ from scraperd.model.options import Options
 from scraperd.model.units import show_duration
 
 QUIET_SECONDS = 0.3
-PATIENCE_SECONDS = 2.5  # the quiet that is asked of a page with a timer running, or with nothing in it yet
-_LOOK_SECONDS = 0.1
+LONG_QUIET_SECONDS = 2.5  # The quiet time for a page that has a timer running, or no values yet.
+_POLL_SECONDS = 0.1
 
 
-class Snapshot(NamedTuple):
+class DomSnapshot(NamedTuple):
+    """The page's URL and its DOM as HTML, at one moment."""
+
     url: str
-    html: bytes  # in UTF-8
+    html: bytes  # In UTF-8.
 
 
-Turn = Literal["start", "scroll", "click"]
+LastAction = Literal["start", "scroll", "click"]
 
 
-class Onlooker(Protocol):
-    """Whoever knows what the task takes from a page."""
+class SnapshotReader(Protocol):
+    """Answers questions about a snapshot that depend on what the task extracts. The engine implements it."""
 
-    def is_empty(self, snapshot: Snapshot) -> bool: ...
-    def has_moved_on(self, snapshot: Snapshot, turn: Turn) -> bool:
-        """Whether other items stand in the place of those that it saw at the last turn."""
-
-
-class _Look(msgspec.Struct):
-    """What watcher.js sees."""
-
-    is_busy: bool = True
-    has_timers: bool = False
-    has_match: bool = False
-    asking: int = 0
-    edits: int = -1
-    shapes: int = 0
-    size: int = 0
+    def is_empty(self, snapshot: DomSnapshot) -> bool: ...
+    def rows_were_replaced(self, snapshot: DomSnapshot, action: LastAction) -> bool:
+        """Returns whether rows of the previous snapshot have disappeared from this one."""
 
 
-class Readiness:
-    def __init__(self, tab: Tab, options: Options, onlooker: Onlooker) -> None:
-        self.remarks: list[str] = []  # why a page that was read may not be whole
-        self._tab, self._options, self._onlooker = tab, options, onlooker
-        self._look, self._looked_at, self._calm_since = _Look(), monotonic(), monotonic()
-        self._news = -1
-        self._verdict: tuple[int, bool] | None = None  # of `is_empty`, with the edits that it had seen
-        self._snapshot: Snapshot | None = None  # taken since the last look
-        self._awaited = "its scripts to go quiet"
+class _PageState(msgspec.Struct):
+    """What `getState` in watcher.js reports about the page."""
+
+    is_busy: bool = True  # It is still loading, or its main thread has work to do.
+    has_timers: bool = False  # A short setTimeout is pending.
+    has_match: bool = False  # The selector of --wait-for matches.
+    open_requests: int = 0  # As the page counts them, so with those that have not reached us yet.
+    mutations: int = -1  # The number of times that the DOM has changed.
+    shapes: int = 0  # The number of different sizes that the DOM has had. A ticking clock soon adds none.
+    elements: int = 0
+
+
+class PageWaiter:
+    """Polls one page until it is ready, and then takes its snapshot.
+
+    A page is ready when the selector of --wait-for matches. Without that option, it is ready when it is quiet: for a
+    short time its main thread was idle, its DOM did not change, and no request was open.
+    """
+
+    def __init__(self, tab: Tab, options: Options, reader: SnapshotReader) -> None:
+        self.warnings: list[str] = []  # Reasons why the page may be incomplete.
+        self._tab, self._options, self._reader = tab, options, reader
+        self._state, self._polled_at, self._quiet_since = _PageState(), monotonic(), monotonic()
+        self._activity_count = -1
+        self._emptiness: tuple[int, bool] | None = None  # A count of mutations, and whether the page was empty then.
+        self._snapshot: DomSnapshot | None = None  # Valid until the next poll.
+        self._waiting_for = "its scripts to go quiet"
 
     @property
-    def awaited(self) -> str:
-        """In words, for a page that is never ready."""
-        if monotonic() - self._looked_at > 2:
-            return f"{self._awaited}, and a script that kept the page from answering"
-        requests = self._tab.traffic.awaited
-        return f"{self._awaited}, and an answer from {requests[0].url}" if requests else self._awaited
+    def waiting_for(self) -> str:
+        """Describes what the page is still waiting for, to be used in a warning or a timeout's message."""
+        if monotonic() - self._polled_at > 2:
+            return f"{self._waiting_for}, and a script that kept the page from answering"
+        requests = self._tab.traffic.pending
+        return f"{self._waiting_for}, and an answer from {requests[0].url}" if requests else self._waiting_for
 
     def wait(self) -> None:
+        """Returns when the page is ready and --scroll and --click are done. The attempt's timeout is the only limit."""
         if selector := self._options.wait_for:
-            self._awaited = f"a match for {selector}"
-            while not self._look_again(selector).has_match:
-                self._tab.pause(_LOOK_SECONDS)
+            self._waiting_for = f"a match for {selector}"
+            while not self._poll(selector).has_match:
+                self._tab.sleep(_POLL_SECONDS)
         else:
             self._wait_for_quiet()
         if self._options.scroll or self._options.click:
-            self._bring_more()
+            self._load_more()
 
-    def snapshot(self) -> Snapshot:
+    def snapshot(self) -> DomSnapshot:
+        """Returns the page's current DOM. The browser is asked again only if the page has been polled since."""
         if self._snapshot is None:
-            most = min(self._options.max_size, MAX_RENDERED_CHARS)
-            read = self._tab.ask("read", most)
+            max_chars = min(self._options.max_size, MAX_RENDERED_CHARS)
+            read = self._tab.call_watcher("snapshot", max_chars)
             if read["html"] is None:
-                raise FetchError("too_large", f"the rendered page is longer than the limit of {most:,} characters")
-            self._snapshot = Snapshot(read["url"], read["html"].encode())
+                raise FetchError("too_large", f"the rendered page is longer than the limit of {max_chars:,} characters")
+            self._snapshot = DomSnapshot(read["url"], read["html"].encode())
         return self._snapshot
 
     def _wait_for_quiet(self) -> None:
+        """Waits until the page is quiet, and longer if it has no values yet.
+
+        After half of the timeout, a page that has values is read even if it is not quiet, with a warning.
+        """
         half_time = monotonic() + self._options.timeout / 2
         while True:
             is_quiet, is_late = self._is_quiet(), monotonic() > half_time
-            is_silent = monotonic() - max(self._calm_since, self._tab.traffic.stirred_at) >= PATIENCE_SECONDS
-            if is_quiet and (is_late or is_silent or not self._has_nothing()):
+            is_long_quiet = monotonic() - max(self._quiet_since, self._tab.traffic.last_active_at) >= LONG_QUIET_SECONDS
+            if is_quiet and (is_late or is_long_quiet or not self._is_empty()):
                 return
-            if is_late and not self._has_nothing():
+            if is_late and not self._is_empty():
                 waited = show_duration(self._options.timeout / 2)
-                self.remarks.append(f"The page was read after {waited} of waiting for {self.awaited}; see --wait-for.")
+                self.warnings.append(
+                    f"The page was read after {waited} of waiting for {self.waiting_for}; see --wait-for."
+                )
                 return
-            self._tab.pause(QUIET_SECONDS if is_late else self._next_look())
+            self._tab.sleep(QUIET_SECONDS if is_late else self._poll_interval())
 
-    def _bring_more(self) -> None:
+    def _load_more(self) -> None:
+        """Scrolls and clicks until that loads nothing more, or the scrolls that --scroll allows are used up.
+
+        It scrolls straight to the end, unless rows then disappear. Such a virtual list holds only the rows that are in
+        view, so it is scrolled again from the top, one view at a time.
+        """
         tab, button, scrolls = self._tab, self._options.click, self._options.scroll or 0
-        self._awaited = "the end of what --scroll or --click brings"
+        self._waiting_for = "the end of what --scroll or --click brings"
         if self._options.wait_for:
             self._settle()
-        tab.stays_for = None
-        self._has_moved_on("start")
+        tab.blocked_navigations = None
+        self._rows_were_replaced("start")
         view_by_view, is_settled = False, True
         while True:
-            before = self._look
-            tab.traffic.expect_more()
-            has_further = bool(scrolls) and tab.ask("scrollOneView" if view_by_view else "scrollToEnd")
-            has_clicked = bool(button) and not has_further and tab.ask("click", button)
+            before = self._state
+            tab.traffic.begin_action()
+            can_scroll_further = bool(scrolls) and tab.call_watcher("scrollOneView" if view_by_view else "scrollToEnd")
+            has_clicked = bool(button) and not can_scroll_further and tab.call_watcher("click", button)
             if not (scrolls or has_clicked):
                 break
-            scrolls -= bool(scrolls) and not has_further
+            scrolls -= bool(scrolls) and not can_scroll_further
             is_settled = self._settle()
-            has_moved_on = self._has_moved_on("click" if has_clicked else "scroll")
-            if has_moved_on and not (has_clicked or view_by_view):  # it shows only what is in view, so some were missed
+            rows_were_replaced = self._rows_were_replaced("click" if has_clicked else "scroll")
+            if rows_were_replaced and not (has_clicked or view_by_view):
                 view_by_view, scrolls = True, scrolls + 1
-                tab.ask("scrollToStart")
+                tab.call_watcher("scrollToStart")
                 self._settle()
-                self._has_moved_on("start")
-            elif not (has_moved_on or has_further or self._look.size > before.size):
+                self._rows_were_replaced("start")
+            elif not (rows_were_replaced or can_scroll_further or self._state.elements > before.elements):
                 break
-        if tab.was_held_back:
-            self.remarks.append("A click or a scroll leads to another page, which was not opened; see --next.")
+        if tab.navigation_was_blocked:
+            self.warnings.append("A click or a scroll leads to another page, which was not opened; see --next.")
         elif not is_settled:
-            self.remarks.append(f"More may have come, but the page was read while waiting for {self.awaited}.")
+            self.warnings.append(f"More may have come, but the page was read while waiting for {self.waiting_for}.")
 
-    def _has_moved_on(self, turn: Turn) -> bool:
-        return self._options.has_items and self._onlooker.has_moved_on(self.snapshot(), turn)
+    def _rows_were_replaced(self, action: LastAction) -> bool:
+        return self._options.has_items and self._reader.rows_were_replaced(self.snapshot(), action)
 
     def _settle(self) -> bool:
-        """Waits for quiet after an action, but not for long. Returns whether it came."""
-        self._calm_since, self._news = monotonic(), -1
-        end = monotonic() + max(self._options.timeout / 6, 2 * PATIENCE_SECONDS)
+        """Waits a limited time for the page to go quiet after a scroll or click. Returns whether it did."""
+        self._quiet_since, self._activity_count = monotonic(), -1
+        end = monotonic() + max(self._options.timeout / 6, 2 * LONG_QUIET_SECONDS)
         while not (is_quiet := self._is_quiet()) and monotonic() < end:
-            self._tab.pause(self._next_look())
+            self._tab.sleep(self._poll_interval())
         return is_quiet
 
     def _is_quiet(self) -> bool:
-        """Calm is counted from a look that found the page idle, so a page that is starved of CPU has none."""
-        before, traffic = self._look, self._tab.traffic
-        look = self._look_again()
-        has_changed = look.shapes != before.shapes or traffic.news != self._news
-        if has_changed or look.is_busy or before.is_busy or traffic.awaited or look.asking > traffic.open:
-            self._calm_since, self._news = monotonic(), traffic.news
-        return monotonic() - self._calm_since >= (PATIENCE_SECONDS if look.has_timers else QUIET_SECONDS)
+        """Polls the page, and returns whether it has been quiet for long enough.
 
-    def _next_look(self) -> float:
-        is_stirring = self._look.is_busy or self._tab.traffic.awaited
-        return _LOOK_SECONDS if is_stirring else QUIET_SECONDS
+        The quiet time starts at a poll that found the page idle, so a page that is starved of CPU never seems quiet.
+        """
+        before, traffic = self._state, self._tab.traffic
+        state = self._poll()
+        has_changed = state.shapes != before.shapes or traffic.activity_count != self._activity_count
+        if (
+            has_changed
+            or state.is_busy
+            or before.is_busy
+            or traffic.pending
+            or state.open_requests > traffic.open_count
+        ):
+            self._quiet_since, self._activity_count = monotonic(), traffic.activity_count
+        return monotonic() - self._quiet_since >= (LONG_QUIET_SECONDS if state.has_timers else QUIET_SECONDS)
 
-    def _look_again(self, selector: str | None = None) -> _Look:
-        self._look = msgspec.convert(self._tab.ask("look", selector), _Look)
-        self._looked_at, self._snapshot = monotonic(), None
-        return self._look
+    def _poll_interval(self) -> float:
+        is_active = self._state.is_busy or self._tab.traffic.pending
+        return _POLL_SECONDS if is_active else QUIET_SECONDS
 
-    def _has_nothing(self) -> bool:
-        if self._verdict is None or self._verdict[0] != self._look.edits:
-            self._verdict = self._look.edits, self._onlooker.is_empty(self.snapshot())
-        return self._verdict[1]
+    def _poll(self, selector: str | None = None) -> _PageState:
+        self._state = msgspec.convert(self._tab.call_watcher("getState", selector), _PageState)
+        self._polled_at, self._snapshot = monotonic(), None
+        return self._state
+
+    def _is_empty(self) -> bool:
+        """Returns whether the page has none of the task's values yet. The answer is cached until the DOM changes."""
+        if self._emptiness is None or self._emptiness[0] != self._state.mutations:
+            self._emptiness = self._state.mutations, self._reader.is_empty(self.snapshot())
+        return self._emptiness[1]

@@ -1,4 +1,4 @@
-"""A tab with a context of its own. It shows one page after another, and each of its requests comes back here."""
+"""One browser tab: it loads a page, intercepts the page's requests, and exchanges cookies with the engine."""
 
 import json
 from collections.abc import Iterable
@@ -8,13 +8,21 @@ from typing import Any
 
 from gevent.event import AsyncResult, Event
 
-from scraperd.browser.devtools import CommandFailed, DevTools, Params
-from scraperd.browser.traffic import NOT_LOADED, Answer, Asked, Network, Traffic, asked_in, fulfilment
+from scraperd.browser.cdp import CdpConnection, CommandFailed, Params
+from scraperd.browser.traffic import (
+    NOT_LOADED,
+    Fulfilment,
+    InterceptedRequest,
+    RequestHandler,
+    Traffic,
+    fulfill_params,
+    parse_paused_request,
+)
 from scraperd.model.errors import FetchError
 from scraperd.model.jars import Cookie
 from scraperd.model.limits import MAX_PAGE_REQUESTS
 
-_WATCHER = files("scraperd.browser").joinpath("watcher.js").read_text("utf-8")
+_WATCHER_SCRIPT = files("scraperd.browser").joinpath("watcher.js").read_text("utf-8")
 _BLANK = "about:blank"
 _STORAGE = "local_storage,indexeddb,file_systems,cache_storage"
 # A page is laid out for the screen, but painted at a tenth of its size. No one sees it, and that saves 4% of CPU time.
@@ -23,194 +31,217 @@ _CANVAS = {"width": 128, "height": 80}
 
 
 class TabCrashed(Exception):
-    pass
+    """The tab's process has ended, by a crash or because the launcher killed it for using too much memory."""
 
 
-class PageLeft(Exception):
-    """A script has sent its page elsewhere. The browser was kept from going there."""
+class PageNavigated(Exception):
+    """The page tried to navigate to another URL. The browser was stopped, so that the engine can fetch that URL."""
 
-    def __init__(self, asked: Asked) -> None:
-        self.asked = asked
+    def __init__(self, intercepted: InterceptedRequest) -> None:
+        self.intercepted = intercepted
 
 
 class Tab:
-    traffic: Traffic  # of the page that it shows, or showed last
+    """A tab in a browser context of its own, so it shares no cookies or storage with other tabs.
 
-    def __init__(self, devtools: DevTools) -> None:
-        self.devtools = devtools
+    It loads one page after another. The browser has no network, so every request arrives here as a CDP event. The main
+    document is answered with the body that the engine has fetched, a navigation raises PageNavigated, and all other
+    requests go to `traffic`.
+    """
+
+    traffic: Traffic  # The requests of the current or the last page.
+
+    def __init__(self, cdp: CdpConnection) -> None:
+        self.cdp = cdp
         self.pages = 0
-        self.stays_for: set[str] | None = set()  # where its page is not let go to; None: nowhere at all
-        self.was_held_back = False
-        self._context = devtools.call("Target.createBrowserContext", disposeOnDetach=True)["browserContextId"]
+        # A navigation to one of these URLs is ignored, and does not raise PageNavigated. None blocks every URL.
+        self.blocked_navigations: set[str] | None = set()
+        self.navigation_was_blocked = False
+        self._context = cdp.call("Target.createBrowserContext", disposeOnDetach=True)["browserContextId"]
         self._session = self._frame = ""
-        self._document: Answer | None = None  # until the browser has asked for it
-        self._is_shown, self._is_blank = Event(), Event()
-        self._trouble: AsyncResult[None] = AsyncResult()
-        self._origins: set[str] = set()
-        self._origin = ""  # of the page
-        self._strangers: set[str] = set()  # its frames of other origins, and the frames within them
-        self._frames: set[str] = set()  # all of the page's frames that the browser has reported so far
-        self._chains: dict[str, tuple[str, ...]] = {}  # by request id, the URLs of a request and of its redirects
+        self._document: Fulfilment | None = None  # The main document, until the browser has asked for it.
+        self._is_loaded, self._is_blank = Event(), Event()
+        self._interruption: AsyncResult[None] = AsyncResult()
+        self._origins: set[str] = set()  # The origins whose storage may need clearing.
+        self._origin = ""  # The origin of the main frame.
+        self._cross_origin_frames: set[str] = set()  # The frames within such frames count too.
+        self._frames: set[str] = set()  # All of the page's frames that the browser has reported so far.
+        self._chains: dict[str, tuple[str, ...]] = {}  # By request id, the URL and those that redirected to it.
 
     def open(self, user_agent: str) -> None:
-        call, context = self.devtools.call, {"browserContextId": self._context}
-        self.devtools.tell("Browser.setDownloadBehavior", behavior="deny", **context)
+        """Creates the tab in the browser, installs watcher.js, and turns on the interception of requests."""
+        call, context = self.cdp.call, {"browserContextId": self._context}
+        self.cdp.send("Browser.setDownloadBehavior", behavior="deny", **context)
         self._frame = call("Target.createTarget", url=_BLANK, **_CANVAS, **context)["targetId"]
         self._session = call("Target.attachToTarget", targetId=self._frame, flatten=True)["sessionId"]
-        self.devtools.listeners[self._session] = self._hear
-        self._tell("Page.enable")
-        self._tell("Inspector.enable")
-        self._tell("Emulation.setUserAgentOverride", userAgent=user_agent)
-        self._tell("Emulation.setDeviceMetricsOverride", **_SCREEN, mobile=False, scale=0.1, dontSetVisibleSize=True)
-        self._tell("Page.addScriptToEvaluateOnNewDocument", source=_WATCHER)
+        self.cdp.listeners[self._session] = self._on_event
+        self._send("Page.enable")
+        self._send("Inspector.enable")
+        self._send("Emulation.setUserAgentOverride", userAgent=user_agent)
+        self._send("Emulation.setDeviceMetricsOverride", **_SCREEN, mobile=False, scale=0.1, dontSetVisibleSize=True)
+        self._send("Page.addScriptToEvaluateOnNewDocument", source=_WATCHER_SCRIPT)
         self._call("Fetch.enable")
 
     def close(self) -> None:
-        self.devtools.listeners.pop(self._session, None)
-        self.devtools.call("Target.disposeBrowserContext", browserContextId=self._context)
+        self.cdp.listeners.pop(self._session, None)
+        self.cdp.call("Target.disposeBrowserContext", browserContextId=self._context)
 
-    # One page
+    # Loading a page
 
-    def connect(self, network: Network) -> Traffic:
-        """For the next page."""
-        self.traffic = Traffic(network, self._interrupt)
+    def intercept_with(self, handler: RequestHandler) -> Traffic:
+        """Sends the next page's requests to `handler`, and returns the object that will track them."""
+        self.traffic = Traffic(handler, self._interrupt)
         return self.traffic
 
-    def show(self, url: str, document: Answer) -> None:
-        """Until `leave`, any wait may raise what has become of the page: PageLeft, TabCrashed or BrowserLost."""
+    def load(self, url: str, document: Fulfilment) -> None:
+        """Shows `document` as the page at `url`, and returns once the browser has started on it.
+
+        From then until `unload`, any method that waits may raise PageNavigated, TabCrashed or BrowserLost.
+        """
         self.pages += 1
         self._chains = {}
-        self._document, self._trouble, self.was_held_back = document, AsyncResult(), False
+        self._document, self._interruption, self.navigation_was_blocked = document, AsyncResult(), False
         if failure := self._call("Page.navigate", url=url, transitionType="link").get("errorText"):
             raise FetchError("render", f"the browser does not show this page ({failure})")
-        self.devtools.wait(self._is_shown, self._trouble)
+        self.cdp.wait(self._is_loaded, self._interruption)
 
-    def ask(self, function: str, *arguments: object) -> Any:
-        """Calls a function of watcher.js."""
+    def call_watcher(self, function: str, *arguments: object) -> Any:
+        """Calls a function of watcher.js in the page, and returns its result."""
         expression = f"__scraperd.{function}(...{json.dumps(arguments)})"
         reply = self._call("Runtime.evaluate", expression=expression, awaitPromise=True, returnByValue=True)
-        if fault := reply.get("exceptionDetails"):
-            words = str(fault.get("exception", {}).get("description") or fault.get("text")).partition("\n")[0]
-            raise FetchError("render", f"the browser could not read the page: {words[:300]}")
+        if error := reply.get("exceptionDetails"):
+            message = str(error.get("exception", {}).get("description") or error.get("text")).partition("\n")[0]
+            raise FetchError("render", f"the browser could not read the page: {message[:300]}")
         return reply["result"].get("value")
 
-    def pause(self, seconds: float) -> None:
-        self.devtools.wait(None, self._trouble, seconds)
+    def sleep(self, seconds: float) -> None:
+        """Waits, but raises at once if the page navigates, the tab crashes or the browser is lost."""
+        self.cdp.wait(None, self._interruption, seconds)
 
-    def leave(self, *, forget: bool) -> None:
-        """Ends the page's scripts. With `forget`, the next page finds nothing that any before it has stored."""
-        self._trouble = AsyncResult()
-        if forget and self._is_shown.is_set():
-            self._tell("Runtime.evaluate", expression="__scraperd.forget()")
-        self._is_shown.clear()
+    def unload(self, *, clear_storage: bool) -> None:
+        """Ends the page's scripts and clears the cookies. With `clear_storage`, all that pages have stored goes too."""
+        self._interruption = AsyncResult()
+        if clear_storage and self._is_loaded.is_set():
+            self._send("Runtime.evaluate", expression="__scraperd.clearStorage()")
+        self._is_loaded.clear()
         self._is_blank.clear()
         self._call("Page.navigate", url=_BLANK, transitionType="link")
-        self.devtools.wait(self._is_blank, self._trouble)  # the page may yet spin as it goes
-        while forget and self._origins:
+        self.cdp.wait(self._is_blank, self._interruption)  # The page may still hang while it unloads.
+        while clear_storage and self._origins:
             self._call("Storage.clearDataForOrigin", origin=self._origins.pop(), storageTypes=_STORAGE)
-        self.devtools.call("Storage.clearCookies", browserContextId=self._context)
+        self.cdp.call("Storage.clearCookies", browserContextId=self._context)
 
-    # Its cookies
+    # Cookies
 
     def set_cookies(self, cookies: Iterable[Cookie]) -> None:
-        for cookie in cookies:  # one by one, since the browser refuses a whole list for one that it does not like
-            self.devtools.tell("Storage.setCookies", cookies=[_as_param(cookie)], browserContextId=self._context)
+        for cookie in cookies:  # One at a time, since the browser rejects a whole list if one cookie is invalid.
+            self.cdp.send("Storage.setCookies", cookies=[_to_cdp_cookie(cookie)], browserContextId=self._context)
 
     def cookies(self) -> list[Cookie]:
-        return [*map(_as_cookie, self.devtools.call("Storage.getCookies", browserContextId=self._context)["cookies"])]
+        return [*map(_from_cdp_cookie, self.cdp.call("Storage.getCookies", browserContextId=self._context)["cookies"])]
 
-    # The protocol
+    # Commands and events
 
-    def _tell(self, method: str, /, **params: Any) -> None:
-        self.devtools.tell(method, self._session, **params)
+    def _send(self, method: str, /, **params: Any) -> None:
+        self.cdp.send(method, self._session, **params)
 
     def _call(self, method: str, /, **params: Any) -> Params:
         try:
-            return self.devtools.call(method, self._session, self._trouble, **params)
+            return self.cdp.call(method, self._session, self._interruption, **params)
         except CommandFailed:
-            self.pause(0.5)  # the event that explains it may come just after
+            self.sleep(0.5)  # The event that explains the failure, such as a crash, may come just after.
             raise
 
     def _interrupt(self, cause: Exception) -> None:
-        if not self._trouble.ready():
-            self._trouble.set_exception(cause)
+        """Makes every wait on this page raise `cause`. Only the first cause counts."""
+        if not self._interruption.ready():
+            self._interruption.set_exception(cause)
 
-    def _hear(self, event: str, params: Params) -> None:
+    def _on_event(self, event: str, params: Params) -> None:
         match event:
             case "Fetch.requestPaused":
-                self._hear_request(params)
+                self._on_request(params)
             case "Page.frameAttached":
                 self._frames.add(params["frameId"])
-                if params["parentFrameId"] in self._strangers:
-                    self._strangers.add(params["frameId"])
+                if params["parentFrameId"] in self._cross_origin_frames:
+                    self._cross_origin_frames.add(params["frameId"])
             case "Page.frameNavigated":
-                self._hear_of_document(params["frame"])
+                self._on_frame_navigated(params["frame"])
             case "Page.javascriptDialogOpening":
-                self._tell("Page.handleJavaScriptDialog", accept=True)
+                self._send("Page.handleJavaScriptDialog", accept=True)
             case "Inspector.targetCrashed" | "Inspector.detached":
                 self._interrupt(TabCrashed())
 
-    def _hear_of_document(self, frame: Params) -> None:
+    def _on_frame_navigated(self, frame: Params) -> None:
+        """Notes the origin of a frame's new document. For the main frame, it ends the wait in `load` or `unload`."""
         if frame["securityOrigin"].startswith("http"):
             self._origins.add(frame["securityOrigin"])
         if frame["id"] != self._frame:
             if frame["securityOrigin"] != self._origin and not frame["url"].startswith("about:"):
-                self._strangers.add(frame["id"])
+                self._cross_origin_frames.add(frame["id"])
             return
-        self._origin, self._strangers = frame["securityOrigin"], set()
+        self._origin, self._cross_origin_frames = frame["securityOrigin"], set()
         self._frames = {self._frame}
-        if self._is_shown.is_set():
+        if self._is_loaded.is_set():
             self._interrupt(FetchError("bad_url", "a script sends the page to what is no http or https URL"))
         else:
-            (self._is_blank if frame["url"] == _BLANK else self._is_shown).set()
+            (self._is_blank if frame["url"] == _BLANK else self._is_loaded).set()
 
-    def _hear_request(self, event: Params) -> None:
-        asked, reply = asked_in(event), partial(self._reply, event["requestId"])
-        is_the_page = asked.kind == "Document" and event["frameId"] == self._frame
-        if is_the_page and self._document:
+    def _on_request(self, event: Params) -> None:
+        """Decides what happens to a request that the browser has paused."""
+        intercepted, reply = parse_paused_request(event), partial(self._reply, event["requestId"])
+        is_main_document = intercepted.kind == "Document" and event["frameId"] == self._frame
+        if is_main_document and self._document:
             reply(self._document)
             self._document = None
-        elif not self._is_shown.is_set() and (self._document or not self.pages):
-            reply(None)  # the last words of the page before
-        elif not is_the_page:
-            self.traffic.take(self._with_source(asked, event), reply)
+        elif not self._is_loaded.is_set() and (self._document or not self.pages):
+            reply(None)  # This is a late request of the previous page.
+        elif not is_main_document:
+            self.traffic.handle(self._with_source(intercepted, event), reply)
         else:
             reply(None)
-            if "Upgrade-Insecure-Requests" not in asked.headers:
-                return  # which every navigation has, so this is a link with the attribute `download`
-            if self.stays_for is None or asked.url in self.stays_for:
-                self.was_held_back = True
+            if "Upgrade-Insecure-Requests" not in intercepted.headers:
+                return  # Every navigation has that header, so this is a link with the attribute `download`.
+            if self.blocked_navigations is None or intercepted.url in self.blocked_navigations:
+                self.navigation_was_blocked = True
             else:
-                url = asked.url + event["request"].get("urlFragment", "")
-                self._interrupt(PageLeft(asked._replace(url=url, is_a_strangers=self._may_be_a_strangers(asked))))
+                url = intercepted.url + event["request"].get("urlFragment", "")
+                self._interrupt(
+                    PageNavigated(intercepted._replace(url=url, is_cross_origin=self._may_be_cross_origin(intercepted)))
+                )
 
-    def _with_source(self, asked: Asked, event: Params) -> Asked:
+    def _with_source(self, intercepted: InterceptedRequest, event: Params) -> InterceptedRequest:
         """Adds to a subrequest whether a frame of another origin made it, and which redirects led to it."""
         frame = event["frameId"]
-        is_a_strangers = frame in self._strangers or (frame not in self._frames and self._may_be_a_strangers(asked))
-        if asked.kind == "Document" and (is_a_strangers or not asked.url.startswith(f"{self._origin}/")):
-            self._strangers.add(frame)  # its first requests may arrive before the report of its new document
+        is_cross_origin = frame in self._cross_origin_frames or (
+            frame not in self._frames and self._may_be_cross_origin(intercepted)
+        )
+        if intercepted.kind == "Document" and (is_cross_origin or not intercepted.url.startswith(f"{self._origin}/")):
+            self._cross_origin_frames.add(frame)  # Its first requests may arrive before `frameNavigated` does.
         earlier = self._chains.pop(event.get("redirectedRequestId", ""), ())
-        if len(self._chains) < 2 * MAX_PAGE_REQUESTS and asked.kind not in NOT_LOADED:
-            self._chains[event["requestId"]] = (*earlier, asked.url[:500])
-        return asked._replace(is_a_strangers=is_a_strangers, redirected_from=earlier)
+        if len(self._chains) < 2 * MAX_PAGE_REQUESTS and intercepted.kind not in NOT_LOADED:
+            self._chains[event["requestId"]] = (*earlier, intercepted.url[:500])
+        return intercepted._replace(is_cross_origin=is_cross_origin, redirected_from=earlier)
 
-    def _may_be_a_strangers(self, asked: Asked) -> bool:
+    def _may_be_cross_origin(self, intercepted: InterceptedRequest) -> bool:
         """Judges a request whose source the browser does not name, such as a navigation of the whole page.
 
         A frame of another origin can hide its Referer but cannot forge it. So if the page has such frames, only a
         Referer of the page's origin shows that the request is the page's own.
         """
-        return bool(self._strangers) and not asked.headers.get("Referer", "").startswith(f"{self._origin}/")
+        return bool(self._cross_origin_frames) and not intercepted.headers.get("Referer", "").startswith(
+            f"{self._origin}/"
+        )
 
-    def _reply(self, request: str, answer: Answer | None) -> None:
+    def _reply(self, request: str, answer: Fulfilment | None) -> None:
+        """Gives the browser the response to a paused request, or fails the request if there is none."""
         if answer:
-            self._tell("Fetch.fulfillRequest", requestId=request, **fulfilment(answer))
-        else:  # any other reason would put an error page in a document's place
-            self._tell("Fetch.failRequest", requestId=request, errorReason="Aborted")
+            self._send("Fetch.fulfillRequest", requestId=request, **fulfill_params(answer))
+        else:  # With any other reason, the browser would replace a document with an error page.
+            self._send("Fetch.failRequest", requestId=request, errorReason="Aborted")
 
 
-def _as_param(cookie: Cookie) -> Params:
+def _to_cdp_cookie(cookie: Cookie) -> Params:
     name, value = (part.decode(errors="replace") for part in (cookie.name, cookie.value))
     where = {"domain": f".{cookie.domain}"} if cookie.subdomains else {"domain": cookie.domain}
     end = {} if cookie.expires is None else {"expires": cookie.expires}
@@ -219,7 +250,7 @@ def _as_param(cookie: Cookie) -> Params:
     return {"name": name, "value": value, "path": cookie.path, **where, **end, **flags, **same_site}
 
 
-def _as_cookie(given: Params) -> Cookie:
+def _from_cdp_cookie(given: Params) -> Cookie:
     name, value = (given[part].encode(errors="replace") for part in ("name", "value"))
     domain, end = given["domain"], None if given["session"] else given["expires"]
     return Cookie(

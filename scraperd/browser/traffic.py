@@ -1,4 +1,4 @@
-"""A page's requests as the browser asks for them: which are passed on, and when they have gone quiet."""
+"""Passes a page's intercepted requests to the engine, and records them to tell when the page's network is idle."""
 
 import re
 from base64 import b64decode, b64encode
@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from gevent.pool import Pool
 
-from scraperd.browser.devtools import Params
+from scraperd.browser.cdp import Params
 from scraperd.model.errors import FetchError
 from scraperd.model.limits import MAX_PAGE_REQUESTS
 
@@ -25,31 +25,35 @@ NOT_LOADED = {
     "CSPViolationReport": "reports are not sent",
     "EventSource": "event streams are not opened",
 }
-_ROUNDS_THAT_COUNT = 2  # a request that has ended so often, and is made again, is polling
+_REPEATS_BEFORE_POLLING = 2  # A request that has completed this often, and is made again, counts as polling.
 
 
-class Asked(NamedTuple):
+class InterceptedRequest(NamedTuple):
+    """A request that the browser wants to make, and has paused until we answer it."""
+
     url: str
-    kind: str  # the protocol's resource type, such as Script or XHR
+    kind: str  # CDP's resource type, such as Script or XHR.
     method: str
     headers: dict[str, str]
     body: bytes | None
-    is_a_strangers: bool = False  # it comes from a frame of another origin than the page's
-    redirected_from: tuple[str, ...] = ()  # the URLs whose redirects led to this one
+    is_cross_origin: bool = False  # It comes, or may come, from a frame whose origin is not the page's.
+    redirected_from: tuple[str, ...] = ()  # The URLs whose redirects led to this one.
 
 
-class Answer(NamedTuple):
+class Fulfilment(NamedTuple):
+    """The response that the browser gets for an intercepted request."""
+
     status: int
     headers: list[tuple[str, str]]
-    body: bytes  # decoded
+    body: bytes  # Already decompressed.
     content_type: str | None = None
     is_cached: bool = False
 
 
-Network = Callable[[Asked], Answer]  # raises FetchError for a request that is refused, or fails
+RequestHandler = Callable[[InterceptedRequest], Fulfilment]  # Raises FetchError if the request is refused or fails.
 
-# A page that saw an image fail might put another address in its place.
-_BLANK_IMAGE = Answer(
+# Images are not fetched. They get this blank one, since a page that sees an image fail may replace its URL.
+_BLANK_IMAGE = Fulfilment(
     200,
     [("Content-Type", "image/svg+xml"), ("Access-Control-Allow-Origin", "*")],
     b'<svg xmlns="http://www.w3.org/2000/svg" width="1" height="1"/>',
@@ -57,107 +61,121 @@ _BLANK_IMAGE = Answer(
 
 
 @dataclass(slots=True)
-class Exchange:
-    """What became of one request. It has neither an answer nor a reason while it is open."""
+class Subrequest:
+    """The record of one request of a page. While the request is open, it has no response and no failure reason."""
 
     url: str
     kind: str
     method: str
-    answer: Answer | None = None  # less its headers and body
-    why_not: str | None = None
-    error: FetchError | None = None  # if the page might have had a use for it
+    response: Fulfilment | None = None  # Without its headers and body.
+    failure_reason: str | None = None
+    error: FetchError | None = None  # Not set for the kinds that are never loaded, which a page can do without.
     is_polling: bool = False
-    is_for_more: bool = False  # it came after a scroll or a click
+    follows_action: bool = False  # It was made after a scroll or a click.
 
     @property
     def status(self) -> int:
-        return self.answer.status if self.answer else 0
+        return self.response.status if self.response else 0
 
     @property
-    def is_for_data(self) -> bool:
+    def may_carry_data(self) -> bool:
         return self.kind in ("Script", "XHR", "Fetch")
 
     @property
     def is_open(self) -> bool:
-        return not (self.answer or self.why_not)
+        return not (self.response or self.failure_reason)
 
 
-def asked_in(event: Params) -> Asked:
+def parse_paused_request(event: Params) -> InterceptedRequest:
+    """Converts a `Fetch.requestPaused` event into a request."""
     request = event["request"]
     parts = [b64decode(entry.get("bytes", "")) for entry in request.get("postDataEntries", ())]
     body = b"".join(parts) if request.get("hasPostData") else None
-    return Asked(request["url"], event["resourceType"], request["method"], request["headers"], body)
+    return InterceptedRequest(request["url"], event["resourceType"], request["method"], request["headers"], body)
 
 
-def fulfilment(answer: Answer) -> Params:
-    headers = "\0".join(f"{name}: {value}" for name, value in answer.headers).encode("latin-1")
+def fulfill_params(response: Fulfilment) -> Params:
+    """Converts a response into the parameters of `Fetch.fulfillRequest`."""
+    headers = "\0".join(f"{name}: {value}" for name, value in response.headers).encode("latin-1")
     return {
-        "responseCode": answer.status,
-        "responsePhrase": "OK" if answer.status == 200 else "Answered",
+        "responseCode": response.status,
+        "responsePhrase": "OK" if response.status == 200 else "Answered",
         "binaryResponseHeaders": b64encode(headers).decode(),
-        "body": b64encode(answer.body).decode(),
+        "body": b64encode(response.body).decode(),
     }
 
 
-def _likeness(asked: Asked) -> int:
-    """The same for requests that differ only by the present time or a random fraction, as is done to defeat caches."""
+def _polling_key(intercepted: InterceptedRequest) -> int:
+    """Returns a key that is the same for repeats of a request, even if a timestamp or random number defeats caches."""
     now = int(time()) // 1000
-    return hash((asked.method, re.sub(rf"({now}|{now - 1})\d{{3,}}|0\.\d{{9,}}", "", asked.url), asked.body))
+    return hash(
+        (intercepted.method, re.sub(rf"({now}|{now - 1})\d{{3,}}|0\.\d{{9,}}", "", intercepted.url), intercepted.body)
+    )
 
 
 class Traffic:
-    """Each request that is passed on has a greenlet, which ends with the page."""
+    """The requests of one page. Each one that is forwarded runs in its own greenlet, which ends with the page.
 
-    def __init__(self, network: Network, on_fault: Callable[[Exception], None]) -> None:
-        self.exchanges: list[Exchange] = []
-        self.news = 0  # the beginnings and ends of those that are no polling
-        self._network, self._on_fault = network, on_fault
+    A request that the page keeps repeating counts as polling. The page is not kept waiting for such requests, since
+    they never stop.
+    """
+
+    def __init__(self, handler: RequestHandler, on_error: Callable[[Exception], None]) -> None:
+        self.subrequests: list[Subrequest] = []
+        self.activity_count = 0  # Goes up whenever a request starts or ends, unless it is polling.
+        self._handler, self._on_error = handler, on_error
         self._pool = Pool(MAX_PAGE_REQUESTS)
-        self._rounds: Counter[int] = Counter()
-        self._passed_on = 0
-        self._stirred_at = monotonic()
-        self._is_closed = self._expects_more = False
+        self._repeats: Counter[int] = Counter()
+        self._forwarded = 0
+        self._last_active_at = monotonic()
+        self._is_closed = self._has_acted = False
 
     @property
-    def awaited(self) -> list[Exchange]:
-        return [each for each in self.exchanges if each.is_open and not each.is_polling] if self.open else []
+    def pending(self) -> list[Subrequest]:
+        """The open requests that the page may be waiting for, which are all but the polling ones."""
+        return [each for each in self.subrequests if each.is_open and not each.is_polling] if self.open_count else []
 
     @property
-    def open(self) -> int:
+    def open_count(self) -> int:
         return len(self._pool)
 
     @property
-    def stirred_at(self) -> float:
-        """When a request was last open, polling or not."""
-        return monotonic() if self.open else self._stirred_at
+    def last_active_at(self) -> float:
+        """The time at which any request, polling or not, was last open."""
+        return monotonic() if self.open_count else self._last_active_at
 
-    def expect_more(self) -> None:
-        """Before a scroll or a click, which may ask for more with the very request that brought the last."""
-        self._expects_more = True
-        self._rounds.clear()
+    def begin_action(self) -> None:
+        """Forgets what counted as polling. It is called before a scroll or click, which may repeat a request to get
+        more.
+        """
+        self._has_acted = True
+        self._repeats.clear()
 
-    def take(self, asked: Asked, reply: Callable[[Answer | None], None]) -> None:
-        if self._is_closed or self._passed_on > MAX_PAGE_REQUESTS:
+    def handle(self, intercepted: InterceptedRequest, reply: Callable[[Fulfilment | None], None]) -> None:
+        """Refuses the request or starts forwarding it, without waiting. `reply` gets the response, or else None."""
+        if self._is_closed or self._forwarded > MAX_PAGE_REQUESTS:
             reply(None)
             return
-        exchange = Exchange(asked.url[:500], asked.kind, asked.method, why_not=NOT_LOADED.get(asked.kind))
-        exchange.is_for_more = self._expects_more
-        if not exchange.why_not:
-            self._passed_on += 1
-            if self._passed_on > MAX_PAGE_REQUESTS:
-                exchange.error = FetchError("too_large", f"a page may make {MAX_PAGE_REQUESTS:,} requests")
-                exchange.why_not = exchange.error.detail
-        if exchange.error or not exchange.why_not or len(self.exchanges) < MAX_PAGE_REQUESTS:
-            self.exchanges.append(exchange)
-        if exchange.why_not:
-            reply(_BLANK_IMAGE if asked.kind == "Image" else None)
+        subrequest = Subrequest(
+            intercepted.url[:500], intercepted.kind, intercepted.method, failure_reason=NOT_LOADED.get(intercepted.kind)
+        )
+        subrequest.follows_action = self._has_acted
+        if not subrequest.failure_reason:
+            self._forwarded += 1
+            if self._forwarded > MAX_PAGE_REQUESTS:
+                subrequest.error = FetchError("too_large", f"a page may make {MAX_PAGE_REQUESTS:,} requests")
+                subrequest.failure_reason = subrequest.error.detail
+        if subrequest.error or not subrequest.failure_reason or len(self.subrequests) < MAX_PAGE_REQUESTS:
+            self.subrequests.append(subrequest)
+        if subrequest.failure_reason:
+            reply(_BLANK_IMAGE if intercepted.kind == "Image" else None)
             return
-        exchange.is_polling = self._rounds[_likeness(asked)] >= _ROUNDS_THAT_COUNT
-        self._stir(exchange)
-        self._pool.spawn(self._pass_on, asked, exchange, reply)
+        subrequest.is_polling = self._repeats[_polling_key(intercepted)] >= _REPEATS_BEFORE_POLLING
+        self._note_activity(subrequest)
+        self._pool.spawn(self._forward, intercepted, subrequest, reply)
 
     def close(self, grace: float = 0.0) -> None:
-        """Returns once none is open."""
+        """Refuses new requests, gives the open ones `grace` seconds to finish, and kills the rest."""
         self._is_closed = True
         try:
             if grace:
@@ -165,19 +183,21 @@ class Traffic:
         finally:
             self._pool.kill()
 
-    def _pass_on(self, asked: Asked, exchange: Exchange, reply: Callable[[Answer | None], None]) -> None:
-        answer = None
+    def _forward(
+        self, intercepted: InterceptedRequest, subrequest: Subrequest, reply: Callable[[Fulfilment | None], None]
+    ) -> None:
+        response = None
         try:
-            answer = self._network(asked)
-            exchange.answer = answer._replace(headers=[], body=b"")
+            response = self._handler(intercepted)
+            subrequest.response = response._replace(headers=[], body=b"")
         except FetchError as error:
-            exchange.why_not, exchange.error = error.detail, error.with_traceback(None)
-        except Exception as fault:
-            self._on_fault(fault)
-        self._rounds[_likeness(asked)] += 1
-        self._stir(exchange)
-        reply(answer)
+            subrequest.failure_reason, subrequest.error = error.detail, error.with_traceback(None)
+        except Exception as unexpected:
+            self._on_error(unexpected)
+        self._repeats[_polling_key(intercepted)] += 1
+        self._note_activity(subrequest)
+        reply(response)
 
-    def _stir(self, exchange: Exchange) -> None:
-        self._stirred_at = monotonic()
-        self.news += not exchange.is_polling
+    def _note_activity(self, subrequest: Subrequest) -> None:
+        self._last_active_at = monotonic()
+        self.activity_count += not subrequest.is_polling

@@ -1,22 +1,24 @@
-// Runs in each page before its own scripts, and tells how far the page has come.
+// Runs in each page before the page's own scripts. It tracks DOM changes, timers and requests, so that readiness.py can
+// tell when the page is ready. It also serializes the DOM, scrolls and clicks. Python calls the functions of `watcher`.
 (() => {
-  [window.outerWidth, window.outerHeight] = [screen.width, screen.height]; // and not those of the tab's small canvas
+  [window.outerWidth, window.outerHeight] = [screen.width, screen.height]; // Hide that the tab is painted small.
   if (window !== top) return;
   const SHORT_TIMER_MS = 2000;
-  const { Boolean, Event, Math, MouseEvent, Promise, WeakRef, getComputedStyle } = window; // a page may have its own
+  const { Boolean, Event, Math, MouseEvent, Promise, WeakRef, getComputedStyle } = window; // A page may redefine these.
   const { setTimeout: setTimer, clearTimeout: clearTimer, requestIdleCallback: whenIdle, scheduler } = window;
   const timers = new Set();
   const shapes = new Set();
-  let edits = 0;
+  let mutations = 0;
   let measuredAt = -1;
-  let size = 0;
-  let hasLoaded = false; // a late document.write leaves it "loading" for ever
+  let elementCount = 0;
+  let hasLoaded = false; // A late document.write leaves readyState at "loading" for ever.
   addEventListener("load", () => (hasLoaded = true));
 
-  const observer = new MutationObserver(() => edits++);
+  const observer = new MutationObserver(() => mutations++);
   const observe = (root) => observer.observe(root, { subtree: true, childList: true, characterData: true });
   observe(document);
 
+  // Remember every shadow root, since a closed one cannot be reached later.
   const shadows = new WeakMap();
   const shadowRoots = [];
   const { attachShadow } = Element.prototype;
@@ -28,6 +30,7 @@
     return root;
   };
 
+  // Track short timers, since the page may be about to change when one fires.
   window.setTimeout = (task, ms, ...rest) => {
     if (typeof task !== "function" || ms > SHORT_TIMER_MS) return setTimer(task, ms, ...rest);
     const id = setTimer(() => (timers.delete(id), task.apply(window, rest)), ms);
@@ -36,52 +39,54 @@
   };
   window.clearTimeout = window.clearInterval = (id) => void (timers.delete(id), clearTimer(id));
 
-  // Without a screen, about one page in forty is never told that it is idle.
+  // In a headless browser, about one page in forty never gets its idle callback, so each callback gets a timeout.
   window.requestIdleCallback = (task, options) => whenIdle(task, { timeout: Math.min(options?.timeout || 100, 100) });
 
+  // The main thread is busy if a task of the lowest priority does not get to run within half a second.
   const isBusy = () =>
-    new Promise((answer) => {
-      scheduler.postTask(() => answer(false), { priority: "background" });
-      setTimer(() => answer(true), 500);
+    new Promise((resolve) => {
+      scheduler.postTask(() => resolve(false), { priority: "background" });
+      setTimer(() => resolve(true), 500);
     });
 
-  // On a busy machine, a request or its answer can be seconds on its way through the browser.
-  let asking = 0;
-  const answered = () => asking--;
+  // Count open requests here too: on a busy machine, a request or its response can take seconds to cross the browser.
+  let openFetches = 0;
+  const onFetchEnd = () => openFetches--;
   const { fetch } = window;
-  window.fetch = (...given) => {
-    const answer = fetch(...given);
-    asking++;
-    answer.then(answered, answered);
-    return answer;
+  window.fetch = (...args) => {
+    const response = fetch(...args);
+    openFetches++;
+    response.then(onFetchEnd, onFetchEnd);
+    return response;
   };
   const { send } = XMLHttpRequest.prototype;
-  const sent = new Set();
+  const openXhrs = new Set();
   XMLHttpRequest.prototype.send = function (body) {
-    sent.add(this);
+    openXhrs.add(this);
     return send.call(this, body);
   };
-  function countAsking() {
-    for (const each of sent) if ([each.UNSENT, each.DONE].includes(each.readyState)) sent.delete(each);
-    return asking + sent.size;
+  function countOpenRequests() {
+    for (const each of openXhrs) if ([each.UNSENT, each.DONE].includes(each.readyState)) openXhrs.delete(each);
+    return openFetches + openXhrs.size;
   }
 
   const roots = () => [document, ...shadowRoots.map((ref) => ref.deref()).filter((root) => root?.isConnected)];
   const matches = (selector) => roots().flatMap((root) => [...root.querySelectorAll(selector)]);
 
-  // A clock or a spinner edits the tree for ever, but soon gives it no shape that it has not had.
+  // Records the DOM's shape, which is its number of elements and of characters. A clock or a spinner changes the DOM
+  // for ever, but soon produces no new shape, so it does not keep the page from being quiet.
   function measure() {
-    if (measuredAt === edits) return;
+    if (measuredAt === mutations) return;
     let [elements, characters] = [0, 0];
     for (const root of roots()) {
       elements += root.querySelectorAll("*").length;
       characters += (root.documentElement ?? root).textContent?.length ?? 0;
     }
     shapes.add(`${elements} ${characters}`);
-    [measuredAt, size] = [edits, elements];
+    [measuredAt, elementCount] = [mutations, elements];
   }
 
-  // The tree as it is shown, with what components keep in their shadows.
+  // Copies the tree as it is displayed, with shadow trees and slotted nodes in place.
   function flattened(node, into) {
     const copy = into.importNode(node, node.localName === "template");
     const shadow = shadows.get(node) ?? node.shadowRoot;
@@ -92,12 +97,13 @@
     return copy;
   }
 
-  // Scripts can nest what markup cannot: these would end the element that they are in, unless a <marquee> parts them.
+  // Scripts can nest elements in ways that HTML cannot express: when the snapshot is parsed, these would close their
+  // parent. A <marquee> around the inner element prevents that, because it starts a new scope for the parser.
   const BLOCKS = `address, article, aside, blockquote, details, div, dl, fieldset, figure, footer, form, h1, h2, h3, h4, h5,
     h6, header, hr, li, main, nav, ol, p, pre, section, table, ul`;
   const MISNESTED = `p :is(${BLOCKS}), a a, button button`;
 
-  function keepInPlace(inner) {
+  function preserveNesting(inner) {
     const outer = inner.matches(BLOCKS) ? "p" : inner.localName;
     const bounds = `marquee, object, svg, td, th${outer === "p" ? ", button" : ""}`;
     if (inner.parentElement.closest(`${outer}, ${bounds}`).localName !== outer) return;
@@ -106,10 +112,10 @@
     wrapper.append(inner);
   }
 
-  // Markup has rows and cells only within a table.
+  // The HTML parser drops rows and cells that are outside a table, so they are given one.
   const STRAY_PARTS = ":not(table, thead, tbody, tfoot, tr) > :is(thead, tbody, tfoot, tr, td, th)";
 
-  function giveTables(root) {
+  function wrapInTables(root) {
     let table;
     for (const part of root.querySelectorAll(STRAY_PARTS)) {
       if (part.parentElement.closest("table, td, th")?.localName === "table") continue;
@@ -118,37 +124,39 @@
     }
   }
 
-  function markup() {
+  // Returns HTML that parses back into the tree that the page shows. Repairs are made on a copy.
+  function serialize() {
     const root = document.documentElement;
     if (!root) return "";
     const hasShadows = shadowRoots.length || [...root.querySelectorAll("*")].some((each) => each.shadowRoot);
-    const needsMending = hasShadows || root.querySelector(`noscript, ${MISNESTED}, ${STRAY_PARTS}`);
-    if (document.contentType !== "text/html" || !needsMending) return root.outerHTML;
+    const needsRepair = hasShadows || root.querySelector(`noscript, ${MISNESTED}, ${STRAY_PARTS}`);
+    if (document.contentType !== "text/html" || !needsRepair) return root.outerHTML;
     const inert = document.implementation.createHTMLDocument();
     const flat = hasShadows ? flattened(root, inert) : inert.importNode(root, true);
-    for (const each of flat.querySelectorAll("noscript")) each.textContent = ""; // else it would be read as markup
-    giveTables(flat);
-    for (const each of flat.querySelectorAll(MISNESTED)) keepInPlace(each);
+    for (const each of flat.querySelectorAll("noscript")) each.textContent = ""; // Our parser would read it as HTML.
+    wrapInTables(flat);
+    for (const each of flat.querySelectorAll(MISNESTED)) preserveNesting(each);
     return flat.outerHTML;
   }
 
-  function scroll(place) {
+  // Scrolls the page and each scrollable pane to `targetOf(pane)`. Returns whether one that moved can go further.
+  function scroll(targetOf) {
     const page = document.scrollingElement ?? document.documentElement;
     const panes = [...document.querySelectorAll("body, body *")].filter(
       (each) => each.scrollHeight > each.clientHeight + 50 && /auto|scroll/.test(getComputedStyle(each).overflowY),
     );
     const moved = [page, ...panes].filter((pane) => {
       const before = pane.scrollTop;
-      pane.scrollTo({ top: place(pane), behavior: "instant" });
+      pane.scrollTo({ top: targetOf(pane), behavior: "instant" });
       return pane.scrollTop !== before;
     });
-    // A page too short to scroll may wait for the event all the same.
+    // A page that is too short to scroll may still be waiting for a scroll event.
     if (!moved.length) document.dispatchEvent(new Event("scroll", { bubbles: true }));
     return moved.some((pane) => pane.scrollTop + pane.clientHeight < pane.scrollHeight - 2);
   }
 
   const watcher = {
-    look: (selector) =>
+    getState: (selector) =>
       isBusy().then((busy) => {
         measure();
         const state = hasLoaded ? "complete" : document.readyState;
@@ -156,34 +164,35 @@
           is_busy: busy || state !== "complete",
           has_timers: timers.size > 0,
           has_match: Boolean(selector) && matches(selector).length > 0 && state !== "loading",
-          asking: countAsking(),
-          edits,
+          open_requests: countOpenRequests(),
+          mutations,
           shapes: shapes.size,
-          size,
+          elements: elementCount,
         };
       }),
 
-    read(most) {
-      const html = (document.doctype ? "<!DOCTYPE html>" : "") + markup();
-      return { url: location.href, html: html.length > most ? null : html.toWellFormed() };
+    snapshot(maxChars) {
+      const html = (document.doctype ? "<!DOCTYPE html>" : "") + serialize();
+      return { url: location.href, html: html.length > maxChars ? null : html.toWellFormed() };
     },
 
-    // Each returns whether there is further to go.
+    // Each of these returns whether there is further to scroll.
     scrollToEnd: () => scroll((pane) => pane.scrollHeight),
     scrollOneView: () => scroll((pane) => pane.scrollTop + 0.8 * pane.clientHeight),
     scrollToStart: () => scroll(() => 0),
 
+    // Clicks the first match that is enabled and visible, and returns whether there was one.
     click(selector) {
       const button = matches(selector).find((each) => !each.disabled && each.checkVisibility());
       button?.dispatchEvent(new MouseEvent("click", { bubbles: true, cancelable: true, composed: true, view: window }));
       return Boolean(button);
     },
 
-    forget() {
+    clearStorage() {
       window.name = "";
       try {
         sessionStorage.clear();
-      } catch {} // a sandboxed page has none
+      } catch {} // A sandboxed page has no sessionStorage.
     },
   };
   Object.defineProperty(window, "__scraperd", { value: Object.freeze(watcher) });

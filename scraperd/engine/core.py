@@ -13,18 +13,20 @@ from gevent.event import Event
 from gevent.pool import Group
 from gevent.socket import socket
 
-from scraperd.browser.tabs import Tabs
+from scraperd.browser.pool import TabPool
 from scraperd.engine import inspection
 from scraperd.engine.crew.fetcher import Fetcher
 from scraperd.engine.crew.manager import manage
 from scraperd.engine.crew.pool import Crew
+from scraperd.engine.fetch.manners import Manners
 from scraperd.engine.fetch.pipeline import FetchPipeline, StageTable
 from scraperd.engine.hosts.register import HostRegister
 from scraperd.engine.lookups import Lookups
 from scraperd.engine.outbox import Outbox
 from scraperd.engine.parser import Parser
 from scraperd.engine.probe import probe
-from scraperd.engine.render.turns import OtherHosts
+from scraperd.engine.render.stage import Renderer
+from scraperd.engine.render.subrequests import ThirdPartyLimiter
 from scraperd.engine.room import SHARE_OF_MEMORY, Room
 from scraperd.engine.schedule.frontier import Frontier
 from scraperd.engine.schedule.lane import Lane
@@ -48,8 +50,9 @@ class Engine:
         self._web, self._hosts = Web(Network()), HostRegister(self._outbox)
         self._parser = Parser(note, self._outbox.at_once)
         self._lookups, self._room = Lookups(self._outbox.send), Room(0)
-        self._tabs, self._other_hosts = Tabs(), OtherHosts()
-        stages = StageTable(self._tabs, self._other_hosts)
+        self._tabs, self._other_hosts = TabPool(), ThirdPartyLimiter()
+        robots = Manners()
+        stages = StageTable(robots, Renderer(self._tabs, self._other_hosts, robots).stages())
         pipeline = FetchPipeline(self._web, self._may_request, self._parser, self._lookups, self._room, stages)
         self._crew = Crew(pipeline, self._outbox)
         self._frontier = Frontier(self._hosts, self._outbox, self._crew)

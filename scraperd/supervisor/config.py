@@ -6,7 +6,7 @@ from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
-from scraperd.browser.program import find_program
+from scraperd.browser.launcher import find_program
 from scraperd.model.config import Browser, Config
 from scraperd.model.errors import BadInput, Refused, suggestion
 from scraperd.model.options import Options, apply_options, check_options
@@ -146,6 +146,6 @@ def _check_browser_starts(browser: Browser) -> None:
     """Starts and closes the browser, once for each config. A broken browser thus refuses the task, and does not fail
     each URL.
     """
-    from scraperd.browser.chromium import Chromium
+    from scraperd.browser.pool import Chromium
 
     Chromium(browser).close()

@@ -2,7 +2,7 @@
 
 import pytest
 
-from scraperd.browser import chromium
+from scraperd.browser import pool
 from scraperd.model.config import Browser
 from scraperd.model.errors import BadInput
 from scraperd.model.options import Options, apply_options
@@ -46,14 +46,14 @@ def test_a_task_is_refused_where_no_browser_starts(unstarted, site, complaint, a
 
 
 def test_a_browser_that_stops_answering_counts_as_lost(unstarted, monkeypatch):
-    monkeypatch.setattr(chromium, "PULSE_SECONDS", 0.01)
-    monkeypatch.setattr(chromium, "ANSWER_SECONDS", 0.01)
+    monkeypatch.setattr(pool, "PING_SECONDS", 0.01)
+    monkeypatch.setattr(pool, "REPLY_SECONDS", 0.01)
     unstarted.folder.chmod(0o755)
     program = unstarted.folder / "browser"
     program.write_text("""#!/bin/sh\nprintf '{"id": 1, "result": {}}\\0' >&4; exec sleep 90""")
     program.chmod(0o755)
-    frozen = chromium.Chromium(Browser(program=str(program)))
-    frozen.devtools.lost.wait(30)
+    frozen = pool.Chromium(Browser(program=str(program)))
+    frozen.cdp.lost.wait(30)
     assert frozen.is_lost
 
 

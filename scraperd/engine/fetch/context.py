@@ -9,14 +9,13 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from enum import Enum
 from time import monotonic
-from typing import Final, Literal, NamedTuple
+from typing import Final, Literal, NamedTuple, Protocol
 
 import msgspec
 
 from scraperd.engine.budget import Budget
 from scraperd.engine.lookups import Lookups
 from scraperd.engine.parser import Parsing
-from scraperd.engine.render.sitting import Sitting
 from scraperd.engine.room import FREE_BYTES, Room
 from scraperd.engine.schedule.lane import Lane
 from scraperd.engine.trace import Trace
@@ -72,11 +71,20 @@ class PreviousPage(NamedTuple):
     target: str
 
 
+class HeldTab(Protocol):
+    """What the pipeline needs of `render.lease.TabLease`. It cannot import that, since `render` imports `fetch`."""
+
+    @property
+    def has_tab(self) -> bool: ...
+    def describe_wait(self) -> str | None: ...
+    def release(self) -> None: ...
+
+
 @dataclass(slots=True)
 class RenderState:
     """An attempt's use of the browser. The stages that render write it."""
 
-    lease: Sitting | None = None
+    lease: HeldTab | None = None
     previous_page: PreviousPage | None = None
     is_rendered: bool = False  # The current hop's page came from the browser.
 
@@ -218,7 +226,7 @@ class Attempt:
         """Gives back the memory and the browser tab that the attempt holds."""
         self._room.release(self)
         if self.rendering.lease:
-            self.rendering.lease.end()
+            self.rendering.lease.release()
 
 
 class Hop:

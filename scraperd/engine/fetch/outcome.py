@@ -11,7 +11,6 @@ import msgspec
 
 from scraperd.engine.fetch.context import Attempt
 from scraperd.engine.hosts.health import backoff
-from scraperd.engine.render.sitting import refusals_among
 from scraperd.model.comparing import change_of_page
 from scraperd.model.errors import FetchError
 from scraperd.model.jars import Cookie, packed
@@ -90,9 +89,8 @@ def await_login(attempt: Attempt) -> Defer:
 def time_out(attempt: Attempt) -> Record | Defer:
     """Fails an attempt whose fetcher was killed at its timeout, with a message that says what it was waiting for."""
     within = show_duration(attempt.options.timeout)
-    if (lease := attempt.rendering.lease) and lease.awaited:
-        detail = f"the page was not ready within {within}: it waited for {lease.awaited}."
-        return fail(attempt, FetchError("timeout", f"{detail} {refusals_among(lease.exchanges)}".strip()))
+    if (lease := attempt.rendering.lease) and (wait := lease.describe_wait()):
+        return fail(attempt, FetchError("timeout", f"the page was not ready within {within}: {wait}"))
     what = "answer" if attempt.client.doubt else "finish its answer"
     return fail(attempt, FetchError("timeout", f"the host did not {what} within {within}"))
 

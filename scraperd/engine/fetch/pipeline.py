@@ -6,9 +6,9 @@ To add a step to every fetch, write a function of the type `Stage` and give it a
 import traceback
 from functools import lru_cache, partial
 from time import monotonic
+from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
-from scraperd.browser.tabs import Tabs
 from scraperd.engine.budget import Budget
 from scraperd.engine.fetch import (
     extract,
@@ -18,7 +18,6 @@ from scraperd.engine.fetch import (
     manners,
     outcome,
     paging,
-    rendering,
     response,
     revalidate,
 )
@@ -26,7 +25,6 @@ from scraperd.engine.fetch.context import Attempt, Hop, NextStep, SendLater, Ses
 from scraperd.engine.lookups import Lookups
 from scraperd.engine.parser import Parser, Parsing
 from scraperd.engine.recent import Recent
-from scraperd.engine.render.turns import OtherHosts
 from scraperd.engine.room import Room
 from scraperd.engine.schedule.brief import Brief
 from scraperd.engine.schedule.lane import Lane
@@ -45,12 +43,20 @@ MAX_HTTP_ONLY_ORIGINS = 4096
 _parse_origin = lru_cache(maxsize=256)(parse_url)
 
 
+class RenderStages(NamedTuple):
+    """The stages of `render/stage.py`. The engine passes them in, because that module builds on this package."""
+
+    stay_after_download: Stage
+    buffer_body: Stage
+    render: Stage
+
+
 class StageTable:
     """Lists every stage in order, each with the condition under which a URL goes through it."""
 
-    def __init__(self, tabs: Tabs, others: OtherHosts) -> None:
-        self._robots, self._jars = manners.Manners(), login.SiteJars()
-        self._renderer = rendering.Renderer(tabs, others, self._robots)
+    def __init__(self, robots: manners.Manners, rendering: RenderStages) -> None:
+        self._robots, self._jars = robots, login.SiteJars()
+        self._rendering = rendering
         self._cache: WeakKeyDictionary[Brief, dict[Role, list[Stage]]] = WeakKeyDictionary()
 
     def stages_for(self, compiled: Brief, role: Role) -> list[Stage]:
@@ -82,16 +88,16 @@ class StageTable:
             (response.load_kept_page,                       not live),
             (login.check_session,                           options.logs_in),
             (response.follow_redirect,                      live),
-            (rendering.stay_if_no_page,                     renders),
+            (self._rendering.stay_after_download,           renders),
             (partial(revalidate.reuse_on_304, shape),       revalidates),
             (response.keep_page,                            live and (options.keep_pages or role == "download")),
             (paging.end_at_404,                             paged and options.counts_pages),
             (response.check_status,                         True),
             # Turn the body into a page.
-            (rendering.hold_page,                           renders),
+            (self._rendering.buffer_body,                   renders),
             (response.read_page,                            True),
             (response.follow_refresh,                       live and role != "download"),
-            (self._renderer.render,                         renders),
+            (self._rendering.render,                        renders),
             (partial(revalidate.save_validators, shape),    revalidates),
             # Take values and URLs from the page.
             (extract.check_unwanted,                        options.fail_if),

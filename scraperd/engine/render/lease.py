@@ -1,0 +1,133 @@
+"""An attempt's hold on a browser tab, and the rendering of a page in that tab."""
+
+from collections.abc import Callable, Hashable
+from typing import NamedTuple
+
+from scraperd.browser.cdp import BrowserLost, CommandFailed
+from scraperd.browser.pool import PooledTab, TabPool
+from scraperd.browser.readiness import DomSnapshot, PageWaiter, SnapshotReader
+from scraperd.browser.tab import PageNavigated, TabCrashed
+from scraperd.browser.traffic import Fulfilment, InterceptedRequest, RequestHandler, Subrequest
+from scraperd.engine.budget import Budget
+from scraperd.model.errors import FetchError
+from scraperd.model.jars import Cookie
+from scraperd.model.limits import MAX_TAB_MEMORY, MIB
+from scraperd.model.options import Options
+
+RENDER_TRIES = 3  # A tab or a browser may crash through no fault of the page that it is showing.
+GRACE_SECONDS = 1.0  # How long the requests that are still open get, once the page has been read.
+_MAX_NAMED_REQUESTS = 3
+
+
+class RenderRequest(NamedTuple):
+    """Everything that is needed to render one page."""
+
+    url: str
+    document: Fulfilment
+    cookies: list[Cookie]
+    make_handler: Callable[[], RequestHandler]  # Each try gets a new handler, with a fresh limit of bytes.
+    reader: SnapshotReader
+
+
+class RenderResult(NamedTuple):
+    """What came of rendering one page."""
+
+    outcome: DomSnapshot | InterceptedRequest  # The finished page, or the navigation that it started.
+    cookies: list[Cookie]  # Those that the page set, changed or deleted.
+    warnings: list[str]
+
+
+class TabLease:
+    """Takes a tab from the pool when an attempt first renders, and holds it until `release`.
+
+    The tab is kept when a script navigates, so the next page finds what the previous one has stored.
+    """
+
+    def __init__(self, tabs: TabPool, owner: Hashable, options: Options, budget: Budget) -> None:
+        self.subrequests: list[Subrequest] = []  # The requests of the latest page.
+        self.waiting_for: str | None = None  # What the latest page was waiting for, if it did not finish.
+        self.blocked_navigations: set[str] = set()  # URLs that turned out not to be pages, such as downloads.
+        self._tabs, self._owner, self._options, self._budget = tabs, owner, options, budget
+        self._pooled: PooledTab | None = None
+        self._is_reusable = False
+
+    @property
+    def has_tab(self) -> bool:
+        return self._pooled is not None
+
+    def describe_wait(self) -> str | None:
+        """Says what an unfinished page was waiting for, for a timeout's message. Returns None if there is none."""
+        if not self.waiting_for:
+            return None
+        return f"it waited for {self.waiting_for}. {describe_failed_requests(self.subrequests)}".strip()
+
+    def render(self, request: RenderRequest) -> RenderResult:
+        """Renders the page. If the tab crashes or the browser is lost, it tries again with the timeout restored."""
+        left = self._budget.left
+        for _ in range(RENDER_TRIES):
+            try:
+                return self._render_once(request)
+            except TabCrashed:
+                detail = f"the page crashed its tab, or took more than {MAX_TAB_MEMORY // MIB} MiB of memory"
+                failure = FetchError("render", f"{detail}, {RENDER_TRIES} times")
+            except (BrowserLost, CommandFailed) as error:
+                detail = f"the browser failed under this page, {RENDER_TRIES} times ({error})"
+                failure = FetchError("render", detail, passing=True)
+            self.release()
+            self._budget.swap(left)
+        raise failure
+
+    def release(self) -> None:
+        """Returns the tab to the pool, if one is held. It never waits."""
+        if pooled := self._pooled:
+            self._pooled = None
+            self._tabs.release(pooled, is_reusable=self._is_reusable)
+
+    def _render_once(self, request: RenderRequest) -> RenderResult:
+        """Loads the page, waits until it is ready or navigates, and collects its cookies.
+
+        The timeout is paused during the wait for a tab, and while the page's last requests finish.
+        """
+        self._is_reusable, self.waiting_for, self.subrequests = False, "the browser", []
+        if self._pooled:
+            self._pooled.tab.unload(clear_storage=False)
+        else:
+            with self._budget:
+                self._pooled = self._tabs.acquire(self._owner, self._options.user_agent)
+        tab = self._pooled.tab
+        outcome: DomSnapshot | InterceptedRequest | None = None
+        tab.set_cookies(request.cookies)
+        before = tab.cookies() if request.cookies else []
+        tab.blocked_navigations, traffic = self.blocked_navigations, tab.intercept_with(request.make_handler())
+        self.subrequests, waiter = traffic.subrequests, PageWaiter(tab, self._options, request.reader)
+        try:
+            tab.load(request.url, request.document)
+            waiter.wait()
+            outcome = waiter.snapshot()
+        except PageNavigated as left:
+            outcome = left.intercepted
+        finally:
+            self.waiting_for = waiter.waiting_for
+            with self._budget:
+                traffic.close(GRACE_SECONDS if outcome else 0.0)
+        result = RenderResult(outcome, _changed_cookies(before, tab.cookies()), waiter.warnings)
+        self._is_reusable, self.waiting_for = True, None
+        return result
+
+
+def describe_failed_requests(subrequests: list[Subrequest]) -> str:
+    """Returns a sentence that names the first few requests that failed or were refused, or "" if none did."""
+    failed = [each for each in subrequests if each.error or (each.may_carry_data and each.status >= 400)]
+    failed.sort(key=lambda each: not each.may_carry_data)
+    named = "; ".join(
+        f"{each.url[:200]} ({each.failure_reason or each.status})" for each in failed[:_MAX_NAMED_REQUESTS]
+    )
+    more = "; and more" * (len(failed) > _MAX_NAMED_REQUESTS)
+    return named and f"Refused or failed, of its requests: {named}{more}."
+
+
+def _changed_cookies(before: list[Cookie], after: list[Cookie]) -> list[Cookie]:
+    """Returns the cookies that the page set or changed, and an expired copy of each one that it deleted."""
+    still_there = {cookie[:3] for cookie in after}
+    deleted = [cookie._replace(expires=0.0) for cookie in before if cookie[:3] not in still_there]
+    return [*deleted, *(cookie for cookie in after if cookie not in before)]

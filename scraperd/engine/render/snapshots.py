@@ -1,0 +1,155 @@
+"""Extracts a task's values from snapshots of a rendered page, and tells which values a page is missing."""
+
+from collections import Counter
+from typing import Any, NamedTuple
+
+import msgspec
+
+from scraperd.browser.readiness import DomSnapshot, LastAction
+from scraperd.engine.fetch.context import Attempt, Hop
+from scraperd.engine.fetch.links import wants_links
+from scraperd.engine.fetch.response import read_page
+from scraperd.engine.render.subrequests import headers_for_browser
+from scraperd.model.errors import FetchError
+from scraperd.model.limits import MAX_VALUES_BYTES, MIB
+from scraperd.model.options import Options
+from scraperd.model.urls import parse_url, with_route
+from scraperd.page.page import Page
+from scraperd.web.response import Response, WholeBody
+
+_XHTML = "application/xhtml+xml"
+_PLAIN_BODY_HEADERS = ("content-type", "etag", "last-modified", "refresh")
+
+_ItemRow = dict[str, Any]
+_row_key = msgspec.json.encode
+
+
+class SnapshotExtractor:
+    """Parses DOM snapshots just as a plain response is parsed. It is the browser's `SnapshotReader`."""
+
+    def __init__(self, attempt: Attempt, plain: Hop) -> None:
+        self._attempt, self._plain = attempt, plain
+        self._last: tuple[DomSnapshot, Hop] | None = None
+        self._rows = RowAccumulator()
+
+    def parse_snapshot(self, snapshot: DomSnapshot) -> Hop:
+        """Returns a hop whose response and page are the snapshot's. The latest one is cached."""
+        if self._last is None or self._last[0] != snapshot:
+            attempt, request, sent = self._attempt, self._plain.request, self._plain.response
+            shown = with_route(parse_url(snapshot.url), snapshot.url)  # A script may have changed the path.
+            url = shown if shown and shown.origin == request.url.origin else request.url
+            hop = Hop(request._replace(url=url))
+            headers = [*headers_for_browser(sent, *_PLAIN_BODY_HEADERS), content_type_header(sent, "utf-8")]
+            hop.response = Response(sent.status, sent.reason, headers, WholeBody(snapshot.html), sent.peer)
+            attempt.parse.start_afresh()
+            read_page(attempt, hop)
+            self._last = snapshot, hop
+        return self._last[1]
+
+    def final_hop(self, snapshot: DomSnapshot) -> Hop:
+        """Parses the last snapshot, and adds the rows that the page dropped earlier."""
+        hop = self.parse_snapshot(snapshot)
+        self._rows.add_to(hop.page)
+        return hop
+
+    def rows_were_replaced(self, snapshot: DomSnapshot, action: LastAction) -> bool:
+        return self._rows.observe(self.parse_snapshot(snapshot).page, action)
+
+    def is_empty(self, snapshot: DomSnapshot) -> bool:
+        """Returns whether the snapshot has none of the task's values, or is still the shell that the server sent."""
+        page = self.parse_snapshot(snapshot).page
+        is_unchanged_shell = page.is_shell and page.title == self._plain.page.title
+        return missing_values(self._attempt, page).is_everything or is_unchanged_shell
+
+
+def content_type_header(response: Response, charset: str | None) -> tuple[str, str]:
+    essence = _XHTML if response.content_type == _XHTML else "text/html"
+    return "Content-Type", f"{essence}; charset={charset or 'utf-8'}"
+
+
+class MissingValues(NamedTuple):
+    """The names of what the task asks for and a page lacks, and whether that is all that the task asks for."""
+
+    names: frozenset[str]
+    is_everything: bool
+
+
+def missing_values(attempt: Attempt, page: Page) -> MissingValues:
+    """Compares a page with what the task wants from it: fields, items, a title, links and downloads."""
+    assert attempt.location.url is not None
+    return _missing_from(
+        page, attempt.options, links=wants_links(attempt.entry, attempt.compiled.recipe, attempt.location.url)
+    )
+
+
+def _missing_from(page: Page, options: Options, *, links: bool) -> MissingValues:
+    names = [name for name in options.field_names if name not in options.optional] or options.field_names
+    found: dict[str, object] = {f"field {name}": name not in page.empty_fields for name in names}
+    if options.has_items:
+        found["items"] = page.items
+    if "title" in options.require or not (options.fields or options.has_items or "title" in options.optional):
+        found["title"] = page.title
+    if links:
+        found["links"] = page.links or page.nofollow
+    if options.download:
+        found["downloads"] = page.downloads
+    if options.keep_links:
+        found["anchors"] = page.anchors
+    if page.is_shell and found.keys() != {"title"}:
+        return MissingValues(frozenset(found), is_everything=True)
+    absent = frozenset(what for what, is_there in found.items() if not is_there)
+    return MissingValues(absent, is_everything=0 < len(absent) == len(found))
+
+
+class RowAccumulator:
+    """Keeps the rows that a page removes as it is scrolled or clicked, as virtual lists and in-page pagination do."""
+
+    def __init__(self) -> None:
+        self._last: list[_ItemRow] = []
+        self._dropped: dict[bytes, _ItemRow] = {}
+        self._links: dict[str, None] = {}
+        self._size = 0
+
+    def observe(self, page: Page, action: LastAction) -> bool:
+        """Compares the page's rows with those of the previous call, and keeps any that are gone. Returns whether any
+        were.
+        """
+        if action == "start":
+            self._last, self._dropped, self._links, self._size = [], {}, {}, 0
+        last, self._last = self._last, page.items or []
+        self._links |= dict.fromkeys(page.links)
+        if _are_same_rows(last, self._last) and (
+            action == "scroll" or len(self._last) > len(last) or self._last == last
+        ):
+            return False
+        known = self._dropped.keys() | set(map(_row_key, self._last))
+        dropped = {key: row for row in last if (key := _row_key(row)) not in known}
+        self._dropped |= dropped
+        self._size += sum(map(len, dropped))
+        if self._size > MAX_VALUES_BYTES:
+            raise FetchError("too_large", f"the page's fields come to more than {MAX_VALUES_BYTES // MIB} MiB")
+        return bool(dropped)
+
+    def add_to(self, page: Page) -> None:
+        """Puts the dropped rows before the page's own, and adds the links that were seen along the way."""
+        if not self._dropped:
+            return
+        page.items = rows = [
+            *self._dropped.values(),
+            *(row for row in page.items or [] if _row_key(row) not in self._dropped),
+        ]
+        page.links = list(self._links | dict.fromkeys(page.links))
+        page.empty_fields = [name for name in page.empty_fields if all(row[name] in (None, "", []) for row in rows)]
+
+
+def _are_same_rows(last: list[_ItemRow], now: list[_ItemRow]) -> bool:
+    """Returns whether most rows are still in their places.
+
+    A row may change, as when its picture loads late. So it is recognized by any value that no other row had.
+    """
+    counts = Counter(_row_key(pair) for row in last for pair in row.items())
+    same = sum(
+        was == row or any(counts[_row_key(pair)] == 1 and pair in row.items() for pair in was.items())
+        for was, row in zip(last, now, strict=False)
+    )
+    return same > len(last) / 2 or not last
