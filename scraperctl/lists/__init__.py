@@ -1,4 +1,8 @@
-"""Reads lists of URLs as people save them, in bounded memory. What a file is, its content tells."""
+"""Reads lists of URLs as people save them, in bounded memory.
+
+A file's type is detected from its content (`detect`), and each type has a module that reads it. A row is a URL or a
+keyword, alone or with a dictionary of the list's other columns.
+"""
 
 import os
 import re
@@ -8,7 +12,7 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from scraperctl.client.upload import Row
-from scraperctl.lists.cells import Reading, trim
+from scraperctl.lists.cells import ListOptions, trim
 from scraperd.model.errors import BadInput
 from scraperd.model.text import printable
 from scraperd.model.urls import parse_listed, parse_url
@@ -17,7 +21,7 @@ __all__ = ["Row", "check_sources", "default_name", "read_sources"]
 
 
 def check_sources(sources: Sequence[str]) -> None:
-    """Refuses a file that cannot be read. It opens none, since a pipe can be read only once."""
+    """Raises BadInput for a source that cannot be read. It opens no file, because a pipe can be read only once."""
     if sources.count("-") > 1:
         raise BadInput("- is given twice, and stdin can be read only once")
     for source in sources:
@@ -33,6 +37,7 @@ def check_sources(sources: Sequence[str]) -> None:
 
 
 def default_name(sources: Sequence[str]) -> str:
+    """Returns the name that a task gets if the user gives none: the first source's file name or host."""
     first = sources[0] if sources else "-"
     if _is_url(first):
         return url.host if (url := parse_url(trim(first))) else "url"
@@ -50,28 +55,32 @@ def read_sources(
     encoding: str | None = None,
     of_sitemaps: bool = False,
 ) -> Iterator[Row]:
-    """The rows of each file, of stdin for "-", or a URL itself. `note` is told what was guessed or passed over."""
+    """Yields the rows of each source in turn. A source is a file, "-" for stdin, or a URL, which is its own row.
+
+    `note` is called with a sentence for each thing that was guessed or skipped.
+    """
     for source in sources:
         if _is_url(source):
             yield trim(source.encode(errors="replace").decode() if not source.isascii() else source)
         else:
-            yield from _read_file(source, Reading(column, keywords, False, note, encoding, of_sitemaps))
+            yield from _read_file(source, ListOptions(column, keywords, False, note, encoding, of_sitemaps))
 
 
-def _read_file(source: str, asked: Reading) -> Iterator[Row]:
-    from scraperctl.lists.kinds import read_list  # a command that reads no file starts without it
+def _read_file(source: str, given: ListOptions) -> Iterator[Row]:
+    """Yields the rows of one file, and puts the file's name before each note and error."""
+    from scraperctl.lists.detect import read_list  # a command that reads no file starts without it
 
     name = "stdin" if source == "-" else source
     named_as_table = re.search(r"\.(csv|tsv|tab)(\.\w+)?$", source, re.IGNORECASE) is not None
-    reading = asked._replace(tabular=named_as_table, note=lambda text: asked.note(printable(f"{name}: {text}")))
+    options = given._replace(is_table=named_as_table, note=lambda text: given.note(printable(f"{name}: {text}")))
     try:
         if source != "-":
             with Path(source).open("rb") as file:
-                yield from read_list(file, reading)
+                yield from read_list(file, options)
         elif sys.stdin is None:
             raise BadInput("it is closed")
         else:
-            yield from read_list(sys.stdin.buffer, reading)
+            yield from read_list(sys.stdin.buffer, options)
     except BadInput as error:
         raise BadInput(printable(f"{name}: {error}")) from None
     except OSError as error:
@@ -83,6 +92,7 @@ def _is_url(source: str) -> bool:
 
 
 def _unreadable(source: str, error: Exception) -> BadInput:
+    """Returns the error for a source that cannot be opened, with a hint if it looks like a mistyped URL."""
     message = f"cannot read {source}: {getattr(error, 'strerror', None) or error}"
     if isinstance(error, FileNotFoundError):
         if "://" in source:

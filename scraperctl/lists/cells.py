@@ -1,4 +1,4 @@
-"""What the readers share: a row, what the user asked for, and what a cell looks like."""
+"""What all list readers share: their options, and the tests of whether a cell looks like a URL or a heading."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -10,7 +10,7 @@ from scraperd.model.errors import BadInput
 from scraperd.model.limits import MAX_LINE_CHARS
 from scraperd.model.urls import has_scheme, parse_listed
 
-Cells = tuple[int, list[str]]  # a table's row, after the number of its line
+NumberedRow = tuple[int, list[str]]  # the number of a row's first line, and its cells
 T = TypeVar("T")
 
 SAMPLE_ROWS = 500
@@ -31,22 +31,23 @@ _ID_WORDS = (
 _URL_HEADING = re.compile(rf"(?:# ?)?(?:{_QUALIFIERS}[ _.-]?)?{_URL_WORDS}(?:[ _-]?(?:name|list))?:?", re.I)
 _ID_HEADING = re.compile(_ID_WORDS, re.I)
 _URL_ATTEMPT = re.compile(r":/|//|^www\.|^https?\b|^mailto:|^tel:", re.I)
+_COMMENT = re.compile(r"(?<=\s)#(?:\s|$)|(?<=\s\s)#|(?<=\t)#")
 _PRIVATE_ENDINGS = ("localhost", "example", "test", "invalid", "local", "internal", "lan", "corp")
 
 
-class Reading(NamedTuple):
-    """How one file is to be read."""
+class ListOptions(NamedTuple):
+    """The options with which one file is read."""
 
-    column: str | None
-    keywords: bool
-    tabular: bool  # its name or its format says that it is a table, which settles what the content leaves open
-    note: Callable[[str], None]
+    column: str | None  # --column: a name, or a number from 1
+    keywords: bool  # the list holds ids or keywords for a URL template, and not URLs
+    is_table: bool  # the file's name or format says that it is a table; this decides where the content is ambiguous
+    note: Callable[[str], None]  # tells the user what was guessed or skipped
     encoding: str | None = None
     of_sitemaps: bool = False  # the task reads each URL as a sitemap
 
 
-class Likeness(IntEnum):
-    """How much a cell looks like a URL."""
+class UrlLikeness(IntEnum):
+    """How much a cell looks like a URL, from not at all to a URL with its scheme."""
 
     NONE = 0
     DOTTED = 1  # report.pdf, jane.doe
@@ -55,35 +56,43 @@ class Likeness(IntEnum):
 
 
 def trim(text: str) -> str:
+    """Strips white space, and the invisible marks that come with pasted text."""
     return text.strip(BLANKS)
 
 
-def likeness(cell: str) -> Likeness:
+def without_comment(line: str) -> str:
+    """Removes a comment such as " # old shop" from the end of a line. A URL's own #fragment stays."""
+    return trim(line[: found.start()]) if (found := _COMMENT.search(line)) else line
+
+
+def url_likeness(cell: str) -> UrlLikeness:
+    """Rates a cell. A name with no scheme counts as a host only if it has a port, or a real or private ending."""
     if not (url := parse_listed(cell)):
-        return Likeness.NONE
+        return UrlLikeness.NONE
     if has_scheme(cell):
-        return Likeness.URL
+        return UrlLikeness.URL
     ending = url.host.rstrip(".").rpartition(".")[2]
     real = ending.isdigit() or ":" in url.authority or ending in _PRIVATE_ENDINGS or _is_top_level_domain()(ending)
-    return Likeness.HOST if real else Likeness.DOTTED
+    return UrlLikeness.HOST if real else UrlLikeness.DOTTED
 
 
-def is_heading(cell: str, keywords: bool) -> bool:
-    """Whether it is a usual name for a column of URLs, or of ids or keywords."""
+def is_known_heading(cell: str, keywords: bool) -> bool:
+    """Returns whether the cell is a usual name for a column of URLs or, with `keywords`, of ids or keywords."""
     return (_ID_HEADING if keywords else _URL_HEADING).fullmatch(cell) is not None
 
 
 def could_be_heading(cell: str) -> bool:
-    """Whether it is words, and not a URL gone wrong, a number or a date."""
-    return any(map(str.isalpha, cell)) and not _URL_ATTEMPT.search(cell) and likeness(cell) < Likeness.HOST
+    """Returns whether the cell holds words, and not a URL (even a mistyped one), a number or a date."""
+    return any(map(str.isalpha, cell)) and not _URL_ATTEMPT.search(cell) and url_likeness(cell) < UrlLikeness.HOST
 
 
 def same_name(one: str, other: str) -> bool:
+    """Compares two column names, ignoring case and spacing."""
     return one.casefold().split() == other.casefold().split()
 
 
 def take_sample(items: Iterator[T]) -> list[T]:
-    """The first few, from which the form of the whole is judged."""
+    """Takes the first rows from the iterator. The readers detect a list's separator, header and columns from these."""
     sample, size = [], 0
     for item in items:
         sample.append(item)
@@ -94,10 +103,11 @@ def take_sample(items: Iterator[T]) -> list[T]:
 
 
 def quoted(text: str) -> str:
+    """Quotes text for a message, and shortens it to 60 characters."""
     return f'"{text}"' if len(text) <= 60 else f'"{text[:59]}…"'
 
 
-def too_long(line: int) -> BadInput:
+def line_too_long(line: int) -> BadInput:
     return BadInput(f"line {line} is over the limit of {MAX_LINE_CHARS:,} characters; a list has one URL on each line")
 
 

@@ -1,140 +1,151 @@
-"""Reads from an xlsx what the workbook library does not: numbers with leading zeros, and links in or behind cells."""
+"""Reads the parts of an xlsx workbook that calamine leaves out: links, HYPERLINK() formulas and leading zeros.
 
-import posixpath
+openpyxl reads them, but it is about ten times slower than calamine. So each function first searches the workbook's
+raw XML, and loads it only if there is something to find. Rows are counted from 1 and columns from 0.
+"""
+
 import re
-from collections.abc import Iterator
-from typing import IO, NamedTuple
-from xml.etree import ElementTree
+from collections.abc import Callable, Iterator
+from typing import IO, Any, NamedTuple
 from zipfile import BadZipFile, ZipFile
 
-from scraperctl.lists.formulas import Formula, column_index
-from scraperd.model.limits import MIB
+from scraperd.model.limits import MAX_URL_CHARS, MIB
 
-_LINK_CALL = b"HYPERLINK("
-_ZEROS = re.compile(r"(0{2,40})(?:;.*)?")
-_RANGE = re.compile(r"([A-Z]{1,3})(\d{1,7})(?::[A-Z]{1,3}(\d{1,7}))?")
+# Returns the text of the cell at a sheet (None for the formula's own), row and column, or None if that is not known.
+CellReader = Callable[[str | None, int, int], str | None]
+
+_ZEROS_FORMAT = re.compile(r"(0{2,40})(?:;.*)?")
+_HYPERLINK_CALL = re.compile(r"[\s=+]*HYPERLINK\(", re.IGNORECASE)
+_FORMULA_TOKEN = re.compile(
+    r"""\s*(?: "(?P<text>(?:[^"]|"")*+)"
+    | (?P<open>(?:(?:_xlfn\.)?CONCAT(?:ENATE)?)?\()
+    | (?:(?P<sheet>\w+|'(?:[^']|'')++')!)? \$?(?P<column>[A-Z]{1,3}) \$?(?P<row>\d{1,7}) (?![\w(:])
+    | (?P<number>[1-9]\d{0,14})(?![\w.])
+    | (?P<sign>[&,)]) )""",
+    re.VERBOSE | re.IGNORECASE,
+)
 
 
 class Formulas(NamedTuple):
-    links: dict[int, dict[int, Formula]]  # those that call HYPERLINK(), by row (from 1) and column (from 0)
-    unsaved: set[tuple[int, int]]  # the row and column of any formula whose value was never worked out
+    """What the list reader needs to know of a sheet's formulas."""
+
+    links: dict[int, dict[int, str]]  # the formulas that call HYPERLINK(), by row and then by column
+    uncalculated: set[tuple[int, int]]  # the row and column of each formula that was saved without its value
 
 
-def padded_cells(file: IO[bytes], sheet: str) -> dict[int, dict[int, int]]:
-    """The digits that each such cell shows, by its row (from 1) and its column (from 0)."""
-    try:
-        with ZipFile(file) as book:
-            if digits := _padded_styles(book):
-                with book.open(_part_of(book, sheet)) as part:
-                    return _cells_in(part, digits)
-    except (BadZipFile, KeyError):  # another kind of workbook, or one with no styles
-        pass
-    return {}
+def zero_padded_cells(file: IO[bytes], sheet: str) -> dict[int, dict[int, int]]:
+    """Returns how many digits each cell with a format such as 000 shows, by row and then by column."""
+    found: dict[int, dict[int, int]] = {}
+    if _contains(file, "xl/styles", b'FORMATCODE="00'):
+        for cell in _streamed_cells(file, sheet):
+            if zeros := _ZEROS_FORMAT.fullmatch(cell.number_format or ""):
+                found.setdefault(cell.row, {})[cell.column - 1] = len(zeros[1])
+    return found
 
 
-def linked_cells(file: IO[bytes], sheet: str) -> dict[int, dict[int, str]]:
-    """The web address behind each cell that has one, by its column (from 0) and its row (from 1)."""
-    try:
-        with ZipFile(file) as book:
-            name = _part_of(book, sheet)
-            if urls := {key: url for key, url in _targets(book, name).items() if url.lower().startswith("http")}:
-                with book.open(name) as part:
-                    return _links_in(part, urls)
-    except (BadZipFile, KeyError):  # another kind of workbook, or a sheet that refers to nothing
-        pass
-    return {}
+def linked_cells(file: IO[bytes], sheet: str, last_row: int, last_column: int) -> dict[int, dict[int, str]]:
+    """Returns the web address behind each cell that has one, by column and then by row."""
+    found: dict[int, dict[int, str]] = {}
+    if _contains(file, "xl/worksheets/_rels/", b'TARGET="HTTP'):
+        # openpyxl gives links only when it loads a workbook whole.
+        for row in _load(file)[sheet].iter_rows(max_row=last_row, max_col=last_column + 1):
+            for cell in row:
+                if cell.hyperlink and (url := cell.hyperlink.target or "").lower().startswith("http"):
+                    found.setdefault(cell.column - 1, {})[cell.row] = url
+    return found
 
 
 def link_formulas(file: IO[bytes], sheet: str) -> Formulas:
+    """Returns the sheet's formulas that call HYPERLINK(). One that was filled down has each row's own references."""
+    found = Formulas({}, set())
+    if _contains(file, "xl/worksheets/", b"HYPERLINK("):
+        for cell, saved in zip(_streamed_cells(file, sheet), _streamed_cells(file, sheet, values=True), strict=True):
+            if cell.data_type != "f":
+                continue
+            if saved.value is None and saved.data_type != "str":  # "str" with no value is a saved empty text
+                found.uncalculated.add((cell.row, cell.column - 1))
+            text = str(getattr(cell.value, "text", cell.value))  # an array formula is an object
+            if "HYPERLINK(" in text.upper():
+                found.links.setdefault(cell.row, {})[cell.column - 1] = text
+    return found
+
+
+def formula_address(formula: str, saved_value: str | None, read_cell: CellReader) -> str | None:
+    """Returns the address that a HYPERLINK() formula leads to, or None if it cannot be worked out.
+
+    The address may be text and cells joined by &, CONCAT or CONCATENATE. If the formula has no label, the address may
+    be anything, because the cell's saved value is then the address itself.
+    """
+    if saved_value == "":  # as IF(A2="","",HYPERLINK(A2)) gives below the last row
+        return ""
+    if not (call := _HYPERLINK_CALL.match(formula)):
+        return None
+    address = _evaluate_first_argument(formula, call.end(), read_cell)
+    return saved_value if address is None and _is_only_argument(formula[call.end() :]) else address
+
+
+def _contains(file: IO[bytes], part_prefix: str, upper_case_text: bytes) -> bool:
+    """Returns whether the file is an xlsx, and one of its parts with such a name holds the text, in any case."""
     try:
-        with ZipFile(file) as book, book.open(_part_of(book, sheet)) as part:
-            if _calls_hyperlink(part):
-                part.seek(0)
-                return _formulas_in(part)
-    except (BadZipFile, KeyError):  # another kind of workbook
-        pass
-    return Formulas({}, set())
-
-
-def _calls_hyperlink(part: IO[bytes]) -> bool:
-    """Far quicker than parsing the sheet, which most workbooks are so spared."""
-    data = b""
-    while piece := part.read(MIB):
-        if _LINK_CALL in (data := data[-len(_LINK_CALL) :] + piece.upper()):
-            return True
+        archive = ZipFile(file)
+    except BadZipFile:  # an xls workbook is no zip
+        return False
+    names = archive.namelist()
+    for name in names if "xl/workbook.xml" in names else ():
+        if name.startswith(part_prefix):
+            with archive.open(name) as part:
+                data = b""
+                while piece := part.read(MIB):
+                    if upper_case_text in (data := data[-len(upper_case_text) :] + piece.upper()):
+                        return True
     return False
 
 
-def _formulas_in(part: IO[bytes]) -> Formulas:
-    found = Formulas({}, set())
-    shared: dict[str | None, tuple[str, int, int]] = {}
-    for row, column, cell in _each_cell(part):
-        if (formula := cell.find("{*}f")) is None:
-            continue
-        if not cell.findtext("{*}v") and (cell.get("t") != "str" or cell.find("{*}v") is None):
-            found.unsaved.add((row, column))
-        text, top, left = formula.text or "", row, column
-        if formula.get("t") == "shared":
-            text, top, left = shared.setdefault(formula.get("si"), (text, row, column))
-        if _LINK_CALL.decode() in text.upper():
-            found.links.setdefault(row, {})[column] = Formula(text, row - top, column - left)
-    return found
+def _load(file: IO[bytes], **options: bool) -> Any:
+    from openpyxl import load_workbook  # type: ignore[import-untyped]  # it is slow to import
+
+    return load_workbook(file, keep_links=False, **options)
 
 
-def _padded_styles(book: ZipFile) -> dict[str, int]:
-    styles = ElementTree.fromstring(book.read("xl/styles.xml"))
-    formats = {
-        entry.get("numFmtId"): len(zeros[1])
-        for entry in styles.iterfind("{*}numFmts/*")
-        if (zeros := _ZEROS.fullmatch(entry.get("formatCode", "")))
-    }
-    used = (style.get("numFmtId") for style in styles.iterfind("{*}cellXfs/*"))
-    return {str(style): formats[number] for style, number in enumerate(used) if number in formats}
+def _streamed_cells(file: IO[bytes], sheet: str, *, values: bool = False) -> Iterator[Any]:
+    """Yields each cell that the sheet stores. With `values`, a formula's cell has its saved value instead."""
+    worksheet = _load(file, read_only=True, data_only=values)[sheet]
+    worksheet.reset_dimensions()  # some programs save a wrong size, which would cut the sheet short
+    return (cell for row in worksheet.iter_rows() for cell in row if hasattr(cell, "row"))
 
 
-def _part_of(book: ZipFile, sheet: str) -> str:
-    sheets = ElementTree.fromstring(book.read("xl/workbook.xml")).iterfind("{*}sheets/*")
-    ids = {entry.get("name"): _target_id(entry) for entry in sheets}
-    target = _targets(book, "xl/workbook.xml")[ids[sheet]]
-    return target[1:] if target.startswith("/") else f"xl/{target}"
+def _evaluate_first_argument(formula: str, at: int, read_cell: CellReader) -> str | None:
+    """Joins the text, numbers and cells from `at` to the argument's end. Returns None if it meets anything else."""
+    joined, depth = "", 0
+    while (token := _FORMULA_TOKEN.match(formula, at)) and len(joined) <= MAX_URL_CHARS:
+        at = token.end()
+        if token["sign"] in (",", ")") and not depth:
+            return joined
+        depth += bool(token["open"]) - (token["sign"] == ")")
+        if token["row"]:
+            if (text := _read_reference(token, read_cell)) is None:
+                return None
+            joined += text
+        else:
+            joined += token["number"] or (token["text"] or "").replace('""', '"')
+    return None
 
 
-def _targets(book: ZipFile, part: str) -> dict[str, str]:
-    """What a part refers to, by the ids that its elements use."""
-    folder, name = posixpath.split(part)
-    relations = ElementTree.fromstring(book.read(f"{folder}/_rels/{name}.rels"))
-    return {relation.attrib["Id"]: relation.get("Target", "") for relation in relations}
+def _read_reference(token: re.Match[str], read_cell: CellReader) -> str | None:
+    from openpyxl.utils import column_index_from_string  # type: ignore[import-untyped]
+
+    sheet = token["sheet"]
+    if sheet and sheet[0] == "'":
+        sheet = sheet[1:-1].replace("''", "'")
+    return read_cell(sheet, int(token["row"]), column_index_from_string(token["column"]) - 1)
 
 
-def _target_id(element: ElementTree.Element) -> str:
-    return next((value for key, value in element.items() if key.endswith("}id")), "")
-
-
-def _links_in(part: IO[bytes], urls: dict[str, str]) -> dict[int, dict[int, str]]:
-    found: dict[int, dict[int, str]] = {}
-    for _, element in ElementTree.iterparse(part):
-        cells = _RANGE.fullmatch(element.get("ref", "")) if element.tag.endswith("}hyperlink") else None
-        if cells and (url := urls.get(_target_id(element))):
-            rows = range(int(cells[2]), int(cells[3] or cells[2]) + 1)
-            found.setdefault(column_index(cells[1]), {}).update(dict.fromkeys(rows, url))
-        element.clear()
-    return found
-
-
-def _cells_in(part: IO[bytes], digits: dict[str, int]) -> dict[int, dict[int, int]]:
-    found: dict[int, dict[int, int]] = {}
-    for row, column, cell in _each_cell(part):
-        if (style := cell.get("s", "0")) in digits:
-            found.setdefault(row, {})[column] = digits[style]
-    return found
-
-
-def _each_cell(part: IO[bytes]) -> Iterator[tuple[int, int, ElementTree.Element]]:
-    number = 0
-    for _, row in ElementTree.iterparse(part):
-        if row.tag.endswith("}row"):
-            number, column = int(row.get("r", number + 1)), -1
-            for cell in row:
-                column = column_index(cell.attrib["r"]) if "r" in cell.attrib else column + 1
-                yield number, column, cell
-            row.clear()
+def _is_only_argument(rest: str) -> bool:
+    """Returns whether the text after a call's opening bracket is one argument, with which the formula ends."""
+    signs = re.sub(r'"[^"]*"|[^(),"]+', "", rest)
+    depth = 1
+    for at, sign in enumerate(signs, 1):
+        depth += (sign == "(") - (sign == ")")
+        if depth == 0 or (depth == 1 and sign == ","):
+            return depth == 0 and at == len(signs) and rest.rstrip().endswith(")")
+    return False

@@ -49,7 +49,7 @@ def test_values_keep_their_types_and_can_always_be_sent(read):
     assert read(text) == read(f"[{text}]") == [(A, others)]
 
 
-def test_a_broken_line_or_a_record_with_no_url_is_passed_on(read):
+def test_a_broken_line_or_a_record_with_no_url_still_gets_a_row(read):
     deep = "[" * 5000
     assert read(f'{{"url": \n{{"url": "{A}"}}\n{{"n": 1}}\n{B}\n{deep}') == ['{"url":', A, ("", {"n": 1}), B, deep]
 

@@ -1,4 +1,4 @@
-"""Plain lists, their charsets and their wrappings."""
+"""Plain lists, their charsets and their compression."""
 
 import bz2
 import gzip
@@ -8,7 +8,7 @@ import zipfile
 
 import pytest
 
-from scraperctl.lists.unpacking import CHUNK_BYTES
+from scraperctl.lists.compression import CHUNK_BYTES
 from scraperd.model.errors import BadInput
 from scraperd.model.limits import MAX_LINE_CHARS
 
@@ -58,7 +58,7 @@ def test_what_surrounds_a_url_is_left_out(read, text):
     ],
     ids=["gzip", "joined", "bzip2", "xz", "zip"],
 )
-def test_a_packed_list_is_read_whatever_its_name(read, data):
+def test_a_compressed_list_is_read_whatever_its_name(read, data):
     assert read(data) == [A, B]
 
 
@@ -84,7 +84,7 @@ def test_no_line_of_a_plain_list_is_split_or_dropped(read, lines, name):
 
 
 @pytest.mark.parametrize("first", ["not a url", "broken link", "Links, March", "htp://a.example"])
-def test_a_first_line_that_is_no_url_is_passed_on_too(read, first):
+def test_a_first_line_that_is_not_a_url_still_gets_a_row(read, first):
     lines = [first, f"{A},b", B]
     assert read("\n".join(lines)) == lines
 
@@ -143,7 +143,7 @@ def test_a_named_charset_is_not_guessed(read, notes, charset):
     assert not notes
 
 
-def test_a_guess_shows_what_it_made_of_the_text(read, notes):
+def test_the_note_on_a_detected_charset_shows_the_decoded_text(read, notes):
     read(TEXT.encode("cp1252"))
     assert all(part in notes[0] for part in ("windows-1252", "müller", "--encoding"))
 
@@ -193,7 +193,7 @@ def test_the_longest_line_is_read_and_a_longer_one_is_named(read):
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
-def test_what_is_no_list_is_refused_with_its_name_and_the_cause(read, data, cause):
+def test_a_file_that_is_not_a_list_is_refused_with_its_name_and_the_cause(read, data, cause):
     with pytest.raises(BadInput, match=rf"list\.txt: .*{cause}"):
         read(data)
 

@@ -23,7 +23,7 @@ def test_a_sitemap_on_disk_is_a_list(read, form):
     assert read(FORMS[form]) == [A, B]
 
 
-def test_a_long_one_is_read_to_its_end(read):
+def test_a_long_sitemap_is_read_to_its_end(read):
     assert read("<urlset>" + f"<url><loc>{B}</loc></url>" * 9000 + "</urlset>") == [B] * 9000
 
 
@@ -45,7 +45,7 @@ def test_a_relative_link_is_not_taken_for_a_host(read, notes):
         (f"<!DOCTYPE u [<!ENTITY a 'b'>]>{URLSET}", "never expanded"),
     ],
 )
-def test_one_that_gives_no_pages_is_refused(read, text, message):
+def test_a_sitemap_that_gives_no_pages_is_refused(read, text, message):
     with pytest.raises(BadInput, match=message):
         read(text)
 

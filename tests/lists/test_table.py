@@ -30,7 +30,7 @@ def test_a_table_is_read_however_it_was_saved(read, text):
     assert read(text) == ROWS
 
 
-def test_the_user_is_told_what_was_taken_and_passed_over(read, notes):
+def test_the_user_is_told_which_column_was_taken_and_which_rows_were_skipped(read, notes):
     read(f"Partners in March\nname,url\nTea,{A}\n")
     assert any('column "url"' in note for note in notes)
     assert any("line 1" in note and "Partners in March" in note for note in notes)
@@ -63,7 +63,7 @@ def test_no_column_is_lost_to_an_empty_or_repeated_name(read):
     assert read(f"a,a,,url\n1,2,3,{A}\n") == [(A, {"a": "1", "a_2": "2", "3": "3"})]
 
 
-def test_names_files_addresses_and_the_odd_link_are_not_the_urls(read):
+def test_file_names_mail_addresses_and_notes_are_not_taken_for_the_url_column(read):
     rows = [f"Booking.com,a.jpg,a@a.com,{B},{A}", f"Tea,b.jpg,b@a.com,,{A}", f"Cake,c.jpg,c@a.com,,{A}"]
     assert [url for url, _ in read("\n".join(["name,photo,mail,note,where", *rows]))] == [A] * 3
 
@@ -92,7 +92,7 @@ def test_a_stray_quote_swallows_no_row(read):
     assert read(text) == [(url, {"name": name}) for url, name in zip([A, A, B, B, A, B], names, strict=True)]
 
 
-def test_quoting_that_cannot_be_mended_is_refused_at_its_line(read):
+def test_quoting_that_cannot_be_repaired_is_refused_at_its_line(read):
     with pytest.raises(BadInput, match="line 3 opens a quote"):
         read(f'name,url\nTea,{A}\n"Cake,{B}\nsay ""hi"",{A}\nPie,{B}\n')
 

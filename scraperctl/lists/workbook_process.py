@@ -1,8 +1,8 @@
-"""The process that reads a workbook on stdin, and writes its cells as text to stdout, in msgpack.
+"""The child process that reads a workbook on stdin, and writes its cells as text to stdout, in msgpack.
 
-It writes the visible sheets' names, then [sheet, row number, cells, links, formulas] for each row that is not empty.
-The links are [index of the cell, address behind it or ""] for each column that has links of any kind. The formulas are
-[index of the cell, address or None] for each HYPERLINK(). A string in place of any of these says what went wrong.
+The first message lists the names of the visible sheets. Each row that is not empty then gives [sheet, row number,
+cells, links, formulas]. `links` has [index of the cell, address behind it or ""] for each column that has links of any
+kind. `formulas` has [index of the cell, address or None] for each HYPERLINK(). A message that is a string is an error.
 """
 
 import os
@@ -16,13 +16,13 @@ from itertools import zip_longest
 from typing import Any
 
 import msgpack
-from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
-from scraperctl.lists.formulas import CellText, address
-from scraperctl.lists.xlsx import link_formulas, linked_cells, padded_cells
+from scraperctl.lists.xlsx import CellReader, formula_address, link_formulas, linked_cells, zero_padded_cells
 
 
 def main() -> None:
+    """Runs the process. Its one argument is its memory limit in bytes."""
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     with suppress(ValueError):  # a lower limit is in force
         resource.setrlimit(resource.RLIMIT_AS, (int(sys.argv[1]),) * 2)
@@ -30,7 +30,9 @@ def main() -> None:
     with os.fdopen(sys.stdout.fileno(), "wb") as out:
         try:
             out.writelines(map(packer.pack, _messages()))
-        except CalamineError as error:
+        except MemoryError:
+            raise  # the parent explains the limit
+        except Exception as error:  # openpyxl raises all kinds for a workbook that it cannot read
             out.write(packer.pack(str(error)))
 
 
@@ -47,16 +49,17 @@ def _messages() -> Iterator[object]:
 
 
 def _rows(book: CalamineWorkbook, name: str) -> Iterator[object]:
+    """Yields the message for each row of one sheet."""
     sheet = book.get_sheet_by_name(name)
     formulas = link_formulas(sys.stdin.buffer, name)
-    # A formula with no saved value may lie outside the cells that the library knows of.
+    # A formula with no saved value may lie outside the cells that calamine knows of.
     columns = {column for row in formulas.links.values() for column in row}
     start = sheet.start[1] if sheet.start else min(columns, default=0)
     left = min([start, *columns])
     rows = sheet.iter_rows() if sheet.start else iter(())  # from the sheet's first row, and its first used column
-    cell_text = _cell_reader(book, name, formulas.unsaved)
-    padded = padded_cells(sys.stdin.buffer, name)
-    linked = sorted(linked_cells(sys.stdin.buffer, name).items())
+    read_cell = _cell_reader(book, name, formulas.uncalculated)
+    padded = zero_padded_cells(sys.stdin.buffer, name)
+    linked = sorted(linked_cells(sys.stdin.buffer, name, sheet.end[0] + 1, sheet.end[1]).items()) if sheet.end else []
     for number, (saved, _) in enumerate(zip_longest(rows, range(max(formulas.links, default=0))), 1):
         row: list[Any] = saved or []
         if columns:
@@ -66,8 +69,8 @@ def _rows(book: CalamineWorkbook, name: str) -> Iterator[object]:
                 row[at] = _text(row[at]).zfill(digits)
         cells = [cell if type(cell) is str else _text(cell) for cell in row]
         addresses = {
-            column - left: address(
-                formula, None if (number, column) in formulas.unsaved else cells[column - left], cell_text
+            column - left: formula_address(
+                formula, None if (number, column) in formulas.uncalculated else cells[column - left], read_cell
             )
             for column, formula in formulas.links.get(number, {}).items()
         }
@@ -78,23 +81,26 @@ def _rows(book: CalamineWorkbook, name: str) -> Iterator[object]:
             yield name, number, cells, within, list(addresses.items())
 
 
-def _cell_reader(book: CalamineWorkbook, home: str, unsaved: set[tuple[int, int]]) -> CellText:
+def _cell_reader(book: CalamineWorkbook, own_sheet: str, uncalculated: set[tuple[int, int]]) -> CellReader:
+    """Returns the function with which the formulas of `own_sheet` read the cells that they refer to."""
+
     @cache
     def values(name: str) -> list[list[Any]]:
         return book.get_sheet_by_name(name).to_python(skip_empty_area=False) if name in book.sheet_names else []
 
-    def cell_text(sheet: str | None, row: int, column: int) -> str | None:
-        rows = values(sheet or home)
+    def read_cell(sheet: str | None, row: int, column: int) -> str | None:
+        rows = values(sheet or own_sheet)
         text = _text(rows[row - 1][column]) if 0 < row <= len(rows) and 0 <= column < len(rows[row - 1]) else ""
         if text and isinstance(rows[row - 1][column], date | time | timedelta):
-            return None  # a formula would join its serial number
-        is_known = text or (sheet in (None, home) and (row, column) not in unsaved)
+            return None  # a formula would join the date's serial number, and not this text
+        is_known = text or (sheet in (None, own_sheet) and (row, column) not in uncalculated)
         return text if is_known else None
 
-    return cell_text
+    return read_cell
 
 
 def _text(cell: object) -> str:
+    """Returns a cell's value as text, much as a spreadsheet shows it."""
     if isinstance(cell, bool):
         return str(cell).upper()
     if isinstance(cell, float):  # a spreadsheet shows 15 digits

@@ -5,21 +5,21 @@ from collections.abc import Iterator
 from itertools import chain
 
 from scraperctl.client.upload import Row
-from scraperctl.lists.cells import Reading, quoted
+from scraperctl.lists.cells import ListOptions, quoted
 from scraperd.model.errors import BadInput
 from scraperd.model.sitemap_xml import DeclaresEntities, XmlSitemap
 from scraperd.model.units import counted
 
 
-def sitemap_rows(root: re.Match[str], rest: Iterator[str], reading: Reading) -> Iterator[Row]:
-    """`root` was found in the text before `rest`."""
+def sitemap_rows(root: re.Match[str], rest: Iterator[str], options: ListOptions) -> Iterator[Row]:
+    """Yields the URLs of a sitemap or feed. `root` matched its root element in the text that comes before `rest`."""
     urls: list[str] = []
     count, relative = 0, None
 
     def add(url: str, is_sitemap: bool) -> None:
-        if reading.of_sitemaps and not is_sitemap:
+        if options.of_sitemaps and not is_sitemap:
             raise BadInput(f"it lists pages, such as {quoted(url)}, and not sitemaps; give it without --sitemap")
-        if is_sitemap and not reading.of_sitemaps:
+        if is_sitemap and not options.of_sitemaps:
             raise BadInput(
                 f"it is an index of sitemaps, such as {quoted(url)}, and lists no pages itself; "
                 "give the index's URL with --sitemap, or save the sitemaps and name those files"
@@ -39,9 +39,9 @@ def sitemap_rows(root: re.Match[str], rest: Iterator[str], reading: Reading) -> 
     faults = "; ".join(sitemap.faults())
     if not count:
         raise BadInput(f"it is a sitemap or a feed, but {faults or 'it lists no URL'}")
-    if not reading.of_sitemaps:
-        reading.note(f"read it as a sitemap or a feed, with {counted(count, 'URL')}; these need no --sitemap")
+    if not options.of_sitemaps:
+        options.note(f"read it as a sitemap or a feed, with {counted(count, 'URL')}; these need no --sitemap")
     if faults:
-        reading.note(faults)
+        options.note(faults)
     if relative:
-        reading.note(f"links such as {quoted(relative)} are relative and will fail; give its URL with --sitemap")
+        options.note(f"links such as {quoted(relative)} are relative and will fail; give its URL with --sitemap")

@@ -1,4 +1,4 @@
-"""Takes a list's bytes out of gzip, bzip2, xz or zip, and tells a workbook from text."""
+"""Unpacks a list from gzip, bzip2, xz or zip, and distinguishes a workbook from text."""
 
 import bz2
 import gzip
@@ -27,11 +27,13 @@ _WORKBOOK_PARTS = {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}
 
 
 class Workbook(NamedTuple):
+    """A workbook that was copied to a temporary file."""
+
     file: IO[bytes]  # a real file, at its start
 
 
-class _Rewound(io.RawIOBase):
-    """A stream with the bytes that were read from it put back, since a pipe cannot seek."""
+class _PushbackStream(io.RawIOBase):
+    """A stream that first repeats the bytes that were already read from it, because a pipe cannot seek."""
 
     def __init__(self, head: bytes, rest: IO[bytes]) -> None:
         self._head, self._rest = io.BytesIO(head), rest
@@ -48,10 +50,11 @@ class _Rewound(io.RawIOBase):
 
 @contextmanager
 def unpacked(file: IO[bytes]) -> Iterator[Workbook | Iterator[bytes]]:
+    """Removes each layer of compression, and gives either a workbook or the chunks of a text."""
     with ExitStack() as stack:
         for _ in range(_MAX_LAYERS + 1):
             head = _read(file, 10)
-            file = io.BufferedReader(_Rewound(head, file), CHUNK_BYTES)
+            file = io.BufferedReader(_PushbackStream(head, file), CHUNK_BYTES)
             if head.startswith(b"\x1f\x8b"):
                 file = cast(IO[bytes], stack.enter_context(gzip.open(file)))
             elif re.match(rb"BZh[1-9]1AY&SY", head):
@@ -59,7 +62,7 @@ def unpacked(file: IO[bytes]) -> Iterator[Workbook | Iterator[bytes]]:
             elif head.startswith(b"\xfd7zXZ\0"):
                 file = stack.enter_context(lzma.open(file))
             elif head.startswith((_ZIP, _OLD_EXCEL)):
-                copy = stack.enter_context(_copied(file))
+                copy = stack.enter_context(_temporary_copy(file))
                 if not head.startswith(_ZIP) or (member := _only_member(copy, stack)) is None:
                     copy.seek(0)
                     yield Workbook(copy)
@@ -88,7 +91,7 @@ def _chunks(file: IO[bytes]) -> Iterator[bytes]:
 
 
 @contextmanager
-def _copied(file: IO[bytes]) -> Iterator[IO[bytes]]:
+def _temporary_copy(file: IO[bytes]) -> Iterator[IO[bytes]]:
     with TemporaryFile() as copy:
         for chunk in _chunks(file):
             copy.write(chunk)
@@ -99,7 +102,7 @@ def _copied(file: IO[bytes]) -> Iterator[IO[bytes]]:
 
 
 def _only_member(file: IO[bytes], stack: ExitStack) -> IO[bytes] | None:
-    """The one file in a zip; None if the zip is a workbook."""
+    """Opens the single file in a zip. Returns None if the zip is a workbook."""
     try:
         archive = stack.enter_context(zipfile.ZipFile(file))
         names = [name for name in archive.namelist() if not name.endswith("/") and not name.startswith("__MACOSX/")]
