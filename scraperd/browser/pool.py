@@ -65,7 +65,7 @@ class Chromium:
     def close(self) -> None:
         """Closes both connections. The launcher notices that, kills Chromium and removes its profile."""
         self._socket.close()
-        if hasattr(self, "devtools"):
+        if hasattr(self, "cdp"):
             self.cdp.close()
 
     def _start(self, spec: LaunchSpec) -> None:
