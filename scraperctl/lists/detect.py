@@ -49,7 +49,7 @@ def _text_rows(chunks: Iterator[str], options: ListOptions) -> Iterator[Row]:
     start = head.lstrip(BLANKS)
     if _MAY_BE_SITEMAP.search(start):
         from scraperctl.lists.sitemap import sitemap_rows
-        from scraperd.model.sitemap_xml import find_root
+        from scraperd.formats.sitemaps import find_root
 
         if root := find_root(head):
             return sitemap_rows(root, chunks, options)

@@ -6,8 +6,8 @@ from itertools import chain
 
 from scraperctl.client.upload import Row
 from scraperctl.lists.cells import ListOptions, quoted
+from scraperd.formats.sitemaps import DeclaresEntities, XmlSitemap
 from scraperd.model.errors import BadInput
-from scraperd.model.sitemap_xml import DeclaresEntities, XmlSitemap
 from scraperd.model.units import counted
 
 

@@ -85,7 +85,7 @@ def _charset_of(data: bytes, note: Callable[[str], None]) -> str:
     lines = [line for line in data.splitlines() if not line.isascii()]
     if _is_utf8(lines[0]):
         return "utf-8"
-    from scraperd.model.legacy_text import codec_of, detect_charset  # most lists start without it
+    from scraperd.formats.charsets import codec_of, detect_charset  # most lists start without it
 
     name = detect_charset(b"\n".join(line for line in lines if not _is_utf8(line)) + b"\n")
     charset = codec_of(name).name

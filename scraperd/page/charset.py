@@ -11,7 +11,7 @@ from typing import NamedTuple
 import webencodings
 from selectolax.lexbor import LexborHTMLParser
 
-from scraperd.model.legacy_text import codec_of, detect_charset
+from scraperd.formats.charsets import codec_of, detect_charset
 
 _DOUBLE_BYTE = ("big5", "euc-jp", "euc-kr", "shift_jis")
 _BOMS = {"utf-8": codecs.BOM_UTF8, "utf-16le": codecs.BOM_UTF16_LE, "utf-16be": codecs.BOM_UTF16_BE}

@@ -7,7 +7,7 @@ from urllib.parse import quote
 import ada_url
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
-from scraperd.model.legacy_text import codec_of
+from scraperd.formats.charsets import codec_of
 from scraperd.model.limits import MAX_REFRESH_SECONDS
 from scraperd.model.urls import Url, parse_url, route_of
 from scraperd.page.mime import Headers, header_text, header_values

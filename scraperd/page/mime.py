@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import Literal
 
-from scraperd.model.content_type import ContentType, parse_content_type
+from scraperd.formats.content_type import ContentType, parse_content_type
 
 Headers = Sequence[tuple[str, str]]
 BodyKind = Literal["html", "xhtml", "text", "binary"]

@@ -3,11 +3,11 @@
 import codecs
 import re
 
+from scraperd.formats.charsets import codec_of
+from scraperd.formats.sitemaps import HEAD_CHARS, MAX_ENTRY_CHARS, AddUrl, DeclaresEntities, XmlSitemap, find_root
+from scraperd.formats.xml import DAMAGED
 from scraperd.model.errors import FetchError
-from scraperd.model.legacy_text import codec_of
 from scraperd.model.limits import MAX_SITEMAP_BYTES, MAX_SITEMAP_ENTRIES, MIB
-from scraperd.model.loose_xml import DAMAGED
-from scraperd.model.sitemap_xml import HEAD_CHARS, MAX_ENTRY_CHARS, Add, DeclaresEntities, XmlSitemap, find_root
 from scraperd.model.urls import Url, parse_url
 from scraperd.page import charset as charsets
 from scraperd.page.page import Page
@@ -106,7 +106,7 @@ class _SitemapReader:
 class _TextSitemap:
     """The parser for a plain-text sitemap, which has one URL on each line. It has the methods of `XmlSitemap`."""
 
-    def __init__(self, add: Add) -> None:
+    def __init__(self, add: AddUrl) -> None:
         self._add = add
         self._rest = ""
         self._has_url = False

@@ -7,7 +7,7 @@ from typing import NamedTuple, Protocol, Self
 
 import gevent
 
-from scraperd.model.content_type import parse_content_type
+from scraperd.formats.content_type import parse_content_type
 from scraperd.model.errors import FetchError
 from scraperd.model.limits import MAX_RETRY_AFTER
 from scraperd.model.text import printable, without_password

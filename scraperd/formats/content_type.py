@@ -1,4 +1,4 @@
-"""What a response's Content-Type headers come to, by the rule of the Fetch standard."""
+"""Parses a response's Content-Type headers by the rules of the WHATWG Fetch standard."""
 
 import re
 from collections.abc import Iterable
@@ -12,17 +12,21 @@ _PARAMETER = re.compile(r';\s*([^;=]*)(?:=(?:"((?:[^"\\]|\\.)*)[^;]*|([^;]*)))?'
 
 
 class ContentType(NamedTuple):
+    """A media type without its parameters, such as text/html, and the charset that came with it."""
+
     essence: str  # empty if none was sent, or none that parses
     charset: str | None
 
 
 def parse_content_type(values: Iterable[str]) -> ContentType:
     sent = ",".join(values)
-    return _remembered(sent) if len(sent) < 100 else _parse(sent)
+    return _parse_cached(sent) if len(sent) < 100 else _parse(sent)
 
 
 def _parse(sent: str) -> ContentType:
-    """Of several types the last counts, and keeps the charset of an earlier one of the same type."""
+    """Parses the joined headers. If there are several types, the last one counts; if it has no charset, it keeps that
+    of an earlier header with the same type.
+    """
     found = ContentType("", None)
     for value in _VALUE.findall(sent):
         if not (start := _ESSENCE.match(value)) or (essence := start[1].lower()) == "*/*":
@@ -33,4 +37,4 @@ def _parse(sent: str) -> ContentType:
     return found
 
 
-_remembered = lru_cache(maxsize=128)(_parse)
+_parse_cached = lru_cache(maxsize=128)(_parse)
