@@ -19,6 +19,8 @@ from scraperd.page.links import Refresh, refresh_from_meta
 from scraperd.page.mime import Headers, header_values
 from scraperd.page.tree import Tree, collapse_whitespace, parse, xhtml_as_html
 
+# The scanner, which is the fast path
+
 ScanStatus = Literal["more", "done", "unsure"]
 
 _MAX_STRAY_TAGS = 64  # a head may hold a few tags of the body, such as a tracking pixel; many mean that it is over
@@ -180,6 +182,8 @@ class HeadScanner:
                 self.title = slice(self._title_start, found.start())
         return None
 
+
+# The reader, which runs the scanner and falls back on a parser
 
 SHORT_PAGE_BYTES = 4 * KIB  # pages that only redirect are short, and often have their <meta> in the body
 BYTES_PAST_HEAD = 2 * KIB  # a refresh may stand early in the body of a page of any length

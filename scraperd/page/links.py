@@ -20,6 +20,13 @@ _NOT_ASCII = re.compile(r"[^\x00-\x7f]+")
 _SRCSET_CANDIDATE = re.compile(r"([^\s,]\S*+)(?:(?<=,)|[^,]*)")
 _WORDS = re.compile(r"[^\s,]+")
 
+_REFRESH_CONTENT = re.compile(
+    r"\s*+(?=[\d.])(?P<seconds>\d*+)[\d.]*+(?:\Z|(?=[\s;,])\s*+[;,]?\s*+(?:url\s*+=\s*+)?(?P<url>.*))",
+    re.IGNORECASE | re.ASCII | re.DOTALL,
+)
+# This pattern starts at the hyphen, because `re` searches much faster for a character that has no case.
+_REFRESH_MENTION = re.compile(r"""-(?<=http-)equiv\s*+=\s*+["']?refresh""", re.IGNORECASE)
+
 
 def absolute(link: str, base: str, charset: str = "utf-8") -> str | None:
     """Resolves a link of any scheme against `base`, keeping its fragment. Returns None if it does not parse."""
@@ -68,14 +75,6 @@ def srcset_links(srcset: str) -> list[str]:
 def _robots_directives(rule: str) -> list[str]:
     """Returns the words of a robots <meta>, leaving out directives with a value, such as `max-image-preview: none`."""
     return [word for part in rule.lower().split(",") if ":" not in part for word in part.split()]
-
-
-_REFRESH_CONTENT = re.compile(
-    r"\s*+(?=[\d.])(?P<seconds>\d*+)[\d.]*+(?:\Z|(?=[\s;,])\s*+[;,]?\s*+(?:url\s*+=\s*+)?(?P<url>.*))",
-    re.IGNORECASE | re.ASCII | re.DOTALL,
-)
-# This pattern starts at the hyphen, because `re` searches much faster for a character that has no case.
-_REFRESH_MENTION = re.compile(r"""-(?<=http-)equiv\s*+=\s*+["']?refresh""", re.IGNORECASE)
 
 
 class Refresh(NamedTuple):

@@ -19,6 +19,24 @@ _MISTAKEN_TERRITORIES = {"UK": "GB"}
 # These invisible characters set the direction of the text, or mark where it may break.
 INVISIBLE = re.compile("[\xad\u061c\u200b-\u200f\u202a-\u202e\u2060\u2066-\u2069\ufeff]")
 
+_US_ENGLISH = Locale("en", "US")
+
+# The month names of these languages are recognized on any page, because many pages declare no language or a wrong one.
+_COMMON_LANGUAGES = (
+    "ar bg bn ca cs da de el es et fa fi fr he hi hr hu id it lt lv ms nl no pl pt ro ru sk sl sr sv th tr uk"
+)
+# These add what CLDR lacks, such as ordinal suffixes and the words that join a date to its time.
+_FILLERS = "st nd rd th of the day er o e de del d в at on from t um à a às as las la alle ore om kl klo v godz saat dr"
+_MORE_MONTHS = {"sept": 9, "jänner": 1, "mrz": 3, "setiembre": 9}
+_MORE_PERIODS = {
+    "am": "am 上午 早上 凌晨 午前 오전",
+    "pm": "pm 下午 中午 午後 오후",
+    "night": "晚上",
+}
+_PERIOD_KINDS = {"am": "am", "morning": "am", "pm": "pm", "noon": "pm", "afternoon": "pm", "evening": "pm"}
+_NOT_LETTERS = re.compile(r"[\s!-/:-@\[-`{-~·•’،\u2010-\u2015（），、]+")
+_ACCENTS = re.compile("[\u0300-\u036f]")
+
 
 def check_language(tag: str) -> None:
     """Raises ValueError unless the tag is a known language. It checks the user's tag in a step such as `date:de`."""
@@ -58,26 +76,6 @@ def _territory(subtag: str) -> str:
 def _english_in(territory: str) -> Locale:
     """Returns the English for a country that has no English locale in CLDR, such as en-BR. It puts the day first."""
     return Locale("en", "001") if territory in Locale("en").territories else _US_ENGLISH
-
-
-_US_ENGLISH = Locale("en", "US")
-
-
-# The month names of these languages are recognized on any page, because many pages declare no language or a wrong one.
-_COMMON_LANGUAGES = (
-    "ar bg bn ca cs da de el es et fa fi fr he hi hr hu id it lt lv ms nl no pl pt ro ru sk sl sr sv th tr uk"
-)
-# These add what CLDR lacks, such as ordinal suffixes and the words that join a date to its time.
-_FILLERS = "st nd rd th of the day er o e de del d в at on from t um à a às as las la alle ore om kl klo v godz saat dr"
-_MORE_MONTHS = {"sept": 9, "jänner": 1, "mrz": 3, "setiembre": 9}
-_MORE_PERIODS = {
-    "am": "am 上午 早上 凌晨 午前 오전",
-    "pm": "pm 下午 中午 午後 오후",
-    "night": "晚上",
-}
-_PERIOD_KINDS = {"am": "am", "morning": "am", "pm": "pm", "noon": "pm", "afternoon": "pm", "evening": "pm"}
-_NOT_LETTERS = re.compile(r"[\s!-/:-@\[-`{-~·•’،\u2010-\u2015（），、]+")
-_ACCENTS = re.compile("[\u0300-\u036f]")
 
 
 @dataclass(frozen=True, slots=True, eq=False)

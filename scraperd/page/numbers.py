@@ -43,6 +43,14 @@ _MINUS = re.compile(
     rf"(?:(?<![0-9A-Za-z\xc0-\u052f-])-|− ?|\b(?:{_CURRENCY_CODE})-)(?:{_CURRENCY} ?)?$|{_CURRENCY_SIGN} ?- $"
 )
 
+_SCALE_WORDS = {"thousand": 10**3, "million": 10**6, "billion": 10**9, "bn": 10**9, "trillion": 10**12}
+_SCALE_WORDS |= {"lakh": 10**5, "lakhs": 10**5, "crore": 10**7, "crores": 10**7}
+_SCALE_SIGNS = {"万": 10**4, "萬": 10**4, "亿": 10**8, "億": 10**8, "万亿": 10**12}
+# Any other single letter is more often a unit, as in 5m and 2T.
+_SCALE_LETTERS = {"k": 10**3, "K": 10**3, "M": 10**6, "B": 10**9}
+_SUFFIX = re.compile(r"(0+)(\s?)([^\d¤]+)")
+_UNSPACED = re.compile("[\u3400-\u9fff\uac00-\ud7af]+")
+
 
 def first_number(text: str, language: str | None) -> int | float | None:
     """Returns the first number in the text, or None if there is none or the first digits are malformed, as in 1.2.3.
@@ -129,15 +137,6 @@ def _split_at_decimal_mark(digits: str, language: str | None, *, may_group: bool
     if is_ambiguous and int(whole[0]) != 0 and mark != _decimal_mark(language):
         return digits, ""
     return whole, decimals
-
-
-_SCALE_WORDS = {"thousand": 10**3, "million": 10**6, "billion": 10**9, "bn": 10**9, "trillion": 10**12}
-_SCALE_WORDS |= {"lakh": 10**5, "lakhs": 10**5, "crore": 10**7, "crores": 10**7}
-_SCALE_SIGNS = {"万": 10**4, "萬": 10**4, "亿": 10**8, "億": 10**8, "万亿": 10**12}
-# Any other single letter is more often a unit, as in 5m and 2T.
-_SCALE_LETTERS = {"k": 10**3, "K": 10**3, "M": 10**6, "B": 10**9}
-_SUFFIX = re.compile(r"(0+)(\s?)([^\d¤]+)")
-_UNSPACED = re.compile("[\u3400-\u9fff\uac00-\ud7af]+")
 
 
 def _leading_scale(text: str, locale: Locale) -> tuple[int, str] | None:

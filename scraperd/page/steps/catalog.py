@@ -10,6 +10,8 @@ from scraperd.page.steps import converters, selectors
 from scraperd.page.steps.step import ResponsePart, Step, StepContext, to_json
 from scraperd.page.structured.json import make_storable
 
+ENTRY_POINT_GROUP = "scraperd.steps"
+
 
 class StepKind(NamedTuple):
     """A built-in step's syntax, the places in a spec where it may stand, and the function that compiles it."""
@@ -46,9 +48,6 @@ KINDS = {
 def display_name(name: str) -> str:
     """Returns a step's name as messages show it, with a colon if the step takes an expression."""
     return f"{name}:" if name in KINDS and KINDS[name].takes == "expression" else name
-
-
-ENTRY_POINT_GROUP = "scraperd.steps"
 
 
 def installed_names() -> set[str]:

@@ -20,6 +20,9 @@ _UNSPACED = "\u3040-\u30ff\u3400-\u9fff"
 _WORD = re.compile(rf"[{_UNSPACED}]|[^\s{_UNSPACED}]+")
 _TAG = re.compile(r"</?[a-zA-Z][\w:-]*(?:\s[^<>]*)?/?>")
 
+_MACHINE_NUMBER = re.compile(r"\s*[-+]?\d*\.?\d+(?:[eE][-+]?\d+)?\s*", re.ASCII)
+_MAX_NUMBER_CHARS = 100
+
 
 def main(_: str) -> Step:
     """Compiles `main`, which gives a page's main content as an element, or the text of a PDF or a text file."""
@@ -91,10 +94,6 @@ def words(_: str) -> Step:
         return [sum(any(map(str.isalnum, word)) for word in _WORD.findall(text_of(value)))]
 
     return Step(follow=follow)
-
-
-_MACHINE_NUMBER = re.compile(r"\s*[-+]?\d*\.?\d+(?:[eE][-+]?\d+)?\s*", re.ASCII)
-_MAX_NUMBER_CHARS = 100
 
 
 def number(argument: str) -> Step:

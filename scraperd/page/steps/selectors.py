@@ -23,6 +23,8 @@ _PSEUDO_ELEMENT = re.compile(r"::(?:text|(attr|url)\(\s*[\"']?([^\s\"'()]+)[\"']
 _MACHINE_ATTRIBUTES = re.compile(r"content|datetime|value|data-.*")
 _LAST_ATTRIBUTE = re.compile(r"@([\w-]+)[\s)]*$")
 
+_TYPE_AND_PATH = re.compile(r"\s*(\w+)((?:\s*[.\[|].*)?)\s*", re.DOTALL)
+
 
 class _PseudoElement(NamedTuple):
     """What a CSS selector takes from each match: the element itself, `::attr(name)` or `::url(name)`."""
@@ -198,9 +200,6 @@ def header(expression: str) -> Step:
     return Step(
         lambda context: [MachineText(header_text(each)) for each in header_values(context.document.headers, name)]
     )
-
-
-_TYPE_AND_PATH = re.compile(r"\s*(\w+)((?:\s*[.\[|].*)?)\s*", re.DOTALL)
 
 
 def json(expression: str) -> Step:

@@ -9,6 +9,16 @@ from scraperd.page.steps.catalog import KINDS, display_name, installed_names, in
 from scraperd.page.steps.step import ResponsePart, Step, StepContext
 from scraperd.page.structured.schema_org import members
 
+_QUOTED = r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|`[^`]*`|\\."""
+_SEPARATOR = r"(?P<separator>\s>>\s+)"
+_SEPARATORS = {
+    "re": re.compile(_SEPARATOR),  # a quote means nothing in a pattern
+    "xpath": re.compile(rf"""{_SEPARATOR}|"[^"]*"|'[^']*'"""),  # XPath has no backslash escapes
+}
+_OTHER_SEPARATORS = re.compile(f"{_SEPARATOR}|{_QUOTED}")
+_BARE = re.compile(r"(?P<name>[\w.-]+)(?P<language>:[\w-]+)?\s*(?:\Z|\s>>(?:\s|\Z))")
+_NAME = re.compile(r"\s*([\w.-]*)")
+
 
 class Spec(NamedTuple):
     """A compiled spec. Each step is applied to every value of the step before it."""
@@ -137,17 +147,6 @@ def _no_such_step(unrecognized: str) -> str:
     if name in KINDS and not KINDS[name].can_follow:
         return f"{display_name(name)} can only be the first step. Those that can follow are {', '.join(known)}"
     return f"{unrecognized!r} is no step.{suggestion(name, known)} Those that can follow are {', '.join(known)}"
-
-
-_QUOTED = r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|`[^`]*`|\\."""
-_SEPARATOR = r"(?P<separator>\s>>\s+)"
-_SEPARATORS = {
-    "re": re.compile(_SEPARATOR),  # a quote means nothing in a pattern
-    "xpath": re.compile(rf"""{_SEPARATOR}|"[^"]*"|'[^']*'"""),  # XPath has no backslash escapes
-}
-_OTHER_SEPARATORS = re.compile(f"{_SEPARATOR}|{_QUOTED}")
-_BARE = re.compile(r"(?P<name>[\w.-]+)(?P<language>:[\w-]+)?\s*(?:\Z|\s>>(?:\s|\Z))")
-_NAME = re.compile(r"\s*([\w.-]*)")
 
 
 def split_spec(spec: str) -> list[str]:

@@ -34,6 +34,10 @@ _ESCAPED = {"n": "\n", "t": "\t", "r": "\r", "b": "\b", "f": "\f", "v": "\v", "0
 _HTML_COMMENT = re.compile(r"\s*<!--(?!\s*[\[{]).*?-->", re.DOTALL)
 _CDATA_OR_COMMENT_MARKS = re.compile(r"(?:\s|<!--|(?://\s*|/\*\s*)?<!\[CDATA\[(?:\s*\*/)?)*+")
 
+MAX_DEPTH = 64  # how deeply a field's value may nest, since the encoders that carry it are recursive
+
+_SURROGATES = re.compile("[\ud800-\udfff]")
+
 
 def _loads(text: str) -> Any:
     """Parses JSON, or returns None if it is invalid. Line breaks inside strings are common, so they are accepted."""
@@ -140,11 +144,6 @@ def _script_values(text: str) -> list[Any]:
         if found := leading.match(text):
             text = text[found.end() :]
     return list(_literals(text if '"' in text else unescape(text)))
-
-
-MAX_DEPTH = 64  # how deeply a field's value may nest, since the encoders that carry it are recursive
-
-_SURROGATES = re.compile("[\ud800-\udfff]")
 
 
 def parse_jmespath(expression: str) -> dict[str, Any]:

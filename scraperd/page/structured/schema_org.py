@@ -23,6 +23,27 @@ _ENTITY = re.compile(r"&#?\w+;")
 
 SchemaObject = dict[str, Any]
 
+_SUBTYPES = {
+    "article": r"\w+Article|Report|(Live)?BlogPosting|SocialMediaPosting|DiscussionForumPosting|APIReference",
+    "newsarticle": r"\w+NewsArticle",
+    "blogposting": "LiveBlogPosting",
+    "webpage": r"\w+Page|MediaGallery|ImageGallery|VideoGallery|RealEstateListing",
+    "product": "IndividualProduct|ProductGroup|ProductModel|ProductCollection|SomeProducts|Vehicle|Car|Motorcycle",
+    "review": "(Claim|Critic|Employer|Media|User)Review",
+    "event": r"\w+Event|EventSeries|Festival|Hackathon|CourseInstance",
+    "softwareapplication": "MobileApplication|WebApplication|VideoGame",
+    "localbusiness": (
+        r"\w+Business|\w*Store|\w*Restaurant|FoodEstablishment|Bakery|BarOrPub|Brewery|CafeOrCoffeeShop|Winery"
+        "|Hotel|Hostel|Motel|Resort|BedAndBreakfast|Campground|Dentist|Hospital|MedicalClinic|Pharmacy|Physician"
+        "|AutoDealer|AutoRepair|GasStation|BeautySalon|HairSalon|DaySpa|ExerciseGym|Library|Electrician|Plumber"
+        "|GeneralContractor|RealEstateAgent|TravelAgency|InsuranceAgency|Attorney|(Legal|Financial|Professional)Service"
+    ),
+}
+_SUBTYPES["organization"] = (
+    rf"\w+Organization|Corporation|NGO|Airline|CollegeOrUniversity|School|SportsTeam|{_SUBTYPES['localbusiness']}"
+)
+_MAX_NAME_CHARS = 64
+
 
 class SchemaObjects:
     """An index of all of a page's objects, at any depth, by their @type and by their @id."""
@@ -167,28 +188,6 @@ def _property_value(element: Element, absolute: Callable[[str], str | None]) -> 
     if tag in _VALUE_ATTRIBUTES and (value := element.attribute(_VALUE_ATTRIBUTES[tag])) is not None:
         return value
     return VisibleText(element.text)
-
-
-_SUBTYPES = {
-    "article": r"\w+Article|Report|(Live)?BlogPosting|SocialMediaPosting|DiscussionForumPosting|APIReference",
-    "newsarticle": r"\w+NewsArticle",
-    "blogposting": "LiveBlogPosting",
-    "webpage": r"\w+Page|MediaGallery|ImageGallery|VideoGallery|RealEstateListing",
-    "product": "IndividualProduct|ProductGroup|ProductModel|ProductCollection|SomeProducts|Vehicle|Car|Motorcycle",
-    "review": "(Claim|Critic|Employer|Media|User)Review",
-    "event": r"\w+Event|EventSeries|Festival|Hackathon|CourseInstance",
-    "softwareapplication": "MobileApplication|WebApplication|VideoGame",
-    "localbusiness": (
-        r"\w+Business|\w*Store|\w*Restaurant|FoodEstablishment|Bakery|BarOrPub|Brewery|CafeOrCoffeeShop|Winery"
-        "|Hotel|Hostel|Motel|Resort|BedAndBreakfast|Campground|Dentist|Hospital|MedicalClinic|Pharmacy|Physician"
-        "|AutoDealer|AutoRepair|GasStation|BeautySalon|HairSalon|DaySpa|ExerciseGym|Library|Electrician|Plumber"
-        "|GeneralContractor|RealEstateAgent|TravelAgency|InsuranceAgency|Attorney|(Legal|Financial|Professional)Service"
-    ),
-}
-_SUBTYPES["organization"] = (
-    rf"\w+Organization|Corporation|NGO|Airline|CollegeOrUniversity|School|SportsTeam|{_SUBTYPES['localbusiness']}"
-)
-_MAX_NAME_CHARS = 64
 
 
 def _is_type_or_subtype(name: str, wanted: str) -> bool:

@@ -15,6 +15,12 @@ from scraperd.page.text.visible import BLOCKS, CELLS, HEADINGS, TEXT, walk
 
 _DISTINCT_CHARS = 25  # a text this long does not occur inside another by chance
 
+_NEARLY_ALL = 0.85
+_LISTS = {"ul", "ol", "dl", "table"}
+_PROSE = HEADINGS | _LISTS | {"p", "pre", "blockquote"}
+_NOTES = """.footnote, .footnotes, .footnote-list, [role=doc-footnote], [role=doc-endnotes], [role=doc-abstract],
+    aside.topic, .admonition"""
+
 
 @dataclass(slots=True)
 class TextBlock:
@@ -87,13 +93,6 @@ class _ExtractedText:
 
     def _has(self, text: str) -> bool:
         return text in self._lines or (len(text) >= _DISTINCT_CHARS and text in self._text)
-
-
-_NEARLY_ALL = 0.85
-_LISTS = {"ul", "ol", "dl", "table"}
-_PROSE = HEADINGS | _LISTS | {"p", "pre", "blockquote"}
-_NOTES = """.footnote, .footnotes, .footnote-list, [role=doc-footnote], [role=doc-endnotes], [role=doc-abstract],
-    aside.topic, .admonition"""
 
 
 def narrow_to_article(block: TextBlock) -> TextBlock:

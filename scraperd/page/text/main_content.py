@@ -36,6 +36,19 @@ _NO_ARTICLE = "aside, footer, select, button, picture, img, input"
 _EMPTY_ELEMENTS = ":is(div, span, i, a, li):blank"
 _NESTING_TAG = re.compile(r"<(/?)(?!(?:area|br|col|embed|hr|img|input|link|meta|param|source|track|wbr)[ >])[a-z]")
 
+_ARTICLE_TAGS = 'meta[property="og:type"][content*=article i], meta[property="article:published_time"], .hentry'
+# Forums declare their threads articles too, so they are recognized by the markers that their software leaves.
+_FORUM_GENERATORS = ("Discourse", "vBulletin", "phpBB", "MyBB", "NodeBB", "Flarum")
+_FORUM_TAGS = ", ".join(
+    [
+        "html#XF, html#XenForo, body#phpbb, #bbpress-forums, body[data-pageapp=forums], #vanilla_discussion_index",
+        *(f"meta[name=generator i][content^={name} i]" for name in _FORUM_GENERATORS),
+    ]
+)
+_ARTICLE_TYPES = ("Article", "BlogPosting")
+_THREAD_TYPES = ("DiscussionForumPosting", "QAPage")
+_LD_TYPE = re.compile(r'"@type"\s*+:\s*+(?:\[\s*+)?"([^"]*+)"')
+
 
 def main_content(root: LexborNode) -> LexborNode | None:
     """Returns the main content as an element of a pruned copy of the page, or None if the page has no text."""
@@ -186,20 +199,6 @@ def _headline(root: LexborNode) -> LexborNode | None:
 def _letters(text: str) -> str:
     """Keeps only the letters and digits, in lower case, since a title and its headline differ in punctuation."""
     return re.sub(r"\W+", "", text).casefold()
-
-
-_ARTICLE_TAGS = 'meta[property="og:type"][content*=article i], meta[property="article:published_time"], .hentry'
-# Forums declare their threads articles too, so they are recognized by the markers that their software leaves.
-_FORUM_GENERATORS = ("Discourse", "vBulletin", "phpBB", "MyBB", "NodeBB", "Flarum")
-_FORUM_TAGS = ", ".join(
-    [
-        "html#XF, html#XenForo, body#phpbb, #bbpress-forums, body[data-pageapp=forums], #vanilla_discussion_index",
-        *(f"meta[name=generator i][content^={name} i]" for name in _FORUM_GENERATORS),
-    ]
-)
-_ARTICLE_TYPES = ("Article", "BlogPosting")
-_THREAD_TYPES = ("DiscussionForumPosting", "QAPage")
-_LD_TYPE = re.compile(r'"@type"\s*+:\s*+(?:\[\s*+)?"([^"]*+)"')
 
 
 def _declared_kind(root: LexborNode) -> Literal["article", "thread"] | None:
