@@ -1,6 +1,8 @@
 """This module parses XML, such as a feed, into a tree that CSS selectors and XPath can search.
 
-Malformed XML is read as far as possible, and selectors may leave out namespaces.
+Malformed XML is read as far as possible, and selectors may leave out namespaces. Sitemaps have their own
+streaming reader, which skips everything near an error, since a damaged URL is worse than none. Fields need a whole
+tree with its namespaces, at any depth, and the text around an error.
 """
 
 import re
@@ -19,6 +21,7 @@ from scraperd.page.tree import xhtml_as_html
 
 _DECLARATION = re.compile(r"\s*(?:<\?xml\s[^>]*>)?")
 _AMPERSAND = re.compile(r"<!\[CDATA\[.*?(?:\]\]>|\Z)|&(?!(?:amp|lt|gt|quot|apos|#\d+|#x[\da-fA-F]+);)(\w+;)?", re.S)
+_NAMED_ENTITY = re.compile(r"<!\[CDATA\[.*?(?:\]\]>|\Z)|&(?:amp|lt|gt|quot|apos);", re.S)
 _NAME = re.compile(r"[^\W\d][\w.-]*")
 _XML_BASE = "{http://www.w3.org/XML/1998/namespace}base"
 # Selectors may use these well-known prefixes, whichever prefix the document gives the namespace.
@@ -48,9 +51,18 @@ def parse_xml(text: str) -> Element | None:
     )
     try:
         top = etree.fromstring(escaped.encode(), parser)
+        if parser.error_log.filter_from_fatals():
+            # After a syntax error, libxml2 drops `&amp;` and the other named entities from all later text, which would
+            # turn `?a=1&amp;b=2` into another URL. It keeps numeric references, so the text is parsed again with those.
+            top = etree.fromstring(_NAMED_ENTITY.sub(_numeric_reference, escaped).encode(), parser)
     except etree.XMLSyntaxError:
         return None
     return None if top is None else _element(top)
+
+
+def _numeric_reference(found: re.Match[str]) -> str:
+    """Rewrites an entity such as `&amp;` as `&#38;`, and leaves a CDATA section as it is."""
+    return found[0] if found[0].startswith("<") else f"&#{ord(unescape(found[0]))};"
 
 
 def _escape_ampersand(found: re.Match[str]) -> str:

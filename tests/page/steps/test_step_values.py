@@ -240,6 +240,15 @@ def test_customary_prefixes_and_xml_base_hold_in_a_feed(spec, found):
     assert values(ATOM, spec, "application/atom+xml") == found
 
 
+@pytest.mark.parametrize("error", ["1 < 2", "a\x0bb", "a<br>b", "<b c='1' c='2'/>", "&#0;"])
+def test_an_error_in_a_feed_does_not_alter_the_values_after_it(error):
+    later = "<link>/p?a=1&amp;b=2&c=3</link><t u='&lt;&amp;'>&lt;&quot;&apos;&gt; <![CDATA[&amp;]]></t>"
+    feed = f"<rss><item><title>{error}</title></item><item>{later}</item></rss>"
+    assert values(feed, "css:link", "text/xml") == ["/p?a=1&b=2&c=3"]
+    assert values(feed, "css:t", "text/xml") == ["<\"'> &amp;"]
+    assert values(feed, "css:t::attr(u)", "text/xml") == ["<&"]
+
+
 def test_links_in_a_feed_start_at_their_xml_base():
     assert read(ATOM, "application/atom+xml", follow=True, links="link").links == ["http://shop.test/blog/2026/a"]
 
