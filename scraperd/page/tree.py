@@ -53,9 +53,7 @@ def collapse_whitespace(text: str) -> str:
 
 
 def xhtml_as_html(markup: str) -> str:
-    """Rewrites self-closing tags such as `<script/>`, and CDATA sections, so that an HTML parser reads them as XML
-    does.
-    """
+    """Rewrites CDATA and self-closing tags such as `<script/>`, so that an HTML parser reads them as XML does."""
 
     def rewrite(found: re.Match[str]) -> str:
         if found["text"] is not None:

@@ -18,10 +18,8 @@ class StepKind(NamedTuple):
 
     make: Callable[[str], Step]  # compiles the text after the colon, or raises ValueError
     takes: Literal["expression", "language", "nothing"]  # what follows the colon; a language is optional
-    needs: tuple[
-        ResponsePart, ...
-        # The parts of the response that it reads as the first step. A step that reads none cannot be first.
-    ] = ()
+    # The parts of the response that it reads as the first step. A step that reads none cannot be first.
+    needs: tuple[ResponsePart, ...] = ()
     can_follow: bool = True  # whether it can come after another
 
 
