@@ -38,8 +38,8 @@ from scraperd.protocol import engine_messages
 from scraperd.protocol.frames import FrameStream
 from scraperd.protocol.parse_marker import ParseMarker
 from scraperd.system.clock import uptime
-from scraperd.web.client import Web
-from scraperd.web.net.shortage import is_shortage
+from scraperd.web.client import HttpClient
+from scraperd.web.tcp import is_shortage
 
 
 class Engine:
@@ -47,7 +47,7 @@ class Engine:
         self._frames = FrameStream(connection, MAX_REPLY_BYTES)
         self._outbox = Outbox(self._frames, self._report)
         self._outbox.on_choke = self._follow_choke
-        self._web, self._hosts = Web(Network()), HostRegister(self._outbox)
+        self._web, self._hosts = HttpClient(Network()), HostRegister(self._outbox)
         self._parser = Parser(note, self._outbox.at_once)
         self._lookups, self._room = Lookups(self._outbox.send), Room(0)
         self._tabs, self._other_hosts = TabPool(), ThirdPartyLimiter()

@@ -14,7 +14,7 @@ from scraperd.engine.budget import Budget
 from scraperd.model.errors import FetchError
 from scraperd.protocol.engine_messages import HEARTBEAT_LIMIT, PendingKey
 from scraperd.protocol.parse_marker import ParseMarker
-from scraperd.web.net.shortage import Shortage, is_shortage
+from scraperd.web.tcp import ResourceShortage, is_shortage
 
 T = TypeVar("T")
 TURN_SECONDS = 0.25  # of parsing since the manager's last tick, after which the others get a turn
@@ -81,7 +81,7 @@ class Parser:
             raise FetchError("parse", f"{slow} took more than {CPU_SECONDS_PER_PAGE:g} s") from None
         except Exception as error:
             if isinstance(error, OSError) and is_shortage(error):  # a module that is loaded late
-                raise Shortage(error) from None
+                raise ResourceShortage(error) from None
             raise FetchError("parse", f"the page crashed the parser: {error!r:.200}") from None
         finally:
             self._note.clear()

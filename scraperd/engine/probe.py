@@ -8,9 +8,9 @@ import gevent
 from scraperd.model.config import Network
 from scraperd.model.errors import FetchError, NotTried
 from scraperd.protocol.engine_messages import Canary, Probe, ProbeResult
-from scraperd.web.net import tcp
-from scraperd.web.net.addresses import AddressRules
-from scraperd.web.net.dns import Resolver
+from scraperd.web import tcp
+from scraperd.web.addresses import AddressRules
+from scraperd.web.dns import Resolver
 
 HEAD_START_SECONDS = 0.5
 PATIENCE_SECONDS = 4.0

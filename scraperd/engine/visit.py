@@ -8,12 +8,12 @@ from scraperd.engine.schedule.lane import Lane
 from scraperd.model.errors import FetchError, NotTried
 from scraperd.model.urls import Url, host_name
 from scraperd.protocol.engine_messages import Canary, SuspectedCause
-from scraperd.web.client import Web
+from scraperd.web.client import HttpClient
 from scraperd.web.cookies import Jar
-from scraperd.web.http1.head import Unanswered
+from scraperd.web.profile import SendOptions
 from scraperd.web.request import Request
 from scraperd.web.response import Response
-from scraperd.web.terms import Terms
+from scraperd.web.wire import NoResponse
 
 SERVER_AWAY = frozenset({502, 503, 504, 520, 521, 522, 523, 524, 530})
 
@@ -27,7 +27,7 @@ def pushes_back(response: Response) -> bool:
 class Visit:
     home: Url  # the listed URL, to which credentials are bound
 
-    def __init__(self, web: Web, gate: Gate, lane: Lane, budget: Budget, *, is_retry: bool) -> None:
+    def __init__(self, web: HttpClient, gate: Gate, lane: Lane, budget: Budget, *, is_retry: bool) -> None:
         self.connect_timeout: float | None = None
         self.contacted = False  # whether the host has been troubled, so that the permit must be held
         self.doubt: SuspectedCause | None = None  # if it fails now, what of ours might be the cause
@@ -38,14 +38,14 @@ class Visit:
     def send(self, request: Request, jar: Jar, public_only: bool) -> Response:
         """Raises FetchError, or NotTried if the URL is not at fault."""
         self._check_gate()
-        url, terms = request.url, Terms(self._profile, public_only, self._pass_gate, self.connect_timeout)
+        url, terms = request.url, SendOptions(self._profile, public_only, self._pass_gate, self.connect_timeout)
         contacted, self.contacted, self.doubt = self.contacted, True, "names"
         try:
-            response = self._web.send(self._profile.dress(request, self.home, jar), terms)
+            response = self._web.send(self._profile.apply_headers(request, self.home, jar), terms)
         except FetchError as error:
             if error.error in ("dns", "denied"):
                 self.contacted = contacted
-            if isinstance(error, Unanswered) and host_name(url) == self._host.name and self._speaks_for_host:
+            if isinstance(error, NoResponse) and host_name(url) == self._host.name and self._speaks_for_host:
                 self._host.faltered(self._way)
             unreached = error.error in ("connect", "proxy") or (error.error == "dns" and error.passing)
             self.doubt = None if not unreached else "names" if error.error == "dns" else "network"
@@ -64,8 +64,8 @@ class Visit:
         """One of a rendered page's many. It passes the gate, but tells on the host only if that pushes back."""
         self._check_gate()
         asked_at = monotonic()
-        terms = Terms(self._profile, public_only, self._check_gate)
-        response = self._web.send(self._profile.dress_for_page(request, home), terms)
+        terms = SendOptions(self._profile, public_only, self._check_gate)
+        response = self._web.send(self._profile.apply_headers_for_browser(request, home), terms)
         if pushes_back(response) and host_name(request.url) == self._host.name:
             self._host.pushed_back(response.status, response.retry_after(), asked_at)
         return response
@@ -105,7 +105,7 @@ class Visit:
         else:
             lane.has_witness = True
             looked_up = response.peer.address not in (None, url.host.strip("[]"))
-            witness = Canary(url.host, *response.peer.dialled, looked_up)
+            witness = Canary(url.host, *response.peer.endpoint, looked_up)
             lane.work.count_answer(witness, just_resolved=looked_up and not host.has_answered)
         if pushes_back(response):
             host.pushed_back(response.status, response.retry_after(), self._written_at)

@@ -1,7 +1,8 @@
-"""Names the service whose challenge to robots a response is. No I/O.
+"""Recognizes the challenge pages of anti-bot services such as Cloudflare. This module does no I/O.
 
-A site that merely uses such a service carries its scripts, cookies and headers on every page, and an article may quote
-its markup. So a sign here is one that only the challenge has: its header, its own element, or its code with its status.
+A site that merely uses such a service has its scripts, cookies and headers on every page, and an article may quote its
+markup. So only signs that are unique to a challenge count: its header, its own element, or its script together with a
+refusing status.
 """
 
 import re
@@ -18,15 +19,15 @@ _HEADERS = {
     ("x-vercel-mitigated", "challenge"): "Vercel",
 }
 _HEADER_NAMES = {name for name, _ in _HEADERS}
-# These come with status 200 too.
-_ELEMENTS = {
+# These elements mark a challenge at any status, including 200.
+_ELEMENT_PATTERNS = {
     "Akamai": rb"""<(?:div|iframe)\b[^<>]*\sid=["']sec-(?:if-cpt-container|cpt-if)["']""",
     "Anubis": rb"""<script\b[^<>]*\sid=["']anubis_challenge["']""",
     "Imperva": rb"""<iframe\b[^<>]*\ssrc=["']/_Incapsula_Resource\?""",
 }
-_WORDS = (b"-cpt-", b"anubis_challenge", b"/_Incapsula_Resource?")  # far quicker to look for, on every page
+_MARKER_SUBSTRINGS = (b"-cpt-", b"anubis_challenge", b"/_Incapsula_Resource?")  # a quick test before the regexes
 REFUSALS = (403, 429, 503)
-_IN_REFUSALS = {
+_PATTERNS_IN_REFUSALS = {
     "Cloudflare": rb"window\._cf_chl_opt\s*=",
     "DataDome": rb"""\bvar dd=\{'|"url":\s*"https://geo\.captcha-delivery\.com/""",
     "DDoS-Guard": rb"(?i)<title>DDoS-Guard</title>",
@@ -35,12 +36,12 @@ _IN_REFUSALS = {
 
 
 def challenge_in(status: int, headers: Iterable[tuple[str, str]], start_of_body: bytes) -> str | None:
-    """The service's name, such as "Cloudflare"; None for any other response. `headers` are as in Response.headers."""
+    """Returns the name of the service whose challenge this response is, or None for an ordinary response."""
     for name, value in headers:
         if name.lower() in _HEADER_NAMES and (service := _HEADERS.get((name.lower(), value.strip().lower()))):
             return service
-    if status not in REFUSALS and not any(map(start_of_body.__contains__, _WORDS)):
+    if status not in REFUSALS and not any(map(start_of_body.__contains__, _MARKER_SUBSTRINGS)):
         return None
-    signs = _ELEMENTS | _IN_REFUSALS if status in REFUSALS else _ELEMENTS
+    patterns = _ELEMENT_PATTERNS | _PATTERNS_IN_REFUSALS if status in REFUSALS else _ELEMENT_PATTERNS
     start = start_of_body[:START_BYTES]
-    return next((service for service, sign in signs.items() if re.search(sign, start)), None)
+    return next((service for service, pattern in patterns.items() if re.search(pattern, start)), None)

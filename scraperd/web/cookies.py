@@ -1,15 +1,17 @@
-"""A jar of cookies: what responses set, and what goes with a request (RFC 6265)."""
+"""Cookie handling (RFC 6265): parsing Set-Cookie, choosing the cookies for a request, and a task's --cookies file."""
 
 import re
 import time
 from collections.abc import Iterable, Sequence
 
+from scraperd.model.cookie_files import FileCookie
 from scraperd.model.jars import MAX_COOKIES, Cookie, merged, packed, parse_same_site, unpacked
 from scraperd.model.limits import KIB
 from scraperd.model.sites import is_public_suffix, site_of
+from scraperd.model.text import original_bytes
 from scraperd.model.urls import Url
-from scraperd.web.dates import parse_date
-from scraperd.web.net.addresses import known_addresses
+from scraperd.web.addresses import known_addresses
+from scraperd.web.headers import parse_date
 from scraperd.web.request import Request
 
 MAX_COOKIE_BYTES = 4 * KIB
@@ -18,83 +20,98 @@ _CONTROL = re.compile("[\x00-\x08\x0a-\x1f\x7f]")
 
 
 class Jar:
+    """The cookies that sites have set, either during one URL's redirects or during a task's session with a site.
+
+    `saved` is an earlier result of `save`. Cookies from the --cookies file are kept outside the jar, in FileCookies.
+    """
+
     def __init__(self, saved: bytes = b"") -> None:
         self._cookies = unpacked(saved)
-        self._unread: tuple[Url, Sequence[str]] | None = None
-        self._news: list[Cookie] = []
+        self._unparsed: tuple[Url, Sequence[str]] | None = None
+        self._updates: list[Cookie] = []
 
     @property
     def cookies(self) -> list[Cookie]:
-        self._read()
+        self._parse_pending()
         return self._cookies
 
     @property
     def size(self) -> int:
-        """Roughly, in bytes."""
+        """The jar's approximate size in memory, in bytes."""
         return sum(300 + len(cookie.value) for cookie in self._cookies)
 
     def save(self) -> bytes:
         return packed(self.cookies)
 
     def merge(self, saved: bytes) -> None:
+        """Merges a saved jar into this one. Where both have a cookie, the one that was set later wins."""
         if saved:
             self._cookies = merged(unpacked(saved), self.cookies)
 
-    def take_news(self) -> bytes:
-        """The cookies that have been set since this was last asked."""
-        self._read()
-        news, self._news = self._news, []
-        return packed(news)
+    def take_updates(self) -> bytes:
+        """Returns the cookies that were set since the last call, in their saved form."""
+        self._parse_pending()
+        updates, self._updates = self._updates, []
+        return packed(updates)
 
     def receive(self, url: Url, lines: Sequence[str]) -> None:
-        """Notes a response's Set-Cookie headers. Most chains end there, so they are parsed only when needed."""
-        self._read()
-        self._unread = url, lines
+        """Records a response's Set-Cookie headers. They are parsed only when needed, since usually no request
+        follows.
+        """
+        self._parse_pending()
+        self._unparsed = url, lines
 
     def put(self, cookies: Iterable[Cookie]) -> None:
-        """Notes cookies that a browser has taken in."""
-        self._read()
-        now = self._now()
+        """Adds cookies that were set in the browser while it rendered a page."""
+        self._parse_pending()
+        now = self._next_timestamp()
         self._add([cookie._replace(set_at=now) for cookie in cookies])
 
-    def over(self, from_file: Sequence[Cookie]) -> Iterable[Cookie]:
-        """What a site has set replaces what the file has."""
+    def overriding(self, from_file: Sequence[Cookie]) -> Iterable[Cookie]:
+        """Returns the file's cookies and the jar's. Where name, domain and path are equal, the jar's cookie wins."""
         return {cookie[:3]: cookie for cookie in (*from_file, *self.cookies)}.values()
 
     def header(self, request: Request, from_file: Sequence[Cookie], given: bytes) -> bytes:
-        """The Cookie header. What a site has set replaces what the file or the `given` header has under that name."""
+        """Returns the value of the Cookie header for a request.
+
+        `given` is the Cookie header from the task's options. A cookie that a site has set replaces one of the same name
+        from there or from the file.
+        """
         if not (self.cookies or from_file):
             return given
         url, now = request.url, time.time()
-        cookies = sorted((c for c in self.over(from_file) if _goes_to(c, url, now)), key=lambda c: -len(c.path))
+        cookies = sorted((c for c in self.overriding(from_file) if _matches(c, url, now)), key=lambda c: -len(c.path))
         if cookies and _is_cross_site(request):
             cookies = [cookie for cookie in cookies if _may_cross_sites(cookie, request.method)]
         return cookie_header(given, [c.name + b"=" + c.value if c.name else c.value for c in cookies])
 
-    def _read(self) -> None:
-        if self._unread is None:
+    def _parse_pending(self) -> None:
+        if self._unparsed is None:
             return
-        (url, lines), self._unread = self._unread, None
-        now = self._now()
-        # Expired ones stay, since they may be there to delete one of the file's.
-        self._add([cookie for line in lines[-MAX_COOKIES:] if (cookie := _parse(line, url, now))])
+        (url, lines), self._unparsed = self._unparsed, None
+        now = self._next_timestamp()
+        # Expired cookies are kept, because one may be deleting a cookie that came from the --cookies file.
+        self._add([cookie for line in lines[-MAX_COOKIES:] if (cookie := _parse_set_cookie(line, url, now))])
 
-    def _now(self) -> float:
-        """Later than any cookie that a new one replaces, even if that was set by a clock that is ahead."""
+    def _next_timestamp(self) -> float:
+        """Returns the time to stamp new cookies with. It is later than all in the jar, even if another clock
+        was ahead.
+        """
         return max(time.time(), self._cookies[-1].set_at + 1e-3 if self._cookies else 0.0)
 
     def _add(self, cookies: list[Cookie]) -> None:
-        self._cookies, self._news = merged(self._cookies, cookies), merged(self._news, cookies)
+        self._cookies, self._updates = merged(self._cookies, cookies), merged(self._updates, cookies)
 
 
 def cookie_header(given: bytes, pairs: list[bytes]) -> bytes:
-    """The pairs, after those of the given header that have other names."""
+    """Returns a Cookie header with these name=value pairs, after the pairs of `given` that have other names."""
     names = {pair.partition(b"=")[0] for pair in pairs}
     others = [pair for part in given.split(b";") if (pair := part.strip()) and pair.partition(b"=")[0] not in names]
     return b"; ".join(others + pairs)
 
 
-def _goes_to(cookie: Cookie, url: Url, now: float) -> bool:
+def _matches(cookie: Cookie, url: Url, now: float) -> bool:
+    """Returns whether the cookie's domain, path, Secure flag and expiry allow sending it to the URL."""
     path = url.target.partition("?")[0]
     return (
         (url.host == cookie.domain or (cookie.subdomains and cookie.domain in domains_of(url.host)))
@@ -118,14 +135,15 @@ def _may_cross_sites(cookie: Cookie, method: str) -> bool:
 
 
 def domains_of(host: str) -> list[str]:
-    """The host, and each domain above it."""
+    """Returns the host and each of its parent domains. An IP address has no parents."""
     if host[-1] in "]0123456789" and known_addresses(host):
         return [host]
     labels = host.split(".")
     return [".".join(labels[start:]) for start in range(len(labels))]
 
 
-def _parse(line: str, url: Url, now: float) -> Cookie | None:
+def _parse_set_cookie(line: str, url: Url, now: float) -> Cookie | None:
+    """Parses one Set-Cookie header of a response from `url`. Returns None if a browser would reject the cookie."""
     pair, *rest = line.split(";")
     name, value = (part.strip(" \t") for part in (pair.split("=", 1) if "=" in pair else ("", pair)))
     if not 0 < len(name) + len(value) <= MAX_COOKIE_BYTES or _CONTROL.search(line):
@@ -147,3 +165,25 @@ def _parse(line: str, url: Url, now: float) -> Cookie | None:
     cookie = Cookie(name.encode("latin-1"), domain or url.host, path, value.encode("latin-1"), bool(domain), secure)
     same_site = parse_same_site(attributes.get("samesite", ""), secure=secure)
     return cookie._replace(expires=expires, set_at=now, http_only="httponly" in attributes, same_site=same_site)
+
+
+class FileCookies:
+    """The cookies of a task's --cookies file. They are indexed by domain, since a browser's export holds thousands."""
+
+    def __init__(self, cookies: Iterable[FileCookie]) -> None:
+        self._by_domain: dict[str, list[tuple[int | None, Cookie]]] = {}
+        for domain, subdomains, path, secure, expires, name, value, port, http_only, same_site in cookies:
+            end = expires or None
+            cookie = Cookie(original_bytes(name), domain, path, original_bytes(value), subdomains, secure, end)
+            self._by_domain.setdefault(domain, []).append(
+                (port, cookie._replace(http_only=http_only, same_site=same_site))
+            )
+
+    def for_seed(self, seed: Url) -> list[Cookie]:
+        """Returns the cookies that belong to the host of the listed URL, `seed`.
+
+        Other hosts' cookies are withheld, so that a redirect to another site cannot act there in the user's name.
+        """
+        found = [entry for domain in domains_of(seed.host) for entry in self._by_domain.get(domain, ())]
+        found.sort(key=lambda entry: entry[0] == seed.port)  # this port's cookie goes last, so that it wins
+        return [cookie for _, cookie in found if cookie.subdomains or cookie.domain == seed.host]

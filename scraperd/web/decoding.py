@@ -1,6 +1,6 @@
-"""Undoes content codings lazily, in steps of bounded size. No I/O.
+"""Decompresses response bodies (gzip, deflate, brotli and zstd) lazily, in steps of bounded size. It does no I/O.
 
-Every step yields, if only b"", so that whoever reads can pause however little comes out.
+Every step yields, even if only b"", so that the reader can let other greenlets run however little data comes out.
 """
 
 import sys
@@ -26,20 +26,24 @@ LARGEST_PIECE = 128 * KIB
 
 # isal inflates up to 64 KiB ahead of what is asked for, unless its input runs out.
 _FIRST_INPUT = 6 * KIB
-_SLACK = MIB // 2  # input that may give no output: headers, padding, or junk after the end
-_NAMES = {prefix + name: name for name in ACCEPT_ENCODING.split(", ") for prefix in ("", "x-")} | {"brotli": "br"}
-_CORRUPT: tuple[Any, ...] = (igzip_lib.IsalError, zstd.ZstdError, brotli.error)
+_MAX_UNPRODUCTIVE_BYTES = MIB // 2  # input that may give no output: headers, padding, or junk after the end
+_CODING_NAMES = {prefix + name: name for name in ACCEPT_ENCODING.split(", ") for prefix in ("", "x-")} | {
+    "brotli": "br"
+}
+_CORRUPTION_ERRORS: tuple[Any, ...] = (igzip_lib.IsalError, zstd.ZstdError, brotli.error)
 _GZIP, _ZSTD = b"\x1f\x8b\x08", b"\x28\xb5\x2f\xfd"
 
 
-class Undecodable(FetchError):
-    """The body's compression cannot be undone."""
+class DecodingError(FetchError):
+    """Raised when a body cannot be decompressed."""
 
     def __init__(self, detail: str) -> None:
         super().__init__("protocol", detail)
 
 
 class _Decompressor(Protocol):
+    """The streaming interface that the decompressors of isal and zstd share."""
+
     @property
     def eof(self) -> bool: ...
     @property
@@ -49,8 +53,8 @@ class _Decompressor(Protocol):
     def decompress(self, data: bytes, max_length: int, /) -> bytes: ...
 
 
-class _Brotli:
-    """brotli's decompressor, with the interface that the others share."""
+class _BrotliDecompressor:
+    """Adapts brotli's decompressor to the `_Decompressor` interface."""
 
     unused_data = b""
 
@@ -71,7 +75,10 @@ class _Brotli:
         return piece
 
     def _step(self, room: int) -> bytes:
-        """A call that meets junk after the end loses all of its output, so the steps shrink toward the input's end."""
+        """Feeds half of the waiting input to brotli, and returns the output.
+
+        A call that meets junk after the end of the stream loses all its output. Halving keeps that loss small.
+        """
         size = (len(self._unfed) + 1) // 2 if self._brotli.can_accept_more_data() else 0
         data, self._unfed = self._unfed[:size], self._unfed[size:]
         piece: bytes = self._brotli.process(data, output_buffer_limit=room)
@@ -81,27 +88,32 @@ class _Brotli:
 
 
 def decoded(pieces: Iterator[bytes], codings: Sequence[str]) -> Iterator[bytes]:
-    """`codings` are in the order in which they were applied."""
+    """Returns the body's pieces with its codings undone. `codings` lists them in the order in which the server
+    applied them.
+    """
     if not codings:
         return _sliced(pieces, FIRST_PIECE)
     names = [coding.partition(";")[0].strip("\"' ") for coding in codings if coding not in ("identity", "chunked")]
     # An unknown name counts only if it stands alone, when it may be a misspelling.
-    codings = [_NAMES[name] for name in names if name in _NAMES] or names[:1]
+    codings = [_CODING_NAMES[name] for name in names if name in _CODING_NAMES] or names[:1]
     if len(codings) > MAX_CODINGS:
-        raise Undecodable(f"the body is compressed more than {MAX_CODINGS} times over")
+        raise DecodingError(f"the body is compressed more than {MAX_CODINGS} times over")
     for coding in reversed(codings):
-        pieces = _undo(coding, pieces)
+        pieces = _decompress(coding, pieces)
     return pieces if codings else _sliced(pieces, FIRST_PIECE)
 
 
 def gunzipped(pieces: Iterator[bytes]) -> Iterator[bytes]:
-    """Inflates a file that starts as gzip, and passes any other on."""
+    """Decompresses a body that is itself a gzip file, such as sitemap.xml.gz. Any other body is passed on unchanged."""
     start = yield from _first_bytes(b"", pieces)
     whole = chain([start], pieces)
-    yield from _undo("gzip", whole) if start.startswith(_GZIP) else whole
+    yield from _decompress("gzip", whole) if start.startswith(_GZIP) else whole
 
 
 def _sliced(pieces: Iterator[bytes], size: int) -> Iterator[bytes]:
+    """Splits large pieces into slices that start at `size` and double, so a reader that stops early does little
+    work.
+    """
     for piece in pieces:
         while len(piece) > size:
             yield piece[:size]
@@ -109,7 +121,11 @@ def _sliced(pieces: Iterator[bytes], size: int) -> Iterator[bytes]:
         yield piece
 
 
-def _undo(coding: str, source: Iterator[bytes]) -> Iterator[bytes]:
+def _decompress(coding: str, source: Iterator[bytes]) -> Iterator[bytes]:
+    """Undoes one coding, including any further gzip or zstd streams that follow the first.
+
+    Raises DecodingError if the data is corrupt or truncated, or if it keeps coming while producing almost no output.
+    """
     pieces = _sliced(source, _FIRST_INPUT)
     data = yield from _first_bytes(b"", pieces)
     if not data:
@@ -118,15 +134,15 @@ def _undo(coding: str, source: Iterator[bytes]) -> Iterator[bytes]:
         yield data
         yield from pieces
         return
-    size, credit = FIRST_PIECE, _SLACK
+    size, credit = FIRST_PIECE, _MAX_UNPRODUCTIVE_BYTES
     while True:
         try:
             piece = decompressor.decompress(data, size)
-        except _CORRUPT:
-            raise Undecodable("the compressed body is corrupt") from None
+        except _CORRUPTION_ERRORS:
+            raise DecodingError("the compressed body is corrupt") from None
         credit += 16 * len(piece) - len(data)
         if credit < 0:
-            raise Undecodable("the compressed body goes on and on, and holds next to nothing")
+            raise DecodingError("the compressed body goes on and on, and holds next to nothing")
         yield piece
         data = b""
         if decompressor.eof:
@@ -138,17 +154,17 @@ def _undo(coding: str, source: Iterator[bytes]) -> Iterator[bytes]:
             size = min(2 * size, LARGEST_PIECE)
         elif decompressor.needs_input:
             if (more := next(pieces, None)) is None:
-                raise Undecodable("the compressed body was cut before its end")
+                raise DecodingError("the compressed body was cut before its end")
             data = more
     # What follows the end is read too, since an outer layer may yet turn out to be cut.
     junk = 0
-    while junk < _SLACK and (more := next(pieces, None)) is not None:
+    while junk < _MAX_UNPRODUCTIVE_BYTES and (more := next(pieces, None)) is not None:
         junk += len(more)
         yield b""
 
 
 def _first_bytes(data: bytes, pieces: Iterator[bytes]) -> Generator[bytes, None, bytes]:
-    """Enough to tell a format by, unless the stream ends first."""
+    """Reads until there are enough bytes to recognize a format, or the stream ends, and returns them."""
     while len(data) < len(_ZSTD) and (more := next(pieces, None)) is not None:
         if len(data := data + more) < len(_ZSTD):
             yield b""
@@ -164,15 +180,18 @@ def _by_signature(start: bytes) -> _Decompressor | None:
 
 
 def _decompressor(coding: str, start: bytes) -> _Decompressor | None:
-    """The first bytes count for more than the name, which may be misspelt. None: the body is to be left as it is."""
+    """Returns a decompressor for a body, or None if the body should be left as it is.
+
+    The body's first bytes take precedence over the coding's name, because servers mislabel codings.
+    """
     if found := _by_signature(start):
         return found
     if coding == "br":
-        return _Brotli()
+        return _BrotliDecompressor()
     if coding in ("gzip", "deflate") and start[0] & 0x8F == 8 and int.from_bytes(start[:2]) % 31 == 0:
         return igzip_lib.IgzipDecompressor(igzip_lib.DECOMP_ZLIB)
     if coding == "deflate":
         return igzip_lib.IgzipDecompressor(igzip_lib.DECOMP_DEFLATE)
     if coding in ("gzip", "zstd"):
-        raise Undecodable(f"the body is said to be {coding}, and is not")
+        raise DecodingError(f"the body is said to be {coding}, and is not")
     return None

@@ -1,4 +1,4 @@
-"""What a server answered: what its headers mean, and its body."""
+"""The response object, which interprets a server's headers and streams its body."""
 
 import re
 import time
@@ -12,26 +12,27 @@ from scraperd.model.errors import FetchError
 from scraperd.model.limits import MAX_RETRY_AFTER
 from scraperd.model.text import printable, without_password
 from scraperd.model.urls import Url, parse_url
-from scraperd.web.dates import parse_date
 from scraperd.web.decoding import gunzipped
-from scraperd.web.link_header import relations_in
+from scraperd.web.headers import parse_date, relations_in
 
 REDIRECTS = frozenset((301, 302, 303, 307, 308))
 
-_STEPS_PER_TURN = 16
+_STEPS_PER_YIELD = 16
 _NOT_ASCII = re.compile("[\x80-\xff]")
 
 
-class Body(Protocol):
+class ResponseBody(Protocol):
+    """The source of a response's body, which is either a connection or memory."""
+
     def pieces(self) -> Iterator[bytes]:
-        """Decoded. They end normally only if the body is whole."""
+        """Yields the decoded body in pieces. Raises FetchError if the body turns out to be incomplete."""
 
     def drain(self) -> None: ...
     def close(self) -> None: ...
 
 
-class WholeBody(NamedTuple):
-    """One that is in memory already."""
+class InMemoryBody(NamedTuple):
+    """A body that is already in memory, such as a stored page or a rendered one."""
 
     data: bytes
 
@@ -39,17 +40,20 @@ class WholeBody(NamedTuple):
         return iter([self.data])
 
     def drain(self) -> None:
-        """Nothing is left to come."""
+        """Does nothing, because there is nothing left to receive."""
 
     def close(self) -> None:
-        """It holds no connection."""
+        """Does nothing, because there is no connection to release."""
 
 
-class _HeldBody:
-    """One that can be read from its start again. Whoever has the original lets go of it."""
+class _BufferedBody:
+    """Wraps a body and keeps what was read, so that it can be read again from the start.
 
-    def __init__(self, original: Body) -> None:
-        self._rest = original.pieces()
+    The owner of the original body must still close it.
+    """
+
+    def __init__(self, original: ResponseBody) -> None:
+        self._unread = original.pieces()
         self._read: list[bytes] = []
         self._error: FetchError | None = None
 
@@ -58,7 +62,7 @@ class _HeldBody:
         if self._error:
             raise self._error
         try:
-            while piece := next(filter(None, self._rest), b""):
+            while piece := next(filter(None, self._unread), b""):
                 self._read.append(piece)
                 yield piece
         except FetchError as error:
@@ -66,22 +70,25 @@ class _HeldBody:
             raise
 
     def drain(self) -> None:
-        """The rest may still be wanted."""
+        """Does nothing, because a later reader may still want the rest."""
 
     def close(self) -> None:
-        """The same."""
+        """Does nothing, because the original body owns the connection."""
 
 
 class Peer(NamedTuple):
-    """Where a response came from."""
+    """The network address that a response came from."""
 
-    address: str | None  # the host's; None behind a proxy
-    public: bool
-    dialled: tuple[str, int] = ("", 0)  # the host, or the proxy
+    address: str | None  # the host's IP address; None behind a proxy
+    public: bool  # the host is not at a private address
+    endpoint: tuple[str, int] = ("", 0)  # the address and port that were connected to: the host's, or the proxy's
 
 
 class Response:
-    """A context manager. Leaving it lets go of the body, and never waits."""
+    """An HTTP response whose body has not necessarily been read yet.
+
+    Use it as a context manager. Leaving the block pools or closes its connection, and never waits for the network.
+    """
 
     __slots__ = ("_body", "_values", "headers", "peer", "reason", "status")
 
@@ -90,11 +97,13 @@ class Response:
         status: int,
         reason: str,
         headers: list[tuple[str, str]],
-        body: Body,
+        body: ResponseBody,
         peer: Peer,
         values: Mapping[str, list[str]] | None = None,
     ) -> None:
-        """`values` are the headers by lower-case name, for a caller that has them so already."""
+        """A caller that has already indexed the headers by lower-case name passes them as `values`, to save the
+        work.
+        """
         self.status, self.reason, self.headers, self.peer = status, reason, headers, peer
         self._body = body
         self._values = _by_name(headers) if values is None else values
@@ -113,25 +122,27 @@ class Response:
         return 200 <= self.status < 300
 
     def with_body(self, whole: bytes) -> "Response":
-        """The same again, for one whose body has been read."""
-        return Response(self.status, self.reason, self.headers, WholeBody(whole), self.peer, self._values)
+        """Returns a copy of this response with the given bytes as its body."""
+        return Response(self.status, self.reason, self.headers, InMemoryBody(whole), self.peer, self._values)
 
     def rereadable(self) -> "Response":
-        """The same again, with a body that can be read more than once. This one must still be closed."""
-        return Response(self.status, self.reason, self.headers, _HeldBody(self._body), self.peer, self._values)
+        """Returns a copy of this response whose body can be read more than once. The original must still be closed."""
+        return Response(self.status, self.reason, self.headers, _BufferedBody(self._body), self.peer, self._values)
 
     def values(self, name: str) -> Sequence[str]:
-        """All that came under a lower-case name."""
+        """Returns all values of a header. `name` must be in lower case."""
         return self._values.get(name, ())
 
     def header(self, name: str) -> str | None:
-        """The first value under a lower-case name."""
+        """Returns the first value of a header, or None. `name` must be in lower case."""
         values = self._values.get(name)
         return values[0] if values else None
 
     @property
     def content_type(self) -> str | None:
-        """The MIME type's essence, such as "text/html". As in the Fetch standard, the last valid one counts."""
+        """The MIME type without parameters, such as "text/html". As in the Fetch standard, the last valid one
+        counts.
+        """
         return parse_content_type(self._values.get("content-type", ())).essence or None
 
     @property
@@ -139,23 +150,29 @@ class Response:
         """The first target in the Link headers for each relation, such as "next". A target may be relative."""
         targets: dict[str, str] = {}
         for header in self.values("link"):
-            for relation, target in relations_in(_escaped(header)):
+            for relation, target in relations_in(_percent_escaped(header)):
                 targets.setdefault(relation, target)
         return targets
 
     def location(self, base: Url) -> Url | None:
-        """Where a redirect leads; None if this is no redirect."""
-        if self.status not in REDIRECTS or not (places := set(self._values.get("location", ())) - {""}):
+        """Returns the URL that this response redirects to, or None if it is not a redirect.
+
+        Raises FetchError if the target is unusable, or if several different targets are given.
+        """
+        if self.status not in REDIRECTS or not (locations := set(self._values.get("location", ())) - {""}):
             return None
-        if len(places) > 1:
+        if len(locations) > 1:
             raise FetchError("bad_url", "the redirect names several different places")
-        place = _escaped(places.pop())
-        if url := parse_url(place, base.href):
+        location = _percent_escaped(locations.pop())
+        if url := parse_url(location, base.href):
             return url
-        shown = printable(without_password(place)[:200])
+        shown = printable(without_password(location)[:200])
         raise FetchError("bad_url", f"the redirect leads to {shown}, which is no usable HTTP URL")
 
     def retry_after(self) -> float | None:
+        """Returns the seconds that Retry-After asks us to wait, up to MAX_RETRY_AFTER, or None if it is absent
+        or invalid.
+        """
         text = self.header("retry-after") or ""
         if re.fullmatch(r"[0-9]+(\.[0-9]*)?", text):
             return min(float(text), MAX_RETRY_AFTER)
@@ -165,36 +182,38 @@ class Response:
         return min(max(then - now, 0.0), MAX_RETRY_AFTER)
 
     def body(self, limit: int, gunzip: bool = False) -> Iterator[bytes]:
-        """The decoded body in pieces. It ends normally only if the body is whole and within the limit.
+        """Yields the decoded body in pieces. Raises FetchError if it is incomplete, or longer than `limit` bytes.
 
-        With `gunzip`, a body that is itself a gzip file is inflated too, and the limit counts what comes out.
+        With `gunzip`, a body that is itself a gzip file is decompressed too, and the limit applies to the result.
         """
-        room = limit
+        remaining = limit
         pieces = self._body.pieces()
-        for piece in in_turns(gunzipped(pieces)) if gunzip else pieces:
-            if len(piece) > room:
-                if room:
-                    yield piece[:room]
+        for piece in cooperatively(gunzipped(pieces)) if gunzip else pieces:
+            if len(piece) > remaining:
+                if remaining:
+                    yield piece[:remaining]
                 raise FetchError("too_large", f"the body is longer than the limit of {limit:,} bytes")
-            room -= len(piece)
+            remaining -= len(piece)
             yield piece
 
     def drain(self) -> None:
-        """Reads past a small remainder that comes at once, so that the connection can be kept."""
+        """Reads and discards the rest of the body if it is small and arrives quickly, so the connection can be
+        reused.
+        """
         self._body.drain()
 
 
-def in_turns(steps: Iterator[bytes]) -> Iterator[bytes]:
-    """The pieces that are not empty, with pauses in which other greenlets run."""
+def cooperatively(steps: Iterator[bytes]) -> Iterator[bytes]:
+    """Yields the pieces that are not empty, and pauses regularly so that other greenlets can run."""
     for step, piece in enumerate(steps, 1):
         if piece:
             yield piece
-        if step % _STEPS_PER_TURN == 0:
+        if step % _STEPS_PER_YIELD == 0:
             gevent.sleep(1e-6)  # sleep(0) may come back without the hub having looked at timers or sockets
 
 
-def _escaped(url: str) -> str:
-    """The bytes beyond ASCII are escaped as they came, whatever their charset."""
+def _percent_escaped(url: str) -> str:
+    """Percent-encodes the non-ASCII bytes of a URL from a header exactly as they came, whatever their charset."""
     return _NOT_ASCII.sub(lambda byte: f"%{ord(byte[0]):02X}", url)
 
 

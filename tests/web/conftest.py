@@ -1,3 +1,5 @@
+"""Fixtures for the HTTP client's tests: the client, misbehaving ports, and a TLS site with its authority."""
+
 import contextlib
 import os
 
@@ -6,7 +8,7 @@ import trustme
 
 from scraperd.model.config import Network
 from scraperd.model.option_values import FileText
-from scraperd.web.client import Web
+from scraperd.web.client import HttpClient
 from tests.support.site import Site
 from tests.web.rig import Client, Ports, server_context
 
@@ -26,7 +28,7 @@ def closing():
 
 @pytest.fixture
 def web(names, closing):
-    return closing(Web(Network(resolvers=(names.address,))))
+    return closing(HttpClient(Network(resolvers=(names.address,))))
 
 
 @pytest.fixture

@@ -1,4 +1,4 @@
-"""Short ways to make requests, and hosts that misbehave below HTTP."""
+"""Helpers that send requests in one line, and servers and ports that misbehave below the level of HTTP."""
 
 import socket
 import ssl
@@ -13,25 +13,25 @@ from scraperd.model.errors import FetchError
 from scraperd.model.options import Options
 from scraperd.model.urls import parse_url
 from scraperd.web.cookies import Jar
+from scraperd.web.profile import SendOptions
 from scraperd.web.request import Request
-from scraperd.web.terms import Terms
 from tests.support.site import reply
 
 LIMIT = 10**7
 
 
 class Client:
-    """One task's view of a Web."""
+    """Sends requests through an HttpClient with one task's options."""
 
     def __init__(self, web, **options):
         self.web = web
         self.profile = web.profile(Options(**options))
 
-    def get(self, url, *, home=None, jar=None, public_only=False, gate=lambda: None, **more):
-        url, home = parse_url(url), parse_url(home or url)
+    def get(self, url, *, seed=None, jar=None, public_only=False, before_send=lambda: None, **more):
+        url, seed = parse_url(url), parse_url(seed or url)
         jar = jar or Jar()
-        request = self.profile.dress(Request(url), home, jar)
-        response = self.web.send(request, Terms(self.profile, public_only, gate, **more))
+        request = self.profile.apply_headers(Request(url), seed, jar)
+        response = self.web.send(request, SendOptions(self.profile, public_only, before_send, **more))
         jar.receive(url, response.values("set-cookie"))
         return response
 
@@ -67,7 +67,7 @@ def connections(site):
 
 
 def named(url, name):
-    """The URL with a name in place of its address."""
+    """Returns the URL with a host name in place of its address."""
     return url.replace(parse_url(url).host, name, 1)
 
 

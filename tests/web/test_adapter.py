@@ -1,4 +1,4 @@
-"""The adapter as a plain requests.Session uses it."""
+"""Tests of the adapter when a plain requests.Session has mounted it."""
 
 import gzip
 import io

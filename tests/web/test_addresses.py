@@ -1,8 +1,10 @@
+"""Tests of denied networks, and of the rule that a public page cannot lead to a private address."""
+
 import gevent
 import pytest
 
 from scraperd.model.config import Network
-from scraperd.web.net.addresses import AddressRules, is_public
+from scraperd.web.addresses import AddressRules, is_public
 from tests.web.rig import named, until
 
 PRIVATE = """0.0.0.0 0.1.2.3 127.0.0.1 10.1.2.3 172.16.0.1 192.168.1.1 169.254.1.1 100.64.0.1 224.0.0.1 255.255.255.255
@@ -11,12 +13,12 @@ PRIVATE = """0.0.0.0 0.1.2.3 127.0.0.1 10.1.2.3 172.16.0.1 192.168.1.1 169.254.1
 
 
 @pytest.mark.parametrize("address", PRIVATE.split())
-def test_a_private_address_is_known_in_every_form(address):
+def test_a_private_address_is_recognized_in_every_notation(address):
     assert not is_public(address)
 
 
 @pytest.mark.parametrize("address", ["11.1.2.3", "2a00::1", "::ffff:11.1.2.3", "64:ff9b::11.1.2.3"])
-def test_a_public_address_is_known_in_every_form(address):
+def test_a_public_address_is_recognized_in_every_notation(address):
     assert is_public(address)
 
 

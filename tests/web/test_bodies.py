@@ -1,3 +1,5 @@
+"""Tests of reading a response's body: decompression, framing and size limits."""
+
 import contextlib
 import gzip
 import io
@@ -14,7 +16,7 @@ from hypothesis import strategies as st
 
 from scraperd.model.errors import FetchError
 from scraperd.web.decoding import FIRST_PIECE, decoded, zstd
-from scraperd.web.http1.framing import Chunked
+from scraperd.web.wire import ChunkedFraming
 from tests.support.site import reply
 from tests.web.rig import LIMIT, chunked, then_close, then_hang
 
@@ -85,7 +87,7 @@ def test_output_that_ends_on_the_edge_of_a_piece_is_whole(coding, pack):
 
 
 @each_coding
-def test_a_stream_cut_anywhere_is_never_taken_for_whole(coding, pack):
+def test_a_truncated_compressed_stream_is_never_accepted_as_complete(coding, pack):
     data = pack(TEXT[:300])
     for length in range(1, len(data)):
         with pytest.raises(FetchError):
@@ -93,7 +95,7 @@ def test_a_stream_cut_anywhere_is_never_taken_for_whole(coding, pack):
 
 
 @each_coding
-def test_a_cut_stream_in_whole_framing_first_gives_what_was_good(client, site, coding, pack):
+def test_a_truncated_compressed_stream_yields_its_good_part_before_the_error(client, site, coding, pack):
     text, error = until_failure(client, packed(site, pack(TEXT)[:-2000], coding))
     assert error == "protocol" and len(text) > len(TEXT) / 2 and TEXT.startswith(text)
 
@@ -128,7 +130,7 @@ def test_an_empty_body_needs_no_coding(client, site):
     assert client.read(packed(site, b"", "gzip")) == b""
 
 
-def test_a_tower_of_codings_is_refused(client, site):
+def test_too_many_stacked_codings_are_refused(client, site):
     assert "times over" in client.failure(packed(site, b"x", "gzip," * 5000)).detail
 
 
@@ -139,7 +141,7 @@ def test_a_reader_that_stops_early_has_little_inflated(client, site, coding, pac
 
 
 @pytest.mark.parametrize(("coding", "pack"), [*PACKERS.values(), ("identity", bytes)], ids=[*PACKERS, "identity"])
-def test_the_limit_is_given_in_full_before_too_large(client, site, coding, pack):
+def test_a_body_is_yielded_up_to_the_limit_before_too_large_is_raised(client, site, coding, pack):
     url = packed(site, pack(TEXT), coding)
     assert until_failure(client, url, len(TEXT) - 1) == (TEXT[:-1], "too_large")
     with client.get(url) as response:
@@ -147,7 +149,7 @@ def test_the_limit_is_given_in_full_before_too_large(client, site, coding, pack)
 
 
 @each_coding
-def test_a_bomb_takes_little_memory_and_lets_others_run(client, site, coding, pack):
+def test_a_decompression_bomb_takes_little_memory_and_lets_other_greenlets_run(client, site, coding, pack):
     url = packed(site, pack(pack(bytes(30_000_000))), f"{coding}, {coding}")
     with client.get(url) as response:
         other = gevent.spawn_later(0, lambda: None)
@@ -170,7 +172,7 @@ def test_a_bomb_takes_little_memory_and_lets_others_run(client, site, coding, pa
         ("zstd", b"", b"\x50\x2a\x4d\x18\0\0\0\0"),
     ],
 )
-def test_an_endless_stream_of_nothing_ends(coding, start, filler):
+def test_an_endless_stream_that_yields_no_data_is_cut_off(coding, start, filler):
     with pytest.raises(FetchError, match="next to nothing"):
         list(decoded(itertools.chain([start], itertools.repeat(filler * 100, 20_000)), [coding]))
 
@@ -211,15 +213,15 @@ def test_each_framing_gives_the_body(client, site, route):
         then_hang(chunked(b"text", end=b"0\r\n" + b"Trailer: 1\r\n" * 30_000)),
     ],
 )
-def test_broken_framing_first_gives_what_was_good(client, site, route):
+def test_broken_framing_yields_the_good_part_before_the_error(client, site, route):
     assert until_failure(client, site.route("/", route)) == (b"text", "protocol")
 
 
 @given(st.lists(st.binary(min_size=1, max_size=20)), st.lists(st.integers(1, 30), min_size=1))
 def test_chunks_read_the_same_however_they_arrive(chunks, sizes):
-    framing = Chunked(keep_alive=True)
+    framing = ChunkedFraming(keep_alive=True)
     pieces = in_pieces(chunked(*chunks).partition(b"\r\n\r\n")[2], sizes)
-    assert b"".join(map(framing.take, pieces)) == b"".join(chunks)
+    assert b"".join(map(framing.feed, pieces)) == b"".join(chunks)
     assert framing.done and framing.keep_alive
 
 

@@ -1,3 +1,5 @@
+"""Tests of recognizing the challenge pages of anti-bot services."""
+
 import pytest
 
 from scraperd.web.challenges import challenge_in
@@ -15,7 +17,7 @@ from scraperd.web.challenges import challenge_in
         (200, ("X-DataDome", "protected"), None),
     ],
 )
-def test_a_challenge_is_known_by_its_header(status, header, service):
+def test_a_challenge_is_recognized_by_its_header(status, header, service):
     assert challenge_in(status, [("Content-Type", "text/html"), header], b"") == service
 
 
@@ -32,7 +34,7 @@ PAGES = [
 
 
 @pytest.mark.parametrize(("status", "body", "service"), PAGES)
-def test_a_challenge_is_known_by_its_page_and_an_article_about_it_is_none(status, body, service):
+def test_a_challenge_is_recognized_by_its_page_but_an_article_about_it_is_not(status, body, service):
     assert challenge_in(status, [], b"<html>" + body) == service
     assert challenge_in(200, [], b"<pre>%b</pre>" % body.replace(b"<", b"&lt;")) is None
 

@@ -1,3 +1,5 @@
+"""Tests of opening, pooling and closing connections, also when a greenlet is killed or descriptors run out."""
+
 import errno
 import resource
 import socket
@@ -12,7 +14,7 @@ import psutil
 import pytest
 
 from scraperd.model.errors import NotTried
-from scraperd.web.http1 import idle
+from scraperd.web import pool
 from tests.support.nameserver import SILENT
 from tests.support.site import reply, sequence, silence
 from tests.web.rig import LIMIT, Client, chunked, connections, named, then_close, then_hang, until
@@ -72,10 +74,10 @@ def test_a_response_that_came_unasked_is_not_taken_for_the_next(client, site, so
 
 
 @pytest.mark.parametrize("farewell", [b"", reply(status=408), b"the rest of a miscounted body"])
-def test_a_request_on_a_dropped_connection_is_sent_again_through_the_gate(client, site, farewell):
+def test_a_request_on_a_dropped_connection_is_resent_after_calling_before_send_again(client, site, farewell):
     url, seen = site.route("/", sequence(reply("first"), then_close(farewell), reply("second"))), []
     client.read(url)
-    assert client.read(url, gate=lambda: seen.append(len(site.log))) == b"second"
+    assert client.read(url, before_send=lambda: seen.append(len(site.log))) == b"second"
     assert seen == [1, 2]
 
 
@@ -85,20 +87,20 @@ def test_a_request_is_sent_again_only_once(client, site):
     assert len(site.log) == 3
 
 
-def test_a_shut_gate_lets_nothing_out(client, site, sockets):
+def test_nothing_is_sent_if_before_send_raises(client, site, sockets):
     refusal = NotTried("paused")
 
-    def gate():
+    def before_send():
         raise refusal
 
     with pytest.raises(NotTried) as caught:
-        client.get(site.url("/page/1"), gate=gate)
+        client.get(site.url("/page/1"), before_send=before_send)
     assert caught.value is refusal and not sockets()
     client.read(site.url("/page/2"))
     assert [request.target for request in site.log] == ["/page/2"]
 
 
-def test_nothing_runs_between_the_gate_and_the_write(client, ports):
+def test_no_other_greenlet_runs_between_before_send_and_the_write(client, ports):
     url, seen = f"http://{ports.silent()}/", []
 
     def look():
@@ -106,13 +108,13 @@ def test_nothing_runs_between_the_gate_and_the_write(client, ports):
             sock.settimeout(20)  # this blocks the hub, so a request that is not yet written never comes
             seen.append(sock.recv(3))
 
-    client.failure(url, gate=lambda: gevent.spawn(look))
+    client.failure(url, before_send=lambda: gevent.spawn(look))
     assert seen == [b"GET"]
 
 
 @pytest.mark.parametrize("answer", [reply(bytes(150_000)), chunked(*[bytes(10_000)] * 15)], ids=["length", "chunks"])
 def test_a_small_remainder_is_drained_to_keep_the_connection(client, site, answer, monkeypatch):
-    monkeypatch.setattr("scraperd.web.http1.body.DRAIN_SECONDS", 30)
+    monkeypatch.setattr("scraperd.web.pool.DRAIN_SECONDS", 30)
     for _ in range(2):
         with client.get(site.route("/", answer)) as page:
             next(page.body(LIMIT))
@@ -125,14 +127,14 @@ def test_a_small_remainder_is_drained_to_keep_the_connection(client, site, answe
     [reply(bytes(10**6)), chunked(*[bytes(1000)] * 1000), then_hang(chunked(end=b"")), then_close(chunked(end=b"5"))],
     ids=["large", "many chunks", "slow", "cut"],
 )
-def test_any_other_remainder_is_given_up(client, site, sockets, route):
+def test_a_large_or_slow_remainder_is_not_drained(client, site, sockets, route):
     with client.get(site.route("/", route)) as page:
         page.drain()
         assert not sockets()
 
 
 def test_idle_connections_are_bounded_and_expire(client, site, sockets, monkeypatch):
-    monkeypatch.setattr(idle, "MAX_IDLE", 3)
+    monkeypatch.setattr(pool, "MAX_IDLE", 3)
     client.web.expire_idle()
     for host in range(1, 7):
         client.read(site.url("/page/1", host))
@@ -141,7 +143,7 @@ def test_idle_connections_are_bounded_and_expire(client, site, sockets, monkeypa
     monkeypatch.setattr(resource, "getrlimit", lambda _: (8, 8))
     client.web.expire_idle()
     assert len(sockets()) == 2
-    monkeypatch.setattr("scraperd.web.client.monotonic", lambda: time.monotonic() + idle.IDLE_SECONDS + 1)
+    monkeypatch.setattr("scraperd.web.client.monotonic", lambda: time.monotonic() + pool.IDLE_SECONDS + 1)
     client.web.expire_idle()
     assert not sockets()
 
@@ -150,7 +152,7 @@ def test_idle_connections_are_bounded_and_expire(client, site, sockets, monkeypa
 def test_a_kill_in_any_phase_passes_through_and_leaves_nothing_open(
     web, site, names, ports, sockets, phase, monkeypatch
 ):
-    monkeypatch.setattr("scraperd.web.http1.body.DRAIN_SECONDS", 60)
+    monkeypatch.setattr("scraperd.web.pool.DRAIN_SECONDS", 60)
     names.names["slow.test"] = SILENT
     half = site.route("/half", then_hang(reply("half", headers={"Content-Length": 8})))
     url = {
@@ -186,7 +188,7 @@ def test_a_kill_in_any_phase_passes_through_and_leaves_nothing_open(
     assert Client(web).read(site.route("/next", reply("next"))) == b"next"
 
 
-def test_a_closed_port_is_a_passing_connect_error(client, ports):
+def test_a_closed_port_is_a_transient_connect_error(client, ports):
     error = client.failure(f"http://{ports.refusing()}/")
     assert (error.error, error.passing) == ("connect", True) and "refused" in error.detail
 
@@ -244,11 +246,11 @@ OUT_OF_DESCRIPTORS = """
     from scraperd.model.config import Network
     from scraperd.model.errors import NotTried
     from scraperd.model.option_values import FileText
-    from scraperd.web.client import Web
+    from scraperd.web.client import HttpClient
     from tests.web.rig import Client
 
     resolver, certificate, kept, *urls = sys.argv[1:]
-    client = Client(Web(Network(resolvers=(resolver,))), ca_file=FileText("", certificate))
+    client = Client(HttpClient(Network(resolvers=(resolver,))), ca_file=FileText("", certificate))
     resource.setrlimit(resource.RLIMIT_NOFILE, (64, 64))
     for url in urls:
         client.read(kept)

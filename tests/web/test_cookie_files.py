@@ -1,3 +1,5 @@
+"""Tests of reading --cookies files as curl, wget and browser extensions write them."""
+
 import json
 
 import msgspec
@@ -9,8 +11,7 @@ from scraperd.model.option_values import FileText
 from scraperd.model.options import Options, check_options
 from scraperd.model.urls import parse_url
 from scraperd.system.files import with_files_read
-from scraperd.web.cookies import Jar
-from scraperd.web.file_cookies import FileCookies
+from scraperd.web.cookies import FileCookies, Jar
 from scraperd.web.request import Request
 
 
@@ -20,7 +21,9 @@ def sent(tmp_path):
         (tmp_path / "cookies").write_bytes(data)
         options = check_options(with_files_read({"cookies": "cookies"}, tmp_path))
         stored = msgspec.json.decode(msgspec.json.encode(options), type=Options)
-        return Jar().header(Request(parse_url(url)), FileCookies(cookies_in(stored.cookies)).of(parse_url(url)), b"")
+        return Jar().header(
+            Request(parse_url(url)), FileCookies(cookies_in(stored.cookies)).for_seed(parse_url(url)), b""
+        )
 
     return header
 
@@ -41,7 +44,7 @@ def line(domain, value=b"1"):
         ("#HttpOnly_Bücher.test", "bücher.test"),
     ],
 )
-def test_a_host_is_known_as_curl_and_wget_write_it(sent, domain, host):
+def test_a_host_is_matched_as_curl_and_wget_write_it(sent, domain, host):
     assert (sent(line(domain), f"http://{host}/"), sent(line(domain), "http://other.test/")) == (b"a=1", b"")
 
 
@@ -74,7 +77,7 @@ def test_exported_json_is_read(sent, wrap, encoding):
 @pytest.mark.parametrize(
     "data", [b'{"sid": "secret"}', b'[{"name": "secret"', b'[{"name": "a", "value": "secret\\n", "domain": "a.test"}]']
 )
-def test_wrong_json_is_refused_without_being_repeated(sent, data):
+def test_invalid_json_is_refused_without_quoting_it(sent, data):
     with pytest.raises(BadInput, match="cookie") as caught:
         sent(data, "http://a.test/")
     assert "secret" not in str(caught.value)

@@ -1,3 +1,5 @@
+"""Tests of which cookies the jar accepts and sends."""
+
 import json
 
 import msgspec
@@ -27,7 +29,7 @@ def sent(url, *lines, setter=SETTER, **options):
     jar = Jar()
     jar.receive(parse_url(setter), lines)
     request = Request(parse_url(url))
-    headers = Profile(Options(**options), {}).dress(request, parse_url(SETTER), Jar(jar.save())).headers
+    headers = Profile(Options(**options), {}).apply_headers(request, parse_url(SETTER), Jar(jar.save())).headers
     return headers.get("Cookie", b"").decode("latin-1")
 
 
@@ -54,9 +56,9 @@ def test_a_cookie_goes_where_a_browser_sends_it(line, url, goes):
 
 
 def sent_from(page, method, jar, **options):
-    home = parse_url(SETTER)
-    request = Request(home, method, initiator=started_by(parse_url(page), home))
-    return Profile(Options(**options), {}).dress(request, home, jar).headers.get("Cookie", b"").decode()
+    seed = parse_url(SETTER)
+    request = Request(seed, method, initiator=started_by(parse_url(page), seed))
+    return Profile(Options(**options), {}).apply_headers(request, seed, jar).headers.get("Cookie", b"").decode()
 
 
 @pytest.mark.parametrize(

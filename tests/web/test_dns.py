@@ -1,3 +1,5 @@
+"""Tests of the DNS resolver and its cache."""
+
 import time
 
 import gevent
@@ -5,8 +7,8 @@ import psutil
 import pytest
 
 from scraperd.model.errors import FetchError
-from scraperd.web.net import dns, hosts_file
-from scraperd.web.net.dns import Resolver
+from scraperd.web import dns
+from scraperd.web.dns import Resolver
 from tests.support.nameserver import FAILING, SILENT, NameServer
 from tests.web.rig import until
 
@@ -45,7 +47,7 @@ def test_an_unknown_name_fails_for_good_and_is_remembered(resolver, names):
     assert names.lookups("gone.test") == 1
 
 
-def test_a_failing_server_is_a_passing_fault_and_soon_asked_again(resolver, names, monkeypatch):
+def test_a_server_failure_is_transient_and_cached_only_briefly(resolver, names, monkeypatch):
     names.names["a.test"] = FAILING
     assert failure(resolver, "a.test").passing
     names.names["a.test"] = LIVE
@@ -71,7 +73,7 @@ def test_a_slow_name_is_waited_for_after_many_quick_ones(resolver, names):
     assert resolver.addresses("slow.test") == LIVE
 
 
-def test_a_killed_asker_takes_no_other_with_it(resolver, names):
+def test_killing_one_greenlet_does_not_affect_others_that_wait_for_the_same_name(resolver, names):
     names.names["a.test"], names.delays["a.test"] = LIVE, 0.1
     first, second = (gevent.spawn(resolver.addresses, "a.test") for _ in range(2))
     gevent.sleep(0)
@@ -97,13 +99,13 @@ def test_literals_and_localhost_need_no_server(resolver, names):
     assert not names.log
 
 
-def test_the_families_take_turns(resolver, names):
+def test_ipv4_and_ipv6_addresses_are_interleaved(resolver, names):
     names.names["a.test"] = ["127.0.2.1", "127.0.2.2", "127.0.2.3", "::1"]
     addresses = resolver.addresses("a.test")
     assert len(addresses) == 4 and "::1" in addresses[:2]
 
 
-def test_old_names_and_channels_are_let_go(resolver, names, monkeypatch):
+def test_old_cache_entries_and_channels_are_released(resolver, names, monkeypatch):
     monkeypatch.setattr(dns, "MAX_NAMES", 10)
     monkeypatch.setattr(dns, "_CHANNEL_LOOKUPS", 2)
     names.names["*.test"] = LIVE
@@ -124,7 +126,7 @@ def test_a_failure_for_one_family_is_not_taken_for_no_such_name(resolver, names,
 
 
 def test_the_hosts_file_comes_first_and_a_name_has_only_its_own_lines(resolver, names, tmp_path, monkeypatch):
-    monkeypatch.setattr(hosts_file, "PATH", path := tmp_path / "hosts")
+    monkeypatch.setattr(dns, "HOSTS_FILE", path := tmp_path / "hosts")
     path.write_text("127.0.2.1 a.test web\n127.0.2.2\tB.test web # c.test\nnonsense a.test\n")
     assert [resolver.addresses(name) for name in ("a.test", "b.test.")] == [LIVE, ("127.0.2.2",)]
     assert resolver.addresses("web") == ("127.0.2.1", "127.0.2.2") and not names.log

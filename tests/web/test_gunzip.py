@@ -1,14 +1,16 @@
+"""Tests of bodies that are themselves gzip files."""
+
 import gzip
 
 import pytest
 
 from scraperd.model.errors import FetchError
 from scraperd.web.decoding import LARGEST_PIECE, gunzipped
-from scraperd.web.response import Peer, Response, WholeBody
+from scraperd.web.response import InMemoryBody, Peer, Response
 
 
 def body_of(data, limit, gunzip):
-    return Response(200, "OK", [], WholeBody(data), Peer(None, False)).body(limit, gunzip)
+    return Response(200, "OK", [], InMemoryBody(data), Peer(None, False)).body(limit, gunzip)
 
 
 @pytest.mark.parametrize("size", [1, 3, 1000])

@@ -1,6 +1,8 @@
+"""Tests of parsing the Link header."""
+
 import pytest
 
-from scraperd.web.response import Peer, Response, WholeBody
+from scraperd.web.response import InMemoryBody, Peer, Response
 
 
 @pytest.mark.parametrize(
@@ -16,4 +18,4 @@ from scraperd.web.response import Peer, Response, WholeBody
     ],
 )
 def test_each_relation_gets_its_first_target(lines, links):
-    assert Response(200, "", [("Link", line) for line in lines], WholeBody(b""), Peer(None, True)).links == links
+    assert Response(200, "", [("Link", line) for line in lines], InMemoryBody(b""), Peer(None, True)).links == links

@@ -1,3 +1,5 @@
+"""Tests of sending requests through proxies, and of rotating among them."""
+
 import time
 
 import pytest
@@ -7,7 +9,7 @@ from scraperd.model.errors import FetchError, NotTried
 from scraperd.model.option_values import FileText
 from scraperd.model.options import Options
 from scraperd.model.urls import parse_url
-from scraperd.web.net.proxies import FIRST_REST, Proxies, ProxyFault, Rotation
+from scraperd.web.proxy import FIRST_COOLDOWN, ProxyFailure, ProxyRotation, ProxySelector
 from tests.support.proxy import ProxyServer
 from tests.support.site import reply
 from tests.web.rig import Client, named, server_context, then_close
@@ -78,7 +80,7 @@ def broken(request, ports, closing, site):
 
 
 @pytest.mark.parametrize("secure", [False, True])
-def test_a_failing_proxy_is_set_aside_at_no_cost(web, site, secure_site, proxy, broken, secure):
+def test_a_failing_proxy_gets_a_cooldown_and_costs_the_url_no_attempt(web, site, secure_site, proxy, broken, secure):
     client = Client(web, proxies=listing(broken, proxy.url()), insecure=True, timeout=0.3)
     url = (secure_site if secure else site).url("/page/1")
     with pytest.raises(NotTried, match="the proxy") as caught:
@@ -103,15 +105,15 @@ def test_a_lone_proxy_is_used_again_as_soon_as_it_works(web, site, proxy):
     assert b"title" in client.read(site.url("/page/1"))
 
 
-def test_a_proxy_that_was_set_aside_gets_one_try_after_each_rest():
-    rotation = Rotation(["http://a.test", "http://b.test"])
-    rotation.set_aside(first := rotation.pick(0), ProxyFault("failed"))
+def test_a_failed_proxy_gets_one_try_after_each_cooldown():
+    rotation = ProxyRotation(["http://a.test", "http://b.test"])
+    rotation.start_cooldown(first := rotation.pick(0), ProxyFailure("failed"))
 
     def turns(seconds):
         return [rotation.pick(time.monotonic() + seconds) for _ in range(6)].count(first)
 
-    assert [turns(0), turns(FIRST_REST), turns(2 * FIRST_REST), turns(3 * FIRST_REST)] == [0, 1, 0, 1]
-    first.answered()
+    assert [turns(0), turns(FIRST_COOLDOWN), turns(2 * FIRST_COOLDOWN), turns(3 * FIRST_COOLDOWN)] == [0, 1, 0, 1]
+    first.record_success()
     assert turns(0) == 3
 
 
@@ -147,7 +149,7 @@ def test_the_environments_proxy_is_used(web, site, proxy, monkeypatch):
 
 
 def chosen(url, environment, **options):
-    rotation = Proxies(Options(**options), environment).rotation_for(parse_url(url))
+    rotation = ProxySelector(Options(**options), environment).rotation_for(parse_url(url))
     return rotation and rotation.pick(0).host
 
 

@@ -1,3 +1,5 @@
+"""Tests of the notations in which users give proxies."""
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -6,11 +8,11 @@ from scraperd.model.errors import FetchError
 from scraperd.model.options import Options, check_options, shown_options
 from scraperd.model.proxy_lists import proxy_url, shown_proxy
 from scraperd.model.urls import parse_url
-from scraperd.web.net.proxies import Proxies, credentials
+from scraperd.web.proxy import ProxySelector, credentials
 
 
 def understood(stored):
-    proxy = Proxies(Options(proxy=stored), {}).rotation_for(parse_url("http://a.test/")).pick(0)
+    proxy = ProxySelector(Options(proxy=stored), {}).rotation_for(parse_url("http://a.test/")).pick(0)
     return proxy.name, b":".join(credentials(proxy.userinfo)).decode()
 
 
@@ -47,7 +49,7 @@ def test_any_password_is_sent_whole_and_never_shown(password, form):
 
 
 @pytest.mark.parametrize("line", ["ann:1234#x@host:99999", "ann:1234#x@", "p.test:9:1234", "ftp://ann:1234@p.test"])
-def test_a_wrong_proxy_is_refused_without_being_repeated(line):
+def test_an_invalid_proxy_is_refused_without_quoting_it(line):
     with pytest.raises(FetchError, match="HOST:PORT:USER:PASSWORD") as caught:
         understood(line)
     assert "1234" not in caught.value.detail + shown_proxy(line)

@@ -1,3 +1,5 @@
+"""Tests of the target, headers and credentials that a request is sent with."""
+
 import pytest
 
 from scraperd import __version__
@@ -51,7 +53,7 @@ def test_a_given_header_replaces_ours_and_an_empty_one_removes_it(web, site):
 
 
 @pytest.mark.parametrize(
-    ("home", "url", "trusted"),
+    ("seed", "url", "trusted"),
     [
         ("http://ann:pw@a.test/", "http://a.test/next", True),
         ("http://ann:pw@a.test/", "https://a.test/", True),
@@ -61,15 +63,15 @@ def test_a_given_header_replaces_ours_and_an_empty_one_removes_it(web, site):
         ("http://ann:pw@a.test/", "http://www.a.test/", False),
     ],
 )
-def test_credentials_stay_with_their_origin(web, home, url, trusted):
+def test_credentials_stay_with_their_origin(web, seed, url, trusted):
     profile = Client(web, headers={"X-Key": "k", "Cookie": "c=1", "Accept-Language": "cs"}).profile
-    headers = profile.dress(Request(parse_url(url)), parse_url(home), Jar()).headers
+    headers = profile.apply_headers(Request(parse_url(url)), parse_url(seed), Jar()).headers
     assert [name in headers for name in ("X-Key", "Cookie", "Authorization")] == [trusted] * 3
     assert headers["Accept-Language"] == b"cs"
 
 
 def test_a_urls_password_is_sent_as_basic(client, site):
-    client.read(site.url("/").replace("//", "//ann:p%40ss@"), home="http://bob:other@home.test/")
+    client.read(site.url("/").replace("//", "//ann:p%40ss@"), seed="http://bob:other@home.test/")
     assert site.log[0].headers["authorization"] == "Basic YW5uOnBAc3M="
 
 

@@ -1,12 +1,12 @@
-"""Methods, bodies and links through Web.send, and what tasks may not share."""
+"""Tests of methods and request bodies, and of the connections that tasks must not share."""
 
 import pytest
 
 from scraperd.model.urls import parse_url
 from scraperd.web.http1.adapter import Adapter
+from scraperd.web.profile import SendOptions
 from scraperd.web.request import Request, form_post, json_post
-from scraperd.web.response import Peer, Response, WholeBody
-from scraperd.web.terms import Terms
+from scraperd.web.response import InMemoryBody, Peer, Response
 from tests.support.proxy import ProxyServer
 from tests.support.site import reply, sequence
 from tests.web.rig import LIMIT, Client, Echo, connections, named
@@ -15,7 +15,7 @@ BLANK = Request(parse_url("http://a.test/"))
 
 
 def send(client, request):
-    with client.web.send(request, Terms(client.profile, False, lambda: None)) as response:
+    with client.web.send(request, SendOptions(client.profile, False, lambda: None)) as response:
         return response, b"".join(response.body(LIMIT))
 
 
@@ -37,12 +37,12 @@ def test_a_fetch_goes_through_the_adapter(client, site, monkeypatch):
 )
 def test_a_form_is_encoded_as_a_browser_does(pairs, charset, body):
     headers = {"Content-Type": b"application/x-www-form-urlencoded"}
-    assert form_post(BLANK, pairs, charset) == (BLANK.url, "POST", headers, body)
+    assert form_post(BLANK, pairs, charset) == Request(BLANK.url, "POST", headers, body)
 
 
 @pytest.mark.parametrize(("value", "body"), [({"a": [1]}, b'{"a": [1]}'), ({}, b"{}"), (None, b"null"), (0, b"0")])
 def test_any_json_value_can_be_posted(value, body):
-    assert json_post(BLANK, value) == (BLANK.url, "POST", {"Content-Type": b"application/json"}, body)
+    assert json_post(BLANK, value) == Request(BLANK.url, "POST", {"Content-Type": b"application/json"}, body)
 
 
 @pytest.mark.parametrize("body", [None, b"", b"abc", bytes(2_000_000)], ids=["none", "empty", "short", "long"])
@@ -70,7 +70,7 @@ def test_a_header_cannot_start_another(client, site):
 
 
 @pytest.mark.parametrize("bug", [ValueError, KeyError])
-@pytest.mark.parametrize("place", ["http1.connection.read_head", "http1.body.decoded", "net.tls._check_name"])
+@pytest.mark.parametrize("place", ["pool.read_head", "pool.decoded", "tls._check_name"])
 def test_a_bug_of_ours_is_not_blamed_on_the_site(web, secure_site, ca_file, monkeypatch, place, bug):
     def broken(*_):
         raise bug
@@ -82,7 +82,7 @@ def test_a_bug_of_ours_is_not_blamed_on_the_site(web, secure_site, ca_file, monk
 
 def test_links_are_found_by_relation():
     headers = [("Link", '</a;s=1,2>; REL="Next last", </b>; rel=next'), ("link", "</\xc3\xa9>; rel=prev, </c>")]
-    links = Response(200, "", headers, WholeBody(b""), Peer(None, False)).links
+    links = Response(200, "", headers, InMemoryBody(b""), Peer(None, False)).links
     assert links == {"next": "/a;s=1,2", "last": "/a;s=1,2", "prev": "/%C3%A9"}
 
 
@@ -93,7 +93,7 @@ def test_a_connection_that_one_task_logged_in_serves_no_other(web, site, login, 
     assert connections(site) == count
 
 
-def test_a_tunnel_granted_to_one_agent_serves_no_other(web, secure_site, ca_file, closing):
+def test_a_tunnel_opened_with_one_user_agent_is_not_reused_for_another(web, secure_site, ca_file, closing):
     proxy = closing(ProxyServer())
     for agent in "aab":
         Client(web, proxy=proxy.url(), ca_file=ca_file, user_agent=agent).read(secure_site.url("/"))

@@ -1,3 +1,5 @@
+"""Tests of TLS handshakes and certificate verification."""
+
 import socket
 import ssl
 import subprocess
@@ -8,12 +10,12 @@ import gevent
 import pytest
 from gevent.socket import wait_read
 
-from scraperd.web.net import tls
+from scraperd.web import tls
 from tests.support.site import Site, reply
 from tests.web.rig import Client, connections, named, server_context, then_close
 
 
-def test_an_unknown_authority_is_refused_unless_it_is_named_or_anything_goes(web, secure_site, ca_file):
+def test_an_unknown_authority_is_refused_without_ca_file_or_insecure(web, secure_site, ca_file):
     url = secure_site.url("/page/1")
     assert b"title" in Client(web, insecure=True).read(url)
     assert b"title" in Client(web, ca_file=ca_file).read(url)
@@ -41,7 +43,7 @@ def test_an_expired_certificate_is_refused(web, authority, ca_file, closing):
     assert "expired" in Client(web, ca_file=ca_file).failure(closing(Site(context)).url("/")).detail
 
 
-def test_the_name_is_indicated_and_an_address_is_not(web, authority, names, closing):
+def test_sni_is_sent_for_a_name_and_not_for_an_address(web, authority, names, closing):
     context, indicated = server_context(authority, "a.test"), []
     context.sni_callback = lambda _, name, __: indicated.append(name)
     names.names["a.test"] = ["127.0.2.1"]
@@ -82,7 +84,7 @@ def test_the_trusted_certificates_are_loaded_once_and_only_for_https(web, site, 
 
 
 @pytest.mark.parametrize("last_words", [b"", b"\x16\x03\x03\x00\x50\x02"])
-def test_a_hang_up_during_the_handshake_may_pass(client, closing, last_words):
+def test_a_hang_up_during_the_handshake_is_a_transient_error(client, closing, last_words):
     listener = closing(socket.create_server(("127.0.3.2", 0)))
     asker = gevent.spawn(client.failure, "https://{}:{}/".format(*listener.getsockname()))
     wait_read(listener.fileno())

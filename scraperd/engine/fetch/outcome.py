@@ -137,7 +137,7 @@ def _session_update(attempt: Attempt) -> SessionUpdate | None:
         for cookie in session.jar.cookies:
             by_site[site_of(cookie.domain)].append(cookie)
         return SessionUpdate(0, {site: packed(cookies) for site, cookies in by_site.items()}, form_page=form_page)
-    if session.site and (changed := session.jar.take_news()):
+    if session.site and (changed := session.jar.take_updates()):
         return SessionUpdate(session.login.number, {session.site: changed})
     return None
 

@@ -35,7 +35,7 @@ from scraperd.model.options import Options
 from scraperd.model.result import Role
 from scraperd.model.urls import Url, has_scheme, host_name, parse_listed, parse_url, with_fragment
 from scraperd.protocol.engine_messages import Defer, PendingKey, PendingUrl, Record
-from scraperd.web.client import Web
+from scraperd.web.client import HttpClient
 from scraperd.web.request import Request
 
 HTTPS_SHARE = 0.4  # A URL with no scheme gets this share of the timeout to connect by https, before http is tried.
@@ -122,7 +122,9 @@ class StageTable:
 class FetchPipeline:
     """Takes an attempt through the stages, hop by hop, and returns its outcome. An engine's fetchers share one."""
 
-    def __init__(self, web: Web, gate: Gate, parser: Parser, lookups: Lookups, room: Room, stages: StageTable) -> None:
+    def __init__(
+        self, web: HttpClient, gate: Gate, parser: Parser, lookups: Lookups, room: Room, stages: StageTable
+    ) -> None:
         self._web, self._gate, self._parser, self._lookups, self._room = web, gate, parser, lookups, room
         self._stages = stages
         self._http_only: Recent[bool] = Recent(MAX_HTTP_ONLY_ORIGINS)  # Origins where a task fell back to http.

@@ -19,10 +19,10 @@ from scraperd.page.reader import Reader, open_reader
 from scraperd.page.recipe import compile_recipe
 from scraperd.page.sitemap import open_sitemap
 from scraperd.web.challenges import REFUSALS, START_BYTES, challenge_in
-from scraperd.web.http1.body import DRAIN_SECONDS
-from scraperd.web.net.deadlines import deadline
+from scraperd.web.pool import DRAIN_SECONDS
 from scraperd.web.request import Request, redirected, started_by
-from scraperd.web.response import Peer, Response, WholeBody
+from scraperd.web.response import InMemoryBody, Peer, Response
+from scraperd.web.tcp import deadline
 
 RETRIED_STATUSES = frozenset({408, 429, 500, 502, 503, 504, 522, 524})
 _TITLE_ONLY = compile_recipe(Options())
@@ -57,7 +57,7 @@ def load_kept_page(attempt: Attempt, hop: Hop) -> NextStep:
         attempt.output.has_no_values = True
         return DONE
     result.error = result.detail = None
-    body = WholeBody(attempt.parse(partial(zlib.decompress, page.body)))
+    body = InMemoryBody(attempt.parse(partial(zlib.decompress, page.body)))
     peer = Peer(page.address, result.public)
     _set_response(attempt, hop, Response(result.status or 200, page.reason, page.headers, body, peer))
     return None

@@ -18,7 +18,7 @@ from scraperd.model.errors import FetchError
 from scraperd.model.options import Options
 from scraperd.model.result import KeptPage, Memo
 from scraperd.page.page import Page
-from scraperd.web.dates import parse_date
+from scraperd.web.headers import parse_date
 from scraperd.web.response import Response
 
 _decode_known = msgspec.json.Decoder(Known).decode

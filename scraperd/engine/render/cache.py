@@ -11,7 +11,7 @@ from gevent.lock import Semaphore
 from scraperd.engine.recent import Recent
 from scraperd.model.limits import MAX_ASSETS_BYTES
 from scraperd.model.options import DAY
-from scraperd.web.dates import parse_date
+from scraperd.web.headers import parse_date
 from scraperd.web.response import REDIRECTS, Response
 
 MAX_ASSETS = 4096

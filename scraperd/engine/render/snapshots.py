@@ -15,7 +15,7 @@ from scraperd.model.limits import MAX_VALUES_BYTES, MIB
 from scraperd.model.options import Options
 from scraperd.model.urls import parse_url, with_route
 from scraperd.page.page import Page
-from scraperd.web.response import Response, WholeBody
+from scraperd.web.response import InMemoryBody, Response
 
 _XHTML = "application/xhtml+xml"
 _PLAIN_BODY_HEADERS = ("content-type", "etag", "last-modified", "refresh")
@@ -40,7 +40,7 @@ class SnapshotExtractor:
             url = shown if shown and shown.origin == request.url.origin else request.url
             hop = Hop(request._replace(url=url))
             headers = [*headers_for_browser(sent, *_PLAIN_BODY_HEADERS), content_type_header(sent, "utf-8")]
-            hop.response = Response(sent.status, sent.reason, headers, WholeBody(snapshot.html), sent.peer)
+            hop.response = Response(sent.status, sent.reason, headers, InMemoryBody(snapshot.html), sent.peer)
             attempt.parse.start_afresh()
             read_page(attempt, hop)
             self._last = snapshot, hop

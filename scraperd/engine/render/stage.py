@@ -112,7 +112,7 @@ class Renderer:
 
         headers = headers_for_browser(hop.response, "content-type", "content-disposition", "set-cookie", "refresh")
         document = Fulfilment(200, [*headers, content_type_header(hop.response, hop.page.charset)], body)
-        cookies = brief.profile.cookies_for_page(attempt.client.home, attempt.session.jar)
+        cookies = brief.profile.cookies_for_browser(attempt.client.home, attempt.session.jar)
         attempt.rendering.lease = attempt.rendering.lease or TabLease(
             self._tabs, owner, attempt.options, attempt.budget
         )

@@ -28,9 +28,9 @@ from scraperd.model.options import Options
 from scraperd.model.units import show_duration
 from scraperd.model.urls import Url, host_name, parse_url, shares_origin
 from scraperd.web.cookies import Jar
-from scraperd.web.net.deadlines import deadline
 from scraperd.web.request import Request
 from scraperd.web.response import Response
+from scraperd.web.tcp import deadline
 
 MAX_COOL_DOWNS = 1024
 DEFAULT_COOL_DOWN = 10.0  # In seconds, for a host that throttles us without a Retry-After.

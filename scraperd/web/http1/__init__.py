@@ -1,1 +1,3 @@
-"""HTTP/1.1 on a connection: the adapter, heads, framing, and the connections that are kept."""
+"""The HTTP/1.1 transport adapter for requests. The manual gives users its import path, so `adapter.py` must not
+move.
+"""

@@ -1,4 +1,7 @@
-"""Translates for a requests.Session that has mounted the adapter: its arguments, its errors and its responses."""
+"""Lets a plain requests.Session use the adapter, by translating the session's arguments, our errors and our responses.
+
+The engine does not use this module.
+"""
 
 import io
 from collections.abc import Iterator, Mapping
@@ -18,11 +21,10 @@ from scraperd.model.errors import FetchError, NotTried
 from scraperd.model.option_values import FileText
 from scraperd.model.options import Options
 from scraperd.model.proxy_lists import proxy_url
-from scraperd.web.decoding import Undecodable
-from scraperd.web.http1.dialer import SlowToConnect
-from scraperd.web.profile import Profile
+from scraperd.web.decoding import DecodingError
+from scraperd.web.dialer import ConnectTimeout
+from scraperd.web.profile import Profile, SendOptions
 from scraperd.web.response import Response
-from scraperd.web.terms import Terms
 
 _NO_LIMIT = 2**63
 _ERRORS: dict[str, type[exceptions.RequestException]] = {
@@ -33,14 +35,15 @@ _ERRORS: dict[str, type[exceptions.RequestException]] = {
 }
 
 
-def terms_of(
+def send_options_from_arguments(
     request: requests.PreparedRequest, timeout: Any, verify: bool | str, cert: Any, proxies: Mapping[str, str] | None
-) -> Terms:
+) -> SendOptions:
+    """Builds SendOptions from the arguments that a Session passes to `Adapter.send`."""
     if cert:
         raise exceptions.SSLError("this adapter sends no client certificate", request=request)
     connect, read = timeout if isinstance(timeout, tuple) else (timeout, timeout)
     profile = _profile(verify, select_proxy(request.url or "", dict(proxies or {})))
-    return Terms(profile, False, lambda: None, connect, read)
+    return SendOptions(profile, False, lambda: None, connect, read)
 
 
 @lru_cache(8)
@@ -55,10 +58,11 @@ def _profile(verify: bool | str, proxy: str | None) -> Profile:
 
 
 @contextmanager
-def errors_of_requests(request: requests.PreparedRequest) -> Iterator[None]:
+def as_requests_errors(request: requests.PreparedRequest) -> Iterator[None]:
+    """Re-raises our errors from within the block as the matching exceptions of requests."""
     try:
         yield
-    except SlowToConnect as error:
+    except ConnectTimeout as error:
         raise exceptions.ConnectTimeout(error.detail, request=request) from error
     except FetchError as error:
         raise _ERRORS.get(error.error, exceptions.ConnectionError)(error.detail, request=request) from error
@@ -66,8 +70,10 @@ def errors_of_requests(request: requests.PreparedRequest) -> Iterator[None]:
         raise exceptions.ConnectionError(str(error), request=request) from error
 
 
-def for_session(reply: requests.Response) -> requests.Response:
-    """Adds what the engine has no use for: joined headers, the charset, parsed cookies, and the body as a file."""
+def complete_response(reply: requests.Response) -> requests.Response:
+    """Fills in the parts of a response that the engine does not need: headers, charset, cookies, and the body
+    as a file.
+    """
     response = cast(Response, reply.raw)
     file: Any = _BodyFile(response)
     # A Session takes cookies only from the `original_response` of urllib3's class.
@@ -79,7 +85,7 @@ def for_session(reply: requests.Response) -> requests.Response:
 
 
 class _BodyFile(io.RawIOBase):
-    """A response's decoded body as a file, with its cookies in `msg`, as http.client offers them."""
+    """A response's decoded body as a file. Its `msg` holds the Set-Cookie headers, as that of http.client does."""
 
     def __init__(self, response: Response) -> None:
         self._response = response
@@ -106,10 +112,10 @@ class _BodyFile(io.RawIOBase):
         super().close()
 
     def _next_piece(self) -> bytes:
-        """Raises urllib3's errors, which requests turns into its own."""
+        """Returns the body's next piece. Failures are raised as urllib3's errors, which requests turns into its own."""
         try:
             return next(self._pieces, b"")
-        except Undecodable as error:
+        except DecodingError as error:
             raise urllib3.exceptions.DecodeError(error.detail) from error
         except FetchError as error:
             if error.error == "timeout":

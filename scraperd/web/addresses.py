@@ -1,4 +1,4 @@
-"""Which IP addresses may be connected to, however they are written."""
+"""Decides which IP addresses may be connected to, in whichever notation they are written."""
 
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
@@ -9,12 +9,14 @@ from scraperd.model.errors import FetchError
 LOOPBACK = ("127.0.0.1", "::1")
 
 # IPv4-mapped, IPv4-compatible, translated, and NAT64: each ends in the IPv4 address that it leads to.
-_CARRIERS = [IPv6Network(prefix) for prefix in ("::ffff:0:0/96", "::/96", "::ffff:0:0:0/96", "64:ff9b::/96")]
+_IPV4_EMBEDDINGS = [IPv6Network(prefix) for prefix in ("::ffff:0:0/96", "::/96", "::ffff:0:0:0/96", "64:ff9b::/96")]
 _LOCAL_NAT64 = IPv6Network("64:ff9b:1::/48")
 
 
 def known_addresses(host: str) -> tuple[str, ...]:
-    """The addresses that a URL's host stands for with no look-up: none, unless it is a literal or localhost."""
+    """Returns the addresses of a host that needs no DNS look-up, which is an IP literal or localhost. Others
+    give ().
+    """
     if host[0] == "[":
         return (host[1:-1],)
     last_label = host.removesuffix(".").rpartition(".")[2]
@@ -24,12 +26,14 @@ def known_addresses(host: str) -> tuple[str, ...]:
 
 
 def _destination(address: str) -> IPv4Address | IPv6Address:
-    """Where a connection to the address ends up."""
+    """Returns the address that a connection really reaches. For example, an IPv4 address inside an IPv6 one is
+    unwrapped.
+    """
     ip = ip_address(address)
     if isinstance(ip, IPv6Address):
         if int(ip) <= 1:
             return IPv6Address("::1")
-        if ip in _LOCAL_NAT64 or any(ip in carrier for carrier in _CARRIERS):
+        if ip in _LOCAL_NAT64 or any(ip in embedding for embedding in _IPV4_EMBEDDINGS):
             ip = IPv4Address(ip.packed[-4:])
         else:
             ip = ip.sixtofour or ip
@@ -38,12 +42,13 @@ def _destination(address: str) -> IPv4Address | IPv6Address:
 
 @lru_cache(4096)
 def is_public(address: str) -> bool:
+    """Returns whether the address is on the public internet, and not loopback, private, link-local or multicast."""
     ip = _destination(address)
     return ip.is_global and not ip.is_multicast and not (isinstance(ip, IPv6Address) and ip.is_site_local)
 
 
 class AddressRules:
-    """The config's `[network] deny`, and the rule that a public page cannot lead to a private address."""
+    """Enforces the config's `[network] deny`, and the rule that a public page cannot lead to a private address."""
 
     def __init__(self, deny: Iterable[str]) -> None:
         self._denied = [ip_network(network) for network in deny]
@@ -63,12 +68,13 @@ class AddressRules:
         return not self.denies(address) and (not public_only or is_public(address))
 
     def allowed(self, host: str, addresses: Sequence[str], public_only: bool) -> list[str]:
-        """Those of a host's addresses that may be used. Raises FetchError if none may."""
+        """Returns those of a host's addresses that may be used. Raises FetchError if there are none."""
         if usable := [address for address in addresses if self.allows(address, public_only)]:
             return usable
         raise self.refusal(host, addresses[0])
 
     def refusal(self, host: str, address: str) -> FetchError:
+        """Returns the error that explains why this address of the host may not be used."""
         subject = host if host.strip("[]") == address else f"{host}, at {address},"
         if self.denies(address):
             return FetchError("denied", f"{subject} is in a network that the daemon's config denies")

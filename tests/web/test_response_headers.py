@@ -1,3 +1,5 @@
+"""Tests of parsing a response's status line and headers."""
+
 import socket
 import struct
 import time
@@ -10,8 +12,7 @@ from hypothesis import strategies as st
 from scraperd.model.errors import FetchError
 from scraperd.model.limits import MAX_HEAD_BYTES, MAX_RETRY_AFTER
 from scraperd.model.urls import parse_url
-from scraperd.web.http1.framing import framing_of
-from scraperd.web.http1.head import read_head
+from scraperd.web.wire import framing_of, read_head
 from tests.support.site import reply
 from tests.web.rig import connections, then_close, then_hang
 

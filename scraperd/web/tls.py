@@ -1,4 +1,4 @@
-"""The shared TLS contexts, and the handshake."""
+"""TLS: the contexts that connections share, the handshake, and the checks of a server's certificate."""
 
 import os
 import re
@@ -15,29 +15,31 @@ from urllib3.util.ssl_match_hostname import CertificateError, match_hostname
 from urllib3.util.ssltransport import SSLTransport
 
 from scraperd.model.errors import FetchError
-from scraperd.web.net.shortage import need_descriptor
+from scraperd.web.tcp import require_free_descriptor
 
 _OP_LEGACY_SERVER_CONNECT = 0x4  # named by the ssl module only from Python 3.12
 _NO_ISSUER = (2, 20, 21)  # OpenSSL's codes for a chain that stops short
 _SENDABLE_NAME = re.compile(r"(?=.{1,255}$)[^.]{1,63}(\.[^.]{1,63})*")  # the ssl module raises ValueError for others
 
 
-class Trust(NamedTuple):
-    certificates: str | None  # the task's own, as PEM
+class TrustSettings(NamedTuple):
+    """Says which certificates a connection accepts. Connections with equal settings share a TLS context."""
+
+    certificates: str | None  # the task's --ca-file, as PEM
     insecure: bool
-    fetched: tuple[bytes, ...] = ()  # as DER: they may link a chain to a root, and are never one
+    fetched: tuple[bytes, ...] = ()  # downloaded intermediates as DER, which are never trusted as roots
 
 
 class UnknownIssuer(FetchError):
-    """The chain leads to nothing that is trusted, perhaps because the server left a part of it out."""
+    """Raised when a certificate chain leads to no trusted root, perhaps because the server left out an intermediate."""
 
 
-def shared_context(trust: Trust) -> SSLContext:
-    """Loading the trusted certificates takes as long as fifty handshakes, so it is done once."""
-    return _mended_context(trust) if trust.fetched else _plain_context(trust)
+def shared_context(trust: TrustSettings) -> SSLContext:
+    """Returns the cached TLS context for these settings. Creating one takes as long as fifty handshakes."""
+    return _context_with_intermediates(trust) if trust.fetched else _plain_context(trust)
 
 
-def _new_context(trust: Trust) -> SSLContext:
+def _new_context(trust: TrustSettings) -> SSLContext:
     context = SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     context.check_hostname = False  # see _check_name
     context.options |= _OP_LEGACY_SERVER_CONNECT
@@ -52,24 +54,24 @@ def _new_context(trust: Trust) -> SSLContext:
         context.verify_flags &= ~ssl.VERIFY_X509_PARTIAL_CHAIN
     else:
         context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
-    need_descriptor()
+    require_free_descriptor()
     try:
-        context.load_verify_locations(*_system_places())
+        context.load_verify_locations(*_system_ca_locations())
         if trust.certificates:
             context.load_verify_locations(cadata=trust.certificates)
         if trust.fetched:
             context.load_verify_locations(cadata=b"".join(trust.fetched))
     except OSError as error:
-        raise FetchError("tls", f"could not load the trusted certificates: {describe(error)}") from None
+        raise FetchError("tls", f"could not load the trusted certificates: {describe_error(error)}") from None
     return context
 
 
-# Apart, so that hosts with gaps in their chains do not push out what all the others use.
-_plain_context, _mended_context = lru_cache(8)(_new_context), lru_cache(16)(_new_context)
+# There are two caches, so that hosts with incomplete chains do not evict the contexts that all other hosts use.
+_plain_context, _context_with_intermediates = lru_cache(8)(_new_context), lru_cache(16)(_new_context)
 
 
-def _system_places() -> tuple[str | None, str | None]:
-    """The file of the system's trusted certificates, and its folders, with colons between them."""
+def _system_ca_locations() -> tuple[str | None, str | None]:
+    """Returns the system's bundle of trusted certificates, and its certificate folders separated by colons."""
     system = ssl.get_default_verify_paths()
     if folders := os.environ.get(system.openssl_capath_env):  # `capath` is None if this is a list
         return system.cafile or DEFAULT_CA_BUNDLE_PATH, folders
@@ -80,8 +82,12 @@ def _system_places() -> tuple[str | None, str | None]:
     return system.cafile or DEFAULT_CA_BUNDLE_PATH, None
 
 
-def shake_hands(sock: socket, context: SSLContext, host: str, fetched: Sequence[bytes] = ()) -> socket:
-    """Takes the socket over: it is closed if the handshake fails or is interrupted. `fetched` is as in its Trust."""
+def handshake(sock: socket, context: SSLContext, host: str, fetched: Sequence[bytes] = ()) -> socket:
+    """Starts TLS on the socket, verifies the server's certificate, and returns the secured socket.
+
+    The socket is closed if the handshake fails or is interrupted. `fetched` are the downloaded intermediates that the
+    context holds.
+    """
     name = host.strip("[]").rstrip(".")
     secured: Any = sock
     try:
@@ -101,15 +107,15 @@ def shake_hands(sock: socket, context: SSLContext, host: str, fetched: Sequence[
             secured.close()
             raise
     except ssl.SSLCertVerificationError as error:
-        need_descriptor()  # a folder's certificates are read as they are needed
+        require_free_descriptor()  # a folder's certificates are read as they are needed
         kind = UnknownIssuer if error.verify_code in _NO_ISSUER else FetchError
-        raise kind("tls", _refusal(host, error.verify_message)) from None
+        raise kind("tls", _rejection_message(host, error.verify_message)) from None
     except CertificateError:
         raise FetchError("tls", f"the certificate of {host} is for another name; --insecure accepts any") from None
     except OSError as error:
         if isinstance(error, ssl.SSLError) and not _is_hang_up(error):
-            raise FetchError("tls", f"the TLS handshake with {host} failed: {describe(error)}") from None
-        raise FetchError("connect", f"the TLS handshake with {host} was cut: {describe(error)}") from None
+            raise FetchError("tls", f"the TLS handshake with {host} failed: {describe_error(error)}") from None
+        raise FetchError("connect", f"the TLS handshake with {host} was cut: {describe_error(error)}") from None
     return cast(socket, secured)
 
 
@@ -118,25 +124,32 @@ def _is_hang_up(error: ssl.SSLError) -> bool:
     return ended or getattr(error, "reason", None) == "UNEXPECTED_EOF_WHILE_READING"
 
 
-def _refusal(host: str, why: str) -> str:
+def _rejection_message(host: str, why: str) -> str:
     return f"the certificate of {host} was refused: {why}; --ca-file adds one to trust, and --insecure accepts any"
 
 
 def certificates_sent(secured: socket) -> list[bytes]:
-    """As DER, the server's own first."""
-    return _as_der(_session(secured).get_unverified_chain())
+    """Returns the certificates that the server sent, as DER, with its own first."""
+    return _as_der(_ssl_object(secured).get_unverified_chain())
 
 
 def _check_root(secured: socket, host: str, fetched: Sequence[bytes]) -> None:
-    """OpenSSL takes for a root whatever it holds that looks self-issued to it, and it compares names loosely."""
-    from scraperd.web.net import chains
+    """Raises UnknownIssuer if the verified chain ends at a downloaded certificate, and not at a trusted root.
 
-    if chains.is_among(_as_der(_session(secured).get_verified_chain())[-1], fetched):
-        raise UnknownIssuer("tls", _refusal(host, "its chain ends at no trusted root"))
+    OpenSSL treats any loaded certificate that looks self-issued as a root, and it compares names loosely.
+    """
+    from cryptography import x509  # slow to import, and rarely needed
+
+    root = _as_der(_ssl_object(secured).get_verified_chain())[-1]
+    # Signatures are compared, because they stay the same however the rest of a certificate is encoded.
+    if any(x509.load_der_x509_certificate(each).signature in root for each in fetched):
+        raise UnknownIssuer("tls", _rejection_message(host, "its chain ends at no trusted root"))
 
 
-def _session(secured: Any) -> Any:
-    """The ssl module makes the chains public only from Python 3.13."""
+def _ssl_object(secured: Any) -> Any:
+    """Returns the socket's private SSL object, because the ssl module exposes certificate chains only from
+    Python 3.13.
+    """
     return getattr(secured, "sslobj", secured)._sslobj  # an SSLTransport has it one step further in
 
 
@@ -145,15 +158,18 @@ def _as_der(chain: Any) -> list[bytes]:
 
 
 def _check_name(secured: SSLSocket, name: str) -> None:
-    """OpenSSL's own check lets no wildcard stand for a label with an underscore, which browsers do."""
+    """Raises CertificateError unless the certificate is for this host name.
+
+    OpenSSL's own check is not used, because it does not let a wildcard match a label with an underscore. Browsers do.
+    """
     try:
         match_hostname(cast(Any, secured.getpeercert()), name)
     except ValueError as error:  # also for a certificate that is empty or names a malformed address
         raise CertificateError from error
 
 
-def describe(error: Exception) -> str:
-    """The cause of a socket's or TLS's error, without codes and source lines."""
+def describe_error(error: Exception) -> str:
+    """Returns the cause of a socket or TLS error in words, without error codes or source locations."""
     if isinstance(error, ssl.SSLError) and (reason := getattr(error, "reason", None)):
         return str(reason).replace("_", " ").lower()
     return str(getattr(error, "strerror", None) or error).partition(" (_ssl.c")[0]

@@ -1,4 +1,4 @@
-"""Servers that leave intermediate certificates out."""
+"""Tests of AIA chasing, for servers that leave intermediate certificates out of their chain."""
 
 import ssl
 import subprocess
@@ -16,8 +16,8 @@ from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption,
 
 from scraperd.model.config import Network
 from scraperd.model.option_values import FileText
-from scraperd.web.client import Web
-from scraperd.web.http1 import issuers, mending
+from scraperd.web import aia
+from scraperd.web.client import HttpClient
 from tests.support.proxy import ProxyServer
 from tests.support.site import Site, reply
 from tests.web.rig import Client, server_context
@@ -32,7 +32,7 @@ class Issued(NamedTuple):
 
 
 def issue(name, by=None, at=None, issuer_name=None):
-    """An authority, or the server's certificate if it is named leaf. `at` is where its issuer is said to be."""
+    """Issues a CA certificate, or the server's own if it is named "leaf". `at` is the AIA URL of its issuer."""
     key = ec.generate_private_key(ec.SECP256R1())
     subject, issuer = (x509.Name.from_rfc4514_string(f"CN={each}") for each in (name, issuer_name or name))
     years = datetime(2020, 1, 1), datetime(2120, 1, 1)
@@ -71,7 +71,7 @@ def client(web):
 
 @pytest.mark.parametrize("encoding", [Encoding.DER, Encoding.PEM])
 @pytest.mark.parametrize("bundled", [False, True])
-def test_an_intermediate_is_fetched_once_for_all_who_lack_it(client, site, serve, encoding, bundled):
+def test_an_intermediate_is_fetched_once_for_all_hosts_that_omit_it(client, site, serve, encoding, bundled):
     bundle = pkcs7.serialize_certificates([ROOT.certificate, MIDDLE.certificate], encoding)
     at = site.route("/ca", reply(bundle if bundled else MIDDLE.encoded(encoding)))
     urls = [serve(MIDDLE, at), serve(MIDDLE, at)] * 2
@@ -80,8 +80,8 @@ def test_an_intermediate_is_fetched_once_for_all_who_lack_it(client, site, serve
     assert len(site.log) == 1 and "x-key" not in site.log[0].headers
 
 
-@pytest.mark.parametrize(("left_out", "mended"), [(mending.MAX_GAP, True), (mending.MAX_GAP + 1, False)])
-def test_a_gap_of_several_is_mended_up_to_a_limit(client, site, serve, left_out, mended):
+@pytest.mark.parametrize(("left_out", "mended"), [(aia.MAX_GAP, True), (aia.MAX_GAP + 1, False)])
+def test_several_missing_intermediates_are_fetched_up_to_a_limit(client, site, serve, left_out, mended):
     by, at = ROOT, None
     for level in range(left_out):
         by = issue(f"level {level}", by, at)
@@ -89,7 +89,7 @@ def test_a_gap_of_several_is_mended_up_to_a_limit(client, site, serve, left_out,
     sent = issue("sent", by, at)
     url = serve(sent, site.url("/needless"), sent)
     assert client.read(url) == b"page" if mended else client.failure(url).error == "tls"
-    assert len(site.log) == mending.MAX_GAP
+    assert len(site.log) == aia.MAX_GAP
 
 
 @pytest.mark.parametrize(
@@ -97,7 +97,7 @@ def test_a_gap_of_several_is_mended_up_to_a_limit(client, site, serve, left_out,
     [issue("stranger"), issue("stranger", issuer_name="STRANGER"), issue("stranger", issue("root"))],
     ids=["self-signed", "self-signed in another spelling", "under a root's namesake"],
 )
-def test_what_is_fetched_is_never_a_root(client, site, serve, stranger):
+def test_a_fetched_certificate_is_never_trusted_as_a_root(client, site, serve, stranger):
     error = client.failure(serve(stranger, site.route("/ca", reply(stranger.encoded()))))
     assert (error.error, error.passing, len(site.log)) == ("tls", False, 1)
 
@@ -112,26 +112,26 @@ def test_what_one_task_fetched_is_not_trusted_by_another(web, client, site, serv
     ("answer", "passing"),
     [
         (reply("no certificate"), False),
-        (reply(bytes(issuers.MAX_FILE_BYTES + 1)), False),
+        (reply(bytes(aia.MAX_FILE_BYTES + 1)), False),
         (reply(status=302, headers={"Location": "/ca"}), False),
         (reply(status=404), False),
         (reply(status=503), True),
     ],
     ids=["junk", "large", "loop", "missing", "away"],
 )
-def test_an_issuer_that_cannot_be_had_fails_the_url_as_tls(client, site, serve, answer, passing):
+def test_an_issuer_that_cannot_be_downloaded_is_a_tls_error(client, site, serve, answer, passing):
     error = client.failure(serve(MIDDLE, site.route("/ca", answer)))
     assert (error.error, error.passing) == ("tls", passing) and "--ca-file" in error.detail
 
 
 def test_the_issuer_is_not_fetched_from_a_denied_network(site, serve, names, closing):
-    web = closing(Web(Network(resolvers=(names.address,), deny=("127.0.2.2/32",))))
+    web = closing(HttpClient(Network(resolvers=(names.address,), deny=("127.0.2.2/32",))))
     url = serve(MIDDLE, site.route("/ca", reply(MIDDLE.encoded()), 2))
     assert "denies" in Client(web, ca_file=TRUSTED).failure(url).detail and not site.log
 
 
 def test_a_public_server_cannot_name_a_private_issuer(client, site, serve, monkeypatch):
-    monkeypatch.setattr(mending, "is_public", lambda address: True)
+    monkeypatch.setattr(aia, "is_public", lambda address: True)
     url = serve(MIDDLE, site.route("/ca", reply(MIDDLE.encoded()), 2))
     assert "private address" in client.failure(url).detail and not site.log
 
@@ -144,6 +144,6 @@ def test_the_issuer_is_fetched_through_the_tasks_proxy(web, site, serve, authori
     assert client.read(serve(MIDDLE, at)) == b"page" and ("GET", at) in proxy.log
 
 
-def test_the_reader_of_certificates_is_not_loaded_until_it_is_needed():
+def test_cryptography_is_not_imported_until_it_is_needed():
     code = "import sys, scraperd.web.client; sys.exit('cryptography' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0

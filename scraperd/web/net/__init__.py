@@ -1,1 +1,0 @@
-"""Reaching a host: addresses, names, TCP, TLS and proxies."""

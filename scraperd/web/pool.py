@@ -1,0 +1,224 @@
+"""Open HTTP connections: one connection, the pool of idle ones, and a body that is still being read from one."""
+
+import resource
+from collections import OrderedDict
+from collections.abc import Callable, Hashable, Iterator
+from select import POLLIN
+from time import monotonic
+from typing import Any, TypeVar
+
+from gevent.monkey import get_original
+from gevent.socket import socket
+
+from scraperd.model.errors import FetchError
+from scraperd.model.limits import KIB
+from scraperd.web.decoding import decoded
+from scraperd.web.profile import Profile
+from scraperd.web.proxy import Proxy, forwards_request
+from scraperd.web.request import Request
+from scraperd.web.response import cooperatively
+from scraperd.web.tcp import deadline
+from scraperd.web.tls import describe_error
+from scraperd.web.wire import RECEIVE_BYTES, NoResponse, ResponseHead, framing_of, read_head
+
+MAX_IDLE = 512  # with TLS, each holds some 40 KB
+IDLE_SECONDS = 30.0
+
+_CONNECTION_AUTH_SCHEMES = (b"ntlm ", b"negotiate ")  # these authenticate the connection, not just one request
+
+_Result = TypeVar("_Result")
+_system_poll = get_original("select", "poll")  # gevent's would switch to the hub
+
+DRAIN_BYTES = 192 * KIB
+DRAIN_SECONDS = 0.1
+
+
+class HttpConnection:
+    """An open connection to a host or a proxy, which carries one request at a time."""
+
+    def __init__(self, sock: socket, key: Hashable, peer: tuple[str, int]) -> None:
+        self.sock = sock
+        self.key = key  # equal for connections that are interchangeable
+        self.peer = peer
+        self._timeout: float | None = None
+        self._input = _system_poll()
+        self._input.register(sock.fileno(), POLLIN)
+
+    @property
+    def is_reusable(self) -> bool:
+        """False if the server has closed this idle connection, or has sent data that no request asked for."""
+        return not self._input.poll(0)
+
+    def exchange(self, data: bytes, timeout: float | None) -> ResponseHead:
+        """Writes a whole request and returns the head of its response. `timeout` applies to each socket operation."""
+        self._timeout = timeout
+        self.sock.settimeout(None)  # draining the last body may have left one
+        try:
+            self._call_with_timeout(self._send, data)
+        except OSError:
+            return self._read_early_response()
+        return read_head(self.receive)
+
+    def receive(self, size: int) -> bytes:
+        return self._call_with_timeout(self.sock.recv, size)
+
+    def close(self) -> None:
+        self.sock.close()
+
+    def _send(self, data: bytes) -> None:
+        if (sent := self.sock.send(data)) < len(data):  # rare; `sendall` alone would cost an extra system call
+            self.sock.sendall(memoryview(data)[sent:])
+
+    def _read_early_response(self) -> ResponseHead:
+        """Looks for a response after a write failed, since a server may answer and close before reading a long body."""
+        try:
+            return read_head(self.receive)
+        except NoResponse:
+            raise NoResponse("the connection broke while the request was being sent") from None
+
+    def _call_with_timeout(self, call: Callable[[Any], _Result], argument: object) -> _Result:
+        if (seconds := self._timeout) is None:
+            return call(argument)
+        with deadline(seconds, lambda: FetchError("timeout", f"the server was silent for {seconds:g} s")):
+            return call(argument)
+
+
+def pool_key(request: Request, profile: Profile, proxy: Proxy | None) -> Hashable:
+    """Returns the key under which a request's connection is pooled.
+
+    The key holds everything that the connection depends on, so that a task never gets one that was opened with another
+    task's TLS trust, proxy or login.
+    """
+    url = request.url
+    authorization = request.headers.get("Authorization", b"")
+    if not authorization.lower().startswith(_CONNECTION_AUTH_SCHEMES):
+        authorization = b""
+    if proxy is None:
+        return url.host, url.port, url.scheme == "https" and profile.trust, authorization
+    if forwards_request(proxy, url):
+        return proxy.url, profile.trust, authorization
+    return (
+        proxy.url,
+        profile.trust,
+        authorization,
+        url.origin,
+        profile.user_agent,
+    )  # a proxy may filter tunnels by User-Agent
+
+
+class ConnectionPool:
+    """Keeps idle connections for reuse. It bounds their total number over all hosts, and how long each stays idle."""
+
+    def __init__(self) -> None:
+        self._by_key: dict[Hashable, list[HttpConnection]] = {}
+        self._idle_since: OrderedDict[HttpConnection, float] = OrderedDict()  # the oldest first
+        self._max_idle = _capacity()
+
+    def take(self, key: Hashable) -> HttpConnection | None:
+        """Removes and returns the most recently used live connection with this key, or None."""
+        while kept := self._by_key.get(key):
+            connection = kept.pop()
+            del self._idle_since[connection]
+            if not kept:
+                del self._by_key[key]
+            if connection.is_reusable:
+                return connection
+            connection.close()
+        return None
+
+    def keep(self, connection: HttpConnection) -> None:
+        """Adds an idle connection. If the pool is full, the one that has been idle longest is closed."""
+        self._by_key.setdefault(connection.key, []).append(connection)
+        self._idle_since[connection] = monotonic()
+        if len(self._idle_since) > self._max_idle:
+            self._close_oldest()
+
+    def expire(self, now: float) -> None:
+        """Closes the connections that have been idle for too long, or that exceed the pool's current capacity."""
+        self._max_idle = _capacity()
+        while self._idle_since and (
+            len(self._idle_since) > self._max_idle or next(iter(self._idle_since.values())) < now - IDLE_SECONDS
+        ):
+            self._close_oldest()
+
+    def close_all(self) -> None:
+        while self._idle_since:
+            self._close_oldest()
+
+    def _close_oldest(self) -> None:
+        connection, _ = self._idle_since.popitem(last=False)
+        kept = self._by_key[connection.key]
+        kept.remove(connection)
+        if not kept:
+            del self._by_key[connection.key]
+        connection.close()
+
+
+def _capacity() -> int:
+    """Returns how many idle connections may be kept. They may use at most a quarter of the process's descriptors."""
+    return min(MAX_IDLE, resource.getrlimit(resource.RLIMIT_NOFILE)[0] // 4)
+
+
+class StreamingBody:
+    """A response's body that is read from its connection on demand. `release` returns the connection to the pool."""
+
+    def __init__(
+        self, head: ResponseHead, method: str, connection: HttpConnection, release: Callable[[HttpConnection], None]
+    ) -> None:
+        self._head = head
+        self._connection: HttpConnection | None = connection
+        self._release = release
+        self._framing = framing_of(head, method)
+        self._first_piece = self._framing.feed(head.rest)
+
+    def close(self) -> None:
+        """Releases the connection to the pool if the whole body has arrived and it can be reused, and else
+        closes it.
+        """
+        connection, self._connection = self._connection, None
+        if connection and self._framing.done and self._framing.keep_alive:
+            self._release(connection)
+        elif connection:
+            connection.close()
+
+    def pieces(self) -> Iterator[bytes]:
+        codings = self._head.tokens("content-encoding") + self._head.tokens("transfer-encoding")
+        return cooperatively(decoded(self._raw_pieces(), codings))
+
+    def drain(self) -> None:
+        """Reads and discards the rest of the body if it is small and arrives quickly, so the connection can be
+        reused.
+        """
+        framing, connection = self._framing, self._connection
+        if framing.done or connection is None:
+            return
+        bytes_left, until = DRAIN_BYTES, monotonic() + DRAIN_SECONDS
+        try:
+            while framing.keep_alive and not (framing.done or framing.error_detail) and framing.left <= bytes_left:
+                if (time_left := until - monotonic()) < -DRAIN_SECONDS:
+                    break
+                # After the deadline, data that has already arrived is still read: our event loop may have been slow.
+                connection.sock.settimeout(max(time_left, 0.0))
+                if not (data := connection.sock.recv(RECEIVE_BYTES)):
+                    break
+                bytes_left -= len(data)
+                framing.feed(data)
+        except OSError:
+            framing.keep_alive = False
+        self.close()
+
+    def _raw_pieces(self) -> Iterator[bytes]:
+        """Yields the body without its framing, but still compressed."""
+        framing = self._framing
+        yield self._first_piece
+        while not framing.done:
+            if framing.error_detail or self._connection is None:
+                raise FetchError("protocol", framing.error_detail or "the body was not read to its end")
+            try:
+                data = self._connection.receive(RECEIVE_BYTES)
+            except OSError as error:
+                raise FetchError("protocol", f"the connection broke within the body: {describe_error(error)}") from None
+            if data:
+                yield framing.feed(data)
+            else:
+                framing.feed_eof()
