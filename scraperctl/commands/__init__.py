@@ -41,8 +41,8 @@ SECTIONS = {
     "Getting results": {
         "wait": ".wait:wait",
         "watch": ".wait:watch",
-        "results": ".delivering:results",
-        "changes": ".delivering:changes",
+        "results": ".results:results",
+        "changes": ".results:changes",
     },
     "Seeing what goes on": {
         "top": ".monitor:top",

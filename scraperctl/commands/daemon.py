@@ -7,7 +7,7 @@ import click
 
 from scraperctl.commands.common import command, confirm, get_client, if_interrupted, json_option
 from scraperctl.display.terminal import warn
-from scraperctl.exports.output import whole_file
+from scraperctl.exports.files import whole_file
 from scraperd.model.units import show_size
 
 

@@ -12,26 +12,35 @@ from urllib.parse import unquote
 
 from scraperd.model.urls import parse_listed
 
-_MOST_FOLDERS = 12
+_MAX_FOLDERS = 12
 _PART_BYTES = 120
 _EXTENSION = re.compile(r"(.+?)((?:\.tar)?\.[A-Za-z0-9]{1,8})", re.DOTALL)
-_OF_SCRIPTS = {".php", ".asp", ".aspx", ".ashx", ".jsp", ".cgi", ".cfm", ".do"}  # which say nothing of the content
+_SCRIPT_EXTENSIONS = {
+    ".php",
+    ".asp",
+    ".aspx",
+    ".ashx",
+    ".jsp",
+    ".cgi",
+    ".cfm",
+    ".do",
+}  # these say nothing about the content
 _TYPES = mimetypes.MimeTypes()  # without the machine's own tables, so that every machine gives the same name
 _TYPES.add_type("image/webp", ".webp")
 
 
 def file_path(url: str, content_type: str | None, variant: str = "") -> list[str]:
-    """The folders and the name. `variant` tells apart the requests that have one URL."""
+    """Returns the folders and the name of a URL's file. `variant` distinguishes requests that have the same URL."""
     parsed = parse_listed(url)
     if parsed is None:
         return [f"file~{_hash(url, variant)}{_extension_for(content_type)}"]
     *folders, last = parsed.target.partition("?")[0].removeprefix("/").split("/")
     named = _EXTENSION.fullmatch(unquote(last))
     stem, extension = named.groups() if named else (unquote(last), "")
-    if not extension or extension.lower() in _OF_SCRIPTS:
+    if not extension or extension.lower() in _SCRIPT_EXTENSIONS:
         extension = _extension_for(content_type)
-    host, stem = _tame(parsed.host.replace("_", "-")), _tame(stem or "index")
-    folders = [_tame(unquote(folder).replace(".", "_")) for folder in folders[:_MOST_FOLDERS]]
+    host, stem = _safe_name(parsed.host.replace("_", "-")), _safe_name(stem or "index")
+    folders = [_safe_name(unquote(folder).replace(".", "_")) for folder in folders[:_MAX_FOLDERS]]
     origin = f"https://{host}" if parsed.port == 443 else f"http://{host}" + f":{parsed.port}" * (parsed.port != 80)
     spelt = "/".join([origin, *folders, stem + extension])
     if variant or spelt.lower() != parsed.href or spelt != parsed.href:  # some file systems ignore case
@@ -40,12 +49,12 @@ def file_path(url: str, content_type: str | None, variant: str = "") -> list[str
 
 
 def flat_name(path: Sequence[str]) -> str:
-    """A name for the same file that needs no folder."""
+    """Returns a name for the same file that needs no folder."""
     return f"{_hash('/'.join(path), '')}~{path[-1]}"
 
 
-def _tame(text: str) -> str:
-    """A name that is not hidden, looks like no flag, and is allowed on any file system."""
+def _safe_name(text: str) -> str:
+    """Returns a name that is not hidden, does not look like a flag, and is allowed on any file system."""
     text = re.sub(r"[^\w.-]+", "_", text).encode()[:_PART_BYTES].decode(errors="ignore")
     return text.lstrip(".-").rstrip(".") or "_"
 

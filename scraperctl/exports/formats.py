@@ -1,58 +1,43 @@
-"""The formats that programs and spreadsheets read: JSON Lines, JSON, CSV and TSV."""
+"""The table of export formats. A new format is an entry here, and a function that writes it."""
 
-import re
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain
-from typing import Any
-
-import msgspec
-
-from scraperctl.exports.columns import Rows, cell_text
-from scraperd.model.text import printable
-
-# JSON allows these bare, but a terminal obeys them, or a reader of lines breaks at them.
-_UNSAFE_IN_JSON = re.compile("[\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
-# Spreadsheets pass over leading blanks, and some take the full-width signs for the plain ones.
-_FORMULA = r"[\t\r\n]|[\s\x00-\x1f\ufeff\u200b]*+[-=+@＝＋－＠]"
-_NUMBER = r" *[-+](?:[0-9]++(?:[.,][0-9]++)*+\.?|[.,][0-9]+)(?:[eE][-+]?[0-9]+)?%? *\Z"
-_runs_in_a_spreadsheet = re.compile(f"(?={_FORMULA})(?!{_NUMBER})").match
-# A TSV is quoted only where it must be, so that cut and awk can read nearly any.
-_NEEDS_QUOTES = {",": re.compile('[^,"\r\n]*+[,"\r\n]').match, "\t": re.compile(' *"|[^\t\r\n]*+[\t\r\n]').match}
+from collections.abc import Callable
+from importlib import import_module
+from typing import Literal, NamedTuple
 
 
-def json_lines_text(batches: Iterable[list[dict[str, Any]]]) -> Iterator[str]:
-    encoder = msgspec.json.Encoder()
-    return (_escaped(encoder.encode_lines(batch).decode()) for batch in batches)
+class Format(NamedTuple):
+    """One export format.
+
+    Its writer is called with the `Export` and with what `takes` names: a `Table` of rows, batches of records (which
+    are dictionaries that may be nested), or the task and its kept pages.
+    """
+
+    name: str
+    extensions: tuple[str, ...]
+    writer: str  # as MODULE:FUNCTION, because most writers import a library that is slow to load
+    takes: Literal["rows", "records", "pages"] = "rows"
+    is_binary: bool = False  # it cannot be shown on a terminal
+    is_for_reading: bool = False  # it is meant for a person, so by default it has only the columns that fit a screen
+    max_columns: int | None = None
+    needs: tuple[str, str] | None = None  # an optional package that it needs, and our extra that installs it
+
+    def load_writer(self) -> Callable[..., None]:
+        module, function = self.writer.split(":")
+        writer: Callable[..., None] = getattr(import_module(f"scraperctl.exports.{module}"), function)
+        return writer
 
 
-def json_array_text(batches: Iterable[list[dict[str, Any]]]) -> Iterator[str]:
-    started = False
-    for lines in filter(None, json_lines_text(batches)):
-        yield (",\n" if started else "[\n") + lines[:-1].replace("\n", ",\n")
-        started = True
-    yield "\n]\n" if started else "[]\n"
-
-
-def delimited_text(
-    names: Sequence[str], batches: Iterable[Rows], separator: str, *, terminal: bool, raw: bool
-) -> Iterator[str]:
-    needs_quotes = _NEEDS_QUOTES[separator]
-    end = "\r\n" if separator == "," else "\n"
-
-    def cell(value: Any) -> str:
-        if type(value) is int:
-            return str(value)
-        text = printable(cell_text(value)) if terminal else cell_text(value)
-        if not raw and _runs_in_a_spreadsheet(text):
-            text = "'" + text
-        return '"' + text.replace('"', '""') + '"' if needs_quotes(text) else text
-
-    for rows in chain([[list(names)]], batches):
-        lines = [separator.join(["" if value is None else cell(value) for value in row]) for row in rows]
-        yield "".join([(line or '""') + end for line in lines])  # readers pass over a line that is empty
-
-
-def _escaped(text: str) -> str:
-    if text.isascii() and "\x7f" not in text:
-        return text
-    return _UNSAFE_IN_JSON.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
+_FORMATS = (
+    Format("table", (".table",), "text:write_aligned", is_for_reading=True),
+    Format("jsonl", (".jsonl", ".ndjson"), "text:write_json_lines", takes="records"),
+    Format("json", (".json",), "text:write_json_array", takes="records"),
+    Format("csv", (".csv",), "text:write_csv"),
+    Format("tsv", (".tsv", ".tab"), "text:write_tsv"),
+    Format("xlsx", (".xlsx",), "xlsx:write", is_binary=True, max_columns=16_384),
+    Format("sqlite", (".sqlite", ".sqlite3", ".db"), "sqlite:write", is_binary=True, max_columns=2000),
+    Format("parquet", (".parquet",), "parquet:write", is_binary=True, needs=("pyarrow", "parquet")),
+    Format("warc", (".warc",), "warc:write", takes="pages", is_binary=True),
+)
+FORMATS = {format.name: format for format in _FORMATS}  # those that --format can name
+BY_EXTENSION = {extension: format for format in _FORMATS for extension in format.extensions}
+TEMPLATE = Format("template", (), "text:write_template")

@@ -1,23 +1,23 @@
-"""--template: a line of the user's own form for each row."""
+"""Parses a --template, which gives each row a line of the user's own form."""
 
 import re
-from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from scraperctl.exports.columns import Rows, cell_text
 from scraperd.model.errors import BadInput
-from scraperd.model.text import printable
 
 _TOKEN = re.compile(r"\{\{|\}\}|\{([^{}]+)\}|[{}]|\\[tn\\]")
 _LITERALS = {"{{": "{{", "}}": "}}", r"\t": "\t", r"\n": "\n", "\\\\": "\\"}
 
 
 class Template(NamedTuple):
-    form: str  # for str.format, with bare {} alone, so that a name can reach no attribute
-    names: tuple[str, ...]
+    """A parsed template."""
+
+    form: str  # for str.format; it has only bare {} fields, so that a name cannot reach an attribute
+    names: tuple[str, ...]  # the column for each of those fields
 
 
 def parse_template(text: str) -> Template:
+    """Parses a template such as '{url} {title}'. Raises BadInput for a stray brace, or if it names no column."""
     names = []
 
     def translated(token: re.Match[str]) -> str:
@@ -35,8 +35,3 @@ def parse_template(text: str) -> Template:
     if not names:
         raise BadInput("--template names no column; write them in braces, as in '{url} {title}'")
     return Template(form if form.endswith("\n") else form + "\n", tuple(names))
-
-
-def template_text(template: Template, batches: Iterable[Rows]) -> Iterator[str]:
-    for rows in batches:
-        yield "".join([template.form.format(*map(printable, map(cell_text, row))) for row in rows])

@@ -15,7 +15,7 @@ def report(results, only=None):
     return [row for batch in link_batches([results], [results], only) for row in batch]
 
 
-def test_a_link_has_the_fate_of_its_own_url_else_of_one_that_led_through_it():
+def test_a_link_has_the_outcome_of_its_own_url_or_else_of_a_redirect_through_it():
     hops = [f"{SITE}/old", f"{SITE}/via", f"{SITE}/own"]
     links = [f"{SITE}/own#top", f"{SITE}/via", f"{SITE}/end", "https://bare.example/", f"{SITE}/th%C3%A9"]
     results = [
@@ -32,8 +32,8 @@ def test_a_link_has_the_fate_of_its_own_url_else_of_one_that_led_through_it():
 
 
 def test_only_what_is_known_to_be_broken_counts_as_failed():
-    fates = {"http": 404, "dns": None, "robots": None, "denied": None, "missing": 200, "notitle": 200}
-    results = [result(f"{SITE}/{error}", status, error) for error, status in fates.items()]
+    statuses = {"http": 404, "dns": None, "robots": None, "denied": None, "missing": 200, "notitle": 200}
+    results = [result(f"{SITE}/{error}", status, error) for error, status in statuses.items()]
     results.append(result(SITE, links=[*(it["url"] for it in results), f"{SITE}/never"]))
     assert [row["error"] for row in report(results, "failed")] == ["http", "dns"]
     assert [row["error"] for row in report(results, "ok")] == ["missing", "notitle"]

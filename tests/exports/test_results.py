@@ -4,15 +4,18 @@ import csv
 import gzip
 import io
 import json
+import sys
 import zlib
 
 import pyte
 import pytest
 
-from scraperctl.exports import check_export, plan_export, write_results
-from scraperctl.exports.aligned import cell_width, fit
+from scraperctl.exports.request import check_against_task
+from scraperctl.exports.text import cell_width, fit
+from scraperctl.exports.write import write_results
 from scraperd.model.errors import BadInput
 from scraperd.model.result import column_names
+from tests.exports.support import captured, plan
 
 COMMON_KEYS = column_names({})
 
@@ -26,18 +29,14 @@ def result(n=1, given=None, **outcome):
     return dict.fromkeys(COMMON_KEYS) | usual | outcome | ({"input": given} if given else {})
 
 
-def plan(format=None, *, columns=None, template=None, path=None, terminal=False):
-    return plan_export(format=format, columns=columns, template=template, path=path, terminal=terminal)
-
-
 def task(options=None, inputs=(), status="work"):
     return {"status": status, "options": options or {}, "input_columns": list(inputs), "total": 9}
 
 
-def written(export, results, options=None, inputs=(), width=None):
-    out = io.BytesIO()
+def written(export, results, options=None, inputs=()):
+    export, out = captured(export)
     batches = [[], results[:1], [], results[1:]]
-    assert write_results(out, export, task(options, inputs), batches, width=width) == len(results)
+    assert write_results(export, task(options, inputs), batches) == len(results)
     return out.getvalue().decode()
 
 
@@ -58,8 +57,8 @@ def cells(text, format="csv"):
         ({"path": "out.csv", "template": "{url}"}, "template", False),
     ],
 )
-def test_the_flag_beats_the_extension_which_beats_the_terminal(how, format, compressed):
-    assert (plan(**how).format, plan(**how).compressed) == (format, compressed)
+def test_the_format_is_chosen_by_the_flag_then_the_extension_then_the_terminal(how, format, compressed):
+    assert (plan(**how).format.name, plan(**how).destination.is_compressed) == (format, compressed)
 
 
 @pytest.mark.parametrize(
@@ -83,18 +82,18 @@ def test_the_flag_beats_the_extension_which_beats_the_terminal(how, format, comp
 )
 def test_an_export_that_makes_no_sense_is_refused_beforehand(how, message):
     with pytest.raises(BadInput, match=message):
-        check_export(plan(**how), FIELDS, ["sku"])
+        check_against_task(plan(**how), FIELDS, ["sku"])
 
 
 def test_a_lists_columns_are_checked_once_they_are_known():
     export = plan(columns="input.size")
-    check_export(export, {}, None)
+    check_against_task(export, {}, None)
     with pytest.raises(BadInput, match=r"no column input\.size"):
-        check_export(export, {}, ["sku"])
+        check_against_task(export, {}, ["sku"])
 
 
 @pytest.mark.parametrize("count", [0, 1, 3])
-def test_json_keeps_the_exact_value_and_no_control_is_bare(count):
+def test_json_keeps_the_exact_value_and_escapes_control_characters(count):
     results = [result(n, title=HOSTILE + "é\u2028", fields={"price": 10**30}) for n in range(count)]
     lines, array = written(plan("jsonl"), results), written(plan("json"), results)
     assert [json.loads(line) for line in lines.splitlines()] == json.loads(array) == results
@@ -159,10 +158,14 @@ def test_a_template_fills_in_values_and_never_reads_them_as_templates():
 
 
 @pytest.mark.parametrize("width", [30, 80])
-def test_a_table_lines_up_on_a_terminal_and_fits_it(width):
+def test_a_table_lines_up_on_a_terminal_and_fits_it(width, monkeypatch):
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    monkeypatch.setenv("COLUMNS", str(width))
     results = [result(title=title) for title in ["Tea", "緑茶のお店" * 20, "e\u0301 🍵", "x" * 200]]
     screen = pyte.Screen(width, 10)
-    pyte.Stream(screen).feed(written(plan("table", columns="title,status"), results, width=width).replace("\n", "\r\n"))
+    pyte.Stream(screen).feed(
+        written(plan("table", columns="title,status", terminal=True), results).replace("\n", "\r\n")
+    )
     starts = [min(x for x, char in screen.buffer[y].items() if char.data == "2") for y in range(1, 5)]
     assert len(set(starts)) == 1 and screen.cursor.y == 5
 
@@ -172,8 +175,8 @@ def test_a_table_with_no_width_cuts_nothing():
 
 
 def test_a_completed_tasks_table_lines_up_though_a_later_row_is_wider():
-    out, batches = io.BytesIO(), [[result(title="Tea")], [result(title="Green tea")]]
-    write_results(out, plan("table", columns="title,status"), task(status="completed"), batches, width=None)
+    export, out = captured(plan("table", columns="title,status"))
+    write_results(export, task(status="completed"), [[result(title="Tea")], [result(title="Green tea")]])
     assert out.getvalue().decode().splitlines()[1:] == ["Tea        200", "Green tea  200"]
 
 
@@ -188,9 +191,9 @@ def test_fit_gives_exactly_the_width_asked_for():
 
 
 @pytest.mark.parametrize("path", ["x.jsonl", "x.json", "x.csv", "x.table", "x.csv.gz"])
-def test_each_batch_is_out_before_the_next_is_waited_for(path):
+def test_each_batch_is_written_before_the_next_one_arrives(path):
     raw = io.BytesIO()
-    out = io.BufferedWriter(raw)
+    export, _ = captured(plan(path=path), io.BufferedWriter(raw))
 
     def batches():
         yield [result(title="First")]
@@ -198,5 +201,5 @@ def test_each_batch_is_out_before_the_next_is_waited_for(path):
         assert b"First" in (zlib.decompressobj(31).decompress(sent) if path.endswith(".gz") else sent)
         yield [result(title="Second")]
 
-    write_results(out, plan(path=path), task(), batches())
+    write_results(export, task(), batches())
     assert b"Second" in (gzip.decompress(raw.getvalue()) if path.endswith(".gz") else raw.getvalue())

@@ -1,4 +1,4 @@
-"""--save-to, and what is said of a file's format."""
+"""Saving pages and downloads with --save-to."""
 
 import json
 
@@ -19,7 +19,7 @@ URLS = [*(SITE + target for target in TARGETS), "http://a.example/a.png", "http:
 
 
 def saved(folder, urls, options=None, inputs=None, status=200):
-    """The files of the URLs, whose bodies are their numbers."""
+    """Saves each URL with its index as its body, and returns the files' paths."""
     results = [
         {"n": n, "url": url, "content_type": "image/png", "input": inputs and inputs[n]} for n, url in enumerate(urls)
     ]

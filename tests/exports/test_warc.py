@@ -6,7 +6,8 @@ import sys
 import pytest
 from warcio.archiveiterator import ArchiveIterator
 
-from scraperctl.exports import plan_export, write_warc
+from scraperctl.exports.write import write_pages
+from tests.exports.support import plan
 
 BODY = "<title>Thé</title>\r\n\r\n".encode()
 PAGE = {
@@ -30,10 +31,8 @@ PAGE = {
 
 
 def exported(path):
-    export = plan_export(format=None, columns=None, template=None, path=str(path), terminal=False)
     empty = PAGE | {"status": 204, "reason": "", "headers": [], "body": b"", "address": None}
-    with path.open("wb") as out:
-        assert write_warc(out, export, {"name": "thé", "options": {}}, [PAGE, empty]) == 2
+    assert write_pages(plan(path=path), {"name": "thé", "options": {}}, [[PAGE, empty]]) == 2
     return path
 
 
@@ -51,7 +50,7 @@ def test_warcio_accepts_the_archive_and_reads_the_pages_back(tmp_path, name):
     assert record.rec_headers["WARC-Date"] == PAGE["fetched_at"]
 
 
-def test_the_head_is_true_to_the_decoded_body_and_holds_no_secret(tmp_path):
+def test_the_headers_match_the_decoded_body_and_hold_no_secret(tmp_path):
     archive = exported(tmp_path / "pages.warc").read_bytes()
     head = b"HTTP/1.1 200 OK\r\nContent-Type: text/html\r\nX-Name: caf\xe9\r\nContent-Length: %d\r\n\r\n" % len(BODY)
     assert head + BODY in archive

@@ -1,26 +1,24 @@
 """Changes as rows of a table."""
 
-import io
 import json
+from functools import partial
 
 import pytest
 
-from scraperctl.exports import check_export, plan_export, write_changes
+from scraperctl.exports.request import check_against_task
+from scraperctl.exports.write import write_changes
 from scraperd.model.errors import BadInput
+from tests.exports import support
 
-SINCE = {"since": "job"}
-
-
-def plan(format=None, *, columns=None, template=None, raw=False):
-    how = {"format": format, "columns": columns, "template": template, "raw": raw}
-    return plan_export(**how, path=None, terminal=False, subject="changes")
+SINCE = {"since": "prices"}
+plan = partial(support.plan, changes=True)
 
 
 def written(export, now, was, options, **known):
     task = {"status": "completed", "options": options, "input_columns": ["sku"], "total": 1, **known}
     change = {"change": "changed", "url": "U", "now": now, "was": was, "input": {"sku": "007"}}
-    out = io.BytesIO()
-    assert write_changes(out, export, task, lambda: [[change]]) == 1
+    export, out = support.captured(export)
+    assert write_changes(export, task, lambda: [[change]]) == 1
     return out.getvalue().decode().splitlines()
 
 
@@ -50,4 +48,4 @@ def test_a_key_that_only_the_old_items_have_gets_its_columns():
 )
 def test_changes_that_cannot_be_given_are_refused_beforehand(how, options, message):
     with pytest.raises(BadInput, match=message):
-        check_export(plan(**how), options, [])
+        check_against_task(plan(**how), options, [])

@@ -1,4 +1,4 @@
-"""Rows as a Parquet file, where each column has one type."""
+"""Writes rows as a Parquet file, in which each column has one type."""
 
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -8,12 +8,18 @@ import pyarrow as arrow  # type: ignore[import-untyped]
 from pyarrow.parquet import ParquetWriter  # type: ignore[import-untyped]
 
 from scraperctl.display.terminal import warn
-from scraperctl.exports.columns import Rows, cell_text
-from scraperctl.exports.typed.survey import Kind, surveyed
+from scraperctl.exports.column_types import ValueKind, spooled
+from scraperctl.exports.columns import Rows, Table, cell_text
+from scraperctl.exports.files import write_via_temporary_file
+from scraperctl.exports.request import Export
 
 
-def write(path: Path, names: Sequence[str], batches: Iterable[Rows]) -> None:
-    with surveyed(names, batches) as (kinds, groups):
+def write(export: Export, table: Table) -> None:
+    write_via_temporary_file(export.destination.open(), lambda path: _build(path, table.names, table.batches))
+
+
+def _build(path: Path, names: Sequence[str], batches: Iterable[Rows]) -> None:
+    with spooled(names, batches) as (kinds, groups):
         schema = arrow.schema(zip(names, map(_type, kinds), strict=True))
         with ParquetWriter(path, schema) as writer:
             for rows in groups:
@@ -26,7 +32,7 @@ def write(path: Path, names: Sequence[str], batches: Iterable[Rows]) -> None:
         warn(f"these columns are text, since no other Parquet type holds all of their values: {', '.join(mixed)}.")
 
 
-def _type(kinds: set[Kind]) -> Any:
+def _type(kinds: set[ValueKind]) -> Any:
     if kinds == {"boolean"}:
         return arrow.bool_()
     if kinds <= {"integer", "long"}:
@@ -36,7 +42,7 @@ def _type(kinds: set[Kind]) -> Any:
     return arrow.string()
 
 
-def _array(values: Sequence[Any], kinds: set[Kind]) -> Any:
+def _array(values: Sequence[Any], kinds: set[ValueKind]) -> Any:
     if _type(kinds) == arrow.string() and kinds != {"text"}:
         values = [None if value is None else cell_text(value) for value in values]
     return arrow.array(values, _type(kinds))

@@ -1,4 +1,4 @@
-"""The commands that give a task's results and its changes."""
+"""The `results` and `changes` commands, which export what a task has found."""
 
 from typing import Any
 
@@ -11,11 +11,12 @@ from scraperctl.commands.exit_codes import (
     wait_flags,
     warn_about_duplicate_keys,
 )
-from scraperctl.commands.exporting import export_flags, form_flags, wanted_by, write_arriving, write_stored
+from scraperctl.commands.export_flags import export_flags, export_from_flags, follow_option
 from scraperctl.commands.wait import WaitReporter
 from scraperctl.display.tasks import task_label
 from scraperctl.display.terminal import warn
-from scraperctl.exports import check_export
+from scraperctl.exports.request import ANY_EXPORT, RESULTS, Export, check_against_task
+from scraperctl.exports.write import follow_export, write_export
 from scraperd.model.units import counted
 from scraperd.protocol.views import TaskView
 
@@ -28,27 +29,27 @@ from scraperd.protocol.views import TaskView
     "scraperctl results site --link-report --failed -o broken.xlsx",
 )
 @task_argument()
-@export_flags
+@export_flags(ANY_EXPORT, RESULTS)
+@follow_option
 @wait_flags
-def results(task: str, max_wait: float | None, max_failed: MaxFailed, **flags: Any) -> None:
+def results(task: str, follow: bool, max_wait: float | None, max_failed: MaxFailed, **flags: Any) -> None:
     """Print or save a task's results.
 
     It works at any status, and gives them in list order. With --follow it gives them as they arrive, and exits as
     wait does; only then do --max-wait and --max-failed count.
     """
-    wanted, client = wanted_by(flags), get_client()
-    view = client.patiently(lambda: client.show(task)) if wanted.follow else client.show(task)
-    check_export(wanted.export, view["options"], view["input_columns"])
-    untouched = f"{wanted.path} is as it was. " if wanted.path else ""
-    with if_interrupted(untouched + still_running_note(view)):
-        if wanted.follow:
+    export, client = export_from_flags(flags), get_client()
+    view = client.patiently(lambda: client.show(task)) if follow else client.show(task)
+    check_against_task(export, view["options"], view["input_columns"])
+    with if_interrupted(f"{_unchanged_note(export)} {still_running_note(view)}".strip()):
+        if follow:
             WaitReporter(client).report(view)
             with deletion_as_abandonment(view):
-                view = write_arriving(client, view, wanted, max_wait)
-            if fault := exit_error(view, max_failed):
-                raise fault
+                view = follow_export(client, view, export, max_wait)
+            if error := exit_error(view, max_failed):
+                raise error
             return
-        write_stored(client, view, wanted, patient=False)
+        write_export(client, view, export, patient=False)
     _warn_if_unfinished(view)
 
 
@@ -58,19 +59,23 @@ def results(task: str, max_wait: float | None, max_failed: MaxFailed, **flags: A
     "scraperctl changes prices --template '{change} {url} {was.price} {price}'",
 )
 @task_argument()
-@form_flags
+@export_flags(ANY_EXPORT)
 def changes(task: str, **flags: Any) -> None:
     """Print or save what is new, changed or gone.
 
     The task must have --since. Until it has completed, this gives what is known so far.
     """
-    wanted, client = wanted_by(flags | {"changes": True}), get_client()
+    export, client = export_from_flags(flags | {"changes": True}), get_client()
     view = client.show(task)
-    check_export(wanted.export, view["options"], view["input_columns"])
-    with if_interrupted(f"{wanted.path} is as it was." if wanted.path else ""):
-        write_stored(client, view, wanted, patient=False)
+    check_against_task(export, view["options"], view["input_columns"])
+    with if_interrupted(_unchanged_note(export)):
+        write_export(client, view, export, patient=False)
     warn_about_duplicate_keys(view)
     _warn_if_unfinished(view)
+
+
+def _unchanged_note(export: Export) -> str:
+    return f"{export.destination.name} is as it was." if export.destination.keeps_content else ""
 
 
 def _warn_if_unfinished(view: TaskView) -> None:

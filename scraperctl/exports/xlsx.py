@@ -1,4 +1,4 @@
-"""Rows as an Excel workbook, in which no text is a formula or a link."""
+"""Writes rows as an Excel workbook, in which no text becomes a formula or a link."""
 
 from collections.abc import Iterable, Sequence
 from itertools import chain
@@ -10,26 +10,32 @@ from xlsxwriter.exceptions import FileCreateError  # type: ignore[import-untyped
 from xlsxwriter.utility import xl_rowcol_to_cell  # type: ignore[import-untyped]
 
 from scraperctl.display.terminal import warn
-from scraperctl.exports.columns import Rows, cell_text
-from scraperctl.exports.typed.survey import EXACT_IN_A_DOUBLE
+from scraperctl.exports.column_types import EXACT_IN_A_DOUBLE
+from scraperctl.exports.columns import Rows, Table, cell_text
+from scraperctl.exports.files import write_via_temporary_file
+from scraperctl.exports.request import Export
 from scraperd.model.units import counted
 
 SHEET_ROWS = 1_048_575  # under the header
 _CELL_CHARACTERS = 32_767
 _WAS_CUT = -2  # what XlsxWriter returns for text past that length
-_SHOWN_WITH_AN_EXPONENT = 10**11  # from here on, unless the cell has a format; a barcode has 13 digits
+_SHOWN_WITH_AN_EXPONENT = 10**11  # from here on Excel shows 1E+11 in a cell with no format; barcodes have 13 digits
 
 
-class _Exact(float):
-    """XlsxWriter writes 16 digits, and a double may need 17."""
+class _ExactFloat(float):
+    """A float that is written with all its digits. XlsxWriter writes 16, and a double may need 17."""
 
     def __format__(self, _: str) -> str:
         return repr(self)
 
 
-def write(path: Path, names: Sequence[str], batches: Iterable[Rows]) -> None:
+def write(export: Export, table: Table) -> None:
+    write_via_temporary_file(export.destination.open(), lambda path: _build(path, table.names, table.batches))
+
+
+def _build(path: Path, names: Sequence[str], batches: Iterable[Rows]) -> None:
     book = Workbook(path, {"constant_memory": True, "tmpdir": path.parent, "use_zip64": True})
-    sheets = _Sheets(book, names)
+    sheets = _SheetWriter(book, names)
     for row in chain.from_iterable(batches):
         sheets.add(row)
     try:
@@ -45,8 +51,8 @@ def write(path: Path, names: Sequence[str], batches: Iterable[Rows]) -> None:
         )
 
 
-class _Sheets:
-    """Takes rows, and starts a sheet whenever one is full."""
+class _SheetWriter:
+    """Adds rows to a workbook, starts a new sheet whenever one is full, and counts the cells whose text was cut."""
 
     def __init__(self, book: Any, names: Sequence[str]) -> None:
         self._book, self._names = book, names
@@ -65,7 +71,7 @@ class _Sheets:
             if type(value) is bool:
                 sheet.write_boolean(row, column, value)
             elif type(value) is float:
-                sheet.write_number(row, column, _Exact(value))
+                sheet.write_number(row, column, _ExactFloat(value))
             elif type(value) is int and value in EXACT_IN_A_DOUBLE:
                 sheet.write_number(row, column, value, self._digits if abs(value) >= _SHOWN_WITH_AN_EXPONENT else None)
             else:

@@ -7,14 +7,14 @@ import sys
 
 import pytest
 
-from scraperctl.exports.output import check_writable, whole_file
+from scraperctl.exports.files import check_writable, whole_file
 from scraperd.model.errors import BadInput
 
 
 def write_in_a_process(path, then="pass", **how):
     program = f"""
 import os, resource, sys
-from scraperctl.exports.output import whole_file
+from scraperctl.exports.files import whole_file
 with whole_file(sys.argv[1]) as out:
     out.write(b"new")
     {then}

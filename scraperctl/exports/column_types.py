@@ -1,4 +1,4 @@
-"""Sets rows aside until the last is in, since only then is a column's type known."""
+"""Finds which kinds of value each column holds, for the formats whose columns have types."""
 
 import pickle
 import tempfile
@@ -9,14 +9,14 @@ from typing import IO, Any, Literal
 from scraperctl.exports.columns import Rows
 
 # A double holds an "integer" exactly, 64 bits hold a "long" one, and only text holds a "huge" one.
-Kind = Literal["boolean", "integer", "long", "huge", "float", "text", "json"]
+ValueKind = Literal["boolean", "integer", "long", "huge", "float", "text", "json"]
 EXACT_IN_A_DOUBLE = range(-(2**53), 2**53 + 1)
 FITS_64_BITS = range(-(2**63), 2**63)
 
 _GROUP_BYTES = 4 << 20
-_KINDS: dict[type, Kind] = {bool: "boolean", float: "float", str: "text", list: "json", dict: "json"}
-# So that a column has its usual type even in a run where it has no value.
-_USUAL: dict[str, Kind] = {
+_KINDS: dict[type, ValueKind] = {bool: "boolean", float: "float", str: "text", list: "json", dict: "json"}
+# These columns keep their usual type even in a run where they have no value.
+_USUAL_KINDS: dict[str, ValueKind] = {
     "ok": "boolean",
     "n": "integer",
     "status": "integer",
@@ -27,18 +27,24 @@ _USUAL: dict[str, Kind] = {
 
 
 @contextmanager
-def surveyed(names: Sequence[str], batches: Iterable[Rows]) -> Iterator[tuple[list[set[Kind]], Iterator[Rows]]]:
-    """The kinds of value in each column, and the rows again, in groups of a few megabytes."""
-    found: list[set[Kind]] = [set() for _ in names]
+def spooled(names: Sequence[str], batches: Iterable[Rows]) -> Iterator[tuple[list[set[ValueKind]], Iterator[Rows]]]:
+    """Writes all rows to a temporary file, because a column's type is known only after its last value.
+
+    It gives the kinds of value in each column, and the rows again, in groups of a few megabytes.
+    """
+    found: list[set[ValueKind]] = [set() for _ in names]
     with tempfile.TemporaryFile() as file:
         for rows in filter(None, batches):
             for kinds, values in zip(found, zip(*rows, strict=True), strict=True):
                 kinds |= _kinds_of(values)
             pickle.dump(rows, file)
-        yield [kinds or {_USUAL.get(name, "text")} for name, kinds in zip(names, found, strict=True)], _groups(file)
+        yield (
+            [kinds or {_USUAL_KINDS.get(name, "text")} for name, kinds in zip(names, found, strict=True)],
+            _groups(file),
+        )
 
 
-def _kinds_of(values: Sequence[Any]) -> set[Kind]:
+def _kinds_of(values: Sequence[Any]) -> set[ValueKind]:
     types = set(map(type, values))
     kinds = {_KINDS[it] for it in types if it in _KINDS}
     if int in types:
@@ -57,4 +63,4 @@ def _groups(file: IO[bytes]) -> Iterator[Rows]:
         while file.tell() < end:
             rows += pickle.load(file)
         yield rows
-        rows.clear()  # else the reader would hold this group while the next is loaded
+        rows.clear()  # otherwise the caller would hold this group while the next is loaded

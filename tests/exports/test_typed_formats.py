@@ -10,23 +10,20 @@ import pytest
 from pyarrow import parquet
 from python_calamine import CalamineWorkbook
 
-from scraperctl.exports import check_export, plan_export, write_results
-from scraperctl.exports.typed import survey, to_xlsx
+from scraperctl.exports import xlsx
+from scraperctl.exports.request import check_against_task
+from scraperctl.exports.write import write_results
 from scraperd.model.errors import BadInput
+from tests.exports.support import plan
 
 TEXTS = ["007", "=1+1", "{=A1}", "https://a.example/", "<r>x</r>", " é 緑 ", "1e3", "#N/A"]
 
 
-def plan(path, columns=None):
-    return plan_export(format=None, columns=columns, template=None, path=str(path), terminal=False)
-
-
 def exported(path, **columns):
-    """Each result is a batch of its own."""
+    """Exports fields with these values, each result in a batch of its own."""
     rows = [dict(zip(columns, values, strict=True)) for values in zip(*columns.values(), strict=True)]
     task = {"status": "completed", "options": {"fields": dict.fromkeys(columns)}, "input_columns": [], "total": 1}
-    with path.open("wb") as out:
-        write_results(out, plan(path, ",".join(columns)), task, [[{"ok": True, "fields": row}] for row in rows])
+    write_results(plan(path=path, columns=list(columns)), task, [[{"ok": True, "fields": row}] for row in rows])
     return path
 
 
@@ -56,8 +53,8 @@ def test_control_characters_leave_a_workbook_readable(tmp_path):
     assert openpyxl.load_workbook(path).active.max_row == 3
 
 
-def test_a_sheets_limits_are_told_and_further_rows_go_on_further_sheets(tmp_path, monkeypatch, capsys):
-    monkeypatch.setattr(to_xlsx, "SHEET_ROWS", 2)
+def test_a_sheets_limits_are_reported_and_further_rows_go_on_further_sheets(tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr(xlsx, "SHEET_ROWS", 2)
     path = exported(tmp_path / "x.xlsx", a=[1, 2, "x" * 40_000, 4])
     assert sheets(path) == [[["a"], [1], [2]], [["a"], ["x" * 32_767], [4]]]
     said = capsys.readouterr().err
@@ -67,7 +64,7 @@ def test_a_sheets_limits_are_told_and_further_rows_go_on_further_sheets(tmp_path
 @pytest.mark.parametrize(("name", "most"), [("x.xlsx", 16_384), ("x.db", 2000)])
 def test_too_many_columns_are_refused_beforehand(name, most):
     with pytest.raises(BadInput, match=f"holds {most:,} columns"):
-        check_export(plan(name), {}, [f"c{n}" for n in range(most)])
+        check_against_task(plan(path=name), {}, [f"c{n}" for n in range(most)])
 
 
 def test_sqlite_keeps_each_value_as_it_is(tmp_path):
@@ -84,8 +81,7 @@ def test_sqlite_declares_types_and_keeps_columns_that_differ_only_in_case(tmp_pa
     assert "size is size_3" in capsys.readouterr().err
 
 
-def test_a_parquet_column_has_the_type_that_holds_its_last_value_too(tmp_path, monkeypatch, capsys):
-    monkeypatch.setattr(survey, "_GROUP_BYTES", 1)
+def test_a_parquet_column_has_the_type_that_holds_its_last_value_too(tmp_path, capsys):
     same = {"long": [None, 1, 2**63 - 1], "real": [1, 2, 2.5], "flag": [True, None, False], "text": TEXTS[:3]}
     other = {"late": [1, 2.5, "n/a"], "huge": [1, None, 2**63], "wide": [0.5, 1, 2**53 + 1], "list": [[1], [], None]}
     table = parquet.read_table(exported(tmp_path / "x.parquet", **same, **other))
@@ -111,4 +107,4 @@ def test_a_database_can_be_compressed(tmp_path):
 def test_parquet_without_its_extra_is_refused_beforehand(monkeypatch):
     monkeypatch.setitem(sys.modules, "pyarrow", None)
     with pytest.raises(BadInput, match=r"scraperd\[parquet\]"):
-        plan("x.parquet")
+        plan(path="x.parquet")

@@ -1,11 +1,14 @@
-"""Writes files so that the whole of one appears, or nothing changes."""
+"""Writes files atomically, so that the whole new file appears or nothing changes. Also provides temporary files."""
 
 import errno
 import os
 import re
+import shutil
+import sqlite3
 import stat
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -17,8 +20,8 @@ _STREAMS = {"-": 1, "/dev/stdout": 1, "/dev/stderr": 2}
 
 @contextmanager
 def whole_file(path: str) -> Iterator[BinaryIO]:
-    """A file that takes the place of `path` if the block ends well. A pipe or a device is written as it goes."""
-    with explained(path):
+    """Opens a new file that replaces `path` if the block has no error. A pipe or a device is written directly."""
+    with write_errors_explained(path):
         if (descriptor := _descriptor(path)) is not None:
             with os.fdopen(os.dup(descriptor), "wb") as file:  # opening it anew would undo the shell's >>
                 yield file
@@ -31,54 +34,58 @@ def whole_file(path: str) -> Iterator[BinaryIO]:
 
 
 def check_writable(path: str) -> None:
-    """Refuses now a path that `whole_file` would refuse once the work is done."""
-    with explained(path):
+    """Raises BadInput for a path that `whole_file` would refuse, so that this is known before the work is done."""
+    with write_errors_explained(path):
         if (descriptor := _descriptor(path)) is not None:
             os.fstat(descriptor)
         elif not _is_special(path):
-            with _opened(Path(os.path.realpath(path)).parent) as folder, _draft(folder):
+            with _open_folder(Path(os.path.realpath(path)).parent) as folder, _new_draft(folder):
                 pass
 
 
 def check_folder(path: str) -> None:
-    """Refuses now a folder that could not be made or written in."""
-    with explained(path):
+    """Raises BadInput for a folder that could not be created or written in."""
+    with write_errors_explained(path):
         whole = Path(path).absolute()
-        with _opened(next(filter(os.path.lexists, [whole, *whole.parents]))) as folder, _draft(folder):
+        with _open_folder(next(filter(os.path.lexists, [whole, *whole.parents]))) as folder, _new_draft(folder):
             pass
 
 
 def write_within(folder: int, name: str, content: bytes) -> None:
-    """A symbolic link of that name is replaced, and not followed. Nothing is synced, since files come in thousands."""
-    with _draft(folder) as (file, draft):
+    """Writes a file into an open folder, replacing a symbolic link of that name. It is not synced."""
+    with _new_draft(folder) as (file, draft):
         file.write(content)
         file.flush()
         _publish(file, folder, draft, name)
 
 
 def is_stream(path: str) -> bool:
-    """Whether it is a pipe or a device, which has no last good content to keep."""
+    """Returns whether the path is a pipe or a device, which has no old content to protect."""
     return bool(re.match("/dev/(std|fd/)|/proc/", path)) or (Path(path).exists() and not Path(path).is_file())
 
 
 @contextmanager
-def explained(path: str) -> Iterator[None]:
+def write_errors_explained(path: str) -> Iterator[None]:
+    """Turns an OSError in the block into a BadInput that names the path and the cause."""
     try:
         yield
     except BrokenPipeError:
-        raise  # the reader has had enough, which is no fault
+        raise  # the reader has closed the pipe, which is not an error
     except OSError as error:
         reason = "its folder does not exist" if error.errno == errno.ENOENT else error.strerror or error
         raise BadInput(printable(f"cannot write {path}: {reason}")) from None
 
 
 def _descriptor(path: str) -> int | None:
+    """Returns the file descriptor that a path such as /dev/stdout or /dev/fd/3 stands for, or None for any other path."""
     found = re.fullmatch(r"/(?:dev|proc/self)/fd/([0-9]{1,9})", path)
     return int(found[1]) if found else _STREAMS.get(path)
 
 
 def _is_special(path: str) -> bool:
-    """Whether it is a pipe or a device. What may not be written raises, though a rename could replace it."""
+    """Returns whether the path is a pipe or a device. It raises for a read-only file, although a rename could replace
+    it.
+    """
     if path.endswith("/") or Path(path).is_dir():
         raise OSError(errno.EISDIR, "it is a folder; name a file")
     try:
@@ -92,7 +99,8 @@ def _is_special(path: str) -> bool:
 
 @contextmanager
 def _replacing(target: Path) -> Iterator[BinaryIO]:
-    with _opened(target.parent) as folder, _draft(folder) as (file, draft):
+    """Opens a draft with the target's mode and owner. After the block, it is synced and takes the target's name."""
+    with _open_folder(target.parent) as folder, _new_draft(folder) as (file, draft):
         with suppress(FileNotFoundError, PermissionError):
             old = target.stat()
             os.fchmod(file.fileno(), stat.S_IMODE(old.st_mode))
@@ -108,13 +116,14 @@ def _replacing(target: Path) -> Iterator[BinaryIO]:
 
 
 def _publish(file: BinaryIO, folder: int, draft: str, name: str) -> None:
+    """Gives a finished draft its final name. A draft with no name is first linked into the folder."""
     if not os.access(draft, os.F_OK, dir_fd=folder):
         os.link(f"/proc/self/fd/{file.fileno()}", draft, dst_dir_fd=folder)
     os.replace(draft, name, src_dir_fd=folder, dst_dir_fd=folder)
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[int]:
+def _open_folder(path: Path) -> Iterator[int]:
     folder = os.open(path, os.O_PATH | os.O_DIRECTORY)
     try:
         yield folder
@@ -123,8 +132,12 @@ def _opened(path: Path) -> Iterator[int]:
 
 
 @contextmanager
-def _draft(folder: int) -> Iterator[tuple[BinaryIO, str]]:
-    """A new file, and a name for it in the folder. Where it can, it has no name yet, so a kill leaves nothing."""
+def _new_draft(folder: int) -> Iterator[tuple[BinaryIO, str]]:
+    """Opens a new file in the folder, and gives it with a temporary name.
+
+    Where the file system allows it, the file is not linked under that name yet, so a killed process leaves nothing
+    behind.
+    """
     name = f".scraperctl-{os.urandom(8).hex()}.tmp"
     try:
         try:
@@ -136,3 +149,34 @@ def _draft(folder: int) -> Iterator[tuple[BinaryIO, str]]:
     finally:
         with suppress(OSError):
             os.unlink(name, dir_fd=folder)
+
+
+def write_via_temporary_file(destination: AbstractContextManager[BinaryIO], build: Callable[[Path], None]) -> None:
+    """Has `build` write a file in a temporary folder, and copies that file to the destination.
+
+    This is for a format whose library must seek, because the destination may be a pipe or be compressed.
+    """
+    with destination as out, tempfile.TemporaryDirectory(prefix="scraperctl-") as folder:
+        path = Path(folder, "export")
+        try:
+            build(path)
+        except (OSError, sqlite3.OperationalError) as error:
+            raise temporary_space_error(error) from None
+        with path.open("rb") as file:
+            shutil.copyfileobj(file, out)
+
+
+@contextmanager
+def temporary_database(schema: str) -> Iterator[sqlite3.Connection]:
+    """Opens a database for what an export cannot hold in memory. Its file has no name, so a kill leaves nothing."""
+    try:
+        with closing(sqlite3.connect("")) as database:
+            database.executescript(f"PRAGMA journal_mode = OFF; {schema}")
+            yield database
+    except sqlite3.OperationalError as error:
+        raise temporary_space_error(error) from None
+
+
+def temporary_space_error(error: Exception) -> BadInput:
+    reason = getattr(error, "strerror", None) or error
+    return BadInput(f"cannot write the export's temporary files: {reason}. Set TMPDIR to a folder with room.")

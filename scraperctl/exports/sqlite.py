@@ -1,4 +1,4 @@
-"""Rows as the table `results` of a new SQLite database."""
+"""Writes rows as the table `results` of a new SQLite database."""
 
 import sqlite3
 from collections.abc import Iterable, Sequence
@@ -8,12 +8,18 @@ from pathlib import Path
 from typing import Any
 
 from scraperctl.display.terminal import warn
-from scraperctl.exports.columns import Rows, cell_text
-from scraperctl.exports.typed.survey import FITS_64_BITS, Kind, surveyed
+from scraperctl.exports.column_types import FITS_64_BITS, ValueKind, spooled
+from scraperctl.exports.columns import Rows, Table, cell_text
+from scraperctl.exports.files import write_via_temporary_file
+from scraperctl.exports.request import Export
 
 
-def write(path: Path, names: Sequence[str], batches: Iterable[Rows]) -> None:
-    with surveyed(names, batches) as (kinds, groups), closing(sqlite3.connect(path)) as database:
+def write(export: Export, table: Table) -> None:
+    write_via_temporary_file(export.destination.open(), lambda path: _build(path, table.names, table.batches))
+
+
+def _build(path: Path, names: Sequence[str], batches: Iterable[Rows]) -> None:
+    with spooled(names, batches) as (kinds, groups), closing(sqlite3.connect(path)) as database:
         columns = ", ".join(f"{_quoted(name)} {_type(it)}" for name, it in zip(_distinct(names), kinds, strict=True))
         database.executescript(f"PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; CREATE TABLE results ({columns})")
         insert = f"INSERT INTO results VALUES ({', '.join('?' * len(names))})"
@@ -26,7 +32,7 @@ def write(path: Path, names: Sequence[str], batches: Iterable[Rows]) -> None:
         database.commit()
 
 
-def _type(kinds: set[Kind]) -> str:
+def _type(kinds: set[ValueKind]) -> str:
     if kinds <= {"boolean", "integer", "long"}:
         return "INTEGER"
     if kinds <= {"integer", "float"}:
@@ -42,7 +48,7 @@ def _bindable(value: Any) -> Any:
 
 
 def _distinct(names: Sequence[str]) -> list[str]:
-    """SQLite takes names for the same if they differ only in the case of ASCII letters, and allows no NUL."""
+    """Renames columns whose names differ only in the case of ASCII letters, which SQLite ignores."""
     names = [name.replace("\0", " ") for name in names]
     reserved = set(map(_folded, names))
     given: dict[bytes, str] = {}

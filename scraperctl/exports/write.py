@@ -1,0 +1,200 @@
+"""Runs an export: reads a task from the daemon, flattens it as the format needs, and calls the format's writer."""
+
+import sys
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from itertools import chain
+from typing import Any, Generic, TypeVar
+
+import msgspec
+
+from scraperctl.client import Client, Only, Result
+from scraperctl.display.progress import Draw, export_progress, progress
+from scraperctl.display.terminal import note
+from scraperctl.exports.columns import (
+    LINK_COLUMNS,
+    Batches,
+    ChangeColumns,
+    ResultColumns,
+    Table,
+    item_keys_in,
+    item_keys_of_changes,
+)
+from scraperctl.exports.request import Export, check_width
+from scraperd.model.batches import BATCH_BYTES
+from scraperd.model.units import counted
+from scraperd.protocol.shapes import keeps_items_whole
+from scraperd.protocol.views import PageView, TaskView
+
+T = TypeVar("T")
+
+_ROWS_FOR_WIDTHS = 200
+
+
+def write_export(client: Client, task: TaskView, export: Export, *, patient: bool) -> None:
+    """Exports what the task has now, in list order. With `patient`, it waits for a daemon that is restarting."""
+    request = export.request
+    only = request.only if request.subject == "results" else None
+    read_results = partial(client.result_batches, task["id"], only=only, patient=patient)
+    read_pages = partial(client.pages, task["id"], only=only, patient=patient)
+    total = _finished_count(task, only)
+    with progress(enabled=export.destination.kind != "stdout", after=0.3) as draw:
+        results: Batches = _with_progress(read_results(), total, draw)
+        if request.save_to is not None:
+            from scraperctl.exports.saving import with_files_saved
+
+            results = with_files_saved(results, read_pages(), task["options"], request.save_to)
+            if request.changes or export.format.takes == "pages":
+                deque(results, maxlen=0)  # files are saved as the results are read, and these exports read none
+        if export.format.takes == "pages":
+            pages = _with_progress(([page] for page in read_pages()), total, draw)
+            written = counted(write_pages(export, task, pages), "page")
+        elif request.changes:
+            read_changes = partial(client.change_batches, task["id"], patient=patient)
+            written = counted(write_changes(export, task, read_changes), "change")
+        elif request.link_report:
+            from scraperctl.exports.link_report import link_batches
+
+            links = link_batches(results, _with_progress(read_results(links=True), total, draw), request.only)
+            written = counted(write_links(export, task, links), "link")
+        else:
+            written = counted(write_results(export, task, results), "result")
+    _report_written(export, written)
+
+
+def follow_export(client: Client, task: TaskView, export: Export, seconds: float | None) -> TaskView:
+    """Exports the results as they arrive. Returns the task as it is when it ends, or when the time is up."""
+    if not export.can_follow:
+        task = client.wait(task["id"], seconds)
+        write_export(client, task, export, patient=True)
+        return task
+    only, ended = export.request.only, task
+
+    def batches() -> Iterator[list[Result]]:
+        nonlocal ended
+        ended = (yield from client.result_batches(task["id"], only=only, follow=True, seconds=seconds)) or task
+
+    total = _finished_count(task, only) + task["pending"]
+    with progress(enabled=export.destination.kind != "stdout", after=0.3) as draw:
+        count = write_results(export, task, _with_progress(batches(), total, draw))
+    _report_written(export, counted(count, "result"))
+    return ended
+
+
+def write_results(export: Export, task: TaskView, batches: Batches) -> int:
+    """Writes the results, and returns their number."""
+    return _write_records(export, task, batches, partial(_results_table, export, task))
+
+
+def write_links(export: Export, task: TaskView, batches: Batches) -> int:
+    """Writes the rows of a link report, and returns their number."""
+
+    def as_table(links: Batches) -> Table:
+        names = export.request.names or LINK_COLUMNS
+        return Table(names, ([[link[name] for name in names] for link in batch] for batch in links), task["total"])
+
+    return _write_records(export, task, batches, as_table)
+
+
+def write_changes(export: Export, task: TaskView, read: Callable[[], Batches]) -> int:
+    """Writes the changes, and returns their number.
+
+    If the items' keys name the columns, `read` is called twice, because an item that is gone may have other keys.
+    """
+
+    def as_table(changes: Batches) -> Table:
+        needs_keys = keeps_items_whole(task["options"]) and not export.request.names
+        keys = item_keys_of_changes(task["item_columns"], read()) if needs_keys else None
+        columns = ChangeColumns(task["options"], task["input_columns"], keys)
+        names = export.request.names or (columns.brief_names if export.format.is_for_reading else columns.all_names)
+        return Table(names, columns.rows(changes, names), task["total"])
+
+    return _write_records(export, task, read(), as_table)
+
+
+def write_pages(export: Export, task: TaskView, batches: Iterable[list[PageView]]) -> int:
+    """Writes the kept pages, and returns their number."""
+    pages = _CountedBatches(batches)
+    export.format.load_writer()(export, task, chain.from_iterable(pages))
+    return pages.count
+
+
+def _write_records(export: Export, task: TaskView, batches: Batches, as_table: Callable[[Batches], Table]) -> int:
+    """Passes the records to the format's writer, whole or flattened by `as_table`. Returns their number."""
+    format, write = export.format, export.format.load_writer()
+    records = _CountedBatches(batches)
+    if format.takes == "records" and not export.request.names:
+        write(export, records)
+        return records.count
+    is_all_there = task["status"] == "completed"
+    table = as_table(_with_large_first_batch(iter(records)) if format.is_for_reading and is_all_there else records)
+    check_width(format, table.names)
+    if format.takes == "records":
+        write(export, ([dict(zip(table.names, row, strict=True)) for row in rows] for rows in table.batches))
+    else:
+        write(export, table)
+    return records.count
+
+
+def _results_table(export: Export, task: TaskView, batches: Batches) -> Table:
+    """Flattens results. If the pages name the columns and the task is still working, it waits for the first item."""
+    request, keys = export.request, task.get("item_columns", [])
+    columns_for = partial(ResultColumns, task["options"], task["input_columns"], with_file=request.save_to is not None)
+    columns = columns_for(keys if task["status"] == "completed" else None)
+    columns.check(request.names)
+    if columns.come_from_pages and not request.names:
+        rest, first = iter(batches), list[dict[str, Any]]()
+        while not keys and task["status"] != "completed" and (batch := next(rest, None)) is not None:
+            first += batch
+            keys = item_keys_in(batch)
+        columns = columns_for(keys)
+        batches = columns.warning_of_late_keys(chain([first], rest))
+    names = request.names or (columns.brief_names if export.format.is_for_reading else columns.all_names)
+    return Table(names, columns.rows(batches, names), task["total"])
+
+
+def _with_large_first_batch(batches: Iterator[list[dict[str, Any]]]) -> Batches:
+    """Joins the first batches into one, because an aligned table takes its widths from its first batch."""
+    first: list[dict[str, Any]] = []
+    bytes_left = BATCH_BYTES
+    while len(first) < _ROWS_FOR_WIDTHS and bytes_left > 0 and (batch := next(batches, None)) is not None:
+        first += batch
+        bytes_left -= len(msgspec.json.encode(batch))
+    yield first
+    yield from batches
+
+
+class _CountedBatches(Generic[T]):
+    """Passes batches on, and counts their members."""
+
+    def __init__(self, batches: Iterable[list[T]]) -> None:
+        self._batches = batches
+        self.count = 0
+
+    def __iter__(self) -> Iterator[list[T]]:
+        for batch in self._batches:
+            self.count += len(batch)
+            yield batch
+
+
+def _with_progress(batches: Iterable[list[T]], total: int, draw: Draw) -> Iterator[list[T]]:
+    count = 0
+    for batch in batches:
+        yield batch
+        count += len(batch)
+        draw(export_progress(count, max(count, total)))
+
+
+def _finished_count(task: TaskView, only: Only) -> int:
+    return {"ok": task["done"], "failed": task["failed"], None: task["done"] + task["failed"]}[only]
+
+
+def _report_written(export: Export, written: str) -> None:
+    """Tells a user at a terminal what was written. Anyone is told if the file's name did not choose its format."""
+    destination = export.destination
+    if export.is_fallback_format and destination.kind == "file":
+        why = "since its name says no format. --format chooses one"
+        note(f"Wrote {written} to {destination.name} as JSON Lines, {why}.")
+    elif destination.kind != "stdout" and sys.stderr.isatty():
+        note(f"Wrote {written} to {destination.name}.")
