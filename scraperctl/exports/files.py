@@ -77,7 +77,7 @@ def write_errors_explained(path: str) -> Iterator[None]:
 
 
 def _descriptor(path: str) -> int | None:
-    """Returns the file descriptor that a path such as /dev/stdout or /dev/fd/3 stands for, or None for any other path."""
+    """Returns whether the path is a pipe or a device. Raises for a read-only file, though a rename could replace it."""
     found = re.fullmatch(r"/(?:dev|proc/self)/fd/([0-9]{1,9})", path)
     return int(found[1]) if found else _STREAMS.get(path)
 
