@@ -1,4 +1,4 @@
-"""The machine under test: its cores, its description, and which of them a process may use."""
+"""Describes the machine, and pins the servers and the measured programs to different cores."""
 
 import contextlib
 import os
@@ -21,7 +21,7 @@ BOTH_CORES = SERVER_CORE | CONTESTANT_CORE
 
 @contextlib.contextmanager
 def on_cores(cores: frozenset[int]) -> Iterator[None]:
-    """Every process started in this block, and all that it starts later, stays on these cores."""
+    """Pins every process that is started in this block, and all of its later children, to these cores."""
     before = os.sched_getaffinity(0)
     os.sched_setaffinity(0, cores)
     try:
@@ -31,8 +31,8 @@ def on_cores(cores: frozenset[int]) -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def workbench() -> Iterator[Path]:
-    """Says what machine this is, and gives a scratch folder. However the run is ended, it cleans up."""
+def benchmark_folder() -> Iterator[Path]:
+    """Prints a description of the machine, and yields a temporary folder that is removed even after SIGTERM."""
     _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
     signal.signal(signal.SIGTERM, signal.default_int_handler)

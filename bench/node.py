@@ -1,4 +1,4 @@
-"""The tests' daemon, with what a measurement needs: its processes, and a command with no time limit."""
+"""Starts daemons for the benchmarks. They are the tests' daemons, with the additions that a measurement needs."""
 
 import contextlib
 import shutil
@@ -10,12 +10,15 @@ import psutil
 from tests.support.daemon import BIN, Daemon, eventually
 
 
-class Node(Daemon):
+class BenchDaemon(Daemon):
+    """A test daemon that also lists its processes, and builds scraperctl commands to run with no time limit."""
+
     def scraperctl(self, *args: object) -> list[str]:
+        """Returns the command line that runs scraperctl against this daemon."""
         return [str(word) for word in (BIN / "scraperctl", "--socket", self.socket, *args)]
 
     def processes(self) -> list[psutil.Process]:
-        """The supervisor, then its engines; none if it is not running."""
+        """Returns the supervisor followed by its engines, or an empty list if the daemon is not running."""
         if self.process is None or self.process.poll() is not None:
             return []
         supervisor = psutil.Process(self.process.pid)
@@ -43,10 +46,10 @@ def send(number: signal.Signals, processes: list[psutil.Process]) -> None:
 
 
 @contextlib.contextmanager
-def running(count: int = 1, *, engines: int, store: str | None = None, config: str = "") -> Iterator[list[Node]]:
-    """That many daemons, each with a new state folder, once every one has its engines and its share of the hosts."""
+def running(count: int = 1, *, engines: int, store: str | None = None, config: str = "") -> Iterator[list[BenchDaemon]]:
+    """Starts `count` daemons with new state folders, and yields them once each has its engines and its shards."""
     with contextlib.ExitStack() as stack:
-        nodes = [stack.enter_context(contextlib.closing(Node(store))) for _ in range(count)]
+        nodes = [stack.enter_context(contextlib.closing(BenchDaemon(store))) for _ in range(count)]
         for node in nodes:
             node.configure(config, engines).start()
         eventually(lambda: all(len(node.client.status()["engines"]) == engines for node in nodes))

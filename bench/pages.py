@@ -14,15 +14,20 @@ from selectolax.lexbor import LexborHTMLParser
 FIELDS = {"heading": ("h1", None), "summary": ("meta[name=description]", "content"), "legal": ("footer a", "href")}
 
 
-class Page(NamedTuple):
+class BenchPage(NamedTuple):
+    """A page that the servers send, with the title, fields and text that should be extracted from it."""
+
     gzipped: bytes
     title: str
     fields: dict[str, str | None]
     letters: str = ""  # all of its text, without white space
 
 
-def load_pages(folder: Path | None) -> list[Page]:
-    """A folder's *.html and *.html.gz in UTF-8, with their titles from its titles.json if it has one."""
+def load_pages(folder: Path | None) -> list[BenchPage]:
+    """Loads a folder's *.html and *.html.gz files, which must be UTF-8, or generates pages if there is no folder.
+
+    The expected titles come from the folder's titles.json, if it has one.
+    """
     if folder is None:
         pages = [_page(html) for html in _generated()]
     else:
@@ -37,12 +42,12 @@ def load_pages(folder: Path | None) -> list[Page]:
 
 
 def collapsed(text: str | None) -> str | None:
-    """A value as it is compared: contestants differ in their white space, and in what they give for nothing."""
+    """Normalises a value for comparison, since contestants differ in white space and in what they give for no value."""
     return " ".join((text or "").split()) or None
 
 
-def _page(data: bytes, title: str | None = None) -> Page | None:
-    """None for a page with no title, and for one whose refresh could lead a contestant off this machine."""
+def _page(data: bytes, title: str | None = None) -> BenchPage | None:
+    """Parses a page. Returns None if it has no title, or a refresh that could lead a contestant off this machine."""
     gzipped = data if data.startswith(b"\x1f\x8b") else gzip.compress(data, 6)
     tree = LexborHTMLParser(gzip.decompress(gzipped).decode("utf-8", "replace"))
     for meta in tree.css("meta[http-equiv=refresh i]:not(noscript *)"):
@@ -52,7 +57,7 @@ def _page(data: bytes, title: str | None = None) -> Page | None:
     for unseen in tree.css("script, style, svg title"):
         unseen.decompose()
     fields = {name: _first(tree, *spec) for name, spec in FIELDS.items()}
-    return Page(gzipped, title, fields, "".join(tree.text().split())) if title else None
+    return BenchPage(gzipped, title, fields, "".join(tree.text().split())) if title else None
 
 
 def _first(tree: LexborHTMLParser, selector: str, attribute: str | None) -> str | None:
@@ -61,7 +66,7 @@ def _first(tree: LexborHTMLParser, selector: str, attribute: str | None) -> str 
 
 
 def _generated() -> list[bytes]:
-    """Like news articles: about 170 kB that gzip to a fifth, with a long head of scripts."""
+    """Generates pages like news articles: about 170 kB that gzip to a fifth, with many scripts in the head."""
     chance = random.Random(1)
     vocabulary = ["".join(chance.choices(string.ascii_lowercase, k=chance.randint(2, 9))) for _ in range(1500)]
     words = chance.choices(vocabulary, [1 / rank for rank in range(1, 1501)], k=200_000)

@@ -1,11 +1,11 @@
-"""Prints figures and how they stand against their targets."""
+"""Prints measured figures, and whether each meets its target."""
 
 import statistics
 from collections.abc import Sequence
 
 
 class WrongOutput(Exception):
-    """A contestant did not do the work, so its time means nothing."""
+    """Raised when a measured program gave wrong results, which makes its time meaningless."""
 
 
 def heading(text: str) -> None:
@@ -21,7 +21,7 @@ def number(value: float) -> str:
 
 
 def spread(values: Sequence[float], unit: str) -> str:
-    """The median, and the range of the rounds."""
+    """Formats the median of the rounds, followed by their range."""
     return f"{number(statistics.median(values)):>7} {unit} ({number(min(values))} to {number(max(values))})"
 
 
@@ -32,7 +32,7 @@ def figure(label: str, value: float, unit: str, *, least: float | None = None, m
 def ratio(
     label: str, ours: Sequence[float], theirs: Sequence[float], *, least: float | None = None, most: float | None = None
 ) -> None:
-    """Each round is compared with itself, since a machine's speed drifts."""
+    """Prints the ratio of two series of rounds. It is taken round by round, since a machine's speed drifts."""
     ratios = [a / b for a, b in zip(ours, theirs, strict=True)]
     line(label, spread(ratios, "times") + _verdict(statistics.median(ratios), least, most))
 

@@ -1,4 +1,4 @@
-"""Loopback hosts, and lists of URLs on them. A URL's path names the page that answers it."""
+"""Makes the loopback hosts and the lists of URLs for the benchmarks. A URL's path names the page that answers it."""
 
 import os
 import socket
@@ -22,21 +22,22 @@ def free_port() -> int:
 
 
 def page_url(origin: str, n: int, pages: int) -> str:
-    """The nth URL of a list, which is different from all the others."""
+    """Returns the nth URL of a list. Every URL is distinct, but they share `pages` different pages."""
     return f"{origin}/{n % pages}/{n}/an-article-with-a-long-name-as-most-of-them-have"[:URL_LENGTH]
 
 
 def page_of(url: str) -> int:
+    """Returns the number of the page that answers this URL."""
     return int(url.split("/")[3])
 
 
-def in_turn(origins: list[str], count: int, pages: int) -> list[str]:
-    """Neighbours are on different hosts, which is the kindest order for a crawler that reads a list from the top."""
+def round_robin_urls(origins: list[str], count: int, pages: int) -> list[str]:
+    """Returns a list that takes the hosts in turn, which is the best order for a crawler that reads it from the top."""
     return [page_url(origins[n % len(origins)], n, pages) for n in range(count)]
 
 
 def named_origins(port: int, count: int) -> list[str]:
-    """Their names need the benchmark's resolver."""
+    """Returns origins with host names, which only the benchmark's resolver knows."""
     return [f"https://host-{n}.{DOMAIN}:{port}" for n in range(count)]
 
 

@@ -1,4 +1,4 @@
-"""The sample site's fixed pages: a tea shop with articles, a catalogue, a script, files, a broken link and moves."""
+"""The sample site's fixed pages: a tea shop's articles, catalogue, script, files, redirects and a broken link."""
 
 import json
 from typing import NamedTuple
@@ -46,7 +46,9 @@ ARTICLES = {
 MOVED = {"/old/about.html": "/about", "/old/brewing.html": "/brewing", "/old/matcha.html": "/"}  # the last by mistake
 
 
-class Answer(NamedTuple):
+class SampleResponse(NamedTuple):
+    """A response of the sample site."""
+
     status: int
     body: str = ""
     content_type: str = "text/html"
@@ -54,32 +56,32 @@ class Answer(NamedTuple):
     cookie: str | None = None
 
 
-def answers(origin: str) -> dict[str, Answer]:
-    """Every target whose answer is always the same."""
+def fixed_responses(origin: str) -> dict[str, SampleResponse]:
+    """Returns the responses that never change, by path and query."""
     entries = "".join(f"<url><loc>{origin}{path}</loc></url>" for path in ARTICLES)
     sitemap = f'<urlset xmlns="http://www.sitemaps.org/schemas/sitemap/0.9">{entries}</urlset>'
     robots = f"User-agent: *\nDisallow: /private/\n\nSitemap: {origin}/sitemap.xml\n"
     prices = "".join(f"{sku},{name},{price}\n" for sku, (name, price) in PRODUCTS.items())
     return {
-        "/files/prices.csv": Answer(200, f"sku,name,price\n{prices}", "text/csv"),
-        "/files/label.svg": Answer(200, _LABEL, "image/svg+xml"),
-        "/robots.txt": Answer(200, robots, "text/plain"),
-        "/sitemap.xml": Answer(200, f'<?xml version="1.0" encoding="UTF-8"?>{sitemap}', "application/xml"),
+        "/files/prices.csv": SampleResponse(200, f"sku,name,price\n{prices}", "text/csv"),
+        "/files/label.svg": SampleResponse(200, _LABEL, "image/svg+xml"),
+        "/robots.txt": SampleResponse(200, robots, "text/plain"),
+        "/sitemap.xml": SampleResponse(200, f'<?xml version="1.0" encoding="UTF-8"?>{sitemap}', "application/xml"),
         "/new": page("New this week", "A script draws this list.", _NEWS),
         "/private/": page("Staff only", "No crawler should see this.", ""),
         **{path: page(*article) for path, article in ARTICLES.items()},
-        **{path: Answer(301, location=new) for path, new in MOVED.items()},
+        **{path: SampleResponse(301, location=new) for path, new in MOVED.items()},
         **dict(_catalogue(first) for first in range(0, len(PRODUCTS), PER_PAGE)),
         **{f"/shop/{sku}": _product(sku) for sku in PRODUCTS},
     }
 
 
-def not_found() -> Answer:
+def not_found() -> SampleResponse:
     return page("Not found", "There is no such page.", "")._replace(status=404)
 
 
-def page(title: str, description: str, body: str) -> Answer:
-    return Answer(
+def page(title: str, description: str, body: str) -> SampleResponse:
+    return SampleResponse(
         200,
         f'<!doctype html>\n<html lang="en">\n<title>{title}</title>\n'
         f'<meta name="description" content="{description}">\n'
@@ -96,7 +98,8 @@ def listing(products: dict[str, tuple[str, str]]) -> str:
     return f"<ul>\n{items}</ul>\n"
 
 
-def _catalogue(first: int) -> tuple[str, Answer]:
+def _catalogue(first: int) -> tuple[str, SampleResponse]:
+    """Returns the path and the page of the catalogue that starts with the product at index `first`."""
     number = first // PER_PAGE + 1
     items = listing(dict(list(PRODUCTS.items())[first : first + PER_PAGE]))
     more = f'<a rel="next" href="?page={number + 1}">Next page</a>' if first + PER_PAGE < len(PRODUCTS) else ""
@@ -104,7 +107,7 @@ def _catalogue(first: int) -> tuple[str, Answer]:
     return path, page(f"Shop, page {number}", "Prices are for 100 g.", items + more)
 
 
-def _product(sku: str) -> Answer:
+def _product(sku: str) -> SampleResponse:
     name, price = PRODUCTS[sku]
     data = {"@type": "Product", "sku": sku, "name": name, "offers": {"price": price, "priceCurrency": "EUR"}}
     body = (

@@ -1,1 +1,1 @@
-"""`make chaos`: a long list through random kills and freezes."""
+"""`make chaos` runs long tasks while it kills and freezes processes at random, and then checks the results."""

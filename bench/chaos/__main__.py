@@ -1,4 +1,4 @@
-"""Exits 1 unless every fault met work, and nothing was lost, doubled, wrong or sent too early."""
+"""Exits 1 unless every fault happened during the work, and nothing was lost, doubled, wrong or sent too early."""
 
 import argparse
 import sys
@@ -6,7 +6,7 @@ import sys
 from bench.arguments import count
 from bench.chaos.faults import plan
 from bench.chaos.run import run
-from bench.machine import workbench
+from bench.machine import benchmark_folder
 from bench.report import WrongOutput
 
 
@@ -17,7 +17,7 @@ def main() -> int | str:
     parser.add_argument("--nodes", type=count, default=1, help="with more than one, PostgreSQL is crashed too")
     parser.add_argument("--seed", type=int, default=1)
     args = parser.parse_args()
-    with workbench():
+    with benchmark_folder():
         try:
             return 0 if run(args.size, plan(args.seed, args.faults, args.size, args.nodes), args.nodes) else 1
         except WrongOutput as error:

@@ -1,4 +1,4 @@
-"""The faults: a seeded plan of them, and how each is caused and then ended."""
+"""Plans the faults of a chaos run from a seed, and injects them."""
 
 import random
 import signal
@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 import psutil
 
-from bench.node import Node, send
+from bench.node import BenchDaemon, send
 from tests.support.browser import browser_processes
 from tests.support.postgres import Postgres
 
@@ -16,6 +16,8 @@ PAST_THE_LEASE = 32.0  # and after which a node's shards have been taken
 
 
 class Fault(NamedTuple):
+    """One planned kill or freeze: when it happens, to which process, and for how long."""
+
     after: int  # URLs that the servers have seen
     action: Literal["kill", "freeze"]
     victim: str  # supervisor, engine, engines, all, browser or database
@@ -24,7 +26,7 @@ class Fault(NamedTuple):
 
 
 def plan(seed: int, count: int, urls: int, nodes: int) -> list[Fault]:
-    """Faults are placed by progress, so that all of them meet work, however fast the machine is."""
+    """Returns the faults for a seed. They are timed by the run's progress, so all of them hit it on any machine."""
     chance = random.Random(seed)
     faults = []
     for after in sorted(chance.randrange(1, int(0.8 * urls) + 2) for _ in range(count)):
@@ -47,16 +49,16 @@ def crash_database(database: Postgres, fault: Fault) -> None:
     database.start()
 
 
-def _part_of_a_browser(node: Node, fault: Fault) -> list[psutil.Process]:
-    """All the processes of the node's browsers, or one of them. It waits a while for any to be running."""
+def _part_of_a_browser(node: BenchDaemon, fault: Fault) -> list[psutil.Process]:
+    """Returns all of the node's browser processes, or one of them. It waits up to 10 s for a browser to be running."""
     deadline = time.monotonic() + 10
     while not (found := browser_processes(node)) and time.monotonic() < deadline:
         time.sleep(0.05)
     return list(found if fault.pick % 2 else random.Random(fault.pick).sample(found, min(len(found), 1)))
 
 
-def strike(node: Node, fault: Fault) -> float | None:
-    """Returns once the fault is over: with the time of the thaw, if it was a freeze."""
+def inject(node: BenchDaemon, fault: Fault) -> float | None:
+    """Injects the fault, and returns once it is over. For a freeze, it returns the time when the processes resumed."""
     deadline = time.monotonic() + 60
     while len(processes := node.processes()) < 2:
         if not processes or time.monotonic() > deadline:

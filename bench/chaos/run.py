@@ -1,4 +1,4 @@
-"""A long list, a paged task and a rendered one, from their start to their end, through the planned faults."""
+"""Runs the three tasks of a chaos run to their end while the faults are injected, and prints the report."""
 
 import contextlib
 import gzip
@@ -9,15 +9,23 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import filterfalse
 
 from bench import report
-from bench.chaos.faults import Fault, crash_database, strike
-from bench.chaos.paged import add_paged, archive_for, count_items
-from bench.chaos.rendered import count_rendered, is_by_a_script, shells
-from bench.chaos.verdict import count_faults, describe, fetched_again, is_listed
-from bench.node import Node, running
-from bench.pages import Page
-from bench.servers.archive import FORM_TARGET
-from bench.servers.log import Limit, Request, breaches
-from bench.servers.site import Site
+from bench.chaos.faults import Fault, crash_database, inject
+from bench.chaos.tasks import (
+    add_paged,
+    count_items,
+    count_list_results,
+    count_rendered,
+    describe,
+    fetched_again,
+    is_listed,
+    is_subrequest,
+    paged_api_for,
+    shell_urls,
+)
+from bench.node import BenchDaemon, running
+from bench.pages import BenchPage
+from bench.servers.paged_api import FORM_TARGET
+from bench.servers.site import BenchSite, LoggedRequest, PolitenessLimit, breaches
 from bench.servers.slow import slow_site
 from bench.urls import HOSTS, addresses, page_url
 from scraperd.model.errors import ScraperdError
@@ -25,25 +33,26 @@ from tests.support.daemon import eventually
 from tests.support.postgres import Postgres
 
 LATENCY = 0.02
-USUAL = Limit(permits=2, delay=0.15)
+USUAL = PolitenessLimit(permits=2, delay=0.15)
 # A restart outlasts the usual delay by itself. These hosts show whether a delay is kept across one.
-STRICT = Limit(permits=1, delay=2.0)
+STRICT = PolitenessLimit(permits=1, delay=2.0)
 STRICT_HOSTS = addresses(HOSTS + 10)[HOSTS:]
 STALLED_AFTER = 120  # seconds with no request
 
 
-class Progress:
-    """The servers' record so far, and whether a count of results that a client has seen was ever taken back."""
+class RunProgress:
+    """Collects the servers' log as the run goes on, and notices if a task's count of results ever goes down."""
 
-    def __init__(self, site: Site, tasks: list[int]) -> None:
+    def __init__(self, site: BenchSite, tasks: list[int]) -> None:
         self._site = site
         self._last_request = time.monotonic()
         self._most_results = dict.fromkeys(tasks, 0)
-        self.requests: list[Request] = []
+        self.requests: list[LoggedRequest] = []
         self.targets: set[str] = set()
         self.taken_back = 0
 
     def wait(self) -> None:
+        """Sleeps briefly and reads the new requests from the log. Raises WrongOutput if the run has stalled."""
         time.sleep(0.02)
         if new := self._site.log.take(settle=False):
             self._last_request = time.monotonic()
@@ -52,8 +61,8 @@ class Progress:
         self.requests += new
         self.targets.update(request.target for request in new if is_listed(request))
 
-    def ask(self, node: Node) -> bool:
-        """Notes the counts of results, and says whether the tasks are completed."""
+    def ask(self, node: BenchDaemon) -> bool:
+        """Asks the node for each task's count of results, and returns whether all the tasks have completed."""
         try:
             views = {task: node.client.show(task) for task in self._most_results}
         except ScraperdError:
@@ -68,12 +77,12 @@ class Progress:
 
 
 def run(size: int, faults: list[Fault], node_count: int) -> bool:
-    """Whether every promise held."""
-    pages = [Page(gzip.compress(f"<title>Page {n}</title><p>Text".encode()), f"Page {n}", {}) for n in range(997)]
+    """Does a chaos run, and returns whether every guarantee held."""
+    pages = [BenchPage(gzip.compress(f"<title>Page {n}</title><p>Text".encode()), f"Page {n}", {}) for n in range(997)]
     ceilings = "".join(
         f'[hosts."{host}"]\nper_host = {STRICT.permits}\ndelay = {STRICT.delay}\n' for host in STRICT_HOSTS
     )
-    archive = archive_for(size)
+    archive = paged_api_for(size)
     with contextlib.ExitStack() as stack:
         site = stack.enter_context(slow_site(pages, LATENCY, HOSTS + len(STRICT_HOSTS), archive=archive))
         database = stack.enter_context(contextlib.closing(Postgres())).start() if node_count > 1 else None
@@ -82,13 +91,13 @@ def run(size: int, faults: list[Fault], node_count: int) -> bool:
         origins = 5 * site.origins[:HOSTS] + site.origins[HOSTS:]  # the strict hosts get a fifth of a share
         urls = [page_url(origins[n % len(origins)], n, len(pages)) for n in range(size)]
         start = time.monotonic()
-        manners = {"per_host": USUAL.permits, "delay": USUAL.delay, "retries": 2}
+        politeness = {"per_host": USUAL.permits, "delay": USUAL.delay, "retries": 2}
         nodes[0].ctl("slots", 3)
-        task = nodes[0].add(urls, threads=100, **manners)
-        paged = add_paged(nodes[0], site.origins[0], **manners)
-        rendered = nodes[0].add(drawn := shells(site.origins, size), render=True, threads=2, **manners)
-        progress = Progress(site, [task, paged, rendered])
-        struck, thaws = _inflict(faults, nodes, database, progress, until=0.98 * size)
+        task = nodes[0].add(urls, threads=100, **politeness)
+        paged = add_paged(nodes[0], site.origins[0], **politeness)
+        rendered = nodes[0].add(rendered_urls := shell_urls(site.origins, size), render=True, threads=2, **politeness)
+        progress = RunProgress(site, [task, paged, rendered])
+        injected, thaws = _inject_all(faults, nodes, database, progress, until=0.98 * size)
 
         lifted = time.time()  # or the strict hosts would make the end a long wait
         for node in nodes:
@@ -97,16 +106,16 @@ def run(size: int, faults: list[Fault], node_count: int) -> bool:
         while not progress.ask(nodes[0]):
             progress.wait()
         requests = progress.requests + site.log.take()
-        counts = count_faults(urls, nodes[-1].client.results(task), pages)
+        counts = count_list_results(urls, nodes[-1].client.results(task), pages)
         counts |= count_items(archive.items, nodes[-1].client.results(paged))
-        counts |= count_rendered(drawn, nodes[-1].client.results(rendered))
+        counts |= count_rendered(rendered_urls, nodes[-1].client.results(rendered))
 
     under_ceiling = [request for request in requests if request.host in STRICT_HOSTS and request.start < lifted]
-    found = breaches(filterfalse(is_by_a_script, requests), USUAL) | breaches(under_ceiling, STRICT)
+    found = breaches(filterfalse(is_subrequest, requests), USUAL) | breaches(under_ceiling, STRICT)
     found |= breaches(requests, USUAL._replace(delay=0))
     counts |= {"results seen and then taken back": progress.taken_back, "breaches of a host's limit": len(found)}
-    report.heading(f"{size:,} URLs through {len(struck)} of {len(faults)} faults in {time.monotonic() - start:.0f} s")
-    for (action, victim), times in sorted(Counter((fault.action, fault.victim) for fault in struck).items()):
+    report.heading(f"{size:,} URLs through {len(injected)} of {len(faults)} faults in {time.monotonic() - start:.0f} s")
+    for (action, victim), times in sorted(Counter((fault.action, fault.victim) for fault in injected).items()):
         report.figure(f"{action}: {victim}", times, "times")
     for label, count in counts.items():
         report.figure(label, count, "", most=0)
@@ -115,46 +124,53 @@ def run(size: int, faults: list[Fault], node_count: int) -> bool:
     report.figure("URLs fetched again", fetched_again(requests), f"in {len(requests):,} requests")
     logins = sum(request.target == FORM_TARGET for request in requests)
     report.figure("logins", logins, f"for {len(archive.items):,} paged items")
-    report.figure("faults while paging", _during("/archive/", struck, requests), "times")
-    report.figure("faults while rendering", _during("/app/", struck, requests), f"for {len(drawn):,} rendered pages")
-    return not any(counts.values()) and len(struck) == len(faults)
+    report.figure("faults while paging", _during("/archive/", injected, requests), "times")
+    report.figure(
+        "faults while rendering", _during("/app/", injected, requests), f"for {len(rendered_urls):,} rendered pages"
+    )
+    return not any(counts.values()) and len(injected) == len(faults)
 
 
-def _during(prefix: str, struck: list[Fault], requests: list[Request]) -> int:
-    """How many faults were due before the last request for such a target."""
+def _during(prefix: str, injected: list[Fault], requests: list[LoggedRequest]) -> int:
+    """Counts the faults that were due before the last request for a target with this prefix."""
     end = max(request.start for request in requests if request.target.startswith(prefix))
     seen = len({request.target for request in requests if is_listed(request) and request.start < end})
-    return sum(fault.after < seen for fault in struck)
+    return sum(fault.after < seen for fault in injected)
 
 
-def _inflict(
-    faults: list[Fault], nodes: list[Node], database: Postgres | None, progress: Progress, until: float
+def _inject_all(
+    faults: list[Fault], nodes: list[BenchDaemon], database: Postgres | None, progress: RunProgress, until: float
 ) -> tuple[list[Fault], list[float]]:
-    """The faults that came before `until` URLs were seen, and the times of thaws. Those of different nodes overlap."""
-    struck: list[Fault] = []
-    outcomes: list[Future[float | None]] = []
-    latest: dict[Node | Postgres, Future[float | None]] = {}
+    """Injects each fault when it is due, until the servers have seen `until` URLs. Faults on different nodes overlap.
 
-    def is_free(target: Node | Postgres) -> bool:
+    Returns the faults that were injected, and the times when frozen processes resumed.
+    """
+    injected: list[Fault] = []
+    outcomes: list[Future[float | None]] = []
+    latest: dict[BenchDaemon | Postgres, Future[float | None]] = {}
+
+    def is_free(target: BenchDaemon | Postgres) -> bool:
         if target in latest and latest[target].done():
             latest.pop(target).result()
         return target not in latest
 
     with ThreadPoolExecutor(len(nodes) + 1) as pool:
         for fault in faults:
-            candidates: Sequence[Node | Postgres] = [database] if database and fault.victim == "database" else nodes
+            candidates: Sequence[BenchDaemon | Postgres] = (
+                [database] if database and fault.victim == "database" else nodes
+            )
             while not (free := [*filter(is_free, candidates)]) or len(progress.targets) < fault.after:
                 progress.wait()
             if len(progress.targets) > until:
                 break
             target = free[fault.pick % len(free)]
-            if isinstance(target, Node):
+            if isinstance(target, BenchDaemon):
                 progress.ask(target)
-                latest[target] = pool.submit(strike, target, fault)
+                latest[target] = pool.submit(inject, target, fault)
             else:
                 latest[target] = pool.submit(crash_database, target, fault)
             outcomes.append(latest[target])
-            struck.append(fault)
-            if len(struck) % 20 == 0:
-                print(f"{len(struck)} faults, {len(progress.targets):,} URLs", flush=True)
-    return struck, [thaw for outcome in outcomes if (thaw := outcome.result())]
+            injected.append(fault)
+            if len(injected) % 20 == 0:
+                print(f"{len(injected)} faults, {len(progress.targets):,} URLs", flush=True)
+    return injected, [thaw for outcome in outcomes if (thaw := outcome.result())]

@@ -1,4 +1,4 @@
-"""The script that one would write for speed. Usage: aiohttp_script.py LIST OUTPUT
+"""A hand-written script that is built only for speed. Usage: aiohttp_script.py LIST OUTPUT
 
 It reads no robots.txt, and keeps nothing that would outlast a crash.
 """

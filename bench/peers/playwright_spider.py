@@ -19,6 +19,8 @@ exceptions = "".join(f", EXCLUDE {host}" for host in {urlsplit(url).hostname for
 
 
 class Pages(scrapy.Spider):
+    """Renders each listed page, and takes its heading."""
+
     name = "pages"
 
     async def start(self) -> AsyncIterator[Any]:

@@ -32,6 +32,8 @@ def ask_resolver(name: str) -> str:
 
 
 class Pages(scrapy.Spider):
+    """Fetches each listed page, and takes its title, and its fields or main text if those were asked for."""
+
     name = "pages"
     start_urls = urls
     # Each request is matched against all of these, so a broad list gets only the domain that its hosts are in.

@@ -1,1 +1,1 @@
-"""`make bench-scale`: memory, speed, answer times and disk with millions of URLs."""
+"""`make bench-scale` measures memory, speed, response times and disk use with millions of URLs."""

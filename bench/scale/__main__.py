@@ -9,18 +9,18 @@ from pathlib import Path
 
 from bench import report
 from bench.arguments import count, counts, some_of
-from bench.machine import workbench
+from bench.machine import benchmark_folder
 from bench.pages import load_pages
-from bench.scale.crowds import Ground, long_queue, many_slots
-from bench.scale.nights import two_nights
-from bench.scale.steps import Setup, long_list, short_list
+from bench.scale.changes import two_nights
+from bench.scale.long_lists import ListSetup, long_list, short_list
+from bench.scale.many_tasks import Environment, long_queue, many_slots
 from bench.servers.nginx import nginx
 from bench.servers.resolver import resolver
-from bench.servers.site import Site
+from bench.servers.site import BenchSite
 from tests.support.postgres import Postgres
 
 PARTS = ("lists", "slots", "queue", "changes")
-SHAPES: dict[str, tuple[str, Callable[[Site, int], str]]] = {
+SHAPES: dict[str, tuple[str, Callable[[BenchSite, int], str]]] = {
     "shared": ("on 200 hosts", lambda site, n: site.origins[n % len(site.origins)]),
     "own": ("each on a host of its own", lambda site, n: f"http://www.site{n}.test:{site.port}"),
 }
@@ -39,20 +39,20 @@ def main() -> int:
     parser.add_argument("--pages", type=Path, help="as for make bench")
     args = parser.parse_args()
     with (
-        workbench() as folder,
+        benchmark_folder() as folder,
         resolver() as address,
         nginx(pages := load_pages(args.pages)) as site,
         contextlib.closing(Postgres().start()) if args.store == "postgres" else contextlib.nullcontext() as server,
     ):
-        ground = Ground(pages, site, address, server.new_database if server else lambda: None)
+        environment = Environment(pages, site, address, server.new_database if server else lambda: None)
         try:
             for words, origin_of in map(SHAPES.__getitem__, args.shapes if "lists" in args.only else ()):
-                setup = Setup(pages, folder, site, address, partial(origin_of, site), args.seconds)
+                setup = ListSetup(pages, folder, site, address, partial(origin_of, site), args.seconds)
                 _run_shape(setup, words, args.short, args.sizes)
             if "slots" in args.only:
-                many_slots(ground, args.slots)
+                many_slots(environment, args.slots)
             if "queue" in args.only:
-                long_queue(ground, args.queued)
+                long_queue(environment, args.queued)
             if "changes" in args.only:
                 two_nights(pages, folder, args.sizes[0])
         except report.WrongOutput as error:
@@ -61,7 +61,7 @@ def main() -> int:
     return 0
 
 
-def _run_shape(setup: Setup, words: str, short: int, sizes: list[int]) -> None:
+def _run_shape(setup: ListSetup, words: str, short: int, sizes: list[int]) -> None:
     report.heading(f"{short:,} URLs {words}, to the end")
     short_list(setup, short)
     memory = []

@@ -1,1 +1,1 @@
-"""What answers on loopback while a contestant runs."""
+"""The web and DNS servers that the benchmarks run against, all on loopback."""

@@ -1,4 +1,4 @@
-"""nginx on one core, which serves the gzipped pages on every host."""
+"""Runs nginx on one core, serving the gzipped pages on every host."""
 
 import contextlib
 import os
@@ -12,9 +12,8 @@ from pathlib import Path
 import trustme
 
 from bench.machine import SERVER_CORE, on_cores
-from bench.pages import Page
-from bench.servers.log import FLUSH_SECONDS, Log
-from bench.servers.site import Site
+from bench.pages import BenchPage
+from bench.servers.site import FLUSH_SECONDS, BenchSite, RequestLog
 from bench.urls import DOMAIN, PAGE_PATTERN, ROBOTS_TXT, addresses, free_port
 from tests.support.daemon import ENV, eventually
 
@@ -45,8 +44,10 @@ http {{
 
 
 @contextlib.contextmanager
-def nginx(pages: list[Page], authority: trustme.CA | None = None, *, keep_alive: bool = True) -> Iterator[Site]:
-    """With an authority, it speaks TLS. Each address has a certificate, which holds for the named hosts too."""
+def nginx(
+    pages: list[BenchPage], authority: trustme.CA | None = None, *, keep_alive: bool = True
+) -> Iterator[BenchSite]:
+    """Starts nginx. With an `authority` it serves HTTPS, with certificates that also cover the named hosts."""
     program = shutil.which("nginx", path=f"{os.environ['PATH']}:/usr/sbin")
     if program is None:
         raise SystemExit("nginx was not found; install it, or run this through make")
@@ -63,12 +64,12 @@ def nginx(pages: list[Page], authority: trustme.CA | None = None, *, keep_alive:
             servers="\n".join(_server(folder, address, port, authority) for address in addresses()),
         )
         (folder / "nginx.conf").write_text(config)
-        log = Log(folder / "requests")
+        log = RequestLog(folder / "requests")
         with on_cores(SERVER_CORE):
             process = subprocess.Popen([program, "-p", folder, "-c", "nginx.conf", "-e", "stderr"], env=ENV)
         try:
             eventually((folder / "pid").exists)  # written once it listens
-            yield Site(
+            yield BenchSite(
                 [f"http{'s' if authority else ''}://{address}:{port}" for address in addresses()], port, log, folder
             )
         finally:
@@ -77,7 +78,7 @@ def nginx(pages: list[Page], authority: trustme.CA | None = None, *, keep_alive:
 
 
 def put_page(folder: Path, n: int, gzipped: bytes, *, days_old: int) -> None:
-    """Its age gives it its ETag and its date."""
+    """Writes page number `n`. nginx derives its ETag and Last-Modified from `days_old`."""
     (draft := folder / "draft").write_bytes(gzipped)
     os.utime(draft, (time.time() - days_old * 86400,) * 2)
     draft.rename(folder / f"pages/{n}.html.gz")

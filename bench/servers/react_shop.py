@@ -1,4 +1,4 @@
-"""Pages that Debian's build of React draws from one request to an API."""
+"""Serves pages that Debian's build of React renders from one request to an API."""
 
 import contextlib
 from collections.abc import Iterator
@@ -32,7 +32,7 @@ def shelves(origins: list[str], count: int) -> list[str]:
 
 @contextlib.contextmanager
 def react_shop() -> Iterator[list[str]]:
-    """Gives its origins."""
+    """Starts the site, and yields its origins."""
     script = javascript("\n".join([*map(Path.read_text, _LIBRARIES), _APP]), {"Cache-Control": "max-age=86400"})
 
     def answer(request: Any) -> Any:

@@ -15,7 +15,7 @@ _TYPE_A = b"\0\1"
 
 @contextlib.contextmanager
 def resolver() -> Iterator[str]:
-    """Gives its "ADDRESS:PORT"."""
+    """Starts the DNS server, and yields its "ADDRESS:PORT"."""
     with socket.socket(type=socket.SOCK_DGRAM) as listener:
         listener.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 2**22)
         listener.bind(("127.0.0.1", 0))

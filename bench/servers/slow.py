@@ -1,4 +1,4 @@
-"""Hosts that take their time, or hang, and record when each request began and ended."""
+"""Serves hosts that answer slowly or never, and logs when each request began and ended."""
 
 import asyncio
 import contextlib
@@ -10,10 +10,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple, TextIO, cast
 
-from bench.pages import Page
-from bench.servers.archive import Archive
-from bench.servers.log import FLUSH_SECONDS, Log
-from bench.servers.site import Site, in_background
+from bench.pages import BenchPage
+from bench.servers.paged_api import PagedApi
+from bench.servers.site import FLUSH_SECONDS, BenchSite, RequestLog, in_background
 from bench.urls import HOSTS, PAGE_PATTERN, ROBOTS_TXT, addresses, free_port
 
 SHELL, SHELL_DATA = "/app/shell/", "/app/data/"
@@ -21,43 +20,51 @@ _SHELL = f"""<script>Promise.all(["a", "b"].map(part => fetch("{SHELL_DATA}" + l
 .then(answer => answer.text()))).then(parts => document.title = parts.join(" "))</script>"""
 
 
-class _Script(NamedTuple):
+class _ServerSettings(NamedTuple):
+    """What the server answers, how slowly, and where it logs."""
+
     answers: list[bytes]
     latency: float
     hanging: Collection[str]
     log: TextIO
-    archive: Archive | None
+    archive: PagedApi | None
 
 
 @contextlib.contextmanager
 def slow_site(
-    pages: list[Page], latency: float, hosts: int = HOSTS, hanging: Collection[str] = (), archive: Archive | None = None
-) -> Iterator[Site]:
-    """Each page takes `latency`, or for ever on a hanging host. robots.txt always comes at once."""
+    pages: list[BenchPage],
+    latency: float,
+    hosts: int = HOSTS,
+    hanging: Collection[str] = (),
+    archive: PagedApi | None = None,
+) -> Iterator[BenchSite]:
+    """Starts the server. A page takes `latency` seconds, or for ever on a hanging host. robots.txt comes at once."""
     with contextlib.ExitStack() as stack:
-        log, port = Log(Path(stack.enter_context(TemporaryDirectory(prefix="site-"))) / "requests"), free_port()
+        log, port = RequestLog(Path(stack.enter_context(TemporaryDirectory(prefix="site-"))) / "requests"), free_port()
         listeners = [stack.enter_context(socket.create_server((address, port))) for address in addresses(hosts)]
         answers = [_answer(page.gzipped, "text/html; charset=utf-8\r\nContent-Encoding: gzip") for page in pages]
-        script = _Script(answers, latency, hanging, stack.enter_context(log.path.open("a")), archive)
-        stack.enter_context(in_background(lambda: asyncio.run(_serve(listeners, script))))
-        yield Site([f"http://{address}:{port}" for address in addresses(hosts)], port, log)
+        settings = _ServerSettings(answers, latency, hanging, stack.enter_context(log.path.open("a")), archive)
+        stack.enter_context(in_background(lambda: asyncio.run(_serve(listeners, settings))))
+        yield BenchSite([f"http://{address}:{port}" for address in addresses(hosts)], port, log)
 
 
 def _answer(body: bytes, content: str) -> bytes:
     return f"HTTP/1.1 200 OK\r\nContent-Type: {content}\r\nContent-Length: {len(body)}\r\n\r\n".encode() + body
 
 
-async def _serve(listeners: list[socket.socket], script: _Script) -> None:
+async def _serve(listeners: list[socket.socket], settings: _ServerSettings) -> None:
     for listener in listeners:
-        await asyncio.get_running_loop().create_server(lambda: _Connection(script), sock=listener)
+        await asyncio.get_running_loop().create_server(lambda: _Connection(settings), sock=listener)
     while True:
         await asyncio.sleep(FLUSH_SECONDS)
-        script.log.flush()
+        settings.log.flush()
 
 
 class _Connection(asyncio.Protocol):
-    def __init__(self, script: _Script) -> None:
-        self._script = script
+    """One client's connection, which has at most one unanswered request at a time."""
+
+    def __init__(self, settings: _ServerSettings) -> None:
+        self._settings = settings
         self._received = b""
         self._open: tuple[float, str] | None = None  # the start and the target of the unanswered request
 
@@ -73,17 +80,19 @@ class _Connection(asyncio.Protocol):
             return
         target, self._received = head.split(" ", 2)[1], b""
         self._open = time.time(), target
-        if self._script.archive and target.startswith("/archive/"):
-            answer = self._script.archive.answer(target, head, body)
-            asyncio.get_running_loop().call_later(self._script.latency, self._end, answer)
+        if self._settings.archive and target.startswith("/archive/"):
+            answer = self._settings.archive.answer(target, head, body)
+            asyncio.get_running_loop().call_later(self._settings.latency, self._end, answer)
         elif target.startswith((SHELL, SHELL_DATA)):
             text = _SHELL if target.startswith(SHELL) else target.removeprefix(SHELL_DATA)
             answer = _answer(text.encode(), "text/html")
-            asyncio.get_running_loop().call_later(self._script.latency, self._end, answer)
+            asyncio.get_running_loop().call_later(self._settings.latency, self._end, answer)
         elif not (page := re.match(PAGE_PATTERN, target)):
             self._end(_answer(ROBOTS_TXT.encode(), "text/plain"))
-        elif self._host not in self._script.hanging:
-            asyncio.get_running_loop().call_later(self._script.latency, self._end, self._script.answers[int(page[1])])
+        elif self._host not in self._settings.hanging:
+            asyncio.get_running_loop().call_later(
+                self._settings.latency, self._end, self._settings.answers[int(page[1])]
+            )
 
     def connection_lost(self, exc: Exception | None) -> None:
         self._end(b"")
@@ -91,5 +100,5 @@ class _Connection(asyncio.Protocol):
     def _end(self, answer: bytes) -> None:
         if self._open:
             (start, target), now, self._open = self._open, time.time(), None
-            self._script.log.write(f"{now:.6f} {now - start:.6f} {self._host} {target}\n")
+            self._settings.log.write(f"{now:.6f} {now - start:.6f} {self._host} {target}\n")
             self._transport.write(answer)

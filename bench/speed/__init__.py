@@ -1,1 +1,1 @@
-"""`make bench`: pages per second, against peers and against other set-ups of our own."""
+"""`make bench` measures pages per second, against other crawlers and between configurations of scraperd."""

@@ -1,4 +1,4 @@
-"""Runs the chosen rows. Exits 1 if a contestant's output was wrong; a missed target is only printed."""
+"""Runs the chosen benchmarks. Exits 1 if a contestant's output was wrong; a missed target is only printed."""
 
 import argparse
 import sys
@@ -6,20 +6,23 @@ from pathlib import Path
 
 from bench import report
 from bench.arguments import count, some_of
-from bench.machine import workbench
+from bench.machine import benchmark_folder
 from bench.pages import load_pages
-from bench.speed.browser_rows import BROWSER_TABLE
+from bench.speed.benchmarks import BENCHMARKS
 from bench.speed.profile import profile
-from bench.speed.race import Setup
-from bench.speed.rows import TABLE
+from bench.speed.rendering import RENDERING_BENCHMARKS
+from bench.speed.timing import SpeedSetup
 from tests.support.daemon import ENV
 
 
 def main() -> int:
-    rows = {row.__name__: row for row in [*TABLE, *BROWSER_TABLE, profile]}
+    rows = {row.__name__: row for row in [*BENCHMARKS, *RENDERING_BENCHMARKS, profile]}
     parser = argparse.ArgumentParser(prog="make bench", description=__doc__)
     parser.add_argument(
-        "--only", type=some_of(rows), default=[row.__name__ for row in TABLE + BROWSER_TABLE], help=", ".join(rows)
+        "--only",
+        type=some_of(rows),
+        default=[row.__name__ for row in BENCHMARKS + RENDERING_BENCHMARKS],
+        help=", ".join(rows),
     )
     parser.add_argument("--rounds", type=count, default=3)
     parser.add_argument("--seconds", type=count, default=6, help="about how long one run lasts")
@@ -28,8 +31,8 @@ def main() -> int:
     args = parser.parse_args()
     ENV["OPENSSL_CONF"] = str(Path(__file__).with_name("openssl.cnf"))
     wrong = False
-    with workbench() as folder:
-        setup = Setup(load_pages(args.pages), folder, args.peers, args.rounds, args.seconds)
+    with benchmark_folder() as folder:
+        setup = SpeedSetup(load_pages(args.pages), folder, args.peers, args.rounds, args.seconds)
         print(f"Medians of {args.rounds} rounds, with their range. Timed from the first request to the command's exit.")
         for name in args.only:
             report.heading(f"{name}: {rows[name].__doc__}")

@@ -1,4 +1,4 @@
-"""Each contestant, as the command that turns a list into a file of JSON Lines."""
+"""The programs that are timed against each other. Each is a command that turns a list into a file of JSON Lines."""
 
 import contextlib
 from collections.abc import Callable, Iterator
@@ -10,18 +10,20 @@ from bench.node import running
 from bench.pages import FIELDS
 from tests.support.postgres import Postgres
 
-Work = Literal["titles", "fields", "main"]
+Extraction = Literal["titles", "fields", "main"]
 
 PEERS = Path(__file__).parents[1] / "peers"
 FIELD_FLAGS = [
     f"--field={name}=css:{selector}" + (f"::attr({attribute})" if attribute else "")
     for name, (selector, attribute) in FIELDS.items()
 ]
-WORK_FLAGS: dict[Work, list[str]] = {"titles": [], "fields": FIELD_FLAGS, "main": ["--field=main=main"]}
+WORK_FLAGS: dict[Extraction, list[str]] = {"titles": [], "fields": FIELD_FLAGS, "main": ["--field=main=main"]}
 FULL_SPEED = ["--threads=100", "--per-host=2", "--delay=0"]
 
 
 class Contestant(NamedTuple):
+    """A program to time: scraperd in some configuration, or another crawler."""
+
     name: str
     # Given the list and the output's path, starts what the command needs, and gives the command.
     prepare: Callable[[Path, Path], contextlib.AbstractContextManager[list[str]]]
@@ -38,7 +40,10 @@ def scraperd(
     cores: frozenset[int] = CONTESTANT_CORE,
     resolver: str | None = None,
 ) -> Contestant:
-    """New daemons on an empty store, and `scraperctl run`, all on the same cores. A later flag beats an earlier one."""
+    """Returns a contestant that runs `scraperctl run` against new daemons with an empty store, all on `cores`.
+
+    A later flag overrides an earlier one, so `flags` can override FULL_SPEED.
+    """
 
     @contextlib.contextmanager
     def prepare(listed: Path, output: Path) -> Iterator[list[str]]:
@@ -53,7 +58,7 @@ def config_for(resolver: str | None) -> str:
     return f'[network]\nresolvers = ["{resolver}"]' if resolver else ""
 
 
-def scrapy(python: Path, work: Work, resolver: str | None = None) -> Contestant:
+def scrapy(python: Path, work: Extraction, resolver: str | None = None) -> Contestant:
     return _peer("Scrapy", python, PEERS / "scrapy_spider.py", work, *([resolver] if resolver else []))
 
 

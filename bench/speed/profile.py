@@ -1,4 +1,4 @@
-"""Where the time goes: by process from the kernel's accounts, and within each by package from py-spy's samples."""
+"""Shows where the CPU time goes: by process from the kernel's accounting, and by package from py-spy's samples."""
 
 import contextlib
 import math
@@ -13,11 +13,11 @@ from bench import report
 from bench.machine import CONTESTANT_CORE, SERVER_CORE, cpu_seconds, on_cores
 from bench.node import running
 from bench.servers.nginx import nginx
-from bench.servers.site import Site
+from bench.servers.site import BenchSite
 from bench.speed.contestants import FULL_SPEED, WORK_FLAGS, config_for
-from bench.speed.race import Setup
 from bench.speed.sites import broad_site, secure_site
-from bench.urls import in_turn, write_list
+from bench.speed.timing import SpeedSetup
+from bench.urls import round_robin_urls, write_list
 from tests.support.daemon import BIN, eventually
 
 # Matched against a frame, "function (file:line)". The standard library counts for whoever called it.
@@ -36,7 +36,7 @@ PACKAGES = {
 _ASLEEP = re.compile(r";(acquire_with_timeout|PyThread_acquire_lock_timed|pthread_cond_\w*wait|epoll_p?wait) ")
 
 
-def profile(setup: Setup) -> None:
+def profile(setup: SpeedSetup) -> None:
     """The share of CPU time by process and package, on one core"""
     setup = setup._replace(seconds=3 * setup.seconds)
     with nginx(setup.pages) as site:
@@ -48,10 +48,10 @@ def profile(setup: Setup) -> None:
         _profile_task("broad", setup, site, [trust], names)
 
 
-def _profile_task(name: str, setup: Setup, site: Site, flags: list[str], resolver: str | None = None) -> None:
+def _profile_task(name: str, setup: SpeedSetup, site: BenchSite, flags: list[str], resolver: str | None = None) -> None:
     print(f" {name}")
     folder, seconds = setup.folder, math.ceil(setup.seconds)
-    listed = write_list(folder / "list.txt", in_turn(site.origins, 5000 * (seconds + 2), len(setup.pages)))
+    listed = write_list(folder / "list.txt", round_robin_urls(site.origins, 5000 * (seconds + 2), len(setup.pages)))
     with on_cores(CONTESTANT_CORE), running(engines=1, config=config_for(resolver)) as [node]:
         task = int(node.ctl("add", listed, *FULL_SPEED, *flags).stdout)
         eventually(lambda: node.client.show(task)["done"] > 500, 120)
@@ -70,7 +70,10 @@ def _profile_task(name: str, setup: Setup, site: Site, flags: list[str], resolve
 
 
 def _spy(process: psutil.Process, output: Path, seconds: int) -> subprocess.Popen[bytes]:
-    """Needs root, or kernel.yama.ptrace_scope = 0. Without --native, compiled code would count for its caller."""
+    """Starts py-spy on the process, which needs root or kernel.yama.ptrace_scope = 0.
+
+    Without --native, the time in compiled code would count for its caller.
+    """
     flags = ["--native", "--full-filenames", "--format=raw", "--rate=67", f"--duration={seconds}"]
     command = [f"{BIN}/py-spy", "record", *flags, f"--pid={process.pid}", f"--output={output}"]
     return subprocess.Popen(command, stdout=subprocess.DEVNULL)

@@ -1,15 +1,15 @@
-"""A count of 0 from the chaos run means something only if these can find a fault."""
+"""The benchmarks' checks can find a fault, without which a count of 0 from the chaos run would mean nothing."""
 
 import pytest
 
-from bench.chaos.verdict import count_faults, fetched_again
-from bench.pages import Page
-from bench.servers.log import Limit, Log, Request, breaches
+from bench.chaos.tasks import count_list_results, fetched_again
+from bench.pages import BenchPage
+from bench.servers.site import LoggedRequest, PolitenessLimit, RequestLog, breaches
 from bench.speed.profile import by_package
 
 
 def page(start, end, host="a", target="/0/0"):
-    return Request(start, end, host, target)
+    return LoggedRequest(start, end, host, target)
 
 
 @pytest.mark.parametrize(
@@ -24,13 +24,13 @@ def page(start, end, host="a", target="/0/0"):
     ],
 )
 def test_a_breach_is_a_request_that_came_while_all_permits_were_held(requests, early):
-    assert list(breaches(requests, Limit(permits=2, delay=3)).values()) == early
+    assert list(breaches(requests, PolitenessLimit(permits=2, delay=3)).values()) == early
 
 
 def test_lost_doubled_and_wrong_results_are_counted():
     urls = [f"http://a/0/{n}" for n in range(4)]
     results = [{"url": urls[n], "ok": True, "title": title} for n, title in [(0, "T"), (0, "T"), (1, "X"), (2, "T")]]
-    counts = count_faults(urls, results, [Page(b"", "T", {})])
+    counts = count_list_results(urls, results, [BenchPage(b"", "T", {})])
     assert counts == {"results lost": 1, "results doubled": 1, "results wrong": 1}
 
 
@@ -39,7 +39,7 @@ def test_only_pages_count_as_fetched_again():
 
 
 def test_a_half_written_line_of_the_log_waits_for_its_end(tmp_path):
-    log = Log(tmp_path / "log")
+    log = RequestLog(tmp_path / "log")
     log.path.write_text("5 1 a /0/0\n7 1 a /0")
     assert log.take(settle=False) == [page(4, 5)]
     log.path.write_text("5 1 a /0/0\n7 1 a /0/1\n")

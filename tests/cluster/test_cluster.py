@@ -49,13 +49,13 @@ def start_work(node, site):
     return task
 
 
-def all_hosts_are_asked_again(site):
+def wait_for_requests_to_all_hosts(site):
     since = time.monotonic() + 0.5
     eventually(lambda: len({r.host for r in site.requests() if r.start > since}) == len(HOSTS), seconds=60)
 
 
-def finish_whole_and_polite(node, task, site, strays=0):
-    all_hosts_are_asked_again(site)
+def check_limits_and_finish(node, task, site, strays=0):
+    wait_for_requests_to_all_hosts(site)
     assert sum(most_at_once(site.requests(host), held=DELAY - 0.01) - 2 for host in HOSTS) <= strays
     node.client.edit(task, {"delay": 0, "per_host": 8})
     assert titles(node.finish(task)) == [f"{host}-{n}" for host in HOSTS for n in range(400)]
@@ -66,7 +66,7 @@ def test_nodes_lease_shards_in_proportion_to_their_engines(postgres):
         assert [(n["engines"], n["shards"]) for n in small.client.status()["nodes"] if n["this"]] == [(1, 64)]
 
 
-def test_pause_through_one_node_stills_them_all(nodes, site):
+def test_pausing_through_one_node_stops_the_requests_of_all_nodes(nodes, site):
     first, second = nodes
     task = start_work(first, site)
     second.client.pause(task)
@@ -83,7 +83,7 @@ def test_links_and_redirects_cross_between_nodes(nodes, site):
     assert titles(results) == [str(host) for host in HOSTS]
 
 
-def test_a_handover_keeps_the_limits_and_the_rests_and_fetches_nothing_twice(nodes, site):
+def test_a_handover_keeps_host_limits_and_cool_downs_and_fetches_nothing_twice(nodes, site):
     first, second = nodes
     busy = reply(status=429, headers={"Retry-After": 600})
     rested = first.add(
@@ -98,7 +98,7 @@ def test_a_handover_keeps_the_limits_and_the_rests_and_fetches_nothing_twice(nod
     eventually(lambda: [host for host in first.client.hosts() if "429" in (host["resting"] or "")])
     assert [len(site.requests(host)) for host in range(20, 28)] == [1] * 8
     site.log[:] = [request for request in site.log if request.host in HOSTS]
-    finish_whole_and_polite(second, task, site)
+    check_limits_and_finish(second, task, site)
     assert len(site.requests()) == 400 * len(HOSTS)
 
 
@@ -106,14 +106,14 @@ def test_a_frozen_nodes_hosts_are_taken_over_and_it_is_fenced_off_when_it_wakes(
     first, second = nodes
     task = start_work(first, site)
     os.killpg(first.process.pid, signal.SIGSTOP)
-    all_hosts_are_asked_again(site)
+    wait_for_requests_to_all_hosts(site)
     os.killpg(first.process.pid, signal.SIGCONT)
     eventually(lambda: shares(second) == [128, 128])
     assert "lease ran out" in first.log()
-    finish_whole_and_polite(second, task, site, strays=1)  # it may have frozen between the gate and the write
+    check_limits_and_finish(second, task, site, strays=1)  # it may have frozen between the gate and the write
 
 
-def test_nodes_hold_still_and_say_so_while_the_database_is_away(site):
+def test_nodes_stop_fetching_and_say_why_while_the_database_is_down(site):
     with contextlib.closing(Postgres(fsync="off")) as server:
         url = server.start().new_database().replace("@", ":hunter2@")
         with cluster(url) as nodes:
@@ -125,7 +125,7 @@ def test_nodes_hold_still_and_say_so_while_the_database_is_away(site):
             said = nodes[0].ctl("list", code=1).stderr + nodes[0].ctl("status", code=1).stdout + nodes[0].log()
             assert "hunter2" not in said
             server.start()
-            finish_whole_and_polite(nodes[1], task, site)
+            check_limits_and_finish(nodes[1], task, site)
             assert len(site.requests()) == 400 * len(HOSTS)
 
 
@@ -202,7 +202,7 @@ def test_a_node_that_is_low_on_disk_leaves_its_hosts_to_the_others(nodes, site):
     eventually(lambda: shares(nodes[1]) == [128, 128])
 
 
-def test_connections_that_fall_silent_are_given_up_for_new_ones(site):
+def test_a_database_connection_that_stops_answering_is_replaced(site):
     with contextlib.closing(Postgres(fsync="off")) as server, cluster(server.start().new_database(), (1,)) as [node]:
         backends = [process for process in server.processes() if "queue1" in " ".join(process.cmdline())]
         with contextlib.ExitStack() as thaw:
@@ -257,7 +257,7 @@ def test_a_node_keeps_its_format_when_a_newer_package_is_installed_under_it(post
         assert old.process.wait(30) == 1 and "Upgrade this node" in old.log()
 
 
-def test_one_command_moves_a_sqlite_store_whole(daemon, postgres, site):
+def test_one_command_moves_a_sqlite_store_to_postgres_with_nothing_lost(daemon, postgres, site):
     done = daemon.add([(site.url("/page/a"), {"sku": "0\\1"}), site.url("/missing")], keep_pages=True, name="done")
     daemon.finish(done)
     waiting = daemon.add(site.pages(50, 2), stopped=True)

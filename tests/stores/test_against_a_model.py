@@ -1,4 +1,4 @@
-"""Random commands and restarts, against a queue that is simple enough to be plainly right."""
+"""Sends random commands and restarts to a daemon, and compares its queue with a simple model after each one."""
 
 import random
 
@@ -12,6 +12,8 @@ HOLDS = ("work", "paused")
 
 
 class Model:
+    """A queue in memory that is simple enough to be obviously right."""
+
     def __init__(self):
         self.queue, self.status, self.extra, self.slots = [], {}, set(), 1
 
@@ -22,7 +24,7 @@ class Model:
                 self.status[task] = "work"
 
     def act(self, task, action):
-        """Returns whether it is allowed."""
+        """Applies a pause, resume or stop, and returns whether it is allowed."""
         status = self.status[task]
         if status == "completed" or (action == "pause" and status not in HOLDS):
             return False

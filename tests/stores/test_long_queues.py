@@ -1,4 +1,4 @@
-"""The running counts of a long queue, through the store's own functions."""
+"""A long queue keeps its positions and totals right, and its operations cost no more than in a short one."""
 
 import random
 from collections import Counter

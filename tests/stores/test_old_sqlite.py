@@ -1,4 +1,4 @@
-"""The oldest SQLite that we promise to run on."""
+"""The store runs on SQLite 3.34, and refuses older versions with a clear message."""
 
 import re
 import sqlite3
@@ -23,7 +23,7 @@ def test_no_query_needs_a_sqlite_after_3_34():
     assert [sql for sql in (*queries.values(), *load_migrations("sqlite")) if AFTER_3_34.search(sql)] == []
 
 
-def test_an_older_sqlite_is_refused_with_a_sentence(monkeypatch):
+def test_an_older_sqlite_is_refused_with_a_clear_message(monkeypatch):
     monkeypatch.setattr(sqlite3, "sqlite_version_info", (3, 34, 0))
     check_library()
     monkeypatch.setattr(sqlite3, "sqlite_version_info", (3, 31, 1))

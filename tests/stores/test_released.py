@@ -1,4 +1,4 @@
-"""Stores that releases made open whole. released/make_dumps.py writes them down."""
+"""Stores that earlier releases wrote open with nothing lost. released/make_dumps.py makes their dumps."""
 
 import contextlib
 import json
@@ -21,7 +21,7 @@ pytestmark = pytest.mark.parametrize("folder", FORMATS, ids=lambda folder: folde
 
 
 def restore(daemon, folder, dialect, site):
-    """Returns what the release showed. The site takes the place of the one that the release fetched from."""
+    """Loads a dump as the daemon's store, with its URLs moved to `site`. Returns what the release showed for it."""
 
     def moved_to_site(name):
         return re.sub(
@@ -42,7 +42,7 @@ def restore(daemon, folder, dialect, site):
 
 
 def cut_to(old, new):
-    """`new`, less the keys that `old` lacks."""
+    """Returns `new` without the keys that `old` lacks, at any depth."""
     if isinstance(old, dict) and isinstance(new, dict):
         return {key: cut_to(old[key], new[key]) for key in old if key in new}
     if isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
@@ -50,7 +50,7 @@ def cut_to(old, new):
     return new
 
 
-def check_whole(daemon, site, before):
+def check_nothing_is_lost(daemon, site, before):
     site.route("/page/working-3", silence)  # so that nothing changes before it has been compared
     client = daemon.start().client
     now = [
@@ -80,7 +80,7 @@ def check_whole(daemon, site, before):
 
 def test_a_released_store_opens_whole_and_its_work_goes_on(unstarted, site, folder):
     dialect = "postgres" if unstarted.store else "sqlite"
-    check_whole(unstarted, site, restore(unstarted, folder, dialect, site))
+    check_nothing_is_lost(unstarted, site, restore(unstarted, folder, dialect, site))
     released, latest = int(folder.name.removeprefix("format_")), len(load_migrations(dialect))
     logged = re.findall(r"migrated the store .* to format (\d+)", unstarted.log())
     assert list(map(int, logged)) == list(range(released + 1, latest + 1))
@@ -91,7 +91,7 @@ def test_a_released_sqlite_store_moves_to_postgres_whole(postgres, site, folder)
     with contextlib.closing(Daemon(postgres.new_database())) as daemon:
         before = restore(daemon, folder, "sqlite", site)
         subprocess.run([*daemon.command, "--move-to-postgres"], check=True)
-        check_whole(daemon, site, before)
+        check_nothing_is_lost(daemon, site, before)
 
 
 @pytest.mark.postgres

@@ -1,4 +1,4 @@
-"""Rows that are large, or have many columns."""
+"""Rows that are large or have many columns are handled in small batches, and lose nothing."""
 
 from contextlib import closing
 
@@ -40,7 +40,7 @@ def test_wide_results_after_narrow_ones_are_exported_in_small_batches(queue, sit
     assert sorted(notes(result for part in parts for result in part)) == sorted(expected(urls))
 
 
-def test_wide_rows_come_whole_through_edit_append_and_copy(queue, site):
+def test_wide_rows_survive_edit_append_and_copy(queue, site):
     urls = site.pages(14)
     task = queue.add(narrow_then_wide(site.pages(8, host=2)), stopped=True, keep_pages=True)
     queue.client.edit(task, urls=urls[:2])
@@ -75,7 +75,7 @@ def test_a_task_may_have_as_many_columns_as_a_sheet_and_no_more(queue, site):
     assert queue.client.show(task)["input_columns"] == list(columns)
 
 
-def test_a_long_event_is_cut(queue, site):
+def test_a_long_event_is_truncated(queue, site):
     task = queue.add(site.pages(1), stopped=True)
     queue.client.edit(task, {"fields": {"x": "re:" + "a" * 3000}})
     assert len(queue.client.log(task)[-1]["text"]) == 2000

@@ -17,7 +17,7 @@ ENV = {key: value for key, value in os.environ.items() if not key.lower().endswi
 
 
 def eventually(condition, seconds=30):
-    """Polls until the condition gives something true, and returns that."""
+    """Polls until the condition returns something true, and returns that. Fails the test after `seconds`."""
     deadline = time.monotonic() + seconds
     while not (value := condition()):
         assert time.monotonic() < deadline, f"not true within {seconds} s"
@@ -30,11 +30,13 @@ def has_ended(pid):
 
 
 def titles(results):
-    """Each result's title, or its error after a "!"."""
+    """Returns each result's title, or for a failure its error after a "!"."""
     return [result["title"] if result["ok"] else f"!{result['error']}" for result in results]
 
 
 class Daemon:
+    """A scraperd with a temporary folder of its own. `store` is a PostgreSQL URL, or None for SQLite."""
+
     def __init__(self, store=None):
         self.folder = Path(tempfile.mkdtemp(prefix="sd-"))  # pytest's folders are too long for a socket's path
         self.socket, self.state = self.folder / "socket", self.folder / "state"
@@ -51,11 +53,13 @@ class Daemon:
         return Client(str(self.socket))
 
     def configure(self, text="", engines=2):
+        """Writes the config file, with `text` as extra TOML. A running daemon must be reloaded afterwards."""
         store = f'store = "{self.store}"\n' if self.store else ""
         self.config.write_text(f"engines = {engines}\n{store}{text}")
         return self
 
     def start(self, env=None, prefix=()):
+        """Starts the daemon, and waits until it answers. `prefix` is a command to run it under."""
         with (self.folder / "log").open("ab") as log:
             self.process = subprocess.Popen(
                 [*prefix, *self.command], stdout=log, stderr=log, env=ENV | (env or {}), start_new_session=True
@@ -71,11 +75,12 @@ class Daemon:
             return self.client.status()
 
     def terminate(self):
+        """Shuts the daemon down with SIGTERM, and returns its exit code."""
         self.process.terminate()
         return self.process.wait(30)
 
     def kill(self):
-        """Ends the supervisor and its engines at once."""
+        """Kills the supervisor and its engines at once, as a crash would."""
         if self.process and self.process.poll() is None:
             os.killpg(self.process.pid, signal.SIGKILL)
             self.process.wait()
@@ -105,8 +110,10 @@ class Daemon:
         return self.client.show(task)["status"]
 
     def finish(self, task, seconds=90):
+        """Waits until the task has completed, and returns its results."""
         eventually(lambda: self.status_of(task) == "completed", seconds)
         return list(self.client.results(task))
 
     def fetch(self, urls, **options):
+        """Adds a task, waits until it has completed, and returns its results."""
         return self.finish(self.add(urls, **options))

@@ -1,4 +1,4 @@
-"""A site behind a login form, with a token against forgery."""
+"""A site behind a login form that has a CSRF token."""
 
 import itertools
 import threading
@@ -12,7 +12,10 @@ PASSWORD = "s3 cr&t"
 
 
 class Members:
-    """A session is good for `lasts` pages. `/public/…` needs none, and `/closed/…` is for nobody."""
+    """Serves the form and the pages behind it. `options` has the task options that log in.
+
+    A session expires after `lasts` pages. `/public/…` needs no session, and `/closed/…` redirects everyone to the form.
+    """
 
     def __init__(self, site, lasts=10**9, host=1, refusal=None, links=""):
         self.tries, self.password, self.sets_cookie = 0, PASSWORD, True

@@ -1,4 +1,4 @@
-"""A DNS server on loopback that answers from a table, and notes every question."""
+"""A DNS server on loopback that answers from a table, and logs every query."""
 
 import contextlib
 import socket
@@ -12,10 +12,11 @@ _TYPES = {4: 1, 6: 28}
 
 
 class NameServer:
-    """`names` maps a name, or "*.domain", to a list of addresses, SILENT or FAILING. Other names do not exist.
+    """A running DNS server, whose `address` can be put in `[network] resolvers`.
 
-    `delays` maps a name to the seconds that its answer takes. `failures` maps a name and an IP version to how many
-    more of its questions get SERVFAIL. `address` suits `[network] resolvers`.
+    `names` maps a name, or "*.domain", to a list of addresses, SILENT or FAILING. Other names do not exist. `delays`
+    maps a name to the seconds that its answer takes. `failures` maps a name and an IP version to how many more of its
+    queries get SERVFAIL.
     """
 
     def __init__(self, names=None):
@@ -32,7 +33,7 @@ class NameServer:
         threading.Thread(target=self._serve, daemon=True).start()
 
     def lookups(self, name):
-        """How often the name's IPv4 addresses were asked for. A question that was sent again counts once."""
+        """Returns how often the name's IPv4 addresses were asked for. A query that was sent again counts once."""
         return len({identity for asked, kind, identity in self.log if (asked, kind) == (name, _TYPES[4])})
 
     def close(self):

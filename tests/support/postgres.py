@@ -18,7 +18,7 @@ ROLE = "scraperd"
 
 
 def _programs() -> Path | None:
-    """Debian keeps the server's programs off the PATH, in a folder for each major version."""
+    """Finds the folder of the server's programs. Debian keeps them off the PATH, in a folder for each major version."""
     debian = sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb"), key=lambda path: float(path.parts[-3]))
     initdb = debian[-1] if debian else shutil.which("initdb")
     return Path(initdb).resolve().parent if initdb else None
@@ -29,7 +29,10 @@ def available() -> bool:
 
 
 class Postgres:
-    """Each keyword is a server setting, such as `fsync="off"`. The data and the port last until `close`."""
+    """A PostgreSQL server in a temporary folder, which keeps its data and its port until `close`.
+
+    Each keyword is a server setting, such as `fsync="off"`. With `standby_of`, it is a replica of that server.
+    """
 
     def __init__(self, standby_of: "Postgres | None" = None, **settings: object) -> None:
         if (programs := _programs()) is None:
@@ -54,7 +57,7 @@ class Postgres:
             self._run("initdb", "-D", "data", "-U", ROLE, "--auth=trust", "--encoding=UTF8", "--locale=C", "--no-sync")
 
     def start(self) -> Self:
-        """Returns once the server takes connections, which after a crash is after its recovery."""
+        """Starts the server and waits until it accepts connections, which after a crash is after its recovery."""
         command = [f"{self._programs}/postgres", "-D", "data", "-k", "", *self._address, *self._settings]
         with (self.folder / "log").open("ab") as log:
             self.process = subprocess.Popen(command, cwd=self.folder, user=self._user, stdout=log, stderr=log)
@@ -72,7 +75,7 @@ class Postgres:
         return f"postgresql://{ROLE}@127.0.0.1:{self.port}/{name}"
 
     def dump(self, url: str) -> str:
-        """A database as plain SQL that any client can run: without comments, and without psql's own commands."""
+        """Returns a database as plain SQL that any client can run, without comments or psql's own commands."""
         self._run("pg_dump", "--inserts", "--no-owner", "--file=dump.sql", url)
         lines = (self.folder / "dump.sql").read_text().splitlines(keepends=True)
         return "".join(line for line in lines if not line.startswith(("--", "\\", "\n")))

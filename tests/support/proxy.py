@@ -1,4 +1,4 @@
-"""A proxy on loopback that speaks HTTP, CONNECT and SOCKS5 on one port, and notes what it is asked for."""
+"""A proxy on loopback that speaks HTTP, CONNECT and SOCKS5 on one port, and logs every request."""
 
 import base64
 import contextlib
@@ -12,10 +12,10 @@ from tests.support.site import reply
 
 
 class ProxyServer:
-    """It reaches loopback literals and the `names` that map to them, and looks nothing up.
+    """A running proxy. It connects only to loopback addresses and to the `names` that map to them, and uses no DNS.
 
-    `login` is the "user:password" that it wants, and `refusal` the status for any other.
-    `log` holds (the method or SOCKS, what was asked for).
+    `login` is the "user:password" that it requires, and `refusal` is the status that it answers any other with. `log`
+    holds a pair for each request: the method or "SOCKS", and the target.
     """
 
     def __init__(self, login=None, names=None, tls=None, refusal=407):
@@ -111,6 +111,7 @@ def _read(sock, count):
 
 
 def _counted(sock):
+    """Reads a SOCKS field, which is one byte of length and then that many bytes."""
     return _read(sock, _read(sock, 1)[0])
 
 

@@ -1,4 +1,4 @@
-"""A site whose pages a test changes from night to night, and that answers conditional requests."""
+"""A site for tests of `--since`: a test changes its pages between runs, and it answers conditional requests."""
 
 import zlib
 
@@ -9,7 +9,11 @@ LONG_AGO = "Mon, 01 Jan 2001 00:00:00 GMT"
 
 
 class Shop:
-    """`pages` are by path, less its slash. A value is a body, or a status to fail with."""
+    """Serves `pages`, whose keys are paths without the leading slash, and whose values are bodies or error statuses.
+
+    `by` is "etag" or "date" for the validator that it sends, or "ignoring" to send an ETag but never a 304. `statuses`
+    lists what it has answered.
+    """
 
     def __init__(self, site, pages, host=1, by="etag"):
         self.pages, self.statuses, self._by = pages, [], by
@@ -28,9 +32,11 @@ class Shop:
 
 
 def page(price, *links):
+    """Returns the HTML of a product page with this price and these links."""
     return f"<title>Shop</title><b>{price}</b>" + "".join(f'<a href="/{link}">{link}</a>' for link in links)
 
 
 def shelf(teas, following=None):
+    """Returns the HTML of a list of (name, price) pairs, with a link to the next page if `following` names one."""
     rows = "".join(f"<li><i>{tea}</i><b>{price}</b>" for tea, price in teas)
     return rows + (f'<a rel=next href="/{following}">more</a>' if following else "")

@@ -1,4 +1,4 @@
-"""Web hosts on 127.0.2.x that send the bytes they are told to, and note every request."""
+"""Web servers on 127.0.2.x that send exactly the bytes that a test gives them, and log every request."""
 
 import contextlib
 import socket
@@ -10,7 +10,7 @@ from urllib.parse import parse_qs, urlsplit
 
 
 def reply(body=b"", status=200, headers=None):
-    """A whole HTTP/1.1 response; UTF-8 HTML unless the headers say otherwise. A header set to None is left out."""
+    """Returns an HTTP/1.1 response, which is UTF-8 HTML unless `headers` say otherwise. A None header is left out."""
     body = body.encode() if isinstance(body, str) else body
     fields = {"Content-Type": "text/html; charset=utf-8", "Content-Length": len(body)} | (headers or {})
     head = "".join(f"{name}: {value}\r\n" for name, value in fields.items() if value is not None)
@@ -22,7 +22,7 @@ def titled(title, body=""):
 
 
 def linking(*hrefs, title="links"):
-    """A page with a link to each of `hrefs`."""
+    """Returns a page with a link to each of `hrefs`."""
     return titled(title, "".join(f'<a href="{href}">link</a>' for href in hrefs))
 
 
@@ -36,7 +36,7 @@ def silence(request):
 
 
 def sequence(*routes):
-    """A route that goes through these, one for each request, and then stays with the last."""
+    """Returns a route that uses these routes in turn, one for each request, and then keeps using the last."""
     turns = iter(routes)
 
     def route(request):
@@ -47,13 +47,15 @@ def sequence(*routes):
 
 
 def most_at_once(requests, held=0.0):
-    """The most requests that overlapped, each counted until `held` seconds after its end."""
+    """Returns the largest number of requests that overlapped, counting each until `held` seconds after its end."""
     spans = [(request.start, (request.end or time.monotonic()) + held) for request in requests]
     return max((sum(start <= moment < end for start, end in spans) for moment, _ in spans), default=0)
 
 
 @dataclass
 class Request:
+    """A request that a site has received. `host` is the last number of the address that it came to."""
+
     host: int
     method: str
     target: str
@@ -65,10 +67,11 @@ class Request:
 
 
 class Site:
-    """`/page/X` has the title X, and takes `?ms=` milliseconds. Other targets are 404 until `route` names them.
+    """A set of web servers, one for each `host` number, which start when a URL on them is first asked for.
 
-    A route is bytes, or a function of the request that returns bytes; if it returns None, the connection is closed.
-    The route "*" answers every target but /robots.txt.
+    `/page/X` has the title X, and takes `?ms=` milliseconds. Other targets are 404 until `route` names them. A route is
+    bytes, or a function of the request that returns bytes; if it returns None, the connection is closed. The route "*"
+    answers every target but /robots.txt.
     """
 
     def __init__(self, tls=None, plain_too=False):
@@ -85,15 +88,16 @@ class Site:
         return f"http{'s' if self._tls else ''}://127.0.2.{host}:{self._ports[host]}{target}"
 
     def route(self, target, route, host=1):
+        """Sets what the host answers for this target, and returns the target's URL."""
         self._routes[host, target] = route
         return self.url(target, host)
 
     def pages(self, count, host=1, ms=0):
-        """URLs whose titles are "HOST-0", "HOST-1" and so on."""
+        """Returns URLs whose titles are "HOST-0", "HOST-1" and so on."""
         return [self.url(f"/page/{host}-{n}" + (f"?ms={ms}" if ms else ""), host) for n in range(count)]
 
     def requests(self, host=None, target=None):
-        """Requests so far. Those for robots.txt count only when they are asked for."""
+        """Returns the requests so far. Those for robots.txt are included only if it is the `target`."""
         mine = [request for request in self.log if host in (None, request.host)]
         return [r for r in mine if (r.target == target if target else r.target != "/robots.txt")]
 
@@ -140,6 +144,8 @@ class Site:
 
 
 class _Server(socketserver.ThreadingTCPServer):
+    """The listener of one host, with a thread for each connection."""
+
     allow_reuse_address = daemon_threads = True
     request_queue_size = 1024
 
@@ -158,5 +164,5 @@ def _default_route(request):
 
 
 def dead_url(host=1):
-    """A URL whose port is closed."""
+    """Returns a URL whose port is closed."""
     return f"http://127.0.2.{host}:1/"

@@ -1,4 +1,4 @@
-"""A store with no daemon around it."""
+"""Opens a store without a daemon, for tests that call the store's own functions."""
 
 from contextlib import closing
 from pathlib import Path
@@ -9,7 +9,7 @@ from scraperd.store.sqlite import SqliteStore
 
 
 def opened(url: str | None, folder: Path) -> closing[Store]:
-    """The database at `url`, or else the SQLite store in `folder`, joined as a node with one slot."""
+    """Opens the database at `url`, or else the SQLite store in `folder`, and joins it as a node with one slot."""
     store: Store
     if url:
         from scraperd.store.postgres import PostgresStore

@@ -1,4 +1,4 @@
-"""Many tasks: what a URL costs with many slots, and what a task costs in a long queue."""
+"""Measures a daemon with many tasks: what a URL costs with many slots, and what a task costs in a long queue."""
 
 import statistics
 import time
@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 from bench import report
 from bench.machine import cpu_seconds
-from bench.node import Node, running
-from bench.pages import Page, collapsed
-from bench.servers.site import Site
+from bench.node import BenchDaemon, running
+from bench.pages import BenchPage, collapsed
+from bench.servers.site import BenchSite
 from bench.urls import page_of, page_url
 from scraperd.model.joiner import listed_joiner
 from scraperd.model.options import Options
@@ -20,38 +20,43 @@ from scraperd.store.base import Tx
 from tests.support.daemon import eventually
 from tests.support.stores import opened
 
-PATIENCE = 600
+TIMEOUT = 600
 URLS = 20_000  # over all the slots
 SHARED_HOSTS = 100
 SAMPLE = 100  # tasks that are added to a long queue, and completed
 
 
-class Ground(NamedTuple):
-    pages: list[Page]
-    site: Site
+class Environment(NamedTuple):
+    """The servers that these measurements run against, and a function that makes an empty store."""
+
+    pages: list[BenchPage]
+    site: BenchSite
     resolver: str
     new_store: Callable[[], str | None]
 
 
-class Shape(NamedTuple):
+class TaskMix(NamedTuple):
+    """How the tasks of one measurement relate: whether they share hosts, and whether their delays differ."""
+
     words: str
     shares_hosts: bool
     delay_step: float = 0.0  # too short to slow anything, but it makes each task stricter than the one before
 
 
 SHAPES = (
-    Shape(f"share {SHARED_HOSTS} hosts", True),
-    Shape("have a new host for each URL", False),
-    Shape("have a new host for each URL and each another delay", False, 1e-9),
+    TaskMix(f"share {SHARED_HOSTS} hosts", True),
+    TaskMix("have a new host for each URL", False),
+    TaskMix("have a new host for each URL and each another delay", False, 1e-9),
 )
 
 
-def many_slots(ground: Ground, counts: list[int]) -> None:
+def many_slots(environment: Environment, counts: list[int]) -> None:
+    """Reports the CPU time for each URL, and the memory, with each of these numbers of tasks working at once."""
     for shape in SHAPES:
         report.heading(f"{URLS:,} URLs in tasks that all work at once, and {shape.words}")
         base = None
         for slots in counts:
-            cost, memory, replaced = _work_at_once(ground, slots, shape)
+            cost, memory, replaced = _work_at_once(environment, slots, shape)
             report.figure(f"{slots:,} slots: CPU for each URL", cost * 1e6, "µs")
             if base:
                 report.figure(f"  against {counts[0]:,} slots", cost / base[0], "times", most=2)
@@ -62,45 +67,46 @@ def many_slots(ground: Ground, counts: list[int]) -> None:
             report.figure("  engines replaced", replaced, "", most=0)
 
 
-def _work_at_once(ground: Ground, slots: int, shape: Shape) -> tuple[float, int, int]:
-    """Gives the CPU seconds for each URL, the most bytes resident, and how many engines were replaced."""
-    config, each = f'[network]\nresolvers = ["{ground.resolver}"]', URLS // slots
+def _work_at_once(environment: Environment, slots: int, shape: TaskMix) -> tuple[float, int, int]:
+    """Runs `slots` tasks at once. Returns the CPU seconds for each URL, the peak memory, and the engines replaced."""
+    config, each = f'[network]\nresolvers = ["{environment.resolver}"]', URLS // slots
     hosts = SHARED_HOSTS if shape.shares_hosts else URLS
-    with running(engines=2, store=ground.new_store(), config=config) as [node]:
+    with running(engines=2, store=environment.new_store(), config=config) as [node]:
         node.client.slots(0)
         tasks = []
         for first in range(0, slots * each, each):
-            origins = {n: f"http://site{n % hosts}.test:{ground.site.port}" for n in range(first, first + each)}
-            urls = [page_url(origin, n, len(ground.pages)) for n, origin in origins.items()]
+            origins = {n: f"http://site{n % hosts}.test:{environment.site.port}" for n in range(first, first + each)}
+            urls = [page_url(origin, n, len(environment.pages)) for n, origin in origins.items()]
             tasks.append((urls, Options(delay=shape.delay_step * first / each, timeout=60)))
         _fill(node, tasks)
         eventually(lambda: len(node.client.status()["engines"]) == 2)
         engines, before, memory = set(node.processes()), cpu_seconds(node.processes()), 0
         node.client.slots(slots)
-        deadline = time.monotonic() + PATIENCE
+        deadline = time.monotonic() + TIMEOUT
         while node.client.slots()["used"]:
             if time.monotonic() > deadline:
-                raise report.WrongOutput(f"{slots} slots did not finish within {PATIENCE} s")
+                raise report.WrongOutput(f"{slots} slots did not finish within {TIMEOUT} s")
             memory = max(memory, sum(process.memory_info().rss for process in node.processes()))
             time.sleep(0.25)
         spent = cpu_seconds(node.processes()) - before
-        _check_titles(ground, node, slots * each)
+        _check_titles(environment, node, slots * each)
         return spent / (slots * each), memory, len(engines - set(node.processes()))
 
 
-def _check_titles(ground: Ground, node: Node, expected: int) -> None:
+def _check_titles(environment: Environment, node: BenchDaemon, expected: int) -> None:
     results = [result for task in node.client.list("completed") for result in node.client.results(task["id"])]
     for result in results:
-        if collapsed(result["title"]) != ground.pages[page_of(result["url"])].title:
+        if collapsed(result["title"]) != environment.pages[page_of(result["url"])].title:
             raise report.WrongOutput(f"a wrong result: {result}")
     if len(results) != expected:
         raise report.WrongOutput(f"{len(results)} results, of {expected}")
 
 
-def long_queue(ground: Ground, lengths: list[int]) -> None:
+def long_queue(environment: Environment, lengths: list[int]) -> None:
+    """Reports how long it takes to add, show and complete a task in queues of these lengths."""
     report.heading("Tasks of one URL in a long queue: time on the clock, which counts a database server's work too")
-    url, base, length = page_url(ground.site.origins[0], 0, len(ground.pages)), None, 0
-    with running(engines=1, store=ground.new_store()) as [node]:
+    url, base, length = page_url(environment.site.origins[0], 0, len(environment.pages)), None, 0
+    with running(engines=1, store=environment.new_store()) as [node]:
         node.client.slots(0)
         for wanted in lengths:
             _fill(node, [([url], Options(delay=0))] * (wanted - length))
@@ -113,8 +119,8 @@ def long_queue(ground: Ground, lengths: list[int]) -> None:
                     report.figure(f"  against {lengths[0]:,}", cost / base[step], "times", most=1.5)
 
 
-def _fill(node: Node, tasks: Sequence[tuple[list[str], Options]]) -> None:
-    """Through the store's own functions, since that is many times quicker than `add`."""
+def _fill(node: BenchDaemon, tasks: Sequence[tuple[list[str], Options]]) -> None:
+    """Adds tasks through the store's own functions while the daemon is stopped, which is much faster than `add`."""
 
     def add(tx: Tx, start: int) -> None:
         for urls, options in tasks[start : start + 100]:
@@ -133,8 +139,8 @@ def _fill(node: Node, tasks: Sequence[tuple[list[str], Options]]) -> None:
     node.start()
 
 
-def _costs(node: Node, url: str) -> dict[str, float]:
-    """Seconds for each step. It leaves the queue about as long as it was."""
+def _costs(node: BenchDaemon, url: str) -> dict[str, float]:
+    """Returns the seconds that each operation takes. The queue is left about as long as it was."""
     client = node.client
     costs = {"add": _timed(partial(node.add, [url], delay=0))}
     last = client.show("list")
@@ -147,12 +153,12 @@ def _costs(node: Node, url: str) -> dict[str, float]:
 
     first = completed()
     client.slots(1)
-    eventually(lambda: completed() > first, PATIENCE)  # the engine has started, and owes no delay
+    eventually(lambda: completed() > first, TIMEOUT)  # the engine has started, and owes no delay
     first, start = completed(), time.perf_counter()
     client.wait(first + SAMPLE)  # tasks complete in the order of their ids
     costs["completion"] = (time.perf_counter() - start) / SAMPLE
     client.slots(0)
-    eventually(lambda: not client.slots()["used"], PATIENCE)
+    eventually(lambda: not client.slots()["used"], TIMEOUT)
     return costs
 
 

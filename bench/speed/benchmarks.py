@@ -1,4 +1,4 @@
-"""The rows of the table. Each one's docstring is its heading."""
+"""The benchmarks that need no browser. Each function's docstring is printed as its heading."""
 
 import contextlib
 import math
@@ -10,47 +10,47 @@ from collections.abc import Iterator
 from bench import report
 from bench.machine import BOTH_CORES, CONTESTANT_CORE, SERVER_CORE, cpu_seconds, on_cores
 from bench.node import running
-from bench.servers.log import Limit, breaches
 from bench.servers.nginx import nginx
+from bench.servers.site import PolitenessLimit, breaches
 from bench.servers.slow import slow_site
 from bench.speed.contestants import FIELD_FLAGS, FULL_SPEED, WORK_FLAGS, Contestant, aiohttp, scraperd, scrapy
-from bench.speed.race import Run, Setup, race, rates, timed
 from bench.speed.sites import broad_site, secure_site
-from bench.urls import HOSTS, addresses, in_turn, page_url, write_list
+from bench.speed.timing import SpeedSetup, TimedRun, compare, rates, timed
+from bench.urls import HOSTS, addresses, page_url, round_robin_urls, write_list
 from tests.support.daemon import eventually
 from tests.support.postgres import Postgres
 
 
-def titles(setup: Setup) -> None:
+def titles(setup: SpeedSetup) -> None:
     """Titles, on one core"""
     with nginx(setup.pages) as site:
-        ours, spider, script = race(
+        ours, spider, script = compare(
             setup, site, scraperd("scraperd"), scrapy(setup.peers, "titles"), aiohttp(setup.peers)
         )
     report.ratio("against Scrapy", rates(ours), rates(spider), least=11)
     report.ratio("against aiohttp", rates(ours), rates(script), least=1)
 
 
-def fields(setup: Setup) -> None:
+def fields(setup: SpeedSetup) -> None:
     """Three CSS fields from the whole page, on one core"""
     with nginx(setup.pages) as site:
-        ours, spider = race(
+        ours, spider = compare(
             setup, site, scraperd("scraperd", *FIELD_FLAGS), scrapy(setup.peers, "fields"), work="fields"
         )
     report.ratio("against Scrapy", rates(ours), rates(spider), least=6.5)
 
 
-def https(setup: Setup) -> None:
+def https(setup: SpeedSetup) -> None:
     """Titles over HTTPS, every URL on a new connection, on one core"""
     with secure_site(setup, keep_alive=False) as (site, trust):
-        ours, spider = race(setup, site, scraperd("scraperd", trust), scrapy(setup.peers, "titles"))
+        ours, spider = compare(setup, site, scraperd("scraperd", trust), scrapy(setup.peers, "titles"))
     report.ratio("against Scrapy", rates(ours), rates(spider), least=3.5)
 
 
-def broad(setup: Setup) -> None:
+def broad(setup: SpeedSetup) -> None:
     """Titles, every URL on a host of its own, with a look-up, TLS and robots.txt for both sides, on one core"""
     with broad_site(setup) as (site, trust, names):
-        ours, spider = race(
+        ours, spider = compare(
             setup, site, scraperd("scraperd", trust, resolver=names), scrapy(setup.peers, "titles", names)
         )
     if any(len(run.requests) != 2 * run.urls for run in [*ours, *spider]):
@@ -58,27 +58,27 @@ def broad(setup: Setup) -> None:
     report.ratio("against Scrapy", rates(ours), rates(spider), least=3)
 
 
-def articles(setup: Setup) -> None:
+def articles(setup: SpeedSetup) -> None:
     """The main text of articles, on one core"""
     with nginx(setup.pages) as site:
         contestants = scraperd("scraperd", *WORK_FLAGS["main"]), scrapy(setup.peers, "main")
         # Longer, since scraperd imports its extractors only once the clock runs.
-        ours, spider = race(setup._replace(seconds=2 * setup.seconds), site, *contestants, work="main")
+        ours, spider = compare(setup._replace(seconds=2 * setup.seconds), site, *contestants, work="main")
     report.ratio("against Scrapy with trafilatura", rates(ours), rates(spider), least=1.5)
 
 
-def engines(setup: Setup) -> None:
+def engines(setup: SpeedSetup) -> None:
     """Fields with two engines on both cores, one of which nginx shares"""
     one = scraperd("one engine, one core", *FIELD_FLAGS)
     two = scraperd("two engines, both cores", *FIELD_FLAGS, engines=2, cores=BOTH_CORES)
     with nginx(setup.pages) as site:
-        alone, paired = race(setup, site, one, two, work="fields")
+        alone, paired = compare(setup, site, one, two, work="fields")
     report.ratio("two against one", rates(paired), rates(alone), least=1.4)
 
 
-def skew(setup: Setup) -> None:
+def skew(setup: SpeedSetup) -> None:
     """A Zipf list over 200 hosts, sorted by host, with every twentieth host hanging"""
-    limit, latency, timeout, hanging = Limit(permits=2, delay=0.25), 0.005, 2.0, addresses()[19::20]
+    limit, latency, timeout, hanging = PolitenessLimit(permits=2, delay=0.25), 0.005, 2.0, addresses()[19::20]
     longest = limit.permits * math.ceil(2 * setup.seconds / limit.delay)
     counts = [math.ceil(longest / rank) for rank in range(1, HOSTS + 1)]
     # A host's busiest permit serves its share of the URLs, with a delay between each two.
@@ -99,7 +99,7 @@ def skew(setup: Setup) -> None:
     report.figure("breaches on the hosts that answer", len(breaches(answered, limit)), "requests", most=0)
 
 
-def auto(setup: Setup) -> None:
+def auto(setup: SpeedSetup) -> None:
     """--threads auto against the best fixed number, on one core; a timeout of its own making fails the row"""
 
     def using(threads: object) -> Contestant:
@@ -109,21 +109,21 @@ def auto(setup: Setup) -> None:
     for latency, numbers, longer in ((0.005, (10, 25, 100, 400), 1.5), (0.5, (200, 300, 400), 2.5)):
         print(f" at {latency * 1000:.0f} ms")
         with slow_site(setup.pages, latency) as site:
-            heats = race(setup._replace(rounds=1, seconds=setup.seconds / 2), site, *map(using, numbers))
+            heats = compare(setup._replace(rounds=1, seconds=setup.seconds / 2), site, *map(using, numbers))
             _, best = max((runs[0].rate, threads) for runs, threads in zip(heats, numbers, strict=True))
-            fixed, found = race(setup._replace(seconds=longer * setup.seconds), site, using(best), using("auto"))
+            fixed, found = compare(setup._replace(seconds=longer * setup.seconds), site, using(best), using("auto"))
         report.ratio(f"auto against {best}, with its search", rates(found), rates(fixed))
         report.ratio(f"auto against {best}, from 40 % of the list on", _settled(found), _settled(fixed), least=0.9)
 
 
-def postgres(setup: Setup) -> None:
+def postgres(setup: SpeedSetup) -> None:
     """Titles on PostgreSQL against SQLite, on one core; the database shares nginx's"""
     with _database() as server, nginx(setup.pages) as site:
-        local, shared = race(setup, site, scraperd("SQLite"), scraperd("PostgreSQL", database=server))
+        local, shared = compare(setup, site, scraperd("SQLite"), scraperd("PostgreSQL", database=server))
     report.ratio("PostgreSQL against SQLite", rates(shared), rates(local), least=0.7)
 
 
-def database(setup: Setup) -> None:
+def database(setup: SpeedSetup) -> None:
     """What a result costs PostgreSQL, with one node at full speed on titles"""
 
     def counters() -> list[float]:
@@ -132,7 +132,7 @@ def database(setup: Setup) -> None:
         return [cpu_seconds(list(server.processes())), *(float(metrics[f"scraperd_{name}"]) for name in names)]
 
     with _database() as server, nginx(setup.pages) as site, running(engines=1, store=server.new_database()) as [node]:
-        urls = in_turn(site.origins, 5000 * (math.ceil(setup.seconds) * setup.rounds + 2), len(setup.pages))
+        urls = round_robin_urls(site.origins, 5000 * (math.ceil(setup.seconds) * setup.rounds + 2), len(setup.pages))
         task = int(node.ctl("add", write_list(setup.folder / "list.txt", urls), *FULL_SPEED).stdout)
         eventually(lambda: node.client.show(task)["done"] > 1000)
         spans = []
@@ -145,19 +145,19 @@ def database(setup: Setup) -> None:
     report.line("in one commit", report.spread([done / commits for _, done, commits, _ in spans], "results"))
 
 
-def nodes(setup: Setup) -> None:
+def nodes(setup: SpeedSetup) -> None:
     """Three nodes against one, each with 20 threads, on 1,000 hosts that take 200 ms; all on both cores"""
     with _database() as server, slow_site(setup.pages, 0.2, hosts=1000) as site:
         clusters = [
             scraperd(name, "--threads=20", nodes=count, database=server, cores=BOTH_CORES)
             for name, count in (("one node", 1), ("three nodes", 3))
         ]
-        one, three = race(setup._replace(seconds=1.5 * setup.seconds), site, *clusters)
+        one, three = compare(setup._replace(seconds=1.5 * setup.seconds), site, *clusters)
     report.ratio("three against one", rates(three), rates(one), least=2.7)
     report.ratio("the same, from 40 % to 90 % of the list", _settled(three), _settled(one))
 
 
-def startup(setup: Setup) -> None:
+def startup(setup: SpeedSetup) -> None:
     """How long a command takes"""
 
     def milliseconds(command: list[str]) -> float:
@@ -175,7 +175,7 @@ def startup(setup: Setup) -> None:
     report.ratio("scraperctl against the imports", ours, floor, most=2)
 
 
-def _settled(runs: list[Run]) -> list[float]:
+def _settled(runs: list[TimedRun]) -> list[float]:
     return [run.settled_rate for run in runs]
 
 
@@ -187,4 +187,4 @@ def _database() -> Iterator[Postgres]:
         yield server
 
 
-TABLE = [titles, fields, https, broad, articles, engines, skew, auto, postgres, database, nodes, startup]
+BENCHMARKS = [titles, fields, https, broad, articles, engines, skew, auto, postgres, database, nodes, startup]

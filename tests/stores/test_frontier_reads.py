@@ -1,4 +1,4 @@
-"""What one feed reads from the store."""
+"""How the store answers an engine's request for pending URLs."""
 
 import msgspec
 
@@ -21,19 +21,19 @@ def add(tx, urls):
 def test_long_urls_come_a_few_at_a_time_and_none_is_left_out(store, tmp_path):
     with opened(store(), tmp_path) as db:
         task = db.write(add, [f"http://a.test/{n}" + "x" * 30_000 * (n > 2) for n in range(8)])
-        feeds, taken, is_cut = [], 0, True
+        batches, taken, is_cut = [], 0, True
         while is_cut:
             [supply] = db.read(
                 frontier.read_pending, UrlRequest([TaskUrlRequest(task, [(A, taken, 256)], None, 0)], [], 50_000)
             ).supplies
-            jobs = msgspec.json.decode(supply.jobs, type=list[PendingUrl])
-            feeds.append([job.n for job in jobs])
-            taken, is_cut = jobs[-1].ticket, jobs[-1].is_cut
-    assert feeds == [[1, 2, 3, 4, 5], [6, 7], [8]]
+            urls = msgspec.json.decode(supply.jobs, type=list[PendingUrl])
+            batches.append([url.n for url in urls])
+            taken, is_cut = urls[-1].ticket, urls[-1].is_cut
+    assert batches == [[1, 2, 3, 4, 5], [6, 7], [8]]
 
 
-def test_a_search_finds_only_the_first_task_on_each_host(store, tmp_path):
+def test_a_search_for_stricter_tasks_finds_only_the_first_on_each_host(store, tmp_path):
     with opened(store(), tmp_path) as db:
         tasks = db.write(lambda tx: [add(tx, ["http://a.test/", *["http://b.test/"] * (n > 44)]) for n in range(50)])
-        feed = db.read(frontier.read_pending, UrlRequest([], [StricterTaskSearch(tasks, [A, B, C])], 0))
-    assert feed.rivals == [(tasks[0], A), (tasks[45], B)]
+        reply = db.read(frontier.read_pending, UrlRequest([], [StricterTaskSearch(tasks, [A, B, C])], 0))
+    assert reply.rivals == [(tasks[0], A), (tasks[45], B)]

@@ -1,4 +1,4 @@
-"""One list on two nights with --since. In between, one URL in a hundred changes."""
+"""Measures `--since` by running one list twice, as on two nights. In between, one URL in a hundred changes."""
 
 import gzip
 import json
@@ -7,10 +7,10 @@ from collections import Counter
 from pathlib import Path
 
 from bench import report
-from bench.node import Node, running
-from bench.pages import Page
-from bench.scale.steps import MB, PATIENCE, watching
-from bench.scale.watch import Watch
+from bench.node import BenchDaemon, running
+from bench.pages import BenchPage
+from bench.scale.long_lists import MB, TIMEOUT, start_monitor
+from bench.scale.monitor import Monitor
 from bench.servers.nginx import nginx, put_page
 from bench.speed.contestants import FULL_SPEED
 from bench.urls import page_url, write_list
@@ -18,29 +18,31 @@ from bench.urls import page_url, write_list
 PAGES = 100
 
 
-def two_nights(pages: list[Page], folder: Path, size: int) -> None:
+def two_nights(pages: list[BenchPage], folder: Path, size: int) -> None:
     report.heading(f"{size:,} URLs on 200 hosts, on two nights")
     served = [pages[n % len(pages)] for n in range(PAGES)]
     with nginx(served) as site, running(engines=2) as [node]:
         urls = (page_url(site.origins[n // PAGES % len(site.origins)], n, PAGES) for n in range(size))
-        listed, watch = write_list(folder / "nightly.txt", urls), watching(node, site)
-        first = _night(node, watch, listed, folder, "first", {"new": size})
+        listed, monitor = write_list(folder / "nightly.txt", urls), start_monitor(node, site)
+        first = _night(node, monitor, listed, folder, "first", {"new": size})
         assert site.folder is not None
         put_page(site.folder, 0, gzip.compress(b"<title>Another title</title>"), days_old=1)
         time.sleep(2)  # until nginx has looked at the file again
-        second = _night(node, watch, listed, folder, "second", {"changed": len(range(0, size, PAGES))})
+        second = _night(node, monitor, listed, folder, "second", {"changed": len(range(0, size, PAGES))})
         report.figure("the second night against the first", second / first, "times", least=1)
-        report.figure("memory of the supervisor and two engines", watch.daemon_bytes / MB, "MB", most=300)
+        report.figure("memory of the supervisor and two engines", monitor.daemon_bytes / MB, "MB", most=300)
 
 
-def _night(node: Node, watch: Watch, listed: Path, folder: Path, which: str, expected: dict[str, int]) -> float:
-    """Gives its pages per second, from the end of `add` to the task's completion: recalling and comparing count."""
-    with watch.during(which):
-        task = int(watch.scraperctl("add", listed, *FULL_SPEED, "--name", "nightly", "--since", "nightly")[1])
+def _night(
+    node: BenchDaemon, monitor: Monitor, listed: Path, folder: Path, which: str, expected: dict[str, int]
+) -> float:
+    """Runs the list once, and returns its pages per second. The time includes copying the baseline and comparing."""
+    with monitor.during(which):
+        task = int(monitor.scraperctl("add", listed, *FULL_SPEED, "--name", "nightly", "--since", "nightly")[1])
         start = time.perf_counter()
-        view = node.client.wait(task, PATIENCE)
+        view = node.client.wait(task, TIMEOUT)
         rate = view["total"] / (time.perf_counter() - start)
-        seconds, _ = watch.scraperctl("changes", task, "-o", output := folder / "changes.jsonl")
+        seconds, _ = monitor.scraperctl("changes", task, "-o", output := folder / "changes.jsonl")
     with output.open() as lines:
         found = Counter(json.loads(line)["change"] for line in lines)
     if found != expected or view["failed"]:

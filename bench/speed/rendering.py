@@ -1,4 +1,4 @@
-"""The rows for rendering. Each one's docstring is its heading."""
+"""The benchmarks of rendering. Each function's docstring is printed as its heading."""
 
 import contextlib
 import json
@@ -14,7 +14,7 @@ from bench.node import running
 from bench.servers.nginx import nginx
 from bench.servers.react_shop import heading_of, react_shop, shelves
 from bench.speed.contestants import FULL_SPEED, PEERS, scraperd
-from bench.speed.race import Setup, race, rates
+from bench.speed.timing import SpeedSetup, compare, rates
 from bench.urls import write_list
 from scraperd.browser.launcher import find_program
 from scraperd.model.config import Browser
@@ -25,11 +25,13 @@ RENDER = [*FULL_SPEED, "--render", "--field=head=css:h1"]
 
 
 class Cost(NamedTuple):
+    """The CPU time and the elapsed time of one run."""
+
     cpu_seconds: float
     seconds: float
 
 
-def render(setup: Setup) -> None:
+def render(setup: SpeedSetup) -> None:
     """A React page with one request to an API, in four tabs of the same browser, on both cores"""
     count, output = round(PAGES_PER_SECOND * setup.seconds), setup.folder / "output.jsonl"
     ours, theirs = [], []
@@ -50,15 +52,15 @@ def render(setup: Setup) -> None:
     report.ratio("pages for each CPU second", *([c.cpu_seconds for c in costs] for costs in (theirs, ours)), least=2.5)
 
 
-def unrendered(setup: Setup) -> None:
+def unrendered(setup: SpeedSetup) -> None:
     """Titles with --render-if-needed, from pages that don't need it, on one core"""
     setup = setup._replace(pages=[page for page in setup.pages if page.title])
     with nginx(setup.pages) as site:
-        plain, ready = race(setup, site, scraperd("plain"), scraperd("--render-if-needed", "--render-if-needed"))
+        plain, ready = compare(setup, site, scraperd("plain"), scraperd("--render-if-needed", "--render-if-needed"))
     report.ratio("against a plain run", rates(ready), rates(plain), least=0.9)
 
 
-def browser_memory(setup: Setup) -> None:
+def browser_memory(setup: SpeedSetup) -> None:
     """The memory of a daemon and its browser, over 3,000 rendered pages"""
     samples: list[tuple[int, float]] = []
     with react_shop() as origins, running(engines=1, config="[browser]\ntabs = 8") as [node]:
@@ -82,14 +84,17 @@ def _descendants() -> list[psutil.Process]:
 
 
 def _share_of_memory(process: psutil.Process) -> int:
-    """Pages that several processes share are divided among them."""
+    """Returns the process's memory in bytes, with shared pages divided among the processes that share them."""
     with contextlib.suppress(psutil.Error):
         return int(process.memory_full_info().pss)
     return 0
 
 
 def _cost_of(command: list[str]) -> Cost:
-    """Of every process but the server, which is this one. They come and go, so each is read ten times a second."""
+    """Runs the command, and measures every process but this one, which is the server.
+
+    Processes come and go, so their CPU time is read ten times a second.
+    """
     spent: dict[psutil.Process, float] = {}
     start = time.monotonic()
     with subprocess.Popen(command, env=ENV) as running_command:
@@ -109,4 +114,4 @@ def _check(lines: str, urls: list[str]) -> None:
         raise report.WrongOutput(f"{len(wrong)} results are wrong or missing, such as {wrong.pop()}")
 
 
-BROWSER_TABLE = [render, unrendered, browser_memory]
+RENDERING_BENCHMARKS = [render, unrendered, browser_memory]

@@ -1,4 +1,4 @@
-"""An API with a cursor, behind a login form whose sessions end now and then. No I/O."""
+"""Builds the responses of a JSON API that pages with a cursor, behind a login form whose sessions expire."""
 
 import json
 import re
@@ -13,9 +13,11 @@ _FORM = f"""<form method=post action={FORM_TARGET}><input type=hidden name=token
 <input name=user><input type=password name=password></form>"""
 
 
-class Archive:
+class PagedApi:
+    """The API's state: how many more pages each session may fetch. The server in `slow.py` does the I/O."""
+
     def __init__(self, pages: int, session_pages: int) -> None:
-        """Each shelf has so many pages, and a session is good for so many."""
+        """`pages` is the length of each chain of pages, and a session expires after `session_pages` requests."""
         self._pages, self._session_pages = pages, session_pages
         self._left: list[int] = []  # by session
 
@@ -40,7 +42,9 @@ class Archive:
         return _response("200 OK", "Content-Type: application/json", json.dumps(data))
 
     def _enter(self, form: dict[str, str]) -> bytes:
-        """It answers with no redirect, which a client may follow with no delay. So every request owes the delay."""
+        """Answers the login form. It sends no redirect, which a client may follow at once, so every request owes a
+        delay.
+        """
         if form != ACCOUNT | {"token": "t0k"}:
             return _response("403 Forbidden", "Content-Type: text/html", _FORM)
         self._left.append(self._session_pages)

@@ -17,27 +17,30 @@ from urllib.parse import urlsplit
 
 from bench import report
 from bench.machine import on_cores
-from bench.pages import Page, collapsed
-from bench.servers.log import Request
-from bench.servers.site import Site
-from bench.speed.contestants import Contestant, Work
-from bench.urls import in_turn, page_of, write_list
+from bench.pages import BenchPage, collapsed
+from bench.servers.site import BenchSite, LoggedRequest
+from bench.speed.contestants import Contestant, Extraction
+from bench.urls import page_of, round_robin_urls, write_list
 from tests.support.daemon import ENV
 
 
-class Setup(NamedTuple):
-    pages: list[Page]
+class SpeedSetup(NamedTuple):
+    """The pages and settings that all the speed benchmarks share."""
+
+    pages: list[BenchPage]
     folder: Path
     peers: Path  # the Python that has them
     rounds: int
     seconds: float  # of one run
 
 
-class Run(NamedTuple):
+class TimedRun(NamedTuple):
+    """The measurements from one timed run of one contestant."""
+
     urls: int
     start_up: float
     seconds: float
-    requests: list[Request]
+    requests: list[LoggedRequest]
     differing: int  # results whose values are not a browser's
 
     @property
@@ -46,15 +49,17 @@ class Run(NamedTuple):
 
     @property
     def settled_rate(self) -> float:
-        """Between 40 % and 90 % of the list, which leaves out the ramp and the tail."""
+        """The rate between 40 % and 90 % of the list, which leaves out the ramp-up and the tail."""
         starts = [request.start for request in self.requests if request.is_page]
         first, last = int(0.4 * len(starts)), int(0.9 * len(starts))
         return (last - first) / (starts[last] - starts[first])
 
 
-def race(setup: Setup, site: Site, *contestants: Contestant, work: Work = "titles") -> list[list[Run]]:
-    """Each contestant's runs. They take turns, each on a list that lasts it about `setup.seconds`."""
-    runs: list[list[Run]] = [[] for _ in contestants]
+def compare(
+    setup: SpeedSetup, site: BenchSite, *contestants: Contestant, work: Extraction = "titles"
+) -> list[list[TimedRun]]:
+    """Times the contestants in turn for each round, prints their rates, and returns each one's runs."""
+    runs: list[list[TimedRun]] = [[] for _ in contestants]
     for _ in range(setup.rounds):
         for contestant, own in zip(contestants, runs, strict=True):
             own.append(_long_run(setup, site, contestant, own[-1].rate if own else 500 / setup.seconds, work))
@@ -66,15 +71,15 @@ def race(setup: Setup, site: Site, *contestants: Contestant, work: Work = "title
     return runs
 
 
-def rates(runs: list[Run]) -> list[float]:
+def rates(runs: list[TimedRun]) -> list[float]:
     return [run.rate for run in runs]
 
 
-def _long_run(setup: Setup, site: Site, contestant: Contestant, rate: float, work: Work) -> Run:
-    """A run that turns out short only serves to size the next."""
+def _long_run(setup: SpeedSetup, site: BenchSite, contestant: Contestant, rate: float, work: Extraction) -> TimedRun:
+    """Times a run of about `setup.seconds`. If a run turns out too short, it is repeated with a longer list."""
     while True:
         passes = math.ceil(rate * setup.seconds / len(setup.pages))  # whole ones, so all get the same mix of pages
-        urls = in_turn(site.origins, passes * len(setup.pages), len(setup.pages))
+        urls = round_robin_urls(site.origins, passes * len(setup.pages), len(setup.pages))
         run = timed(setup, site, contestant, urls, work=work)
         if run.seconds >= 0.75 * setup.seconds:
             return run
@@ -82,14 +87,15 @@ def _long_run(setup: Setup, site: Site, contestant: Contestant, rate: float, wor
 
 
 def timed(
-    setup: Setup,
-    site: Site,
+    setup: SpeedSetup,
+    site: BenchSite,
     contestant: Contestant,
     urls: list[str],
     *,
-    work: Work = "titles",
+    work: Extraction = "titles",
     hanging: Collection[str] = (),
-) -> Run:
+) -> TimedRun:
+    """Runs a contestant once on these URLs. Raises WrongOutput unless it fetched them all and got the right values."""
     listed, output = write_list(setup.folder / "list.txt", urls), setup.folder / "output.jsonl"
     output.unlink(missing_ok=True)
     launched = time.time()
@@ -107,10 +113,10 @@ def timed(
     wrong = [result for result in results if not _is_right(result, setup.pages, work, hanging)]
     if len(wrong) > contestant.may_differ * len(urls):
         raise report.WrongOutput(f"{contestant.name} got {len(wrong)} of {len(urls)} wrong, such as {wrong[0]}")
-    return Run(len(urls), requests[0].start - launched, ended - requests[0].start, requests, len(wrong))
+    return TimedRun(len(urls), requests[0].start - launched, ended - requests[0].start, requests, len(wrong))
 
 
-def _is_right(result: dict[str, Any], pages: list[Page], work: Work, hanging: Collection[str]) -> bool:
+def _is_right(result: dict[str, Any], pages: list[BenchPage], work: Extraction, hanging: Collection[str]) -> bool:
     if urlsplit(result["url"]).hostname in hanging:
         return result["error"] in ("timeout", "host_down")
     page = pages[page_of(result["url"])]
@@ -124,6 +130,6 @@ def _is_right(result: dict[str, Any], pages: list[Page], work: Work, hanging: Co
 
 @functools.cache
 def _is_from(letters: str, text: str) -> bool:
-    """Extractors differ in what they choose, so this asks only for some text, nearly all of it the page's own."""
+    """Returns whether most of the text's words are on the page. Extractors differ too much to ask for more."""
     words = text.split()
     return sum(word in letters for word in words) > 0.8 * len(words)

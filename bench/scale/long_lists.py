@@ -1,4 +1,4 @@
-"""One list's life in a daemon with two engines: added, worked on, killed, exported, copied and deleted."""
+"""Measures a daemon with two engines while one list is added, fetched, interrupted, exported, copied and deleted."""
 
 import contextlib
 import json
@@ -11,90 +11,93 @@ from typing import NamedTuple
 
 from bench import report
 from bench.machine import cpu_seconds
-from bench.node import Node, running
-from bench.pages import Page, collapsed
-from bench.scale.watch import Watch, percentile_99
-from bench.servers.site import Site
+from bench.node import BenchDaemon, running
+from bench.pages import BenchPage, collapsed
+from bench.scale.monitor import Monitor, percentile_99
+from bench.servers.site import BenchSite
 from bench.speed.contestants import FULL_SPEED
 from bench.urls import page_of, page_url, write_list
 from tests.support.daemon import eventually
 
-PATIENCE = 3600  # seconds for any one step
+TIMEOUT = 3600  # seconds for any one step
 MB = 10**6
 TURNS, TURN_SECONDS = 5, 5
 
 
-class Setup(NamedTuple):
-    pages: list[Page]
+class ListSetup(NamedTuple):
+    """The servers and settings for measuring lists of one shape."""
+
+    pages: list[BenchPage]
     folder: Path
-    site: Site
+    site: BenchSite
     resolver: str
     origin_of: Callable[[int], str]  # of a list's nth URL
     seconds: float  # of work on each list
 
 
-def short_list(setup: Setup, size: int) -> None:
-    """Works through a whole list."""
-    with _daemon(setup) as (node, watch):
+def short_list(setup: ListSetup, size: int) -> None:
+    """Fetches a short list to its end, and reports the rate and the disk used for each URL."""
+    with _daemon(setup) as (node, monitor):
         empty = _disk_at_rest(node)
-        task = int(watch.scraperctl("add", _list(setup, size), *FULL_SPEED)[1])
-        with watch.during("worked on"):
+        task = int(monitor.scraperctl("add", _list(setup, size), *FULL_SPEED)[1])
+        with monitor.during("worked on"):
             rate = _rate(node, task, setup.seconds)
-            eventually(lambda: node.status_of(task) == "completed", PATIENCE)
+            eventually(lambda: node.status_of(task) == "completed", TIMEOUT)
         report.figure("work", rate, "pages/s")
-        _export(setup, node, watch, task)
+        _export(setup, node, monitor, task)
         report.figure("disk for each finished URL", (_disk_at_rest(node) - empty) / size, "bytes", most=400)
 
 
-def long_list(setup: Setup, size: int, short: int) -> float:
-    """Gives the most memory that the daemon had, in MB."""
-    with _daemon(setup) as (node, watch):
+def long_list(setup: ListSetup, size: int, short: int) -> float:
+    """Measures every step of a long list, and returns the daemon's peak memory in MB."""
+    with _daemon(setup) as (node, monitor):
         listed = _list(setup, size)
-        with watch.during("added"):
-            seconds, task = watch.scraperctl("add", listed, "--stopped", *FULL_SPEED)
+        with monitor.during("added"):
+            seconds, task = monitor.scraperctl("add", listed, "--stopped", *FULL_SPEED)
         listed.unlink()
         report.figure("add", size / seconds, "URLs/s", least=30_000)
         report.figure("disk for each pending URL", _disk(node) / size, "bytes")
-        _work(setup, node, watch, int(task), short)
-        _export(setup, node, watch, int(task))
-        _copy_and_delete(node, watch, int(task), size)
-        for step, commands in watch.answers.items():
+        _work(setup, node, monitor, int(task), short)
+        _export(setup, node, monitor, int(task))
+        _copy_and_delete(node, monitor, int(task), size)
+        for step, commands in monitor.answers.items():
             slowest = max(commands, key=lambda command: percentile_99(commands[command]))
             unit = f"ms for {slowest}, the slowest, in {len(commands[slowest])} calls"
             report.figure(
                 f"99th percentile while it is {step}", 1000 * percentile_99(commands[slowest]), unit, most=100
             )
-        for step, syncs in watch.syncs.items():
+        for step, syncs in monitor.syncs.items():
             report.figure(f"the same for a bare sync of 4 kB, while it is {step}", 1000 * percentile_99(syncs), "ms")
-        report.figure("memory of the supervisor and two engines", watch.daemon_bytes / MB, "MB", most=300)
-        report.figure("memory of the client", watch.client_bytes / MB, "MB", most=80)
+        report.figure("memory of the supervisor and two engines", monitor.daemon_bytes / MB, "MB", most=300)
+        report.figure("memory of the client", monitor.client_bytes / MB, "MB", most=80)
         _idle(node, setup.seconds / 3)
-    return watch.daemon_bytes / MB
+    return monitor.daemon_bytes / MB
 
 
 @contextlib.contextmanager
-def _daemon(setup: Setup) -> Iterator[tuple[Node, Watch]]:
+def _daemon(setup: ListSetup) -> Iterator[tuple[BenchDaemon, Monitor]]:
     with running(engines=2, config=f'[network]\nresolvers = ["{setup.resolver}"]') as [node]:
-        yield node, watching(node, setup.site)
+        yield node, start_monitor(node, setup.site)
 
 
-def watching(node: Node, site: Site) -> Watch:
+def start_monitor(node: BenchDaemon, site: BenchSite) -> Monitor:
+    """Adds an idle task for the monitor to send commands about, and returns the monitor."""
     own_host = f"http://localhost:{site.port}"
-    bystander = node.add([page_url(own_host, n, 1) for n in range(9)], now=True, delay="1d", name="bystander")
-    node.client.pause(bystander)  # which returns once the engines have started, and respond
-    node.client.resume(bystander)
-    return Watch(node, bystander)
+    idle_task = node.add([page_url(own_host, n, 1) for n in range(9)], now=True, delay="1d", name="bystander")
+    node.client.pause(idle_task)  # which returns once the engines have started, and respond
+    node.client.resume(idle_task)
+    return Monitor(node, idle_task)
 
 
-def _list(setup: Setup, size: int, first: int = 0) -> Path:
+def _list(setup: ListSetup, size: int, first: int = 0) -> Path:
     urls = (page_url(setup.origin_of(n), n, len(setup.pages)) for n in range(first, first + size))
     return write_list(setup.folder / "list.txt", urls)
 
 
-def _rate(node: Node, task: int, seconds: float) -> float:
-    """From when work is under way, for that long or until nine tenths are done."""
+def _rate(node: BenchDaemon, task: int, seconds: float) -> float:
+    """Returns the task's pages per second, from its first result on, for `seconds` or until nine tenths are done."""
     before = node.client.show(task)["pending"]
-    eventually(lambda: node.client.show(task)["pending"] < before, PATIENCE)
+    eventually(lambda: node.client.show(task)["pending"] < before, TIMEOUT)
     start, first = time.perf_counter(), node.client.show(task)
     while True:
         time.sleep(0.25)
@@ -103,15 +106,15 @@ def _rate(node: Node, task: int, seconds: float) -> float:
             return float(view["done"] - first["done"]) / elapsed
 
 
-def _work(setup: Setup, node: Node, watch: Watch, task: int, short: int) -> None:
+def _work(setup: ListSetup, node: BenchDaemon, monitor: Monitor, task: int, short: int) -> None:
     node.client.resume(task)
-    with watch.during("worked on"):
+    with monitor.during("worked on"):
         rate = _rate(node, task, setup.seconds)
         if node.client.show(task)["pending"] < 5 * rate:
             raise report.WrongOutput("the list is nearly done already; choose a larger size or fewer seconds")
         for _ in range(10):
-            watch.time_answer("worked on", "show", partial(node.client.show, task))
-            watch.time_answer("worked on", "pause", partial(node.client.pause, task))
+            monitor.time_answer("worked on", "show", partial(node.client.show, task))
+            monitor.time_answer("worked on", "pause", partial(node.client.pause, task))
             node.client.resume(task)
             time.sleep(0.2)
     report.figure("work", rate, "pages/s")
@@ -121,19 +124,22 @@ def _work(setup: Setup, node: Node, watch: Watch, task: int, short: int) -> None
     setup.site.log.take()
     started = time.time()
     node.start()
-    first = eventually(partial(setup.site.log.take, settle=False), PATIENCE)[0]
+    first = eventually(partial(setup.site.log.take, settle=False), TIMEOUT)[0]
     report.figure("start to first request, after a kill", first.start - started, "s", most=3)
     node.client.stop(task)
 
 
-def _in_turns(setup: Setup, node: Node, task: int, short: int) -> float:
-    """The median ratio of its rate to a short list's in another daemon. They take turns, since speeds drift."""
+def _in_turns(setup: ListSetup, node: BenchDaemon, task: int, short: int) -> float:
+    """Returns the median ratio of the task's rate to a short list's in another daemon.
+
+    The two take turns, since a machine's speed drifts.
+    """
     ratios = []
     node.client.pause(task)
-    with _daemon(setup) as (other, watch):
+    with _daemon(setup) as (other, monitor):
         for turn in range(TURNS):
             listed = _list(setup, short, turn * short)  # else it alone would find its hosts' names in the cache
-            brief = int(watch.scraperctl("add", listed, *FULL_SPEED)[1])
+            brief = int(monitor.scraperctl("add", listed, *FULL_SPEED)[1])
             short_rate = _rate(other, brief, TURN_SECONDS)
             other.client.delete(brief, force=True)
             node.client.resume(task)
@@ -143,10 +149,10 @@ def _in_turns(setup: Setup, node: Node, task: int, short: int) -> float:
     return statistics.median(ratios)
 
 
-def _export(setup: Setup, node: Node, watch: Watch, task: int) -> None:
+def _export(setup: ListSetup, node: BenchDaemon, monitor: Monitor, task: int) -> None:
     output = setup.folder / "results.jsonl"
-    with watch.during("exported"):
-        seconds, _ = watch.scraperctl("results", task, "-o", output)
+    with monitor.during("exported"):
+        seconds, _ = monitor.scraperctl("results", task, "-o", output)
     right = 0
     with output.open() as lines:
         for result in map(json.loads, lines):
@@ -158,24 +164,27 @@ def _export(setup: Setup, node: Node, watch: Watch, task: int) -> None:
     report.figure(f"results to a file, {right:,} of them", right / seconds, "URLs/s", least=30_000)
 
 
-def _copy_and_delete(node: Node, watch: Watch, task: int, size: int) -> None:
+def _copy_and_delete(node: BenchDaemon, monitor: Monitor, task: int, size: int) -> None:
     original = _disk(node)
-    with watch.during("copied"):
-        seconds, copy = watch.scraperctl("copy", task, "--stopped")
+    with monitor.during("copied"):
+        seconds, copy = monitor.scraperctl("copy", task, "--stopped")
     if (copied := node.client.show(int(copy))["total"]) != size:
         raise report.WrongOutput(f"the copy has {copied} of {size} URLs")
     report.figure("copy", size / seconds, "URLs/s")
     full = _disk(node)
-    with watch.during("deleted"):
+    with monitor.during("deleted"):
         start = time.perf_counter()
-        watch.scraperctl("delete", task)
+        monitor.scraperctl("delete", task)
         seconds = _last_change(node) - start
     report.figure("delete, until the disk is at rest", size / seconds, "URLs/s")
     report.figure(f"given back, of its {original / MB:,.0f} MB", 100 * (full - _disk(node)) / original, "%", least=90)
 
 
-def _last_change(node: Node) -> float:
-    """Waits out a deletion that goes on after its command: until the daemon is quiet and its files keep their size."""
+def _last_change(node: BenchDaemon) -> float:
+    """Waits until a deletion has finished in the background, and returns when that was.
+
+    It has finished once the daemon is idle and its files have stopped shrinking.
+    """
     while True:
         moment, disk, cpu = time.perf_counter(), _disk(node), cpu_seconds(node.processes()[:1])
         time.sleep(2)
@@ -183,7 +192,7 @@ def _last_change(node: Node) -> float:
             return moment
 
 
-def _idle(node: Node, seconds: float) -> None:
+def _idle(node: BenchDaemon, seconds: float) -> None:
     node.client.delete("bystander", force=True)
     time.sleep(1)
     before = cpu_seconds(node.processes())
@@ -193,7 +202,7 @@ def _idle(node: Node, seconds: float) -> None:
     )
 
 
-def _disk(node: Node) -> int:
+def _disk(node: BenchDaemon) -> int:
     total = 0
     for path in node.state.rglob("*"):
         with contextlib.suppress(FileNotFoundError):
@@ -201,8 +210,8 @@ def _disk(node: Node) -> int:
     return total
 
 
-def _disk_at_rest(node: Node) -> int:
-    """After a shutdown, since the write-ahead log's few megabytes would swamp a short list's figure."""
+def _disk_at_rest(node: BenchDaemon) -> int:
+    """Returns the store's size after a shutdown, since the write-ahead log would swamp a short list's figure."""
     node.terminate()
     size = _disk(node)
     node.start()
