@@ -79,10 +79,10 @@ def finish_hook(tx: Tx, work: BackgroundWork, outcome: str) -> None:
 def _append(tx: Tx, task: Task, work: BackgroundWork, limit: int) -> bool:
     """Adds the next URLs of the staged list to the task."""
     assert work.source is not None
-    work.after, joiners = intake.read_listed_urls(tx, work.source, work.after, limit, task.options)
-    added = frontier.add_urls(tx, task, joiners)
+    work.after, new_urls = intake.read_listed_urls(tx, work.source, work.after, limit, task.options)
+    added = frontier.add_urls(tx, task, new_urls)
     work.changed += len(added)
-    work.bad += sum(not joiner.name for joiner in added)
+    work.bad += sum(not new_url.name for new_url in added)
     return bool(work.after)
 
 
@@ -116,20 +116,20 @@ def _chain(tx: Tx, task: Task, work: BackgroundWork, limit: int) -> bool:
         return False
     if task.tracking and any(map(deletions.may_have_held_urls, rows)):
         task.tracking.has_partial_list = True
-    joiners: list[Joiner] = []
+    new_urls: list[Joiner] = []
     room = BATCH_BYTES  # a template or a long base makes URLs far larger than the values that they come from
     for count, row in enumerate(rows, 1):
         work.read_limit = 2 * count
         values = intake.field_values(row, field)
-        for value, siblings in islice(values, work.values_taken, work.values_taken + CHAINED_PER_STEP - len(joiners)):
+        for value, siblings in islice(values, work.values_taken, work.values_taken + CHAINED_PER_STEP - len(new_urls)):
             work.values_taken += 1
-            joiners.append(joiner := intake.chained_url(task.options, field, row, value, siblings))
-            if (room := room - len(joiner.entry) - len(joiner.input or "")) <= 0:
+            new_urls.append(new_url := intake.chained_url(task.options, field, row, value, siblings))
+            if (room := room - len(new_url.entry) - len(new_url.input or "")) <= 0:
                 break
-        if room <= 0 or len(joiners) == CHAINED_PER_STEP:
+        if room <= 0 or len(new_urls) == CHAINED_PER_STEP:
             break
         work.after, work.values_taken = row.n, 0
-    work.changed += len(frontier.add_urls(tx, task, joiners))
+    work.changed += len(frontier.add_urls(tx, task, new_urls))
     return True
 
 
@@ -143,9 +143,9 @@ def _retry(tx: Tx, task: Task, work: BackgroundWork, limit: int) -> bool:
         error = row.result.error
         if error and row.arrival <= work.arrival and (error in work.errors or not work.errors):
             frontier.add_counts(task.errors, {error: -1})
-            joiner = listed_joiner(row.entry.url)
-            names[joiner.host] = joiner.name
-            pending.append((frontier.offline_host(row.n) if task.options.offline else joiner.host, row.n, None, None))
+            new_url = listed_joiner(row.entry.url)
+            names[new_url.host] = new_url.name
+            pending.append((frontier.offline_host(row.n) if task.options.offline else new_url.host, row.n, None, None))
     if pending:
         tx.run("drop_results", task=task.id, batch=[[n] for _, n, _, _ in pending])
         frontier.make_pending(tx, task, pending, names)

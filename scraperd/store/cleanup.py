@@ -20,9 +20,9 @@ _SIZES = {
 
 def is_needed(tx: Tx) -> bool:
     """Returns whether `clean_up` has anything to do. It only reads, so an idle daemon writes nothing."""
-    oldest = tx.value("oldest_host_note")
-    has_old_notes = oldest is not None and oldest < tx.now - DAY
-    return has_old_notes or bool(tx.rows("expired_tasks", now=tx.now)) or queue.has_declines_to_review(tx)
+    oldest = tx.value("oldest_host_state")
+    has_old_states = oldest is not None and oldest < tx.now - DAY
+    return has_old_states or bool(tx.rows("expired_tasks", now=tx.now)) or queue.has_declines_to_review(tx)
 
 
 def clean_up(tx: Tx) -> None:

@@ -23,31 +23,31 @@ _TASKS_IN_FIRST_QUERY = 32  # in a search for stricter tasks; for the rest, a qu
 
 
 def add_urls(
-    tx: Tx, task: Task, joiners: Sequence[Joiner], room: int | None = None, *, are_links: bool = False
+    tx: Tx, task: Task, new_urls: Sequence[Joiner], room: int | None = None, *, are_links: bool = False
 ) -> list[Joiner]:
     """Adds the URLs that the task has not seen, at most `room` of them, and returns those that it added.
 
     With `are_links`, it also skips URLs that a redirect has reached. The caller must save the task afterwards.
     """
     distinct: dict[str, Joiner] = {}
-    for joiner in joiners:
-        distinct.setdefault(joiner.key, joiner)
+    for new_url in new_urls:
+        distinct.setdefault(new_url.key, new_url)
     if not distinct:
         return []
     seen = _already_seen(tx, task, distinct)
-    unseen = [joiner for key, joiner in distinct.items() if key not in seen]
+    unseen = [new_url for key, new_url in distinct.items() if key not in seen]
     if unseen and are_links and task.has_reached:
-        reached = _already_seen(tx, task, [reached_key(joiner.key) for joiner in unseen])
-        unseen = [joiner for joiner in unseen if reached_key(joiner.key) not in reached]
+        reached = _already_seen(tx, task, [reached_key(new_url.key) for new_url in unseen])
+        unseen = [new_url for new_url in unseen if reached_key(new_url.key) not in reached]
     if room is not None and len(unseen) > room:
         add_counts(task.skipped_links, {"max_pages": len(unseen) - room})
         del unseen[room:]
     if unseen:
         numbered = list(enumerate(unseen, task.last_n + 1))
-        tx.run("add_urls", task=task.id, batch=[[n, joiner.entry, joiner.input] for n, joiner in numbered])
-        tx.run("add_seen", task=task.id, batch=sorted([joiner.key] for joiner in unseen))
-        names = {joiner.host: joiner.name for joiner in unseen}
-        make_pending(tx, task, [(joiner.host, n, None, None) for n, joiner in numbered], names)
+        tx.run("add_urls", task=task.id, batch=[[n, new_url.entry, new_url.input] for n, new_url in numbered])
+        tx.run("add_seen", task=task.id, batch=sorted([new_url.key] for new_url in unseen))
+        names = {new_url.host: new_url.name for new_url in unseen}
+        make_pending(tx, task, [(new_url.host, n, None, None) for n, new_url in numbered], names)
         task.last_n += len(unseen)
         task.total += len(unseen)
     return unseen
@@ -107,33 +107,37 @@ def offline_host(n: int) -> int:
     return (n % 16) << 59
 
 
-def read_pending(tx: Tx, want: UrlRequest) -> UrlBatch:
+def read_pending(tx: Tx, request: UrlRequest) -> UrlBatch:
     """Answers an engine's request for pending URLs, both on hosts that it names and on those that a scan finds.
 
     The reply also has the stored state of hosts that are new to the engine, and the stricter tasks that it asked about.
     """
-    supplies: list[TaskUrls] = []
+    task_urls: list[TaskUrls] = []
     new_hosts: set[int] = set()
-    for need in want.needs:
+    for task_request in request.needs:
         scanned = []
-        if need.scan:
-            low, high = need.scan
-            scanned = tx.items("scan_hosts", int, task=need.task, low=low, high=high, limit=need.hosts)
-        asked = {host for host, _, _ in need.lanes}
-        lanes = [*need.lanes, *((host, 0, SCAN_ROWS) for host in scanned if host not in asked)]
-        supplies.append(TaskUrls(need.task, _read_host_queues(tx, need.task, lanes, want.lane_bytes), scanned))
-        new_hosts.update(host for host, taken, _ in lanes if not taken)
-    rivals = [found for search in want.searches for found in _find_stricter_tasks(tx, search)]
-    return UrlBatch(supplies, host_notes(tx, new_hosts), rivals)
+        if task_request.scan:
+            low, high = task_request.scan
+            scanned = tx.items("scan_hosts", int, task=task_request.task, low=low, high=high, limit=task_request.hosts)
+        asked = {host for host, _, _ in task_request.lanes}
+        host_queues = [*task_request.lanes, *((host, 0, SCAN_ROWS) for host in scanned if host not in asked)]
+        task_urls.append(
+            TaskUrls(
+                task_request.task, _read_host_queues(tx, task_request.task, host_queues, request.lane_bytes), scanned
+            )
+        )
+        new_hosts.update(host for host, taken, _ in host_queues if not taken)
+    stricter_tasks = [found for search in request.searches for found in _find_stricter_tasks(tx, search)]
+    return UrlBatch(task_urls, host_states(tx, new_hosts), stricter_tasks)
 
 
-def _read_host_queues(tx: Tx, task: int, lanes: Sequence[tuple[int, int, int]], lane_bytes: int) -> str:
+def _read_host_queues(tx: Tx, task: int, host_queues: Sequence[tuple[int, int, int]], bytes_per_host: int) -> str:
     """Returns the next pending URLs of some hosts, as JSON. Each host comes as (host, last ticket taken, count)."""
     by_count = defaultdict(list)
-    for host, taken, count in lanes:
+    for host, taken, count in host_queues:
         by_count[count].append([host, taken])
     parts = (
-        tx.value("pending_by_host", task=task, now=tx.now, batch=batch, limit=count, bytes=lane_bytes)
+        tx.value("pending_by_host", task=task, now=tx.now, batch=batch, limit=count, bytes=bytes_per_host)
         for count, batch in by_count.items()
     )
     return f"[{','.join(filter(None, parts))}]"
@@ -151,14 +155,14 @@ def _find_stricter_tasks(tx: Tx, search: StricterTaskSearch) -> Iterator[tuple[i
             yield from ((task, host) for (task,) in tx.rows("first_with_pending", host=host, batch=batch))
 
 
-def host_notes(tx: Tx, hosts: set[int]) -> list[SavedHostState]:
+def host_states(tx: Tx, hosts: set[int]) -> list[SavedHostState]:
     """Returns the stored state of these hosts, each with the time that is left of its cool-down."""
     if not hosts:
         return []
-    found = tx.items("host_notes", tuple[float, SavedHostState], now=tx.now, batch=[[host] for host in hosts])
-    for left, note in found:
-        note.rest = min(max(left, 0.0), note.rest)  # never longer than it was, whatever the clock did
-    return [note for _, note in found]
+    found = tx.items("host_states", tuple[float, SavedHostState], now=tx.now, batch=[[host] for host in hosts])
+    for left, state in found:
+        state.rest = min(max(left, 0.0), state.rest)  # never longer than it was, whatever the clock did
+    return [state for _, state in found]
 
 
 def count_pending(tx: Tx, task: int, hosts: Sequence[int]) -> list[int]:

@@ -118,14 +118,14 @@ def handle_auth_failure(tx: Tx, task: Task, outcome: Defer, done: int, stop: Sto
     progress = msgspec.json.decode(outcome.progress, type=Progress)
     more = progress.more = progress.more or MoreOfProgress()
     more.rebuffs = more.rebuffs or Rebuffs()
-    remedy = login.remedy(more.rebuffs, done, tx.now)
-    if remedy == "fail":
+    action = login.remedy(more.rebuffs, done, tx.now)
+    if action == "fail":
         detail = "The page asks for a login even right after one, so it may be closed to this user."
         result = Result(int(time.time()), 0, progress.attempts + 1, error="login", detail=detail)
         return Record(outcome.place, stored(result), "login")
-    if remedy != "requeue":
+    if action != "requeue":
         login.on("expire")
-    if remedy == "stop":
+    if action == "stop":
         _give_up(tx, task, login, _STILL_ASKED, stop)
     update_login(tx, task)
     return msgspec.structs.replace(outcome, progress=stored(progress))

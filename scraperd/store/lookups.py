@@ -12,11 +12,11 @@ from scraperd.store.base import Tx
 ANSWER_BYTES = 4 * MIB
 
 
-def answer(tx: Tx, questions: Sequence[Lookup]) -> list[bytes | None]:
+def answer(tx: Tx, lookups: Sequence[Lookup]) -> list[bytes | None]:
     """Answers an engine's lookups in order, and stops once the answers fill a message. None means not found."""
     found, room = [], ANSWER_BYTES
-    for question in questions:
-        found.append(answer := _READERS[question.what](tx, question.task, question.key))
+    for lookup in lookups:
+        found.append(answer := _READERS[lookup.what](tx, lookup.task, lookup.key))
         if (room := room - len(answer or b"")) <= 0:
             break
     return found

@@ -51,9 +51,9 @@ class OutcomeBatch:
 
     node: int | None  # the id that this node had while it did the work
     outcomes: list[Outcome] = field(default_factory=list)
-    notes: dict[int, SavedHostState] = field(default_factory=dict)
-    happenings: list[TaskEvent] = field(default_factory=list)
-    witnesses: dict[int, list[Canary]] = field(default_factory=dict)
+    host_states: dict[int, SavedHostState] = field(default_factory=dict)
+    events: list[TaskEvent] = field(default_factory=list)
+    canaries: dict[int, list[Canary]] = field(default_factory=dict)
     rejections: dict[int, Rejection] = field(default_factory=dict)
 
     def parts(self) -> list["OutcomeBatch"]:
@@ -75,26 +75,29 @@ def commit(tx: Tx, batch: OutcomeBatch) -> list[Record]:
     """
     if not tx.value("is_member", id=batch.node):
         return []
-    if batch.notes:
-        tx.run("save_hosts", batch=[[note.host, tx.now + note.rest, as_json(note)] for note in batch.notes.values()])
+    if batch.host_states:
+        tx.run(
+            "save_hosts",
+            batch=[[state.host, tx.now + state.rest, as_json(state)] for state in batch.host_states.values()],
+        )
     by_task: dict[int, dict[int, Outcome]] = defaultdict(dict)
     for outcome in batch.outcomes:
         by_task[outcome.place.task].setdefault(outcome.place.ticket, outcome)
-    happenings = defaultdict(list)
-    for happening in batch.happenings:
-        happenings[happening.task].append(happening)
+    events = defaultdict(list)
+    for event in batch.events:
+        events[event.task].append(event)
     # With many slots a batch has few outcomes of each task, so rows are read and written for all tasks at once.
     pending, loaded = _still_pending(tx, by_task), _load_independent_tasks(tx, by_task)
     counted: list[Record] = []
     results: list[_ResultInsert] = []
-    for task_id in sorted({*by_task, *happenings}):
+    for task_id in sorted({*by_task, *events}):
         task = loaded.get(task_id) or records.load(tx, task_id)
         if task is None or task.stage == "gone" or task.unsupported_reason:  # another node may have edited it meanwhile
             continue
-        for happening in happenings[task_id]:
-            records.log(tx, task, happening.kind, happening.text, fetcher=happening.fetcher)
-        if task_id in batch.witnesses:
-            task.witnesses = [msgspec.structs.astuple(witness) for witness in batch.witnesses[task_id]]
+        for event in events[task_id]:
+            records.log(tx, task, event.kind, event.text, fetcher=event.fetcher)
+        if task_id in batch.canaries:
+            task.witnesses = [msgspec.structs.astuple(canary) for canary in batch.canaries[task_id]]
         recorded = _apply_outcomes(tx, task, pending[task_id], results)
         if recorded and task.stage == "login":
             login.finish_login(tx, task, recorded[0], lifecycle.stop)
@@ -209,13 +212,13 @@ def _count_results(tx: Tx, task: Task, finished: list[tuple[int, Record]]) -> No
     frontier.add_urls(tx, task, links, room, are_links=True)
 
 
-def _count_page(task: Task, tally: PageStats) -> None:
+def _count_page(task: Task, stats: PageStats) -> None:
     """Adds what an engine noted about one page to the task's statistics."""
-    task.without_values += tally.has_no_values
-    task.shells += tally.is_shell
-    if tally.change and task.tracking:  # a running count, until the comparison replaces it
-        task.tracking.counts.add(tally.change)
-    if tally.landing:
-        count_landing(task.landings, tally.landing)
-    if tally.item_keys:
-        task.item_columns = with_item_keys(task.item_columns, tally.item_keys)
+    task.without_values += stats.has_no_values
+    task.shells += stats.is_shell
+    if stats.change and task.tracking:  # a running count, until the comparison replaces it
+        task.tracking.counts.add(stats.change)
+    if stats.landing:
+        count_landing(task.landings, stats.landing)
+    if stats.item_keys:
+        task.item_columns = with_item_keys(task.item_columns, stats.item_keys)

@@ -46,7 +46,7 @@ class QueueTotals(NamedTuple):
 def snapshot(tx: Tx) -> QueueSnapshot:
     [(revision, _, _, worked_at, quiet_at)] = tx.rows("queue")
     tasks = [task for task in records.load_many(tx, "slot_holders") if not task.unsupported_reason]
-    notes = frontier.host_notes(tx, {host for task in tasks for host in task.busiest})
+    notes = frontier.host_states(tx, {host for task in tasks for host in task.busiest})
     return QueueSnapshot(revision, tasks, worked_at, quiet_at, notes)
 
 

@@ -62,17 +62,17 @@ class ScratchFile:
         self._run(self._db.close)
         self._pool.kill()
 
-    def add(self, joiners: Iterable[Joiner]) -> None:
-        for batch in batches(joiners, _size, ROWS_PER_INSERT):
+    def add(self, new_urls: Iterable[Joiner]) -> None:
+        for batch in batches(new_urls, _size, ROWS_PER_INSERT):
             self._insert(batch)
 
-    def _insert(self, joiners: list[Joiner]) -> None:
+    def _insert(self, new_urls: list[Joiner]) -> None:
         """Inserts the URLs with one statement, as bound values. Passing them as JSON would take twice as long."""
-        statement = _QUERIES["add"] + ", (?, ?, ?, ?, ?)" * (len(joiners) - 1)
-        values = [*chain.from_iterable(map(astuple, joiners))]
+        statement = _QUERIES["add"] + ", (?, ?, ?, ?, ?)" * (len(new_urls) - 1)
+        values = [*chain.from_iterable(map(astuple, new_urls))]
         self._run(lambda: self._db.execute(statement, values).close())
-        sizes = [*map(_size, joiners)]
-        self.lines += len(joiners)
+        sizes = [*map(_size, new_urls)]
+        self.lines += len(new_urls)
         self.size += sum(sizes)
         self._widest = max(self._widest, *sizes)
 
@@ -110,5 +110,5 @@ class ScratchFile:
         return start_in_thread(self._pool, sqlite_errors(self._path)(work))
 
 
-def _size(joiner: Joiner) -> int:
-    return len(joiner.entry) + len(joiner.input or "")
+def _size(new_url: Joiner) -> int:
+    return len(new_url.entry) + len(new_url.input or "")

@@ -68,9 +68,9 @@ class Recorder:
 
     def add_events(self, notes: Iterable[SavedHostState] = (), happenings: Sequence[TaskEvent] = ()) -> None:
         """Adds hosts' states and entries for tasks' logs to the next batch."""
-        self._batch.notes.update((note.host, note) for note in notes)
-        self._batch.happenings += happenings
-        if self._batch.notes or happenings:
+        self._batch.host_states.update((note.host, note) for note in notes)
+        self._batch.events += happenings
+        if self._batch.host_states or happenings:
             self._due.set()
 
     def reject(self, rejections: Iterable[Rejection]) -> None:
@@ -83,7 +83,7 @@ class Recorder:
         """Adds a task's canary hosts to the next batch. They are stored only if that batch also has outcomes or events
         of the task.
         """
-        self._batch.witnesses[task] = witnesses
+        self._batch.canaries[task] = witnesses
 
     def discard(self) -> None:
         """Starts an empty batch. After a lost lease, this keeps the old outcomes from being committed under the new

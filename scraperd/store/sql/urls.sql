@@ -109,12 +109,12 @@ SELECT '' || n AS item FROM urls WHERE task = :task AND n > :after ORDER BY n LI
 INSERT INTO hosts SELECT host, rest_until, doc FROM batch WHERE true
 ON CONFLICT (host) DO UPDATE SET rest_until = excluded.rest_until, doc = excluded.doc;
 
--- name: host_notes
+-- name: host_states
 -- batch: host bigint
 -- packed
 SELECT (SELECT '[' || (rest_until - :now) || ',' || doc || ']' FROM hosts WHERE host = batch.host) AS item FROM batch;
 
--- name: oldest_host_note
+-- name: oldest_host_state
 SELECT min(rest_until) FROM hosts;
 
 -- name: delete_old_hosts
