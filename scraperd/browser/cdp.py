@@ -66,8 +66,9 @@ class CdpConnection:
             del self._replies[message_id]
 
     def wait(self, what: Any, interruption: AsyncResult[None] | None, seconds: float | None = None) -> None:
-        """Waits until `what` is ready or the time is up. Raises at once if the browser is lost or `interruption` is
-        set.
+        """Waits until `what` is ready or the time is up.
+
+        It raises at once if the browser is lost, or if `interruption` gets an exception.
         """
         aborts = [self.lost, interruption] if interruption else [self.lost]
         gevent.wait([what, *aborts] if what else aborts, seconds, count=1)

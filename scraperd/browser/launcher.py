@@ -30,7 +30,7 @@ from scraperd.model.limits import MAX_TAB_MEMORY
 POLL_SECONDS = 0.5
 _PROFILE_PREFIX = "scraperd-browser-"
 _INHERITED_VARIABLES = ("PATH", "LANG", "TZ")
-_EXEC_WITH_PIPE = 'exec "$@" 3<&0 4>&0 </dev/null'  # Chromium reads descriptor 3, and writes to 4
+_EXEC_WITH_PIPE = 'exec "$@" 3<&0 4>&0 </dev/null'  # Chromium reads descriptor 3, and writes to 4.
 _PROGRAM_NAMES = ("chromium-headless-shell", "chrome-headless-shell", "chromium", "chromium-browser", "google-chrome")
 
 # These flags block the traffic that cannot be intercepted: WebSocket, WebTransport, WebRTC, prefetching, and
@@ -81,9 +81,7 @@ _FLAGS = (
 
 
 def find_program(settings: Browser) -> str:
-    """Returns the path of the configured Chromium, or of the first known one on the PATH. Raises Refused if there is
-    none.
-    """
+    """Returns the path of the configured Chromium, or of the first on the PATH. Raises Refused if there is none."""
     if found := next(filter(None, map(shutil.which, [settings.program] if settings.program else _PROGRAM_NAMES)), None):
         return found
     problem = f"there is no program {settings.program}" if settings.program else "none is on the daemon's PATH"

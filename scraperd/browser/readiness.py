@@ -164,13 +164,8 @@ class PageWaiter:
         before, traffic = self._state, self._tab.traffic
         state = self._poll()
         has_changed = state.shapes != before.shapes or traffic.activity_count != self._activity_count
-        if (
-            has_changed
-            or state.is_busy
-            or before.is_busy
-            or traffic.pending
-            or state.open_requests > traffic.open_count
-        ):
+        has_requests = traffic.pending or state.open_requests > traffic.open_count
+        if has_changed or state.is_busy or before.is_busy or has_requests:
             self._quiet_since, self._activity_count = monotonic(), traffic.activity_count
         return monotonic() - self._quiet_since >= (LONG_QUIET_SECONDS if state.has_timers else QUIET_SECONDS)
 

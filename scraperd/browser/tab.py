@@ -60,7 +60,7 @@ class Tab:
         self._context = cdp.call("Target.createBrowserContext", disposeOnDetach=True)["browserContextId"]
         self._session = self._frame = ""
         self._document: Fulfilment | None = None  # The main document, until the browser has asked for it.
-        self._is_loaded, self._is_blank = Event(), Event()
+        self._has_page, self._is_blank = Event(), Event()
         self._interruption: AsyncResult[None] = AsyncResult()
         self._origins: set[str] = set()  # The origins whose storage may need clearing.
         self._origin = ""  # The origin of the main frame.
@@ -103,7 +103,7 @@ class Tab:
         self._document, self._interruption, self.navigation_was_blocked = document, AsyncResult(), False
         if failure := self._call("Page.navigate", url=url, transitionType="link").get("errorText"):
             raise FetchError("render", f"the browser does not show this page ({failure})")
-        self.cdp.wait(self._is_loaded, self._interruption)
+        self.cdp.wait(self._has_page, self._interruption)
 
     def call_watcher(self, function: str, *arguments: object) -> Any:
         """Calls a function of watcher.js in the page, and returns its result."""
@@ -121,9 +121,9 @@ class Tab:
     def unload(self, *, clear_storage: bool) -> None:
         """Ends the page's scripts and clears the cookies. With `clear_storage`, all that pages have stored goes too."""
         self._interruption = AsyncResult()
-        if clear_storage and self._is_loaded.is_set():
+        if clear_storage and self._has_page.is_set():
             self._send("Runtime.evaluate", expression="__scraperd.clearStorage()")
-        self._is_loaded.clear()
+        self._has_page.clear()
         self._is_blank.clear()
         self._call("Page.navigate", url=_BLANK, transitionType="link")
         self.cdp.wait(self._is_blank, self._interruption)  # The page may still hang while it unloads.
@@ -182,10 +182,10 @@ class Tab:
             return
         self._origin, self._cross_origin_frames = frame["securityOrigin"], set()
         self._frames = {self._frame}
-        if self._is_loaded.is_set():
+        if self._has_page.is_set():
             self._interrupt(FetchError("bad_url", "a script sends the page to what is no http or https URL"))
         else:
-            (self._is_blank if frame["url"] == _BLANK else self._is_loaded).set()
+            (self._is_blank if frame["url"] == _BLANK else self._has_page).set()
 
     def _on_request(self, event: Params) -> None:
         """Decides what happens to a request that the browser has paused."""
@@ -194,7 +194,7 @@ class Tab:
         if is_main_document and self._document:
             reply(self._document)
             self._document = None
-        elif not self._is_loaded.is_set() and (self._document or not self.pages):
+        elif not self._has_page.is_set() and (self._document or not self.pages):
             reply(None)  # This is a late request of the previous page.
         elif not is_main_document:
             self.traffic.handle(self._with_source(intercepted, event), reply)
@@ -206,9 +206,8 @@ class Tab:
                 self.navigation_was_blocked = True
             else:
                 url = intercepted.url + event["request"].get("urlFragment", "")
-                self._interrupt(
-                    PageNavigated(intercepted._replace(url=url, is_cross_origin=self._may_be_cross_origin(intercepted)))
-                )
+                is_cross_origin = self._may_be_cross_origin(intercepted)
+                self._interrupt(PageNavigated(intercepted._replace(url=url, is_cross_origin=is_cross_origin)))
 
     def _with_source(self, intercepted: InterceptedRequest, event: Params) -> InterceptedRequest:
         """Adds to a subrequest whether a frame of another origin made it, and which redirects led to it."""
@@ -229,14 +228,13 @@ class Tab:
         A frame of another origin can hide its Referer but cannot forge it. So if the page has such frames, only a
         Referer of the page's origin shows that the request is the page's own.
         """
-        return bool(self._cross_origin_frames) and not intercepted.headers.get("Referer", "").startswith(
-            f"{self._origin}/"
-        )
+        referer = intercepted.headers.get("Referer", "")
+        return bool(self._cross_origin_frames) and not referer.startswith(f"{self._origin}/")
 
-    def _reply(self, request: str, answer: Fulfilment | None) -> None:
+    def _reply(self, request: str, response: Fulfilment | None) -> None:
         """Gives the browser the response to a paused request, or fails the request if there is none."""
-        if answer:
-            self._send("Fetch.fulfillRequest", requestId=request, **fulfill_params(answer))
+        if response:
+            self._send("Fetch.fulfillRequest", requestId=request, **fulfill_params(response))
         else:  # With any other reason, the browser would replace a document with an error page.
             self._send("Fetch.failRequest", requestId=request, errorReason="Aborted")
 

@@ -108,9 +108,8 @@ def fulfill_params(response: Fulfilment) -> Params:
 def _polling_key(intercepted: InterceptedRequest) -> int:
     """Returns a key that is the same for repeats of a request, even if a timestamp or random number defeats caches."""
     now = int(time()) // 1000
-    return hash(
-        (intercepted.method, re.sub(rf"({now}|{now - 1})\d{{3,}}|0\.\d{{9,}}", "", intercepted.url), intercepted.body)
-    )
+    url = re.sub(rf"({now}|{now - 1})\d{{3,}}|0\.\d{{9,}}", "", intercepted.url)
+    return hash((intercepted.method, url, intercepted.body))
 
 
 class Traffic:
@@ -145,8 +144,9 @@ class Traffic:
         return monotonic() if self.open_count else self._last_active_at
 
     def begin_action(self) -> None:
-        """Forgets what counted as polling. It is called before a scroll or click, which may repeat a request to get
-        more.
+        """Forgets what counted as polling.
+
+        It is called before a scroll or click, which may load more by repeating an earlier request.
         """
         self._has_acted = True
         self._repeats.clear()

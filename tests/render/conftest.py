@@ -1,3 +1,5 @@
+"""The daemon that the tests of rendering share."""
+
 import contextlib
 
 import pytest
@@ -6,7 +8,7 @@ from tests.support.daemon import Daemon
 
 
 @pytest.fixture(scope="module")
-def common():
-    """One daemon, and so one browser, for a module's cases. Its pages can reach only their own test's hosts."""
+def render_daemon():
+    """One daemon, and so one browser, for all of a module's tests. Host 99 is denied, to test the address guard."""
     with contextlib.closing(Daemon()) as daemon:
         yield daemon.configure('max_active_tasks = 50\n[network]\ndeny = ["127.0.2.99/32"]', engines=1).start()

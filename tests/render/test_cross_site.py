@@ -29,7 +29,7 @@ def crawl(daemon, site, pages, **options):
 
 
 @pytest.mark.parametrize("session", [False, True])
-def test_a_navigation_carries_only_what_its_page_may_send(common, site, session):
+def test_a_navigation_carries_only_what_its_page_may_send(render_daemon, site, session):
     def to(case):
         return site.url(f"/page/{case}")
 
@@ -59,10 +59,10 @@ def test_a_navigation_carries_only_what_its_page_may_send(common, site, session)
         "refresh": (2, reply(f"<meta http-equiv=refresh content='0; url={to('refresh')}'>"), {"lax", "unset"}),
         "frame": (1, framing(posting(to("frame"), "_top")), set()),
     }
-    crawl(common, site, pages, session=session)
+    crawl(render_daemon, site, pages, session=session)
 
 
-def test_a_subrequest_carries_only_what_its_frame_may_send(common, site):
+def test_a_subrequest_carries_only_what_its_frame_may_send(render_daemon, site):
     def to(case):
         return site.url(f"/page/{case}")
 
@@ -83,4 +83,4 @@ def test_a_subrequest_carries_only_what_its_frame_may_send(common, site):
         "nested": (1, framing("nested", titled("", f"<iframe src={to('nested')}></iframe>")), set()),
         "worker": (1, framing("worker", scripted(worker)), set()),
     }
-    crawl(common, site, pages)
+    crawl(render_daemon, site, pages)

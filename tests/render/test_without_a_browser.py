@@ -1,4 +1,4 @@
-"""What needs no Chromium: the options, the advice to use them, and a node that has none."""
+"""The parts of rendering that need no Chromium: its options, the advice to use them, and a node with no browser."""
 
 import pytest
 
@@ -22,7 +22,7 @@ def test_the_timeout_is_longer_for_rendering_unless_it_was_chosen():
         apply_options(Options(), {"scroll": 3})
 
 
-def test_a_shell_is_pointed_out_and_a_page_with_text_is_not(shared_daemon, site):
+def test_rendering_is_suggested_for_an_empty_shell_and_not_for_a_page_with_text(shared_daemon, site):
     [shell], words = app(site, 1), site.route("/words", titled("Words", "<script>0</script>" + "Words. " * 40))
     for url, is_shell in ((shell, True), (words, False)):
         flags = "--each=li", "--field=a=css:a", "--delay=0"

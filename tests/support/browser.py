@@ -1,4 +1,4 @@
-"""Pages that need their scripts, and the browsers that a daemon has started for them."""
+"""Helpers for tests of rendering: pages that need their scripts, and the processes of a daemon's browsers."""
 
 import contextlib
 import json
@@ -13,6 +13,7 @@ APP = """fetch('/api' + location.pathname).then(r => r.json()).then(tea => {
 
 
 def scripted(script, body="", title="Loading"):
+    """Returns an HTML response that runs the script after its body."""
     return titled(title, f"{body}<script>{script}</script>")
 
 
@@ -25,11 +26,15 @@ def as_json(value, status=200, headers=None):
 
 
 def slowly(route, seconds=0.1):
+    """Returns a route that sends the response after a delay."""
     return lambda request: time.sleep(seconds) or route
 
 
 def app(site, count, host=1):
-    """URLs of shells, whose shared script asks an API for the title and heading "Tea N"."""
+    """Serves a small single-page app, and returns the URLs of `count` of its pages.
+
+    Each page is empty until a shared script has fetched its title and heading, "Tea N", from an API.
+    """
 
     def answer(request):
         if request.target.startswith("/api/"):

@@ -104,8 +104,8 @@ class TabLease:
             tab.load(request.url, request.document)
             waiter.wait()
             outcome = waiter.snapshot()
-        except PageNavigated as left:
-            outcome = left.intercepted
+        except PageNavigated as navigation:
+            outcome = navigation.intercepted
         finally:
             self.waiting_for = waiter.waiting_for
             with self._budget:

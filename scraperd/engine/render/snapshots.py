@@ -111,9 +111,7 @@ class RowAccumulator:
         self._size = 0
 
     def observe(self, page: Page, action: LastAction) -> bool:
-        """Compares the page's rows with those of the previous call, and keeps any that are gone. Returns whether any
-        were.
-        """
+        """Keeps the rows that the page has dropped since the previous call, and returns whether there were any."""
         if action == "start":
             self._last, self._dropped, self._links, self._size = [], {}, {}, 0
         last, self._last = self._last, page.items or []

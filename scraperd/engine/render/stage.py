@@ -62,9 +62,8 @@ class Renderer:
             return None
         missing = missing_values(attempt, hop.page)
         key = attempt.compiled.own, attempt.host.key, missing.names, hop.page.is_shell
-        if not (
-            hop.page.is_html and _may_run_scripts(hop.response) and self._should_render(attempt, hop, missing, key)
-        ):
+        can_render = hop.page.is_html and _may_run_scripts(hop.response)
+        if not (can_render and self._should_render(attempt, hop, missing, key)):
             attempt.client.let_go(hop.held)
             return None
         body = b"".join(attempt.read_body(hop.response))
@@ -98,21 +97,21 @@ class Renderer:
         """Runs the page in the attempt's tab with the task's cookies, and puts the cookies that it sets in the jar."""
         if len(body) > MAX_PAGE_BYTES:
             raise FetchError("too_large", f"the page is too long to be rendered, with {len(body):,} bytes")
-        brief, url, page_host = attempt.compiled, hop.request.url, PageHostLimiter(attempt.host)
+        compiled, url, page_host = attempt.compiled, hop.request.url, PageHostLimiter(attempt.host)
         public_only = attempt.location.public_only
-        owner = brief, attempt.session.login.number, public_only
+        owner = compiled, attempt.session.login.number, public_only  # Pages share a tab only if all three match.
 
         def make_handler() -> RequestHandler:
             check_robots = partial(permit_request_of_page, self._manners, attempt)
             return SubrequestFetcher(
                 attempt.client, attempt.options, page_host, self._third_parties, self._cache,
-                check_robots=check_robots, owner=(brief.own, *owner[1:]), page=url,
+                check_robots=check_robots, owner=(compiled.own, *owner[1:]), page=url,
                 public_only=public_only,
             ).handle  # fmt: skip
 
         headers = headers_for_browser(hop.response, "content-type", "content-disposition", "set-cookie", "refresh")
         document = Fulfilment(200, [*headers, content_type_header(hop.response, hop.page.charset)], body)
-        cookies = brief.profile.cookies_for_browser(attempt.client.home, attempt.session.jar)
+        cookies = compiled.profile.cookies_for_browser(attempt.client.home, attempt.session.jar)
         attempt.rendering.lease = attempt.rendering.lease or TabLease(
             self._tabs, owner, attempt.options, attempt.budget
         )
@@ -124,7 +123,7 @@ class Renderer:
         except HostThrottled as refusal:
             raise FetchError("http", str(refusal), passing=True) from None
         finally:
-            page_host.release_borrowed(attempt.host.delay_for(brief.claim))
+            page_host.release_borrowed(attempt.host.delay_for(compiled.claim))
             if attempt.trace.is_on:
                 attempt.trace.note("render", url=url, requests=[*map(_trace_entry, lease.subrequests)])
         attempt.session.jar.put(
@@ -318,8 +317,9 @@ class RenderPredictor:
         return True
 
     def record(self, key: Hashable, *, added_values: bool) -> None:
-        """Notes whether a rendering added values. After one that did, it takes many useless ones before a page is
-        skipped.
+        """Notes whether a rendering added values.
+
+        After one that did, it takes many useless ones before a page is skipped again.
         """
         history = self._histories.get(key) or _History()
         history.useless_renders = -10 * TRIES_BEFORE_SKIPPING if added_values else min(history.useless_renders + 1, 20)

@@ -45,7 +45,7 @@ RobotsCheck = Callable[[Sender, Url], float]
 
 
 class HostThrottled(Exception):
-    """The page's own host answered a subrequest with a 429 or a like refusal, so the page cannot be finished now."""
+    """The page's own host answered a subrequest with 429, or 503 and Retry-After, so the page must wait."""
 
 
 class PageHostLimiter:
@@ -138,7 +138,7 @@ class SubrequestFetcher:
 
     def __init__(
         self,
-        visit: Visit,
+        client: Visit,
         options: Options,
         page_host: PageHostLimiter,
         third_parties: ThirdPartyLimiter,
@@ -150,15 +150,10 @@ class SubrequestFetcher:
         public_only: bool,
     ) -> None:
         """Pages with the same `owner` share their cached scripts and style sheets."""
-        self._visit, self._options, self._page_host, self._third_parties, self._cache = (
-            visit,
-            options,
-            page_host,
-            third_parties,
-            cache,
-        )
+        self._client, self._options, self._cache = client, options, cache
+        self._page_host, self._third_parties = page_host, third_parties
         self._check_robots, self._owner, self._page, self._public_only = check_robots, owner, page, public_only
-        self._home = visit.home if shares_origin(page, visit.home) else None  # Other origins get no credentials.
+        self._home = client.home if shares_origin(page, client.home) else None  # Other origins get no credentials.
         self._bytes_left = MAX_PAGE_BYTES
         self._request_timeout = options.timeout / 3  # This leaves the page time to finish without the request.
 
@@ -242,7 +237,7 @@ class SubrequestFetcher:
             self._request_timeout if is_own else None,
             lambda: self._timeout_error() if self._page_host.has_waiters else None,
         ):
-            return self._visit.send_for_page(request, home, self._public_only or public_only)
+            return self._client.send_for_page(request, home, self._public_only or public_only)
 
     def _timeout_error(self) -> FetchError:
         return FetchError("timeout", f"it took more than {show_duration(self._request_timeout)}")

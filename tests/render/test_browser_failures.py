@@ -1,4 +1,4 @@
-"""Pages and browsers that go wrong, and what is left of a browser afterwards."""
+"""A page or a browser that hangs or crashes harms no other page, and no browser process is left behind."""
 
 import contextlib
 import os
@@ -26,7 +26,7 @@ def role_of(process):
     return "ended"
 
 
-def test_a_page_that_misbehaves_fails_alone(common, site):
+def test_a_page_that_misbehaves_fails_alone(render_daemon, site):
     scripts = {
         "for (;;);": "!timeout",
         "for (;;) alert(1)": "!timeout",
@@ -37,39 +37,39 @@ def test_a_page_that_misbehaves_fails_alone(common, site):
         site.route("/", scripted(script, "<a id=save href=/page/x download></a>" + "Words. " * 40), host)
         for host, script in enumerate(scripts, 2)
     ]
-    results = common.fetch(urls, render=True, timeout=8)
+    results = render_daemon.fetch(urls, render=True, timeout=8)
     assert titles(results) == list(scripts.values()) and "kept the page from answering" in results[0]["detail"]
-    assert titles(common.fetch(app(site, 4), render=True)) == [f"Tea {n}" for n in range(4)]
+    assert titles(render_daemon.fetch(app(site, 4), render=True)) == [f"Tea {n}" for n in range(4)]
 
 
-def test_a_page_that_spins_as_it_goes_leaves_its_tab_to_no_other(common, site):
+def test_a_page_that_hangs_while_unloading_does_not_block_the_next_page(render_daemon, site):
     urls = [
         site.route("/", scripted("document.title = 'Left'; onpagehide = () => { for (;;); }")),
         site.url("/page/Next"),
     ]
-    assert titles(common.fetch(urls, render=True, per_host=1, delay=0.3)) == ["Left", "Next"]
+    assert titles(render_daemon.fetch(urls, render=True, per_host=1, delay=0.3)) == ["Left", "Next"]
 
 
-def test_a_page_that_eats_memory_fails_as_render(common, site):
+def test_a_page_that_uses_too_much_memory_fails_with_a_render_error(render_daemon, site):
     script = "const all = []; while (all.length < 15) all.push(new Uint8Array(1e8).fill(1)); for (;;);"
-    [result] = common.fetch([site.route("/", scripted(script))], render=True, timeout=60)
+    [result] = render_daemon.fetch([site.route("/", scripted(script))], render=True, timeout=60)
     assert result["error"] == "render" and "memory" in result["detail"]
 
 
-def test_a_pages_requests_and_bytes_have_limits(common, site):
+def test_a_pages_requests_and_bytes_have_limits(render_daemon, site):
     site.route("*", javascript(b" " * 9_000_000))
     site.route("*", reply(""), 2)
     many = "for (let n = 0; n < 1100; n++) fetch('/' + n).catch(() => 0)"
     large = "(async () => { for (let n = 0; n < 9; n++) await fetch('/big/' + n).catch(() => 0) })()"
     long = "document.body.append('x'.repeat(11e6))"
     urls = [site.route("/", scripted(script), host) for host, script in enumerate([large, many, long], 1)]
-    heavy, busy, huge = common.fetch(urls, render=True, fields={"head": "css:h1"}, timeout=90)
+    heavy, busy, huge = render_daemon.fetch(urls, render=True, fields={"head": "css:h1"}, timeout=90)
     assert "64 MiB" in heavy["detail"] and huge["error"] == "too_large"
     assert "1,000 requests" in busy["detail"] and len(site.requests(2)) == 1 + 1000
 
 
-def test_the_end_of_any_one_process_of_the_browser_spoils_no_page(unstarted, site):
-    """Its cookies, its storage and a request that is open must all last, or the page be drawn again."""
+def test_a_page_is_still_right_if_any_one_browser_process_is_killed(unstarted, site):
+    """Either the page's cookies, storage and open request all survive, or the page is rendered again."""
     script = """localStorage.a = 'kept'; document.cookie = 'by=script'; fetch('/api').then(r => r.text())
         .then(text => document.title = `${text} ${localStorage.a} ${document.cookie}`)"""
     daemon, url = unstarted.configure(engines=1).start(), site.route("/", scripted(script))
@@ -89,7 +89,7 @@ def test_the_end_of_any_one_process_of_the_browser_spoils_no_page(unstarted, sit
         assert (role, titles(daemon.finish(task))) == (role, ["Tea kept by=script"])
 
 
-def test_a_killed_browser_costs_no_url_and_none_outlives_its_engine(unstarted, site):
+def test_a_killed_browser_loses_no_url_and_no_browser_outlives_its_engine(unstarted, site):
     daemon = unstarted.configure(engines=1).start()
     task = daemon.add(app(site, 12), render=True)
     eventually(lambda: daemon.client.show(task)["done"])

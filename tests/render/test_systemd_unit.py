@@ -1,4 +1,4 @@
-"""The browser as a unit of its own: started for each connection, as systemd does it."""
+"""The browser runs as a systemd unit of its own, which is started for each connection."""
 
 import os
 import re
@@ -21,7 +21,7 @@ pytestmark = [
 AS_ROOT = {"chown", "setgroups", "setreuid", "setregid"}  # the unit's user is no root
 
 
-def test_pages_are_rendered_through_the_units_socket_within_its_filter(unstarted, site, tmp_path):
+def test_pages_are_rendered_through_the_units_socket_with_only_its_allowed_system_calls(unstarted, site, tmp_path):
     path, trace = unstarted.folder / "browser", tmp_path / "trace"
     daemon = unstarted.configure(engines=1).start(env={"SCRAPERD_BROWSER_SOCKET": str(path)})
     assert "scraperd-browser.socket" in daemon.ctl("add", site.url("/"), "--render", code=1).stderr
