@@ -13,6 +13,7 @@ _SIGNAL_EXIT_BASE = 128  # shells report death by a signal as 128 plus its numbe
 
 
 def main() -> None:
+    """Runs the command in `sys.argv`, and exits with its code. A closed output pipe ends the command silently."""
     for number in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) is signal.SIG_DFL:  # a signal that nohup ignores stays ignored
             signal.signal(number, _exit_on_signal)
@@ -33,7 +34,7 @@ def main() -> None:
 
 
 def _run() -> int:
-    from scraperctl.commands import run_command  # here, so that Ctrl-C during the import is handled too
+    from scraperctl.commands import run_command  # imported here, so that Ctrl-C during the import is handled
 
     code = run_command(sys.argv[1:])
     sys.stdout.flush()
@@ -59,6 +60,6 @@ def _flush_and_exit(code: int) -> NoReturn:
     for stream in (sys.stdout, sys.stderr):
         try:
             stream.flush()
-        except OSError:  # else Python would try again as it exits, and complain
+        except OSError:  # discard the output, or Python would flush again at exit and print an error
             os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
     sys.exit(code)

@@ -23,7 +23,7 @@ def backup(file: str, as_json: bool) -> None:
     with if_interrupted(f"{file} is as it was."), whole_file(file) as out:
         if out.isatty():
             raise click.UsageError("A backup is not for a terminal: name a file.")
-        if stat.S_ISREG(os.fstat(out.fileno()).st_mode):  # it has the mode of the file that it replaces
+        if stat.S_ISREG(os.fstat(out.fileno()).st_mode):  # otherwise it would inherit the replaced file's mode
             os.fchmod(out.fileno(), 0o600)
         size = get_client().backup(out)
     confirm({"file": file, "bytes": size}, as_json, f"Saved {show_size(size)} in {file}.")

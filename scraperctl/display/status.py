@@ -28,6 +28,7 @@ _STATE_STYLES = {"run": "green", "wait": "yellow", "lock": "blue", "idle": "dim"
 
 
 def host_table(hosts: Iterable[HostView], width: int | None) -> list[Line]:
+    """Returns the table that `scraperctl hosts` prints."""
     columns = [
         TableColumn("HOST", min_width=16),
         TableColumn("HELD", right=True),
@@ -65,6 +66,7 @@ def permits(host: HostView) -> str:
 
 
 def fetcher_table(fetchers: Iterable[FetcherView], width: int | None) -> list[Line]:
+    """Returns the table that `scraperctl fetchers` prints, sorted by task and then by state."""
     columns = [
         TableColumn("FETCHER", min_width=17),
         TableColumn("TASK", right=True),

@@ -91,6 +91,7 @@ def task_table(tasks: Sequence[TaskView], width: int | None, *, bar_width: int =
 
 
 def _row_cells(task: TaskView, bar_width: int) -> list[Text]:
+    """Returns one task's cell for every possible column of `task_table`, in the order of those columns."""
     style, changes = _STATUS_STYLES.get(task["status"], ""), task["changes"]
     return [
         str(task["position"] or ""),

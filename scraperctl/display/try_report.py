@@ -11,7 +11,7 @@ from scraperd.model.units import counted, show_duration
 Pairs = Iterator[tuple[str, Text | None]]
 
 _UNLOADED_TYPES = ("image", "font", "media")
-_MAX_SHOWN = 20  # of links or items; --json has them all
+_MAX_SHOWN = 20  # how many links or items are listed; --json has them all
 
 
 def try_report(trial: Mapping[str, Any]) -> list[Line]:

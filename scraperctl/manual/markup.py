@@ -74,6 +74,7 @@ def _markdown_text(text: str) -> str:
 
 
 def as_roff(file_name: str, summary: str, blocks: Iterable[Block]) -> str:
+    """Returns the source of a man page. `file_name`, such as "scraperd.8", gives the page's name and section."""
     name, _, section = file_name.rpartition(".")
     others = ", ".join("\\fB{}\\fR({})".format(*page.rsplit(".", 1)) for page in _MAN_PAGES if page != file_name)
     lines = [

@@ -56,6 +56,7 @@ class _Top:
                 self._refresh()
 
     def _refresh(self) -> None:
+        """Fetches the daemon's state again. During an outage the last state stays on the screen, for up to a minute."""
         selected = self._selected()
         try:
             self._state = _read_state(self._client)

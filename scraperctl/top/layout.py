@@ -74,6 +74,7 @@ def _allocate_rows(rows: int, needs: Sequence[int]) -> list[int]:
 
 
 def _header(state: DaemonState, width: int) -> list[Line]:
+    """Returns the top lines of the frame: a summary of the daemon, and its fetchers, engines, browsers and nodes."""
     status = state.status
     rate = sum(task["rate"] or 0 for task in state.tasks)
     facts = [
@@ -164,6 +165,7 @@ def _hosts(hosts: list[HostView], width: int) -> list[Line]:
 
 
 def _failures(failures: list[FailureView], width: int) -> list[Line]:
+    """Returns the table of recent failures, newest first."""
     if not failures:
         return []
     columns = [

@@ -10,7 +10,7 @@ from collections.abc import Iterable
 
 from scraperd.model.limits import KIB
 
-START_BYTES = 32 * KIB  # no more of a body is looked at
+START_BYTES = 32 * KIB  # only this much of a body is searched
 
 _HEADERS = {
     ("cf-mitigated", "challenge"): "Cloudflare",

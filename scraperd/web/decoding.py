@@ -70,7 +70,7 @@ class _BrotliDecompressor:
             while len(piece) < max_length and not (self.eof or self.needs_input):
                 piece += self._step(max_length - len(piece))
         except brotli.error:
-            if not piece:  # else the next call fails
+            if not piece:  # otherwise the good output is returned first, and the next call raises
                 raise
         return piece
 
@@ -94,7 +94,7 @@ def decoded(pieces: Iterator[bytes], codings: Sequence[str]) -> Iterator[bytes]:
     if not codings:
         return _sliced(pieces, FIRST_PIECE)
     names = [coding.partition(";")[0].strip("\"' ") for coding in codings if coding not in ("identity", "chunked")]
-    # An unknown name counts only if it stands alone, when it may be a misspelling.
+    # Unknown names are ignored. If no name is known, the first may be a misspelling, and the body's bytes decide.
     codings = [_CODING_NAMES[name] for name in names if name in _CODING_NAMES] or names[:1]
     if len(codings) > MAX_CODINGS:
         raise DecodingError(f"the body is compressed more than {MAX_CODINGS} times over")
@@ -156,7 +156,7 @@ def _decompress(coding: str, source: Iterator[bytes]) -> Iterator[bytes]:
             if (more := next(pieces, None)) is None:
                 raise DecodingError("the compressed body was cut before its end")
             data = more
-    # What follows the end is read too, since an outer layer may yet turn out to be cut.
+    # The data after the stream's end is read too, because an outer coding or the framing may still prove truncated.
     junk = 0
     while junk < _MAX_UNPRODUCTIVE_BYTES and (more := next(pieces, None)) is not None:
         junk += len(more)

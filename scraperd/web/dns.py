@@ -124,7 +124,7 @@ class Resolver:
             if host not in self._in_flight:
                 require_free_descriptor()
                 self._in_flight[host] = AsyncResult()
-                # In a greenlet of its own, so that it outlives a killed fetcher and serves all who wait for it.
+                # The look-up has its own greenlet, so killing this fetcher does not affect others that wait for it.
                 gevent.spawn(self._look_up, host)
             answer = self._in_flight[host].get()
         if answer.addresses:

@@ -27,7 +27,7 @@ IDLE_SECONDS = 30.0
 _CONNECTION_AUTH_SCHEMES = (b"ntlm ", b"negotiate ")  # these authenticate the connection, not just one request
 
 _Result = TypeVar("_Result")
-_system_poll = get_original("select", "poll")  # gevent's would switch to the hub
+_system_poll = get_original("select", "poll")  # gevent's poll would switch to the hub
 
 DRAIN_BYTES = 192 * KIB
 DRAIN_SECONDS = 0.1
@@ -52,7 +52,7 @@ class HttpConnection:
     def exchange(self, data: bytes, timeout: float | None) -> ResponseHead:
         """Writes a whole request and returns the head of its response. `timeout` applies to each socket operation."""
         self._timeout = timeout
-        self.sock.settimeout(None)  # draining the last body may have left one
+        self.sock.settimeout(None)  # draining the previous body may have left a timeout set
         try:
             self._call_with_timeout(self._send, data)
         except OSError:

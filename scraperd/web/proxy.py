@@ -162,6 +162,10 @@ class ProxySelector:
         return found
 
     def _read_environment(self, environment: Mapping[str, str]) -> None:
+        """Reads `http_proxy`, `https_proxy`, `all_proxy` and `no_proxy`. A lower-case variable overrides an
+        upper-case one.
+        """
+
         def variable(name: str) -> str:
             return environment.get(name, environment.get(name.upper(), "")).strip()
 

@@ -42,7 +42,7 @@ def prepared(request: Request) -> PreparedRequest:
     """Converts a request to the PreparedRequest that a transport adapter of requests takes."""
     result = PreparedRequest()
     result.method, result.body = request.method, request.body
-    result.url = request.url.href  # in a browser's form, which prepare_url would encode again
+    result.url = request.url.href  # already encoded as a browser does it; prepare_url would encode it again
     headers: CaseInsensitiveDict[Any] = CaseInsensitiveDict()
     for name, value in request.headers.items():
         headers[name] = value

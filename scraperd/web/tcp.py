@@ -26,7 +26,7 @@ _SHORTAGE_ERRNOS = {
     errno.EAGAIN,
 }
 _SHORTAGE_RETRY_SECONDS = 0.25
-_close = get_original("os", "close")  # gevent's may leave the closing for later
+_close = get_original("os", "close")  # gevent's close may be deferred
 
 
 def connect(host: str, addresses: Sequence[str], port: int) -> tuple[socket, str]:
@@ -125,7 +125,7 @@ def deadline(seconds: float | None, error: Callable[[], Exception | None]) -> It
         yield
         return
     waiting = gevent.getcurrent()
-    # At a low priority, so that after a stall of the hub, what has arrived meanwhile is seen first.
+    # The timer has a low priority, so that after a stall of the event loop, data that has arrived is read first.
     timer = gevent.get_hub().loop.timer(seconds, priority=-1)
     timer.start(lambda: (raised := error()) and waiting.throw(raised), update=True)
     try:

@@ -40,6 +40,9 @@ def shared_context(trust: TrustSettings) -> SSLContext:
 
 
 def _new_context(trust: TrustSettings) -> SSLContext:
+    """Creates a client TLS context. It trusts the system's certificates and the task's, or anything under
+    --insecure.
+    """
     context = SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     context.check_hostname = False  # see _check_name
     context.options |= _OP_LEGACY_SERVER_CONNECT
@@ -50,7 +53,7 @@ def _new_context(trust: TrustSettings) -> SSLContext:
         context.set_ciphers("ALL:@SECLEVEL=0")
         return context
     context.set_ciphers("DEFAULT:!kDHE:!aDSS:@SECLEVEL=2")  # Python's own list lacks some that browsers accept
-    if trust.fetched:  # with the flag, each of them would be a root
+    if trust.fetched:  # with PARTIAL_CHAIN, each downloaded intermediate would be trusted as a root
         context.verify_flags &= ~ssl.VERIFY_X509_PARTIAL_CHAIN
     else:
         context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
@@ -150,7 +153,7 @@ def _ssl_object(secured: Any) -> Any:
     """Returns the socket's private SSL object, because the ssl module exposes certificate chains only from
     Python 3.13.
     """
-    return getattr(secured, "sslobj", secured)._sslobj  # an SSLTransport has it one step further in
+    return getattr(secured, "sslobj", secured)._sslobj  # an SSLTransport keeps it inside its `sslobj`
 
 
 def _as_der(chain: Any) -> list[bytes]:

@@ -188,7 +188,7 @@ class ChunkedFraming:
     """Decodes a body that is sent with `Transfer-Encoding: chunked`, and finds its end."""
 
     def __init__(self, keep_alive: bool) -> None:
-        self.left = 0  # of the current chunk
+        self.left = 0  # the bytes of the current chunk that are still to come
         self.done = False
         self.keep_alive = keep_alive
         self.error_detail: str | None = None  # recorded and not raised, so the data before it is kept

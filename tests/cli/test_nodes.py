@@ -1,4 +1,4 @@
-"""How status and top show the nodes that share a PostgreSQL store."""
+"""Tests of how `status` and `top` show the nodes that share a PostgreSQL store."""
 
 import contextlib
 import re
@@ -10,7 +10,7 @@ from tests.support.daemon import Daemon, eventually
 
 
 def nodes_in_status(daemon):
-    """Each node's pid, engines, shards, and whether it is the one that was asked."""
+    """Returns each node's pid, engines and shards, and whether it is the one that was asked."""
     listed = daemon.ctl("status").stdout.partition("\nNodes")[2]
     found = re.findall(r"pid (\d+), version \S+: (\d+) engines?, (\d+) shards( \(this one\))?", listed)
     return {(int(pid), int(engines), int(shards), bool(this)) for pid, engines, shards, this in found}

@@ -1,3 +1,5 @@
+"""Tests that the manual's example of a mail hook works under the service's restrictions."""
+
 import re
 import shutil
 import socket

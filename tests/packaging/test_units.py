@@ -1,3 +1,5 @@
+"""Tests that the systemd units are valid and well sandboxed, and that the sandbox lets the daemon work."""
+
 import re
 import shutil
 import subprocess

@@ -1,3 +1,5 @@
+"""Tests that the declared dependencies agree with the pinned versions."""
+
 import configparser
 from pathlib import Path
 

@@ -24,6 +24,8 @@ from tests.web.rig import Client, server_context
 
 
 class Issued(NamedTuple):
+    """A test certificate and its private key."""
+
     certificate: x509.Certificate
     key: ec.EllipticCurvePrivateKey
 

@@ -21,7 +21,7 @@ from tests.web.rig import LIMIT, Client, chunked, connections, named, then_close
 
 
 class Killed(BaseException):
-    pass
+    """The exception with which these tests kill a greenlet."""
 
 
 @pytest.fixture

@@ -53,7 +53,7 @@ def _profile(verify: bool | str, proxy: str | None) -> Profile:
     except ValueError as error:
         raise exceptions.InvalidProxyURL(str(error)) from None
     ca_file = None if isinstance(verify, bool) else FileText(verify, Path(verify).read_text("utf-8"))
-    # With no environment, since the Session has read that already.
+    # The environment is left out, because the Session has already applied its proxy variables.
     return Profile(Options(proxy=proxy, ca_file=ca_file, insecure=not verify), {})
 
 
