@@ -81,7 +81,7 @@ def run(
 
     Where no daemon is named or found, it uses a private one and leaves nothing behind. It exits as wait does. Unless
     that is with 0, -o FILE is left as it was and the results go to FILE.partial. --link-report implies
-    --keep-links, and --save-to implies --keep-pages unless there is --download.
+    --keep-links, and --save-to implies --keep-pages unless there is --download or --save-field.
     """
     options, export = options_from_flags(flags), export_from_flags(flags)
     if changes_beside and (flags["to"] is None or flags["changes"]):

@@ -39,7 +39,7 @@ def check_writable(path: str) -> None:
         if (descriptor := _descriptor(path)) is not None:
             os.fstat(descriptor)
         elif not _is_special(path):
-            with _open_folder(Path(os.path.realpath(path)).parent) as folder, _new_draft(folder):
+            with _open_folder(Path(os.path.realpath(path)).parent) as folder, new_draft(folder):
                 pass
 
 
@@ -47,16 +47,8 @@ def check_folder(path: str) -> None:
     """Raises BadInput for a folder that could not be created or written in."""
     with write_errors_explained(path):
         whole = Path(path).absolute()
-        with _open_folder(next(filter(os.path.lexists, [whole, *whole.parents]))) as folder, _new_draft(folder):
+        with _open_folder(next(filter(os.path.lexists, [whole, *whole.parents]))) as folder, new_draft(folder):
             pass
-
-
-def write_within(folder: int, name: str, content: bytes) -> None:
-    """Writes a file into an open folder, replacing a symbolic link of that name. It is not synced."""
-    with _new_draft(folder) as (file, draft):
-        file.write(content)
-        file.flush()
-        _publish(file, folder, draft, name)
 
 
 def is_stream(path: str) -> bool:
@@ -77,15 +69,13 @@ def write_errors_explained(path: str) -> Iterator[None]:
 
 
 def _descriptor(path: str) -> int | None:
-    """Returns whether the path is a pipe or a device. Raises for a read-only file, though a rename could replace it."""
+    """Returns the file descriptor that a path such as /dev/stdout or /dev/fd/3 stands for, or else None."""
     found = re.fullmatch(r"/(?:dev|proc/self)/fd/([0-9]{1,9})", path)
     return int(found[1]) if found else _STREAMS.get(path)
 
 
 def _is_special(path: str) -> bool:
-    """Returns whether the path is a pipe or a device. It raises for a read-only file, although a rename could replace
-    it.
-    """
+    """Returns whether the path is a pipe or a device. Raises for a read-only file, though a rename could replace it."""
     if path.endswith("/") or Path(path).is_dir():
         raise OSError(errno.EISDIR, "it is a folder; name a file")
     try:
@@ -100,26 +90,31 @@ def _is_special(path: str) -> bool:
 @contextmanager
 def _replacing(target: Path) -> Iterator[BinaryIO]:
     """Opens a draft with the target's mode and owner. After the block, it is synced and takes the target's name."""
-    with _open_folder(target.parent) as folder, _new_draft(folder) as (file, draft):
+    with _open_folder(target.parent) as folder, new_draft(folder) as (file, draft):
         with suppress(FileNotFoundError, PermissionError):
             old = target.stat()
             os.fchmod(file.fileno(), stat.S_IMODE(old.st_mode))
             os.fchown(file.fileno(), -1, old.st_gid)
             os.fchown(file.fileno(), old.st_uid, -1)
         yield file
-        file.flush()
-        os.fsync(file.fileno())
-        _publish(file, folder, draft, target.name)
-        with suppress(OSError), ExitStack() as stack:  # not every folder can be read or synced
-            stack.callback(os.close, readable := os.open(".", os.O_RDONLY, dir_fd=folder))
-            os.fsync(readable)
+        publish(file, folder, draft, target.name)
+    sync_folder(target.parent)
 
 
-def _publish(file: BinaryIO, folder: int, draft: str, name: str) -> None:
-    """Gives a finished draft its final name. A draft with no name is first linked into the folder."""
+def publish(file: BinaryIO, folder: int, draft: str, name: str) -> None:
+    """Syncs a finished draft and gives it its final name. A symbolic link of that name is replaced, not followed."""
+    file.flush()
+    os.fsync(file.fileno())
     if not os.access(draft, os.F_OK, dir_fd=folder):
         os.link(f"/proc/self/fd/{file.fileno()}", draft, dst_dir_fd=folder)
     os.replace(draft, name, src_dir_fd=folder, dst_dir_fd=folder)
+
+
+def sync_folder(path: Path) -> None:
+    """Makes the folder's new names survive a power cut, if it can be read and its file system can sync it."""
+    with suppress(OSError), ExitStack() as stack:
+        stack.callback(os.close, folder := os.open(path, os.O_RDONLY | os.O_DIRECTORY))
+        os.fsync(folder)
 
 
 @contextmanager
@@ -132,7 +127,7 @@ def _open_folder(path: Path) -> Iterator[int]:
 
 
 @contextmanager
-def _new_draft(folder: int) -> Iterator[tuple[BinaryIO, str]]:
+def new_draft(folder: int) -> Iterator[tuple[BinaryIO, str]]:
     """Opens a new file in the folder, and gives it with a temporary name.
 
     Where the file system allows it, the file is not linked under that name yet, so a killed process leaves nothing

@@ -19,6 +19,7 @@ from scraperctl.exports.formats import BY_EXTENSION, FORMATS, TEMPLATE, Format
 from scraperctl.exports.template import parse_template
 from scraperd.model.errors import BadInput, suggestion
 from scraperd.model.settings import Setting, checked, declarations, switch, text
+from scraperd.protocol.shapes import declared_fields, keeps_items_whole
 
 # The commands that have a setting's flag: all that export, those that export results, or only `run`.
 ANY_EXPORT, RESULTS, RUN = "any export", "results", "run"
@@ -69,6 +70,8 @@ class ExportRequest(msgspec.Struct, frozen=True, kw_only=True):
         switch, "", "Only the URLs that failed.")] = False
     save_to: Annotated[str | None, RESULTS, Setting(
         _path, "DIR", "Write each kept page or download under this folder, and add the column file.")] = None
+    save_field: Annotated[str | None, RESULTS, Setting(
+        text, "NAME", "With --save-to: write this field of each page, as .md if it is Markdown.")] = None
     link_report: Annotated[bool, RESULTS, Setting(
         switch, "", "A row for each link on each page. --failed leaves the broken ones.")] = False
     changes: Annotated[bool, RUN, Setting(
@@ -82,6 +85,10 @@ class ExportRequest(msgspec.Struct, frozen=True, kw_only=True):
     @property
     def only(self) -> Only:
         return "ok" if self.ok else "failed" if self.failed else None
+
+    @property
+    def saves_pages(self) -> bool:
+        return self.save_to is not None and self.save_field is None
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -125,6 +132,8 @@ def plan_export(request: ExportRequest, *, stdout_is_terminal: bool = False) -> 
         if getattr(request, one) and getattr(request, other):
             flags = declarations(ExportRequest)
             raise BadInput(f"{flags[one].flag} and {flags[other].flag} exclude each other.")
+    if request.save_field is not None and request.save_to is None:
+        raise BadInput("--save-field needs --save-to with the folder for its files")
     destination = parse_destination(request.to, stdout_is_terminal=stdout_is_terminal)
     chosen = _chosen_format(request, destination)
     format = chosen or FORMATS["table" if destination.is_terminal else "jsonl"]
@@ -171,7 +180,7 @@ def check_destination(export: Export) -> None:
 def implied_options(request: ExportRequest, options: Mapping[str, Any]) -> dict[str, Any]:
     """Returns the task options that `run` adds to the user's, so that the task stores what this export needs."""
     needed = {
-        "keep_pages": request.save_to is not None and not options.get("download"),
+        "keep_pages": request.saves_pages and not options.get("download"),
         "keep_links": request.link_report,
     }
     return {key: True for key, is_needed in needed.items() if is_needed}
@@ -183,11 +192,13 @@ def check_against_task(export: Export, options: Mapping[str, Any], input_columns
     `input_columns` is None until the task's list has been read, and any name of a list's column passes until then.
     """
     request = export.request
-    saves_pages = request.save_to is not None
     keeps_pages = any(map(options.get, ("keep_pages", "offline", "download")))
-    if (export.format.takes == "pages" or saves_pages) and not keeps_pages:
-        asked = "--save-to" if saves_pages else "a WARC"
+    if (export.format.takes == "pages" or request.saves_pages) and not keeps_pages:
+        asked = "--save-to" if request.saves_pages else "a WARC"
         raise BadInput(f"{asked} needs the pages themselves, which only a task with --keep-pages or --download stores")
+    fields = declared_fields(options)
+    if (field := request.save_field) is not None and field not in fields and not keeps_items_whole(options):
+        raise BadInput(f"--save-field names {field}, and there is no such field.{suggestion(field, fields)}")
     if request.link_report:
         if not options.get("keep_links"):
             raise BadInput("--link-report needs each page's links, which only a task with --keep-links stores")
@@ -199,7 +210,7 @@ def check_against_task(export: Export, options: Mapping[str, Any], input_columns
     columns = (
         ChangeColumns(options, input_columns)
         if request.changes
-        else ResultColumns(options, input_columns, with_file=saves_pages)
+        else ResultColumns(options, input_columns, with_file=request.save_to is not None)
     )
     columns.check(request.names)
     check_width(export.format, request.names or columns.all_names)

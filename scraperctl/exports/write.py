@@ -44,7 +44,8 @@ def write_export(client: Client, task: TaskView, export: Export, *, patient: boo
         if request.save_to is not None:
             from scraperctl.exports.saving import with_files_saved
 
-            results = with_files_saved(results, read_pages(), task["options"], request.save_to)
+            kept = read_pages() if request.saves_pages or _keeps_only_downloads(task) else iter(())
+            results = with_files_saved(results, kept, task["options"], request.save_to, request.save_field)
             if request.changes or export.format.takes == "pages":
                 deque(results, maxlen=0)  # files are saved as the results are read, and these exports read none
         if export.format.takes == "pages":
@@ -184,6 +185,11 @@ def _with_progress(batches: Iterable[list[T]], total: int, draw: Draw) -> Iterat
         yield batch
         count += len(batch)
         draw(export_progress(count, max(count, total)))
+
+
+def _keeps_only_downloads(task: TaskView) -> bool:
+    """Returns whether the task's kept bodies are all downloads, which are then saved beside a --save-field."""
+    return bool(task["options"].get("download") and not task["options"].get("keep_pages"))
 
 
 def _finished_count(task: TaskView, only: Only) -> int:

@@ -1,10 +1,12 @@
 """Saving pages and downloads with --save-to."""
 
+import errno
 import json
+import os
 
 import pytest
 
-from scraperctl.exports.file_names import file_path
+from scraperctl.exports.file_names import name_from_headers, page_path
 from scraperctl.exports.saving import with_files_saved
 from tests.support.site import reply, titled
 
@@ -18,25 +20,117 @@ TARGETS = [
 URLS = [*(SITE + target for target in TARGETS), "http://a.example/a.png", "http://a.example:443/a.png", "http://../a"]
 
 
-def saved(folder, urls, options=None, inputs=None, status=200):
+PDF, WEBP, ZIP = b"%PDF-1.7", b"RIFF\0\0\0\0WEBPVP8 ", b"PK\3\4\x14\0\0\0"
+HTML = b"<!-- hi -->\n<!DOCTYPE html><title>Sign in</title>"
+OFFICE = "application/vnd.openxmlformats-officedocument"
+
+
+def saved(folder, urls, options=None, inputs=None, *, status=200, error=None, name=None, body=b"%d"):
     """Saves each URL with its index as its body, and returns the files' paths."""
     results = [
-        {"n": n, "url": url, "content_type": "image/png", "input": inputs and inputs[n]} for n, url in enumerate(urls)
+        {"n": n, "url": url, "content_type": "image/png", "error": error, "input": inputs and inputs[n]}
+        for n, url in enumerate(urls)
     ]
-    pages = ({"n": n, "status": status, "body": b"%d" % n} for n in range(len(urls)))
+    headers = [("content-disposition", f'attachment; filename="{name}"')] if name else []
+    pages = ({"n": n, "status": status, "headers": headers, "body": body % n} for n in range(len(urls)))
     return [result["file"] for batch in with_files_saved([results], pages, options or {}, folder) for result in batch]
 
 
+def saved_fields(folder, spec, **values_by_url):
+    results = [{"n": 0, "url": SITE + url, "error": None, **values} for url, values in values_by_url.items()]
+    [batch] = with_files_saved([results], iter(()), {"fields": {"body": spec}}, folder, "body")
+    return [result["file"] for result in batch]
+
+
+def test_a_plain_url_gives_a_plain_path(tmp_path):
+    urls = [f"{SITE}/a/tea.png", "http://a.example:81/x.png"]
+    assert saved(tmp_path, urls) == ["a.example/a/tea.png", "a.example_81/x.png"]
+
+
 @pytest.mark.parametrize(
-    ("url", "path"),
-    [(f"{SITE}/a/tea.png", "a.example/a/tea.png"), ("http://a.example:81/x.tar.gz", "a.example_81/x.tar.gz")],
+    ("target", "content_type", "head", "name"),
+    [
+        ("/", "application/pdf; x=1", b"", "index.pdf"),
+        ("/get.php?id=1", f"{OFFICE}.spreadsheetml.sheet", ZIP, "get.xlsx"),
+        ("/get", "application/epub+zip", ZIP, "get.epub"),
+        ("/get", "Application/XML", b"<a/>", "get.xml"),
+        ("/get", "application/vnd.api+json", b"{}", "get.json"),
+        ("/get", "application/octet-stream", PDF, "get.pdf"),
+        ("/get", "text/html", ZIP, "get.zip"),
+        ("/get", None, b"unknown", "get.bin"),
+        ("/get", "text/csv", b"GIFT CARD,10", "get.csv"),
+        ("/pdf/2603.01234v2", "application/pdf", b"", "2603.01234v2.pdf"),
+        ("/john.doe", "text/html", b"", "john.doe.html"),
+        ("/tea.jpg", "image/jpeg", WEBP, "tea.webp"),
+        ("/tea.JPEG", "image/jpeg", b"", "tea.JPEG"),
+        ("/prices.pdf", "application/pdf", HTML, "prices.html"),
+        ("/prices.pdf", "text/html", PDF, "prices.pdf"),
+        ("/prices.csv", "text/html", b"a,b", "prices.csv"),
+        ("/prices.csv", "application/vnd.ms-excel", b"a,b", "prices.csv"),
+        ("/x.tar.gz", "text/plain", b"\x1f\x8b\x08\0", "x.tar.gz"),
+        ("/x.whl", "application/zip", ZIP, "x.whl"),
+    ],
 )
-def test_a_plain_url_gives_a_plain_path(url, path):
-    assert "/".join(file_path(url, "text/plain")) == path
+def test_a_files_extension_is_that_of_its_real_type(target, content_type, head, name):
+    assert page_path(SITE + target, "", content_type, head).plain_name == name
 
 
-def test_a_url_that_names_no_type_gets_the_extension_of_its_content():
-    assert all(file_path(SITE + it, "application/pdf; x=1")[-1].endswith(".pdf") for it in ("/", "/get.php?id=1"))
+@pytest.mark.parametrize(
+    ("header", "name"),
+    [
+        ('attachment; filename="a; b.pdf"', "a; b.pdf"),
+        ("inline;FileName=a.pdf", "a.pdf"),
+        ("attachment; filename=\"e.pdf\"; filename*=UTF-8''%E2%82%AC.pdf", "€.pdf"),
+        ('attachment; filename="th\xc3\xa9%20vert.pdf"', "thé vert.pdf"),
+        ('attachment; filename="th\xe9.pdf"', "thé.pdf"),
+        ('attachment; filename="../..%2Fetc/.profile"', "profile"),
+        ('attachment; filename="C:\\files\\a.pdf"', "a.pdf"),
+        ("attachment", ""),
+    ],
+)
+def test_the_servers_name_for_a_file_is_read_without_any_folder(header, name):
+    assert name_from_headers([("Content-Disposition", header)]) == name
+
+
+def test_a_file_keeps_the_servers_name_and_never_replaces_another_urls_file(tmp_path):
+    one, two, three = (f"{SITE}/get?id={n}" for n in (1, 2, 3))
+    first = saved(tmp_path, [one, two], name="My tea.png")
+    assert first[0] == "a.example/My_tea.png" != first[1]
+    later = saved(tmp_path, [three, two, one], name="My tea.png", body=b"new %d")
+    assert [(tmp_path / file).read_text() for file in later] == ["new 0", "new 1", "new 2"]
+    assert later[1] == first[1] and later[0] not in first
+    assert later[2] == first[0] or (tmp_path / first[0]).read_text() == "0"  # if the file system has no attributes
+
+
+def test_without_extended_attributes_a_named_file_is_replaced_only_by_the_same_content(tmp_path, monkeypatch):
+    def unsupported(*_):
+        raise OSError(errno.ENOTSUP, "not supported")
+
+    monkeypatch.setattr(os, "setxattr", unsupported)
+    for _ in range(2):
+        assert saved(tmp_path, [f"{SITE}/1"], name="tea.png") == ["a.example/tea.png"]
+    assert saved(tmp_path, [f"{SITE}/2"], name="tea.png", body=b"other %d") != ["a.example/tea.png"]
+    assert (tmp_path / "a.example/tea.png").read_text() == "0"
+
+
+@pytest.mark.parametrize(
+    ("spec", "extension"), [("main >> markdown", ".md"), ("css:p >> html", ".html"), ("css:.markdown", ".txt")]
+)
+def test_a_saved_field_is_named_after_its_page_and_its_spec(tmp_path, spec, extension):
+    pages = {url: {"fields": {"body": url}} for url in ("/a", "/a.html", "/a/", "/a/index", "/a?p=2")}
+    files = saved_fields(tmp_path, spec, **pages)
+    assert files[:3] == [f"a.example/{name}{extension}" for name in ("a", "a.html", "a/index")]
+    assert [(tmp_path / file).read_text() for file in files] == [f"{url}\n" for url in pages]
+
+
+def test_a_saved_field_joins_a_pages_items_and_skips_empty_and_failed_pages(tmp_path):
+    pages = {
+        "/items": {"items": [{"body": "a"}, {"body": None}, {"body": ["b", "c"]}]},
+        "/empty": {"fields": {"body": None}},
+        "/failed": {"fields": {"body": "Back soon"}, "error": "missing"},
+    }
+    assert saved_fields(tmp_path, "css:p", **pages) == ["a.example/items.txt", None, None]
+    assert (tmp_path / "a.example/items.txt").read_text() == "a\n\nb\n\nc\n"
 
 
 def test_each_url_has_a_file_of_its_own_within_the_folder_whatever_the_order(tmp_path):
@@ -64,9 +158,11 @@ def test_no_symbolic_link_leads_out_of_the_folder(tmp_path, capsys):
     assert "in the way of 2 files" in capsys.readouterr().err
 
 
-def test_an_error_page_does_not_replace_a_good_file(tmp_path):
+@pytest.mark.parametrize("failure", [{"status": 404}, {"error": "unwanted"}, {"error": "missing"}])
+def test_a_failed_page_does_not_replace_a_good_file(tmp_path, failure):
     [file] = saved(tmp_path, [f"{SITE}/a.png"])
-    assert saved(tmp_path, [SITE, f"{SITE}/a.png"], status=404) == [None, None]
+    other, same = saved(tmp_path, [SITE, f"{SITE}/a.png"], **failure)
+    assert same is None and (other is not None) == (failure == {"error": "missing"})
     assert (tmp_path / file).read_text() == "0"
 
 
