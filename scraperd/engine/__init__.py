@@ -1,1 +1,1 @@
-"""The crawler. An engine is a process that owns some shards of hosts, and keeps nothing that must last."""
+"""The crawler. An engine is a process that fetches the URLs of some shards of hosts, and stores nothing itself."""

@@ -1,4 +1,4 @@
-"""An engine's process: `python -m scraperd.engine SUPERVISOR_PID SOCKET_FD NOTE_FD`."""
+"""An engine's entry point. The supervisor runs `python -m scraperd.engine SUPERVISOR_PID SOCKET_FD MARKER_FD`."""
 
 import gc
 import signal
@@ -11,7 +11,8 @@ from scraperd.system.lifeline import die_with
 
 
 def main() -> None:
-    supervisor, socket_fd, note_fd = map(int, sys.argv[1:])
+    """Patches the standard library for gevent before the engine's modules are imported, and serves the supervisor."""
+    supervisor, socket_fd, marker_fd = map(int, sys.argv[1:])
     die_with(supervisor)
     for meant_for_the_supervisor in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(meant_for_the_supervisor, signal.SIG_IGN)
@@ -23,7 +24,7 @@ def main() -> None:
     from scraperd.engine.core import Engine
     from scraperd.protocol.parse_marker import ParseMarker
 
-    engine = Engine(socket(fileno=socket_fd), ParseMarker(note_fd))
+    engine = Engine(socket(fileno=socket_fd), ParseMarker(marker_fd))
     # Modules never die, and a fetch leaves few cycles, so the collector need not look often.
     gc.freeze()
     gc.set_threshold(20_000, 20, 20)

@@ -1,49 +1,50 @@
-"""What an engine's fetchers and hosts are doing, for `fetchers` and `hosts`."""
+"""Describes an engine's fetchers and hosts for the commands `scraperctl fetchers` and `scraperctl hosts`."""
 
 import math
 import time
 
-from scraperd.engine.crew.pool import Crew
-from scraperd.engine.hosts.host import Host
-from scraperd.engine.hosts.register import HostRegister
+from scraperd.engine.fetchers import FetcherPool
+from scraperd.engine.politeness.host import Host, HostRegistry
 from scraperd.model.units import show_time
 from scraperd.protocol.engine_messages import ActiveHost
 from scraperd.protocol.views import FetcherView, HostView
 
 
-def busy_fetchers(crew: Crew) -> list[FetcherView]:
+def busy_fetchers(pool: FetcherPool) -> list[FetcherView]:
+    """Describes the fetchers that work for a listed task. Logins and `try` have negative ids, and are left out."""
     views = []
-    for fetcher in crew.fetchers:
-        if (lane := fetcher.lane) and lane.work.id > 0:
-            alive = fetcher.attempt.budget.left if fetcher.attempt else lane.work.brief.options.timeout
+    for fetcher in pool.fetchers:
+        if (queue := fetcher.queue) and queue.task.id > 0:
+            alive = fetcher.attempt.budget.left if fetcher.attempt else queue.task.compiled.options.timeout
             views.append(
                 FetcherView(
                     name=fetcher.name,
-                    task=lane.work.id,
+                    task=queue.task.id,
                     state=fetcher.state,
-                    host=lane.host.name or "-",
+                    host=queue.host.name or "-",
                     alive=max(0, math.ceil(alive)),
                 )
             )
     return views
 
 
-def active_hosts(hosts: HostRegister, tasks: list[int]) -> list[ActiveHost]:
-    shown = [*hosts, *hosts.resting_idle()]
-    return [ActiveHost(host.key, list(host.tasks) or tasks, _view(host)) for host in shown if host.name]
+def active_hosts(hosts: HostRegistry, task_ids: list[int]) -> list[ActiveHost]:
+    """Describes the hosts that have work or are cooling down. One without a queue is listed with all `task_ids`."""
+    shown = [*hosts, *hosts.idle_and_cooling_down()]
+    return [ActiveHost(host.key, list(host.task_ids) or task_ids, _host_view(host)) for host in shown if host.name]
 
 
-def _view(host: Host) -> HostView:
-    left = host.free_at - time.monotonic()
+def _host_view(host: Host) -> HostView:
+    left = host.available_at - time.monotonic()
     return HostView(
         host=host.name,
-        permits=host.pace.permits,
-        held=host.permits.out,
-        delay=round(host.pace.delay, 3),
-        permits_set_by=host.pace.permits_set_by,
-        delay_set_by=host.pace.delay_set_by if host.pace.delay else None,
+        permits=host.limits.permits,
+        held=host.permits.held,
+        delay=round(host.limits.delay, 3),
+        permits_set_by=host.limits.permits_set_by,
+        delay_set_by=host.limits.delay_set_by if host.limits.delay else None,
         pending=0,  # the supervisor counts them in the store
-        resting=host.why if left > 0 else None,
+        resting=host.unavailable_reason if left > 0 else None,
         rest_until=show_time(math.ceil(time.time() + left)) if left > 0 else None,
         rest_seconds=round(left, 1) if left > 0 else None,
     )

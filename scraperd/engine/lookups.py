@@ -1,4 +1,4 @@
-"""Asks the store, through the supervisor, for what a fetch needs beside its row."""
+"""Lets a fetch read from the store, through the supervisor: a kept page, a list's row, a cookie jar or a known page."""
 
 from collections.abc import Callable
 from itertools import islice
@@ -8,39 +8,42 @@ from gevent.event import AsyncResult
 from scraperd.model.errors import NotTried
 from scraperd.protocol.engine_messages import Lookup, LookupReply, LookupRequest
 
-MAX_QUESTIONS = 256
+MAX_LOOKUPS_PER_REQUEST = 256
 
 
 class Lookups:
-    """One message is out at a time, and the questions that come meanwhile share the next."""
+    """Batches the fetchers' lookups. One request is outstanding at a time, and later lookups share the next one."""
 
     def __init__(self, send: Callable[[LookupRequest], None]) -> None:
         self._send = send
         self._waiting: dict[AsyncResult[bytes | NotTried | None], Lookup] = {}
-        self._asked: list[AsyncResult[bytes | NotTried | None]] = []
+        self._sent: list[AsyncResult[bytes | NotTried | None]] = []
 
-    def ask(self, question: Lookup) -> bytes | None:
-        """None if the store has no such thing."""
-        reply: AsyncResult[bytes | NotTried | None] = AsyncResult()
-        self._waiting[reply] = question
+    def ask(self, lookup: Lookup) -> bytes | None:
+        """Blocks until the store answers, and returns None if it has no such thing.
+
+        Raises `NotTried` if the store cannot be read, so that the URL stays pending.
+        """
+        result: AsyncResult[bytes | NotTried | None] = AsyncResult()
+        self._waiting[result] = lookup
         try:
             self._send_next()
-            if isinstance(answer := reply.get(), NotTried):
+            if isinstance(answer := result.get(), NotTried):
                 raise answer
             return answer
         finally:
-            self._waiting.pop(reply, None)
+            self._waiting.pop(result, None)
 
-    def deliver(self, found: LookupReply) -> None:
-        """Large answers fill a message, and the questions that are left are asked again."""
-        asked, self._asked = self._asked, []
-        unreadable = [NotTried("the store cannot be read", 1.0)] * len(asked)
-        for reply, answer in zip(asked, found.answers or unreadable, strict=False):
-            self._waiting.pop(reply, None)
-            reply.set(answer)
+    def deliver(self, reply: LookupReply) -> None:
+        """Wakes the fetchers that the reply answers. If large answers filled it, the other lookups are sent again."""
+        sent, self._sent = self._sent, []
+        unreadable = [NotTried("the store cannot be read", 1.0)] * len(sent)
+        for result, answer in zip(sent, reply.answers or unreadable, strict=False):
+            self._waiting.pop(result, None)
+            result.set(answer)
         self._send_next()
 
     def _send_next(self) -> None:
-        if self._waiting and not self._asked:
-            self._asked = list(islice(self._waiting, MAX_QUESTIONS))
-            self._send(LookupRequest([self._waiting[reply] for reply in self._asked]))
+        if self._waiting and not self._sent:
+            self._sent = list(islice(self._waiting, MAX_LOOKUPS_PER_REQUEST))
+            self._send(LookupRequest([self._waiting[result] for result in self._sent]))

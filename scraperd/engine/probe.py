@@ -1,4 +1,7 @@
-"""Asks whether hosts that have answered can still be reached. It connects, and sends nothing."""
+"""Checks whether our own network is up, by connecting to canary hosts: hosts that have answered before.
+
+The supervisor asks for a probe when many fetches fail. A probe opens a connection and sends nothing over it.
+"""
 
 import errno
 import os
@@ -13,36 +16,40 @@ from scraperd.web.addresses import AddressRules
 from scraperd.web.dns import Resolver
 
 HEAD_START_SECONDS = 0.5
-PATIENCE_SECONDS = 4.0
+TIMEOUT_SECONDS = 4.0
 
 
 def probe(request: Probe, network: Network) -> ProbeResult:
-    """Troubles the next witness only if those before it fail or are slow."""
-    witnesses = [witness for witness in request.witnesses if witness.looked_up and request.names] or request.witnesses
-    resolver = Resolver(network.resolvers)  # a new one, which remembers nothing
+    """Returns "yes" as soon as any canary host is reached, and otherwise the kind of failure that they all had.
+
+    The next canary is contacted only if those before it fail or are slow.
+    """
+    canaries = [canary for canary in request.witnesses if canary.looked_up and request.names] or request.witnesses
+    resolver = Resolver(network.resolvers)  # a new one, whose cache is empty
     calls: list[gevent.Greenlet[..., ProbeResult]] = []
     try:
-        for witness in witnesses:
-            calls.append(gevent.spawn(_reach, witness, resolver if request.names else None, network))
+        for canary in canaries:
+            calls.append(gevent.spawn(_connect_to, canary, resolver if request.names else None, network))
             calls[-1].join(HEAD_START_SECONDS)
             if any(call.value == "yes" for call in calls):
                 return "yes"
-        if any(call.value == "yes" for call in gevent.iwait(calls, PATIENCE_SECONDS)):
+        if any(call.value == "yes" for call in gevent.iwait(calls, TIMEOUT_SECONDS)):
             return "yes"
-        verdicts: set[ProbeResult] = {call.value or "no" for call in calls}
-        return verdicts.pop() if len(verdicts) == 1 else "no"
+        results: set[ProbeResult] = {call.value or "no" for call in calls}
+        return results.pop() if len(results) == 1 else "no"
     finally:
         gevent.killall(calls)
         resolver.close()
 
 
-def _reach(witness: Canary, resolver: Resolver | None, network: Network) -> ProbeResult:
+def _connect_to(canary: Canary, resolver: Resolver | None, network: Network) -> ProbeResult:
+    """Connects to the canary's known address. If a resolver is given, the canary's name must resolve first."""
     try:
-        if resolver and witness.looked_up:
-            with gevent.Timeout(PATIENCE_SECONDS / 2, FetchError("dns", "no answer")):
-                resolver.addresses(witness.name)
-        if AddressRules(network.deny).allows(witness.address, False):
-            tcp.connect(witness.name, [witness.address], witness.port)[0].close()
+        if resolver and canary.looked_up:
+            with gevent.Timeout(TIMEOUT_SECONDS / 2, FetchError("dns", "no answer")):
+                resolver.addresses(canary.name)
+        if AddressRules(network.deny).allows(canary.address, False):
+            tcp.connect(canary.name, [canary.address], canary.port)[0].close()
     except FetchError as error:
         if error.error == "dns":
             return "no_name"

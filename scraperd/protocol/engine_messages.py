@@ -151,7 +151,7 @@ class TaskUrls(Part):
     """The part of a `UrlBatch` that belongs to one task."""
 
     task: int
-    jobs: str  # a JSON array of Job, by host and ticket
+    urls: str  # a JSON array of PendingUrl, by host and ticket
     scanned: list[int]  # the hosts that the scan found
 
 
@@ -160,7 +160,7 @@ class UrlBatch(Message):
 
     supplies: list[TaskUrls]
     notes: list[SavedHostState]
-    rivals: list[tuple[int, int]] = []  # the (task, host) pairs that the searches found
+    stricter_tasks: list[tuple[int, int]] = []  # the (task, host) pairs that the searches found
     is_read: bool = True  # false if the store could not be read
 
 
@@ -336,7 +336,7 @@ class TaskUrlRequest(Part):
     """The part of a `UrlRequest` for one task. It asks for more URLs of known hosts, and may ask for new hosts."""
 
     task: int
-    lanes: list[tuple[int, int, int]]  # a host, the last ticket taken from it, and how many rows to add
+    queues: list[tuple[int, int, int]]  # a host, the last ticket taken from it, and how many rows to add
     scan: tuple[int, int] | None  # a range of host keys in which to find more hosts
     hosts: int  # how many hosts to find; a scan that finds fewer has reached the end of its range
 
@@ -356,7 +356,7 @@ class UrlRequest(Message):
 
     needs: list[TaskUrlRequest]
     searches: list[StricterTaskSearch]
-    lane_bytes: int
+    queue_bytes: int
 
 
 SCAN_HOSTS = 128  # the most hosts that one scan may find

@@ -119,11 +119,11 @@ def read_pending(tx: Tx, request: UrlRequest) -> UrlBatch:
         if task_request.scan:
             low, high = task_request.scan
             scanned = tx.items("scan_hosts", int, task=task_request.task, low=low, high=high, limit=task_request.hosts)
-        asked = {host for host, _, _ in task_request.lanes}
-        host_queues = [*task_request.lanes, *((host, 0, SCAN_ROWS) for host in scanned if host not in asked)]
+        asked = {host for host, _, _ in task_request.queues}
+        host_queues = [*task_request.queues, *((host, 0, SCAN_ROWS) for host in scanned if host not in asked)]
         task_urls.append(
             TaskUrls(
-                task_request.task, _read_host_queues(tx, task_request.task, host_queues, request.lane_bytes), scanned
+                task_request.task, _read_host_queues(tx, task_request.task, host_queues, request.queue_bytes), scanned
             )
         )
         new_hosts.update(host for host, taken, _ in host_queues if not taken)

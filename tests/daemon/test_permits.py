@@ -26,7 +26,7 @@ def test_each_permit_is_held_through_the_delay_whatever_the_task_or_port(shared_
         assert most_at_once(site.requests() + other_port.requests(), held=0.29) == 2
 
 
-def test_a_strict_task_binds_a_lax_one_and_they_take_turns(daemon, site):
+def test_a_strict_tasks_limits_apply_to_a_lax_one_and_they_take_turns(daemon, site):
     daemon.client.slots(2)
     daemon.add(site.pages(2000, ms=20), per_host=1)
     eventually(site.requests)
@@ -36,7 +36,7 @@ def test_a_strict_task_binds_a_lax_one_and_they_take_turns(daemon, site):
     assert "LLL" not in turns and "sss" not in turns
 
 
-def test_the_operators_ceiling_holds_and_a_reload_changes_it_live(unstarted, site):
+def test_the_configs_limit_for_a_host_holds_and_a_reload_changes_it(unstarted, site):
     daemon = unstarted.configure('[hosts."*"]\nper_host = 3\n[hosts."127.0.2.1"]\nper_host = 1').start()
     daemon.add(hanging(site, 9, 1) + hanging(site, 9, 2), per_host=5, timeout=600)
     eventually(lambda: (len(site.requests(1)), len(site.requests(2))) == (1, 3))
@@ -128,7 +128,7 @@ def test_auto_threads_climb_while_more_of_them_bring_more_pages(shared_daemon, s
     shared_daemon.client.delete(task, force=True)
 
 
-def test_a_strict_task_binds_a_lax_one_also_between_a_page_and_its_links(daemon, site):
+def test_a_strict_tasks_limits_still_apply_between_a_page_and_its_links(daemon, site):
     daemon.client.slots(2)
     site.route("*", lambda request: titled("next", f'<a href="/{int(request.target[1:]) + 1}">'))
     lax = daemon.add(site.pages(2000, ms=20), per_host=1, stopped=True)
@@ -169,13 +169,13 @@ def test_a_task_that_is_short_of_threads_still_gets_its_turns_on_a_shared_host(u
     eventually(lambda: site.requests(1, "/page/mine2"))
 
 
-def test_among_many_slots_a_strict_task_binds_even_the_hosts_that_it_has_not_come_to(unstarted, site):
+def test_among_many_slots_a_strict_tasks_limits_apply_even_to_hosts_that_it_has_not_reached(unstarted, site):
     daemon, hosts = unstarted.configure(engines=1).start(), range(1, 101)
     daemon.client.slots(0)
     for host in hosts:
         site.route("*", silence, host)
     strict = daemon.add([site.url("/strict", host) for host in hosts], per_host=1, threads=100, timeout=600)
-    for task in range(25):  # so that the strict one has lanes on only 78 hosts
+    for task in range(25):  # so that the strict one has queues on only 78 hosts
         daemon.add([site.url(f"/{task}/{n}", host) for host in hosts for n in range(3)], per_host=3, timeout=600)
     daemon.client.slots(26)
     eventually(lambda: len({request.host for request in site.requests()}) == len(hosts))

@@ -1,22 +1,24 @@
+"""Slow pages are stopped at their limit of CPU time, and never hold up the engine's heartbeat."""
+
 import time
 
 import gevent
 import pytest
 from gevent.event import Event
 
-from scraperd.engine.budget import Budget
-from scraperd.engine.parser import TURN_SECONDS, Parser, Parsing
+from scraperd.engine.budget import TimeBudget
+from scraperd.engine.parser import MAX_BUSY_SECONDS, ParseContext, Parser
 from scraperd.model.errors import FetchError
 from scraperd.protocol.engine_messages import PendingKey
 from scraperd.protocol.parse_marker import ParseMarker
 
 
-def test_a_line_of_slow_pages_leaves_the_heartbeat_its_turns():
+def test_a_series_of_slow_pages_does_not_hold_up_the_heartbeat():
     wanted, turns = Event(), []
-    parser = Parser(note := ParseMarker(), wanted.set)
+    parser = Parser(marker := ParseMarker(), wanted.set)
 
     def page():
-        time.sleep(TURN_SECONDS * 1.1)  # it blocks the hub, as parsing does
+        time.sleep(MAX_BUSY_SECONDS * 1.1)  # it blocks the hub, as parsing does
         turns.append("page")
         parser.tick()
 
@@ -26,17 +28,17 @@ def test_a_line_of_slow_pages_leaves_the_heartbeat_its_turns():
             gevent.sleep(0.001)
             turns.append("beat")
 
-    fetchers = [gevent.spawn(Parsing(parser, PendingKey(1, 1, n), Budget(10, 0)), page) for n in range(4)]
+    fetchers = [gevent.spawn(ParseContext(parser, PendingKey(1, 1, n), TimeBudget(10, 0)), page) for n in range(4)]
     heart = gevent.spawn(beat)
     gevent.joinall(fetchers, raise_error=True)
     heart.kill()
-    note.close()
+    marker.close()
     assert turns.count("page") == 4 and "page page" not in " ".join(turns)
 
 
 def test_a_page_has_one_limit_of_cpu_time_for_all_of_its_steps():
-    parser = Parser(note := ParseMarker(), lambda: None)
-    slow, other = (Parsing(parser, PendingKey(1, 1, n), Budget(10, 0)) for n in range(2))
+    parser = Parser(marker := ParseMarker(), lambda: None)
+    slow, other = (ParseContext(parser, PendingKey(1, 1, n), TimeBudget(10, 0)) for n in range(2))
     slow.cpu_left = 0.3
 
     def step():
@@ -44,10 +46,10 @@ def test_a_page_has_one_limit_of_cpu_time_for_all_of_its_steps():
         while time.process_time() < until:
             sum(range(10_000))
 
-    with parser.timing():
+    with parser.limiting_cpu():
         with pytest.raises(FetchError, match="took more than"):
             for _ in range(50):
                 slow(step)
         other(step)
-    assert note.take() is None
-    note.close()
+    assert marker.take() is None
+    marker.close()

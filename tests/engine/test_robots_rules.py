@@ -1,3 +1,5 @@
+"""Parsing robots.txt, and matching URLs against its rules."""
+
 import re
 import tracemalloc
 
@@ -5,8 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from scraperd.engine.robots import paths
-from scraperd.engine.robots.rules import Rules, product_token
+from scraperd.engine.politeness import robots_rules
+from scraperd.engine.politeness.robots_rules import RobotsRules, product_token
 from scraperd.model.limits import MAX_CRAWL_DELAY, MAX_ROBOTS_BYTES
 from scraperd.model.urls import parse_url
 
@@ -14,7 +16,7 @@ ALL = b"User-agent: *\n"
 
 
 def allows(body, target="/x", agent="FooBot/1.0"):
-    return Rules(body).allows(parse_url(f"http://a.test{target}"), agent)
+    return RobotsRules(body).allows(parse_url(f"http://a.test{target}"), agent)
 
 
 @pytest.mark.parametrize(
@@ -45,7 +47,7 @@ def test_a_group_applies_only_to_its_whole_token(named, applies):
     assert allows(b"User-agent: %b\nDisallow: /" % named, agent="Mozilla/5.0 (compatible; FooBot/1.0)") != applies
 
 
-def test_our_groups_are_merged_and_replace_the_general_one():
+def test_the_groups_for_our_agent_are_merged_and_replace_the_general_one():
     body = ALL + b"Disallow: /\nUser-agent: a\n\nUser-agent: foobot\nDisallow: /1\nUser-agent: foobot\nDisallow: /2\n"
     assert [allows(body, f"/{n}") for n in (1, 2, 3)] == [False, False, True]
     assert allows(ALL + b"Disallow: /\nUser-agent: foobot\nDisallow:\nUser-agent: b\nDisallow: /")
@@ -104,20 +106,20 @@ def test_utf16_is_read():
     ("value", "delay"), [(b"2.5", 2.5), (b"10s", 10), (b"1e9", MAX_CRAWL_DELAY), (b"-1", 0), (b"nan", 0), (b"", 0)]
 )
 def test_crawl_delay_is_capped(value, delay):
-    assert Rules(ALL + b"Crawl-delay: " + value).crawl_delay("FooBot") == delay
+    assert RobotsRules(ALL + b"Crawl-delay: " + value).crawl_delay("FooBot") == delay
 
 
 def test_a_group_with_only_a_delay_is_a_group_of_its_own():
     body = ALL + b"Crawl-delay: 3\n\nUser-agent: other\nDisallow: /\n"
-    assert allows(body) and [Rules(body).crawl_delay(agent) for agent in ("FooBot", "other")] == [3, 0]
+    assert allows(body) and [RobotsRules(body).crawl_delay(agent) for agent in ("FooBot", "other")] == [3, 0]
 
 
 def test_sitemaps_are_listed_wherever_they_stand():
     body = b"Sitemap: http://a.test/1.xml\n" + ALL + b"sitemap:http://a.test/2.xml # two\nSitemap:\n"
-    assert Rules(body).sitemaps == ["http://a.test/1.xml", "http://a.test/2.xml"]
+    assert RobotsRules(body).sitemaps == ["http://a.test/1.xml", "http://a.test/2.xml"]
 
 
-def test_a_rule_that_the_limit_cut_is_dropped():
+def test_a_rule_that_the_size_limit_cut_is_dropped():
     end = b"\nAllow: /"
     assert not allows((ALL + b"Disallow: /\n#").ljust(MAX_ROBOTS_BYTES - len(end), b"#") + end)
 
@@ -128,7 +130,7 @@ def test_many_agents_with_many_rules_take_about_the_stated_size():
     )
     tracemalloc.start()
     try:
-        rules = Rules(body)
+        rules = RobotsRules(body)
         assert not rules.allows(parse_url("http://a.test/7/"), "b7")
         held = tracemalloc.get_traced_memory()[0]
     finally:
@@ -142,7 +144,7 @@ def test_many_agents_with_many_rules_take_about_the_stated_size():
     )
 )
 def test_no_file_breaks_the_reader(parts):
-    rules = Rules(ALL + b"".join(parts))
+    rules = RobotsRules(ALL + b"".join(parts))
     assert rules.allows(parse_url("http://a.test/%/[?*$"), "FooBot") in (True, False)
     assert 0 <= rules.crawl_delay("FooBot") <= MAX_CRAWL_DELAY
 
@@ -153,12 +155,12 @@ def test_wildcards_match_as_a_regular_expression_would(pattern, end, path):
     assert allows(ALL + f"Disallow: /{pattern}{end}".encode(), f"/{path}") == (not matches)
 
 
-def test_many_wildcards_are_matched_without_going_back():
+def test_many_wildcards_are_matched_without_backtracking():
     assert allows(ALL + b"Disallow: /" + b"*a" * 500 + b"*b", "/" + "a" * 2000)
 
 
 def test_rules_that_take_too_long_forbid_the_url(monkeypatch):
     body = ALL + b"".join(b"Disallow: /*%d\n" % n for n in range(100))
     assert allows(body)
-    monkeypatch.setattr(paths, "MAX_MATCH_SECONDS", -1)
+    monkeypatch.setattr(robots_rules, "MAX_MATCH_SECONDS", -1)
     assert not allows(body)

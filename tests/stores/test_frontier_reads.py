@@ -26,7 +26,7 @@ def test_long_urls_come_a_few_at_a_time_and_none_is_left_out(store, tmp_path):
             [supply] = db.read(
                 frontier.read_pending, UrlRequest([TaskUrlRequest(task, [(A, taken, 256)], None, 0)], [], 50_000)
             ).supplies
-            urls = msgspec.json.decode(supply.jobs, type=list[PendingUrl])
+            urls = msgspec.json.decode(supply.urls, type=list[PendingUrl])
             batches.append([url.n for url in urls])
             taken, is_cut = urls[-1].ticket, urls[-1].is_cut
     assert batches == [[1, 2, 3, 4, 5], [6, 7], [8]]
@@ -36,4 +36,4 @@ def test_a_search_for_stricter_tasks_finds_only_the_first_on_each_host(store, tm
     with opened(store(), tmp_path) as db:
         tasks = db.write(lambda tx: [add(tx, ["http://a.test/", *["http://b.test/"] * (n > 44)]) for n in range(50)])
         reply = db.read(frontier.read_pending, UrlRequest([], [StricterTaskSearch(tasks, [A, B, C])], 0))
-    assert reply.rivals == [(tasks[0], A), (tasks[45], B)]
+    assert reply.stricter_tasks == [(tasks[0], A), (tasks[45], B)]

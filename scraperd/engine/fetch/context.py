@@ -9,17 +9,15 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from enum import Enum
 from time import monotonic
-from typing import Final, Literal, NamedTuple, Protocol
+from typing import Any, Final, Literal, NamedTuple, Protocol
 
 import msgspec
 
-from scraperd.engine.budget import Budget
+from scraperd.engine.budget import FREE_BYTES, MemoryBudget, TimeBudget
+from scraperd.engine.host_client import HostClient
 from scraperd.engine.lookups import Lookups
-from scraperd.engine.parser import Parsing
-from scraperd.engine.room import FREE_BYTES, Room
-from scraperd.engine.schedule.lane import Lane
-from scraperd.engine.trace import Trace
-from scraperd.engine.visit import Visit
+from scraperd.engine.parser import ParseContext
+from scraperd.engine.scheduler.queues import HostQueue
 from scraperd.model.comparing import Known, role_of
 from scraperd.model.errors import FetchError
 from scraperd.model.joiner import Joiner
@@ -110,6 +108,28 @@ class FoundLinks:
     roles: list[tuple[Url, Role]] = field(default_factory=list)  # The same URLs, as `try` shows them.
 
 
+class Trace:
+    """Records each step of a fetch, so that `scraperctl try` can show them."""
+
+    __slots__ = ("_hides_queries", "steps")
+
+    def __init__(self, steps: list[dict[str, Any]] | None, *, hides_queries: bool = False) -> None:
+        """Nothing is recorded if `steps` is None. A login hides queries, since they may hold its values or a token."""
+        self.steps, self._hides_queries = steps, hides_queries
+
+    @property
+    def is_on(self) -> bool:
+        return self.steps is not None
+
+    def note(self, step: str, **facts: Any) -> None:
+        if self.steps is not None:
+            shown = {key: self._shown(fact) if isinstance(fact, Url) else fact for key, fact in facts.items()}
+            self.steps.append({"step": step, **shown})
+
+    def _shown(self, url: Url) -> str:
+        return without_password(url.href.partition("?")[0] if self._hides_queries else url.href)
+
+
 class Attempt:
     """One try at a pending URL, for as long as its redirects stay on one host.
 
@@ -118,23 +138,23 @@ class Attempt:
 
     def __init__(
         self,
-        lane: Lane,
+        queue: HostQueue,
         pending: PendingUrl,
         place: PendingKey,
-        budget: Budget,
-        client: Visit,
-        parse: Parsing,
+        budget: TimeBudget,
+        client: HostClient,
+        parse: ParseContext,
         lookups: Lookups,
-        room: Room,
+        memory: MemoryBudget,
     ) -> None:
-        task = lane.work
+        task = queue.task
         # What to fetch
         self.place: Final = place
         self.n: Final = pending.n
         self.entry: Final = pending.entry
-        self.host: Final = lane.host
-        self.compiled: Final = task.brief
-        self.options: Final = task.brief.options
+        self.host: Final = queue.host
+        self.compiled: Final = task.compiled
+        self.options: Final = task.compiled.options
         self.role: Final = role_of(pending.entry, self.options)
         self.progress: Final = pending.progress or Progress()
         # What to fetch it with
@@ -143,7 +163,7 @@ class Attempt:
         self.parse: Final = parse
         steps = (self.progress.steps or []) if task.trial else None
         self.trace: Final = Trace(steps, hides_queries=self.role == "login")
-        self._lookups, self._room = lookups, room
+        self._lookups, self._memory = lookups, memory
         self._input_row: RowInput | None = None
         # The records that the stages write
         self.location: Final = Location(pending.entry.public or self.progress.public)
@@ -202,7 +222,7 @@ class Attempt:
         lease = self.rendering.lease
         if not (lease and lease.has_tab):
             with self.budget:
-                self._room.take(self, size)
+                self._memory.take(self, size)
 
     def advance_to(self, request: Request) -> None:
         """Adds the current hop to the redirect chain, forgets what it found, and makes `request` the next hop."""
@@ -224,7 +244,7 @@ class Attempt:
 
     def close(self) -> None:
         """Gives back the memory and the browser tab that the attempt holds."""
-        self._room.release(self)
+        self._memory.release(self)
         if self.rendering.lease:
             self.rendering.lease.release()
 

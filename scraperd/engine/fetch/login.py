@@ -14,7 +14,6 @@ from urllib.parse import parse_qsl, urlsplit
 import msgspec
 
 from scraperd.engine.fetch.context import DONE, Attempt, Hop, NextStep, SendLater, SessionEnded, Stage
-from scraperd.engine.recent import Recent
 from scraperd.model.errors import FetchError
 from scraperd.model.limits import MIB
 from scraperd.model.login import MOST_TRIES
@@ -23,6 +22,7 @@ from scraperd.model.urls import Url
 from scraperd.page import mime
 from scraperd.page.forms import Form, FormPage, fill_form, read_forms
 from scraperd.protocol.engine_messages import SessionInfo, StoredJar
+from scraperd.system.lru_cache import LruCache
 from scraperd.web.cookies import Jar
 from scraperd.web.request import Request, form_post, multipart_post, started_by
 
@@ -121,14 +121,14 @@ class SiteJars:
     """Caches the cookie jars of recently visited sites, for each task and login. The store has all of them."""
 
     def __init__(self) -> None:
-        self._jars: Recent[_CachedJar] = Recent(MAX_JARS, MAX_JARS_BYTES)
+        self._jars: LruCache[_CachedJar] = LruCache(MAX_JARS, MAX_JARS_BYTES)
 
     def use_site_jar(self, attempt: Attempt, hop: Hop) -> None:
         """Gives the attempt the cookie jar that its task shares on this site, after rereading it if it may be stale."""
         if attempt.session.site is not None:
             return
         site = site_of(hop.request.url.host)
-        key = attempt.compiled.claim.serial, attempt.session.login.number, site
+        key = attempt.compiled.limits.serial, attempt.session.login.number, site
         cached = self._jars.get(key)
         if cached is None or cached.ticket < attempt.place.ticket or monotonic() - cached.read_at > FRESH_SECONDS:
             answer = attempt.look_up("jar", site)
@@ -151,7 +151,7 @@ def check_session(attempt: Attempt, hop: Hop) -> None:
     took_part = attempt.session.site in session.sites  # The login visited this site, or got cookies for it.
     is_redirected = target and is_redirect_to_login(url, target, session)
     if is_redirected or (response.status == 401 and took_part):
-        attempt.client.let_go(response)
+        attempt.client.drain_and_close(response)
         raise SessionEnded
     if (response.is_success or response.status == 403) and took_part and _shows_login_form(attempt, hop):
         raise SessionEnded

@@ -10,7 +10,7 @@ from urllib.parse import unquote
 import msgspec
 
 from scraperd.engine.fetch.context import Attempt
-from scraperd.engine.hosts.health import backoff
+from scraperd.engine.politeness.health import backoff
 from scraperd.model.comparing import change_of_page
 from scraperd.model.errors import FetchError
 from scraperd.model.jars import Cookie, packed
@@ -67,7 +67,7 @@ def cancel(attempt: Attempt) -> Defer:
 
 def fail(attempt: Attempt, error: FetchError) -> Record | Defer:
     """Schedules a retry if the error is transient and retries are left. Otherwise it records the failure."""
-    doubt, attempts = attempt.client.end_in(error), attempt.result.attempts
+    doubt, attempts = attempt.client.record_failure(error), attempt.result.attempts
     if error.passing and not attempt.is_last and attempt.location.listed:
         return _restart(attempt, attempts, backoff(attempts), doubt)
     attempt.result.error, attempt.result.detail = error.error, error.sentence
@@ -91,7 +91,7 @@ def time_out(attempt: Attempt) -> Record | Defer:
     within = show_duration(attempt.options.timeout)
     if (lease := attempt.rendering.lease) and (wait := lease.describe_wait()):
         return fail(attempt, FetchError("timeout", f"the page was not ready within {within}: {wait}"))
-    what = "answer" if attempt.client.doubt else "finish its answer"
+    what = "answer" if attempt.client.suspected_cause else "finish its answer"
     return fail(attempt, FetchError("timeout", f"the host did not {what} within {within}"))
 
 

@@ -29,7 +29,7 @@ def end_at_404(attempt: Attempt, hop: Hop) -> NextStep:
     """Treats a 404 or 410 as the end of the listing, if the page was reached by counting up a page number."""
     if hop.response.status not in (404, 410) or not _paging_state(attempt).before:
         return None
-    attempt.client.let_go(hop.response)
+    attempt.client.drain_and_close(hop.response)
     return _end_listing(attempt, "there is no such page")
 
 

@@ -9,32 +9,31 @@ from time import monotonic
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
-from scraperd.engine.budget import Budget
+from scraperd.engine.budget import MemoryBudget, TimeBudget
 from scraperd.engine.fetch import (
     extract,
     forms,
     links,
     login,
-    manners,
     outcome,
     paging,
     response,
     revalidate,
+    robots,
 )
 from scraperd.engine.fetch.context import Attempt, Hop, NextStep, SendLater, SessionEnded, Stage
+from scraperd.engine.host_client import Gate, HostClient
 from scraperd.engine.lookups import Lookups
-from scraperd.engine.parser import Parser, Parsing
-from scraperd.engine.recent import Recent
-from scraperd.engine.room import Room
-from scraperd.engine.schedule.brief import Brief
-from scraperd.engine.schedule.lane import Lane
-from scraperd.engine.visit import Gate, Visit
+from scraperd.engine.parser import ParseContext, Parser
+from scraperd.engine.scheduler.queues import HostQueue
+from scraperd.engine.scheduler.task import CompiledOptions
 from scraperd.model.errors import FetchError, NotTried
 from scraperd.model.limits import MAX_URL_CHARS
 from scraperd.model.options import Options
 from scraperd.model.result import Role
 from scraperd.model.urls import Url, has_scheme, host_name, parse_listed, parse_url, with_fragment
 from scraperd.protocol.engine_messages import Defer, PendingKey, PendingUrl, Record
+from scraperd.system.lru_cache import LruCache
 from scraperd.web.client import HttpClient
 from scraperd.web.request import Request
 
@@ -54,12 +53,12 @@ class RenderStages(NamedTuple):
 class StageTable:
     """Lists every stage in order, each with the condition under which a URL goes through it."""
 
-    def __init__(self, robots: manners.Manners, rendering: RenderStages) -> None:
-        self._robots, self._jars = robots, login.SiteJars()
+    def __init__(self, policy: robots.RobotsPolicy, rendering: RenderStages) -> None:
+        self._robots, self._jars = policy, login.SiteJars()
         self._rendering = rendering
-        self._cache: WeakKeyDictionary[Brief, dict[Role, list[Stage]]] = WeakKeyDictionary()
+        self._cache: WeakKeyDictionary[CompiledOptions, dict[Role, list[Stage]]] = WeakKeyDictionary()
 
-    def stages_for(self, compiled: Brief, role: Role) -> list[Stage]:
+    def stages_for(self, compiled: CompiledOptions, role: Role) -> list[Stage]:
         """Returns the stages that apply to a task's URLs of one role, so that unused features cost nothing per URL."""
         by_role = self._cache.setdefault(compiled, {})
         if role not in by_role:
@@ -78,8 +77,8 @@ class StageTable:
         return [
             # Prepare the request.
             (revalidate.load_previous,                      options.since),
-            (partial(manners.find_sitemaps, self._robots),  live and role == "sitemap"),
-            (partial(manners.obey_robots, self._robots),    live and not options.no_robots),
+            (partial(robots.find_sitemaps, self._robots),   live and role == "sitemap"),
+            (partial(robots.obey_robots, self._robots),     live and not options.no_robots),
             (self._jars.use_site_jar,                       live and options.has_session),
             (forms.add_body,                                live and options.body and role == "page"),
             (partial(revalidate.add_conditions, shape),     revalidates),
@@ -108,7 +107,7 @@ class StageTable:
         ]
 
     def _login_stages(self, options: Options) -> list[tuple[Stage, object]]:
-        obey_robots = partial(manners.obey_robots, self._robots)
+        obey_robots = partial(robots.obey_robots, self._robots)
         return [
             (partial(login.lenient_after_submit, obey_robots),           not options.no_robots),
             (response.send_request,                                      True),
@@ -123,19 +122,19 @@ class FetchPipeline:
     """Takes an attempt through the stages, hop by hop, and returns its outcome. An engine's fetchers share one."""
 
     def __init__(
-        self, web: HttpClient, gate: Gate, parser: Parser, lookups: Lookups, room: Room, stages: StageTable
+        self, web: HttpClient, gate: Gate, parser: Parser, lookups: Lookups, memory: MemoryBudget, stages: StageTable
     ) -> None:
-        self._web, self._gate, self._parser, self._lookups, self._room = web, gate, parser, lookups, room
+        self._web, self._gate, self._parser, self._lookups, self._memory = web, gate, parser, lookups, memory
         self._stages = stages
-        self._http_only: Recent[bool] = Recent(MAX_HTTP_ONLY_ORIGINS)  # Origins where a task fell back to http.
+        self._http_only: LruCache[bool] = LruCache(MAX_HTTP_ONLY_ORIGINS)  # Origins where a task fell back to http.
 
-    def begin(self, lane: Lane, pending: PendingUrl) -> Attempt:
+    def begin(self, queue: HostQueue, pending: PendingUrl) -> Attempt:
         """Creates the attempt for a pending URL. The fetcher keeps it, to report on it even if `run` is killed."""
-        place, progress = PendingKey(lane.work.id, pending.host, pending.ticket), pending.progress
-        budget = Budget(lane.work.brief.options.timeout - (progress.spent if progress else 0.0), monotonic())
-        client = Visit(self._web, self._gate, lane, budget, is_retry=bool(progress and progress.attempts))
-        parse = Parsing(self._parser, place, budget)
-        return Attempt(lane, pending, place, budget, client, parse, self._lookups, self._room)
+        place, progress = PendingKey(queue.task.id, pending.host, pending.ticket), pending.progress
+        budget = TimeBudget(queue.task.compiled.options.timeout - (progress.spent if progress else 0.0), monotonic())
+        client = HostClient(self._web, self._gate, queue, budget, is_retry=bool(progress and progress.attempts))
+        parse = ParseContext(self._parser, place, budget)
+        return Attempt(queue, pending, place, budget, client, parse, self._lookups, self._memory)
 
     def run(self, attempt: Attempt) -> Record | Defer:
         """Fetches the URL. Every error becomes an outcome, so that even a bug of ours costs only this URL."""
@@ -183,7 +182,7 @@ class FetchPipeline:
 
     def _run_hop_with_fallback(self, attempt: Attempt, request: Request) -> NextStep:
         """Tries a URL that was listed with no scheme as https, and as http if the connection or handshake fails."""
-        key, https_error = (attempt.compiled.own, request.url.origin), None
+        key, https_error = (attempt.compiled.task_key, request.url.origin), None
         if not self._http_only.get(key):
             attempt.client.connect_timeout = attempt.options.timeout * HTTPS_SHARE
             try:
@@ -222,7 +221,7 @@ def _first_request(attempt: Attempt) -> Request:
     attempt.client.home = (_parse_origin(entry.trail.home) if entry.trail else None) or listed
     resumed = with_fragment(parse_url(progress.url), progress.url) if progress.url and progress.chain else None
     attempt.location.url = url = resumed or listed
-    if attempt.host.is_given_up(attempt.compiled.claim):
+    if attempt.host.is_given_up(attempt.compiled.limits):
         attempt.result.attempts -= 1
         raise FetchError("host_down", f"{attempt.host.name} failed for so long that this URL was not tried")
     sending = progress.more and progress.more.sending

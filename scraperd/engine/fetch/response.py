@@ -9,7 +9,7 @@ import msgspec
 
 from scraperd.engine.fetch.context import DONE, Attempt, Hop, NextStep
 from scraperd.engine.fetch.links import wants_links
-from scraperd.engine.parser import Parsing
+from scraperd.engine.parser import ParseContext
 from scraperd.model.errors import FetchError
 from scraperd.model.options import Options
 from scraperd.model.result import KeptPage
@@ -73,7 +73,7 @@ def follow_redirect(attempt: Attempt, hop: Hop) -> NextStep:
     """Returns the request that an HTTP redirect asks for. Only 307 and 308 resend a body, and only to its origin."""
     if (target := hop.response.location(hop.request.url)) is None:
         return None
-    attempt.client.let_go(hop.response)
+    attempt.client.drain_and_close(hop.response)
     location = hop.response.header("location") or ""
     target = _keep_hash_route(attempt, target, location if "#" in location else hop.request.url.href)
     if hop.request.body is None or hop.response.status not in (307, 308):
@@ -122,7 +122,7 @@ def check_status(attempt: Attempt, hop: Hop) -> None:
         return
     start = _read_start(attempt, response) if response.status in REFUSALS else b""
     challenge = challenge_in(response.status, response.headers, start)
-    attempt.client.let_go(response)
+    attempt.client.drain_and_close(response)
     detail = f"the server answered {response.status} {response.reason[:100]}".strip()
     detail += f", with a challenge by {challenge}, which scraperd does not solve" if challenge else ""
     raise FetchError("http", detail, passing=response.status in RETRIED_STATUSES)
@@ -155,10 +155,10 @@ def read_page(attempt: Attempt, hop: Hop) -> None:
         reader = open_reader(recipe, base, response.headers, links=links, explain=attempt.trace.is_on)
     pieces = attempt.read_body(response, gunzip=attempt.role == "sitemap")
     read = _read_whole if reader.needs_all else _read_until_enough
-    attempt.parse.fall_in()
+    attempt.parse.yield_to_hub()
     hop.page = read(reader, _fail_on_challenge(response, pieces), attempt.parse)
-    attempt.parse.fall_in()
-    attempt.client.let_go(response)
+    attempt.parse.yield_to_hub()
+    attempt.client.drain_and_close(response)
 
 
 def follow_refresh(attempt: Attempt, hop: Hop) -> NextStep:
@@ -183,10 +183,10 @@ def _fail_on_challenge(response: Response, pieces: Iterator[bytes]) -> Iterator[
     yield from pieces
 
 
-def _read_whole(reader: Reader, pieces: Iterable[bytes], parse: Parsing) -> Page:
+def _read_whole(reader: Reader, pieces: Iterable[bytes], parse: ParseContext) -> Page:
     """Receives the whole body, and then parses it in one step."""
     body = b"".join(pieces)
-    parse.fall_in()
+    parse.yield_to_hub()
     return parse(partial(_feed_and_finish, reader, body))
 
 
@@ -195,7 +195,7 @@ def _feed_and_finish(reader: Reader, body: bytes) -> Page:
     return reader.finish()
 
 
-def _read_until_enough(reader: Reader, pieces: Iterable[bytes], parse: Parsing) -> Page:
+def _read_until_enough(reader: Reader, pieces: Iterable[bytes], parse: ParseContext) -> Page:
     """Feeds the body to the reader piece by piece, and stops as soon as the reader has all that it needs.
 
     Once the reader could give a usable page, a body that stalls or breaks gives that page instead of an error.

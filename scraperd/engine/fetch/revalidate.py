@@ -64,7 +64,7 @@ def reuse_on_304(shape: int, attempt: Attempt, hop: Hop) -> None:
     if hop.response.status != 304 or not (saved := _usable_validators(shape, attempt, hop)):
         return
     assert attempt.revalidation.previous is not None
-    attempt.client.let_go(hop.response)
+    attempt.client.drain_and_close(hop.response)
     was = attempt.revalidation.previous.row.result
     if attempt.options.keep_pages or attempt.role == "download":
         kept = attempt.look_up("kept", -attempt.revalidation.previous.id)  # Carried-over bodies have negative keys.

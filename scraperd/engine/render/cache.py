@@ -8,9 +8,9 @@ from weakref import WeakValueDictionary
 
 from gevent.lock import Semaphore
 
-from scraperd.engine.recent import Recent
 from scraperd.model.limits import MAX_ASSETS_BYTES
 from scraperd.model.options import DAY
+from scraperd.system.lru_cache import LruCache
 from scraperd.web.headers import parse_date
 from scraperd.web.response import REDIRECTS, Response
 
@@ -37,7 +37,7 @@ class AssetCache:
     """An engine's cache of scripts and style sheets, limited in count and in bytes."""
 
     def __init__(self) -> None:
-        self._entries: Recent[_CacheEntry] = Recent(MAX_ASSETS, MAX_ASSETS_BYTES)
+        self._entries: LruCache[_CacheEntry] = LruCache(MAX_ASSETS, MAX_ASSETS_BYTES)
         self._locks: WeakValueDictionary[Hashable, Semaphore] = WeakValueDictionary()
 
     def get(
@@ -66,7 +66,7 @@ class AssetCache:
                 )
                 self._entries.put(key, asset, len(buffered.body))
             else:
-                self._entries.forget(key)
+                self._entries.pop(key)
             return buffered
 
 

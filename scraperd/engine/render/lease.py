@@ -8,7 +8,7 @@ from scraperd.browser.pool import PooledTab, TabPool
 from scraperd.browser.readiness import DomSnapshot, PageWaiter, SnapshotReader
 from scraperd.browser.tab import PageNavigated, TabCrashed
 from scraperd.browser.traffic import Fulfilment, InterceptedRequest, RequestHandler, Subrequest
-from scraperd.engine.budget import Budget
+from scraperd.engine.budget import TimeBudget
 from scraperd.model.errors import FetchError
 from scraperd.model.jars import Cookie
 from scraperd.model.limits import MAX_TAB_MEMORY, MIB
@@ -43,7 +43,7 @@ class TabLease:
     The tab is kept when a script navigates, so the next page finds what the previous one has stored.
     """
 
-    def __init__(self, tabs: TabPool, owner: Hashable, options: Options, budget: Budget) -> None:
+    def __init__(self, tabs: TabPool, owner: Hashable, options: Options, budget: TimeBudget) -> None:
         self.subrequests: list[Subrequest] = []  # The requests of the latest page.
         self.waiting_for: str | None = None  # What the latest page was waiting for, if it did not finish.
         self.blocked_navigations: set[str] = set()  # URLs that turned out not to be pages, such as downloads.

@@ -41,7 +41,7 @@ class SnapshotExtractor:
             hop = Hop(request._replace(url=url))
             headers = [*headers_for_browser(sent, *_PLAIN_BODY_HEADERS), content_type_header(sent, "utf-8")]
             hop.response = Response(sent.status, sent.reason, headers, InMemoryBody(snapshot.html), sent.peer)
-            attempt.parse.start_afresh()
+            attempt.parse.reset_cpu_limit()
             read_page(attempt, hop)
             self._last = snapshot, hop
         return self._last[1]

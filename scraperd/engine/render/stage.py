@@ -14,10 +14,9 @@ from scraperd.browser.pool import TabPool
 from scraperd.browser.traffic import Fulfilment, InterceptedRequest, RequestHandler, Subrequest
 from scraperd.engine.fetch import login
 from scraperd.engine.fetch.context import Attempt, Hop, NextStep, PreviousPage, SessionEnded
-from scraperd.engine.fetch.manners import Manners, permit_request_of_page
 from scraperd.engine.fetch.pipeline import RenderStages
 from scraperd.engine.fetch.response import RETRIED_STATUSES, keep_response
-from scraperd.engine.recent import Recent
+from scraperd.engine.fetch.robots import RobotsPolicy, check_subrequest
 from scraperd.engine.render.cache import AssetCache
 from scraperd.engine.render.lease import RenderRequest, RenderResult, TabLease, describe_failed_requests
 from scraperd.engine.render.snapshots import MissingValues, SnapshotExtractor, content_type_header, missing_values
@@ -35,6 +34,7 @@ from scraperd.model.result import Initiator
 from scraperd.model.sites import site_of
 from scraperd.model.urls import Url, parse_url, route_of, with_fragment
 from scraperd.page.page import Page
+from scraperd.system.lru_cache import LruCache
 from scraperd.web.request import Request, started_by
 from scraperd.web.response import REDIRECTS, Response
 
@@ -46,8 +46,8 @@ MAX_SKIPPED_IN_A_ROW = 100
 class Renderer:
     """Renders an engine's pages, and holds what they share: the tabs, the cache and the limits on other hosts."""
 
-    def __init__(self, tabs: TabPool, third_parties: ThirdPartyLimiter, manners: Manners) -> None:
-        self._tabs, self._third_parties, self._manners = tabs, third_parties, manners
+    def __init__(self, tabs: TabPool, third_parties: ThirdPartyLimiter, robots: RobotsPolicy) -> None:
+        self._tabs, self._third_parties, self._robots = tabs, third_parties, robots
         self._cache, self._predictor = AssetCache(), RenderPredictor()
 
     def stages(self) -> RenderStages:
@@ -61,10 +61,10 @@ class Renderer:
         if hop.held is None:
             return None
         missing = missing_values(attempt, hop.page)
-        key = attempt.compiled.own, attempt.host.key, missing.names, hop.page.is_shell
+        key = attempt.compiled.task_key, attempt.host.key, missing.names, hop.page.is_shell
         can_render = hop.page.is_html and _may_run_scripts(hop.response)
         if not (can_render and self._should_render(attempt, hop, missing, key)):
-            attempt.client.let_go(hop.held)
+            attempt.client.drain_and_close(hop.held)
             return None
         body = b"".join(attempt.read_body(hop.response))
         hop.held.close()
@@ -102,10 +102,10 @@ class Renderer:
         owner = compiled, attempt.session.login.number, public_only  # Pages share a tab only if all three match.
 
         def make_handler() -> RequestHandler:
-            check_robots = partial(permit_request_of_page, self._manners, attempt)
+            check_robots = partial(check_subrequest, self._robots, attempt)
             return SubrequestFetcher(
                 attempt.client, attempt.options, page_host, self._third_parties, self._cache,
-                check_robots=check_robots, owner=(compiled.own, *owner[1:]), page=url,
+                check_robots=check_robots, owner=(compiled.task_key, *owner[1:]), page=url,
                 public_only=public_only,
             ).handle  # fmt: skip
 
@@ -123,7 +123,7 @@ class Renderer:
         except HostThrottled as refusal:
             raise FetchError("http", str(refusal), passing=True) from None
         finally:
-            page_host.release_borrowed(attempt.host.delay_for(compiled.claim))
+            page_host.release_borrowed(attempt.host.delay_for(compiled.limits))
             if attempt.trace.is_on:
                 attempt.trace.note("render", url=url, requests=[*map(_trace_entry, lease.subrequests)])
         attempt.session.jar.put(
@@ -304,7 +304,7 @@ class RenderPredictor:
     """
 
     def __init__(self) -> None:
-        self._histories: Recent[_History] = Recent(MAX_HISTORIES)
+        self._histories: LruCache[_History] = LruCache(MAX_HISTORIES)
 
     def should_render(self, key: Hashable) -> bool:
         """Returns whether to render the next such page. The gap between tries doubles while they add nothing."""

@@ -15,18 +15,18 @@ from gevent.event import Event
 from gevent.lock import Semaphore
 
 from scraperd.browser.traffic import Fulfilment, InterceptedRequest
-from scraperd.engine.hosts.host import Host
-from scraperd.engine.hosts.permits import Permit
-from scraperd.engine.recent import Recent
+from scraperd.engine.host_client import HostClient, is_throttling
+from scraperd.engine.politeness.host import Host
+from scraperd.engine.politeness.limits import Permit
+from scraperd.engine.politeness.robots import Sender
 from scraperd.engine.render.cache import AssetCache, BufferedResponse
-from scraperd.engine.robots.download import Sender
-from scraperd.engine.visit import Visit, pushes_back
 from scraperd.model.config import Ceiling, ceiling_for
 from scraperd.model.errors import FetchError
 from scraperd.model.limits import MAX_PAGE_BYTES, MIB
 from scraperd.model.options import Options
 from scraperd.model.units import show_duration
 from scraperd.model.urls import Url, host_name, parse_url, shares_origin
+from scraperd.system.lru_cache import LruCache
 from scraperd.web.cookies import Jar
 from scraperd.web.request import Request
 from scraperd.web.response import Response
@@ -91,7 +91,7 @@ class ThirdPartyLimiter:
     def __init__(self) -> None:
         self.ceilings: dict[str, Ceiling] = {}
         self._limiters: WeakValueDictionary[str, _FifoLimiter] = WeakValueDictionary()
-        self._cool_downs: Recent[float] = Recent(MAX_COOL_DOWNS)
+        self._cool_downs: LruCache[float] = LruCache(MAX_COOL_DOWNS)
 
     @contextmanager
     def admit(self, name: str, limit: int) -> Iterator[None]:
@@ -138,7 +138,7 @@ class SubrequestFetcher:
 
     def __init__(
         self,
-        client: Visit,
+        client: HostClient,
         options: Options,
         page_host: PageHostLimiter,
         third_parties: ThirdPartyLimiter,
@@ -179,7 +179,7 @@ class SubrequestFetcher:
         """Fetches a robots.txt under the same limits. The robots.txt check calls this when it meets a new origin."""
         return self._fetch(request, self._home, 1, {}, public_only=public_only).response
 
-    def let_go(self, response: Response) -> None:
+    def drain_and_close(self, response: Response) -> None:
         """Does nothing, because `send` has already read the response and released its connection."""
 
     def _get(self, intercepted: InterceptedRequest, url: Url) -> BufferedResponse:
@@ -219,7 +219,7 @@ class SubrequestFetcher:
         )
         request = request._replace(headers={**request.headers, **extra_headers})
         with admission, self._send_with_deadline(request, home, public_only, is_own=is_own) as response:
-            if pushes_back(response):
+            if is_throttling(response):
                 if is_own:
                     raise HostThrottled(
                         f"the page's request for {request.url.href[:200]} was answered {response.status}"
@@ -237,7 +237,7 @@ class SubrequestFetcher:
             self._request_timeout if is_own else None,
             lambda: self._timeout_error() if self._page_host.has_waiters else None,
         ):
-            return self._client.send_for_page(request, home, self._public_only or public_only)
+            return self._client.send_subrequest(request, home, self._public_only or public_only)
 
     def _timeout_error(self) -> FetchError:
         return FetchError("timeout", f"it took more than {show_duration(self._request_timeout)}")

@@ -1,1 +1,0 @@
-"""The fetchers, their pool, and the manager that kills the stuck ones."""

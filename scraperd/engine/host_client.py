@@ -1,0 +1,138 @@
+"""Sends the requests of one fetch within its host's limits, and updates the host's health from what comes back."""
+
+from collections.abc import Callable
+from time import monotonic
+
+from scraperd.engine.budget import TimeBudget
+from scraperd.engine.scheduler.queues import HostQueue
+from scraperd.model.errors import FetchError, NotTried
+from scraperd.model.urls import Url, host_name
+from scraperd.protocol.engine_messages import Canary, SuspectedCause
+from scraperd.web.client import HttpClient
+from scraperd.web.cookies import Jar
+from scraperd.web.profile import SendOptions
+from scraperd.web.request import Request
+from scraperd.web.response import Response
+from scraperd.web.wire import NoResponse
+
+SERVER_UNAVAILABLE = frozenset({502, 503, 504, 520, 521, 522, 523, 524, 530})
+
+# Returns whether a request may go out now: the queue's task is still working, and this engine still owns the host.
+Gate = Callable[[HostQueue], bool]
+
+
+def is_throttling(response: Response) -> bool:
+    """Returns whether the response asks us to slow down: it is a 429, or a 503 with `Retry-After`."""
+    return response.status == 429 or (response.status == 503 and response.header("retry-after") is not None)
+
+
+class HostClient:
+    """The HTTP client of one attempt at a URL.
+
+    A task can be paused, or a host can start to cool down, while a connection is being made. So the client checks that
+    a request is still allowed both before it connects and just before it writes the request.
+    """
+
+    home: Url  # the listed URL; only its origin gets the task's credentials
+
+    def __init__(self, web: HttpClient, gate: Gate, queue: HostQueue, budget: TimeBudget, *, is_retry: bool) -> None:
+        self.connect_timeout: float | None = None
+        self.has_contacted_host = False  # if so, the permit must be held through the delay
+        self.suspected_cause: SuspectedCause | None = None  # what on our side might explain a failure at this point
+        self._web, self._gate, self._queue, self._budget, self._is_retry = web, gate, queue, budget, is_retry
+        compiled = queue.task.compiled
+        self._host, self._profile, self._route_key = queue.host, compiled.profile, compiled.limits.route_key
+        self._written_at = 0.0  # when the last request was written
+
+    def send(self, request: Request, jar: Jar, public_only: bool) -> Response:
+        """Sends a request with the task's headers and the jar's cookies, and stores the response's cookies in the jar.
+
+        Raises FetchError if the request fails, or `NotTried` if the URL is not at fault and should stay pending.
+        """
+        self._check_allowed()
+        url, options = request.url, SendOptions(self._profile, public_only, self._before_write, self.connect_timeout)
+        had_contacted, self.has_contacted_host, self.suspected_cause = self.has_contacted_host, True, "names"
+        try:
+            response = self._web.send(self._profile.apply_headers(request, self.home, jar), options)
+        except FetchError as error:
+            if error.error in ("dns", "denied"):
+                self.has_contacted_host = had_contacted
+            if isinstance(error, NoResponse) and host_name(url) == self._host.name and self._counts_for_health:
+                self._host.record_soft_failure(self._route_key)
+            unreached = error.error in ("connect", "proxy") or (error.error == "dns" and error.passing)
+            self.suspected_cause = None if not unreached else "names" if error.error == "dns" else "network"
+            raise
+        except NotTried:
+            # A proxy that fell silent may still have passed the request on.
+            self.has_contacted_host = had_contacted or bool(self._written_at)
+            raise
+        self.suspected_cause = None
+        if cookies := response.values("set-cookie"):
+            jar.receive(url, cookies)
+        if host_name(url) == self._host.name:  # a robots.txt may redirect to another host
+            self._record_response(url, response)
+        return response
+
+    def send_subrequest(self, request: Request, home: Url | None, public_only: bool) -> Response:
+        """Sends a subrequest of a rendered page. Only a 429, or a 503 with `Retry-After`, affects the host's health."""
+        self._check_allowed()
+        sent_at = monotonic()
+        options = SendOptions(self._profile, public_only, self._check_allowed)
+        response = self._web.send(self._profile.apply_headers_for_browser(request, home), options)
+        if is_throttling(response) and host_name(request.url) == self._host.name:
+            self._host.record_throttling(response.status, response.retry_after(), sent_at)
+        return response
+
+    def drain_and_close(self, response: Response) -> None:
+        """Discards the rest of a body so that its connection can be reused, and closes the response."""
+        with response, self._budget:  # the fetch has all that it needs, and draining has a short timeout of its own
+            response.drain()
+
+    def record_failure(self, error: FetchError) -> SuspectedCause | None:
+        """Counts the error that ended the attempt against the host, if it may be the host's fault.
+
+        Returns what on our side may have caused the error instead, so that the supervisor can check for an outage.
+        """
+        cause = self.suspected_cause if error.passing else None
+        may_be_the_hosts = error.error != "proxy" and (error.error != "timeout" or self._counts_for_health)
+        if cause and may_be_the_hosts and not self._queue.task.outage:
+            self._host.record_failure(self._route_key)
+        return cause
+
+    @property
+    def _counts_for_health(self) -> bool:
+        """Whether a timeout or a soft failure of this attempt counts against the host.
+
+        Retries gather at the end of a host's queue, where a few bad URLs would look like a host that is down. So they
+        count only if the host is down already.
+        """
+        return not self._is_retry or self._host.health.is_down
+
+    def _check_allowed(self) -> None:
+        """Raises `NotTried` if no request may go to the host now."""
+        host = self._host
+        # The limit may have fallen since the permit was taken: another origin's robots.txt can have a Crawl-delay.
+        is_over_limit = not self._written_at and host.permits.held > host.limits.permits
+        if not self._gate(self._queue) or host.is_cooling_down or is_over_limit:
+            raise NotTried("the gate is closed")
+
+    def _before_write(self) -> None:
+        self._check_allowed()
+        self.suspected_cause, self._written_at = "network", monotonic()
+
+    def _record_response(self, url: Url, response: Response) -> None:
+        """Updates the host's health from a response. A queue's first response also reports the host as a canary."""
+        queue, host = self._queue, self._host
+        if queue.has_canary:
+            queue.task.count_response()
+        else:
+            queue.has_canary = True
+            looked_up = response.peer.address not in (None, url.host.strip("[]"))
+            canary = Canary(url.host, *response.peer.endpoint, looked_up)
+            queue.task.count_response(canary, just_resolved=looked_up and not host.has_responded)
+        if is_throttling(response):
+            host.record_throttling(response.status, response.retry_after(), self._written_at)
+        elif response.status not in SERVER_UNAVAILABLE:
+            host.record_success()
+        elif self._counts_for_health:
+            host.record_soft_failure(self._route_key)

@@ -1,1 +1,0 @@
-"""robots.txt: fetching it, remembering it and matching its rules."""
