@@ -16,6 +16,7 @@ from gevent.socket import socket
 from scraperd.model.errors import FetchError
 from scraperd.model.limits import KIB
 from scraperd.model.urls import Url, parse_url
+from scraperd.system.lru_cache import LruCache
 from scraperd.web import tls
 from scraperd.web.addresses import is_public, known_addresses
 from scraperd.web.dialer import Dialer
@@ -121,24 +122,23 @@ class AiaDialer:
     def __init__(self, dialer: Dialer, send: Callable[[Request, SendOptions], Response]) -> None:
         self._dialer = dialer
         self._issuers = IssuerCache(send)
-        self._intermediates: dict[Hashable, tuple[bytes, ...]] = {}  # what each host omits, oldest host first
+        self._intermediates: LruCache[tuple[bytes, ...]] = LruCache(MAX_HOSTS)  # what each host omits
 
     def dial(self, url: Url, proxy: Proxy | None, send_options: SendOptions) -> _Connected:
         """Opens a connection as `Dialer.dial` does. If the chain is incomplete, it fetches the issuers and
         tries again.
         """
         key = url.host, url.port, send_options.profile.trust
-        fetched = self._intermediates.get(key, ())
+        fetched = self._intermediates.get(key) or ()
         try:
             return self._dial(url, proxy, send_options, tls.TrustSettings(*send_options.profile.trust, fetched))
         except FetchError as error:
             if error.error == "tls":
-                self._intermediates.pop(key, None)
+                self._intermediates.pop(key)
             if not (isinstance(error, tls.UnknownIssuer) and send_options.fetch_issuers):
                 raise
-            connected, self._intermediates[key] = self._dial_with_fetched_issuers(url, proxy, send_options, error)
-        if len(self._intermediates) > MAX_HOSTS:
-            del self._intermediates[next(iter(self._intermediates))]
+            connected, fetched = self._dial_with_fetched_issuers(url, proxy, send_options, error)
+        self._intermediates.put(key, fetched)
         return connected
 
     def _dial_with_fetched_issuers(

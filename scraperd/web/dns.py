@@ -1,6 +1,5 @@
 """Resolves host names from /etc/hosts or with c-ares, which needs no threads, and caches the answers."""
 
-from collections import OrderedDict
 from collections.abc import Callable, Sequence
 from functools import lru_cache, partial
 from ipaddress import ip_address
@@ -16,6 +15,7 @@ from gevent.resolver.cares import channel
 
 from scraperd.model.config import split_address
 from scraperd.model.errors import FetchError
+from scraperd.system.lru_cache import LruCache
 from scraperd.web.addresses import known_addresses
 from scraperd.web.tcp import require_free_descriptor
 
@@ -111,7 +111,7 @@ class Resolver:
 
     def __init__(self, servers: Sequence[str]) -> None:
         self._servers = [_NameServer(address) for address in servers] or [_NameServer(None)]
-        self._cache: OrderedDict[str, tuple[float, _DnsAnswer]] = OrderedDict()
+        self._cache: LruCache[tuple[float, _DnsAnswer]] = LruCache(MAX_NAMES)  # each answer with its expiry
         self._in_flight: dict[str, Any] = {}  # an AsyncResult for each name that is being looked up
         self._closed = False
 
@@ -119,7 +119,7 @@ class Resolver:
         """Returns a host's addresses in the order in which to try them. Raises FetchError or ResourceShortage."""
         if addresses := known_addresses(host):
             return addresses
-        until, answer = self._cache.get(host, (0.0, _DnsAnswer()))
+        until, answer = self._cache.get(host) or (0.0, _DnsAnswer())
         if until < monotonic():
             if host not in self._in_flight:
                 require_free_descriptor()
@@ -147,10 +147,7 @@ class Resolver:
         except OSError as error:
             answer = _DnsAnswer(problem=str(error.strerror), passing=True)
         seconds = ANSWER_SECONDS if answer.addresses else FAILURE_SECONDS if answer.passing else UNKNOWN_SECONDS
-        self._cache.pop(name, None)
-        self._cache[name] = monotonic() + seconds, answer
-        if len(self._cache) > MAX_NAMES:
-            self._cache.popitem(last=False)
+        self._cache.put(name, (monotonic() + seconds, answer))
         self._in_flight.pop(name).set(answer)
         if self._closed:
             self.close()
