@@ -105,9 +105,10 @@ def test_ipv4_and_ipv6_addresses_are_interleaved(resolver, names):
     assert len(addresses) == 4 and "::1" in addresses[:2]
 
 
-def test_old_cache_entries_and_channels_are_released(resolver, names, monkeypatch):
+def test_old_cache_entries_and_channels_are_released(request, names, monkeypatch):
     monkeypatch.setattr(dns, "MAX_NAMES", 10)
     monkeypatch.setattr(dns, "_CHANNEL_LOOKUPS", 2)
+    resolver = request.getfixturevalue("resolver")  # only now, since it reads its limit when it is made
     names.names["*.test"] = LIVE
     before = psutil.Process().num_fds()
     for n in [*range(100), 0]:
