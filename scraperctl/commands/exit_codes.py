@@ -25,8 +25,7 @@ from scraperctl.display.terminal import note, warn
 from scraperctl.display.text import format_counts
 from scraperd.model.errors import NoSuchTask, ScraperdError
 from scraperd.model.units import counted, parse_duration
-from scraperd.protocol.shapes import keeps_items_whole
-from scraperd.protocol.views import TaskView
+from scraperd.protocol.views import TaskView, keeps_items_whole
 
 
 class PoorResults(ScraperdError):

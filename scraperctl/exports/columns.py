@@ -9,7 +9,7 @@ from scraperctl.display.terminal import warn
 from scraperd.model.errors import BadInput, suggestion
 from scraperd.model.result import RESULT_KEYS, column_names
 from scraperd.model.text import printable
-from scraperd.protocol.shapes import declared_fields, keeps_items_whole
+from scraperd.protocol.views import declared_fields, keeps_items_whole
 
 Rows = list[list[Any]]
 Batches = Iterable[list[dict[str, Any]]]

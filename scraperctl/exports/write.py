@@ -24,8 +24,7 @@ from scraperctl.exports.columns import (
 from scraperctl.exports.request import Export, check_width
 from scraperd.model.batches import BATCH_BYTES
 from scraperd.model.units import counted
-from scraperd.protocol.shapes import keeps_items_whole
-from scraperd.protocol.views import PageView, TaskView
+from scraperd.protocol.views import PageView, TaskView, keeps_items_whole
 
 T = TypeVar("T")
 

@@ -3,6 +3,7 @@
 Commands print these as JSON, so their keys are public: a release may add keys, but never renames or removes one.
 """
 
+from collections.abc import Mapping
 from typing import Any, Literal, NotRequired, TypedDict
 
 from scraperd.model.status import Status
@@ -200,3 +201,17 @@ class PageView(TypedDict):
     reason: str
     headers: list[tuple[str, str]]  # bytes read as Latin-1
     body: bytes
+
+
+def declared_fields(options: Mapping[str, Any]) -> list[str]:
+    """Returns the names of the fields in a `TaskView`'s options.
+
+    This and `keeps_items_whole` repeat two properties of `Options`, which the client does not import so as to start
+    quickly.
+    """
+    return [name.removesuffix("[]") for name in options.get("fields") or ()]
+
+
+def keeps_items_whole(options: Mapping[str, Any]) -> bool:
+    """Returns whether a `TaskView`'s options extract items without naming fields, so that the pages name the columns."""
+    return bool(options.get("table") or (options.get("each") and not options.get("fields")))

@@ -41,7 +41,7 @@ STATUS_SECONDS = 2.0
 class Daemon:
     """The running supervisor.
 
-    No part has a reference to this object. Each is given the parts that it uses, and where one must call a part that is
+    No part imports this class. Each is given the parts that it uses, and where one must call a part that is
     built after it, the constructor sets a callback.
     """
 

@@ -20,9 +20,7 @@ from scraperd.supervisor.recorder import Recorder
 
 
 class Dispatcher:
-    """Answers the engines' requests from the store, and passes each part of their reports to the object that handles
-    it.
-    """
+    """Answers the engines' requests from the store, and passes their reports on to the recorder and other parts."""
 
     def __init__(
         self,
@@ -46,9 +44,7 @@ class Dispatcher:
         self._read_backoff = 0.0
 
     def on_message(self, engine: EngineProcess, message: engine_messages.ToSupervisor) -> None:
-        """Handles one message. Reads of the store get a greenlet of their own, so that they do not delay the
-        heartbeats.
-        """
+        """Handles one message. Each read of the store gets its own greenlet, so that it delays no heartbeat."""
         if isinstance(message, engine_messages.Report):
             self._handle_report(engine, message)
         elif isinstance(message, engine_messages.UrlRequest):
@@ -95,16 +91,16 @@ class Dispatcher:
         If the store cannot be read, work is halted for a growing pause, and the engine is then told to ask again.
         """
         try:
-            feed = self._store.read(frontier.read_pending, request)
+            batch = self._store.read(frontier.read_pending, request)
         except Unavailable as error:
-            self._halts.set("feed", str(error))
+            self._halts.set("read_urls", str(error))
             self._read_backoff = min(max(2 * self._read_backoff, RETRY_SECONDS), 30)  # a damaged store fails every time
             gevent.sleep(self._read_backoff)
-            self._halts.set("feed", None)
-            feed = engine_messages.UrlBatch([], [], is_read=False)
+            self._halts.set("read_urls", None)
+            batch = engine_messages.UrlBatch([], [], is_read=False)
         else:
             self._read_backoff = 0.0
-        engine.send(feed)
+        engine.send(batch)
 
     def _answer_lookups(self, engine: EngineProcess, message: engine_messages.LookupRequest) -> None:
         try:

@@ -15,7 +15,7 @@ from scraperd.store.base import Store
 from scraperd.supervisor.config import ConfigFile
 from scraperd.system.log import logger
 
-HaltCause = Literal["displaced", "low_disk", "write", "results", "read", "feed", "lease"]
+HaltCause = Literal["displaced", "low_disk", "write", "results", "read", "read_urls", "lease"]
 RETRY_SECONDS = 0.5
 
 

@@ -24,15 +24,13 @@ _ENDED = ("completed", "stopped")
 
 
 def pause(context: OpContext, client: ClientConnection, request: messages.PauseRequest) -> TaskView:
-    return _view_once_applied(
-        context, client, context.store.write(queue.apply_action, request.task, "pause", client.user)
-    )
+    task = context.store.write(queue.apply_action, request.task, "pause", client.user)
+    return _view_once_applied(context, client, task)
 
 
 def stop(context: OpContext, client: ClientConnection, request: messages.StopRequest) -> TaskView:
-    return _view_once_applied(
-        context, client, context.store.write(queue.apply_action, request.task, "stop", client.user)
-    )
+    task = context.store.write(queue.apply_action, request.task, "stop", client.user)
+    return _view_once_applied(context, client, task)
 
 
 def resume(context: OpContext, client: ClientConnection, request: messages.ResumeRequest) -> TaskView:
