@@ -19,7 +19,7 @@ from scraperctl.exports.formats import BY_EXTENSION, FORMATS, TEMPLATE, Format
 from scraperctl.exports.template import parse_template
 from scraperd.model.errors import BadInput, suggestion
 from scraperd.model.settings import Setting, checked, declarations, switch, text
-from scraperd.protocol.shapes import declared_fields, keeps_items_whole
+from scraperd.protocol.views import declared_fields, keeps_items_whole
 
 # The commands that have a setting's flag: all that export, those that export results, or only `run`.
 ANY_EXPORT, RESULTS, RUN = "any export", "results", "run"

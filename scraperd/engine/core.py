@@ -94,7 +94,7 @@ class Engine:
                 self._frontier.receive(message)
                 self._apply_backpressure()
             case messages.Ack():
-                self._frontier.acknowledge(message.places)
+                self._frontier.acknowledge(message.pending_keys)
                 self._apply_backpressure()
             case messages.NewUrlsNotice():
                 self._frontier.on_new_urls(message.task, message.hosts)

@@ -31,5 +31,5 @@ def kill_stuck_fetchers(pool: FetcherPool, outbox: Outbox, now: float) -> None:
     for fetcher in pool.running:
         if (attempt := fetcher.attempt) and attempt.budget.charge(now):
             text = f"{fetcher.name} spent its budget on {attempt.host.name}, and was killed"
-            outbox.log_event(attempt.place.task, "timeout", text, fetcher.name)
+            outbox.log_event(attempt.pending_key.task, "timeout", text, fetcher.name)
             pool.replace(fetcher)

@@ -65,7 +65,7 @@ class Outbox:
         return key in self._in_flight
 
     def add_outcome(self, outcome: Record | Defer) -> None:
-        self._in_flight[outcome.place] = size = outcome.size if isinstance(outcome, Record) else 1
+        self._in_flight[outcome.pending_key] = size = outcome.size if isinstance(outcome, Record) else 1
         self._unacknowledged += 1
         self._unacknowledged_bytes += size
         self._outcomes.append(outcome)
@@ -123,8 +123,8 @@ class Outbox:
 
     def _queue_report(self) -> None:
         report = self._new_report()
-        report.outcomes, report.notes = self._outcomes, list(self._host_states.values())
-        report.happenings = self._events
+        report.outcomes, report.host_states = self._outcomes, list(self._host_states.values())
+        report.events = self._events
         self._outcomes, self._host_states, self._events = [], {}, []
         self.send(report)
 

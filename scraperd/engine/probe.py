@@ -24,7 +24,7 @@ def probe(request: Probe, network: Network) -> ProbeResult:
 
     The next canary is contacted only if those before it fail or are slow.
     """
-    canaries = [canary for canary in request.witnesses if canary.looked_up and request.names] or request.witnesses
+    canaries = [canary for canary in request.canaries if canary.looked_up and request.names] or request.canaries
     resolver = Resolver(network.resolvers)  # a new one, whose cache is empty
     calls: list[gevent.Greenlet[..., ProbeResult]] = []
     try:

@@ -55,7 +55,7 @@ class PendingUrl(Part):
     due: float  # seconds from now
     progress: Progress | None
     entry: Entry
-    is_cut: bool = False  # the host's rows stop here because of the size limit, and more may follow
+    is_truncated: bool = False  # the host's rows stop here because of the size limit, and more may follow
 
 
 class SavedHostState(Part):
@@ -65,13 +65,13 @@ class SavedHostState(Part):
     """
 
     host: int
-    rest: float = 0.0  # seconds from now
-    why: str = ""
+    cool_down: float = 0.0  # seconds from now
+    cool_down_reason: str = ""
     crawl_delay: float = 0.0
-    pushback: float = 0.0
+    throttle_level: float = 0.0
     failures: int = 0
     down_for: float = 0.0
-    failed_ways: list[int] = []  # the routes (such as a proxy) on which those failures happened
+    failed_routes: list[int] = []  # the routes (such as a proxy) on which those failures happened
 
 
 class Canary(Value, frozen=True):
@@ -158,8 +158,8 @@ class TaskUrls(Part):
 class UrlBatch(Message):
     """The reply to a `UrlRequest`: pending URLs, and the saved state of the hosts that are new to the engine."""
 
-    supplies: list[TaskUrls]
-    notes: list[SavedHostState]
+    task_urls: list[TaskUrls]
+    host_states: list[SavedHostState]
     stricter_tasks: list[tuple[int, int]] = []  # the (task, host) pairs that the searches found
     is_read: bool = True  # false if the store could not be read
 
@@ -174,7 +174,7 @@ class NewUrlsNotice(Message):
 class Ack(Message):
     """Tells an engine that it can forget these outcomes, because they are committed or were obsolete."""
 
-    places: list[PendingKey]
+    pending_keys: list[PendingKey]
 
 
 class LookupReply(Message):
@@ -208,7 +208,7 @@ class Probe(Message):
     """Asks an engine to connect to canary hosts, to find out whether the network works."""
 
     serial: int
-    witnesses: list[Canary]
+    canaries: list[Canary]
     names: bool  # whether to test DNS too
 
 
@@ -246,17 +246,17 @@ class Record(Message):
     Committing it deletes the pending row, stores the result, and queues the links that were found.
     """
 
-    place: PendingKey
+    pending_key: PendingKey
     result: str
     error: str | None = None
     url: str = ""  # only with an error
-    doubt: SuspectedCause | None = None
+    suspected_cause: SuspectedCause | None = None
     empty_fields: list[str] = []
     links: list[Joiner] = []
     skipped: dict[str, int] = {}
     page: bytes | None = None
     session: SessionUpdate | None = None
-    tally: PageStats | None = None
+    page_stats: PageStats | None = None
 
     @property
     def size(self) -> int:
@@ -270,18 +270,18 @@ class Defer(Message):
     Committing it queues the URL again on `host`, to be due in `after` seconds.
     """
 
-    place: PendingKey
+    pending_key: PendingKey
     host: int
     after: float = 0.0
     progress: str | None = None  # None: as it was
-    doubt: SuspectedCause | None = None
+    suspected_cause: SuspectedCause | None = None
     session: SessionUpdate | None = None
 
 
 class ParserCrash(Message):
     """The outcome that the supervisor records for the page that an engine was parsing when it died."""
 
-    place: PendingKey
+    pending_key: PendingKey
 
 
 Outcome = Record | Defer | ParserCrash
@@ -306,7 +306,7 @@ class TaskLoad(Part):
     timeouts: int
     answered_at: float
     resolved_at: float  # when a host answered whose name had just been looked up
-    witnesses: list[Canary]
+    canaries: list[Canary]
     slowed_by: HostLimit | None = None
 
 
@@ -323,11 +323,11 @@ class Report(Message):
 
     plan: int  # the serial numbers of the plan and the grant that are in force
     grant: int
-    strays: int  # requests in flight that the plan no longer covers
+    unplanned_requests: int  # requests in flight that the plan no longer covers
     loads: dict[int, TaskLoad]  # by task, for those whose load has changed or that lack threads
     outcomes: list[Record | Defer]
-    notes: list[SavedHostState]
-    happenings: list[TaskEvent]
+    host_states: list[SavedHostState]
+    events: list[TaskEvent]
     browser: BrowserView | None = None
     rejections: list[Rejection] = []
 
@@ -354,7 +354,7 @@ class StricterTaskSearch(Part):
 class UrlRequest(Message):
     """An engine's request for pending URLs. The supervisor replies with a `UrlBatch`."""
 
-    needs: list[TaskUrlRequest]
+    task_requests: list[TaskUrlRequest]
     searches: list[StricterTaskSearch]
     queue_bytes: int
 
@@ -376,7 +376,7 @@ class Lookup(Part):
 class LookupRequest(Message):
     """A batch of lookups. The supervisor replies with a `LookupReply`."""
 
-    questions: list[Lookup]
+    lookups: list[Lookup]
 
 
 ProbeResult = Literal["yes", "no", "no_route", "no_name"]

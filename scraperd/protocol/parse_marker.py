@@ -27,17 +27,17 @@ class ParseMarker:
         self.fd = fd
         self._memory = mmap.mmap(fd, _LAYOUT.size)
 
-    def write(self, place: PendingKey) -> None:
-        _LAYOUT.pack_into(self._memory, 0, place.task, place.host, place.ticket, True)
+    def write(self, pending_key: PendingKey) -> None:
+        _LAYOUT.pack_into(self._memory, 0, pending_key.task, pending_key.host, pending_key.ticket, True)
 
     def clear(self) -> None:
         self._memory[-1] = 0
 
     def take(self) -> PendingKey | None:
         """Returns the key of the page that was being parsed, or None if there was none, and clears the marker."""
-        *place, noted = _LAYOUT.unpack(self._memory)
+        *pending_key, noted = _LAYOUT.unpack(self._memory)
         self.clear()
-        return PendingKey(*place) if noted else None
+        return PendingKey(*pending_key) if noted else None
 
     def close(self) -> None:
         self._memory.close()

@@ -114,7 +114,7 @@ def read_pending(tx: Tx, request: UrlRequest) -> UrlBatch:
     """
     task_urls: list[TaskUrls] = []
     new_hosts: set[int] = set()
-    for task_request in request.needs:
+    for task_request in request.task_requests:
         scanned = []
         if task_request.scan:
             low, high = task_request.scan
@@ -161,7 +161,7 @@ def host_states(tx: Tx, hosts: set[int]) -> list[SavedHostState]:
         return []
     found = tx.items("host_states", tuple[float, SavedHostState], now=tx.now, batch=[[host] for host in hosts])
     for left, state in found:
-        state.rest = min(max(left, 0.0), state.rest)  # never longer than it was, whatever the clock did
+        state.cool_down = min(max(left, 0.0), state.cool_down)  # never longer than it was, whatever the clock did
     return [state for _, state in found]
 
 

@@ -122,7 +122,7 @@ def handle_auth_failure(tx: Tx, task: Task, outcome: Defer, done: int, stop: Sto
     if action == "fail":
         detail = "The page asks for a login even right after one, so it may be closed to this user."
         result = Result(int(time.time()), 0, progress.attempts + 1, error="login", detail=detail)
-        return Record(outcome.place, stored(result), "login")
+        return Record(outcome.pending_key, stored(result), "login")
     if action != "requeue":
         login.on("expire")
     if action == "stop":

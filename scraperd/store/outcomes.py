@@ -78,11 +78,11 @@ def commit(tx: Tx, batch: OutcomeBatch) -> list[Record]:
     if batch.host_states:
         tx.run(
             "save_hosts",
-            batch=[[state.host, tx.now + state.rest, as_json(state)] for state in batch.host_states.values()],
+            batch=[[state.host, tx.now + state.cool_down, as_json(state)] for state in batch.host_states.values()],
         )
     by_task: dict[int, dict[int, Outcome]] = defaultdict(dict)
     for outcome in batch.outcomes:
-        by_task[outcome.place.task].setdefault(outcome.place.ticket, outcome)
+        by_task[outcome.pending_key.task].setdefault(outcome.pending_key.ticket, outcome)
     events = defaultdict(list)
     for event in batch.events:
         events[event.task].append(event)
@@ -135,8 +135,10 @@ def _load_independent_tasks(tx: Tx, task_ids: Iterable[int]) -> dict[int, Task]:
 
 def _still_pending(tx: Tx, by_task: dict[int, dict[int, Outcome]]) -> defaultdict[int, list[_PendingOutcome]]:
     """Returns the outcomes whose URLs are still pending, by task, in the order of their tickets."""
-    places = [[task, outcome.place.host, ticket] for task in by_task for ticket, outcome in by_task[task].items()]
-    rows = tx.items("still_pending_of_tasks", tuple[int, int, int, Progress | None], batch=sorted(places))
+    pending_keys = [
+        [task, outcome.pending_key.host, ticket] for task in by_task for ticket, outcome in by_task[task].items()
+    ]
+    rows = tx.items("still_pending_of_tasks", tuple[int, int, int, Progress | None], batch=sorted(pending_keys))
     pending = defaultdict(list)
     for task, ticket, n, progress in sorted(rows, key=lambda row: row[1]):
         pending[task].append(_PendingOutcome(n, _resolve_outcome(by_task[task][ticket], progress), progress))
@@ -150,9 +152,11 @@ def _apply_outcomes(tx: Tx, task: Task, outcomes: list[_PendingOutcome], results
     """
     if not outcomes:
         return []
-    places = sorted([pending.outcome.place.host, pending.outcome.place.ticket] for pending in outcomes)
-    tx.run("drop_pending", task=task.id, batch=places)
-    gone = Counter(host for host, _ in places)
+    pending_keys = sorted(
+        [pending.outcome.pending_key.host, pending.outcome.pending_key.ticket] for pending in outcomes
+    )
+    tx.run("drop_pending", task=task.id, batch=pending_keys)
+    gone = Counter(host for host, _ in pending_keys)
     login.save_cookies(tx, task, (outcome.session for _, outcome, _ in outcomes if outcome.session))
     done = task.done + sum(isinstance(outcome, Record) and not outcome.error for _, outcome, _ in outcomes)
     finished: list[tuple[int, Record]] = []
@@ -183,10 +187,10 @@ def _after_parser_crash(crash: ParserCrash, progress: Progress) -> Record | Defe
     """Requeues a page that crashed or froze an engine's parser, or fails it if it has done so before."""
     progress.strikes += 1
     if progress.strikes < MAX_PARSER_CRASHES:
-        return Defer(crash.place, crash.place.host, progress=stored(progress))
+        return Defer(crash.pending_key, crash.pending_key.host, progress=stored(progress))
     detail = "The page froze or crashed the parser, twice."
     result = Result(int(time.time()), 0, progress.attempts + 1, error="parse", detail=detail)
-    return Record(crash.place, stored(result), "parse")
+    return Record(crash.pending_key, stored(result), "parse")
 
 
 def _count_results(tx: Tx, task: Task, finished: list[tuple[int, Record]]) -> None:
@@ -202,9 +206,9 @@ def _count_results(tx: Tx, task: Task, finished: list[tuple[int, Record]]) -> No
             frontier.add_counts(task.skipped_links, record.skipped)
         if record.page is not None:
             tx.run("keep_page", task=task.id, n=n, page=record.page)
-        if record.tally:
-            _count_page(task, record.tally)
-    redirect_targets = {key for _, record in finished if record.tally for key in record.tally.reached}
+        if record.page_stats:
+            _count_page(task, record.page_stats)
+    redirect_targets = {key for _, record in finished if record.page_stats for key in record.page_stats.reached}
     frontier.mark_redirect_targets(tx, task, redirect_targets)
     max_pages = task.options.max_pages
     links = [link for _, record in finished for link in record.links]

@@ -30,7 +30,7 @@ class QueueSnapshot(NamedTuple):
     tasks: list[Task]  # those that hold a slot, and that this node can do
     worked_at: float  # when a task last gave up its slot
     quiet_at: float  # when the delays of such tasks will have passed
-    notes: list[SavedHostState]  # the stored state of those tasks' busiest hosts
+    host_states: list[SavedHostState]  # the stored state of those tasks' busiest hosts
 
 
 class QueueTotals(NamedTuple):
@@ -46,8 +46,8 @@ class QueueTotals(NamedTuple):
 def snapshot(tx: Tx) -> QueueSnapshot:
     [(revision, _, _, worked_at, quiet_at)] = tx.rows("queue")
     tasks = [task for task in records.load_many(tx, "slot_holders") if not task.unsupported_reason]
-    notes = frontier.host_states(tx, {host for task in tasks for host in task.busiest})
-    return QueueSnapshot(revision, tasks, worked_at, quiet_at, notes)
+    host_states = frontier.host_states(tx, {host for task in tasks for host in task.busiest})
+    return QueueSnapshot(revision, tasks, worked_at, quiet_at, host_states)
 
 
 def show(tx: Tx, reference: TaskRef) -> tuple[Task, int | None]:

@@ -62,7 +62,7 @@ class Dispatcher:
         """
         text = f"engine {engine.pid} {engine.cause}, and is replaced"
         self._recorder.add_events(
-            happenings=[engine_messages.TaskEvent(task.id, "engine", text) for task in self._planner.snapshot.tasks]
+            events=[engine_messages.TaskEvent(task.id, "engine", text) for task in self._planner.snapshot.tasks]
         )
         if suspect:
             self._recorder.add(engine, [engine_messages.ParserCrash(suspect)])
@@ -75,7 +75,7 @@ class Dispatcher:
         """
         self._outages.observe(report.loads)
         certain = self._outages.hold_suspect_failures(engine, report.outcomes)
-        self._recorder.add_events(report.notes, report.happenings)
+        self._recorder.add_events(report.host_states, report.events)
         self._recorder.reject(report.rejections)
         engine.shares.loads |= {task: load for task, load in report.loads.items() if task in self._planner.assigned}
         # An engine with nothing else in hand may have just finished a task that someone is waiting for.
@@ -104,6 +104,6 @@ class Dispatcher:
 
     def _answer_lookups(self, engine: EngineProcess, message: engine_messages.LookupRequest) -> None:
         try:
-            engine.send(engine_messages.LookupReply(self._store.read(lookups.answer, message.questions)))
+            engine.send(engine_messages.LookupReply(self._store.read(lookups.answer, message.lookups)))
         except Unavailable:
             engine.send(engine_messages.LookupReply([]))

@@ -162,7 +162,7 @@ class OutageDetector(Generic[Sender]):
         """Notes from an engine's report when hosts last answered. Returns the canaries if they should be stored now."""
         self._note_evidence("network", load.answered_at)
         self._note_evidence("names", load.resolved_at)
-        return self._canaries.in_probe_order if self._canaries.add(load.witnesses, now) else None
+        return self._canaries.in_probe_order if self._canaries.add(load.canaries, now) else None
 
     def on_failure(self, sender: Sender, outcome: Record | Defer, now: float) -> Effects[Sender]:
         """Takes a failure that the network may have caused. Each one is released exactly once, by this call or a later
@@ -190,7 +190,9 @@ class OutageDetector(Generic[Sender]):
         if self.state not in ("suspect", "down") or now < self._probe_at:
             return None
         if self.state == "suspect":
-            self._cause = "names" if any(outcome.doubt == "names" for *_, outcome in self._held) else "network"
+            self._cause = (
+                "names" if any(outcome.suspected_cause == "names" for *_, outcome in self._held) else "network"
+            )
         return PlannedProbe(self._canaries.in_probe_order, self._cause, now)
 
     def on_probe_result(
@@ -225,7 +227,7 @@ class OutageDetector(Generic[Sender]):
         held, self._held = self._held, []
         confirmed: Effects[Sender] = []
         for at, sender, outcome in held:
-            if at <= self._worked_at[outcome.doubt or "network"]:
+            if at <= self._worked_at[outcome.suspected_cause or "network"]:
                 confirmed.append(ReleasedOutcome(sender, outcome))
             else:
                 self._held.append((at, sender, outcome))
@@ -268,7 +270,7 @@ class OutageDetector(Generic[Sender]):
 
 def _requeued(sender: Sender, outcome: Record | Defer) -> ReleasedOutcome[Sender]:
     """Replaces a failure with a `Defer` that leaves the URL pending and uses none of its attempts."""
-    return ReleasedOutcome(sender, Defer(outcome.place, outcome.place.host, PROBE_INTERVAL))
+    return ReleasedOutcome(sender, Defer(outcome.pending_key, outcome.pending_key.host, PROBE_INTERVAL))
 
 
 class OutageMonitor:
@@ -308,8 +310,8 @@ class OutageMonitor:
         """
         certain: list[Outcome] = []
         for outcome in outcomes:
-            task = outcome.place.task
-            if outcome.doubt and (detector := self._detectors.get(task)):
+            task = outcome.pending_key.task
+            if outcome.suspected_cause and (detector := self._detectors.get(task)):
                 self._apply(task, detector.on_failure(engine, outcome, monotonic()))
                 if detector.state == "suspect" and detector not in self._running:
                     self._running.add(detector)
@@ -344,7 +346,7 @@ class OutageMonitor:
                 continue
             if effect.message:
                 logger.warning("%s: %s", self._labels.get(task, f"task {task}"), effect.message)
-                self._recorder.add_events(happenings=[TaskEvent(task, "engine", effect.message)])
+                self._recorder.add_events(events=[TaskEvent(task, "engine", effect.message)])
             if not self._is_replan_due:
                 self._is_replan_due = True
                 self._spawn(self._replan_soon)

@@ -76,7 +76,7 @@ class Planner:
                 self._halts.set("read", str(error))
                 raise
             self._outages.update_tasks(self.snapshot.tasks)
-            self._progress.update_tasks(self.snapshot.tasks, self.snapshot.notes)
+            self._progress.update_tasks(self.snapshot.tasks, self.snapshot.host_states)
             self._halts.set("read", None)
             self.replan()
 

@@ -61,16 +61,16 @@ class Recorder:
         """
         if new and not engine.is_abandoned:
             self._batch.outcomes += new
-            self._senders[engine] += [outcome.place for outcome in new]
+            self._senders[engine] += [outcome.pending_key for outcome in new]
             self._due.set()
             if urgent or any(not isinstance(outcome, Record) or outcome.links for outcome in new):
                 self._urgent.set()
 
-    def add_events(self, notes: Iterable[SavedHostState] = (), happenings: Sequence[TaskEvent] = ()) -> None:
+    def add_events(self, host_states: Iterable[SavedHostState] = (), events: Sequence[TaskEvent] = ()) -> None:
         """Adds hosts' states and entries for tasks' logs to the next batch."""
-        self._batch.host_states.update((note.host, note) for note in notes)
-        self._batch.events += happenings
-        if self._batch.host_states or happenings:
+        self._batch.host_states.update((state.host, state) for state in host_states)
+        self._batch.events += events
+        if self._batch.host_states or events:
             self._due.set()
 
     def reject(self, rejections: Iterable[Rejection]) -> None:
@@ -79,11 +79,11 @@ class Recorder:
             self._batch.rejections[rejection.task] = rejection
             self._due.set()
 
-    def save_canaries(self, task: int, witnesses: list[Canary]) -> None:
+    def save_canaries(self, task: int, canaries: list[Canary]) -> None:
         """Adds a task's canary hosts to the next batch. They are stored only if that batch also has outcomes or events
         of the task.
         """
-        self._batch.canaries[task] = witnesses
+        self._batch.canaries[task] = canaries
 
     def discard(self) -> None:
         """Starts an empty batch. After a lost lease, this keeps the old outcomes from being committed under the new
@@ -113,8 +113,8 @@ class Recorder:
                 self._count(self._commit(part))
             self._is_committing = False
             self._rounds += 1
-            for engine, places in senders.items():
-                engine.send(Ack(places))
+            for engine, pending_keys in senders.items():
+                engine.send(Ack(pending_keys))
             self._committed.notify_all()
             gevent.sleep(MIN_COMMIT_INTERVAL)
 
@@ -142,16 +142,16 @@ class Recorder:
     def _count(self, records: list[Record]) -> None:
         self.results.update(record.error or "ok" for record in records)
         for record in records:
-            if record.error and record.place.task > 0:
-                self._failures.append(Record(record.place, record.result, record.error, record.url))
-                logger.debug("task %d: %s failed as %s", record.place.task, record.url, record.error)
+            if record.error and record.pending_key.task > 0:
+                self._failures.append(Record(record.pending_key, record.result, record.error, record.url))
+                logger.debug("task %d: %s failed as %s", record.pending_key.task, record.url, record.error)
 
     def failures(self) -> list[FailureView]:
         """Returns the most recent failures that this node has committed, oldest first."""
         results = ((record, msgspec.json.decode(record.result, type=Result)) for record in self._failures)
         return [
             FailureView(
-                task=record.place.task,
+                task=record.pending_key.task,
                 at=show_time(result.fetched_at),
                 url=record.url,
                 error=result.error or "",

@@ -82,7 +82,7 @@ def test_a_fetcher_killed_in_any_state_loses_no_permit_gains_none_and_forgets_no
             rig.engine._pool.kill(victim)
         rig.until(lambda: victim.greenlet.dead)
         rig.until(lambda: len(rig.outcomes) == len(urls) and not host.permits.held)
-        assert sorted(outcome.place.ticket for outcome in rig.outcomes) == list(range(1, len(urls) + 1))
+        assert sorted(outcome.pending_key.ticket for outcome in rig.outcomes) == list(range(1, len(urls) + 1))
         assert sum(isinstance(outcome, messages.Defer) for outcome in rig.outcomes) == (state == "run")
         assert most_at_once([r for r in site.requests() if r.target != "/stuck"], held=0.24) <= 2
         host.permits.set_limit(2)
@@ -96,7 +96,7 @@ def test_a_link_from_a_public_page_may_not_lead_to_a_private_address(site):
     entries = [Entry(site.url("/page/found"), public=True), Entry(site.url("/page/listed"))]
     with contextlib.closing(FakeSupervisor(entries, Options(delay=0))) as rig:
         rig.until(lambda: len(rig.outcomes) == 2)
-        assert {outcome.place.ticket: outcome.error for outcome in rig.outcomes} == {1: "denied", 2: None}
+        assert {outcome.pending_key.ticket: outcome.error for outcome in rig.outcomes} == {1: "denied", 2: None}
     assert [request.target for request in site.requests()] == ["/page/listed"]
 
 

@@ -22,10 +22,10 @@ class ManyHostsSupervisor(FakeSupervisor):
         while True:
             message = msgspec.msgpack.decode(self._frames.receive(), type=messages.ToSupervisor)
             if isinstance(message, messages.Report):
-                self.outcomes += [pending.pop(outcome.place.ticket) for outcome in message.outcomes]
-                self._send(messages.Ack([outcome.place for outcome in message.outcomes]))
+                self.outcomes += [pending.pop(outcome.pending_key.ticket) for outcome in message.outcomes]
+                self._send(messages.Ack([outcome.pending_key for outcome in message.outcomes]))
             else:
-                self._send(messages.UrlBatch([supply(need, pending.values()) for need in message.needs], []))
+                self._send(messages.UrlBatch([supply(need, pending.values()) for need in message.task_requests], []))
 
 
 def key_of(url):

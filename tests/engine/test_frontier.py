@@ -58,13 +58,13 @@ class Rig(Outbox):
 
     def needs(self):
         self.frontier.prefetcher.send_request()
-        return {need.task: need for need in self.wants.pop().needs} if self.wants else {}
+        return {need.task: need for need in self.wants.pop().task_requests} if self.wants else {}
 
     def searches(self):
         self.frontier.prefetcher.send_request()
         return self.wants.pop().searches if self.wants else []
 
-    def feed(self, task, tickets, due=0, notes=()):
+    def feed(self, task, tickets, due=0, host_states=()):
         """Replies to the frontier with one URL for each ticket. `tickets` maps host keys to lists of tickets."""
         rows = [
             messages.PendingUrl(key, n, n, due, None, Entry(f"http://{NAMES[key]}/{n}"))
@@ -72,7 +72,7 @@ class Rig(Outbox):
             for n in tickets[key]
         ]
         supply = messages.TaskUrls(task, msgspec.json.encode(rows).decode(), list(tickets))
-        self.frontier.receive(messages.UrlBatch([supply], list(notes)))
+        self.frontier.receive(messages.UrlBatch([supply], list(host_states)))
 
     def started(self, task, tickets, **options):
         active = self.open(task, **options)
@@ -82,10 +82,10 @@ class Rig(Outbox):
 
     def fetch(self, queue):
         url = queue.take()
-        self.mark_in_flight(place := messages.PendingKey(queue.task.id, url.host, url.ticket))
-        self.add_outcome(record := messages.Record(place, "[]"))
+        self.mark_in_flight(pending_key := messages.PendingKey(queue.task.id, url.host, url.ticket))
+        self.add_outcome(record := messages.Record(pending_key, "[]"))
         queue.finish(record)
-        return place
+        return pending_key
 
 
 @pytest.fixture
@@ -133,12 +133,12 @@ def test_a_store_that_could_not_be_read_is_asked_again(rig):
 
 def test_a_url_is_not_fetched_twice_when_a_batch_was_read_before_its_commit(rig):
     rig.started(1, {A: [1]})
-    place = rig.fetch(rig.queues[1, A])
+    pending_key = rig.fetch(rig.queues[1, A])
     rig.frontier.on_new_urls(1, [A])
     rig.needs()
-    rig.frontier.acknowledge([place])
+    rig.frontier.acknowledge([pending_key])
     rig.feed(1, {A: [1, 2]})
-    assert tickets(rig.queues[1, A]) == [2] and not rig.is_in_flight(place)
+    assert tickets(rig.queues[1, A]) == [2] and not rig.is_in_flight(pending_key)
 
 
 def test_a_row_that_is_not_due_waits_for_its_time(rig):
@@ -232,7 +232,7 @@ def test_a_stricter_task_limits_active_hosts_when_it_starts_or_gets_urls_with_no
 def test_a_queue_whose_batch_was_cut_for_its_size_asks_for_the_rest(rig):
     rig.open(1)
     rig.needs()
-    url = messages.PendingUrl(A, 1, 1, 0, None, Entry("http://a.test/"), is_cut=True)
+    url = messages.PendingUrl(A, 1, 1, 0, None, Entry("http://a.test/"), is_truncated=True)
     rig.frontier.receive(messages.UrlBatch([messages.TaskUrls(1, msgspec.json.encode([url]).decode(), [A])], []))
     rig.fetch(rig.queues[1, A])
     assert rig.needs()[1].queues == [(A, 1, 4)]

@@ -21,14 +21,14 @@ def add(tx, urls):
 def test_long_urls_come_a_few_at_a_time_and_none_is_left_out(store, tmp_path):
     with opened(store(), tmp_path) as db:
         task = db.write(add, [f"http://a.test/{n}" + "x" * 30_000 * (n > 2) for n in range(8)])
-        batches, taken, is_cut = [], 0, True
-        while is_cut:
+        batches, taken, is_truncated = [], 0, True
+        while is_truncated:
             [supply] = db.read(
                 frontier.read_pending, UrlRequest([TaskUrlRequest(task, [(A, taken, 256)], None, 0)], [], 50_000)
-            ).supplies
+            ).task_urls
             urls = msgspec.json.decode(supply.urls, type=list[PendingUrl])
             batches.append([url.n for url in urls])
-            taken, is_cut = urls[-1].ticket, urls[-1].is_cut
+            taken, is_truncated = urls[-1].ticket, urls[-1].is_truncated
     assert batches == [[1, 2, 3, 4, 5], [6, 7], [8]]
 
 

@@ -20,8 +20,8 @@ def add(tx, count=1):
 
 
 def complete_one(tx):
-    place = PendingKey(queue.snapshot(tx).tasks[0].id, URL.host, 1)
-    assert outcomes.commit(tx, outcomes.OutcomeBatch(tx.node, [Record(place, "[]")]))
+    pending_key = PendingKey(queue.snapshot(tx).tasks[0].id, URL.host, 1)
+    assert outcomes.commit(tx, outcomes.OutcomeBatch(tx.node, [Record(pending_key, "[]")]))
 
 
 def test_positions_and_totals_stay_right_in_a_long_queue(store, tmp_path):

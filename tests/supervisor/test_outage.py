@@ -37,9 +37,13 @@ class World:
         )
         self.counted, self.requeued, self.messages, self.probes = [], [], [], []
 
-    def fail(self, doubt="network"):
+    def fail(self, suspected_cause="network"):
         self.sent += 1
-        self.take(self.detector.on_failure("engine", Record(PendingKey(1, 7, self.sent), "{}", doubt=doubt), self.now))
+        self.take(
+            self.detector.on_failure(
+                "engine", Record(PendingKey(1, 7, self.sent), "{}", suspected_cause=suspected_cause), self.now
+            )
+        )
 
     def wait(self, seconds, probes_find):
         for _ in range(round(seconds / TICK)):
@@ -55,7 +59,7 @@ class World:
                 self.messages.append(effect.message)
             else:
                 (self.requeued if isinstance(effect.outcome, Defer) else self.counted).append(
-                    effect.outcome.place.ticket
+                    effect.outcome.pending_key.ticket
                 )
 
 

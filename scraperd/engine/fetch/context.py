@@ -140,7 +140,7 @@ class Attempt:
         self,
         queue: HostQueue,
         pending: PendingUrl,
-        place: PendingKey,
+        pending_key: PendingKey,
         budget: TimeBudget,
         client: HostClient,
         parse: ParseContext,
@@ -149,7 +149,7 @@ class Attempt:
     ) -> None:
         task = queue.task
         # What to fetch
-        self.place: Final = place
+        self.pending_key: Final = pending_key
         self.n: Final = pending.n
         self.entry: Final = pending.entry
         self.host: Final = queue.host
@@ -194,7 +194,7 @@ class Attempt:
     def look_up(self, what: Literal["kept", "input", "jar", "known"], key: int | str) -> bytes | None:
         """Asks the store for a record of this task, with the timeout paused. Returns None if there is none."""
         with self.budget:
-            return self._lookups.ask(Lookup(what, self.place.task, key))
+            return self._lookups.ask(Lookup(what, self.pending_key.task, key))
 
     def input_row(self) -> RowInput:
         """Returns the other columns of this URL's row in the user's list. The store is asked only once."""

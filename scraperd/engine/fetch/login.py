@@ -130,7 +130,7 @@ class SiteJars:
         site = site_of(hop.request.url.host)
         key = attempt.compiled.limits.serial, attempt.session.login.number, site
         cached = self._jars.get(key)
-        if cached is None or cached.ticket < attempt.place.ticket or monotonic() - cached.read_at > FRESH_SECONDS:
+        if cached is None or cached.ticket < attempt.pending_key.ticket or monotonic() - cached.read_at > FRESH_SECONDS:
             answer = attempt.look_up("jar", site)
             stored = msgspec.msgpack.decode(answer, type=StoredJar) if answer else StoredJar(0, b"")
             cached = self._jars.get(key) or _CachedJar(Jar())  # Another fetcher may have made it meanwhile.

@@ -36,7 +36,7 @@ def record(attempt: Attempt) -> Record:
     result.fetched_at = result.fetched_at or int(time.time())
     result.steps = attempt.trace.steps
     return Record(
-        attempt.place,
+        attempt.pending_key,
         stored(result),
         result.error,
         url=without_password(entry.url)[:500] if result.error else "",
@@ -45,7 +45,7 @@ def record(attempt: Attempt) -> Record:
         skipped=attempt.links.skipped,
         page=page,
         session=_session_update(attempt),
-        tally=(PageStats(is_shell=True) if output.is_shell else None) if result.error else _page_counts(attempt),
+        page_stats=(PageStats(is_shell=True) if output.is_shell else None) if result.error else _page_counts(attempt),
     )
 
 
@@ -53,29 +53,31 @@ def defer(attempt: Attempt, after: float = 0.0) -> Defer:
     """Leaves the URL pending without using up an attempt. It continues from its current hop in `after` seconds."""
     progress, url = attempt.progress, attempt.location.url
     if url is None or not progress.chain:
-        return Defer(attempt.place, attempt.place.host, after)
+        return Defer(attempt.pending_key, attempt.pending_key.host, after)
     progress.url, progress.spent = url.href, attempt.spent
     progress.cookies = b"" if attempt.session.site else attempt.session.jar.save()
     progress.public, progress.steps = attempt.location.public_only, attempt.trace.steps
-    return Defer(attempt.place, host_key(host_name(url)), after, stored(progress), session=_session_update(attempt))
+    return Defer(
+        attempt.pending_key, host_key(host_name(url)), after, stored(progress), session=_session_update(attempt)
+    )
 
 
 def cancel(attempt: Attempt) -> Defer:
     """Leaves the URL pending exactly as it was, for a fetcher that was killed before its timeout."""
-    return Defer(attempt.place, attempt.place.host)
+    return Defer(attempt.pending_key, attempt.pending_key.host)
 
 
 def fail(attempt: Attempt, error: FetchError) -> Record | Defer:
     """Schedules a retry if the error is transient and retries are left. Otherwise it records the failure."""
-    doubt, attempts = attempt.client.record_failure(error), attempt.result.attempts
+    suspected_cause, attempts = attempt.client.record_failure(error), attempt.result.attempts
     if error.passing and not attempt.is_last and attempt.location.listed:
-        return _restart(attempt, attempts, backoff(attempts), doubt)
+        return _restart(attempt, attempts, backoff(attempts), suspected_cause)
     attempt.result.error, attempt.result.detail = error.error, error.sentence
     attempt.links.new_urls, attempt.links.skipped, attempt.output.empty_fields = [], {}, []
     # A failure reports no cookies: the supervisor may hold it back, and they would arrive after links that need them.
     attempt.session.site = None
     failed = record(attempt)
-    failed.doubt = doubt
+    failed.suspected_cause = suspected_cause
     return failed
 
 
@@ -95,13 +97,15 @@ def time_out(attempt: Attempt) -> Record | Defer:
     return fail(attempt, FetchError("timeout", f"the host did not {what} within {within}"))
 
 
-def _restart(attempt: Attempt, attempts: int, after: float = 0.0, doubt: SuspectedCause | None = None) -> Defer:
+def _restart(
+    attempt: Attempt, attempts: int, after: float = 0.0, suspected_cause: SuspectedCause | None = None
+) -> Defer:
     """Sends the URL back to its first hop. Only its counts of attempts, parser crashes and logins are kept."""
     assert attempt.location.listed is not None
     old = attempt.progress
     more = old.more and MoreOfProgress(old.more.rebuffs, old.more.forms_sent)
     progress = stored(Progress(attempts, old.strikes, more=more))
-    return Defer(attempt.place, host_key(host_name(attempt.location.listed)), after, progress, doubt)
+    return Defer(attempt.pending_key, host_key(host_name(attempt.location.listed)), after, progress, suspected_cause)
 
 
 def _encode_kept_page(attempt: Attempt) -> bytes:

@@ -130,11 +130,11 @@ class FetchPipeline:
 
     def begin(self, queue: HostQueue, pending: PendingUrl) -> Attempt:
         """Creates the attempt for a pending URL. The fetcher keeps it, to report on it even if `run` is killed."""
-        place, progress = PendingKey(queue.task.id, pending.host, pending.ticket), pending.progress
+        pending_key, progress = PendingKey(queue.task.id, pending.host, pending.ticket), pending.progress
         budget = TimeBudget(queue.task.compiled.options.timeout - (progress.spent if progress else 0.0), monotonic())
         client = HostClient(self._web, self._gate, queue, budget, is_retry=bool(progress and progress.attempts))
-        parse = ParseContext(self._parser, place, budget)
-        return Attempt(queue, pending, place, budget, client, parse, self._lookups, self._memory)
+        parse = ParseContext(self._parser, pending_key, budget)
+        return Attempt(queue, pending, pending_key, budget, client, parse, self._lookups, self._memory)
 
     def run(self, attempt: Attempt) -> Record | Defer:
         """Fetches the URL. Every error becomes an outcome, so that even a bug of ours costs only this URL."""

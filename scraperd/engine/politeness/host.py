@@ -250,11 +250,11 @@ class Host:
 
     def restore(self, saved: SavedHostState) -> None:
         """Takes over the health, Crawl-delay and cool-down that this or another engine has stored."""
-        self.health = HostHealth(saved.pushback, saved.failures, saved.down_for)
-        self._last_crawl_delay, self._failed_routes = saved.crawl_delay, set(saved.failed_ways)
-        if saved.rest:
-            self._cool_down_until = max(self._cool_down_until, monotonic() + saved.rest)
-            self._cool_down_reason = saved.why
+        self.health = HostHealth(saved.throttle_level, saved.failures, saved.down_for)
+        self._last_crawl_delay, self._failed_routes = saved.crawl_delay, set(saved.failed_routes)
+        if saved.cool_down:
+            self._cool_down_until = max(self._cool_down_until, monotonic() + saved.cool_down)
+            self._cool_down_reason = saved.cool_down_reason
 
     def _save(self, delay: float = 0.0) -> None:
         """Has the supervisor store the host's state. A delay that ends after the cool-down is stored in its place."""
@@ -262,8 +262,8 @@ class Host:
         cool_down = self._cool_down_until - now, self._cool_down_reason
         seconds, reason = max(cool_down, (delay or self.delay_ends_at - now, DELAY_REASON))
         saved = SavedHostState(self.key, max(seconds, 0.0), reason, self._last_crawl_delay)
-        saved.pushback, saved.failures, saved.down_for = health.throttle_level, health.failures, health.down_for
-        saved.failed_ways = list(self._failed_routes)
+        saved.throttle_level, saved.failures, saved.down_for = health.throttle_level, health.failures, health.down_for
+        saved.failed_routes = list(self._failed_routes)
         self._outbox.save_host_state(saved)
 
 

@@ -145,8 +145,8 @@ class Frontier:
     def receive(self, batch: UrlBatch) -> None:
         """Handles the reply to the prefetcher's request: fills and opens queues, and applies stricter tasks' limits."""
         reads = self.prefetcher.finish_request()
-        saved = {state.host: state for state in batch.notes}
-        for part in batch.supplies:
+        saved = {state.host: state for state in batch.host_states}
+        for part in batch.task_urls:
             if (read := reads.get(part.task)) and self._frontiers.get(part.task) is read.frontier:
                 self._receive_urls(read.frontier, part, read.queues, saved)
                 if read.cursor is read.frontier.cursor:
@@ -173,7 +173,7 @@ class Frontier:
                 self._fill_queue(queue, list(rows), state, now)
             elif queue := frontier.queues.get(key):
                 queue.lifecycle.on("invalidate")  # it asks for itself, since a scan does not know its last ticket
-            elif state and state.rest > EVICT_SECONDS and self._frontiers.is_crowded:
+            elif state and state.cool_down > EVICT_SECONDS and self._frontiers.is_crowded:
                 frontier.cursor.skip_host(now)
             elif self._hosts.owns(key):
                 self._fill_queue(queue := self._open_queue(frontier, key), list(rows), state, now)

@@ -99,7 +99,7 @@ class HostQueue:
         if not self.last_ticket:
             self._set_up_host(urls[0], saved)
         self.last_ticket = urls[-1].ticket
-        if urls[-1].is_cut:
+        if urls[-1].is_truncated:
             self.batch_size = len(urls)
         if len(urls) >= self.batch_size:
             self.lifecycle.on("invalidate")
@@ -128,7 +128,7 @@ class HostQueue:
         # The outcome may add rows on this host. If the queue closed until they came, the task's limits would stop
         # applying to the host's other tasks in the meantime.
         if len(self.host.task_ids) > 1 and (isinstance(outcome, Defer) or outcome.links):
-            self.awaited_acks.add(outcome.place.ticket)
+            self.awaited_acks.add(outcome.pending_key.ticket)
         self._on_change(self)
 
 

@@ -50,7 +50,7 @@ class TaskViews:
         longest.
         """
         task, position = self._store.read(queue.show, task_id)
-        slowest = slowest_host(task, self._file.config.hosts, notes={})
+        slowest = slowest_host(task, self._file.config.hosts, host_states={})
         return Intake(
             task=self.view(task, position),
             taken=taken,

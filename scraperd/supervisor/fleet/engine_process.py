@@ -130,7 +130,7 @@ class EngineProcess:
     @property
     def is_drained(self) -> bool:
         """Whether the engine has finished and reported all requests on shards that its plan no longer includes."""
-        return self.is_gone or self.report is None or (self.has_applied_plan and not self.report.strays)
+        return self.is_gone or self.report is None or (self.has_applied_plan and not self.report.unplanned_requests)
 
     def send(self, message: ToEngine) -> None:
         """Queues a message for the engine without blocking. A message to a dead engine is dropped."""

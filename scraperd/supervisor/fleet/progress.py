@@ -80,14 +80,14 @@ class ProgressTracker:
         self.timeouts = 0  # fetchers killed for spending their budget, since the start
         self._meters: dict[int, TaskMeter] = {}
         self._tasks: dict[int, Task] = {}
-        self._notes: dict[int, SavedHostState] = {}
+        self._host_states: dict[int, SavedHostState] = {}
         self._is_cpu_saturated = self._cores_are_busy = False
         self._descriptors = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
 
-    def update_tasks(self, tasks: Sequence[Task], notes: Sequence[SavedHostState]) -> None:
+    def update_tasks(self, tasks: Sequence[Task], host_states: Sequence[SavedHostState]) -> None:
         """Takes the tasks that hold a slot, fresh from the store, and samples the progress of those that work."""
         self._tasks = {task.id: task for task in tasks}
-        self._notes = {note.host: note for note in notes}
+        self._host_states = {state.host: state for state in host_states}
         self._meters = {task.id: self._meters.get(task.id) or TaskMeter() for task in tasks if task.status == "work"}
         for task_id, meter in self._meters.items():
             meter.sample(self._tasks[task_id], monotonic())
@@ -137,7 +137,10 @@ class ProgressTracker:
         """Returns a task's view. For a working task it adds the rate, time left, threads, and what limits it."""
         view: dict[str, Any] = shown_task(task, position)
         if task.status == "work" and (meter := self._meters.get(task.id)):
-            rate, slowest = meter.rate(task, monotonic()), slowest_host(task, ceilings, self._notes, meter.latency)
+            rate, slowest = (
+                meter.rate(task, monotonic()),
+                slowest_host(task, ceilings, self._host_states, meter.latency),
+            )
             estimates = [*([task.pending / rate] if rate else []), *([slowest["seconds"]] if slowest else [])]
             view["rate"], view["seconds_left"] = round(rate, 2), round(max(estimates), 1) if estimates else None
             view["threads"], view["limited_by"] = self._threads(task), self._limit(meter, is_disk_limited)
@@ -153,17 +156,17 @@ class ProgressTracker:
 
 
 def slowest_host(
-    task: Task, ceilings: Mapping[str, Ceiling], notes: Mapping[int, SavedHostState], latency: float = 0.0
+    task: Task, ceilings: Mapping[str, Ceiling], host_states: Mapping[int, SavedHostState], latency: float = 0.0
 ) -> SlowHost | None:
     """Returns the host whose limits make the task take longest, with the least time that its URLs need, or None."""
     options, hosts = task.options, []
     for key, (name, urls) in task.busiest.items():
         ceiling = ceiling_for(ceilings, name)
         permits, delay = min(options.per_host, ceiling.per_host), max(options.delay, ceiling.delay)
-        note = notes.get(key) or SavedHostState(key)
-        if note.crawl_delay and not options.no_robots:
-            permits, delay = 1, max(delay, note.crawl_delay)
-        if seconds := note.rest + math.ceil(urls / permits) * (delay + latency) - delay:
+        state = host_states.get(key) or SavedHostState(key)
+        if state.crawl_delay and not options.no_robots:
+            permits, delay = 1, max(delay, state.crawl_delay)
+        if seconds := state.cool_down + math.ceil(urls / permits) * (delay + latency) - delay:
             is_ceiling = ceiling.delay >= options.delay and ceiling.per_host <= options.per_host
             hosts.append(SlowHost(host=name, urls=urls, seconds=round(seconds, 1), ceiling=is_ceiling))
     return max(hosts, key=lambda host: host["seconds"], default=None)
