@@ -81,7 +81,7 @@ def _page_request(request: Mapping[str, Any]) -> Line:
 
 def _request(step: Mapping[str, Any]) -> str:
     """Returns a request's URL, preceded by its method unless that is GET."""
-    method = step.get("method", "GET")
+    method = step["method"]
     return str(step["url"]) if method == "GET" else f"{method} {step['url']}"
 
 

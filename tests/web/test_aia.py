@@ -82,15 +82,15 @@ def test_an_intermediate_is_fetched_once_for_all_hosts_that_omit_it(client, site
     assert len(site.log) == 1 and "x-key" not in site.log[0].headers
 
 
-@pytest.mark.parametrize(("left_out", "mended"), [(aia.MAX_GAP, True), (aia.MAX_GAP + 1, False)])
-def test_several_missing_intermediates_are_fetched_up_to_a_limit(client, site, serve, left_out, mended):
+@pytest.mark.parametrize(("left_out", "completed"), [(aia.MAX_GAP, True), (aia.MAX_GAP + 1, False)])
+def test_several_missing_intermediates_are_fetched_up_to_a_limit(client, site, serve, left_out, completed):
     by, at = ROOT, None
     for level in range(left_out):
         by = issue(f"level {level}", by, at)
         at = site.route(f"/{level}", reply(by.encoded()))
     sent = issue("sent", by, at)
     url = serve(sent, site.url("/needless"), sent)
-    assert client.read(url) == b"page" if mended else client.failure(url).error == "tls"
+    assert client.read(url) == b"page" if completed else client.failure(url).error == "tls"
     assert len(site.log) == aia.MAX_GAP
 
 
