@@ -14,7 +14,7 @@ from scraperd.supervisor.config import ConfigFile
 from scraperd.supervisor.daemon import Daemon
 from scraperd.supervisor.startup import reject_waiting_clients
 from scraperd.system import log
-from scraperd.system.places import own_socket, own_state_dir
+from scraperd.system.paths import own_socket, own_state_dir
 
 
 def main() -> None:

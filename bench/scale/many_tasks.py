@@ -13,7 +13,7 @@ from bench.node import BenchDaemon, running
 from bench.pages import BenchPage, collapsed
 from bench.servers.site import BenchSite
 from bench.urls import page_of, page_url
-from scraperd.model.joiner import listed_joiner
+from scraperd.model.entry import new_listed_url
 from scraperd.model.options import Options
 from scraperd.store import frontier, intake, nodes
 from scraperd.store.base import Tx
@@ -125,7 +125,7 @@ def _fill(node: BenchDaemon, tasks: Sequence[tuple[list[str], Options]]) -> None
     def add(tx: Tx, start: int) -> None:
         for urls, options in tasks[start : start + 100]:
             task = intake.create_task(tx, "list", options, for_queue=True)
-            frontier.add_urls(tx, task, [listed_joiner(url) for url in urls])
+            frontier.add_urls(tx, task, [new_listed_url(url) for url in urls])
             intake.publish(tx, task, "the benchmark")
 
     node.terminate()

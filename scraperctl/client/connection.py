@@ -13,7 +13,7 @@ import msgpack
 from scraperd.model.errors import BadInput, NoSuchTask, Refused, ScraperdError, Unavailable, Unreachable
 from scraperd.model.limits import MAX_REPLY_BYTES
 from scraperd.protocol.frames import FrameStream, FrameTooLarge
-from scraperd.system.places import SYSTEM_SOCKET, user_sockets
+from scraperd.system.paths import SYSTEM_SOCKET, user_sockets
 
 SOCKET_VARIABLE = "SCRAPERD_SOCKET"
 

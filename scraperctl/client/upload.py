@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
-from scraperd.model.batches import batches
 from scraperd.model.errors import BadInput
+from scraperd.model.limits import batches
 
 Row = str | tuple[str, dict[str, Any]]  # a URL, or a URL and the other columns of its row
 Rows = Iterable[Row] | Callable[[dict[str, Any]], Iterable[Row]]  # the function gets the task's options

@@ -28,7 +28,7 @@ from scraperctl.display.terminal import note, print_json, warn
 from scraperctl.display.text import line
 from scraperctl.lists import check_sources, default_name, read_sources
 from scraperd.model.errors import ErrorKind
-from scraperd.model.units import counted, show_duration
+from scraperd.model.text import format_count, format_duration
 from scraperd.protocol.views import Intake
 
 SLOW_SECONDS = 600  # a list that must take longer than this is worth a warning
@@ -158,7 +158,9 @@ def retry(task: str, errors: tuple[str, ...], unset: list[str], as_json: bool, *
     with if_interrupted(f"The daemon may go on with it: see `scraperctl show {task}`."):
         answer = get_client().retry(task, options, errors=errors, unset=unset)
     confirm(
-        answer, as_json, f"Task {task_label(answer['task'])}: {counted(answer['retried'], 'failed URL')} to try again."
+        answer,
+        as_json,
+        f"Task {task_label(answer['task'])}: {format_count(answer['retried'], 'failed URL')} to try again.",
     )
 
 
@@ -222,10 +224,10 @@ def send_list(
             )
             for count, row in enumerate(found, 1):
                 if not count % _ROWS_PER_DRAW:
-                    draw(line(f"Reading the list: {counted(count, 'URL')}"))
+                    draw(line(f"Reading the list: {format_count(count, 'URL')}"))
                 yield row
         fully_sent = True
-        draw(line(f"Storing {counted(count, 'URL')}"))
+        draw(line(f"Storing {format_count(count, 'URL')}"))
 
     def interrupt_note() -> str:
         return (
@@ -245,7 +247,10 @@ def report_intake(intake: Intake) -> None:
         note(f"Task {task_label(task)} takes its URLs from task {task['waits_for']}, once that has completed.")
         return
     bad = f"{intake['bad']:,} bad" + " (each gets a bad_url result)" * bool(intake["bad"])
-    note(f"Task {task_label(task)}: took {counted(intake['taken'], 'URL')}, merged {intake['merged']:,}, found {bad}.")
+    note(
+        f"Task {task_label(task)}: took {format_count(intake['taken'], 'URL')}, "
+        f"merged {intake['merged']:,}, found {bad}."
+    )
     for warning in intake["warnings"]:
         warn(warning)
     warn_if_slow(intake)
@@ -260,15 +265,15 @@ def warn_if_slow(intake: Intake) -> None:
         advice = "The [hosts] table of the daemon's config sets that pace, and no option goes past it."
     else:
         advice = (
-            f"If the site can take more, lower --delay (now {show_duration(options['delay'])}) "
+            f"If the site can take more, lower --delay (now {format_duration(options['delay'])}) "
             f"or raise --per-host (now {options['per_host']})."
         )
         if slowest["seconds"] > math.ceil(slowest["urls"] / options["per_host"]) * options["delay"]:
             advice += " Neither goes past this host's entry under [hosts] in the daemon's config."
-    urls = counted(slowest["urls"], "URL")
+    urls = format_count(slowest["urls"], "URL")
     warn(f"{urls} on {slowest['host']} will take about {_rough_duration(slowest['seconds'])}. {advice}")
 
 
 def _rough_duration(seconds: float) -> str:
     unit, name = (86400, "day") if seconds >= 3 * 86400 else (3600, "hour") if seconds >= 7200 else (60, "minute")
-    return counted(round(seconds / unit), name)
+    return format_count(round(seconds / unit), name)

@@ -8,7 +8,7 @@ import click
 from scraperctl.commands.common import command, confirm, get_client, if_interrupted, json_option
 from scraperctl.display.terminal import warn
 from scraperctl.exports.files import whole_file
-from scraperd.model.units import show_size
+from scraperd.model.text import format_size
 
 
 @command("backup", "scraperctl backup scraperd-monday.db")
@@ -26,7 +26,7 @@ def backup(file: str, as_json: bool) -> None:
         if stat.S_ISREG(os.fstat(out.fileno()).st_mode):  # otherwise it would inherit the replaced file's mode
             os.fchmod(out.fileno(), 0o600)
         size = get_client().backup(out)
-    confirm({"file": file, "bytes": size}, as_json, f"Saved {show_size(size)} in {file}.")
+    confirm({"file": file, "bytes": size}, as_json, f"Saved {format_size(size)} in {file}.")
 
 
 @command("reload", "scraperctl reload")

@@ -24,7 +24,7 @@ from scraperctl.display.tasks import (
 from scraperctl.display.terminal import note, warn
 from scraperctl.display.text import format_counts
 from scraperd.model.errors import NoSuchTask, ScraperdError
-from scraperd.model.units import counted, parse_duration
+from scraperd.model.text import format_count, parse_duration
 from scraperd.protocol.views import TaskView, keeps_items_whole
 
 
@@ -100,7 +100,7 @@ def exit_error(task: TaskView, max_failed: MaxFailed, *, private: bool = False) 
         consequence = "It ends with its private daemon." if private else "It goes on."
         return WaitTimedOut(f"--max-wait ran out, and {name} has {counts(task)}. {consequence}")
     if task["failed"] > max_failed.allowed_of(task["total"]):
-        share = f"{task['failed']:,} of {counted(task['total'], 'URL')} failed ({format_counts(task['errors'])})"
+        share = f"{task['failed']:,} of {format_count(task['total'], 'URL')} failed ({format_counts(task['errors'])})"
         return PoorResults(f"{name} completed, but {share}, and --max-failed is {max_failed.text}.")
     if empty := _always_empty_fields(task):
         fields = f"the field {empty[0]} was" if len(empty) == 1 else f"the fields {', '.join(empty)} were"
@@ -131,8 +131,8 @@ def print_result_warnings(task: TaskView) -> None:
         common_redirect_notice(task),
         empty_shell_notice(task),
         sometimes_empty and f"empty fields: {'; '.join(sometimes_empty.values())}",
-        cut_pages and f"the next page was not followed from {counted(cut_pages, 'page')}, whose `detail` says why",
-        ends_early and f"{counted(task['failed'], 'URL')} failed, and paging ends at a page that fails",
+        cut_pages and f"the next page was not followed from {format_count(cut_pages, 'page')}, whose `detail` says why",
+        ends_early and f"{format_count(task['failed'], 'URL')} failed, and paging ends at a page that fails",
     ):
         if warning:
             warn(f"{warning}.")

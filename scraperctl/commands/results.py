@@ -17,7 +17,7 @@ from scraperctl.display.tasks import task_label
 from scraperctl.display.terminal import warn
 from scraperctl.exports.request import ANY_EXPORT, RESULTS, Export, check_against_task
 from scraperctl.exports.write import follow_export, write_export
-from scraperd.model.units import counted
+from scraperd.model.text import format_count
 from scraperd.protocol.views import TaskView
 
 
@@ -81,5 +81,6 @@ def _unchanged_note(export: Export) -> str:
 def _warn_if_unfinished(view: TaskView) -> None:
     if view["status"] != "completed":
         warn(
-            f"task {task_label(view)} is unfinished ({view['status']}), with {counted(view['pending'], 'URL')} pending."
+            f"task {task_label(view)} is unfinished ({view['status']}), "
+            f"with {format_count(view['pending'], 'URL')} pending."
         )

@@ -9,23 +9,23 @@ import msgspec
 
 from scraperctl.commands.common import Function, TaskFlag
 from scraperd.model.errors import BadInput, suggestion
-from scraperd.model.options import FILE_OPTIONS, Options, Purpose, check_options, merge_options
-from scraperd.model.settings import Declared, declarations
+from scraperd.model.options import OptionGroup, Options, check_options, merge_options
+from scraperd.model.settings import Declaration, Trait, declarations
 from scraperd.system.files import read_toml, with_files_read
 
 _DECLARED = declarations(Options)
 _KEYS = {spelling: key for key, declared in _DECLARED.items() for spelling in (key, declared.flag.removeprefix("--"))}
 
 
-def describe_default(declared: Declared) -> str:
+def describe_default(declared: Declaration) -> str:
     """Returns a setting's default as the help shows it, or "" if there is none to show."""
     plain = type(declared.default) in (int, float, str)
     return declared.setting.default or (str(declared.default) if plain else "")
 
 
-def options_by_purpose() -> dict[Purpose, list[Declared]]:
+def options_by_purpose() -> dict[OptionGroup, list[Declaration]]:
     """Groups the options' declarations under the headings of the help and the manual."""
-    return {purpose: [it for it in _DECLARED.values() if it.heading == purpose] for purpose in Purpose}
+    return {purpose: [it for it in _DECLARED.values() if it.heading == purpose] for purpose in OptionGroup}
 
 
 def task_flags(function: Function) -> Function:
@@ -33,7 +33,7 @@ def task_flags(function: Function) -> Function:
     function = click.option(
         "--options",
         cls=TaskFlag,
-        heading=Purpose.TASK,
+        heading=OptionGroup.TASK,
         type=click.Path(readable=False),
         metavar="FILE",
         help="A TOML file of task options. Flags beat it.",
@@ -41,7 +41,7 @@ def task_flags(function: Function) -> Function:
     for declared in reversed([it for group in options_by_purpose().values() for it in group]):
         setting, default = declared.setting, describe_default(declared)
         form: dict[str, Any] = {"metavar": setting.metavar} if setting.metavar else {"is_flag": True, "default": None}
-        if declared.key in FILE_OPTIONS:
+        if Trait.IS_FILE in setting.traits:
             form["type"] = click.Path(readable=False)
         if setting.choices:
             form["shell_complete"] = lambda _c, _p, typed, choices=setting.choices: _with_prefix(choices, typed)

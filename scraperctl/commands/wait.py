@@ -23,8 +23,8 @@ from scraperctl.display.progress import progress, task_progress
 from scraperctl.display.tasks import percent, task_label
 from scraperctl.display.terminal import note, print_json, print_lines, supports_ansi
 from scraperctl.display.text import line
-from scraperd.model.status import HOLDS_SLOT
-from scraperd.model.units import show_time
+from scraperd.model.lifecycle import HOLDS_SLOT
+from scraperd.model.text import format_time
 from scraperd.protocol.views import FetcherView, TaskView
 
 _MAX_NAMED_TASKS = 3
@@ -79,7 +79,7 @@ def watch(task: str, fetchers: bool, max_wait: float | None, max_failed: MaxFail
     A fetcher that is killed for its timeout gets a line too. Exits as wait does.
     """
     client = get_client()
-    since = show_time(int(time.time()) - _RECENT_SECONDS)
+    since = format_time(int(time.time()) - _RECENT_SECONDS)
     views = client.watch(task, max_wait)
     first = next(views)
     reporter, last_event = WaitReporter(client), None

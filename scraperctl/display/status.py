@@ -19,7 +19,7 @@ from scraperctl.display.text import (
     table,
     whole_seconds,
 )
-from scraperd.model.units import counted, show_duration, show_size
+from scraperd.model.text import format_count, format_duration, format_size
 
 if TYPE_CHECKING:
     from scraperd.protocol.views import EngineView, EventView, FetcherView, HostView, NodeView, StatusView
@@ -43,7 +43,7 @@ def host_table(hosts: Iterable[HostView], width: int | None) -> list[Line]:
         [
             host["host"],
             permits(host),
-            show_duration(host["delay"]),
+            format_duration(host["delay"]),
             f"{host['pending']:,}",
             whole_seconds(host["rest_seconds"]),
             local_time(host["rest_until"], "%H:%M:%S"),
@@ -101,18 +101,18 @@ def event_table(events: Iterable[EventView]) -> list[Line]:
 
 
 def engine_load(engine: EngineView) -> str:
-    return f"{engine['cpu_percent']:.0f}% CPU {show_size(engine['rss'])}"
+    return f"{engine['cpu_percent']:.0f}% CPU {format_size(engine['rss'])}"
 
 
 def browser_loads(status: StatusView) -> Iterator[str]:
     """Yields a description of each running browser, with its tabs and its memory."""
     for engine in status["engines"]:
         if (browser := engine["browser"]) and browser["pid"]:
-            yield f"pid {browser['pid']}: {counted(browser['tabs'], 'tab')} {show_size(browser['rss'])}"
+            yield f"pid {browser['pid']}: {format_count(browser['tabs'], 'tab')} {format_size(browser['rss'])}"
 
 
 def _describe_node(node: NodeView) -> str:
-    share = f"{counted(node['engines'], 'engine')}, {counted(node['shards'], 'shard')}"
+    share = f"{format_count(node['engines'], 'engine')}, {format_count(node['shards'], 'shard')}"
     return f"{node['name']}, pid {node['pid']}, version {node['version']}: {share}{' (this one)' * node['this']}"
 
 

@@ -21,7 +21,7 @@ from scraperctl.display.text import (
     table,
     whole_seconds,
 )
-from scraperd.model.units import counted, show_duration, show_size
+from scraperd.model.text import format_count, format_duration, format_size
 
 if TYPE_CHECKING:
     from scraperd.protocol.views import TaskView
@@ -142,7 +142,7 @@ def empty_fields(task: TaskView) -> dict[str, str]:
     Results that cannot have fields, such as sitemaps, are not counted.
     """
     without_values = task["without_values"]
-    pages = counted(task["done"] - without_values, "page")
+    pages = format_count(task["done"] - without_values, "page")
     return {
         name: f"{name} on {count - without_values:,} of {pages}"
         for name, count in task["empty_fields"].items()
@@ -157,14 +157,18 @@ def common_redirect_notice(task: TaskView) -> str:
     """
     url, count = max(task["landings"].items(), key=lambda pair: pair[1], default=("", 0))
     is_many = count >= max(_MIN_REDIRECTS_TO_REPORT, task["done"] / 10)
-    return f"{count:,} or more of {counted(task['done'], 'URL')} were redirected to one page, {url}" if is_many else ""
+    return (
+        f"{count:,} or more of {format_count(task['done'], 'URL')} were redirected to one page, {url}"
+        if is_many
+        else ""
+    )
 
 
 def empty_shell_notice(task: TaskView) -> str:
     """Returns advice to render if some pages gave no values and seemed to need JavaScript, and otherwise ""."""
     if not (count := task["shells"]):
         return ""
-    return f"{counted(count, 'page')} gave nothing and had scripts but little text: try --render-if-needed"
+    return f"{format_count(count, 'page')} gave nothing and had scripts but little text: try --render-if-needed"
 
 
 def task_details(task: TaskView) -> list[Line]:
@@ -179,7 +183,7 @@ def task_details(task: TaskView) -> list[Line]:
             ("Status", line(Span(task["status"], _STATUS_STYLES.get(task["status"], "")), place, source)),
             ("Stopped", task["stopped_because"]),
             ("Held up", task["declined"]),
-            ("Progress", f"{percent(task)}% of {counted(task['total'], 'URL')}: {counts(task)}"),
+            ("Progress", f"{percent(task)}% of {format_count(task['total'], 'URL')}: {counts(task)}"),
             ("Rate", rate_and_time_left(task)),
             ("Threads", f"{task['threads']}{chosen}" if task["threads"] else None),
             ("Limited by", _bottleneck(task)),
@@ -217,19 +221,19 @@ def _as_flags(options: dict[str, Any]) -> Iterator[str]:
     import shlex
 
     from scraperd.model.options import Options
-    from scraperd.model.settings import declarations
+    from scraperd.model.settings import Trait, declarations
 
     pacing: list[str] = []
     others: list[str] = []
     for key, declared in declarations(Options).items():
         value, form = options.get(key), declared.setting.metavar
-        sets_pace = key in ("threads", "per_host", "delay", "timeout", "retries")
+        sets_pace = Trait.SETS_PACE in declared.setting.traits
         if key == "name" or value is None or (value == declared.default and not sets_pace):
             continue
         if isinstance(value, dict):
             value = [f"{name}{'=' if '=' in form else ': '}{entry}" for name, entry in value.items()]
         elif form in ("DURATION", "SIZE"):
-            value = show_duration(value) if form == "DURATION" else show_size(value)
+            value = format_duration(value) if form == "DURATION" else format_size(value)
         for entry in value if isinstance(value, list) else [value]:
             flag = (
                 f"{declared.flag} {shlex.quote(str(entry))}"

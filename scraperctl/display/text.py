@@ -7,8 +7,7 @@ use the exports' table, because importing the exports would slow the start of `s
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from scraperd.model.text import printable
-from scraperd.model.units import show_duration
+from scraperd.model.text import format_duration, printable
 
 BAR = "█░"
 _GAP = 2
@@ -143,7 +142,7 @@ def per_second(rate: float | None) -> str:
 
 def whole_seconds(seconds: float | None) -> str:
     """Formats a duration rounded to whole seconds, and never as less than one second. None gives ""."""
-    return "" if seconds is None else show_duration(max(1, round(seconds)))
+    return "" if seconds is None else format_duration(max(1, round(seconds)))
 
 
 def local_time(stamp: str | None, form: str = "%Y-%m-%d %H:%M:%S") -> str:

@@ -6,7 +6,8 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from scraperctl.display.text import Line, Span, Text, format_counts, labelled, labelled_group, line
-from scraperd.model.units import counted, show_duration
+from scraperd.model.result import is_empty
+from scraperd.model.text import format_count, format_duration
 
 Pairs = Iterator[tuple[str, Text | None]]
 
@@ -33,7 +34,7 @@ def _step(step: Mapping[str, Any]) -> Pairs:
             verdict = Span("allows", "green") if step["allowed"] else Span("forbids", "red")
             facts = [
                 step["status"] and f"status {step['status']}",
-                step["crawl_delay"] and f"Crawl-delay {show_duration(step['crawl_delay'])}",
+                step["crawl_delay"] and f"Crawl-delay {format_duration(step['crawl_delay'])}",
             ]
             yield "robots.txt", line(verdict, " ", step["url"], _in_parentheses(facts))
         case "hop":
@@ -61,7 +62,7 @@ def _rendering(requests: list[Mapping[str, Any]]) -> Pairs:
     Images, fonts and media are only counted, because a page may have hundreds.
     """
     unloaded = Counter(each["type"] for each in requests if each["type"] in _UNLOADED_TYPES)
-    yield "Rendered", f"with {counted(len(requests), 'request')}"
+    yield "Rendered", f"with {format_count(len(requests), 'request')}"
     yield from labelled_group("", (_page_request(each) for each in requests if each["type"] not in _UNLOADED_TYPES))
     yield "Not loaded", format_counts(unloaded)
     data = [_request(each) for each in requests if (each["content_type"] or "").endswith("json")]
@@ -105,7 +106,7 @@ def _extracted_values(result: Mapping[str, Any]) -> Pairs:
 
 
 def _field(name: str, value: object) -> Line:
-    empty = Span(" (empty)" if value in (None, "", []) else "", "yellow")
+    empty = Span(" (empty)" if is_empty(value) else "", "yellow")
     return line(Span(name, "bold"), " = ", json.dumps(value, ensure_ascii=False), empty)
 
 
@@ -141,7 +142,7 @@ def _truncated(values: list[str]) -> list[Text]:
 
 def _result_line(result: Mapping[str, Any]) -> Line:
     cost = _in_parentheses(
-        [f"{result['elapsed_ms']}ms", result["attempts"] > 1 and counted(result["attempts"], "attempt")]
+        [f"{result['elapsed_ms']}ms", result["attempts"] > 1 and format_count(result["attempts"], "attempt")]
     )
     if result["ok"]:
         return line(Span("ok", "green"), cost)

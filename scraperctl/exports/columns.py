@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import msgspec
 
 from scraperctl.display.terminal import warn
+from scraperd.model.columns import RESULT_KEYS, column_names
 from scraperd.model.errors import BadInput, suggestion
-from scraperd.model.result import RESULT_KEYS, column_names
 from scraperd.model.text import printable
 from scraperd.protocol.views import declared_fields, keeps_items_whole
 

@@ -18,7 +18,7 @@ from scraperctl.exports.files import check_folder
 from scraperctl.exports.formats import BY_EXTENSION, FORMATS, TEMPLATE, Format
 from scraperctl.exports.template import parse_template
 from scraperd.model.errors import BadInput, suggestion
-from scraperd.model.settings import Setting, checked, declarations, switch, text
+from scraperd.model.settings import Setting, check_settings, declarations, switch, text
 from scraperd.protocol.views import declared_fields, keeps_items_whole
 
 # The commands that have a setting's flag: all that export, those that export results, or only `run`.
@@ -120,7 +120,7 @@ def parse_request(table: object, prefix: str = "") -> ExportRequest:
 
     `prefix` goes before a key in error messages.
     """
-    return ExportRequest(**checked(ExportRequest, table, "output key", prefix))
+    return ExportRequest(**check_settings(ExportRequest, table, "output key", prefix))
 
 
 def plan_export(request: ExportRequest, *, stdout_is_terminal: bool = False) -> Export:

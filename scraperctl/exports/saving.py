@@ -17,7 +17,7 @@ from scraperctl.exports.file_names import SavePath, field_path, name_from_header
 from scraperctl.exports.file_types import HEAD_BYTES
 from scraperctl.exports.files import new_draft, publish, sync_folder, temporary_database, write_errors_explained
 from scraperctl.exports.specs import field_extension
-from scraperd.model.units import counted
+from scraperd.model.text import format_count
 from scraperd.protocol.views import PageView
 
 _BLOCKED_PATH_ERRORS = (errno.ENOTDIR, errno.ELOOP, errno.EISDIR)
@@ -50,7 +50,7 @@ def with_files_saved(
             saver.sync_folders()
             yield batch
     if saver.displaced:
-        files = counted(saver.displaced, "file")
+        files = format_count(saver.displaced, "file")
         warn(f"a symbolic link or another entry was in the way of {files}, saved at the top of {folder} instead.")
 
 

@@ -22,8 +22,8 @@ from scraperctl.exports.columns import (
     item_keys_of_changes,
 )
 from scraperctl.exports.request import Export, check_width
-from scraperd.model.batches import BATCH_BYTES
-from scraperd.model.units import counted
+from scraperd.model.limits import BATCH_BYTES
+from scraperd.model.text import format_count
 from scraperd.protocol.views import PageView, TaskView, keeps_items_whole
 
 T = TypeVar("T")
@@ -49,17 +49,17 @@ def write_export(client: Client, task: TaskView, export: Export, *, patient: boo
                 deque(results, maxlen=0)  # files are saved as the results are read, and these exports read none
         if export.format.takes == "pages":
             pages = _with_progress(([page] for page in read_pages()), total, draw)
-            written = counted(write_pages(export, task, pages), "page")
+            written = format_count(write_pages(export, task, pages), "page")
         elif request.changes:
             read_changes = partial(client.change_batches, task["id"], patient=patient)
-            written = counted(write_changes(export, task, read_changes), "change")
+            written = format_count(write_changes(export, task, read_changes), "change")
         elif request.link_report:
             from scraperctl.exports.link_report import link_batches
 
             links = link_batches(results, _with_progress(read_results(links=True), total, draw), request.only)
-            written = counted(write_links(export, task, links), "link")
+            written = format_count(write_links(export, task, links), "link")
         else:
-            written = counted(write_results(export, task, results), "result")
+            written = format_count(write_results(export, task, results), "result")
     _report_written(export, written)
 
 
@@ -78,7 +78,7 @@ def follow_export(client: Client, task: TaskView, export: Export, seconds: float
     total = _finished_count(task, only) + task["pending"]
     with progress(enabled=export.destination.kind != "stdout", after=0.3) as draw:
         count = write_results(export, task, _with_progress(batches(), total, draw))
-    _report_written(export, counted(count, "result"))
+    _report_written(export, format_count(count, "result"))
     return ended
 
 

@@ -14,7 +14,7 @@ from scraperctl.exports.column_types import EXACT_IN_A_DOUBLE
 from scraperctl.exports.columns import Rows, Table, cell_text
 from scraperctl.exports.files import write_via_temporary_file
 from scraperctl.exports.request import Export
-from scraperd.model.units import counted
+from scraperd.model.text import format_count
 
 SHEET_ROWS = 1_048_575  # under the header
 _CELL_CHARACTERS = 32_767
@@ -46,7 +46,7 @@ def _build(path: Path, names: Sequence[str], batches: Iterable[Rows]) -> None:
         warn(f"a sheet holds {SHEET_ROWS:,} rows under its header, so the rows go on over {count} sheets.")
     if sheets.cut:
         warn(
-            f"a cell holds {_CELL_CHARACTERS:,} characters, so the text was cut in {counted(sheets.cut, 'cell')}, "
+            f"a cell holds {_CELL_CHARACTERS:,} characters, so the text was cut in {format_count(sheets.cut, 'cell')}, "
             f"first in {sheets.first_cut}. Every other format keeps it whole."
         )
 

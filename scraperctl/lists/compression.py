@@ -14,7 +14,7 @@ from typing import IO, TYPE_CHECKING, NamedTuple, cast
 
 from scraperd.model.errors import BadInput
 from scraperd.model.limits import KIB, MIB
-from scraperd.model.units import show_size
+from scraperd.model.text import format_size
 
 if TYPE_CHECKING:
     from _typeshed import WriteableBuffer
@@ -96,7 +96,7 @@ def _temporary_copy(file: IO[bytes]) -> Iterator[IO[bytes]]:
         for chunk in _chunks(file):
             copy.write(chunk)
             if copy.tell() > MAX_ARCHIVE_BYTES:
-                raise BadInput(f"a zip or a workbook may have {show_size(MAX_ARCHIVE_BYTES)}; use CSV, or gzip")
+                raise BadInput(f"a zip or a workbook may have {format_size(MAX_ARCHIVE_BYTES)}; use CSV, or gzip")
         copy.flush()
         yield copy
 

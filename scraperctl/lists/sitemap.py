@@ -8,7 +8,7 @@ from scraperctl.client.upload import Row
 from scraperctl.lists.cells import ListOptions, quoted
 from scraperd.formats.sitemaps import DeclaresEntities, XmlSitemap
 from scraperd.model.errors import BadInput
-from scraperd.model.units import counted
+from scraperd.model.text import format_count
 
 
 def sitemap_rows(root: re.Match[str], rest: Iterator[str], options: ListOptions) -> Iterator[Row]:
@@ -40,7 +40,7 @@ def sitemap_rows(root: re.Match[str], rest: Iterator[str], options: ListOptions)
     if not count:
         raise BadInput(f"it is a sitemap or a feed, but {faults or 'it lists no URL'}")
     if not options.of_sitemaps:
-        options.note(f"read it as a sitemap or a feed, with {counted(count, 'URL')}; these need no --sitemap")
+        options.note(f"read it as a sitemap or a feed, with {format_count(count, 'URL')}; these need no --sitemap")
     if faults:
         options.note(faults)
     if relative:

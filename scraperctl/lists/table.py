@@ -20,7 +20,7 @@ from scraperctl.lists.cells import (
     same_name,
     url_likeness,
 )
-from scraperd.model.column_names import MAX_COLUMNS
+from scraperd.model.columns import MAX_COLUMNS
 from scraperd.model.errors import BadInput, suggestion
 
 _RULE = re.compile(r"[-=:+]{3,}")  # the line under the header of a table that a program printed

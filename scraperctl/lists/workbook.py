@@ -27,7 +27,7 @@ from scraperctl.lists.cells import (
 from scraperctl.lists.table import NoSuchColumn, find_layout, table_rows
 from scraperd.model.errors import BadInput
 from scraperd.model.limits import MAX_LINE_CHARS, MIB
-from scraperd.model.units import show_size
+from scraperd.model.text import format_size
 
 MAX_WORKBOOK_MEMORY = 2048 * MIB
 
@@ -52,7 +52,7 @@ def _messages(process: "subprocess.Popen[bytes]") -> Iterator[Any]:
     except msgpack.BufferFull:
         raise BadInput(f"a row is over the limit of {MAX_LINE_CHARS:,} characters") from None
     if process.wait():
-        limit = show_size(MAX_WORKBOOK_MEMORY)
+        limit = format_size(MAX_WORKBOOK_MEMORY)
         raise BadInput(f"the workbook is damaged, or needs over {limit} of memory; save the sheet as CSV")
 
 

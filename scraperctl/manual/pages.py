@@ -14,9 +14,9 @@ from scraperctl.commands.common import TaskFlag
 from scraperctl.commands.task_flags import describe_default, options_by_purpose
 from scraperctl.manual.markup import Block, CodeBlock, Definition, DefinitionList, Heading
 from scraperd.model.config import Browser, Ceiling, Config, Network
-from scraperd.model.settings import Declared, declarations
+from scraperd.model.settings import Declaration, declarations
 from scraperd.protocol import daemon_flags
-from scraperd.system.places import SYSTEM_SOCKET
+from scraperd.system.paths import SYSTEM_SOCKET
 
 _EXIT_CODES = (
     Definition("0", "Done. For `wait` and `run`: the task completed."),
@@ -121,7 +121,7 @@ def task_options(level: int) -> Iterator[Block]:
     yield from (Heading("An options file", level), CodeBlock(_OPTIONS_FILE, "toml"))
 
 
-def _option(declared: Declared) -> Definition:
+def _option(declared: Declaration) -> Definition:
     setting = declared.setting
     return Definition(
         f"{declared.flag} {setting.metavar or (setting.opposite and '/ ' + setting.opposite)}".strip(),

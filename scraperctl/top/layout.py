@@ -20,7 +20,7 @@ from scraperctl.display.text import (
     whole_seconds,
     width_of,
 )
-from scraperd.model.units import counted
+from scraperd.model.text import format_count
 from scraperd.protocol.views import FailureView, FetcherView, HostView, StatusView, TaskView
 
 MAX_HOSTS = 30
@@ -91,7 +91,7 @@ def _header(state: DaemonState, width: int) -> list[Line]:
     lines += _in_columns("Engines", [f"{n}: {engine_load(it)}" for n, it in enumerate(status["engines"], 1)], width)
     lines += _in_columns("Browsers", list(browser_loads(status)), width)
     nodes = [
-        f"{node['name']}{'*' * node['this']}: {counted(node['shards'], 'shard')}" for node in cluster_nodes(status)
+        f"{node['name']}{'*' * node['this']}: {format_count(node['shards'], 'shard')}" for node in cluster_nodes(status)
     ]
     return lines + _in_columns("Nodes", nodes, width)
 

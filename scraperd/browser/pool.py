@@ -245,7 +245,7 @@ class TabPool:
                     break
                 except Refused as error:
                     if not tries_left:
-                        raise FetchError("render", str(error), passing=True) from None
+                        raise FetchError("render", str(error), retryable=True) from None
                     gevent.sleep(START_RETRY_SECONDS)
         assert self._chromium is not None
         return self._chromium

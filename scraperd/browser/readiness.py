@@ -9,7 +9,7 @@ from scraperd.browser.tab import Tab
 from scraperd.model.errors import FetchError
 from scraperd.model.limits import MAX_RENDERED_CHARS
 from scraperd.model.options import Options
-from scraperd.model.units import show_duration
+from scraperd.model.text import format_duration
 
 QUIET_SECONDS = 0.3
 LONG_QUIET_SECONDS = 2.5  # The quiet time for a page that has a timer running, or no values yet.
@@ -103,7 +103,7 @@ class PageWaiter:
             if is_quiet and (is_late or is_long_quiet or not self._is_empty()):
                 return
             if is_late and not self._is_empty():
-                waited = show_duration(self._options.timeout / 2)
+                waited = format_duration(self._options.timeout / 2)
                 self.warnings.append(
                     f"The page was read after {waited} of waiting for {self.waiting_for}; see --wait-for."
                 )

@@ -18,8 +18,8 @@ from scraperd.browser.traffic import (
     fulfill_params,
     parse_paused_request,
 )
+from scraperd.model.cookies import Cookie
 from scraperd.model.errors import FetchError
-from scraperd.model.jars import Cookie
 from scraperd.model.limits import MAX_PAGE_REQUESTS
 
 _WATCHER_SCRIPT = files("scraperd.browser").joinpath("watcher.js").read_text("utf-8")

@@ -6,8 +6,7 @@ import sys
 
 from gevent import config, monkey
 
-from scraperd.system.heap import keep_spare_memory
-from scraperd.system.lifeline import die_with
+from scraperd.system.process import die_with, keep_spare_memory
 
 
 def main() -> None:

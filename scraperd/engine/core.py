@@ -36,7 +36,7 @@ from scraperd.model.limits import MAX_REPLY_BYTES
 from scraperd.protocol import engine_messages as messages
 from scraperd.protocol.frames import FrameStream
 from scraperd.protocol.parse_marker import ParseMarker
-from scraperd.system.clock import uptime
+from scraperd.system.process import uptime
 from scraperd.web.client import HttpClient
 from scraperd.web.tcp import is_shortage
 

@@ -5,7 +5,7 @@ from time import monotonic
 
 from scraperd.engine.budget import TimeBudget
 from scraperd.engine.scheduler.queues import HostQueue
-from scraperd.model.errors import FetchError, NotTried
+from scraperd.model.errors import FetchError, Requeue
 from scraperd.model.urls import Url, host_name
 from scraperd.protocol.engine_messages import Canary, SuspectedCause
 from scraperd.web.client import HttpClient
@@ -33,7 +33,7 @@ class HostClient:
     a request is still allowed both before it connects and just before it writes the request.
     """
 
-    home: Url  # the listed URL; only its origin gets the task's credentials
+    seed: Url  # the listed URL; only its origin gets the task's credentials
 
     def __init__(self, web: HttpClient, gate: Gate, queue: HostQueue, budget: TimeBudget, *, is_retry: bool) -> None:
         self.connect_timeout: float | None = None
@@ -47,22 +47,22 @@ class HostClient:
     def send(self, request: Request, jar: Jar, public_only: bool) -> Response:
         """Sends a request with the task's headers and the jar's cookies, and stores the response's cookies in the jar.
 
-        Raises FetchError if the request fails, or `NotTried` if the URL is not at fault and should stay pending.
+        Raises FetchError if the request fails, or `Requeue` if the URL is not at fault and should stay pending.
         """
         self._check_allowed()
         url, options = request.url, SendOptions(self._profile, public_only, self._before_write, self.connect_timeout)
         had_contacted, self.has_contacted_host, self.suspected_cause = self.has_contacted_host, True, "names"
         try:
-            response = self._web.send(self._profile.apply_headers(request, self.home, jar), options)
+            response = self._web.send(self._profile.apply_headers(request, self.seed, jar), options)
         except FetchError as error:
             if error.error in ("dns", "denied"):
                 self.has_contacted_host = had_contacted
             if isinstance(error, NoResponse) and host_name(url) == self._host.name and self._counts_for_health:
                 self._host.record_soft_failure(self._route_key)
-            unreached = error.error in ("connect", "proxy") or (error.error == "dns" and error.passing)
+            unreached = error.error in ("connect", "proxy") or (error.error == "dns" and error.retryable)
             self.suspected_cause = None if not unreached else "names" if error.error == "dns" else "network"
             raise
-        except NotTried:
+        except Requeue:
             # A proxy that fell silent may still have passed the request on.
             self.has_contacted_host = had_contacted or bool(self._written_at)
             raise
@@ -73,12 +73,12 @@ class HostClient:
             self._record_response(url, response)
         return response
 
-    def send_subrequest(self, request: Request, home: Url | None, public_only: bool) -> Response:
+    def send_subrequest(self, request: Request, seed: Url | None, public_only: bool) -> Response:
         """Sends a subrequest of a rendered page. Only a 429, or a 503 with `Retry-After`, affects the host's health."""
         self._check_allowed()
         sent_at = monotonic()
         options = SendOptions(self._profile, public_only, self._check_allowed)
-        response = self._web.send(self._profile.apply_headers_for_browser(request, home), options)
+        response = self._web.send(self._profile.apply_headers_for_browser(request, seed), options)
         if is_throttling(response) and host_name(request.url) == self._host.name:
             self._host.record_throttling(response.status, response.retry_after(), sent_at)
         return response
@@ -93,7 +93,7 @@ class HostClient:
 
         Returns what on our side may have caused the error instead, so that the supervisor can check for an outage.
         """
-        cause = self.suspected_cause if error.passing else None
+        cause = self.suspected_cause if error.retryable else None
         may_be_the_hosts = error.error != "proxy" and (error.error != "timeout" or self._counts_for_health)
         if cause and may_be_the_hosts and not self._queue.task.outage:
             self._host.record_failure(self._route_key)
@@ -109,12 +109,12 @@ class HostClient:
         return not self._is_retry or self._host.health.is_down
 
     def _check_allowed(self) -> None:
-        """Raises `NotTried` if no request may go to the host now."""
+        """Raises `Requeue` if no request may go to the host now."""
         host = self._host
         # The limit may have fallen since the permit was taken: another origin's robots.txt can have a Crawl-delay.
         is_over_limit = not self._written_at and host.permits.held > host.limits.permits
         if not self._gate(self._queue) or host.is_cooling_down or is_over_limit:
-            raise NotTried("the gate is closed")
+            raise Requeue("the gate is closed")
 
     def _before_write(self) -> None:
         self._check_allowed()

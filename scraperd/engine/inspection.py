@@ -5,7 +5,7 @@ import time
 
 from scraperd.engine.fetchers import FetcherPool
 from scraperd.engine.politeness.host import Host, HostRegistry
-from scraperd.model.units import show_time
+from scraperd.model.text import format_time
 from scraperd.protocol.engine_messages import ActiveHost
 from scraperd.protocol.views import FetcherView, HostView
 
@@ -45,6 +45,6 @@ def _host_view(host: Host) -> HostView:
         delay_set_by=host.limits.delay_set_by if host.limits.delay else None,
         pending=0,  # the supervisor counts them in the store
         resting=host.unavailable_reason if left > 0 else None,
-        rest_until=show_time(math.ceil(time.time() + left)) if left > 0 else None,
+        rest_until=format_time(math.ceil(time.time() + left)) if left > 0 else None,
         rest_seconds=round(left, 1) if left > 0 else None,
     )

@@ -5,7 +5,7 @@ from itertools import islice
 
 from gevent.event import AsyncResult
 
-from scraperd.model.errors import NotTried
+from scraperd.model.errors import Requeue
 from scraperd.protocol.engine_messages import Lookup, LookupReply, LookupRequest
 
 MAX_LOOKUPS_PER_REQUEST = 256
@@ -16,19 +16,19 @@ class Lookups:
 
     def __init__(self, send: Callable[[LookupRequest], None]) -> None:
         self._send = send
-        self._waiting: dict[AsyncResult[bytes | NotTried | None], Lookup] = {}
-        self._sent: list[AsyncResult[bytes | NotTried | None]] = []
+        self._waiting: dict[AsyncResult[bytes | Requeue | None], Lookup] = {}
+        self._sent: list[AsyncResult[bytes | Requeue | None]] = []
 
     def ask(self, lookup: Lookup) -> bytes | None:
         """Blocks until the store answers, and returns None if it has no such thing.
 
-        Raises `NotTried` if the store cannot be read, so that the URL stays pending.
+        Raises `Requeue` if the store cannot be read, so that the URL stays pending.
         """
-        result: AsyncResult[bytes | NotTried | None] = AsyncResult()
+        result: AsyncResult[bytes | Requeue | None] = AsyncResult()
         self._waiting[result] = lookup
         try:
             self._send_next()
-            if isinstance(answer := result.get(), NotTried):
+            if isinstance(answer := result.get(), Requeue):
                 raise answer
             return answer
         finally:
@@ -37,7 +37,7 @@ class Lookups:
     def deliver(self, reply: LookupReply) -> None:
         """Wakes the fetchers that the reply answers. If large answers filled it, the other lookups are sent again."""
         sent, self._sent = self._sent, []
-        unreadable = [NotTried("the store cannot be read", 1.0)] * len(sent)
+        unreadable = [Requeue("the store cannot be read", 1.0)] * len(sent)
         for result, answer in zip(sent, reply.answers or unreadable, strict=False):
             self._waiting.pop(result, None)
             result.set(answer)

@@ -9,7 +9,7 @@ import os
 import gevent
 
 from scraperd.model.config import Network
-from scraperd.model.errors import FetchError, NotTried
+from scraperd.model.errors import FetchError, Requeue
 from scraperd.protocol.engine_messages import Canary, Probe, ProbeResult
 from scraperd.web import tcp
 from scraperd.web.addresses import AddressRules
@@ -54,6 +54,6 @@ def _connect_to(canary: Canary, resolver: Resolver | None, network: Network) -> 
         if error.error == "dns":
             return "no_name"
         return "no_route" if error.detail.endswith(os.strerror(errno.ENETUNREACH)) else "no"
-    except NotTried:
+    except Requeue:
         return "no"
     return "yes"

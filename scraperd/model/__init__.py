@@ -1,1 +1,1 @@
-"""The words of the project as types and pure functions: tasks, options, results, URLs and errors."""
+"""The types and pure functions that every part shares: tasks, options, entries, results, URLs and errors."""

@@ -1,4 +1,4 @@
-"""The bodies that a task POSTs: their places for a list's values, and their paging parameter."""
+"""The bodies that a task POSTs, with their placeholders for a list's values and their paging parameter."""
 
 import json
 import re
@@ -7,57 +7,68 @@ from typing import Any, NamedTuple
 
 from scraperd.model.errors import BadInput, suggestion
 
-_PLACE = re.compile(r"\{([^{}]*)\}")
+_PLACEHOLDER = re.compile(r"\{([^{}]*)\}")
 
 
-class Body(NamedTuple):
-    """A form's pairs or a JSON value. Values are put in before it is encoded, so that they stay data."""
+class BodyTemplate(NamedTuple):
+    """The body of --form or --json-body: a list of name and value pairs, or a decoded JSON value.
+
+    Placeholders are filled in before the body is encoded, so a value from the user's list cannot change its structure.
+    """
 
     data: Any
     is_form: bool
 
     def texts(self) -> Iterator[str]:
+        """Yields every string value in the body. These are where placeholders may stand."""
         return (value for _, value in self.data) if self.is_form else _strings(self.data)
 
-    def filled(self, cells: Mapping[str, Any]) -> "Body":
-        """With each {NAME} replaced by that cell, and {} by the one named "". Other braces are text."""
+    def filled(self, cells: Mapping[str, Any]) -> "BodyTemplate":
+        """Returns the body with each {NAME} replaced by that cell, and {} by the cell named "". Other braces stay."""
 
         def fill(text: str) -> str:
-            return _PLACE.sub(lambda place: _as_text(cells[place[1]]) if place[1] in cells else place[0], text)
+            return _PLACEHOLDER.sub(
+                lambda placeholder: _as_text(cells[placeholder[1]]) if placeholder[1] in cells else placeholder[0], text
+            )
 
         pairs = [(name, fill(value)) for name, value in self.data] if self.is_form else None
-        return Body(_with_strings(self.data, fill) if pairs is None else pairs, self.is_form)
+        return BodyTemplate(_with_strings(self.data, fill) if pairs is None else pairs, self.is_form)
 
     def has(self, name: str) -> bool:
-        return name in dict(self.data) if self.is_form else _holder(self.data, name) is not None
+        """Returns whether the body has a key of this name, at any depth."""
+        return name in dict(self.data) if self.is_form else _object_with_key(self.data, name) is not None
 
     def get(self, name: str) -> Any:
-        return (dict(self.data) if self.is_form else _holder(self.data, name) or {}).get(name)
+        return (dict(self.data) if self.is_form else _object_with_key(self.data, name) or {}).get(name)
 
-    def with_value(self, name: str, value: Any) -> "Body":
+    def with_value(self, name: str, value: Any) -> "BodyTemplate":
+        """Returns a copy of the body in which the key of this name has a new value, as for the next page."""
         if self.is_form:
-            return Body([(key, _as_text(value) if key == name else old) for key, old in self.data], True)
+            return BodyTemplate([(key, _as_text(value) if key == name else old) for key, old in self.data], True)
         data = _with_strings(self.data, str)  # a copy
-        if (holder := _holder(data, name)) is not None:
+        if (holder := _object_with_key(data, name)) is not None:
             holder[name] = value
-        return Body(data, False)
+        return BodyTemplate(data, False)
 
 
-def body_of(form: Sequence[str], json_body: str | None) -> Body | None:
+def body_of(form: Sequence[str], json_body: str | None) -> BodyTemplate | None:
     if form:
-        return Body([pair.partition("=")[::2] for pair in form], True)
-    return None if json_body is None else Body(json.loads(json_body), False)
+        return BodyTemplate([pair.partition("=")[::2] for pair in form], True)
+    return None if json_body is None else BodyTemplate(json.loads(json_body), False)
 
 
-def places_in(body: Body | None) -> set[str]:
-    """What stands in braces. The list's own value is ""."""
-    return {name for text in body.texts() for name in _PLACE.findall(text)} if body else set()
+def placeholders_in(body: BodyTemplate | None) -> set[str]:
+    """Returns the names that stand in braces in the body. The placeholder {} has the empty name."""
+    return {name for text in body.texts() for name in _PLACEHOLDER.findall(text)} if body else set()
 
 
-def check_places(body: Body | None, columns: Collection[str]) -> None:
-    """Refuses what was surely meant for a column that the list lacks. Other braces may be GraphQL's."""
+def check_placeholders(body: BodyTemplate | None, columns: Collection[str]) -> None:
+    """Raises BadInput for a placeholder that was clearly meant for a column that the list does not have.
+
+    Other text in braces is allowed, since it may be part of a GraphQL query.
+    """
     for text in body.texts() if body else ():
-        for name in _PLACE.findall(text):
+        for name in _PLACEHOLDER.findall(text):
             if name and name not in columns and re.fullmatch(r"\w[\w .-]*", name):
                 hint = suggestion(name, columns)
                 if hint or text == f"{{{name}}}":
@@ -81,6 +92,7 @@ def _strings(value: Any) -> Iterator[str]:
 
 
 def _with_strings(value: Any, change: Callable[[str], str]) -> Any:
+    """Returns a copy of a JSON value, with `change` applied to each string in it."""
     if isinstance(value, dict):
         return {key: _with_strings(member, change) for key, member in value.items()}
     if isinstance(value, list):
@@ -88,8 +100,8 @@ def _with_strings(value: Any, change: Callable[[str], str]) -> Any:
     return change(value) if isinstance(value, str) else value
 
 
-def _holder(value: Any, name: str) -> dict[str, Any] | None:
-    """The object nearest to the top that has this key, such as GraphQL's `variables`."""
+def _object_with_key(value: Any, name: str) -> dict[str, Any] | None:
+    """Returns the outermost JSON object that has this key, such as GraphQL's `variables`."""
     level = [value]
     while level:
         if found := [each for each in level if isinstance(each, dict) and name in each]:

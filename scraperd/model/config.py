@@ -1,4 +1,4 @@
-"""The daemon's config keys, each declared once."""
+"""The keys of the daemon's config file. Each is declared once, and its check and reference row come from that."""
 
 import ipaddress
 import re
@@ -9,14 +9,14 @@ import msgspec
 
 from scraperd.model.limits import MAX_PER_HOST
 from scraperd.model.options import DAY, check_options
-from scraperd.model.settings import Setting, checked, duration, size, switch, text, texts, whole
+from scraperd.model.settings import Setting, check_settings, duration, integer, size, switch, text, texts
 from scraperd.model.urls import SHARDS, host_name, parse_url
 
 MAX_SLOTS = 1000
 
 
 def split_address(address: str, default_port: int | None = None) -> tuple[str, int]:
-    """The IP address and port of "10.0.0.1", "10.0.0.1:53", "::1" or "[::1]:53". Raises ValueError."""
+    """Splits "10.0.0.1", "10.0.0.1:53", "::1" or "[::1]:53" into an IP address and a port. Raises ValueError."""
     found = re.fullmatch(r"\[(.*)\](?::(\d+))?|([^:]*):(\d+)", address)
     host, port = (found[1] or found[3], found[2] or found[4]) if found else (address, None)
     number = int(port) if port else default_port
@@ -47,6 +47,8 @@ def _store(value: object) -> str:
 
 
 class Network(msgspec.Struct, frozen=True):
+    """The [network] table: which addresses are forbidden, and which DNS servers are asked."""
+
     # fmt: off
     deny: Annotated[tuple[str, ...], Setting(
         _networks, "[NETWORK…]", "Networks that are never connected to, whatever leads there.")] = ()
@@ -56,11 +58,13 @@ class Network(msgspec.Struct, frozen=True):
 
 
 class Browser(msgspec.Struct, frozen=True):
+    """The [browser] table: how Chromium is run for tasks that render."""
+
     # fmt: off
     program: Annotated[str | None, Setting(
         text, "PATH", "The Chromium that renders pages.", "found on PATH")] = None
     tabs: Annotated[int, Setting(
-        whole(1, 64), "N", "Pages that are rendered at once, in each engine.")] = 4
+        integer(1, 64), "N", "Pages that are rendered at once, in each engine.")] = 4
     sandbox: Annotated[bool, Setting(
         switch, "true|false", "Chromium's own sandbox. Turn it off only in a container that confines the browser.",
         "true")] = True
@@ -68,11 +72,11 @@ class Browser(msgspec.Struct, frozen=True):
 
 
 class Ceiling(msgspec.Struct, frozen=True):
-    """The operator's limits for a host, which no task can go past."""
+    """An entry of the [hosts] table: the operator's politeness limits for a host, which no task can exceed."""
 
     # fmt: off
     per_host: Annotated[int, Setting(
-        whole(1, MAX_PER_HOST), "N", "The most permits that the host may have.", "the task's")] = MAX_PER_HOST
+        integer(1, MAX_PER_HOST), "N", "The most permits that the host may have.", "the task's")] = MAX_PER_HOST
     delay: Annotated[float, Setting(
         duration(0, DAY), "DURATION", "The least time for which a permit stays held.", "the task's")] = 0.0
     # fmt: on
@@ -85,6 +89,7 @@ def _table(value: object) -> Mapping[str, object]:
 
 
 def _host_pattern(pattern: str) -> str:
+    """Checks a key of the [hosts] table, and returns it with the host name in its normalized form."""
     if pattern == "*":
         return pattern
     name = pattern.removeprefix("*.")
@@ -97,7 +102,7 @@ def _host_pattern(pattern: str) -> str:
 
 def _hosts(value: object) -> dict[str, Ceiling]:
     return {
-        _host_pattern(pattern): Ceiling(**checked(Ceiling, limits, "key", f'hosts."{pattern}".'))
+        _host_pattern(pattern): Ceiling(**check_settings(Ceiling, limits, "key", f'hosts."{pattern}".'))
         for pattern, limits in _table(value).items()
     }
 
@@ -116,6 +121,8 @@ def _hooks(value: object) -> dict[str, tuple[str, ...]]:
 
 
 class Config(msgspec.Struct, frozen=True, kw_only=True):
+    """The whole config file, after checking."""
+
     # fmt: off
     socket: Annotated[str | None, Setting(
         text, "PATH", "The control socket. A change needs a restart.", "in the user's runtime folder")] = None
@@ -125,9 +132,9 @@ class Config(msgspec.Struct, frozen=True, kw_only=True):
         _store, "URL", "A PostgreSQL database to share with other daemons. A change needs a restart.",
         "SQLite in the state folder")] = None
     max_active_tasks: Annotated[int, Setting(
-        whole(0, MAX_SLOTS), "N", "Slots: how many tasks work at once.")] = 1
+        integer(0, MAX_SLOTS), "N", "Slots: how many tasks work at once.")] = 1
     engines: Annotated[int | None, Setting(
-        whole(1, SHARDS // 4), "N", "Engine processes.", "one for each core that it may use, up to 8")] = None
+        integer(1, SHARDS // 4), "N", "Engine processes.", "one for each core that it may use, up to 8")] = None
     max_engine_memory: Annotated[int, Setting(
         size(10**6, 10**15), "SIZE", "An engine that grows past this is drained and replaced.", "1GB")] = 10**9
     min_free_disk: Annotated[int, Setting(
@@ -149,10 +156,10 @@ class Config(msgspec.Struct, frozen=True, kw_only=True):
     hosts: Annotated[dict[str, Ceiling], Setting(
         _hosts, "TABLE", 'Ceilings for "example.com", "*.example.com" or "*". The strictest match holds.')] = {}
     network: Annotated[Network, Setting(
-        lambda value: Network(**checked(Network, value, "key", "network.")), "TABLE",
+        lambda value: Network(**check_settings(Network, value, "key", "network.")), "TABLE",
         "Where requests may go, and how names are looked up.")] = Network()
     browser: Annotated[Browser, Setting(
-        lambda value: Browser(**checked(Browser, value, "key", "browser.")), "TABLE",
+        lambda value: Browser(**check_settings(Browser, value, "key", "browser.")), "TABLE",
         "The browser, for tasks that render.")] = Browser()
     hooks: Annotated[dict[str, tuple[str, ...]], Setting(
         _hooks, "TABLE", "Commands for --on-complete, each a list of words. They get the task's JSON on stdin.")] = {}
@@ -160,7 +167,7 @@ class Config(msgspec.Struct, frozen=True, kw_only=True):
 
 
 def ceiling_for(hosts: Mapping[str, Ceiling], name: str) -> Ceiling:
-    """The strictest of all the entries that match, since each is a ceiling."""
+    """Returns the limits for a host name. If several patterns match it, the strictest value of each limit applies."""
     if not hosts:
         return _NO_CEILING
     labels = name.split(".")

@@ -1,4 +1,4 @@
-"""Every exception that the project raises on purpose."""
+"""The exceptions that cross the project's layers, and the kinds of error that a result can have."""
 
 from collections.abc import Iterable
 from typing import Literal
@@ -11,7 +11,7 @@ ErrorKind = Literal[
 
 
 class ScraperdError(Exception):
-    """The base of them all. `kind` names it on the socket, and `exit_code` in a shell."""
+    """The base class of the project's errors. `kind` names an error on the socket, and `exit_code` in a shell."""
 
     kind = "refused"
     exit_code = 1
@@ -22,6 +22,8 @@ class Refused(ScraperdError):
 
 
 class NoSuchTask(Refused):
+    """No task has the given id or name."""
+
     kind = "no_such_task"
 
 
@@ -32,37 +34,37 @@ class Unavailable(Refused):
 
 
 class BadInput(ScraperdError):
-    """Wrong usage, a bad value, or input that cannot be read."""
+    """The user gave a wrong command, a bad value, or input that cannot be read."""
 
     kind = "bad_input"
     exit_code = 2
 
 
 class Unreachable(ScraperdError):
-    """The other end of a socket is absent, has gone, or makes no sense."""
+    """The other end of a socket is absent, has closed it, or sent something that cannot be understood."""
 
     kind = "unreachable"
     exit_code = 3
 
 
 class FetchError(ScraperdError):
-    """An attempt at a URL ended badly. `passing` says that another attempt may go better."""
+    """An attempt at a URL failed. `retryable` says that the error is transient, so another attempt may succeed."""
 
-    def __init__(self, error: ErrorKind, detail: str, *, passing: bool | None = None) -> None:
+    def __init__(self, error: ErrorKind, detail: str, *, retryable: bool | None = None) -> None:
         super().__init__(detail)
         self.error: ErrorKind = error
         self.detail = detail
-        self.passing = error in ("timeout", "connect", "proxy", "protocol") if passing is None else passing
+        self.retryable = error in ("timeout", "connect", "proxy", "protocol") if retryable is None else retryable
 
     @property
     def sentence(self) -> str:
-        """The detail as a result gives it. A host's name at its start keeps its case."""
+        """The detail as a whole sentence, as a result shows it. A host name at its start keeps its case."""
         start = self.detail[:1].upper() if self.detail.split(" ")[0].isalpha() else self.detail[:1]
         return f"{start}{self.detail[1:].rstrip('.')}."
 
 
-class NotTried(ScraperdError):
-    """A URL could not be tried, through no fault of its own. It is due again in `after` seconds, at no cost."""
+class Requeue(ScraperdError):
+    """A URL could not be tried, through no fault of its own. It is due in `after` seconds, and loses no attempt."""
 
     def __init__(self, reason: str, after: float = 0.0) -> None:
         super().__init__(reason)
@@ -70,7 +72,7 @@ class NotTried(ScraperdError):
 
 
 def suggestion(word: str, known: Iterable[str]) -> str:
-    """A sentence to append to a message about a mistyped word; empty if nothing is close."""
+    """Returns a "Did you mean" sentence to append to a message about a mistyped word, or nothing if none is close."""
     from difflib import get_close_matches  # not needed by a command that goes well
 
     close = get_close_matches(word, list(known), n=1)

@@ -1,4 +1,10 @@
-"""The fixed limits that users can meet. docs/limits.md says what happens at each."""
+"""The fixed limits that users can meet, and the batching that keeps other work within a bound.
+
+docs/limits.md says what happens at each limit.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import TypeVar
 
 KIB = 1024
 MIB = 1024 * KIB
@@ -32,3 +38,26 @@ MAX_CRAWL_DELAY = 120.0
 MAX_RETRY_AFTER = 3600.0
 MAX_THREADS = 10_000
 MAX_PER_HOST = 1000
+
+
+T = TypeVar("T")
+BATCH_BYTES = 2 * MIB  # a batch ends with the row that reaches this, so any row can pass
+
+
+def batches(
+    rows: Iterable[T], size: Callable[[T], int], max_rows: int, max_bytes: int = BATCH_BYTES
+) -> Iterator[list[T]]:
+    """Splits rows into batches of at most `max_rows` rows and about `max_bytes` bytes. No batch is empty.
+
+    Each batch is yielded as soon as it is full. `Tx.fitting` does the same for rows that are still in the store.
+    """
+    batch: list[T] = []
+    used = 0
+    for row in rows:
+        batch.append(row)
+        used += size(row)
+        if used >= max_bytes or len(batch) >= max_rows:
+            yield batch
+            batch, used = [], 0
+    if batch:
+        yield batch

@@ -1,26 +1,27 @@
-"""A task as the store keeps it."""
+"""A task as the store keeps it, and as users see it."""
 
 import msgspec
 
+from scraperd.model.changes import CHANGE_KINDS, Tracking
+from scraperd.model.lifecycle import STAGES, STATUSES, Lifecycle, Status, StatusEvent, TaskStage, TaskStageEvent
 from scraperd.model.login import Login
 from scraperd.model.options import Options, shown_options
-from scraperd.model.states import Lifecycle
-from scraperd.model.status import STAGES, STATUSES, Event, Stage, StageEvent, Status
-from scraperd.model.tracking import KINDS, Tracking
-from scraperd.model.units import show_time
+from scraperd.model.text import format_time
 
 BUSIEST_HOSTS = 16
 UNUSABLE_OPTIONS = "An engine cannot use the task's options"  # how `stopped_because` begins for a rejected task
 
 
-class Task(msgspec.Struct, kw_only=True):
+class Task(msgspec.Struct, kw_only=True, rename={"canaries": "witnesses"}):
+    """A list of URLs with its options, status and counts. It is stored by attribute name, so those names are fixed."""
+
     id: int
     name: str
     options: Options = Options()
-    stage: Stage = "building"
+    stage: TaskStage = "building"
     status: Status = "waitSlot"
     extra_slot: bool = False
-    owner: int | None = None  # the node that needs it while it is unlisted
+    owner: int | None = None  # the node that is building or trying it, while it is not listed
     waits_for: int | None = None
     generation: int = 0
     clearing: bool = False  # its pending URLs are being replaced, and none may be fetched
@@ -33,23 +34,23 @@ class Task(msgspec.Struct, kw_only=True):
     input_columns: list[str] = []
     busiest: dict[int, tuple[str, int]] = {}  # the name and pending URLs of a few hosts, which set the time left
     item_columns: list[str] = []  # the keys of items that are kept whole
-    landings: dict[str, int] = {}  # the pages that most redirects ended on
-    without_values: int = 0  # good results that could have none, such as sitemaps
+    landings: dict[str, int] = {}  # the URLs that most redirects ended on, with their counts
+    without_values: int = 0  # good results that cannot have values, such as sitemaps
     shells: int = 0  # pages that gave nothing, and looked as if their scripts were meant to fill them
     has_reached: bool = False  # whether pages that redirects reached are among those seen
     tracking: Tracking | None = None
     login: Login | None = None
-    logs_in_for: int | None = None  # the task whose login this one is
-    stopped_because: str | None = None  # if no user stopped it
+    logs_in_for: int | None = None  # the task for which this unlisted one performs the login
+    stopped_because: str | None = None  # the reason, if it stopped by itself
     declined: str | None = None  # why it last had to wait for a node
-    witnesses: list[tuple[str, str, int, bool]] = []
+    canaries: list[tuple[str, str, int, bool]] = []  # hosts that answered, for telling if the network is down
 
     last_n: int = 0
     last_ticket: int = 0
     last_arrival: int = 0
     last_event: int = 0
 
-    created_at: int = 0  # these three are on the wall clock, and only for show
+    created_at: int = 0  # these three are wall-clock times, and are only displayed
     started_at: int | None = None
     completed_at: int | None = None
     expires: float | None = None
@@ -57,10 +58,10 @@ class Task(msgspec.Struct, kw_only=True):
     # The store fills this in as it loads the task, and it holds for this node alone.
     unsupported_reason: str | None = None  # why it must not work on the task
 
-    def change_status(self, event: Event) -> None:
+    def change_status(self, event: StatusEvent) -> None:
         self.status = Lifecycle(STATUSES, self.status).on(event)
 
-    def change_stage(self, event: StageEvent) -> None:
+    def change_stage(self, event: TaskStageEvent) -> None:
         self.stage = Lifecycle(STAGES, self.stage).on(event)
 
     @property
@@ -73,7 +74,7 @@ class Task(msgspec.Struct, kw_only=True):
 
     @property
     def is_held_back(self) -> bool:
-        """Whether something else must be done before any of its URLs is fetched."""
+        """Whether a login, a copy of the baseline or a replacement of its URLs must finish before fetching."""
         awaits_login = self.options.logs_in and self.login is not None and self.login.state != "good"
         return self.clearing or awaits_login or (self.tracking is not None and self.tracking.state == "recalling")
 
@@ -83,7 +84,7 @@ class Task(msgspec.Struct, kw_only=True):
 
 
 def shown_task(task: Task, position: int | None) -> dict[str, object]:
-    """What users see of a task that is not working just now; the supervisor fills in the live figures."""
+    """Returns the task's JSON for users. If it is working, the supervisor adds live figures such as the rate."""
     return {
         "id": task.id,
         "name": task.name,
@@ -107,9 +108,9 @@ def shown_task(task: Task, position: int | None) -> dict[str, object]:
         "input_columns": task.input_columns,
         "options": shown_options(task.options) | {"name": task.name},
         "waits_for": task.waits_for,
-        "created_at": show_time(task.created_at),
-        "started_at": task.started_at and show_time(task.started_at),
-        "completed_at": task.completed_at and show_time(task.completed_at),
+        "created_at": format_time(task.created_at),
+        "started_at": task.started_at and format_time(task.started_at),
+        "completed_at": task.completed_at and format_time(task.completed_at),
         "rate": None,
         "seconds_left": None,
         "threads": None,
@@ -124,6 +125,30 @@ def _shown_changes(tracking: Tracking | None) -> dict[str, object]:
     counts = tracking.counts
     return {
         "since": tracking.source,
-        "changes": {kind: counts.rows.get(kind, 0) for kind in KINDS},
+        "changes": {kind: counts.rows.get(kind, 0) for kind in CHANGE_KINDS},
         "duplicate_keys": {"count": counts.duplicates, "some": counts.some_duplicates} if counts.duplicates else None,
     }
+
+
+MAX_ITEM_COLUMNS = 2000
+_LANDINGS = 12
+
+
+def count_landing(landings: dict[str, int], url: str) -> None:
+    """Counts a redirect that ended on this URL, so that users can be warned when many URLs end on one page.
+
+    This is the Misra-Gries algorithm, which needs little memory. Each count is a lower bound, and any URL that a large
+    share of redirects end on stays in the table.
+    """
+    if url in landings or len(landings) < _LANDINGS:
+        landings[url] = landings.get(url, 0) + 1
+        return
+    for other in list(landings):
+        landings[other] -= 1
+        if not landings[other]:
+            del landings[other]
+
+
+def with_item_keys(columns: list[str], keys: list[str]) -> list[str]:
+    """Returns the task's item columns with these keys added, in the order of first appearance and within the limit."""
+    return list(dict.fromkeys([*columns, *keys]))[:MAX_ITEM_COLUMNS]

@@ -1,12 +1,14 @@
-"""URLs as a browser parses them, and the keys by which the queue tells URLs, hosts and shards apart."""
+"""Parses URLs as a browser does, and derives the hosts, sites and stored hashes by which the queue tells them apart."""
 
 import re
 from binascii import b2a_base64
+from functools import cache, lru_cache
 from hashlib import blake2b
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from urllib.parse import quote
 
 import ada_url
+import msgspec
 
 from scraperd.model.limits import MAX_URL_CHARS
 
@@ -31,7 +33,7 @@ _BARE_HOST = re.compile(
 
 
 class Url(NamedTuple):
-    """An HTTP or HTTPS URL in its WHATWG form, without its fragment, unless rendering has put that in its href."""
+    """A normalized HTTP or HTTPS URL. It has no fragment, except in `href` where a task that renders needs one."""
 
     href: str
     scheme: str
@@ -51,7 +53,7 @@ class Url(NamedTuple):
 
 
 def parse_url(text: str, base: str | None = None) -> Url | None:
-    """The URL, resolved against `base`; None if it does not parse, is not HTTP(S), or is too long."""
+    """Parses a URL, resolved against `base`. Returns None if it is invalid, is not HTTP or HTTPS, or is too long."""
     if len(text) > MAX_URL_CHARS:
         return None
     if base is not None or not (parts := _PLAINLY_PARSED.fullmatch(text)):
@@ -66,18 +68,20 @@ def parse_url(text: str, base: str | None = None) -> Url | None:
 
 
 def route_of(text: str) -> str:
-    """A fragment such as #/teas or #!teas, by which a script tells its pages apart; empty if the URL has none."""
+    """Returns the URL's fragment if it is a single-page application's route, such as #/teas or #!teas, and else
+    nothing.
+    """
     fragment = text.partition("#")[2]
     return f"#{fragment}" if fragment.startswith(("/", "!")) and fragment.strip("/!") else ""
 
 
 def with_route(url: Url | None, text: str) -> Url | None:
-    """The URL that was parsed from the text, as a task that renders tells it from others."""
+    """Adds the route in `text` to the URL that was parsed from it. With rendering, each route is its own page."""
     return url._replace(href=url.href + route) if url and (route := route_of(text)) else url
 
 
 def with_fragment(url: Url | None, text: str) -> Url | None:
-    """The same with any fragment, for where a script sends its page: the next page's scripts may read it."""
+    """Adds any fragment in `text` to the URL. It is for a script's navigation, as the next page may read it."""
     fragment = text.partition("#")[2]
     return url._replace(href=f"{url.href}#{fragment}") if url and fragment else url
 
@@ -87,31 +91,34 @@ def has_scheme(text: str) -> bool:
 
 
 def parse_listed(text: str) -> Url | None:
-    """A URL as people list it: a name with no scheme is taken as https."""
+    """Parses a URL as people write it in a list, where a host name with no scheme means https."""
     if has_scheme(text):
         return parse_url(text)
     return parse_url("https://" + text.removeprefix("//")) if _BARE_HOST.match(text) else None
 
 
 def fill_template(template: str, value: str) -> str:
+    """Puts a value from the user's list, escaped, in place of each {} in a --url-template."""
     if value in (".", "..") and "?" not in template.partition("{}")[0]:
         return value  # which is no URL; in a path, even escaped, it would lead to another page
     return template.replace("{}", quote(value, safe=""))
 
 
 def host_name(url: Url) -> str:
-    """The name under which a host's permits are counted, whatever the scheme and port."""
+    """Returns the name under which a host's permits are counted, whatever the scheme and port."""
     return url.host.rstrip(".")
 
 
-def shares_origin(url: Url, home: Url) -> bool:
-    """The step from http to https on the usual ports gives nothing away, so it counts as staying."""
-    here, there = (url.scheme, url.port), (home.scheme, home.port)
-    return url.host == home.host and (here == there or (here, there) == (("https", 443), ("http", 80)))
+def shares_origin(url: Url, other: Url) -> bool:
+    """Returns whether a URL has the same origin as another. An upgrade from http to https on the default ports counts
+    as the same, since it exposes nothing.
+    """
+    here, there = (url.scheme, url.port), (other.scheme, other.port)
+    return url.host == other.host and (here == there or (here, there) == (("https", 443), ("http", 80)))
 
 
 def host_key(name: str) -> int:
-    """A stable hash of a host's name. It is stored, so it may never change."""
+    """Returns a 63-bit hash of a host's name. It is stored, so it may never change."""
     return int.from_bytes(blake2b(name.encode(), digest_size=8).digest()) >> 1
 
 
@@ -120,5 +127,34 @@ def shard_of(key: int) -> int:
 
 
 def url_key(identity: str) -> str:
-    """96 bits that stand for a URL among those a task has seen. It is stored, so it may never change."""
+    """Returns a 96-bit hash by which a task recognizes a URL that it has seen. It is stored, so it may never change."""
     return b2a_base64(blake2b(identity.encode(), digest_size=12).digest(), newline=False).decode()
+
+
+_ADDRESS = re.compile(r"\[.*|[\d.]+")
+
+
+@lru_cache(maxsize=1024)
+def site_of(host: str) -> str:
+    """Returns a host's site: its registrable domain, within which cookies and logins hold.
+
+    An IP address, or a name that is itself a public suffix, is its own site.
+    """
+    host = host.rstrip(".")
+    return host if _ADDRESS.fullmatch(host) else _suffixes().privatesuffix(host) or host
+
+
+def is_public_suffix(domain: str) -> bool:
+    return bool(_suffixes().is_public(domain))
+
+
+@cache
+def _suffixes() -> Any:
+    from publicsuffixlist import PublicSuffixList  # the list takes megabytes, and most tasks never need it
+
+    return PublicSuffixList()
+
+
+def digest(*values: object) -> int:
+    """Returns a 48-bit hash of some JSON values. It is the same in every process and version, since some are stored."""
+    return int.from_bytes(blake2b(msgspec.json.encode(values), digest_size=6).digest())

@@ -8,6 +8,7 @@ import msgspec
 
 from scraperd.model.errors import FetchError
 from scraperd.model.limits import MAX_LINK_TEXT_CHARS, MAX_LINKS, MAX_VALUES_BYTES, MIB
+from scraperd.model.result import empty_in_every_row
 from scraperd.page.document import SHELL_TEXT_CHARS, Document, is_shell
 from scraperd.page.links import LINK_SELECTOR, followable_links, has_other_scheme
 from scraperd.page.markup.dom import Element
@@ -17,8 +18,6 @@ from scraperd.page.recipe import Recipe
 from scraperd.page.steps.converters import link_of
 from scraperd.page.steps.spec import Spec, step_name
 from scraperd.page.steps.step import Item, StepContext, to_json
-
-EMPTY: tuple[Any, ...] = (None, "", [])
 
 Row = dict[str, Any]
 
@@ -50,7 +49,7 @@ def extract(page: Page, recipe: Recipe, document: Document, *, links: bool, expl
     else:
         rows = _extract_rows(recipe, document, [None], [])
         page.fields = rows[0] or None
-    page.empty_fields = [each.name for each in recipe.fields if all(row[each.name] in EMPTY for row in rows)]
+    page.empty_fields = empty_in_every_row([each.name for each in recipe.fields], rows)
     if recipe.next:
         with _label_errors("--next"):
             page.next = next(

@@ -5,8 +5,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from scraperd.model.limits import MAX_LINKS, MAX_SITEMAP_ENTRIES
-from scraperd.model.sites import site_of
-from scraperd.model.urls import Url, host_name, parse_url, with_route
+from scraperd.model.urls import Url, host_name, parse_url, site_of, with_route
 from scraperd.page.links import has_other_scheme
 from scraperd.page.recipe import Recipe
 

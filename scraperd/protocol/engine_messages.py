@@ -12,9 +12,8 @@ from typing import Literal
 import msgspec
 
 from scraperd.model.config import Browser, Ceiling, Network
-from scraperd.model.joiner import Joiner
+from scraperd.model.entry import Entry, NewUrl, Progress
 from scraperd.model.options import Options
-from scraperd.model.result import Entry, Progress
 from scraperd.protocol.views import BrowserView, FetcherView, HostLimit, HostView
 
 HEARTBEAT_SECONDS = 0.5  # an engine reports at least this often
@@ -252,7 +251,7 @@ class Record(Message):
     url: str = ""  # only with an error
     suspected_cause: SuspectedCause | None = None
     empty_fields: list[str] = []
-    links: list[Joiner] = []
+    links: list[NewUrl] = []
     skipped: dict[str, int] = {}
     page: bytes | None = None
     session: SessionUpdate | None = None

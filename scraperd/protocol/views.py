@@ -6,7 +6,7 @@ Commands print these as JSON, so their keys are public: a release may add keys, 
 from collections.abc import Mapping
 from typing import Any, Literal, NotRequired, TypedDict
 
-from scraperd.model.status import Status
+from scraperd.model.lifecycle import Status
 
 FetcherState = Literal["lock", "run", "wait", "idle"]
 Limit = Literal["hosts", "threads", "cpu", "disk"]

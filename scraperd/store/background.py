@@ -10,11 +10,10 @@ from typing import Any
 
 import msgspec
 
-from scraperd.model.batches import BATCH_BYTES
-from scraperd.model.joiner import Joiner, listed_joiner
-from scraperd.model.result import Entry
+from scraperd.model.entry import Entry, NewUrl, new_listed_url
+from scraperd.model.limits import BATCH_BYTES
 from scraperd.model.task import Task
-from scraperd.model.units import counted
+from scraperd.model.text import format_count
 from scraperd.store import frontier, intake, lifecycle, records, results
 from scraperd.store.base import Tx
 from scraperd.store.changes import baseline, comparison, deletions
@@ -112,11 +111,11 @@ def _chain(tx: Tx, task: Task, work: BackgroundWork, limit: int) -> bool:
         task.waits_for = None
         if task.tracking and deletions.was_cut_short(records.find(tx, work.source)):
             task.tracking.has_partial_list = True
-        records.log(tx, task, "edit", f"took {counted(work.changed, 'URL')} from task {work.source}")
+        records.log(tx, task, "edit", f"took {format_count(work.changed, 'URL')} from task {work.source}")
         return False
     if task.tracking and any(map(deletions.may_have_held_urls, rows)):
         task.tracking.has_partial_list = True
-    new_urls: list[Joiner] = []
+    new_urls: list[NewUrl] = []
     room = BATCH_BYTES  # a template or a long base makes URLs far larger than the values that they come from
     for count, row in enumerate(rows, 1):
         work.read_limit = 2 * count
@@ -143,7 +142,7 @@ def _retry(tx: Tx, task: Task, work: BackgroundWork, limit: int) -> bool:
         error = row.result.error
         if error and row.arrival <= work.arrival and (error in work.errors or not work.errors):
             frontier.add_counts(task.errors, {error: -1})
-            new_url = listed_joiner(row.entry.url)
+            new_url = new_listed_url(row.entry.url)
             names[new_url.host] = new_url.name
             pending.append((frontier.offline_host(row.n) if task.options.offline else new_url.host, row.n, None, None))
     if pending:

@@ -16,7 +16,7 @@ from gevent.threadpool import ThreadPool
 
 from scraperd.model.errors import Unavailable
 from scraperd.model.options import Options
-from scraperd.system.clock import uptime
+from scraperd.system.process import uptime
 
 P = ParamSpec("P")
 T = TypeVar("T")

@@ -7,7 +7,7 @@ has a result it also has a row in `pending`, where a rising ticket number orders
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
-from scraperd.model.joiner import Joiner, reached_key
+from scraperd.model.entry import NewUrl, reached_key
 from scraperd.model.task import BUSIEST_HOSTS, Task
 from scraperd.protocol.engine_messages import (
     SCAN_ROWS,
@@ -23,13 +23,13 @@ _TASKS_IN_FIRST_QUERY = 32  # in a search for stricter tasks; for the rest, a qu
 
 
 def add_urls(
-    tx: Tx, task: Task, new_urls: Sequence[Joiner], room: int | None = None, *, are_links: bool = False
-) -> list[Joiner]:
+    tx: Tx, task: Task, new_urls: Sequence[NewUrl], room: int | None = None, *, are_links: bool = False
+) -> list[NewUrl]:
     """Adds the URLs that the task has not seen, at most `room` of them, and returns those that it added.
 
     With `are_links`, it also skips URLs that a redirect has reached. The caller must save the task afterwards.
     """
-    distinct: dict[str, Joiner] = {}
+    distinct: dict[str, NewUrl] = {}
     for new_url in new_urls:
         distinct.setdefault(new_url.key, new_url)
     if not distinct:

@@ -10,15 +10,14 @@ from typing import Any
 
 import msgspec
 
-from scraperd.model.bodies import check_places, places_in
-from scraperd.model.column_names import ColumnNames
+from scraperd.model.bodies import check_placeholders, placeholders_in
+from scraperd.model.columns import InputColumnNames
+from scraperd.model.entry import Entry, NewUrl, new_listed_url, with_value
 from scraperd.model.errors import BadInput, Refused, Unavailable, suggestion
-from scraperd.model.joiner import Joiner, listed_joiner, with_value
 from scraperd.model.options import Options
-from scraperd.model.result import Entry, ResultRow
+from scraperd.model.result import ResultRow
 from scraperd.model.task import Task
-from scraperd.model.text import without_password
-from scraperd.model.units import counted
+from scraperd.model.text import format_count, without_password
 from scraperd.model.urls import fill_template, has_scheme, parse_url
 from scraperd.store import frontier, lifecycle, queue, records
 from scraperd.store.base import Tx, as_json
@@ -52,7 +51,7 @@ def insert_batch(tx: Tx, task: Task, load: str, batch: str) -> None:
     tx.run(load, task=task.id, batch=batch)
 
 
-def read_listed_urls(tx: Tx, source: int, after: int, limit: int, options: Options) -> tuple[int, list[Joiner]]:
+def read_listed_urls(tx: Tx, source: int, after: int, limit: int, options: Options) -> tuple[int, list[NewUrl]]:
     """Reads the next URLs of the task `source`, and leaves out those that a crawl found.
 
     Returns the number of the last row read, which is 0 at the end, and the URLs, ready to be added to another task.
@@ -62,14 +61,14 @@ def read_listed_urls(tx: Tx, source: int, after: int, limit: int, options: Optio
     limit = tx.limit_by_size("url_sizes", limit, task=source, after=after)
     rows = tx.items("listed_urls", tuple[int, Entry, Any], task=source, after=after, limit=limit)
     return rows[-1][0] if rows else 0, [
-        rebuild_listed_url(entry, cells, options) for _, entry, cells in rows if not entry.trail
+        rebuild_listed_url(entry, cells, options) for _, entry, cells in rows if not entry.provenance
     ]
 
 
-def rebuild_listed_url(entry: Entry, columns: object, options: Options) -> Joiner:
+def rebuild_listed_url(entry: Entry, columns: object, options: Options) -> NewUrl:
     """Turns a stored URL of a list back into the form in which it was added, with its key and its host."""
-    value = entry.more.value if entry.more else None
-    return listed_joiner(entry.url, as_json(columns) if columns else None, entry.public, value, routes=options.renders)
+    value = entry.extras.value if entry.extras else None
+    return new_listed_url(entry.url, as_json(columns) if columns else None, entry.public, value, routes=options.renders)
 
 
 def copy_kept_pages(tx: Tx, task: Task, source: int, after: int, limit: int) -> list[int]:
@@ -93,7 +92,7 @@ def publish(tx: Tx, task: Task, who: str, *, stopped: bool = False, now: bool = 
     if stopped:
         task.change_status("stop")
     baseline.attach(tx, task)
-    what = counted(task.total, "URL")
+    what = format_count(task.total, "URL")
     if task.options.source:
         source, field = find_chain_source(tx, task.options)
         task.input_columns = chained_input_columns(task.options)
@@ -108,7 +107,7 @@ def publish(tx: Tx, task: Task, who: str, *, stopped: bool = False, now: bool = 
     lifecycle.fill_slots(tx)
 
 
-def start_trial(tx: Tx, task: Task, row: Joiner) -> None:
+def start_trial(tx: Tx, task: Task, row: NewUrl) -> None:
     """Starts the unlisted task behind `scraperctl try`, which has one URL and needs no slot."""
     _check_still_building(tx, task)
     frontier.add_urls(tx, task, [row])
@@ -125,7 +124,7 @@ def attach_list(
     """
     _check_still_building(tx, staged)
     task = queue.edit(tx, target, edit_options, who) if edit_options else queue.find_editable(tx, target, "append to")
-    names = ColumnNames()
+    names = InputColumnNames()
     names.add([*task.input_columns, *staged.input_columns])
     task.input_columns = list(names.known)
     what = "replaced the pending URLs with" if edit_options else "appended"
@@ -151,14 +150,14 @@ def find_chain_source(tx: Tx, options: Options) -> tuple[Task, str]:
             if wanted not in among:
                 has = ", ".join(among[:50])
                 raise BadInput(f"{source.label} has no field {wanted}.{suggestion(wanted, among)} It has {has}.")
-    check_places(options.body, chained_input_columns(options))
+    check_placeholders(options.body, chained_input_columns(options))
     return source, field
 
 
 def chained_input_columns(options: Options) -> list[str]:
     """Returns a chained task's input columns: those of `--carry`, and the value itself if a request body uses it."""
     columns = dict.fromkeys(options.carry)
-    return list(with_value(columns, "?") if options.url_template and places_in(options.body) else columns)
+    return list(with_value(columns, "?") if options.url_template and placeholders_in(options.body) else columns)
 
 
 def field_values(row: ResultRow, field: str) -> Iterator[tuple[str, Mapping[str, Any]]]:
@@ -171,16 +170,16 @@ def field_values(row: ResultRow, field: str) -> Iterator[tuple[str, Mapping[str,
                 yield text, page | (row.result.fields or {} if values is urls else values)
 
 
-def chained_url(options: Options, field: str, row: ResultRow, value: str, siblings: Mapping[str, Any]) -> Joiner:
+def chained_url(options: Options, field: str, row: ResultRow, value: str, siblings: Mapping[str, Any]) -> NewUrl:
     """Makes a URL for a chained task from one value of the source's field. `siblings` has the values to carry."""
     columns = {name: siblings.get(name) for name in options.carry}
     if template := options.url_template:
-        in_body = value if places_in(options.body) else None
+        in_body = value if placeholders_in(options.body) else None
         columns = {name: columns.get(name, value) for name in chained_input_columns(options)}
         url, cells = fill_template(template, value), as_json(columns) if columns else None
-        return listed_joiner(url, cells, value=in_body, routes=options.renders)
+        return new_listed_url(url, cells, value=in_body, routes=options.renders)
     url = value if field == "url" else _absolute(value, row.result.final_url or row.entry.url)
-    return listed_joiner(url, as_json(columns) if columns else None, row.result.public, routes=options.renders)
+    return new_listed_url(url, as_json(columns) if columns else None, row.result.public, routes=options.renders)
 
 
 def _texts(value: object) -> Iterator[str]:

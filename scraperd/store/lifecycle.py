@@ -4,7 +4,7 @@ import socket
 import time
 
 from scraperd import __version__
-from scraperd.model.status import HOLDS_SLOT, Event
+from scraperd.model.lifecycle import HOLDS_SLOT, StatusEvent
 from scraperd.model.task import Task, shown_task
 from scraperd.protocol.engine_messages import MIN_STORED_DELAY
 from scraperd.store import login, records
@@ -13,7 +13,7 @@ from scraperd.store.changes import baseline
 from scraperd.store.records import DAEMON, BackgroundWork
 
 
-def change_status(tx: Tx, task: Task, event: Event, who: str = DAEMON, why: str = "") -> None:
+def change_status(tx: Tx, task: Task, event: StatusEvent, who: str = DAEMON, why: str = "") -> None:
     """Applies an event to the task's status, logs it and saves the task. Call `fill_slots` before the commit."""
     before = task.status
     task.change_status(event)
@@ -99,7 +99,7 @@ def save_or_complete(tx: Tx, task: Task) -> None:
     baseline.release(tx, task)
     task.completed_at = int(time.time())
     task.expires = None if task.options.keep is None else tx.now + task.options.keep
-    task.witnesses = []
+    task.canaries = []
     change_status(tx, task, "finish", why=f": {task.done} done, {task.failed} failed")
     tx.run("set_place", id=task.id, place=None)
     if task.options.on_complete and task.stage == "listed":

@@ -10,11 +10,12 @@ from collections.abc import Callable, Iterable
 
 import msgspec
 
-from scraperd.model.jars import Cookie, merged, packed, unpacked
-from scraperd.model.joiner import joiner
-from scraperd.model.login import MOST_TRIES, Login, Rebuffs
-from scraperd.model.options import Options
-from scraperd.model.result import Entry, MoreOfProgress, Progress, Result, Trail, stored
+from scraperd.model.cookies import Cookie, merge_cookies, pack_cookies, unpack_cookies
+from scraperd.model.entry import Entry, Progress, ProgressExtras, Provenance, new_url, to_stored_json
+from scraperd.model.login import MAX_FAILED_LOGINS, AuthFailures, Login
+from scraperd.model.options import Options, options_with
+from scraperd.model.result import Result
+from scraperd.model.settings import Trait
 from scraperd.model.task import Task
 from scraperd.model.urls import parse_listed
 from scraperd.protocol.engine_messages import Defer, Record, SessionUpdate
@@ -23,11 +24,6 @@ from scraperd.store.base import Tx
 
 RELOGIN_RETRIES = 14  # some ten minutes, for a login page that has worked before
 
-# A login inherits the options that say how to reach a site, and none of those about its pages.
-_INHERITED = (
-    "per_host", "delay", "timeout", "retries", "no_robots", "max_size", "headers", "user_agent", "cookies", "proxy",
-    "proxies", "ca_file", "insecure", "login", "login_fields",
-)  # fmt: skip
 _STILL_ASKED = "The login form is accepted, but the task's pages still ask for a login. Check --login-field."
 
 StopTask = Callable[[Tx, Task, str], None]  # `lifecycle.stop`, which is passed in because that module imports this one
@@ -70,7 +66,7 @@ def _account(options: Options) -> object:
 
 def _start_login_task(tx: Tx, task: Task, login: Login) -> None:
     """Creates the unlisted task that performs the login, with the login page as its one pending URL."""
-    options = Options(**{key: getattr(task.options, key) for key in _INHERITED})
+    options = Options(**options_with(Trait.FOR_LOGIN, task.options))
     if login.number:
         options = msgspec.structs.replace(options, retries=max(options.retries, RELOGIN_RETRIES))
     login_task = Task(
@@ -80,9 +76,9 @@ def _start_login_task(tx: Tx, task: Task, login: Login) -> None:
     login_task.change_status("start")
     url = parse_listed(options.login or "")
     assert url is not None
-    row = joiner(Entry(url.href, trail=Trail(0, "", "login", url.href, ())), url)
+    row = new_url(Entry(url.href, provenance=Provenance(0, "", "login", url.href, ())), url)
     tx.run("add_urls", task=login_task.id, batch=[[1, row.entry, None]])
-    frontier.make_pending(tx, login_task, [(row.host, 1, login.take_turn(tx.now), None)], {})
+    frontier.make_pending(tx, login_task, [(row.host, 1, login.schedule_next(tx.now), None)], {})
     records.save(tx, login_task)
     records.save_options(tx, login_task)
     login.on("start")
@@ -99,10 +95,10 @@ def save_cookies(tx: Tx, task: Task, updates: Iterable[SessionUpdate]) -> None:
     for each in updates:
         if not each.form_page and each.number == (task.login.number if task.login else 0):
             for site, cookies in each.cookies.items():
-                by_site[site] += unpacked(cookies)
+                by_site[site] += unpack_cookies(cookies)
     for site, new in by_site.items():
-        old = unpacked(tx.value("jar", task=task.id, site=site) or b"")
-        tx.run("save_jar", task=task.id, site=site, cookies=packed(merged(old, new)))
+        old = unpack_cookies(tx.value("jar", task=task.id, site=site) or b"")
+        tx.run("save_jar", task=task.id, site=site, cookies=pack_cookies(merge_cookies(old, new)))
 
 
 def handle_auth_failure(tx: Tx, task: Task, outcome: Defer, done: int, stop: StopTask) -> Record | Defer:
@@ -116,19 +112,19 @@ def handle_auth_failure(tx: Tx, task: Task, outcome: Defer, done: int, stop: Sto
     if login is None or login.state != "good" or outcome.session.number != login.number or task.status == "stopped":
         return outcome
     progress = msgspec.json.decode(outcome.progress, type=Progress)
-    more = progress.more = progress.more or MoreOfProgress()
-    more.rebuffs = more.rebuffs or Rebuffs()
-    action = login.remedy(more.rebuffs, done, tx.now)
+    extras = progress.extras = progress.extras or ProgressExtras()
+    extras.auth_failures = extras.auth_failures or AuthFailures()
+    action = login.next_action(extras.auth_failures, done, tx.now)
     if action == "fail":
         detail = "The page asks for a login even right after one, so it may be closed to this user."
         result = Result(int(time.time()), 0, progress.attempts + 1, error="login", detail=detail)
-        return Record(outcome.pending_key, stored(result), "login")
+        return Record(outcome.pending_key, to_stored_json(result), "login")
     if action != "requeue":
         login.on("expire")
     if action == "stop":
         _give_up(tx, task, login, _STILL_ASKED, stop)
     update_login(tx, task)
-    return msgspec.structs.replace(outcome, progress=stored(progress))
+    return msgspec.structs.replace(outcome, progress=to_stored_json(progress))
 
 
 def finish_login(tx: Tx, login_task: Task, record: Record, stop: StopTask) -> None:
@@ -147,7 +143,7 @@ def finish_login(tx: Tx, login_task: Task, record: Record, stop: StopTask) -> No
         login.on("abandon")
         login.refusals += 1
         # Values that worked before get a second try, since a site may refuse a login for reasons of its own.
-        if not login.number or login.refusals >= MOST_TRIES:
+        if not login.number or login.refusals >= MAX_FAILED_LOGINS:
             _give_up(tx, task, login, f"The login failed. {result.detail}", stop)
         update_login(tx, task)
     records.save(tx, task)
@@ -157,7 +153,7 @@ def _begin_session(tx: Tx, task: Task, login: Login, update: SessionUpdate) -> N
     """Stores the cookies of a successful login, which lets the task fetch again."""
     login.on("succeed")
     login.number += 1
-    login.made_at, login.done_before, login.rebuffs, login.refusals = tx.now, task.done, 0, 0
+    login.made_at, login.done_before, login.auth_failures, login.refusals = tx.now, task.done, 0, 0
     login.page, login.sites = update.form_page, list(update.cookies)
     for site, cookies in update.cookies.items():
         tx.run("save_jar", task=task.id, site=site, cookies=cookies)

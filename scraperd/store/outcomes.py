@@ -11,11 +11,11 @@ from typing import NamedTuple
 
 import msgspec
 
+from scraperd.model.entry import Progress, to_stored_json
+from scraperd.model.lifecycle import HOLDS_SLOT
 from scraperd.model.limits import MIB
-from scraperd.model.result import Progress, Result, stored
-from scraperd.model.status import HOLDS_SLOT
-from scraperd.model.tallies import count_landing, with_item_keys
-from scraperd.model.task import UNUSABLE_OPTIONS, Task
+from scraperd.model.result import Result
+from scraperd.model.task import UNUSABLE_OPTIONS, Task, count_landing, with_item_keys
 from scraperd.protocol.engine_messages import (
     Canary,
     Defer,
@@ -97,7 +97,7 @@ def commit(tx: Tx, batch: OutcomeBatch) -> list[Record]:
         for event in events[task_id]:
             records.log(tx, task, event.kind, event.text, fetcher=event.fetcher)
         if task_id in batch.canaries:
-            task.witnesses = [msgspec.structs.astuple(canary) for canary in batch.canaries[task_id]]
+            task.canaries = [msgspec.structs.astuple(canary) for canary in batch.canaries[task_id]]
         recorded = _apply_outcomes(tx, task, pending[task_id], results)
         if recorded and task.stage == "login":
             login.finish_login(tx, task, recorded[0], lifecycle.stop)
@@ -168,7 +168,9 @@ def _apply_outcomes(tx: Tx, task: Task, outcomes: list[_PendingOutcome], results
             finished.append((n, outcome))
         else:
             due = tx.now + outcome.after if outcome.after else None
-            deferred.append((outcome.host, n, due, outcome.progress or (stored(progress) if progress else None)))
+            deferred.append(
+                (outcome.host, n, due, outcome.progress or (to_stored_json(progress) if progress else None))
+            )
     if deferred:
         frontier.make_pending(tx, task, deferred, names={})
     frontier.update_busiest_hosts(task, {host: -count for host, count in gone.items()})
@@ -185,12 +187,12 @@ def _resolve_outcome(outcome: Outcome, progress: Progress | None) -> Record | De
 
 def _after_parser_crash(crash: ParserCrash, progress: Progress) -> Record | Defer:
     """Requeues a page that crashed or froze an engine's parser, or fails it if it has done so before."""
-    progress.strikes += 1
-    if progress.strikes < MAX_PARSER_CRASHES:
-        return Defer(crash.pending_key, crash.pending_key.host, progress=stored(progress))
+    progress.parser_crashes += 1
+    if progress.parser_crashes < MAX_PARSER_CRASHES:
+        return Defer(crash.pending_key, crash.pending_key.host, progress=to_stored_json(progress))
     detail = "The page froze or crashed the parser, twice."
     result = Result(int(time.time()), 0, progress.attempts + 1, error="parse", detail=detail)
-    return Record(crash.pending_key, stored(result), "parse")
+    return Record(crash.pending_key, to_stored_json(result), "parse")
 
 
 def _count_results(tx: Tx, task: Task, finished: list[tuple[int, Record]]) -> None:

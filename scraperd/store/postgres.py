@@ -24,7 +24,7 @@ from scraperd.store.base import Access, Notification, Store, Tx, as_json, in_thr
 from scraperd.store.nodes import OPEN_TRANSACTION_SECONDS
 from scraperd.store.queries import load_migrations, load_queries, log_migrations
 from scraperd.store.sqlite import SqliteStore, sqlite_errors
-from scraperd.system.clock import uptime
+from scraperd.system.process import uptime
 
 _MIGRATION_LOCK = int.from_bytes(b"scraperd") >> 1
 _MAX_NOTIFY_BYTES = 7900

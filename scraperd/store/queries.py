@@ -16,7 +16,7 @@ import re
 from importlib.resources import files
 from typing import Literal
 
-from scraperd.model.batches import BATCH_BYTES
+from scraperd.model.limits import BATCH_BYTES
 from scraperd.system.log import logger
 
 Dialect = Literal["sqlite", "postgres"]

@@ -9,10 +9,10 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from scraperd.model.errors import BadInput, Refused
+from scraperd.model.lifecycle import HOLDS_SLOT, TRANSITIONS, Action
 from scraperd.model.options import Options, shown_options
-from scraperd.model.status import HOLDS_SLOT, TRANSITIONS, Action
 from scraperd.model.task import Task
-from scraperd.model.units import counted
+from scraperd.model.text import format_count
 from scraperd.protocol.engine_messages import SavedHostState
 from scraperd.store import frontier, lifecycle, login, records
 from scraperd.store.base import Tx, as_json
@@ -167,7 +167,7 @@ def retry(
     _change_options(tx, task, edit_options(task.options), who)
     work = None
     if count := sum(count for kind, count in task.errors.items() if kind in kinds or not kinds):
-        records.log(tx, task, "edit", f"retry of {counted(count, 'failed URL')}", who)
+        records.log(tx, task, "edit", f"retry of {format_count(count, 'failed URL')}", who)
         work = records.save_work(tx, BackgroundWork("retry", task.id, errors=kinds, arrival=task.last_arrival), tx.node)
         task.generation += 1  # so that engines forget the hosts that they gave up on
         tx.notification.queue_changed = True

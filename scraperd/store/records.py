@@ -7,10 +7,10 @@ from typing import Any, Literal
 import msgspec
 
 from scraperd.model.errors import BadInput, NoSuchTask, Refused
+from scraperd.model.lifecycle import HOLDS_SLOT
 from scraperd.model.options import Options
-from scraperd.model.status import HOLDS_SLOT
 from scraperd.model.task import Task
-from scraperd.model.units import show_time
+from scraperd.model.text import format_time
 from scraperd.store.base import OptionsValidator, Tx, as_json
 
 DAEMON = "scraperd"  # the author of events that no user asked for
@@ -151,7 +151,7 @@ def log(tx: Tx, task: Task, kind: str, text: str, who: str = DAEMON, fetcher: st
     task.last_event += 1
     if len(text) > MAX_EVENT_CHARS:
         text = f"{text[: MAX_EVENT_CHARS - 1]}…"
-    event = {"id": task.last_event, "at": show_time(int(time.time())), "kind": kind, "who": who, "text": text}
+    event = {"id": task.last_event, "at": format_time(int(time.time())), "kind": kind, "who": who, "text": text}
     if fetcher:
         event["fetcher"] = fetcher
     lasting = kind in ("status", "edit", "hook")

@@ -14,8 +14,8 @@ from typing import Any, Self, TypeVar
 from gevent.threadpool import ThreadPool
 from msgspec.structs import astuple
 
-from scraperd.model.batches import BATCH_BYTES, batches
-from scraperd.model.joiner import Joiner
+from scraperd.model.entry import NewUrl
+from scraperd.model.limits import BATCH_BYTES, batches
 from scraperd.model.task import BUSIEST_HOSTS
 from scraperd.model.urls import host_key
 from scraperd.store.base import start_in_thread
@@ -62,11 +62,11 @@ class ScratchFile:
         self._run(self._db.close)
         self._pool.kill()
 
-    def add(self, new_urls: Iterable[Joiner]) -> None:
+    def add(self, new_urls: Iterable[NewUrl]) -> None:
         for batch in batches(new_urls, _size, ROWS_PER_INSERT):
             self._insert(batch)
 
-    def _insert(self, new_urls: list[Joiner]) -> None:
+    def _insert(self, new_urls: list[NewUrl]) -> None:
         """Inserts the URLs with one statement, as bound values. Passing them as JSON would take twice as long."""
         statement = _QUERIES["add"] + ", (?, ?, ?, ?, ?)" * (len(new_urls) - 1)
         values = [*chain.from_iterable(map(astuple, new_urls))]
@@ -110,5 +110,5 @@ class ScratchFile:
         return start_in_thread(self._pool, sqlite_errors(self._path)(work))
 
 
-def _size(new_url: Joiner) -> int:
+def _size(new_url: NewUrl) -> int:
     return len(new_url.entry) + len(new_url.input or "")

@@ -18,8 +18,8 @@ from scraperd.supervisor.config import ConfigFile
 from scraperd.supervisor.greenlets import AdaptiveBatchSize
 from scraperd.supervisor.halts import RETRY_SECONDS
 from scraperd.supervisor.hooks import run_hook
-from scraperd.system.clock import uptime
 from scraperd.system.log import logger
+from scraperd.system.process import uptime
 
 POLL_WORK_SECONDS = 5.0
 POLL_PURGE_SECONDS = 1.0

@@ -10,7 +10,7 @@ from scraperd.browser.launcher import find_program
 from scraperd.model.config import Browser, Config
 from scraperd.model.errors import BadInput, Refused, suggestion
 from scraperd.model.options import Options, apply_options, check_options
-from scraperd.model.settings import checked, declarations
+from scraperd.model.settings import check_settings, declarations
 from scraperd.page.recipe import compile_recipe
 from scraperd.protocol.messages import OptionChangeRequest
 from scraperd.system.files import read_toml, with_files_read
@@ -61,7 +61,7 @@ def _checked_config(values: dict[str, Any], folder: Path) -> Config:
     values["defaults"] = with_files(values.get("defaults", {}))
     if isinstance(presets := values.get("presets"), dict):
         values["presets"] = {name: with_files(table) for name, table in presets.items()}
-    config = Config(**checked(Config, values, "key"))
+    config = Config(**check_settings(Config, values, "key"))
     for key, table in [("defaults", config.defaults), *((f"presets.{n}", t) for n, t in config.presets.items())]:
         try:
             # A table may hold half of a pair, such as `each`, that the command line completes.

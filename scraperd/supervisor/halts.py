@@ -9,7 +9,7 @@ import psutil
 from gevent.event import Event
 
 from scraperd.model.errors import Unavailable
-from scraperd.model.units import show_size
+from scraperd.model.text import format_size
 from scraperd.store import queue
 from scraperd.store.base import Store
 from scraperd.supervisor.config import ConfigFile
@@ -98,7 +98,7 @@ class DiskMonitor:
         except OSError as error:
             self._halts.set("low_disk", f"the disk at {folder} cannot be read ({error.strerror})")
             return
-        reason = f"the disk at {folder} has {show_size(free)} free, less than min_free_disk ({show_size(least)})"
+        reason = f"the disk at {folder} has {format_size(free)} free, less than min_free_disk ({format_size(least)})"
         self._halts.set("low_disk", reason if free < least else None)
 
     def require_free_space(self) -> None:

@@ -10,11 +10,10 @@ from time import monotonic
 
 import gevent
 
-from scraperd.model.units import show_duration
+from scraperd.model.text import format_duration
 from scraperd.supervisor import hook_guard
-from scraperd.system.clock import uptime
-from scraperd.system.lifeline import die_with
 from scraperd.system.memory_file import create_memory_file
+from scraperd.system.process import die_with, uptime
 
 
 def run_hook(
@@ -52,7 +51,7 @@ def run_hook(
         try:
             while (status := hook.poll()) is None and uptime() < lease_end():
                 if monotonic() > deadline:
-                    return f"was killed after {show_duration(seconds)} (hook_timeout)"
+                    return f"was killed after {format_duration(seconds)} (hook_timeout)"
                 if sent_lease_end != lease_end():
                     _update_guard(guard, hook.pid, sent_lease_end := lease_end())
                 gevent.sleep(0.05)

@@ -15,8 +15,8 @@ from scraperd.supervisor.fleet.engines import Fleet
 from scraperd.supervisor.halts import RETRY_SECONDS, Halts
 from scraperd.supervisor.planner import Planner
 from scraperd.supervisor.recorder import Recorder
-from scraperd.system.clock import uptime
 from scraperd.system.log import logger
+from scraperd.system.process import uptime
 
 RENEW_SECONDS = 1.0
 LEASE_MARGIN = 2.0  # engines stop this long before the database would let another node in

@@ -14,7 +14,7 @@ from typing import Generic, Literal, TypeVar
 
 import gevent
 
-from scraperd.model.states import Lifecycle
+from scraperd.model.lifecycle import Lifecycle
 from scraperd.model.task import Task
 from scraperd.protocol.engine_messages import (
     Canary,
@@ -296,7 +296,7 @@ class OutageMonitor:
             self._apply(gone, self._detectors.pop(gone).leave())
         for task in tasks:
             if task.id not in self._detectors:
-                self._detectors[task.id] = OutageDetector(Canary(*stored) for stored in task.witnesses)
+                self._detectors[task.id] = OutageDetector(Canary(*stored) for stored in task.canaries)
 
     def observe(self, loads: Mapping[int, TaskLoad]) -> None:
         for task, load in loads.items():

@@ -10,7 +10,7 @@ from gevent.event import Event
 
 from scraperd.model.errors import Unavailable
 from scraperd.model.result import Result
-from scraperd.model.units import show_time
+from scraperd.model.text import format_time
 from scraperd.protocol.engine_messages import (
     Ack,
     Canary,
@@ -152,7 +152,7 @@ class Recorder:
         return [
             FailureView(
                 task=record.pending_key.task,
-                at=show_time(result.fetched_at),
+                at=format_time(result.fetched_at),
                 url=record.url,
                 error=result.error or "",
                 detail=result.detail or "",

@@ -1,1 +1,1 @@
-"""What the operating system gives: paths, files, clocks, ties between processes, systemd and the log."""
+"""Thin wrappers around the operating system: processes, paths, settings files, the log and systemd."""

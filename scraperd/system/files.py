@@ -1,4 +1,4 @@
-"""Reads TOML files of settings, and the files that options name, into what messages carry."""
+"""Reads TOML files of settings, and the files that options name, such as cookies and passwords."""
 
 import json
 import tomllib
@@ -8,9 +8,9 @@ from typing import Any
 
 from scraperd.model.errors import BadInput
 from scraperd.model.limits import MAX_OPTION_FILE_BYTES
-from scraperd.model.options import FILE_OPTIONS
-from scraperd.model.text import text_keeping_bytes
-from scraperd.model.units import show_size
+from scraperd.model.options import declared_with, keys_by_flag_name
+from scraperd.model.settings import Trait
+from scraperd.model.text import format_size, text_keeping_bytes
 
 
 def read_toml(path: Path) -> dict[str, Any]:
@@ -21,13 +21,14 @@ def read_toml(path: Path) -> dict[str, Any]:
 
 
 def with_files_read(options: Mapping[str, Any], folder: Path) -> dict[str, Any]:
-    """The options with each path replaced by the file's name and text. Relative paths start at `folder`."""
+    """Returns the options with each path replaced by that file's content. Relative paths start at `folder`."""
     read = dict(options)
-    for key in FILE_OPTIONS:
+    for key in (declared.key for declared in declared_with(Trait.IS_FILE)):
         if isinstance(name := read.get(key), str | Path):
             path = folder / Path(name).expanduser()
             read[key] = {"name": path.name, "text": _read_text(path, keep_bytes=True)}
-    for key in read.keys() & {"login_field", "login_fields"}:
+    with_at_files = {declared.key for declared in declared_with(Trait.READS_AT_FILES)}
+    for key in [key for key in read if keys_by_flag_name().get(key, key) in with_at_files]:
         if isinstance(given := read[key], Mapping):
             read[key] = {name: _secret(value, folder) for name, value in given.items()}
         elif isinstance(given, str | list | tuple):
@@ -37,7 +38,7 @@ def with_files_read(options: Mapping[str, Any], folder: Path) -> dict[str, Any]:
 
 
 def _secret(value: object, folder: Path) -> object:
-    """@FILE is the file's text less its last line break, and @@ stands for an @ of the value's own."""
+    """Resolves a value of the form @FILE to that file's text, less its last line break. @@ stands for a literal @."""
     if not isinstance(value, str) or not value.startswith("@"):
         return value
     if value.startswith("@@"):
@@ -55,6 +56,6 @@ def _read_text(path: Path, keep_bytes: bool = False) -> str:
     except OSError as error:
         raise BadInput(f"cannot read {path}: {error.strerror}") from None
     if len(data) > MAX_OPTION_FILE_BYTES:
-        raise BadInput(f"{path} is over the limit of {show_size(MAX_OPTION_FILE_BYTES)}")
+        raise BadInput(f"{path} is over the limit of {format_size(MAX_OPTION_FILE_BYTES)}")
     encoding = json.detect_encoding(data)  # any form of Unicode, with or without its mark
     return text_keeping_bytes(data) if keep_bytes and encoding.startswith("utf-8") else data.decode(encoding, "replace")

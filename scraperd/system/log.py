@@ -1,19 +1,18 @@
-"""The daemon's log: a line for each event on stderr, with its priority where the journal reads it."""
+"""The daemon's log: one line on stderr for each event, with a priority prefix when stderr is systemd's journal."""
 
 import logging
 import os
 import time
 from contextlib import suppress
 
-from scraperd.model.text import printable
-from scraperd.model.units import show_time
+from scraperd.model.text import format_time, printable
 
 logger = logging.getLogger("scraperd")
 _PRIORITIES = {logging.DEBUG: 7, logging.INFO: 6, logging.WARNING: 4, logging.ERROR: 3, logging.CRITICAL: 2}
 
 
 class _Handler(logging.Handler):
-    """Unbuffered, and silent about its own failures: a full disk must not take the daemon down through its log."""
+    """Writes each record at once. It ignores write errors, so that logging to a full disk cannot stop the daemon."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -23,7 +22,7 @@ class _Handler(logging.Handler):
         if self._to_journal:
             start = f"<{_PRIORITIES[record.levelno]}>"
         else:
-            start = f"{show_time(int(time.time()))} {record.levelname.lower()}: "
+            start = f"{format_time(int(time.time()))} {record.levelname.lower()}: "
         lines = [record.getMessage()]
         if record.exc_info:
             lines += logging.Formatter().formatException(record.exc_info).splitlines()

@@ -1,4 +1,4 @@
-"""systemd's side of things: notifications, the watchdog, and a socket that it opened for us."""
+"""Integration with systemd: readiness notifications, the watchdog, and socket activation."""
 
 import os
 import socket
@@ -9,7 +9,7 @@ _FIRST_PASSED_FD = 3
 
 
 class Notifier:
-    """Takes its settings out of the environment, so that no engine or hook speaks for the daemon."""
+    """Sends sd_notify messages. It takes its settings out of the environment, so no engine or hook can use them."""
 
     def __init__(self) -> None:
         address = os.environ.pop("NOTIFY_SOCKET", "")
@@ -26,12 +26,13 @@ class Notifier:
 
 
 def passed_socket() -> int | None:
-    """A descriptor of the caller's own, to close."""
+    """Returns a duplicate of the listening socket that systemd passed in, or None. The caller must close it."""
     return os.dup(_FIRST_PASSED_FD) if _take_socket() else None
 
 
 @cache
 def _take_socket() -> bool:
+    """Returns whether systemd passed this process a socket, and hides that from child processes."""
     pid, count = os.environ.pop("LISTEN_PID", ""), os.environ.pop("LISTEN_FDS", "0")
     os.environ.pop("LISTEN_FDNAMES", None)
     if pid != str(os.getpid()) or count == "0":

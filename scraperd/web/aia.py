@@ -49,7 +49,7 @@ class _CachedIssuer:
     expires_at: float = 0.0
     certificates: tuple[bytes, ...] = ()
     problem: str = ""
-    passing: bool = False
+    retryable: bool = False
 
 
 class IssuerCache:
@@ -75,7 +75,7 @@ class IssuerCache:
                 return entry.certificates
             shown_url = url.origin + url.target[:200]
             failure = FetchError(
-                "tls", f"its issuer could not be had from {shown_url}: {entry.problem}", passing=entry.passing
+                "tls", f"its issuer could not be had from {shown_url}: {entry.problem}", retryable=entry.retryable
             )
         if failure:
             raise failure
@@ -88,8 +88,8 @@ class IssuerCache:
             with deadline(seconds, lambda: FetchError("timeout", f"it took over {seconds:.3g} s")):
                 data = self._download(url, send_options)
         except FetchError as error:
-            entry.problem, entry.passing = error.detail, error.passing
-            entry.expires_at = monotonic() + (FAILURE_SECONDS if error.passing else MISSING_SECONDS)
+            entry.problem, entry.retryable = error.detail, error.retryable
+            entry.expires_at = monotonic() + (FAILURE_SECONDS if error.retryable else MISSING_SECONDS)
         else:
             entry.certificates, entry.problem = _intermediates_in(data), ""
             entry.expires_at = monotonic() + (CACHE_SECONDS if entry.certificates else MISSING_SECONDS)
@@ -104,8 +104,8 @@ class IssuerCache:
                 if response.status == 200:
                     return b"".join(response.body(MAX_FILE_BYTES))
                 if not (following := response.location(url)):
-                    passing = response.status >= 500 or response.status == 429
-                    raise FetchError("http", f"status {response.status}", passing=passing)
+                    retryable = response.status >= 500 or response.status == 429
+                    raise FetchError("http", f"status {response.status}", retryable=retryable)
                 url, send_options = (
                     following,
                     send_options._replace(public_only=send_options.public_only or response.peer.public),
@@ -159,7 +159,7 @@ class AiaDialer:
             try:
                 more = self._issuers.issuers_for([*sent, *fetched], for_issuers)
             except FetchError as error:
-                raise FetchError("tls", f"{original_error.detail}; {error.detail}", passing=error.passing) from None
+                raise FetchError("tls", f"{original_error.detail}; {error.detail}", retryable=error.retryable) from None
             if set(more) <= set(fetched):
                 break
             fetched += more

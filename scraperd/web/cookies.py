@@ -4,12 +4,18 @@ import re
 import time
 from collections.abc import Iterable, Sequence
 
-from scraperd.model.cookie_files import FileCookie
-from scraperd.model.jars import MAX_COOKIES, Cookie, merged, packed, parse_same_site, unpacked
+from scraperd.model.cookies import (
+    MAX_COOKIES,
+    Cookie,
+    FileCookie,
+    merge_cookies,
+    pack_cookies,
+    parse_same_site,
+    unpack_cookies,
+)
 from scraperd.model.limits import KIB
-from scraperd.model.sites import is_public_suffix, site_of
 from scraperd.model.text import original_bytes
-from scraperd.model.urls import Url
+from scraperd.model.urls import Url, is_public_suffix, site_of
 from scraperd.web.addresses import known_addresses
 from scraperd.web.headers import parse_date
 from scraperd.web.request import Request
@@ -26,7 +32,7 @@ class Jar:
     """
 
     def __init__(self, saved: bytes = b"") -> None:
-        self._cookies = unpacked(saved)
+        self._cookies = unpack_cookies(saved)
         self._unparsed: tuple[Url, Sequence[str]] | None = None
         self._updates: list[Cookie] = []
 
@@ -41,18 +47,18 @@ class Jar:
         return sum(300 + len(cookie.value) for cookie in self._cookies)
 
     def save(self) -> bytes:
-        return packed(self.cookies)
+        return pack_cookies(self.cookies)
 
     def merge(self, saved: bytes) -> None:
         """Merges a saved jar into this one. Where both have a cookie, the one that was set later wins."""
         if saved:
-            self._cookies = merged(unpacked(saved), self.cookies)
+            self._cookies = merge_cookies(unpack_cookies(saved), self.cookies)
 
     def take_updates(self) -> bytes:
         """Returns the cookies that were set since the last call, in their saved form."""
         self._parse_pending()
         updates, self._updates = self._updates, []
-        return packed(updates)
+        return pack_cookies(updates)
 
     def receive(self, url: Url, lines: Sequence[str]) -> None:
         """Records a response's Set-Cookie headers. They are parsed only when needed, since usually no request
@@ -100,7 +106,7 @@ class Jar:
         return max(time.time(), self._cookies[-1].set_at + 1e-3 if self._cookies else 0.0)
 
     def _add(self, cookies: list[Cookie]) -> None:
-        self._cookies, self._updates = merged(self._cookies, cookies), merged(self._updates, cookies)
+        self._cookies, self._updates = merge_cookies(self._cookies, cookies), merge_cookies(self._updates, cookies)
 
 
 def cookie_header(given: bytes, pairs: list[bytes]) -> bytes:

@@ -44,7 +44,7 @@ class _DnsAnswer(NamedTuple):
 
     addresses: tuple[str, ...] = ()
     problem: str = ""
-    passing: bool = False
+    retryable: bool = False
 
 
 class _AresChannel:
@@ -77,7 +77,7 @@ class _AresChannel:
         elif result.exception is None or result.exception.errno in (EAI_NONAME, _BAD_NAME):
             reply(_DnsAnswer(problem="no such name is known"))
         else:
-            reply(_DnsAnswer(problem=str(result.exception.strerror).rpartition(": ")[2], passing=True))
+            reply(_DnsAnswer(problem=str(result.exception.strerror).rpartition(": ")[2], retryable=True))
 
 
 class _NameServer:
@@ -129,9 +129,9 @@ class Resolver:
             answer = self._in_flight[host].get()
         if answer.addresses:
             return answer.addresses
-        if answer.passing:
+        if answer.retryable:
             require_free_descriptor()
-        raise FetchError("dns", f"could not look up {host}: {answer.problem}", passing=answer.passing)
+        raise FetchError("dns", f"could not look up {host}: {answer.problem}", retryable=answer.retryable)
 
     def close(self) -> None:
         """Releases the c-ares channels. Look-ups that are in flight still finish."""
@@ -145,8 +145,8 @@ class Resolver:
             listed = _hosts_file_addresses(name)
             answer = _DnsAnswer(_interleave_families(listed)) if listed else self._query_servers(name)
         except OSError as error:
-            answer = _DnsAnswer(problem=str(error.strerror), passing=True)
-        seconds = ANSWER_SECONDS if answer.addresses else FAILURE_SECONDS if answer.passing else UNKNOWN_SECONDS
+            answer = _DnsAnswer(problem=str(error.strerror), retryable=True)
+        seconds = ANSWER_SECONDS if answer.addresses else FAILURE_SECONDS if answer.retryable else UNKNOWN_SECONDS
         self._cache.put(name, (monotonic() + seconds, answer))
         self._in_flight.pop(name).set(answer)
         if self._closed:
@@ -169,9 +169,9 @@ class Resolver:
             except Empty:
                 continue
             outstanding -= 1
-            if not answer.passing:
+            if not answer.retryable:
                 self._servers.sort(key=lambda other: other is not server)
-            if not (answer.passing and (untried or outstanding)):
+            if not (answer.retryable and (untried or outstanding)):
                 return answer
 
 

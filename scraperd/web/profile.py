@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from gevent.ssl import SSLContext
 
-from scraperd.model.cookie_files import cookies_in
-from scraperd.model.jars import Cookie
-from scraperd.model.options import Options, is_credential
+from scraperd.model.cookies import Cookie, cookies_in
+from scraperd.model.option_checks import is_credential
+from scraperd.model.options import Options
 from scraperd.model.urls import Url, shares_origin
 from scraperd.web.cookies import FileCookies, Jar, cookie_header
 from scraperd.web.decoding import ACCEPT_ENCODING

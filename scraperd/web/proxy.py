@@ -15,9 +15,9 @@ from requests.auth import HTTPBasicAuth
 from socksio import ProtocolError, socks5
 from socksio.socks5 import SOCKS5AType, SOCKS5AuthMethod, SOCKS5ReplyCode
 
-from scraperd.model.errors import FetchError, NotTried
+from scraperd.model.errors import FetchError, Requeue
 from scraperd.model.options import Options
-from scraperd.model.proxy_lists import proxies_in, proxy_url
+from scraperd.model.proxies import proxies_in, proxy_url
 from scraperd.model.urls import Url, parse_url
 from scraperd.web.addresses import known_addresses
 from scraperd.web.tls import describe_error
@@ -106,7 +106,7 @@ class ProxyRotation:
         """
         return any(not other.cooldown and other is not proxy for other in self._proxies)
 
-    def start_cooldown(self, proxy: Proxy, failure: ProxyFailure) -> NotTried | FetchError:
+    def start_cooldown(self, proxy: Proxy, failure: ProxyFailure) -> Requeue | FetchError:
         """Puts a failed proxy in a cool-down, and returns the exception to raise for the URL.
 
         If another proxy works, the URL is queued again without using up an attempt. Otherwise the attempt fails.
@@ -115,7 +115,7 @@ class ProxyRotation:
         proxy.cooldown = proxy.cooldown or FIRST_COOLDOWN
         proxy.retry_at = monotonic() + proxy.cooldown
         sentence = f"the proxy {proxy.name} {failure}"
-        return NotTried(sentence) if self.has_working_alternative(proxy) else FetchError("proxy", sentence)
+        return Requeue(sentence) if self.has_working_alternative(proxy) else FetchError("proxy", sentence)
 
 
 def forwards_request(proxy: Proxy | None, url: Url) -> bool:

@@ -9,7 +9,7 @@ from requests import PreparedRequest
 from requests.structures import CaseInsensitiveDict
 from urllib3 import encode_multipart_formdata
 
-from scraperd.model.result import Initiator
+from scraperd.model.entry import Initiator
 from scraperd.model.urls import Url, shares_origin
 
 _NOT_FOR_FORMS = ("utf-16le", "utf-16be", "replacement")

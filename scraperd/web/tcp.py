@@ -12,7 +12,7 @@ from gevent.monkey import get_original
 from gevent.select import poll
 from gevent.socket import socket
 
-from scraperd.model.errors import FetchError, NotTried
+from scraperd.model.errors import FetchError, Requeue
 
 HEAD_START_MS = 250
 
@@ -88,7 +88,7 @@ def _connect_error(host: str, port: int, failures: list[tuple[str, OSError]]) ->
     return FetchError("connect", f"could not connect to {host}:{port}: {error.strerror}")
 
 
-class ResourceShortage(NotTried):
+class ResourceShortage(Requeue):
     """Raised when this machine is out of descriptors, ports or buffers. The host is not blamed, and the URL is
     queued again.
     """

@@ -15,9 +15,9 @@ from tests.support.daemon import BIN, ENV
 # scraperctl with its usual sockets moved into a folder, so that no test can meet a daemon of this machine.
 _ISOLATED_MAIN = """
 import sys
-from scraperd.system import places
+from scraperd.system import paths
 folder = sys.argv.pop(1)
-places.user_sockets, places.SYSTEM_SOCKET = lambda: [f"{folder}/user.sock"], f"{folder}/system.sock"
+paths.user_sockets, paths.SYSTEM_SOCKET = lambda: [f"{folder}/user.sock"], f"{folder}/system.sock"
 from scraperctl.main import main
 main()
 """

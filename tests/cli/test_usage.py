@@ -15,8 +15,8 @@ from scraperctl.commands import SECTIONS, load, run_command
 from scraperctl.manual import man_pages, references
 from scraperd.model.config import Config
 from scraperd.model.errors import BadInput
-from scraperd.model.options import Options, Purpose, check_options
-from scraperd.model.settings import checked, declarations
+from scraperd.model.options import OptionGroup, Options, check_options
+from scraperd.model.settings import check_settings, declarations
 
 NAMES = [name for section in SECTIONS.values() for name in section]
 DOCS = Path(__file__).parents[2] / "docs"
@@ -58,7 +58,7 @@ def test_help_and_the_reference_list_the_task_options_by_purpose(capsys):
     assert run_command(["add", "--help"]) == 0
     in_help = dict(re.findall(r"^(\w.*):\n((?:  .*\n)+)", capsys.readouterr().out, re.MULTILINE))
     in_reference = dict(re.findall(r"^## (.*)\n\n((?:\|.*\n)+)", references()["options.md"], re.MULTILINE))
-    assert list(in_help) == ["Options", *Purpose]
+    assert list(in_help) == ["Options", *OptionGroup]
     for declared in declarations(Options).values():
         assert f"  {declared.flag} " in in_help[declared.heading]
         assert f"| `{declared.key}` |" in in_reference[declared.heading]
@@ -120,7 +120,7 @@ def test_the_references_examples_are_valid():
         return tomllib.loads(re.search("```toml\n(.*?)```", references()[name], re.DOTALL)[1])
 
     assert check_options(example("options.md") | {"cookies": {"name": "c", "text": ""}})["delay"] == 0.5
-    assert checked(Config, example("config.md"), "key")["max_active_tasks"] == 2
+    assert check_settings(Config, example("config.md"), "key")["max_active_tasks"] == 2
 
 
 @pytest.mark.skipif(not shutil.which("groff"), reason="needs groff")

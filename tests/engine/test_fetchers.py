@@ -11,8 +11,8 @@ from gevent.socket import socketpair
 
 from scraperd.engine.core import Engine
 from scraperd.model.config import Network
+from scraperd.model.entry import Entry
 from scraperd.model.options import Options
-from scraperd.model.result import Entry
 from scraperd.model.urls import SHARDS, host_key
 from scraperd.protocol import engine_messages as messages
 from scraperd.protocol.frames import FrameStream

@@ -6,8 +6,8 @@ import msgspec
 import pytest
 
 from scraperd.engine.scheduler import queues
+from scraperd.model.entry import Entry
 from scraperd.model.options import Options
-from scraperd.model.result import Entry
 from scraperd.model.urls import host_key
 from scraperd.protocol import engine_messages as messages
 from tests.engine.test_fetchers import FakeSupervisor

@@ -12,8 +12,8 @@ from scraperd.engine.scheduler.frontier import Frontier
 from scraperd.engine.scheduler.prefetch import MAX_QUEUES_PER_REQUEST
 from scraperd.engine.scheduler.task import ActiveTask
 from scraperd.model.config import Network
+from scraperd.model.entry import Entry
 from scraperd.model.options import Options
-from scraperd.model.result import Entry
 from scraperd.model.urls import SHARDS, host_key
 from scraperd.protocol import engine_messages as messages
 from scraperd.web.profile import Profile

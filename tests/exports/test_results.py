@@ -13,8 +13,8 @@ import pytest
 from scraperctl.exports.request import check_against_task
 from scraperctl.exports.text import cell_width, fit
 from scraperctl.exports.write import write_results
+from scraperd.model.columns import column_names
 from scraperd.model.errors import BadInput
-from scraperd.model.result import column_names
 from tests.exports.support import captured, plan
 
 COMMON_KEYS = column_names({})

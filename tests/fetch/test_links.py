@@ -1,8 +1,8 @@
 """The limit on the URLs that one page may add to its task."""
 
 from scraperd.engine.fetch.links import collect_links
+from scraperd.model.entry import Entry
 from scraperd.model.options import Options
-from scraperd.model.result import Entry
 from scraperd.model.urls import parse_url
 from scraperd.page.page import Page
 from scraperd.page.recipe import compile_recipe

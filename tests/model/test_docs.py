@@ -7,7 +7,7 @@ from typing import get_args
 import pytest
 
 from scraperd.model.errors import ErrorKind
-from scraperd.model.status import HOLDS_SLOT, TRANSITIONS
+from scraperd.model.lifecycle import HOLDS_SLOT, TRANSITIONS
 
 ROOT = Path(__file__).parents[2]
 PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]

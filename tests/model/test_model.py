@@ -4,11 +4,11 @@ import msgspec
 import pytest
 
 from scraperd.model.config import Ceiling, ceiling_for
+from scraperd.model.entry import Entry, Progress, to_stored_json
 from scraperd.model.errors import BadInput
 from scraperd.model.options import Options, apply_options, check_options, shown_options
-from scraperd.model.result import Entry, Progress, Result, stored
-from scraperd.model.text import printable, without_password
-from scraperd.model.units import parse_duration, parse_size, show_duration
+from scraperd.model.result import Result
+from scraperd.model.text import format_duration, parse_duration, parse_size, printable, without_password
 from scraperd.model.urls import fill_template, host_key, host_name, parse_listed, parse_url, url_key
 
 
@@ -39,20 +39,29 @@ def test_a_false_that_is_not_the_default_is_stored():
         on: bool = True
 
     for record in (Later("u", on=False), Later("u")):
-        assert msgspec.json.decode(stored(record), type=Later) == record
+        assert msgspec.json.decode(to_stored_json(record), type=Later) == record
 
 
 def test_what_is_stored_keeps_its_form():
     assert (host_key("example.com"), url_key("https://example.com/")) == (712282886289986355, "2er1dGFCpZV9AXUx")
-    assert stored(Entry("u")) == '["u"]' and stored(Result(1, 2, 3, 200, "", None, "t")) == '[1,2,3,200,"",null,"t"]'
+    assert (
+        to_stored_json(Entry("u")) == '["u"]'
+        and to_stored_json(Result(1, 2, 3, 200, "", None, "t")) == '[1,2,3,200,"",null,"t"]'
+    )
     progress = Progress(1, url="u", chain=[("v", 301)], cookies=b"\xff", public=True)
-    assert msgspec.json.decode(stored(progress), type=Progress) == progress
+    assert msgspec.json.decode(to_stored_json(progress), type=Progress) == progress
 
 
 def test_durations_and_sizes_take_units():
     assert [parse_duration(text) for text in ("500ms", "2h", "1h 30m", ".5", 3)] == [0.5, 7200, 5400, 0.5, 3]
     assert [parse_size(text) for text in ("5MB", "10MiB", "1.5 kb", 7)] == [5_000_000, 10 * 2**20, 1500, 7]
-    assert [show_duration(seconds) for seconds in (0, 0.25, 3, 75, 75_000)] == ["0s", "250ms", "3s", "1m15s", "20h50m"]
+    assert [format_duration(seconds) for seconds in (0, 0.25, 3, 75, 75_000)] == [
+        "0s",
+        "250ms",
+        "3s",
+        "1m15s",
+        "20h50m",
+    ]
 
 
 @pytest.mark.parametrize(

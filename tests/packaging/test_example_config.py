@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from scraperd.model.config import Ceiling, Config, Network
-from scraperd.model.settings import checked, declarations
+from scraperd.model.settings import check_settings, declarations
 from tests.support.daemon import BIN
 
 EXAMPLE = (Path(__file__).parents[2] / "conf/scraperd.toml").read_text()
@@ -37,6 +37,6 @@ def test_the_example_shows_every_key():
 
 
 def test_the_defaults_that_the_example_shows_are_the_real_defaults():
-    shown = checked(Config, tomllib.loads(uncommented(EXAMPLE.partition("# --- Places")[0])), "key")
+    shown = check_settings(Config, tomllib.loads(uncommented(EXAMPLE.partition("# --- Places")[0])), "key")
     del shown["engines"]
     assert shown == {key: getattr(Config(), key) for key in shown} != {}

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from scraperd.system.places import SYSTEM_SOCKET
+from scraperd.system.paths import SYSTEM_SOCKET
 from tests.support.daemon import ENV
 
 UNITS = Path(__file__).parents[2] / "systemd"

@@ -2,7 +2,7 @@
 
 import msgspec
 
-from scraperd.model.joiner import listed_joiner
+from scraperd.model.entry import new_listed_url
 from scraperd.model.options import Options
 from scraperd.model.urls import host_key
 from scraperd.protocol.engine_messages import PendingUrl, StricterTaskSearch, TaskUrlRequest, UrlRequest
@@ -14,7 +14,7 @@ A, B, C = (host_key(f"{name}.test") for name in "abc")
 
 def add(tx, urls):
     task = intake.create_task(tx, "list", Options(), for_queue=True)
-    frontier.add_urls(tx, task, [listed_joiner(url) for url in urls])
+    frontier.add_urls(tx, task, [new_listed_url(url) for url in urls])
     return task.id
 
 

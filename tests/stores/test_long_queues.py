@@ -3,13 +3,13 @@
 import random
 from collections import Counter
 
-from scraperd.model.joiner import listed_joiner
+from scraperd.model.entry import new_listed_url
 from scraperd.model.options import Options
 from scraperd.protocol.engine_messages import PendingKey, Record
 from scraperd.store import cleanup, frontier, intake, outcomes, queue
 from tests.support.stores import opened
 
-URL = listed_joiner("http://a.test/")
+URL = new_listed_url("http://a.test/")
 
 
 def add(tx, count=1):
@@ -62,7 +62,7 @@ def test_no_step_of_a_tasks_life_costs_more_in_a_longer_queue(tmp_path):
     steps = [add_and_show, complete_one, queue.totals, cleanup.is_needed, cleanup.unlisted_tasks]
     with opened(None, tmp_path) as db:
         costs = []
-        for more in (100, 1024):
-            db.write(add, more)
+        for extras in (100, 1024):
+            db.write(add, extras)
             costs.append([db.write(instructions, work) for work in steps])
     assert all(long < 1.2 * short for short, long in zip(*costs, strict=True)), costs

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from scraperd.model.status import STATUSES
+from scraperd.model.lifecycle import STATUSES
 from scraperd.store.queries import load_migrations
 from tests.support.daemon import Daemon, titles
 from tests.support.site import silence

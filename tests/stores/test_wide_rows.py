@@ -4,8 +4,8 @@ from contextlib import closing
 
 import pytest
 
-from scraperd.model.batches import BATCH_BYTES, batches
 from scraperd.model.errors import BadInput
+from scraperd.model.limits import BATCH_BYTES, batches
 from scraperd.store import cleanup
 from scraperd.store.sqlite import SqliteStore
 from tests.support.site import titled
@@ -26,7 +26,7 @@ def expected(urls, wide=7):
 
 
 def test_a_batch_ends_with_the_row_that_fills_it():
-    assert list(batches([1, 1, 1, 1, 50, 4, 6, 1], int, 3, room=10)) == [[1, 1, 1], [1, 50], [4, 6], [1]]
+    assert list(batches([1, 1, 1, 1, 50, 4, 6, 1], int, 3, max_bytes=10)) == [[1, 1, 1], [1, 50], [4, 6], [1]]
     assert list(batches([], int, 3)) == []
 
 

@@ -7,7 +7,7 @@ import pytest
 import trustme
 
 from scraperd.model.config import Network
-from scraperd.model.option_values import FileText
+from scraperd.model.option_checks import FileText
 from scraperd.web.client import HttpClient
 from tests.support.site import Site
 from tests.web.rig import Client, Ports, server_context

@@ -15,7 +15,7 @@ from cryptography.hazmat.primitives.hashes import SHA256
 from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat, pkcs7
 
 from scraperd.model.config import Network
-from scraperd.model.option_values import FileText
+from scraperd.model.option_checks import FileText
 from scraperd.web import aia
 from scraperd.web.client import HttpClient
 from tests.support.proxy import ProxyServer
@@ -101,7 +101,7 @@ def test_several_missing_intermediates_are_fetched_up_to_a_limit(client, site, s
 )
 def test_a_fetched_certificate_is_never_trusted_as_a_root(client, site, serve, stranger):
     error = client.failure(serve(stranger, site.route("/ca", reply(stranger.encoded()))))
-    assert (error.error, error.passing, len(site.log)) == ("tls", False, 1)
+    assert (error.error, error.retryable, len(site.log)) == ("tls", False, 1)
 
 
 def test_what_one_task_fetched_is_not_trusted_by_another(web, client, site, serve):
@@ -121,9 +121,9 @@ def test_what_one_task_fetched_is_not_trusted_by_another(web, client, site, serv
     ],
     ids=["junk", "large", "loop", "missing", "away"],
 )
-def test_an_issuer_that_cannot_be_downloaded_is_a_tls_error(client, site, serve, answer, passing):
+def test_an_issuer_that_cannot_be_downloaded_is_a_tls_error(client, site, serve, answer, retryable):
     error = client.failure(serve(MIDDLE, site.route("/ca", answer)))
-    assert (error.error, error.passing) == ("tls", passing) and "--ca-file" in error.detail
+    assert (error.error, error.retryable) == ("tls", retryable) and "--ca-file" in error.detail
 
 
 def test_the_issuer_is_not_fetched_from_a_denied_network(site, serve, names, closing):

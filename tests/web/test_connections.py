@@ -13,7 +13,7 @@ import gevent.socket
 import psutil
 import pytest
 
-from scraperd.model.errors import NotTried
+from scraperd.model.errors import Requeue
 from scraperd.web import pool
 from tests.support.nameserver import SILENT
 from tests.support.site import reply, sequence, silence
@@ -88,12 +88,12 @@ def test_a_request_is_sent_again_only_once(client, site):
 
 
 def test_nothing_is_sent_if_before_send_raises(client, site, sockets):
-    refusal = NotTried("paused")
+    refusal = Requeue("paused")
 
     def before_send():
         raise refusal
 
-    with pytest.raises(NotTried) as caught:
+    with pytest.raises(Requeue) as caught:
         client.get(site.url("/page/1"), before_send=before_send)
     assert caught.value is refusal and not sockets()
     client.read(site.url("/page/2"))
@@ -190,7 +190,7 @@ def test_a_kill_in_any_phase_passes_through_and_leaves_nothing_open(
 
 def test_a_closed_port_is_a_transient_connect_error(client, ports):
     error = client.failure(f"http://{ports.refusing()}/")
-    assert (error.error, error.passing) == ("connect", True) and "refused" in error.detail
+    assert (error.error, error.retryable) == ("connect", True) and "refused" in error.detail
 
 
 def test_connect_timeout_bounds_connecting_and_the_handshake(web, ports, sockets):
@@ -218,7 +218,7 @@ def test_the_next_address_is_tried_when_one_fails(client, site, names, ports, so
 def test_running_out_of_ports_costs_no_attempt(client, site, monkeypatch):
     url = site.url("/page/1")
     monkeypatch.setattr(gevent.socket.socket, "connect_ex", lambda *_: errno.EADDRNOTAVAIL)
-    with pytest.raises(NotTried):
+    with pytest.raises(Requeue):
         client.get(url)
 
 
@@ -244,8 +244,8 @@ OUT_OF_DESCRIPTORS = """
     from gevent import monkey; monkey.patch_all()
     import os, resource, sys
     from scraperd.model.config import Network
-    from scraperd.model.errors import NotTried
-    from scraperd.model.option_values import FileText
+    from scraperd.model.errors import Requeue
+    from scraperd.model.option_checks import FileText
     from scraperd.web.client import HttpClient
     from tests.web.rig import Client
 
@@ -262,7 +262,7 @@ OUT_OF_DESCRIPTORS = """
             pass
         try:
             client.read(url)
-        except NotTried as error:
+        except Requeue as error:
             held.append(os.dup(0))  # the idle connection has made room
             print("waits", error.after > 0)
         for descriptor in held:

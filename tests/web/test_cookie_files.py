@@ -5,9 +5,9 @@ import json
 import msgspec
 import pytest
 
-from scraperd.model.cookie_files import cookies_in, has_cookies_for
+from scraperd.model.cookies import cookies_in, has_cookies_for
 from scraperd.model.errors import BadInput
-from scraperd.model.option_values import FileText
+from scraperd.model.option_checks import FileText
 from scraperd.model.options import Options, check_options
 from scraperd.model.urls import parse_url
 from scraperd.system.files import with_files_read

@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from scraperd.model.jars import MAX_JAR_BYTES
-from scraperd.model.option_values import FileText
+from scraperd.model.cookies import MAX_JAR_BYTES
+from scraperd.model.option_checks import FileText
 from scraperd.model.options import Options
 from scraperd.model.urls import parse_url
 from scraperd.web.cookies import Jar

@@ -43,13 +43,13 @@ def test_an_answer_is_shared_and_remembered_for_a_while(resolver, names, monkeyp
 def test_an_unknown_name_fails_for_good_and_is_remembered(resolver, names):
     names.names["empty.test"] = []
     for name in ("gone.test", "gone.test", "empty.test", "a..test", "x" * 70 + ".test", "x." * 200 + "test"):
-        assert not failure(resolver, name).passing
+        assert not failure(resolver, name).retryable
     assert names.lookups("gone.test") == 1
 
 
 def test_a_server_failure_is_transient_and_cached_only_briefly(resolver, names, monkeypatch):
     names.names["a.test"] = FAILING
-    assert failure(resolver, "a.test").passing
+    assert failure(resolver, "a.test").retryable
     names.names["a.test"] = LIVE
     later(monkeypatch, dns.FAILURE_SECONDS)
     assert resolver.addresses("a.test") == LIVE
@@ -120,7 +120,7 @@ def test_old_cache_entries_and_channels_are_released(request, names, monkeypatch
 @pytest.mark.parametrize(("version", "address"), [(4, "127.0.2.1"), (6, "::1")])
 def test_a_failure_for_one_family_is_not_taken_for_no_such_name(resolver, names, monkeypatch, version, address):
     names.names["a.test"], names.failures["a.test", version] = [address], 100
-    assert failure(resolver, "a.test").passing
+    assert failure(resolver, "a.test").retryable
     names.failures["a.test", version] = 1
     later(monkeypatch, dns.FAILURE_SECONDS)
     assert resolver.addresses("a.test") == (address,)
@@ -131,6 +131,6 @@ def test_the_hosts_file_comes_first_and_a_name_has_only_its_own_lines(resolver, 
     path.write_text("127.0.2.1 a.test web\n127.0.2.2\tB.test web # c.test\nnonsense a.test\n")
     assert [resolver.addresses(name) for name in ("a.test", "b.test.")] == [LIVE, ("127.0.2.2",)]
     assert resolver.addresses("web") == ("127.0.2.1", "127.0.2.2") and not names.log
-    assert not failure(resolver, "c.test").passing
+    assert not failure(resolver, "c.test").retryable
     path.write_text("::1 d.test")
     assert resolver.addresses("d.test") == ("::1",)

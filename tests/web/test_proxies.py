@@ -5,8 +5,8 @@ import time
 import pytest
 
 from scraperd.model.config import Network
-from scraperd.model.errors import FetchError, NotTried
-from scraperd.model.option_values import FileText
+from scraperd.model.errors import FetchError, Requeue
+from scraperd.model.option_checks import FileText
 from scraperd.model.options import Options
 from scraperd.model.urls import parse_url
 from scraperd.web.proxy import FIRST_COOLDOWN, ProxyFailure, ProxyRotation, ProxySelector
@@ -83,7 +83,7 @@ def broken(request, ports, closing, site):
 def test_a_failing_proxy_gets_a_cooldown_and_costs_the_url_no_attempt(web, site, secure_site, proxy, broken, secure):
     client = Client(web, proxies=listing(broken, proxy.url()), insecure=True, timeout=0.3)
     url = (secure_site if secure else site).url("/page/1")
-    with pytest.raises(NotTried, match="the proxy") as caught:
+    with pytest.raises(Requeue, match="the proxy") as caught:
         client.read(url)
     assert "secret" not in str(caught.value)
     client.profile.timeout = 60
@@ -92,7 +92,7 @@ def test_a_failing_proxy_gets_a_cooldown_and_costs_the_url_no_attempt(web, site,
 
 def test_with_no_proxy_left_the_url_fails_and_never_goes_direct(web, site, ports):
     client = Client(web, proxies=listing(ports.refusing(), ports.refusing()))
-    with pytest.raises(NotTried):
+    with pytest.raises(Requeue):
         client.read(site.url("/"))
     assert [client.failure(site.url("/")).error for _ in range(3)] == ["proxy"] * 3
     assert not site.log
@@ -188,7 +188,7 @@ def test_a_wrong_variable_is_named_and_its_password_is_not():
 def test_a_401_for_a_tunnel_is_a_refused_password(web, secure_site, closing):
     bad, good = closing(ProxyServer("ann:other", refusal=401)), closing(ProxyServer())
     client = Client(web, proxies=listing(bad.url(login="ann:secret"), good.url()), insecure=True)
-    with pytest.raises(NotTried):
+    with pytest.raises(Requeue):
         client.read(secure_site.url("/page/1"))
     assert all(client.read(url) for url in secure_site.pages(3)) and len(bad.log) == 1
 

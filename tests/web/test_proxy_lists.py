@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from scraperd.model.errors import FetchError
 from scraperd.model.options import Options, check_options, shown_options
-from scraperd.model.proxy_lists import proxy_url, shown_proxy
+from scraperd.model.proxies import proxy_url, shown_proxy
 from scraperd.model.urls import parse_url
 from scraperd.web.proxy import ProxySelector, credentials
 

@@ -20,7 +20,7 @@ def test_an_unknown_authority_is_refused_without_ca_file_or_insecure(web, secure
     assert b"title" in Client(web, insecure=True).read(url)
     assert b"title" in Client(web, ca_file=ca_file).read(url)
     error = Client(web).failure(url)  # though both of those connections are still open
-    assert (error.error, error.passing) == ("tls", False) and "--ca-file" in error.detail
+    assert (error.error, error.retryable) == ("tls", False) and "--ca-file" in error.detail
     assert (len(secure_site.log), connections(secure_site)) == (2, 2)
 
 
@@ -92,7 +92,7 @@ def test_a_hang_up_during_the_handshake_is_a_transient_error(client, closing, la
         wait_read(sock.fileno())
         sock.recv(65536)
         sock.sendall(last_words)
-    assert (asker.get().error, asker.get().passing) == ("connect", True)
+    assert (asker.get().error, asker.get().retryable) == ("connect", True)
 
 
 @pytest.mark.parametrize("named_by", ["OpenSSL", "SSL_CERT_DIR"])

@@ -18,11 +18,11 @@ from scraperd.engine.host_client import HostClient
 from scraperd.engine.lookups import Lookups
 from scraperd.engine.parser import ParseContext
 from scraperd.engine.scheduler.queues import HostQueue
-from scraperd.model.comparing import Known, role_of
+from scraperd.model.changes import BaselinePage, role_of
+from scraperd.model.entry import ROLES, NewUrl, Progress, ProgressExtras, Role, SavedRequest
 from scraperd.model.errors import FetchError
-from scraperd.model.joiner import Joiner
 from scraperd.model.limits import MAX_BODY_BYTES, MAX_REDIRECTS, MAX_SITEMAP_BYTES
-from scraperd.model.result import KeptPage, Memo, MoreOfProgress, Progress, Result, Role, Sending
+from scraperd.model.result import CacheEntry, KeptPage, Result
 from scraperd.model.text import without_password
 from scraperd.model.urls import Url
 from scraperd.page.page import Page
@@ -55,8 +55,8 @@ class RevalidationState:
     """What a task with --since knew of this page, and what it saves for the next run. `revalidate.py` writes it."""
 
     needs_lookup: bool  # The store may have the page from the previous run, and has not been asked yet.
-    previous: Known | None = None
-    validators: Memo | None = None  # To be stored with the result.
+    previous: BaselinePage | None = None
+    validators: CacheEntry | None = None  # To be stored with the result.
     is_reusable: bool = True  # Rendering clears this, since a 304 for the plain page says nothing about its scripts.
 
 
@@ -103,7 +103,7 @@ class Output:
 class FoundLinks:
     """The URLs that a page adds to its task. `paging.py` adds the next page, and `links.py` all the others."""
 
-    new_urls: list[Joiner] = field(default_factory=list)
+    new_urls: list[NewUrl] = field(default_factory=list)
     skipped: dict[str, int] = field(default_factory=dict)  # The number of links that were left out, by reason.
     roles: list[tuple[Url, Role]] = field(default_factory=list)  # The same URLs, as `try` shows them.
 
@@ -156,13 +156,14 @@ class Attempt:
         self.compiled: Final = task.compiled
         self.options: Final = task.compiled.options
         self.role: Final = role_of(pending.entry, self.options)
+        self.traits: Final = ROLES[self.role]
         self.progress: Final = pending.progress or Progress()
         # What to fetch it with
         self.budget: Final = budget
         self.client: Final = client
         self.parse: Final = parse
         steps = (self.progress.steps or []) if task.trial else None
-        self.trace: Final = Trace(steps, hides_queries=self.role == "login")
+        self.trace: Final = Trace(steps, hides_queries=self.traits.is_login)
         self._lookups, self._memory = lookups, memory
         self._input_row: RowInput | None = None
         # The records that the stages write
@@ -171,7 +172,7 @@ class Attempt:
         self.revalidation: Final = RevalidationState(task.has_known_pages)
         self.rendering: Final = RenderState()
         self.result: Final = Result(0, 0, self.progress.attempts + 1)
-        self.output: Final = Output(self.role in ("sitemap", "download"))
+        self.output: Final = Output(not self.traits.has_values)
         self.links: Final = FoundLinks()
 
     @property
@@ -186,10 +187,10 @@ class Attempt:
         return self.options.timeout - self.budget.left
 
     @property
-    def progress_extras(self) -> MoreOfProgress:
+    def progress_extras(self) -> ProgressExtras:
         """The optional part of `progress`. It is created on first use, so that most URLs do not store it."""
-        self.progress.more = self.progress.more or MoreOfProgress()
-        return self.progress.more
+        self.progress.extras = self.progress.extras or ProgressExtras()
+        return self.progress.extras
 
     def look_up(self, what: Literal["kept", "input", "jar", "known"], key: int | str) -> bytes | None:
         """Asks the store for a record of this task, with the timeout paused. Returns None if there is none."""
@@ -206,7 +207,7 @@ class Attempt:
     def read_body(self, response: Response, *, gunzip: bool = False) -> Iterator[bytes]:
         """Yields a response's body in pieces, within the task's size limit and the engine's memory budget."""
         limit = MAX_BODY_BYTES if self.options.offline else self.options.max_size
-        limit = max(limit, MAX_SITEMAP_BYTES) if self.role == "sitemap" else limit
+        limit = max(limit, MAX_SITEMAP_BYTES) if self.traits.is_sitemap else limit
         size, allowed = 0, FREE_BYTES
         for piece in response.body(limit, gunzip=gunzip):
             if (size := size + len(piece)) > allowed:
@@ -236,10 +237,10 @@ class Attempt:
             raise FetchError("redirect", f"the URL redirects more than {MAX_REDIRECTS} times")
         self.location.url = request.url
         if request.body is not None:
-            self.progress_extras.sending = Sending(request.method, dict(request.headers), request.body)
-        elif self.progress.more:
-            self.progress.more.sending = None
-        if request.initiator or self.progress.more:
+            self.progress_extras.saved_request = SavedRequest(request.method, dict(request.headers), request.body)
+        elif self.progress.extras:
+            self.progress.extras.saved_request = None
+        if request.initiator or self.progress.extras:
             self.progress_extras.initiator = request.initiator
 
     def close(self) -> None:

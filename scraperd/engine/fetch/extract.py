@@ -2,6 +2,7 @@
 
 from scraperd.engine.fetch.context import Attempt, Hop
 from scraperd.model.errors import FetchError
+from scraperd.model.result import empty_in_every_row
 
 
 def check_unwanted(attempt: Attempt, hop: Hop) -> None:
@@ -29,7 +30,7 @@ def take_values(attempt: Attempt, hop: Hop) -> None:
         attempt.trace.note(
             "shell", advice="--render-if-needed" if page.title is None or not options.wants_title_only else "--render"
         )
-    attempt.output.anchors = page.anchors if attempt.role == "page" else []
+    attempt.output.anchors = page.anchors if attempt.traits.is_in_scope else []
     is_kept_file = (options.keep_pages or options.offline) and not page.is_html
     if page.title is None and options.wants_title_only and not is_kept_file:
         kind = result.content_type or "of no stated type"
@@ -44,5 +45,5 @@ def check_required(attempt: Attempt, hop: Hop) -> None:
     rows = page.items or [page.fields or {}]
     for name in options.require:
         is_title = name == "title" and name not in (*options.field_names, *page.item_keys)
-        if all(row.get(name) in (None, "", []) for row in ([{name: page.title}] if is_title else rows)):
+        if empty_in_every_row([name], [{name: page.title}] if is_title else rows):
             raise FetchError("missing", f"the required field {name} is empty")

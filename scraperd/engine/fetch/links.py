@@ -7,10 +7,9 @@ from msgspec.structs import astuple
 
 from scraperd.engine.fetch.context import Attempt, FoundLinks, Hop
 from scraperd.engine.fetch.login import is_login_or_logout
-from scraperd.model.comparing import role_of
-from scraperd.model.joiner import joiner
+from scraperd.model.changes import role_of
+from scraperd.model.entry import ROLES, Entry, Provenance, Role, new_url
 from scraperd.model.limits import MAX_LINKS_BYTES
-from scraperd.model.result import Entry, Role, Trail
 from scraperd.model.text import without_password
 from scraperd.model.urls import Url, host_name, parse_url
 from scraperd.page.page import Page
@@ -20,19 +19,19 @@ from scraperd.page.scope import downloads_of, sort_links
 
 def add_links(attempt: Attempt, hop: Hop) -> None:
     """Adds the URLs that the page leads to, which are committed with its result. Under `try` they are only shown."""
-    page, url, home, options = hop.page, hop.request.url, attempt.client.home, attempt.options
+    page, url, seed, options = hop.page, hop.request.url, attempt.client.seed, attempt.options
     found = FoundLinks()
-    if attempt.role == "outside":  # A page outside the scope leads no further, not even to files.
+    if not attempt.traits.leads_to_urls:  # A page outside the scope leads no further, not even to files.
         return
     if page.links or page.downloads or page.sitemaps or page.nofollow:
         is_login_link = partial(is_login_or_logout, attempt.session.login) if options.login else None
         recipe, public = attempt.compiled.recipe, attempt.location.public_only
-        found = attempt.parse(partial(collect_links, page, attempt.entry, recipe, home, url, public, is_login_link))
+        found = attempt.parse(partial(collect_links, page, attempt.entry, recipe, seed, url, public, is_login_link))
     if not attempt.trace.is_on:
         # The next page is already in the list, so it keeps its depth even if a link names it too.
         attempt.links.new_urls += found.new_urls
         attempt.links.skipped |= found.skipped
-    elif options.follows_links or options.download or attempt.role == "sitemap":
+    elif options.follows_links or options.download or attempt.traits.is_sitemap:
         follow = [link.href for link, role in found.roles if role != "outside"]
         outside = [link.href for link, role in found.roles if role == "outside"]
         attempt.trace.note("links", follow=follow, outside=outside, skipped=found.skipped)
@@ -43,44 +42,44 @@ def wants_links(entry: Entry, recipe: Recipe, final: Url) -> bool:
 
     `final` is the URL that the entry's redirects ended on.
     """
-    options, trail = recipe.options, entry.trail
-    if not options.follows_links or role_of(entry, options) != "page":
+    options, provenance = recipe.options, entry.provenance
+    if not options.follows_links or not ROLES[role_of(entry, options)].is_in_scope:
         return False
-    if options.depth is not None and (trail.depth if trail else 0) >= options.depth:
+    if options.depth is not None and (provenance.depth if provenance else 0) >= options.depth:
         return False
-    if trail is None or host_name(final) in trail.scope:
+    if provenance is None or host_name(final) in provenance.scope:
         return True
-    where = sort_links(recipe, [final.href], trail.scope)  # A link within the scope may redirect out of it.
+    where = sort_links(recipe, [final.href], provenance.scope)  # A link within the scope may redirect out of it.
     return not (where.outside or "scope" in where.skipped)
 
 
-def provenance_from(entry: Entry, home: Url, final: Url, steps: int) -> Trail:
+def provenance_from(entry: Entry, seed: Url, final: Url, steps: int) -> Provenance:
     """Returns the depth, parent and scope for a URL that was found on this entry's page and is `steps` levels deeper.
 
     The scope of a listed URL is its own host and the host that it redirected to. Found URLs inherit it.
     """
-    scope = entry.trail.scope if entry.trail else tuple({host_name(home): 0, host_name(final): 0})
-    depth = steps + (entry.trail.depth if entry.trail else 0)
-    return Trail(depth, without_password(entry.url), "page", home.href.removesuffix(home.target), scope)
+    scope = entry.provenance.scope if entry.provenance else tuple({host_name(seed): 0, host_name(final): 0})
+    depth = steps + (entry.provenance.depth if entry.provenance else 0)
+    return Provenance(depth, without_password(entry.url), "page", seed.href.removesuffix(seed.target), scope)
 
 
 def collect_links(
     page: Page,
     entry: Entry,
     recipe: Recipe,
-    home: Url,
+    seed: Url,
     final: Url,
     public: bool,
     is_login_link: Callable[[Url], bool] | None = None,
 ) -> FoundLinks:
     """Turns a page's links into new entries for its task, and counts the links that are left out.
 
-    `home` is the listed URL that the crawl began at, and `final` is the page's own. With `public`, the new entries may
+    `seed` is the listed URL that the crawl began at, and `final` is the page's own. With `public`, the new entries may
     not lead to a private address. One page adds at most MAX_LINKS_BYTES of entries.
     """
-    from_sitemap = role_of(entry, recipe.options) == "sitemap"
+    from_sitemap = ROLES[role_of(entry, recipe.options)].is_sitemap
     # A URL in a sitemap counts as one that the user listed: it has depth 0, and a scope of its own.
-    depth, parent, _, origin, scope = astuple(provenance_from(entry, home, final, steps=0 if from_sitemap else 1))
+    depth, parent, _, origin, scope = astuple(provenance_from(entry, seed, final, steps=0 if from_sitemap else 1))
     links = sort_links(recipe, page.links, None if from_sitemap else scope)
     found = FoundLinks(skipped=links.skipped | ({"nofollow": page.nofollow} if page.nofollow else {}))
     bytes_left = MAX_LINKS_BYTES
@@ -91,12 +90,13 @@ def collect_links(
             if reason := "too_many" if bytes_left <= 0 else "login" if is_login_link and is_login_link(url) else None:
                 found.skipped[reason] = found.skipped.get(reason, 0) + 1
                 continue
-            trail = Trail(depth, parent, role, origin, (host_name(url),) if from_sitemap else scope)
+            provenance = Provenance(depth, parent, role, origin, (host_name(url),) if from_sitemap else scope)
             # With --sitemap, a listed root URL means the site's sitemaps, so the home page is not a duplicate of it.
-            apart = "page" if recipe.options.sitemap and role == "page" and url.target == "/" else ""
-            apart = "download" if role == "download" else apart  # Fetching it as a page would not keep the file.
+            dedupe_suffix = "page" if recipe.options.sitemap and role == "page" and url.target == "/" else ""
+            if ROLES[role].is_file:  # Fetching it as a page would not keep the file.
+                dedupe_suffix = "download"
             found.roles.append((url, role))
-            found.new_urls.append(joiner(Entry(url.href, public, trail), url, apart=apart))
+            found.new_urls.append(new_url(Entry(url.href, public, provenance), url, dedupe_suffix=dedupe_suffix))
             bytes_left -= len(found.new_urls[-1].entry)
 
     add(filter(None, map(parse_url, page.sitemaps)), "sitemap")

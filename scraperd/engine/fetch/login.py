@@ -16,9 +16,8 @@ import msgspec
 from scraperd.engine.fetch.context import DONE, Attempt, Hop, NextStep, SendLater, SessionEnded, Stage
 from scraperd.model.errors import FetchError
 from scraperd.model.limits import MIB
-from scraperd.model.login import MOST_TRIES
-from scraperd.model.sites import site_of
-from scraperd.model.urls import Url
+from scraperd.model.login import MAX_FAILED_LOGINS
+from scraperd.model.urls import Url, site_of
 from scraperd.page import mime
 from scraperd.page.forms import Form, FormPage, fill_form, read_forms
 from scraperd.protocol.engine_messages import SessionInfo, StoredJar
@@ -60,15 +59,15 @@ def submit_or_verify(attempt: Attempt, hop: Hop) -> NextStep:
     with response:
         page = attempt.parse(partial(read_forms, url, response.headers, b"".join(attempt.read_body(response))))
     if page.refresh and not page.forms:
-        return Request(page.refresh, initiator=started_by(url, attempt.client.home))
+        return Request(page.refresh, initiator=started_by(url, attempt.client.seed))
     if _is_submitted(attempt):
         return _verify_login(attempt, page)
     attempt.trace.note("form", url=url, inputs=[form.names for form in page.forms])
     form = fill_form(page.forms, attempt.options.login_fields)
-    request = _login_request(form, url, attempt.client.home)
+    request = _login_request(form, url, attempt.client.seed)
     extras = attempt.progress_extras
-    if extras.forms_sent >= MOST_TRIES:
-        raise FetchError("login", f"the form was sent {MOST_TRIES} times, and the site failed to answer it")
+    if extras.forms_sent >= MAX_FAILED_LOGINS:
+        raise FetchError("login", f"the form was sent {MAX_FAILED_LOGINS} times, and the site failed to answer it")
     extras.forms_sent += 1
     extras.form_page = url.origin + url.target
     attempt.trace.note("submit", url=request.url, inputs=[name for name, _ in form.pairs])

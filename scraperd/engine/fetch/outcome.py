@@ -11,14 +11,13 @@ import msgspec
 
 from scraperd.engine.fetch.context import Attempt
 from scraperd.engine.politeness.health import backoff
-from scraperd.model.comparing import change_of_page
+from scraperd.model.changes import change_of_page
+from scraperd.model.cookies import Cookie, pack_cookies
+from scraperd.model.entry import Progress, ProgressExtras, to_stored_json
 from scraperd.model.errors import FetchError
-from scraperd.model.jars import Cookie, packed
-from scraperd.model.result import KeptPage, MoreOfProgress, MoreOfResult, Progress, stored
-from scraperd.model.sites import site_of
-from scraperd.model.text import without_password
-from scraperd.model.units import show_duration
-from scraperd.model.urls import Url, host_key, host_name, url_key
+from scraperd.model.result import KeptPage, ResultExtras
+from scraperd.model.text import format_duration, without_password
+from scraperd.model.urls import Url, host_key, host_name, site_of, url_key
 from scraperd.protocol.engine_messages import Defer, PageStats, Record, SessionUpdate, SuspectedCause
 
 
@@ -30,14 +29,14 @@ def record(attempt: Attempt) -> Record:
         result.public, result.redirects = attempt.location.public_only, attempt.progress.chain or None
         if url := attempt.location.url:
             result.final_url = "" if url.href == entry.url else without_password(url.href)
-        if attempt.options.keep_pages or attempt.role == "download":
+        if attempt.options.keep_pages or attempt.traits.is_file:
             page = _encode_kept_page(attempt)
-    result.more = _result_extras(attempt)
+    result.extras = _result_extras(attempt)
     result.fetched_at = result.fetched_at or int(time.time())
     result.steps = attempt.trace.steps
     return Record(
         attempt.pending_key,
-        stored(result),
+        to_stored_json(result),
         result.error,
         url=without_password(entry.url)[:500] if result.error else "",
         empty_fields=attempt.options.field_names if output.has_no_values and not result.error else output.empty_fields,
@@ -58,7 +57,7 @@ def defer(attempt: Attempt, after: float = 0.0) -> Defer:
     progress.cookies = b"" if attempt.session.site else attempt.session.jar.save()
     progress.public, progress.steps = attempt.location.public_only, attempt.trace.steps
     return Defer(
-        attempt.pending_key, host_key(host_name(url)), after, stored(progress), session=_session_update(attempt)
+        attempt.pending_key, host_key(host_name(url)), after, to_stored_json(progress), session=_session_update(attempt)
     )
 
 
@@ -70,7 +69,7 @@ def cancel(attempt: Attempt) -> Defer:
 def fail(attempt: Attempt, error: FetchError) -> Record | Defer:
     """Schedules a retry if the error is transient and retries are left. Otherwise it records the failure."""
     suspected_cause, attempts = attempt.client.record_failure(error), attempt.result.attempts
-    if error.passing and not attempt.is_last and attempt.location.listed:
+    if error.retryable and not attempt.is_last and attempt.location.listed:
         return _restart(attempt, attempts, backoff(attempts), suspected_cause)
     attempt.result.error, attempt.result.detail = error.error, error.sentence
     attempt.links.new_urls, attempt.links.skipped, attempt.output.empty_fields = [], {}, []
@@ -90,7 +89,7 @@ def await_login(attempt: Attempt) -> Defer:
 
 def time_out(attempt: Attempt) -> Record | Defer:
     """Fails an attempt whose fetcher was killed at its timeout, with a message that says what it was waiting for."""
-    within = show_duration(attempt.options.timeout)
+    within = format_duration(attempt.options.timeout)
     if (lease := attempt.rendering.lease) and (wait := lease.describe_wait()):
         return fail(attempt, FetchError("timeout", f"the page was not ready within {within}: {wait}"))
     what = "answer" if attempt.client.suspected_cause else "finish its answer"
@@ -103,8 +102,8 @@ def _restart(
     """Sends the URL back to its first hop. Only its counts of attempts, parser crashes and logins are kept."""
     assert attempt.location.listed is not None
     old = attempt.progress
-    more = old.more and MoreOfProgress(old.more.rebuffs, old.more.forms_sent)
-    progress = stored(Progress(attempts, old.strikes, more=more))
+    extras = old.extras and ProgressExtras(old.extras.auth_failures, old.extras.forms_sent)
+    progress = to_stored_json(Progress(attempts, old.parser_crashes, extras=extras))
     return Defer(attempt.pending_key, host_key(host_name(attempt.location.listed)), after, progress, suspected_cause)
 
 
@@ -112,35 +111,37 @@ def _encode_kept_page(attempt: Attempt) -> bytes:
     """Encodes the kept response with a copy of the result, from which an offline task starts."""
     kept = attempt.output.kept_page or KeptPage(attempt.result, "")
     status = kept.result.status  # After a 304, this is still the status that came with the body.
-    more = MoreOfResult(rendered=True) if attempt.rendering.is_rendered else None
-    kept.result = msgspec.structs.replace(attempt.result, status=status, fields=None, items=None, more=more)
+    extras = ResultExtras(rendered=True) if attempt.rendering.is_rendered else None
+    kept.result = msgspec.structs.replace(attempt.result, status=status, fields=None, items=None, extras=extras)
     return msgspec.msgpack.encode(kept)
 
 
-def _result_extras(attempt: Attempt) -> MoreOfResult | None:
+def _result_extras(attempt: Attempt) -> ResultExtras | None:
     """Returns the optional part of the result, such as its change since the previous run, or None if none applies."""
     result, output, is_rendered = attempt.result, attempt.output, attempt.rendering.is_rendered
-    is_past_the_end = output.has_no_values and attempt.role == "page" and not result.error
+    is_past_the_end = output.has_no_values and attempt.traits.is_in_scope and not result.error
     if not (output.anchors or is_past_the_end or attempt.options.since or is_rendered):
         return None
-    result.more = extras = MoreOfResult(output.anchors or None, is_past_the_end, rendered=is_rendered)
+    result.extras = extras = ResultExtras(output.anchors or None, is_past_the_end, rendered=is_rendered)
     if attempt.options.since:
-        previous, trail = attempt.revalidation.previous, attempt.entry.trail
+        previous, provenance = attempt.revalidation.previous, attempt.entry.provenance
         extras.change = change_of_page(previous, attempt.role, result)
-        extras.memo = None if result.error or is_past_the_end else attempt.revalidation.validators
-        if trail and previous and trail.depth == attempt.options.depth and attempt.role == "page":
-            extras.is_deeper = trail.depth > (previous.row.entry.trail.depth if previous.row.entry.trail else 0)
+        extras.cache_entry = None if result.error or is_past_the_end else attempt.revalidation.validators
+        if provenance and previous and provenance.depth == attempt.options.depth and attempt.traits.is_in_scope:
+            extras.is_deeper = provenance.depth > (
+                previous.row.entry.provenance.depth if previous.row.entry.provenance else 0
+            )
     return extras
 
 
 def _session_update(attempt: Attempt) -> SessionUpdate | None:
     """Returns the cookies to store: a login's whole jar, by site, or those that a page's responses have changed."""
     session = attempt.session
-    if attempt.role == "login" and (form_page := attempt.progress_extras.form_page):
-        by_site: dict[str, list[Cookie]] = defaultdict(list, {site_of(attempt.client.home.host): []})
+    if attempt.traits.is_login and (form_page := attempt.progress_extras.form_page):
+        by_site: dict[str, list[Cookie]] = defaultdict(list, {site_of(attempt.client.seed.host): []})
         for cookie in session.jar.cookies:
             by_site[site_of(cookie.domain)].append(cookie)
-        return SessionUpdate(0, {site: packed(cookies) for site, cookies in by_site.items()}, form_page=form_page)
+        return SessionUpdate(0, {site: pack_cookies(cookies) for site, cookies in by_site.items()}, form_page=form_page)
     if session.site and (changed := session.jar.take_updates()):
         return SessionUpdate(session.login.number, {session.site: changed})
     return None
@@ -149,7 +150,7 @@ def _session_update(attempt: Attempt) -> SessionUpdate | None:
 def _page_counts(attempt: Attempt) -> PageStats | None:
     """Returns what the page adds to its task's statistics, or None for an ordinary page, which adds nothing."""
     chain, output = attempt.progress.chain, attempt.output
-    change = attempt.result.more.change if attempt.result.more else None
+    change = attempt.result.extras.change if attempt.result.extras else None
     is_change_row = change in ("new", "changed") and not (output.has_no_values or attempt.options.has_items)
     if not (chain or output.item_keys or output.has_no_values or is_change_row or output.is_shell):
         return None
@@ -158,7 +159,7 @@ def _page_counts(attempt: Attempt) -> PageStats | None:
     url, listed = attempt.location.url, attempt.location.listed
     if chain and url and listed and not attempt.options.body and not output.has_no_values:
         counts.landing = _landing_page(url, listed)
-        if attempt.options.follows_links and attempt.role == "page":
+        if attempt.options.follows_links and attempt.traits.is_in_scope:
             counts.reached = [url_key(href) for href in (*(href for href, _ in chain[1:]), url.href)]
     return counts
 

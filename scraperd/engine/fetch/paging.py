@@ -14,10 +14,9 @@ import msgspec
 from scraperd.engine.fetch.context import DONE, Attempt, Hop, NextStep
 from scraperd.engine.fetch.forms import request_body
 from scraperd.engine.fetch.links import provenance_from
-from scraperd.model.joiner import joiner
+from scraperd.model.entry import Entry, EntryExtras, Paging, new_url
 from scraperd.model.limits import MAX_NEXT_PAGES, MAX_URL_CHARS
 from scraperd.model.options import Options
-from scraperd.model.result import Entry, MoreOfEntry, Paging
 from scraperd.model.urls import Url, parse_url, shares_origin, with_route
 from scraperd.page.page import Page
 
@@ -40,7 +39,7 @@ def add_next_page(attempt: Attempt, hop: Hop) -> NextStep:
     With links or cursors, the listing goes on while the site names a next page, within the limits.
     """
     options, here = attempt.options, _paging_state(attempt)
-    if options.counts_pages and attempt.entry.trail and attempt.entry.trail.depth:
+    if options.counts_pages and attempt.entry.provenance and attempt.entry.provenance.depth:
         return None  # A page that a link led to is not a listing.
     kept = attempt.output.kept_page
     fingerprint = attempt.parse(lambda: _fingerprint(hop.page, options, kept.body if kept else None))
@@ -52,12 +51,18 @@ def add_next_page(attempt: Attempt, hop: Hop) -> NextStep:
         before=here.before + 1,
         first=here.first if here.before else fingerprint,
         previous=fingerprint,
-        barren=here.barren + 1 if has_nothing_new and (options.has_items or options.follows_links) else 0,
+        pages_without_new_items=here.pages_without_new_items + 1
+        if has_nothing_new and (options.has_items or options.follows_links)
+        else 0,
     )
     find_next = _next_from_parameter if options.next_param else _next_from_link
     url = find_next(attempt, hop, following)
-    if url and (following.before >= MAX_NEXT_PAGES or following.barren >= MAX_PAGES_WITH_NOTHING_NEW):
-        why = f"{MAX_PAGES_WITH_NOTHING_NEW} in a row had nothing new" if following.barren else "that is the limit"
+    if url and (following.before >= MAX_NEXT_PAGES or following.pages_without_new_items >= MAX_PAGES_WITH_NOTHING_NEW):
+        why = (
+            f"{MAX_PAGES_WITH_NOTHING_NEW} in a row had nothing new"
+            if following.pages_without_new_items
+            else "that is the limit"
+        )
         _cut_short(attempt, f"No page after these {following.before:,} was fetched, since {why}.")
     elif url:
         _enqueue(attempt, hop, url, following)
@@ -66,7 +71,7 @@ def add_next_page(attempt: Attempt, hop: Hop) -> NextStep:
 
 def _paging_state(attempt: Attempt) -> Paging:
     """Returns how this page was reached. For a listing's first page, that is the default record."""
-    return (attempt.entry.more and attempt.entry.more.paging) or Paging()
+    return (attempt.entry.extras and attempt.entry.extras.paging) or Paging()
 
 
 def _fingerprint(page: Page, options: Options, kept: bytes | None) -> int:
@@ -90,7 +95,7 @@ def _next_from_link(attempt: Attempt, hop: Hop, following: Paging) -> Url | None
     if (url := parse_url(link, hop.request.url.href)) is None:
         _cut_short(attempt, "The next page's link is no http or https URL.")
         return None
-    following.posts = hop.request.body is not None and shares_origin(url, attempt.client.home)
+    following.posts = hop.request.body is not None and shares_origin(url, attempt.client.seed)
     return with_route(url, link) if attempt.options.renders else url
 
 
@@ -156,11 +161,13 @@ def _enqueue(attempt: Attempt, hop: Hop, url: Url, following: Paging) -> None:
         attempt.trace.note("next", url=url, method="POST" if following.posts else "GET", value=following.value)
         return
     entry = attempt.entry
-    trail = provenance_from(entry, attempt.client.home, hop.request.url, steps=0)
-    more = MoreOfEntry(entry.more.value if entry.more else None, following)
-    apart = "" if following.value is None else msgspec.json.encode(following.value).decode()
+    provenance = provenance_from(entry, attempt.client.seed, hop.request.url, steps=0)
+    extras = EntryExtras(entry.extras.value if entry.extras else None, following)
+    dedupe_suffix = "" if following.value is None else msgspec.json.encode(following.value).decode()
     cells = attempt.input_row().cells
-    attempt.links.new_urls.append(joiner(Entry(url.href, attempt.location.public_only, trail, more), url, cells, apart))
+    attempt.links.new_urls.append(
+        new_url(Entry(url.href, attempt.location.public_only, provenance, extras), url, cells, dedupe_suffix)
+    )
 
 
 def _cut_short(attempt: Attempt, detail: str) -> None:

@@ -27,10 +27,10 @@ from scraperd.engine.lookups import Lookups
 from scraperd.engine.parser import ParseContext, Parser
 from scraperd.engine.scheduler.queues import HostQueue
 from scraperd.engine.scheduler.task import CompiledOptions
-from scraperd.model.errors import FetchError, NotTried
+from scraperd.model.entry import ROLES, Role, RoleTraits
+from scraperd.model.errors import FetchError, Requeue
 from scraperd.model.limits import MAX_URL_CHARS
 from scraperd.model.options import Options
-from scraperd.model.result import Role
 from scraperd.model.urls import Url, has_scheme, host_name, parse_listed, parse_url, with_fragment
 from scraperd.protocol.engine_messages import Defer, PendingKey, PendingUrl, Record
 from scraperd.system.lru_cache import LruCache
@@ -62,25 +62,24 @@ class StageTable:
         """Returns the stages that apply to a task's URLs of one role, so that unused features cost nothing per URL."""
         by_role = self._cache.setdefault(compiled, {})
         if role not in by_role:
-            table = (
-                self._login_stages(compiled.options) if role == "login" else self._page_stages(compiled.options, role)
-            )
+            options, traits = compiled.options, ROLES[role]
+            table = self._login_stages(options) if traits.is_login else self._page_stages(options, traits)
             by_role[role] = [stage for stage, applies in table if applies]
         return by_role[role]
 
     # fmt: off
-    def _page_stages(self, options: Options, role: Role) -> list[tuple[Stage, object]]:
+    def _page_stages(self, options: Options, role: RoleTraits) -> list[tuple[Stage, object]]:
         live = not options.offline
-        paged = live and options.turns_pages and role == "page"
-        renders = options.needs_browser and role == "page"
+        paged = live and options.turns_pages and role.is_in_scope
+        renders = options.needs_browser and role.is_in_scope
         revalidates, shape = live and options.since, revalidate.shape_of(options)
         return [
             # Prepare the request.
             (revalidate.load_previous,                      options.since),
-            (partial(robots.find_sitemaps, self._robots),   live and role == "sitemap"),
+            (partial(robots.find_sitemaps, self._robots),   live and role.is_sitemap),
             (partial(robots.obey_robots, self._robots),     live and not options.no_robots),
             (self._jars.use_site_jar,                       live and options.has_session),
-            (forms.add_body,                                live and options.body and role == "page"),
+            (forms.add_body,                                live and options.body and role.is_in_scope),
             (partial(revalidate.add_conditions, shape),     revalidates),
             # Get the response, and act on its status.
             (response.send_request,                         live),
@@ -89,20 +88,20 @@ class StageTable:
             (response.follow_redirect,                      live),
             (self._rendering.stay_after_download,           renders),
             (partial(revalidate.reuse_on_304, shape),       revalidates),
-            (response.keep_page,                            live and (options.keep_pages or role == "download")),
+            (response.keep_page,                            live and (options.keep_pages or role.is_file)),
             (paging.end_at_404,                             paged and options.counts_pages),
             (response.check_status,                         True),
             # Turn the body into a page.
             (self._rendering.buffer_body,                   renders),
             (response.read_page,                            True),
-            (response.follow_refresh,                       live and role != "download"),
+            (response.follow_refresh,                       live and not role.is_file),
             (self._rendering.render,                        renders),
             (partial(revalidate.save_validators, shape),    revalidates),
             # Take values and URLs from the page.
             (extract.check_unwanted,                        options.fail_if),
             (paging.add_next_page,                          paged),
             (extract.take_values,                           True),
-            (extract.check_required,                        options.require and role == "page"),
+            (extract.check_required,                        options.require and role.is_in_scope),
             (links.add_links,                               live),
         ]
 
@@ -140,7 +139,7 @@ class FetchPipeline:
         """Fetches the URL. Every error becomes an outcome, so that even a bug of ours costs only this URL."""
         try:
             return self._run_hops(attempt)
-        except NotTried as postponed:
+        except Requeue as postponed:
             return outcome.defer(attempt, postponed.after)
         except SessionEnded:
             return outcome.await_login(attempt)
@@ -195,7 +194,7 @@ class FetchPipeline:
                 attempt.client.connect_timeout = None
         http_url = _as_http(attempt.entry.url)
         assert http_url is not None
-        attempt.location.listed = attempt.client.home = http_url
+        attempt.location.listed = attempt.client.seed = http_url
         attempt.progress.plain = True
         why = https_error.detail if https_error else "https did not work for this host"
         attempt.trace.note("fallback", url=http_url, why=why)
@@ -218,16 +217,16 @@ def _first_request(attempt: Attempt) -> Request:
         too_long = len(entry.url) > MAX_URL_CHARS
         why = f"is longer than {MAX_URL_CHARS} characters" if too_long else "is no http or https URL"
         raise FetchError("bad_url", f"this {why}")
-    attempt.client.home = (_parse_origin(entry.trail.home) if entry.trail else None) or listed
+    attempt.client.seed = (_parse_origin(entry.provenance.seed_origin) if entry.provenance else None) or listed
     resumed = with_fragment(parse_url(progress.url), progress.url) if progress.url and progress.chain else None
     attempt.location.url = url = resumed or listed
     if attempt.host.is_given_up(attempt.compiled.limits):
         attempt.result.attempts -= 1
         raise FetchError("host_down", f"{attempt.host.name} failed for so long that this URL was not tried")
-    sending = progress.more and progress.more.sending
-    initiator = progress.more.initiator if progress.more else None
-    if sending:
-        return Request(url, sending.method, sending.headers, sending.body, initiator)
+    saved_request = progress.extras and progress.extras.saved_request
+    initiator = progress.extras.initiator if progress.extras else None
+    if saved_request:
+        return Request(url, saved_request.method, saved_request.headers, saved_request.body, initiator)
     return Request(url, initiator=initiator)
 
 

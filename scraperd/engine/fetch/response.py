@@ -52,8 +52,8 @@ def load_kept_page(attempt: Attempt, hop: Hop) -> NextStep:
     for name in result.__struct_fields__:
         setattr(result, name, getattr(page.result, name))
     attempt.location.url = url = parse_url(page.url)
-    attempt.rendering.is_rendered = bool(result.more and result.more.rendered)
-    if attempt.role == "sitemap" or not url or page.body is None or not 200 <= (result.status or 0) < 300:
+    attempt.rendering.is_rendered = bool(result.extras and result.extras.rendered)
+    if attempt.traits.is_sitemap or not url or page.body is None or not 200 <= (result.status or 0) < 300:
         attempt.output.has_no_values = True
         return DONE
     result.error = result.detail = None
@@ -77,7 +77,7 @@ def follow_redirect(attempt: Attempt, hop: Hop) -> NextStep:
     location = hop.response.header("location") or ""
     target = _keep_hash_route(attempt, target, location if "#" in location else hop.request.url.href)
     if hop.request.body is None or hop.response.status not in (307, 308):
-        return redirected(hop.request, target, attempt.client.home)
+        return redirected(hop.request, target, attempt.client.seed)
     if not shares_origin(target, hop.request.url):
         raise FetchError("redirect", f"the POST is redirected to {target.origin}, and a body stays within its origin")
     return hop.request._replace(url=target)
@@ -125,7 +125,7 @@ def check_status(attempt: Attempt, hop: Hop) -> None:
     attempt.client.drain_and_close(response)
     detail = f"the server answered {response.status} {response.reason[:100]}".strip()
     detail += f", with a challenge by {challenge}, which scraperd does not solve" if challenge else ""
-    raise FetchError("http", detail, passing=response.status in RETRIED_STATUSES)
+    raise FetchError("http", detail, retryable=response.status in RETRIED_STATUSES)
 
 
 def _read_start(attempt: Attempt, response: Response) -> bytes:
@@ -146,14 +146,14 @@ def read_page(attempt: Attempt, hop: Hop) -> None:
         return
     url, response, recipe = hop.request.url, hop.response, attempt.compiled.recipe
     base = (parse_url(url.origin + url.target) if url.userinfo else None) or url  # Keeps the password out of links.
-    if attempt.role == "sitemap":
+    if attempt.traits.is_sitemap:
         reader = open_sitemap(base)
-    elif attempt.role == "download":
+    elif attempt.traits.is_file:
         reader = open_reader(_TITLE_ONLY, base, response.headers, links=False)
     else:
         links = not attempt.options.offline and wants_links(attempt.entry, recipe, url)
         reader = open_reader(recipe, base, response.headers, links=links, explain=attempt.trace.is_on)
-    pieces = attempt.read_body(response, gunzip=attempt.role == "sitemap")
+    pieces = attempt.read_body(response, gunzip=attempt.traits.is_sitemap)
     read = _read_whole if reader.needs_all else _read_until_enough
     attempt.parse.yield_to_hub()
     hop.page = read(reader, _fail_on_challenge(response, pieces), attempt.parse)
@@ -165,13 +165,13 @@ def follow_refresh(attempt: Attempt, hop: Hop) -> NextStep:
     """Returns the request that a Refresh header or a <meta> refresh asks for, which counts as a redirect."""
     if not (hop.page.refresh and (target := parse_url(hop.page.refresh))):
         return None
-    initiator = started_by(hop.request.url, attempt.client.home)
+    initiator = started_by(hop.request.url, attempt.client.seed)
     return Request(_keep_hash_route(attempt, target, hop.page.refresh), initiator=initiator)
 
 
 def _keep_hash_route(attempt: Attempt, target: Url, written: str) -> Url:
     """Adds a fragment such as #/products back to a redirect's target, if the page may be rendered."""
-    return (attempt.options.renders and attempt.role == "page" and with_route(target, written)) or target
+    return (attempt.options.renders and attempt.traits.is_in_scope and with_route(target, written)) or target
 
 
 def _fail_on_challenge(response: Response, pieces: Iterator[bytes]) -> Iterator[bytes]:

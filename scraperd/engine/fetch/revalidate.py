@@ -11,17 +11,18 @@ import msgspec
 from scraperd import __version__
 from scraperd.engine.fetch.context import Attempt, Hop
 from scraperd.engine.fetch.links import wants_links
-from scraperd.model.bodies import places_in
-from scraperd.model.comparing import Known, page_key
-from scraperd.model.digests import digest
+from scraperd.model.bodies import placeholders_in
+from scraperd.model.changes import BaselinePage, page_key
 from scraperd.model.errors import FetchError
-from scraperd.model.options import Options
-from scraperd.model.result import KeptPage, Memo
+from scraperd.model.options import Options, options_with
+from scraperd.model.result import CacheEntry, KeptPage, empty_in_every_row
+from scraperd.model.settings import Trait
+from scraperd.model.urls import digest
 from scraperd.page.page import Page
 from scraperd.web.headers import parse_date
 from scraperd.web.response import Response
 
-_decode_known = msgspec.json.Decoder(Known).decode
+_decode_known = msgspec.json.Decoder(BaselinePage).decode
 # A 304 has no body, so these attributes of a page are stored with its validators.
 _SAVED_PAGE_ATTRIBUTES = (
     "is_html", "item_keys", "links", "nofollow", "sitemaps", "downloads", "next", "next_url", "detail",
@@ -33,19 +34,14 @@ def shape_of(options: Options) -> int:
 
     Values that were stored under another digest cannot be reused.
     """
-    values = options.fields, options.each, options.table, options.fail_if, options.parser, options.max_size
-    links = options.links, options.next, options.download, options.keep_links, options.keep_pages, options.sitemap
-    asking = options.headers, options.user_agent, options.cookies, options.login
-    return digest(
-        __version__, values, links, asking, options.render, options.render_if_needed, options.scroll, options.click
-    )
+    return digest(__version__, options_with(Trait.SHAPES_VALUES, options))
 
 
 def load_previous(attempt: Attempt, hop: Hop) -> None:
     """Loads this page's result in the previous run from the store, once for each attempt."""
     if not attempt.revalidation.needs_lookup:
         return
-    places = places_in(attempt.compiled.body) - {""}
+    places = placeholders_in(attempt.compiled.body) - {""}
     cells = msgspec.json.decode(attempt.input_row().cells or "{}") if places else {}
     answer = attempt.look_up("known", page_key(attempt.entry, cells, places))
     attempt.revalidation.previous, attempt.revalidation.needs_lookup = _decode_known(answer) if answer else None, False
@@ -66,10 +62,12 @@ def reuse_on_304(shape: int, attempt: Attempt, hop: Hop) -> None:
     assert attempt.revalidation.previous is not None
     attempt.client.drain_and_close(hop.response)
     was = attempt.revalidation.previous.row.result
-    if attempt.options.keep_pages or attempt.role == "download":
+    if attempt.options.keep_pages or attempt.traits.is_file:
         kept = attempt.look_up("kept", -attempt.revalidation.previous.id)  # Carried-over bodies have negative keys.
         if kept is None:
-            raise FetchError("not_kept", "the page has not changed, and its last copy is no longer kept", passing=True)
+            raise FetchError(
+                "not_kept", "the page has not changed, and its last copy is no longer kept", retryable=True
+            )
         attempt.reserve_memory(len(kept))
         attempt.output.kept_page = msgspec.msgpack.decode(kept, type=KeptPage)
     attempt.result.content_type = was.content_type
@@ -79,8 +77,8 @@ def reuse_on_304(shape: int, attempt: Attempt, hop: Hop) -> None:
         title=was.title,
         fields=was.fields,
         items=was.items,
-        empty_fields=[name for name in attempt.options.field_names if all(row[name] in (None, "", []) for row in rows)],
-        anchors=was.more.anchors or [] if was.more else [],
+        empty_fields=empty_in_every_row(attempt.options.field_names, rows),
+        anchors=was.extras.anchors or [] if was.extras else [],
         **{name: getattr(saved, name) for name in _SAVED_PAGE_ATTRIBUTES},
     )
     attempt.revalidation.validators = msgspec.structs.replace(saved, etag=hop.response.header("etag") or saved.etag)
@@ -96,17 +94,21 @@ def save_validators(shape: int, attempt: Attempt, hop: Hop) -> None:
         found = {name: getattr(hop.page, name) for name in _SAVED_PAGE_ATTRIBUTES}
         if attempt.options.next == "rel":  # A 304 need not repeat the Link header.
             found["next_url"] = response.links.get("next") or hop.page.next_url
-        attempt.revalidation.validators = Memo(_cache_key(shape, attempt, hop), etag, modified, **found)
+        attempt.revalidation.validators = CacheEntry(_cache_key(shape, attempt, hop), etag, modified, **found)
 
 
-def _usable_validators(shape: int, attempt: Attempt, hop: Hop) -> Memo | None:
+def _usable_validators(shape: int, attempt: Attempt, hop: Hop) -> CacheEntry | None:
     """Returns the previous run's validators, if they were saved for this URL under the same options.
 
     A POST is never conditional. Neither is a retry, in case the condition was what went wrong.
     """
-    more = attempt.revalidation.previous.row.result.more if attempt.revalidation.previous else None
+    extras = attempt.revalidation.previous.row.result.extras if attempt.revalidation.previous else None
     is_plain = hop.request.body is None and not attempt.progress.attempts
-    return more.memo if more and more.memo and is_plain and more.memo.mark == _cache_key(shape, attempt, hop) else None
+    return (
+        extras.cache_entry
+        if extras and extras.cache_entry and is_plain and extras.cache_entry.key == _cache_key(shape, attempt, hop)
+        else None
+    )
 
 
 def _cache_key(shape: int, attempt: Attempt, hop: Hop) -> int:

@@ -61,10 +61,10 @@ class RobotsPolicy:
             if failures <= attempt.options.retries:
                 robots, problem = download(sender, attempt.parse, url, attempt.location.public_only)
                 if not problem:
-                    has_password = bool(url.userinfo or attempt.client.home.userinfo)
+                    has_password = bool(url.userinfo or attempt.client.seed.userinfo)
                     return self._cache.put(origin, compiled, robots, has_password=has_password)
                 self._cache.note_failures(origin, compiled, failures + 1, monotonic())
-        raise FetchError("robots", f"its site's robots.txt {problem}", passing=True)
+        raise FetchError("robots", f"its site's robots.txt {problem}", retryable=True)
 
     def _download_with_retries(self, attempt: Attempt, url: Url) -> RobotsFile:
         """Makes one try at downloading a robots.txt, with a time budget of its own, and caches the file.
@@ -81,7 +81,7 @@ class RobotsPolicy:
                 attempt.budget.swap(page_budget)
             # Like any 4xx, a 429 means that all URLs are allowed, but only once waiting has not helped.
             if not problem or (robots.status == 429 and attempt.is_last):
-                has_password = bool(url.userinfo or attempt.client.home.userinfo)
+                has_password = bool(url.userinfo or attempt.client.seed.userinfo)
                 return self._cache.put(url.origin, compiled, robots, has_password=has_password)
             failures += 1
             if robots.status != 429:
@@ -90,7 +90,7 @@ class RobotsPolicy:
                 attempt.host.cool_down(backoff(failures), f"its robots.txt {problem}")
         attempt.trace.note("robots", url=url, status=None, allowed=False, crawl_delay=0)
         detail = f"the site's robots.txt {problem}, which forbids all of its URLs"
-        raise FetchError("robots", detail, passing=failures <= retries)
+        raise FetchError("robots", detail, retryable=failures <= retries)
 
 
 def obey_robots(policy: RobotsPolicy, attempt: Attempt, hop: Hop) -> None:
@@ -124,7 +124,7 @@ def find_sitemaps(policy: RobotsPolicy, attempt: Attempt, hop: Hop) -> NextStep:
     If robots.txt names none, `/sitemap.xml` is used.
     """
     root = hop.request.url
-    if root is not attempt.location.listed or root.target != "/" or attempt.entry.trail:
+    if root is not attempt.location.listed or root.target != "/" or attempt.entry.provenance:
         return None
     robots = policy.robots_for(attempt, root)
     named = [url.href for line in robots.rules.sitemaps if (url := parse_url(line, root.href))]

@@ -14,7 +14,7 @@ from scraperd.engine.outbox import Outbox
 from scraperd.engine.politeness.health import HostHealth
 from scraperd.engine.politeness.limits import Constraint, HostLimits, Permits, TaskLimits, TaskLimitsIndex, strictest
 from scraperd.model.config import Ceiling, ceiling_for
-from scraperd.model.units import show_duration
+from scraperd.model.text import format_duration
 from scraperd.model.urls import shard_of
 from scraperd.protocol.engine_messages import MIN_STORED_DELAY, Plan, SavedHostState, Takeover
 from scraperd.system.lru_cache import LruCache
@@ -170,7 +170,7 @@ class Host:
         if (until := monotonic() + seconds) > self._cool_down_until:
             self._cool_down_until, self._cool_down_reason = until, reason
             for task_id in self.task_ids if log and seconds else ():
-                self._outbox.log_event(task_id, "rest", f"{self.name} rests for {show_duration(seconds)}: {reason}")
+                self._outbox.log_event(task_id, "rest", f"{self.name} rests for {format_duration(seconds)}: {reason}")
         self._save()
         self.update_limits()
 

@@ -9,8 +9,8 @@ from scraperd.browser.readiness import DomSnapshot, PageWaiter, SnapshotReader
 from scraperd.browser.tab import PageNavigated, TabCrashed
 from scraperd.browser.traffic import Fulfilment, InterceptedRequest, RequestHandler, Subrequest
 from scraperd.engine.budget import TimeBudget
+from scraperd.model.cookies import Cookie
 from scraperd.model.errors import FetchError
-from scraperd.model.jars import Cookie
 from scraperd.model.limits import MAX_TAB_MEMORY, MIB
 from scraperd.model.options import Options
 
@@ -72,7 +72,7 @@ class TabLease:
                 failure = FetchError("render", f"{detail}, {RENDER_TRIES} times")
             except (BrowserLost, CommandFailed) as error:
                 detail = f"the browser failed under this page, {RENDER_TRIES} times ({error})"
-                failure = FetchError("render", detail, passing=True)
+                failure = FetchError("render", detail, retryable=True)
             self.release()
             self._budget.swap(left)
         raise failure

@@ -13,6 +13,7 @@ from scraperd.engine.render.subrequests import headers_for_browser
 from scraperd.model.errors import FetchError
 from scraperd.model.limits import MAX_VALUES_BYTES, MIB
 from scraperd.model.options import Options
+from scraperd.model.result import empty_in_every_row
 from scraperd.model.urls import parse_url, with_route
 from scraperd.page.page import Page
 from scraperd.web.response import InMemoryBody, Response
@@ -137,7 +138,7 @@ class RowAccumulator:
             *(row for row in page.items or [] if _row_key(row) not in self._dropped),
         ]
         page.links = list(self._links | dict.fromkeys(page.links))
-        page.empty_fields = [name for name in page.empty_fields if all(row[name] in (None, "", []) for row in rows)]
+        page.empty_fields = empty_in_every_row(page.empty_fields, rows)
 
 
 def _are_same_rows(last: list[_ItemRow], now: list[_ItemRow]) -> bool:

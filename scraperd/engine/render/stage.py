@@ -28,11 +28,10 @@ from scraperd.engine.render.subrequests import (
     headers_for_browser,
     to_request,
 )
+from scraperd.model.entry import Initiator
 from scraperd.model.errors import FetchError
 from scraperd.model.limits import MAX_PAGE_BYTES
-from scraperd.model.result import Initiator
-from scraperd.model.sites import site_of
-from scraperd.model.urls import Url, parse_url, route_of, with_fragment
+from scraperd.model.urls import Url, parse_url, route_of, site_of, with_fragment
 from scraperd.page.page import Page
 from scraperd.system.lru_cache import LruCache
 from scraperd.web.request import Request, started_by
@@ -81,7 +80,7 @@ class Renderer:
 
     def _should_render(self, attempt: Attempt, hop: Hop, missing: MissingValues, key: Hashable) -> bool:
         """Decides whether to render. With --render-if-needed, the page must lack a value that rendering may bring."""
-        known = attempt.revalidation.previous and attempt.revalidation.previous.row.result.more
+        known = attempt.revalidation.previous and attempt.revalidation.previous.row.result.extras
         if _always_renders(attempt, hop):
             return True
         if not missing.names:
@@ -111,7 +110,7 @@ class Renderer:
 
         headers = headers_for_browser(hop.response, "content-type", "content-disposition", "set-cookie", "refresh")
         document = Fulfilment(200, [*headers, content_type_header(hop.response, hop.page.charset)], body)
-        cookies = compiled.profile.cookies_for_browser(attempt.client.home, attempt.session.jar)
+        cookies = compiled.profile.cookies_for_browser(attempt.client.seed, attempt.session.jar)
         attempt.rendering.lease = attempt.rendering.lease or TabLease(
             self._tabs, owner, attempt.options, attempt.budget
         )
@@ -121,7 +120,7 @@ class Renderer:
                 RenderRequest(_url_with_fragment(attempt, hop), document, cookies, make_handler, extractor)
             )
         except HostThrottled as refusal:
-            raise FetchError("http", str(refusal), passing=True) from None
+            raise FetchError("http", str(refusal), retryable=True) from None
         finally:
             page_host.release_borrowed(attempt.host.delay_for(compiled.limits))
             if attempt.trace.is_on:
@@ -196,7 +195,7 @@ def _navigation_request(attempt: Attempt, hop: Hop, body: bytes, intercepted: In
     hops = len(attempt.progress.chain)
     attempt.rendering.previous_page = PreviousPage(hop.request, hop.response.with_body(body), hops, intercepted.url)
     request = to_request(intercepted, target, "cookie", "accept", "upgrade-insecure-requests")
-    initiator = Initiator() if intercepted.is_cross_origin else started_by(hop.request.url, attempt.client.home)
+    initiator = Initiator() if intercepted.is_cross_origin else started_by(hop.request.url, attempt.client.seed)
     return request._replace(initiator=initiator)
 
 
@@ -281,10 +280,10 @@ def _fail_if_data_is_missing(attempt: Attempt, subrequests: list[Subrequest], mi
             raise SessionEnded
         if missing.is_everything or (site == site_of(attempt.location.url.host) and must_be_complete):
             if status in RETRIED_STATUSES:
-                raise FetchError("http", f"the page's request for {each.url} was answered {status}", passing=True)
-            if each.error and each.error.passing:
+                raise FetchError("http", f"the page's request for {each.url} was answered {status}", retryable=True)
+            if each.error and each.error.retryable:
                 raise FetchError(
-                    "render", f"the page's request for {each.url} failed: {each.failure_reason}", passing=True
+                    "render", f"the page's request for {each.url} failed: {each.failure_reason}", retryable=True
                 )
 
 

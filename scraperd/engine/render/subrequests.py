@@ -24,7 +24,7 @@ from scraperd.model.config import Ceiling, ceiling_for
 from scraperd.model.errors import FetchError
 from scraperd.model.limits import MAX_PAGE_BYTES, MIB
 from scraperd.model.options import Options
-from scraperd.model.units import show_duration
+from scraperd.model.text import format_duration
 from scraperd.model.urls import Url, host_name, parse_url, shares_origin
 from scraperd.system.lru_cache import LruCache
 from scraperd.web.cookies import Jar
@@ -99,7 +99,9 @@ class ThirdPartyLimiter:
         limiter = self._limiters.setdefault(name, _FifoLimiter())
         with limiter.admit(min(limit, ceiling_for(self.ceilings, name).per_host)):
             if (left := (self._cool_downs.get(name) or 0.0) - monotonic()) > 0:
-                raise FetchError("http", f"{name} has asked to be left alone for {show_duration(left)}", passing=True)
+                raise FetchError(
+                    "http", f"{name} has asked to be left alone for {format_duration(left)}", retryable=True
+                )
             yield
 
     def cool_down(self, name: str, seconds: float | None) -> None:
@@ -153,7 +155,7 @@ class SubrequestFetcher:
         self._client, self._options, self._cache = client, options, cache
         self._page_host, self._third_parties = page_host, third_parties
         self._check_robots, self._owner, self._page, self._public_only = check_robots, owner, page, public_only
-        self._home = client.home if shares_origin(page, client.home) else None  # Other origins get no credentials.
+        self._home = client.seed if shares_origin(page, client.seed) else None  # Other origins get no credentials.
         self._bytes_left = MAX_PAGE_BYTES
         self._request_timeout = options.timeout / 3  # This leaves the page time to finish without the request.
 
@@ -185,13 +187,13 @@ class SubrequestFetcher:
     def _get(self, intercepted: InterceptedRequest, url: Url) -> BufferedResponse:
         """Checks robots.txt, and then takes the response from the cache or from the host."""
         limit = 1 if self._check_robots(self, url) else self._options.per_host
-        request, home = to_request(intercepted, url), self._home_for(intercepted)
+        request, seed = to_request(intercepted, url), self._home_for(intercepted)
         self._count_bytes(len(request.body or b""))
         if intercepted.kind not in _CACHED_KINDS or request.method != "GET":
-            return self._fetch(request, home, limit, {})
+            return self._fetch(request, seed, limit, {})
         headers = {name.lower(): value for name, value in intercepted.headers.items()}
-        key = self._owner, home and home.origin, url.href
-        buffered = self._cache.get(key, headers, partial(self._fetch, request, home, limit))
+        key = self._owner, seed and seed.origin, url.href
+        buffered = self._cache.get(key, headers, partial(self._fetch, request, seed, limit))
         self._count_bytes(len(buffered.body) if buffered.is_cached else 0)
         return buffered
 
@@ -205,7 +207,7 @@ class SubrequestFetcher:
     def _fetch(
         self,
         request: Request,
-        home: Url | None,
+        seed: Url | None,
         limit: int,
         extra_headers: dict[str, bytes],
         *,
@@ -218,7 +220,7 @@ class SubrequestFetcher:
             self._page_host.admit() if is_own else self._third_parties.admit(name, limit)
         )
         request = request._replace(headers={**request.headers, **extra_headers})
-        with admission, self._send_with_deadline(request, home, public_only, is_own=is_own) as response:
+        with admission, self._send_with_deadline(request, seed, public_only, is_own=is_own) as response:
             if is_throttling(response):
                 if is_own:
                     raise HostThrottled(
@@ -231,16 +233,16 @@ class SubrequestFetcher:
                 pieces.append(piece)
         return BufferedResponse(response.with_body(body := b"".join(pieces)), body)
 
-    def _send_with_deadline(self, request: Request, home: Url | None, public_only: bool, *, is_own: bool) -> Response:
+    def _send_with_deadline(self, request: Request, seed: Url | None, public_only: bool, *, is_own: bool) -> Response:
         """Sends the request. A slow one to the page's host is dropped if others wait, as behind a long poll."""
         with deadline(
             self._request_timeout if is_own else None,
             lambda: self._timeout_error() if self._page_host.has_waiters else None,
         ):
-            return self._client.send_subrequest(request, home, self._public_only or public_only)
+            return self._client.send_subrequest(request, seed, self._public_only or public_only)
 
     def _timeout_error(self) -> FetchError:
-        return FetchError("timeout", f"it took more than {show_duration(self._request_timeout)}")
+        return FetchError("timeout", f"it took more than {format_duration(self._request_timeout)}")
 
     def _count_bytes(self, size: int) -> None:
         self._bytes_left -= size

@@ -16,7 +16,7 @@ from typing import Literal, Protocol
 
 from scraperd.engine.politeness.host import Host, HostRegistry
 from scraperd.engine.scheduler.task import ActiveTask
-from scraperd.model.states import Lifecycle
+from scraperd.model.lifecycle import Lifecycle
 from scraperd.model.urls import SHARD_SHIFT, host_name, parse_listed
 from scraperd.protocol.engine_messages import SCAN_HOSTS, SCAN_ROWS, Defer, PendingUrl, Record, SavedHostState
 from scraperd.protocol.views import HostLimit

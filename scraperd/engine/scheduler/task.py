@@ -9,9 +9,10 @@ from time import monotonic
 from gevent.event import Event
 
 from scraperd.engine.politeness.limits import TaskLimits
-from scraperd.model.bodies import Body
-from scraperd.model.digests import digest
-from scraperd.model.options import Options
+from scraperd.model.bodies import BodyTemplate
+from scraperd.model.options import Options, options_with
+from scraperd.model.settings import Trait
+from scraperd.model.urls import digest
 from scraperd.page.recipe import Recipe, compile_recipe
 from scraperd.protocol.engine_messages import Assignment, Canary, TaskLoad
 from scraperd.protocol.views import HostLimit
@@ -30,7 +31,7 @@ class CompiledOptions:
     options: Options
     recipe: Recipe
     profile: Profile
-    body: Body | None
+    body: BodyTemplate | None
     limits: TaskLimits
     # This cache key is equal for tasks whose requests no server can tell apart, and that trust the same servers.
     identity_key: int
@@ -41,7 +42,7 @@ class CompiledOptions:
 def compile_options(options: Options, profile: Profile, serial: int, label: str) -> CompiledOptions:
     """Compiles a task's options. Raises BadInput if one of them, such as a selector, is invalid."""
     proxies = options.proxy, options.proxies
-    identity = digest(options.user_agent, options.headers, options.cookies, proxies, options.ca_file, options.insecure)
+    identity = digest(options_with(Trait.IDENTIFIES, options))
     task_key = digest(identity, serial)
     robots_keys = () if options.no_robots or options.offline else (identity, task_key)
     limits = TaskLimits(serial, label, options.per_host, options.delay, robots_keys, digest(proxies, options.timeout))

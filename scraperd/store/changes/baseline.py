@@ -6,11 +6,10 @@ So each run needs only the run before it.
 
 from collections.abc import Sequence
 
-from scraperd.model.bodies import places_in
-from scraperd.model.comparing import Known, page_key, reach_of, role_of
+from scraperd.model.bodies import placeholders_in
+from scraperd.model.changes import BaselinePage, Tracking, page_key, reach_of, role_of
 from scraperd.model.errors import BadInput, Refused
 from scraperd.model.task import Task
-from scraperd.model.tracking import Tracking
 from scraperd.store import records, results
 from scraperd.store.base import Tx, as_json
 from scraperd.store.changes import items
@@ -116,7 +115,9 @@ def _copy_fetched_pages(tx: Tx, task: Task, source: Task, work: BackgroundWork, 
     if not (rows := results.in_order(tx, source.id, work.after, limit)):
         return False
     work.after, reach = rows[-1].n, reach_of(source.options)
-    _save_pages(tx, task, source, [(row.n, Known(0, reach, role_of(row.entry, source.options), row)) for row in rows])
+    _save_pages(
+        tx, task, source, [(row.n, BaselinePage(0, reach, role_of(row.entry, source.options), row)) for row in rows]
+    )
     if task.options.has_items and source.tracking is None:
         items.record_versions(tx, task, items.versions_in(rows, source), as_old=True)
     return True
@@ -128,7 +129,7 @@ def _copy_carried_pages(tx: Tx, task: Task, source: Task, work: BackgroundWork, 
         return False
     span = {"task": source.id, "after": work.after, "round": source.tracking.round}
     limit = tx.limit_by_size("known_sizes", limit, task=source.id, after=work.after)
-    carried = tx.items("known_carried", Known, **span, until=work.after + limit)
+    carried = tx.items("known_carried", BaselinePage, **span, until=work.after + limit)
     if task.options.keeps_bodies and len(carried) > _BODIES_PER_STEP:
         del carried[_BODIES_PER_STEP:]
         limit = carried[-1].id - work.after
@@ -148,15 +149,15 @@ def _copy_items(tx: Tx, task: Task, source: Task, work: BackgroundWork, limit: i
     return True
 
 
-def _save_pages(tx: Tx, task: Task, source: Task, pages: Sequence[tuple[int, Known]]) -> None:
+def _save_pages(tx: Tx, task: Task, source: Task, pages: Sequence[tuple[int, BaselinePage]]) -> None:
     """Stores pages of the baseline in the task. Of two with the same key, one that was read wins over one that failed.
 
     Each page comes with the number under which the source keeps its body. The task keeps it under the page's id,
     negated.
     """
     assert task.tracking is not None
-    places = places_in(task.options.body) - {""}
-    by_key: dict[str, tuple[int, Known]] = {}
+    places = placeholders_in(task.options.body) - {""}
+    by_key: dict[str, tuple[int, BaselinePage]] = {}
     for n, known in pages:
         key = page_key(known.row.entry, known.row.input or {}, places)
         if key not in by_key or by_key[key][1].row.result.error:
@@ -167,7 +168,11 @@ def _save_pages(tx: Tx, task: Task, source: Task, pages: Sequence[tuple[int, Kno
         batch = [[known.id, key, int(not known.row.result.error), as_json(known)] for key, (_, known) in by_key.items()]
         tx.run("add_known", task=task.id, batch=batch)
     if task.options.keeps_bodies:
-        bodies = [[n, known.id] for n, known in by_key.values() if known.row.result.more and known.row.result.more.memo]
+        bodies = [
+            [n, known.id]
+            for n, known in by_key.values()
+            if known.row.result.extras and known.row.result.extras.cache_entry
+        ]
         tx.run("copy_baseline_bodies", task=task.id, source=source.id, batch=bodies)
 
 

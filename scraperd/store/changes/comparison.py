@@ -6,13 +6,22 @@ whatever has been retried or appended since the last one.
 
 from typing import Any
 
-from scraperd.model.bodies import places_in
-from scraperd.model.comparing import Known, Values, change_between, page_key, reach_of, role_of, values_of
-from scraperd.model.joiner import reached_key
+from scraperd.model.bodies import placeholders_in
+from scraperd.model.changes import (
+    BaselinePage,
+    ChangeCounts,
+    Tracking,
+    Values,
+    change_between,
+    page_key,
+    reach_of,
+    role_of,
+    values_of,
+)
+from scraperd.model.entry import reached_key
 from scraperd.model.result import ResultRow
 from scraperd.model.task import Task
 from scraperd.model.text import without_password
-from scraperd.model.tracking import Counts, Tracking
 from scraperd.model.urls import url_key
 from scraperd.store import results
 from scraperd.store.base import Tx, as_json
@@ -50,7 +59,7 @@ class _Comparison:
         if self._tracking.state == "ready":
             self._tracking.on("compare")
             self._tracking.round += 1
-            self._tracking.basis, self._tracking.counting = baseline.comparison_basis(self._task), Counts()
+            self._tracking.basis, self._tracking.counting = baseline.comparison_basis(self._task), ChangeCounts()
         purges = ("purge_changes", "purge_gaps")
         return any(self._tx.run(purge, task=self._task.id, limit=limit) for purge in purges)
 
@@ -71,7 +80,7 @@ class _Comparison:
         self._work.after = rows[-1].n
         keys = self._keys_of(rows)
         needed = [[key] for key, row in zip(keys, rows, strict=False) if _change(row) not in ("new", "same")]
-        known = dict(self._tx.items("known_by_key", tuple[str, Known], task=self._task.id, batch=needed))
+        known = dict(self._tx.items("known_by_key", tuple[str, BaselinePage], task=self._task.id, batch=needed))
         for row, key in zip(rows, keys or [""] * len(rows), strict=True):
             self._report_page(row, known.get(key))
             self._add_gaps(deletions.gaps_left_by(row, known.get(key), self._options))
@@ -90,7 +99,7 @@ class _Comparison:
             return False
         self._work.after += tx.limit_by_size("known_sizes", limit, task=task, after=after)
         span = {"task": task, "after": after, "until": self._work.after, "round": self._tracking.round}
-        gone = [pair for pair in tx.items("known_not_seen", tuple[str, Known], **span) if self._is_gone(pair[1])]
+        gone = [pair for pair in tx.items("known_not_seen", tuple[str, BaselinePage], **span) if self._is_gone(pair[1])]
         self._set_page_status("gone", [key for key, _ in gone])
         for _, known in gone:
             if (was := known.values) and "items" not in was and not self._options.has_items:
@@ -117,7 +126,7 @@ class _Comparison:
         """Publishes the round's counts, and tells the metrics of the changes that earlier rounds had not counted."""
         tracking = self._tracking
         tracking.on("compared")
-        tracking.counts, tracking.counting = tracking.counting, Counts()
+        tracking.counts, tracking.counting = tracking.counting, ChangeCounts()
         for kind, count in tracking.counts.rows.items():
             self._tx.notification.changes[kind] = max(0, count - tracking.announced.get(kind, 0))
             tracking.announced[kind] = max(count, tracking.announced.get(kind, 0))
@@ -127,20 +136,20 @@ class _Comparison:
 
     def _keys_of(self, rows: list[ResultRow]) -> list[str]:
         """Returns the key under which the baseline would have each result's page, or none if it is empty."""
-        places = places_in(self._options.body) - {""}
+        places = placeholders_in(self._options.body) - {""}
         return [page_key(row.entry, row.input or {}, places) for row in rows] if self._tracking.known else []
 
-    def _report_page(self, row: ResultRow, known: Known | None) -> None:
+    def _report_page(self, row: ResultRow, known: BaselinePage | None) -> None:
         if (change := _change(row)) in ("same", "unknown") or self._options.has_items:
             return
         now, was = values_of(role_of(row.entry, self._options), row.result), known.values if known else None
         if now or was:
             self._report(change, row.n << items.PLACE_SHIFT, row.entry.url, row.input, now, was)
 
-    def _is_gone(self, known: Known) -> bool:
+    def _is_gone(self, known: BaselinePage) -> bool:
         """Returns whether a page of the baseline that has no result in this run can safely be called gone."""
         entry = known.row.entry
-        if entry.trail and known.reach != reach_of(self._options):
+        if entry.provenance and known.reach != reach_of(self._options):
             return False
         reached = [[reached_key(url_key(entry.url))]]
         if self._task.has_reached and self._tx.items("already_seen", str, task=self._task.id, batch=reached):
@@ -197,7 +206,7 @@ class _Comparison:
 
 def _change(row: ResultRow) -> str:
     """Returns how the page changed, as the engine judged when it fetched it."""
-    return (row.result.more and row.result.more.change) or "unknown"
+    return (row.result.extras and row.result.extras.change) or "unknown"
 
 
 def _page_status(row: ResultRow) -> str:

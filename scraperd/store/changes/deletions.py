@@ -4,12 +4,12 @@ A failure leaves a gap: a part of the crawl where something may have been missed
 reported as gone.
 """
 
-from scraperd.model.comparing import GONE_STATUSES, Known, role_of
+from scraperd.model.changes import GONE_STATUSES, BaselinePage, role_of
+from scraperd.model.entry import ROLES, Entry
 from scraperd.model.options import Options
-from scraperd.model.result import Entry, ResultRow
-from scraperd.model.sites import site_of
+from scraperd.model.result import ResultRow
 from scraperd.model.task import Task
-from scraperd.model.urls import parse_listed
+from scraperd.model.urls import parse_listed, site_of
 
 # A gap is one of these, or the name of a site on which pages may have been missed.
 GAP_ANYWHERE, GAP_IN_PAGES, GAP_IN_ITEMS = "*", "*pages", "*items"
@@ -25,37 +25,37 @@ def was_cut_short(task: Task) -> bool:
 
 def may_have_held_urls(row: ResultRow) -> bool:
     """Returns whether this result is a failure that may have cost a chained task some of its URLs."""
-    return bool(row.result.error) and not (row.entry.trail and row.result.status in GONE_STATUSES)
+    return bool(row.result.error) and not (row.entry.provenance and row.result.status in GONE_STATUSES)
 
 
-def gaps_left_by(row: ResultRow, known: Known | None, options: Options) -> set[str]:
+def gaps_left_by(row: ResultRow, known: BaselinePage | None, options: Options) -> set[str]:
     """Returns the gaps that this result leaves. `known` is the baseline's version of its page, if there is one."""
-    role, trail = role_of(row.entry, options), row.entry.trail
-    if role == "download" or not _leaves_gap(row, known, options):
+    role, provenance = ROLES[role_of(row.entry, options)], row.entry.provenance
+    if role.is_file or not _leaves_gap(row, known, options):
         return set()
-    is_at_the_limit = options.depth is not None and (trail.depth if trail else 0) >= options.depth
-    is_deeper = bool(row.result.more and row.result.more.is_deeper)
+    is_at_the_limit = options.depth is not None and (provenance.depth if provenance else 0) >= options.depth
+    is_deeper = bool(row.result.extras and row.result.extras.is_deeper)
     leads_to_pages = options.turns_pages or (options.follows_links and (is_deeper or not is_at_the_limit))
-    if role == "sitemap" or (role == "page" and leads_to_pages):
+    if role.is_sitemap or (role.is_in_scope and leads_to_pages):
         return {GAP_IN_ITEMS, GAP_IN_PAGES, *sites_of(row.entry)}
     return {GAP_IN_ITEMS}
 
 
-def _leaves_gap(row: ResultRow, known: Known | None, options: Options) -> bool:
+def _leaves_gap(row: ResultRow, known: BaselinePage | None, options: Options) -> bool:
     """Returns whether pages or items may have been missed because of this result."""
-    entry, result, role = row.entry, row.result, role_of(row.entry, options)
+    entry, result, role = row.entry, row.result, ROLES[role_of(row.entry, options)]
     if not result.error:
-        return bool((role == "sitemap" and result.detail) or (result.more and result.more.is_deeper))
-    if role == "sitemap" or (entry.more and entry.more.paging):  # nothing else leads to the later pages
+        return bool((role.is_sitemap and result.detail) or (result.extras and result.extras.is_deeper))
+    if role.is_sitemap or (entry.extras and entry.extras.paging):  # nothing else leads to the later pages
         return True
     if known and known.row.result.error:  # no run has read it, and this is not the first to try
         return False
     if result.status in GONE_STATUSES:  # a missing start page more likely means that the site is in trouble
-        return entry.trail is None and bool(options.follows_links or options.turns_pages)
-    return known is not None or entry.trail is None or result.error not in _NEVER_READ
+        return entry.provenance is None and bool(options.follows_links or options.turns_pages)
+    return known is not None or entry.provenance is None or result.error not in _NEVER_READ
 
 
-def gaps_that_could_hide(known: Known, options: Options) -> set[str]:
+def gaps_that_could_hide(known: BaselinePage, options: Options) -> set[str]:
     """Returns the gaps that could explain why this page was not seen. If one occurred, it is not reported as gone."""
     if not (options.follows_links or options.turns_pages or options.sitemap):
         return {GAP_ANYWHERE}
@@ -66,5 +66,7 @@ def gaps_that_could_hide(known: Known, options: Options) -> set[str]:
 
 def sites_of(entry: Entry) -> set[str]:
     """Returns the URL's own site, and the sites of the crawl that found it."""
-    urls = filter(None, map(parse_listed, [entry.url, *([entry.trail.home] if entry.trail else [])]))
-    return {site_of(host) for host in (*(url.host for url in urls), *(entry.trail.scope if entry.trail else ()))}
+    urls = filter(None, map(parse_listed, [entry.url, *([entry.provenance.seed_origin] if entry.provenance else [])]))
+    return {
+        site_of(host) for host in (*(url.host for url in urls), *(entry.provenance.scope if entry.provenance else ()))
+    }

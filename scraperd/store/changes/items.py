@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from scraperd.model.comparing import Values, change_between, item_key, reach_of
+from scraperd.model.changes import Values, change_between, item_key, reach_of
 from scraperd.model.result import ResultRow
 from scraperd.model.task import Task
 from scraperd.store.base import Tx, as_json

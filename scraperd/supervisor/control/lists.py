@@ -13,11 +13,11 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from scraperd.model.bodies import check_places, places_in
-from scraperd.model.column_names import ColumnNames
-from scraperd.model.cookie_files import has_cookies_for
+from scraperd.model.bodies import check_placeholders, placeholders_in
+from scraperd.model.columns import InputColumnNames
+from scraperd.model.cookies import has_cookies_for
+from scraperd.model.entry import NewUrl, new_listed_url, with_value
 from scraperd.model.errors import BadInput, Refused
-from scraperd.model.joiner import Joiner, listed_joiner, with_value
 from scraperd.model.limits import MAX_LINE_CHARS, MIB
 from scraperd.model.options import Options, shown_options
 from scraperd.model.task import Task
@@ -43,20 +43,20 @@ class ReceivedList(NamedTuple):
 
 def receive_list(client: ClientConnection, scratch: ScratchFile, options: Options) -> ReceivedList:
     """Reads the client's list into the scratch file, and sorts it. Raises BadInput if the list holds no URL."""
-    names = ColumnNames()
-    template, fills_body = options.url_template, bool(options.url_template and places_in(options.body))
+    names = InputColumnNames()
+    template, fills_body = options.url_template, bool(options.url_template and placeholders_in(options.body))
     has_cookie_for = (
         has_cookies_for(options.cookies, time.time()) if options.cookies else None
     )  # None once a cookie fits
 
-    def to_new_url(row: str | tuple[str, str]) -> Joiner:
+    def to_new_url(row: str | tuple[str, str]) -> NewUrl:
         nonlocal has_cookie_for
         text, columns = (row.strip(), None) if isinstance(row, str) else (row[0].strip(), _columns(row[1]))
         value = text if fills_body and text else None
         if columns := with_value(columns or {}, value) if value else columns:
             names.add(columns)
         url = fill_template(template, text) if template and text else text
-        found = listed_joiner(url, as_json(columns) if columns else None, value=value, routes=options.renders)
+        found = new_listed_url(url, as_json(columns) if columns else None, value=value, routes=options.renders)
         if has_cookie_for and has_cookie_for(found.name):
             has_cookie_for = None
         return found
@@ -67,7 +67,7 @@ def receive_list(client: ClientConnection, scratch: ScratchFile, options: Option
     if scratch.bad == scratch.distinct:
         hint = " For a list of ids or keywords, use --url-template." if scratch.bad and not template else ""
         raise BadInput(f"the list holds no URL.{hint}")
-    check_places(options.body, names.known)
+    check_placeholders(options.body, names.known)
     if options.cookies and has_cookie_for:
         unused = f"no cookie in {options.cookies.name} is for a host of this list, or all that are have expired."
         return ReceivedList(list(names.known), [unused])

@@ -10,9 +10,9 @@ from typing import Any, Literal, get_args
 
 from gevent.pool import Pool
 
+from scraperd.model.changes import CHANGE_KINDS
 from scraperd.model.config import split_address
 from scraperd.model.errors import ErrorKind, Refused, Unavailable
-from scraperd.model.tracking import KINDS
 from scraperd.store import queue
 from scraperd.store.base import Store
 from scraperd.supervisor.config import ConfigFile
@@ -67,7 +67,12 @@ class MetricsCollector:
         recorder, fleet = self._recorder, self._fleet
         results = {kind: recorder.results[kind] for kind in ("ok", *get_args(ErrorKind))}
         yield "results_total", "outcome", "Results that this node has committed.", results
-        yield "changes_total", "kind", "Rows of changes, over all nodes.", {kind: self.changes[kind] for kind in KINDS}
+        yield (
+            "changes_total",
+            "kind",
+            "Rows of changes, over all nodes.",
+            {kind: self.changes[kind] for kind in CHANGE_KINDS},
+        )
         yield "fetchers_killed_total", "", "Fetchers killed for spending their budget.", self._progress.timeouts
         yield "engines_replaced_total", "", "Engines that died, froze or grew too large.", fleet.replaced
         yield "commits_total", "", "Batches of outcomes committed.", recorder.commits

@@ -18,8 +18,8 @@ from gevent.queue import Queue
 from gevent.socket import socketpair
 
 from scraperd.model.errors import Unreachable
+from scraperd.model.lifecycle import Lifecycle
 from scraperd.model.limits import MAX_REPLY_BYTES
-from scraperd.model.states import Lifecycle
 from scraperd.protocol.engine_messages import HEARTBEAT_SECONDS, EngineReply, Plan, Report, ToEngine, ToSupervisor
 from scraperd.protocol.frames import FrameStream
 from scraperd.protocol.parse_marker import ParseMarker

@@ -9,7 +9,7 @@ from typing import Protocol
 
 import gevent
 
-from scraperd.model.units import show_size
+from scraperd.model.text import format_size
 from scraperd.model.urls import shard_of
 from scraperd.protocol import engine_messages
 from scraperd.protocol.parse_marker import ParseMarker
@@ -278,7 +278,7 @@ class Fleet:
             if has_grown and monotonic() - engine.started_at > _MIN_UPTIME_SECONDS:
                 engine.lifecycle.on("retire")
                 self._send_plans()
-                self._spawn(self._retire, engine, f"grew to {show_size(engine.rss)}, past max_engine_memory")
+                self._spawn(self._retire, engine, f"grew to {format_size(engine.rss)}, past max_engine_memory")
 
     def _retire(self, engine: EngineProcess, cause: str) -> None:
         self.reported.wait_until(lambda: engine.is_drained)

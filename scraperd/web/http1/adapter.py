@@ -8,7 +8,7 @@ import requests
 from requests.adapters import BaseAdapter
 
 from scraperd.model.config import Network
-from scraperd.model.errors import FetchError, NotTried
+from scraperd.model.errors import FetchError, Requeue
 from scraperd.web.addresses import is_public, known_addresses
 from scraperd.web.aia import AiaDialer
 from scraperd.web.dialer import Dialer
@@ -113,7 +113,7 @@ class Adapter(BaseAdapter):
             if proxy.responsive:
                 raise
             raise rotation.start_cooldown(proxy, ProxyFailure(f"failed: {error.detail}")) from None
-        except (FetchError, NotTried):
+        except (FetchError, Requeue):
             raise
         except BaseException:  # the greenlet was killed while it waited, which may be the proxy's fault
             proxy.responsive = False

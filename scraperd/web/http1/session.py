@@ -17,10 +17,10 @@ from requests import exceptions
 from requests.cookies import extract_cookies_to_jar
 from requests.utils import get_encoding_from_headers, select_proxy
 
-from scraperd.model.errors import FetchError, NotTried
-from scraperd.model.option_values import FileText
+from scraperd.model.errors import FetchError, Requeue
+from scraperd.model.option_checks import FileText
 from scraperd.model.options import Options
-from scraperd.model.proxy_lists import proxy_url
+from scraperd.model.proxies import proxy_url
 from scraperd.web.decoding import DecodingError
 from scraperd.web.dialer import ConnectTimeout
 from scraperd.web.profile import Profile, SendOptions
@@ -66,7 +66,7 @@ def as_requests_errors(request: requests.PreparedRequest) -> Iterator[None]:
         raise exceptions.ConnectTimeout(error.detail, request=request) from error
     except FetchError as error:
         raise _ERRORS.get(error.error, exceptions.ConnectionError)(error.detail, request=request) from error
-    except NotTried as error:
+    except Requeue as error:
         raise exceptions.ConnectionError(str(error), request=request) from error
 
 

@@ -5,11 +5,13 @@ import time
 
 import msgspec
 
-from scraperd.model.bodies import check_places, places_in
+from scraperd.model.bodies import check_placeholders, placeholders_in
+from scraperd.model.columns import result_viewer
+from scraperd.model.entry import Entry, NewUrl, new_listed_url
 from scraperd.model.errors import BadInput, Refused
-from scraperd.model.joiner import Joiner, listed_joiner
-from scraperd.model.options import Options, shown_options
-from scraperd.model.result import Entry, Result, ResultRow, result_viewer
+from scraperd.model.options import Options, declared_with, shown_options
+from scraperd.model.result import Result, ResultRow
+from scraperd.model.settings import Trait
 from scraperd.model.task import UNUSABLE_OPTIONS, Task
 from scraperd.model.text import printable
 from scraperd.model.urls import fill_template
@@ -75,12 +77,9 @@ def copy(context: OpContext, client: ClientConnection, request: messages.CopyReq
     source = context.store.read(records.find, request.task)
     inherited = msgspec.structs.replace(source.options, name=None, offline=False)
     options = options_editor(context.config_file.config, request)(inherited)
-    if (options.source, options.column, options.url_template) != (
-        inherited.source,
-        inherited.column,
-        inherited.url_template,
-    ):
-        raise BadInput("a copy has the URLs of its original, so --from, --column and --url-template cannot change")
+    for declared in declared_with(Trait.DEFINES_LIST):
+        if getattr(options, declared.attribute) != getattr(inherited, declared.attribute):
+            raise BadInput(f"a copy has the URLs of its original, so {declared.flag} cannot change")
     if not source.waits_for or options.offline:  # else the copy waits for the same task
         options = msgspec.structs.replace(options, source=None)
     context.store.read(queue.check_name_is_free, options.name)
@@ -145,22 +144,22 @@ def try_url(context: OpContext, client: ClientConnection, request: messages.TryR
     return msgspec.json.encode({"result": result_viewer(shown_options(options))(found), "steps": steps}).decode()
 
 
-def _url_to_try(given: str, options: Options) -> Joiner:
+def _url_to_try(given: str, options: Options) -> NewUrl:
     """Builds the row for the argument of `try`. A whole URL is used as it is, and any other value fills
     `--url-template`.
     """
-    places, template = places_in(options.body), options.url_template
+    places, template = placeholders_in(options.body), options.url_template
     if template is None or (re.match("https?://", given, re.IGNORECASE) and not places):
-        check_places(options.body, ())
-        return listed_joiner(given)
+        check_placeholders(options.body, ())
+        return new_listed_url(given)
     if not places:
-        return listed_joiner(fill_template(template, given))
+        return new_listed_url(fill_template(template, given))
     columns = {options.column or "value": given}
-    check_places(options.body, columns)
-    return listed_joiner(fill_template(template, given), as_json(columns), value=given)
+    check_placeholders(options.body, columns)
+    return new_listed_url(fill_template(template, given), as_json(columns), value=given)
 
 
-def _login_failure_row(row: Joiner, task: Task) -> ResultRow:
+def _login_failure_row(row: NewUrl, task: Task) -> ResultRow:
     """Builds the result for a URL that was never fetched because the login failed."""
     result = Result(int(time.time()), 0, 0, error="login", detail=task.stopped_because)
     return ResultRow(1, 1, msgspec.json.decode(row.entry, type=Entry), None, result)

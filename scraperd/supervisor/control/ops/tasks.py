@@ -6,10 +6,11 @@ from typing import Any
 
 import msgspec
 
+from scraperd.model.columns import result_viewer
 from scraperd.model.errors import Refused
 from scraperd.model.options import shown_options
-from scraperd.model.result import KeptPage, result_viewer
-from scraperd.model.units import show_time
+from scraperd.model.result import KeptPage
+from scraperd.model.text import format_time
 from scraperd.protocol import messages
 from scraperd.protocol.views import PageView, Retried, SlotsView, TaskView
 from scraperd.store import lifecycle, queue, records, results
@@ -133,7 +134,7 @@ def stream_pages(context: OpContext, client: ClientConnection, request: messages
             page = PageView(
                 n=n,
                 url=kept.url,
-                fetched_at=show_time(kept.result.fetched_at),
+                fetched_at=format_time(kept.result.fetched_at),
                 address=kept.address,
                 status=kept.result.status,
                 reason=kept.reason,

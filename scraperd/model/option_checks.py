@@ -1,19 +1,25 @@
-"""Checks for the options whose values have a form of their own. No message repeats a value that may be secret."""
+"""The checks for task options whose values have a format of their own.
+
+Each takes a value as a flag or a TOML file gives it, and returns its stored form or raises ValueError. No message
+repeats a value that may be secret.
+"""
 
 import re
 from collections.abc import Iterator, Mapping
 
 import msgspec
 
-from scraperd.model.bodies import Body
+from scraperd.model.bodies import BodyTemplate
 from scraperd.model.limits import MAX_REQUEST_BODY_CHARS, MAX_THREADS
-from scraperd.model.settings import text, texts, whole
-from scraperd.model.text import printable
+from scraperd.model.settings import integer, text, texts
+from scraperd.model.text import HIDDEN, printable
 from scraperd.model.urls import has_scheme, parse_url
 
 
 class FileText(msgspec.Struct, frozen=True):
-    """A file that an option names, read by whoever named it: the daemon opens no path that a client gives."""
+    """The name and content of a file that an option names. The client reads it, since the daemon opens no client's
+    path.
+    """
 
     name: str
     text: str
@@ -33,7 +39,7 @@ def task_reference(value: object) -> str:
 
 
 def threads(value: object) -> int | str:
-    return "auto" if value == "auto" else int(whole(1, MAX_THREADS)(value))
+    return "auto" if value == "auto" else int(integer(1, MAX_THREADS)(value))
 
 
 def column(value: object) -> str:
@@ -72,12 +78,13 @@ def fields(value: object) -> dict[str, str]:
 
 
 def names(value: object) -> tuple[str, ...]:
-    """Of fields or columns, one by one or with commas between them."""
+    """Checks the names of fields or columns, which may be given one by one or separated by commas."""
     found = (name.strip().removesuffix("[]") for given in texts(value) for name in given.split(","))
     return tuple(dict.fromkeys(filter(None, found)))
 
 
 def _pairs(value: object, separator: str, form: str) -> Iterator[tuple[str, object]]:
+    """Yields the names and values of a TOML table, or of strings such as NAME=VALUE. `form` is for error messages."""
     if isinstance(value, Mapping):
         yield from ((text(name), entry) for name, entry in value.items())
         return
@@ -105,7 +112,7 @@ def url_template(value: object) -> str:
 
 
 def form(value: object) -> tuple[str, ...]:
-    """A name may come several times. In a table, its value is then a list."""
+    """Checks --form. A name may occur several times; in a TOML table, its value is then a list."""
     pairs = [
         f"{name}={_form_value(member)}"
         for name, entry in _pairs(value, "=", "NAME=VALUE, such as q={}")
@@ -119,7 +126,7 @@ def json_body(value: object) -> str:
     try:
         given = text(value) if isinstance(value, str) else msgspec.json.encode(value).decode()
         _check_body_size(len(given))
-        Body(msgspec.json.decode(given), False).filled({})
+        BodyTemplate(msgspec.json.decode(given), False).filled({})
     except (msgspec.MsgspecError, TypeError, RecursionError) as error:
         raise ValueError(f'expected JSON, such as {{"q": "{{}}"}} ({error})') from None
     return given
@@ -153,12 +160,14 @@ def source(value: object) -> str:
 
 
 def lines_of(file: FileText) -> Iterator[tuple[int, str]]:
+    """Yields the number and text of each line of the file that is neither blank nor a comment."""
     for number, line in enumerate(file.text.splitlines(), 1):
         if (line := line.strip()) and not line.startswith("#"):
             yield number, line
 
 
 def certificates_file(value: object) -> FileText:
+    """Checks --ca-file, and returns the file reduced to its certificates."""
     import ssl  # slow to import, and rarely needed by the client
 
     file = file_text(value)
@@ -179,5 +188,22 @@ def file_text(value: object) -> FileText:
 
 
 def selector(value: object) -> str:
-    """One for the browser. It may be written as a field's is."""
+    """Checks a CSS selector that the browser will run. It may start with css:, as a field's does."""
     return text(text(value).removeprefix("css:"))
+
+
+def is_credential(header: str) -> bool:
+    """Returns whether a header is a secret. Any header may carry a key, so all are, except known harmless ones."""
+    return not re.fullmatch(r"accept(-.*)?|user-agent|referer|from|dnt|cache-control|pragma|sec-.*", header.lower())
+
+
+def hide_credentials(given: Mapping[str, str]) -> dict[str, str]:
+    return {name: HIDDEN if is_credential(name) else value for name, value in given.items()}
+
+
+def hide_values(given: Mapping[str, str]) -> dict[str, str]:
+    return dict.fromkeys(given, HIDDEN)
+
+
+def file_name(file: FileText) -> str:
+    return file.name

@@ -1,21 +1,78 @@
-"""Reads the files in which other programs save cookies. No message repeats a cookie."""
+"""Cookies as they are stored, and the files in which other programs save them.
+
+The rules for which cookie goes with which request are in `web/cookies.py`. No error message here repeats a cookie.
+"""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from datetime import datetime
-from typing import NamedTuple
+from operator import attrgetter
+from typing import Literal, NamedTuple
 
 import msgspec
 
-from scraperd.model.jars import SameSite, parse_same_site
-from scraperd.model.option_values import FileText, file_text
+from scraperd.model.limits import KIB
+from scraperd.model.option_checks import FileText, file_text
 from scraperd.model.urls import parse_url
+
+MAX_JAR_BYTES = 32 * KIB
+MAX_COOKIES = 180
+
+SameSite = Literal["Strict", "Lax", "None"]
+_SAME_SITE_WORDS: dict[str, SameSite] = {"strict": "Strict", "lax": "Lax", "none": "None", "no_restriction": "None"}
+
+
+class Cookie(NamedTuple):
+    """One cookie. Its name, domain and path identify it. It is stored by position, so new fields go at the end."""
+
+    name: bytes
+    domain: str
+    path: str
+    value: bytes
+    subdomains: bool = False
+    secure: bool = False
+    expires: float | None = None
+    set_at: float = 0.0  # pages are not committed in the order in which their cookies came
+    http_only: bool = False
+    same_site: SameSite | None = None  # a cookie without the attribute is treated as Lax
+
+
+def parse_same_site(written: str, *, secure: bool) -> SameSite | None:
+    """Reads the SameSite attribute of a header or a cookie file. As in a browser, "None" counts only with Secure."""
+    value = _SAME_SITE_WORDS.get(written.lower())
+    return None if value == "None" and not secure else value
+
+
+def merge_cookies(*groups: Iterable[Cookie]) -> list[Cookie]:
+    """Merges groups of cookies, keeping the newest version of each. Past the jar's limits, the oldest are dropped."""
+    in_order = sorted((cookie for group in groups for cookie in group), key=attrgetter("set_at"))
+    cookies = list({cookie[:3]: cookie for cookie in in_order}.values())
+    cookies = sorted(cookies, key=attrgetter("set_at"))[-MAX_COOKIES:]
+    excess = sum(map(_size, cookies)) - MAX_JAR_BYTES
+    while excess > 0:
+        excess -= _size(cookies.pop(0))
+    return cookies
+
+
+def pack_cookies(cookies: list[Cookie]) -> bytes:
+    return msgspec.msgpack.encode(cookies) if cookies else b""
+
+
+def unpack_cookies(saved: bytes) -> list[Cookie]:
+    return msgspec.msgpack.decode(saved, type=list[Cookie]) if saved else []
+
+
+def _size(cookie: Cookie) -> int:
+    return len(cookie.name) + len(cookie.domain) + len(cookie.path) + len(cookie.value)
+
 
 _JSON = re.compile(r"\s*(?:\{|\[\s*[{\]])")  # a cookies.txt may start with [::1]
 _CONTROL = re.compile("[\x00-\x08\x0a-\x1f\x7f\ud800-\udfff]")
 
 
 class FileCookie(NamedTuple):
+    """A cookie as it was read from the file that --cookies names."""
+
     domain: str  # as a URL's host, with no leading dot
     subdomains: bool
     path: str
@@ -28,8 +85,8 @@ class FileCookie(NamedTuple):
     same_site: SameSite | None = None  # only JSON files record it
 
 
-class _Exported(msgspec.Struct, rename="camel"):
-    """A cookie in JSON. Extensions, Playwright and Selenium each have their own word for its end."""
+class _JsonCookie(msgspec.Struct, rename="camel"):
+    """A cookie in a JSON file. Browser extensions, Playwright and Selenium each name the expiry time differently."""
 
     name: str
     value: str
@@ -45,25 +102,29 @@ class _Exported(msgspec.Struct, rename="camel"):
 
 
 class _BrowserState(msgspec.Struct):
-    cookies: list[_Exported]
+    """Playwright's saved state, of which only the cookies are used."""
+
+    cookies: list[_JsonCookie]
 
 
 def cookies_file(value: object) -> FileText:
+    """The check for --cookies. Returns the file, or raises ValueError if a cookie in it cannot be read."""
     cookies_in(file := file_text(value))
     return file
 
 
 def cookies_in(file: FileText) -> list[FileCookie]:
+    """Reads a cookies.txt or a JSON export. Raises ValueError, naming the line or the cookie at fault."""
     found = []
-    for place, cookie in _in_json(file) if _JSON.match(file.text) else _in_columns(file):
+    for place, cookie in _read_json_cookies(file) if _JSON.match(file.text) else _read_cookies_txt(file):
         if _CONTROL.search(cookie.name + cookie.value):
             raise ValueError(f"{file.name}, {place}: a cookie cannot hold a line break or control character")
-        found += [cookie._replace(domain=host, port=port) for host, port in _hosts(cookie.domain)]
+        found += [cookie._replace(domain=host, port=port) for host, port in _hosts_and_ports(cookie.domain)]
     return found
 
 
 def has_cookies_for(file: FileText, now: float) -> Callable[[str], bool]:
-    """A quick test of whether a URL's host gets any of the file's cookies that have not expired by `now`."""
+    """Returns a quick test of whether a host gets any of the file's cookies that have not expired by `now`."""
     live = [cookie for cookie in cookies_in(file) if not cookie.expires or cookie.expires > now]
     hosts = {cookie.domain for cookie in live}
     domains = {cookie.domain for cookie in live if cookie.subdomains}
@@ -75,7 +136,8 @@ def has_cookies_for(file: FileText, now: float) -> Callable[[str], bool]:
     return applies
 
 
-def _in_columns(file: FileText) -> Iterator[tuple[str, FileCookie]]:
+def _read_cookies_txt(file: FileText) -> Iterator[tuple[str, FileCookie]]:
+    """Yields each cookie of a Netscape cookies.txt, with its place in the file for error messages."""
     # Not str.splitlines and str.strip, which know of breaks and spaces that a value may hold.
     for number, written in enumerate(re.split("\r\n?|\n", file.text), 1):
         line = written.strip(" \t").removeprefix("#HttpOnly_")
@@ -91,9 +153,10 @@ def _in_columns(file: FileText) -> Iterator[tuple[str, FileCookie]]:
         yield f"line {number}", cookie._replace(http_only=written.lstrip(" \t").startswith("#HttpOnly_"))
 
 
-def _in_json(file: FileText) -> Iterator[tuple[str, FileCookie]]:
+def _read_json_cookies(file: FileText) -> Iterator[tuple[str, FileCookie]]:
+    """Yields each cookie of a JSON export, with its place in the file for error messages."""
     try:
-        saved = msgspec.json.decode(file.text, type=list[_Exported] | _BrowserState)
+        saved = msgspec.json.decode(file.text, type=list[_JsonCookie] | _BrowserState)
     except (msgspec.DecodeError, RecursionError) as error:
         raise ValueError(f"{file.name}: expected a JSON list of cookies with name, value and domain: {error}") from None
     for number, each in enumerate(saved if isinstance(saved, list) else saved.cookies, 1):
@@ -105,8 +168,11 @@ def _in_json(file: FileText) -> Iterator[tuple[str, FileCookie]]:
         yield f"cookie {number}", cookie._replace(http_only=bool(each.http_only), same_site=same_site)
 
 
-def _hosts(written: str) -> Iterator[tuple[str, int | None]]:
-    """wget adds `:port`, also to an IPv6 address with no brackets, so `::1:8080` can be read in two ways."""
+def _hosts_and_ports(written: str) -> Iterator[tuple[str, int | None]]:
+    """Yields each host and port that a cookie's domain could mean.
+
+    wget appends `:port`, even to an IPv6 address with no brackets, so `::1:8080` can be read in two ways.
+    """
     domain = written.lower().lstrip(".")
     readings: list[tuple[str, int | None]] = [(domain, None)]
     if with_port := re.fullmatch("(.+):([0-9]{1,5})", domain):

@@ -1,9 +1,9 @@
-"""Reads a proxy's address, and lists of them. No message repeats any of it, since it may hold a password."""
+"""Parses a proxy's address, and files that list proxies. No error message repeats a line, as it may hold a password."""
 
 import re
 from urllib.parse import quote, urlsplit
 
-from scraperd.model.option_values import FileText, file_text, lines_of
+from scraperd.model.option_checks import FileText, file_text, lines_of
 from scraperd.model.settings import text
 from scraperd.model.text import HIDDEN, original_bytes, without_password
 
@@ -24,7 +24,7 @@ _EXPECTED = (
 
 
 def proxy_url(value: object) -> str:
-    """The proxy as a URL whose login is escaped. With no scheme, it is http."""
+    """The check for --proxy. Returns the proxy as a URL with an escaped login. The default scheme is http."""
     parts = _SCHEME.fullmatch(text(value).strip())
     assert parts
     scheme, rest = (parts[1] or "http").lower(), parts[2]
@@ -41,7 +41,10 @@ def proxy_url(value: object) -> str:
 
 
 def _likeliest_reading(line: str) -> re.Match[str] | None:
-    """A password may hold any sign, so a line can fit several forms. A plain host decides, then a port."""
+    """Picks the form that a line most likely has. A password may hold any character, so a line can fit several.
+
+    A reading with an ordinary host name is preferred, and after that one with a port.
+    """
     readings = [found for form in (_AS_URL, _HOST_FIRST) if (found := form.fullmatch(line))]
     readings += [
         found for form in (_HOST_LAST, _AT_SIGN_IN_PATH) if (found := form.fullmatch(line)) and _has_plain_host(found)
@@ -54,7 +57,10 @@ def _has_plain_host(reading: re.Match[str]) -> bool:
 
 
 def _escaped_login(reading: re.Match[str]) -> str:
-    """A % starts an escape only in a login that a URL could hold as it stands."""
+    """Returns "user:password@" with URL escapes, or nothing if there is no login.
+
+    A % counts as the start of an escape only if the login is valid in a URL as it was written.
+    """
     if not (login := reading["login"]):
         return ""
     is_escaped = reading.re in (_AS_URL, _AT_SIGN_IN_PATH) and not re.search("[/?#]", login)
@@ -63,7 +69,7 @@ def _escaped_login(reading: re.Match[str]) -> str:
 
 
 def shown_proxy(stored: str) -> str:
-    """With its password hidden, also where that was stored unescaped."""
+    """Returns a stored proxy with its password hidden, also if the password was stored unescaped."""
     try:
         return without_password(proxy_url(stored))
     except ValueError:
@@ -71,6 +77,7 @@ def shown_proxy(stored: str) -> str:
 
 
 def proxies_in(file: FileText) -> list[str]:
+    """Returns the URL of each proxy in the file. Raises ValueError, naming the line at fault."""
     found = []
     for number, line in lines_of(file):
         try:
@@ -81,6 +88,7 @@ def proxies_in(file: FileText) -> list[str]:
 
 
 def proxies_file(value: object) -> FileText:
+    """The check for --proxies. Returns the file, or raises ValueError."""
     if not proxies_in(file := file_text(value)):
         raise ValueError(f"{file.name} holds no proxy")
     return file

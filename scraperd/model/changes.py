@@ -1,0 +1,157 @@
+"""The rules for comparing a run with an earlier one: how a page or an item is identified, and what counts as a change.
+
+The state of a task's comparison is here too. `store/changes/` applies these rules to the stored rows.
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal
+
+import msgspec
+
+from scraperd.model.entry import ROLES, Entry, Role
+from scraperd.model.lifecycle import Lifecycle
+from scraperd.model.options import Options, options_with
+from scraperd.model.result import Change, Result, ResultRow, is_empty
+from scraperd.model.settings import Trait
+from scraperd.model.urls import digest, parse_listed, route_of, url_key
+
+GONE_STATUSES = (404, 410)
+Values = dict[str, Any]
+
+_DEFAULTS = Options()
+# The layout of a hash that released stores hold. Never edit it: a new option needs only `Trait.SHAPES_REACH`.
+_REACH_IN_FORMAT_5 = (
+    ("depth", "links", "scope", "include", "exclude", "outside"),
+    ("sitemap", "next", "next_param", "form", "json_body"),
+    ("each", "table", "key"),
+    ("render", "render_if_needed", "wait_for", "scroll", "click"),
+)
+
+
+class BaselinePage(msgspec.Struct, array_like=True, gc=False):
+    """What earlier runs know of a page: its result in the last run that could read it, or else its latest failure."""
+
+    id: int
+    reach: int  # `reach_of` that run's options
+    role: Role
+    row: ResultRow
+
+    @property
+    def values(self) -> Values | None:
+        return values_of(self.role, self.row.result)
+
+
+def role_of(entry: Entry, options: Options) -> Role:
+    return entry.provenance.role if entry.provenance else "sitemap" if options.sitemap else "page"
+
+
+def page_key(entry: Entry, cells: Mapping[str, Any], placeholders: set[str]) -> str:
+    """Returns the key that identifies a page across runs: its URL, and the values that went into its POST body.
+
+    The list's other columns are left out, so that editing them does not make the page a new one.
+    """
+    url, extras = parse_listed(entry.url), entry.extras
+    posted = [extras.value, extras.paging and extras.paging.value] if extras else [None, None]
+    if placeholders and not (entry.provenance and not extras):
+        posted += [cells.get(name) for name in sorted(placeholders)]
+    body = msgspec.json.encode(posted).decode() if any(part is not None for part in posted) else ""
+    return url_key((url.href + route_of(entry.url) if url else entry.url) + body)
+
+
+def item_key(item: Values, key: str | None, names: Sequence[str] | None) -> tuple[str, str | None]:
+    """Returns the hash that identifies an item across runs, and the text of its --key field if it has one.
+
+    An item with no key is identified by the values of the fields in `names`.
+    """
+    if key and not is_empty(value := item.get(key)):
+        written = value if isinstance(value, str) else msgspec.json.encode(value).decode()
+        return url_key(f"={written}"), written
+    values = item if names is None else {name: item.get(name) for name in names}
+    return url_key(msgspec.json.encode(values, order="sorted").decode()), None
+
+
+def values_of(role: Role, result: Result) -> Values | None:
+    """Returns the values of a page that are compared between runs, or None if it failed or cannot have any."""
+    if result.error or not ROLES[role].has_values or (result.extras and result.extras.is_past_the_end):
+        return None
+    if result.items is not None:
+        return {"items": result.items}
+    return {"title": result.title} if result.fields is None else result.fields
+
+
+def change_between(was: Values, now: Values, *, are_whole: bool = False) -> Change:
+    """Compares two sets of values. Unless `are_whole` is set, a field that only one of the runs takes is ignored."""
+    if are_whole:
+        return "same" if was == now else "changed"
+    if not (common := was.keys() & now.keys()):
+        return "new"
+    return "same" if all(was[name] == now[name] for name in common) else "changed"
+
+
+def change_of_page(known: BaselinePage | None, role: Role, result: Result) -> Change:
+    """Returns how a page's result differs from the baseline. A failure other than 404 or 410 gives "unknown"."""
+    was, now = known.values if known else None, values_of(role, result)
+    if result.error:
+        return "gone" if was and result.error == "http" and result.status in GONE_STATUSES else "unknown"
+    if now is None:
+        return "gone" if was else "same" if known else "new"
+    return change_between(was, now) if was else "new"
+
+
+def reach_of(options: Options) -> int:
+    """Returns a hash of the options that decide which pages and items a run comes across.
+
+    What a run with another reach saw may still exist, so it is not reported as gone. The hash is stored, so options
+    that store format 5 did not have count only when they are set.
+    """
+    in_format_5 = [[getattr(options, name) for name in group] for group in _REACH_IN_FORMAT_5]
+    in_format_5[2].append(options.fields.get(options.key or ""))
+    later = {
+        name: value
+        for name, value in options_with(Trait.SHAPES_REACH, options).items()
+        if value != getattr(_DEFAULTS, name) and not any(name in group for group in _REACH_IN_FORMAT_5)
+    }
+    return digest(*in_format_5, later) if later else digest(*in_format_5)
+
+
+TrackingState = Literal["recalling", "ready", "comparing"]
+TrackingEvent = Literal["recalled", "compare", "compared"]
+CHANGE_KINDS = ("new", "changed", "gone")
+
+TRANSITIONS: dict[TrackingState, dict[TrackingEvent, TrackingState]] = {
+    "recalling": {"recalled": "ready"},  # it copies the baseline, and fetches nothing meanwhile
+    "ready":     {"compare": "comparing"},
+    "comparing": {"compared": "ready"},
+}  # fmt: skip
+
+
+class ChangeCounts(msgspec.Struct, omit_defaults=True):
+    """How many changes of each kind a comparison found, and how many items shared a key."""
+
+    rows: dict[str, int] = {}  # by kind
+    duplicates: int = 0
+    some_duplicates: list[str] = []
+
+    def add(self, kind: str) -> None:
+        self.rows[kind] = self.rows.get(kind, 0) + 1
+
+
+class Tracking(msgspec.Struct, omit_defaults=True):
+    """The progress of a task with --since in comparing itself with its baseline. It is stored with the task."""
+
+    source: int | None = None  # the id of the task that it compares with
+    state: TrackingState = "ready"
+    names: list[str] | None = None  # the fields that both tasks have, by which an item with no key is known
+    known: int = 0  # the number of pages copied from the baseline
+    has_partial_list: bool = False  # its URLs came from a task that may have missed some
+    # Each comparison starts afresh, so that it is right whatever has been retried or appended.
+    round: int = 0
+    basis: tuple[int, int, bool] | None = None  # the last arrival, the total, and whether it was complete then
+    counts: ChangeCounts = msgspec.field(default_factory=ChangeCounts)
+    counting: ChangeCounts = msgspec.field(
+        default_factory=ChangeCounts
+    )  # the counts of the comparison that is under way
+    announced: dict[str, int] = {}  # the counts that the metrics include already
+
+    def on(self, event: TrackingEvent) -> None:
+        self.state = Lifecycle(TRANSITIONS, self.state).on(event)

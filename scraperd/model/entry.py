@@ -1,0 +1,185 @@
+"""A URL of a task before it has a result: where it came from, how far its fetch has come, and how it is enqueued.
+
+Entries, progress and results are stored as JSON arrays, whose positions can never change. New data goes by name into
+the `extras` object at the end of each.
+"""
+
+from typing import Any, Literal, NamedTuple
+
+import msgspec
+
+from scraperd.model.limits import MAX_URL_CHARS
+from scraperd.model.login import AuthFailures
+from scraperd.model.urls import Url, host_key, host_name, parse_listed, url_key, with_route
+
+Role = Literal["page", "outside", "sitemap", "download", "login"]
+
+
+class RoleTraits(NamedTuple):
+    """How a URL is treated, according to the reason why the task fetches it."""
+
+    has_values: bool = False  # It gives a title and fields, which --since compares.
+    is_in_scope: bool = False  # The options for POST, paging, rendering, --require and following links apply to it.
+    leads_to_urls: bool = False  # What it links to or lists may be added to the task.
+    is_sitemap: bool = False  # It is read as a list of URLs, which may be large and compressed.
+    is_file: bool = False  # Its body is kept as it is, and is not parsed.
+    is_login: bool = False  # It is a login's one URL, which has stages of its own and secrets in its queries.
+
+
+ROLES: dict[Role, RoleTraits] = {
+    "page":     RoleTraits(has_values=True, is_in_scope=True, leads_to_urls=True),
+    "outside":  RoleTraits(has_values=True),  # a link out of the scope, for --outside
+    "sitemap":  RoleTraits(is_sitemap=True, leads_to_urls=True),
+    "download": RoleTraits(is_file=True),
+    "login":    RoleTraits(has_values=True, is_login=True),
+}  # fmt: skip
+
+
+class Provenance(msgspec.Struct, array_like=True, frozen=True):
+    """How a crawl came to a URL that the user did not list."""
+
+    depth: int
+    parent: str
+    role: Role
+    seed_origin: str  # the origin of the listed URL, to which credentials are bound
+    scope: tuple[str, ...]  # the hosts of the listed URL and of where it led
+
+
+class SparseRecord(msgspec.Struct, omit_defaults=True, gc=False):
+    """A record that is stored as a JSON object, without the fields that are at their defaults."""
+
+
+class Paging(SparseRecord, rename={"pages_without_new_items": "barren"}):
+    """The state that one page of a listing passes to the next. Hashes of content reveal when pages start to repeat."""
+
+    before: int = 0  # the number of pages before this one
+    posts: bool = False  # whether the page is requested with the task's POST body
+    value: Any = None  # the paging parameter's value, if that parameter is in the body
+    first: int = 0  # a hash of the first page's content
+    previous: int = 0  # a hash of the previous page's content
+    pages_without_new_items: int = 0  # counted in a row, up to this page
+
+
+class EntryExtras(SparseRecord):
+    """The optional parts of an `Entry`."""
+
+    value: str | None = None  # the text in the user's list, for a {} in the POST body
+    paging: Paging | None = None
+
+
+class SavedRequest(SparseRecord):
+    """The method, headers and body of a request that is continued later, after a redirect to another host."""
+
+    method: str
+    headers: dict[str, bytes]
+    body: bytes
+
+
+class Initiator(SparseRecord):
+    """The page that started a navigation, by a script, a form or a refresh. It stays the same through redirects.
+
+    It decides which SameSite cookies go with each request, and whether the task's credentials do.
+    """
+
+    scheme: str = ""
+    host: str = ""  # empty if a frame of another origin may have started the navigation
+    may_use_credentials: bool = False  # the page, and each redirect since, was at the listed URL's origin
+
+
+class ProgressExtras(SparseRecord, rename={"auth_failures": "rebuffs", "saved_request": "sending"}):
+    """The optional parts of a `Progress`."""
+
+    auth_failures: AuthFailures | None = None
+    forms_sent: int = 0  # how often a login has sent its form, over all its attempts
+    # The rest describes an attempt that was interrupted between two hops.
+    saved_request: SavedRequest | None = None
+    form_page: str | None = None  # the page of the login form, set once that form is being sent
+    initiator: Initiator | None = None
+
+
+class Entry(msgspec.Struct, array_like=True, gc=False):
+    """One URL of a task. It is written once, when the URL is added."""
+
+    url: str
+    public: bool = False  # a page at a public address named it, so it may not lead to a private one
+    provenance: Provenance | None = None
+    extras: EntryExtras | None = None
+
+
+class Progress(msgspec.Struct, array_like=True, gc=False):
+    """The attempts made so far at a pending URL, and the state of one that was interrupted by a redirect."""
+
+    attempts: int = 0  # the attempts that have ended
+    parser_crashes: int = 0  # times that an engine died while it parsed this page
+    # The rest describes an attempt that was interrupted between two hops.
+    url: str | None = None
+    chain: list[tuple[str, int]] = []
+    cookies: bytes = b""
+    spent: float = 0.0
+    public: bool = False
+    plain: bool = False  # listed with no scheme, and https did not work
+    steps: list[dict[str, Any]] | None = None
+    extras: ProgressExtras | None = None
+
+
+def to_stored_json(record: msgspec.Struct) -> str:
+    """Encodes a record as the store keeps it. Trailing values that equal their defaults are left off, to save space."""
+    values = list(msgspec.structs.astuple(record))
+    for default in reversed(record.__struct_defaults__):
+        if values[-1] is not default:
+            break
+        values.pop()
+    return _encode(values).decode()
+
+
+_encode = msgspec.json.Encoder().encode
+
+
+class NewUrl(msgspec.Struct, array_like=True, gc=False):
+    """A listed or discovered URL in the form in which the store adds it to a task."""
+
+    key: str  # entries with the same key are merged into one
+    host: int
+    name: str  # the host's name; empty for a line that is no URL, which an engine then records as bad_url
+    entry: str
+    input: str | None = None  # a table's other columns, as JSON
+
+
+def new_url(entry: Entry, url: Url | None, columns: str | None = None, dedupe_suffix: str = "") -> NewUrl:
+    """Prepares an entry for the store. `url` is the entry's URL, parsed.
+
+    Two URLs are merged unless they differ in `columns` or `dedupe_suffix`. The suffix lets one URL appear in two roles.
+    """
+    name = host_name(url) if url else ""
+    identity = url.href if url else entry.url
+    if columns or dedupe_suffix:
+        identity = f"{identity} {dedupe_suffix} {columns}"
+    return NewUrl(url_key(identity), host_key(name), name, to_stored_json(entry), columns)
+
+
+def new_listed_url(
+    text: str, columns: str | None = None, public: bool = False, value: str | None = None, *, routes: bool = False
+) -> NewUrl:
+    """Prepares a line of the user's list for the store.
+
+    `value` is the list's own text, where a POST body needs it. With `routes`, URLs that differ in a #/route stay apart.
+    """
+    # A line that is too long to be a URL keeps one character too many, so that it stays too long.
+    text = text.strip()[: MAX_URL_CHARS + 1]
+    extras = None if value is None else EntryExtras(value)
+    url = parse_listed(text)
+    return new_url(Entry(text, public, None, extras), with_route(url, text) if routes else url, columns)
+
+
+def with_value(columns: dict[str, Any], value: str) -> dict[str, Any]:
+    """Returns a row's input columns with the value that went into its POST body, unless a column holds it already."""
+    if any(str(cell).strip() == value for cell in columns.values()):
+        return columns
+    return {"value" if "value" not in columns else "list value": value, **columns}
+
+
+def reached_key(key: str) -> str:
+    """Returns the key that marks a URL as reached by a redirect. Links to it are then skipped, but a list may still add
+    it.
+    """
+    return f">{key}"
