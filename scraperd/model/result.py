@@ -37,6 +37,17 @@ class CacheEntry(SparseRecord, rename={"key": "mark"}):
     detail: str | None = None
 
 
+class Incomplete(SparseRecord):
+    """Says that a page, or the listing that it ends, may lack items or values.
+
+    Retries, change detection and the verdict all read this one record, and none of them parses a result's `detail`.
+    """
+
+    # "paging": later pages of the listing were not read. "rendering": the page lost a request, or had not settled.
+    cause: Literal["paging", "rendering"]
+    message: str  # whole sentences for the user: what was expected, what was found, and what to do
+
+
 class ResultExtras(SparseRecord, rename={"cache_entry": "memo"}):
     """The optional parts of a `Result`."""
 
@@ -46,6 +57,7 @@ class ResultExtras(SparseRecord, rename={"cache_entry": "memo"}):
     is_deeper: bool = False  # it lies deeper than in the last run, so that --depth cuts off its links
     cache_entry: CacheEntry | None = None
     rendered: bool = False
+    incomplete: Incomplete | None = None
 
 
 class Result(msgspec.Struct, array_like=True, gc=False):
