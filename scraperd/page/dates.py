@@ -14,6 +14,7 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 from babel import Locale
 
 from scraperd.page.locales import INVISIBLE, DateWords, date_words, foreign_months, locale_of, words
+from scraperd.page.text.figures import BOUNDARY
 
 # Calendar dates
 
@@ -50,7 +51,7 @@ def first_date(text: str, language_tag: str | None) -> str | None:
 
     The language decides ambiguous cases, such as 3/4/2026. A time of day beside the date is included.
     """
-    text = _SPACES.sub(" ", INVISIBLE.sub("", text)).strip()
+    text = _SPACES.sub(" ", INVISIBLE.sub("", text).replace(BOUNDARY, " ")).strip()
     language = date_words(locale_of(language_tag))
     for start in _CANDIDATE.finditer(text):
         for pattern, read in _COMPILED_FORMATS:

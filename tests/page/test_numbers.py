@@ -3,12 +3,13 @@
 from decimal import Decimal
 
 import pytest
-from babel.numbers import format_currency, format_decimal
+from babel.numbers import format_compact_decimal, format_currency, format_decimal
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from scraperd.page.locales import check_language, locale_of
 from scraperd.page.numbers import first_number
+from tests.page.reading import read
 
 LANGUAGES = "en en_IN en_ZA de de_CH de_AT fr fr_CH es es_MX pt pt_PT it nl sv fi pl cs ru tr ar_EG fa he hi bn ja zh"
 
@@ -58,6 +59,55 @@ LANGUAGES = "en en_IN en_ZA de de_CH de_AT fr fr_CH es es_MX pt pt_PT it nl sv f
         ("１，２９９．５円", 1299.5),
         ("5，6", 5),
         ("9007199254740993", 9007199254740993),
+        ("$7. 95", 7.95),
+        ("119, 95 €", 119.95),
+        ("7 ,95 zł", 7.95),
+        ("$7. 95 each", 7.95),
+        ("It is $7. 95 people bought it.", None),
+        ("Sizes 38, 40", 38),
+        ("€10, 20, 30", 10),
+        ("3.150,-", 3150),
+        ("3,150.–", 3150),
+        ("3.150:- kr", 3150),
+        ("–,49 €", 0.49),
+        ("Fr. -.95", 0.95),
+        ("Rp12.500", 12500),
+        ("Rp. 12.500", 12500),
+        ("250.000đ", 250000),
+        ("₩9,900", 9900),
+        ("4.990 Ft", 4990),
+        ("$1,299", 1299),
+        ("1.299 €", 1299),
+        ("7⁹⁵ Kč", 7.95),
+        ("1.299⁹⁵ €", 1299.95),
+        ("3/4 tsp", 0.75),
+        ("1/2 Zwiebel", 0.5),
+        ('5/16" bolt', 0.3125),
+        ("1/10 oz", 0.1),
+        ("1⁄5", 0.2),
+        ("3-1/4 in", 3.25),
+        ("1 and 1/2 cups", 1.5),
+        ("3/4", None),
+        ("3/4 stars", 3),
+        ("Page 1/3", 1),
+        ("7/10", 7),
+        ("($310.25)", -310.25),
+        ("Balance: (310,25 €)", -310.25),
+        ("$ (1,310)", -1310),
+        ("(1,310.25)", -1310.25),
+        ("($1.5M)", -1_500_000),
+        ("(2.5)%", -2.5),
+        ("(310.25)", None),
+        ("310.25-", None),
+        ("(310)", 310),
+        ("(4.5)", 4.5),
+        ("Large ($4.50)", 4.5),
+        ("6.5 × 10⁴", 65000),
+        ("5x10^-2", 0.05),
+        ("10⁶", 10**6),
+        ("2^8", 256),
+        ("2⁸", None),
+        ("3 x 10 bags", 3),
         ("1.2.3", None),
         ("04.03.2026", None),
         ("38,40,42", None),
@@ -147,7 +197,89 @@ def test_numbers_and_prices_are_read_as_babel_writes_them(language, digits, plac
         ("BMW X5M", None, 5),
         ("5 Kč", "cs", 5),
         ("3 millionaires", None, 3),
+        ("$3.1 B", None, 3_100_000_000),
+        ("USD 40 K", None, 40_000),
+        ("$1,200M", None, 1_200_000_000),
+        ("$1.2T", None, 1_200_000_000_000),
+        ("3,1 M€", None, 3_100_000),
+        ("3.1 M followers", None, 3_100_000),
+        ("1,2 Mio.", None, 1_200_000),
+        ("¥1.234 billion", None, 1_234_000_000),
+        ("$24 K-Cups", None, 24),
+        ("3.1 M", None, None),
+        ("14K white gold ring", None, None),
+        ("Gold 24k", None, None),
+        ("4K TVs", None, None),
+        ("3M Scotch tape", None, None),
+        ("10K", None, 10_000),
+        ("10K reviews", None, 10_000),
+        ("37K teapots", None, 37_000),
+        ("5200 M", "es", 5_200_000_000),
+        ("2700 K", "es", 2700),
+        ("3万5千円", None, 35_000),
+        ("3千5百万円", "ja", 35_000_000),
+        ("1億2千万", "ja", 120_000_000),
+        ("1万2000円", "ja", 12_000),
+        ("1兆2000億円", "ja", 1_200_000_000_000),
+        ("1.5万亿", "zh", 1_500_000_000_000),
+        ("3만 5천원", "ko", 35_000),
+        ("3万 5万", "zh", 30_000),
+        ("3万5", "zh", None),
+        ("5千克", "zh", 5),
     ],
 )
 def test_a_word_for_thousands_or_millions_is_applied_and_a_unit_is_not(text, language, number):
     assert first_number(text, language) == number
+
+
+@pytest.mark.parametrize("language", sorted({*LANGUAGES.split(), "ko"} - {"en_IN", "fi"}))  # 3L and 3 t. are units too
+def test_compact_numbers_are_read_as_babel_writes_them(language):
+    for number in (3400 * 10**power for power in range(7)):
+        for width in ("short", "long"):
+            text = format_compact_decimal(number, format_type=width, locale=language, fraction_digits=2)
+            assert first_number(text, language) in (number, None), text
+
+
+@pytest.mark.parametrize(
+    ("markup", "number"),
+    [
+        ("<del>19</del><ins>15</ins> €", 15),
+        ("<b>15</b><s>19</s>", 15),
+        ("<strike>$19</strike> <i>-21%</i> <b>$15</b>", 15),
+        ("<span style='text-decoration: line-through'>$19</span> $15", 15),
+        ("<span class='price price--old'>$19</span><span class=price>$15</span>", 15),
+        ("<del>$19</del> <span>Original price was: $19.</span><ins>$15</ins>", 15),
+        ("Was <s>$19</s>", 19),
+        ("<s>$19</s> Sold out", None),
+        ("$<b>7</b><small class=price-cents>95</small>", 7.95),
+        ("<div>1.299</div> <div class=decimals>95</div> €", 1299.95),
+        ("<b>7<i>,</i></b> <b class=fraction>95</b>", 7.95),
+        ("<b>$7.</b>\n<b>95</b>", 7.95),
+        ("7 <sup>95</sup> lei", 7.95),
+        ("<sup>$</sup>12<sup>99</sup>", 12.99),
+        ("$12.<sup>99</sup>", 12.99),
+        ("$<b>7</b><b>95</b>", None),
+        ("<b>$7</b> <b>95</b>", None),
+        ("<b>4.5</b><b>310 reviews</b>", 4.5),
+        ("<b>4</b> <b>310 reviews</b>", 4),
+        ("<p>4</p><p>310 reviews</p>", 4),
+        ("<b>4</b>&nbsp;<b>310</b> €", 4310),
+        ("<b>4</b>,<b>310</b>", 4310),
+        ("4<!-- -->3<wbr>1<mark>0</mark>", 4310),
+        ("1,234<sup>5</sup>", 1234),
+        ("1.5 × 10<sup>−2</sup>", 0.015),
+        ("1<sup>1</sup>/<sub>2</sub>", 1.5),
+        ("<span style='display:none'>0007</span>7.5", 7.5),
+        ("<span hidden>3</span>", 3),
+    ],
+)
+def test_a_number_is_the_one_that_a_person_sees_in_an_element_or_a_cell(markup, number):
+    page = f"<table><tr><td>{markup}</table>"
+    assert read(page, fields={"n": "css:td >> number"}).fields == {"n": number}
+    assert read(page, table="table", fields={"n": 'json:"1" >> number'}).items[0]["n"] == number
+
+
+def test_a_struck_out_price_is_read_if_it_is_selected_and_stays_apart_in_text():
+    fields = {"old": "css:del >> number", "line": "css:p", "text": "css:p >> text", "area": "css:b >> number"}
+    found = read("<p><del>19</del><ins>15</ins> for 10<sup>3</sup></p><b>m<sup>2</sup>: 45</b>", fields=fields).fields
+    assert found == {"old": 19, "line": "19 15 for 10³", "text": "19 15 for 10³", "area": 45}

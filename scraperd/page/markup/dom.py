@@ -9,10 +9,8 @@ from msgspec import Struct
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from scraperd.page.markup.css import MARK, Contains, Nth, Selector, match
-from scraperd.page.text.visible import one_line, visible_line
-
-if TYPE_CHECKING:
-    pass
+from scraperd.page.text.figures import cell_text
+from scraperd.page.text.visible import one_line
 
 if TYPE_CHECKING:
     from scraperd.page.markup.lxml_tree import LxmlTree
@@ -105,7 +103,7 @@ class Element(Struct, frozen=True):
     @property
     def visible_text(self) -> str:
         """Returns the element's text on one line, without its hidden parts."""
-        return self.text if self.dom.is_xml else visible_line(self.node)
+        return self.text if self.dom.is_xml else cell_text(self.node)
 
     @property
     def source(self) -> str:

@@ -13,6 +13,7 @@ from scraperd.page.markup.dom import Element, parse_fragment
 from scraperd.page.mime import is_pdf
 from scraperd.page.steps.step import MachineText, PlainText, Step, StepContext, text_of
 from scraperd.page.structured.schema_org import decode_entities
+from scraperd.page.text.figures import figure_text
 from scraperd.page.text.visible import inner_text
 
 # In scripts that are written without spaces, each character counts as a word, as in word processors.
@@ -22,6 +23,7 @@ _TAG = re.compile(r"</?[a-zA-Z][\w:-]*(?:\s[^<>]*)?/?>")
 
 _MACHINE_NUMBER = re.compile(r"\s*[-+]?\d*\.?\d+(?:[eE][-+]?\d+)?\s*", re.ASCII)
 _MAX_NUMBER_CHARS = 100
+_MORE_THAN_A_FIGURE = re.compile(r"\d[^\d.,](?:\d|.{3})|\d\D\D\d")
 
 
 def main(_: str) -> Step:
@@ -105,7 +107,7 @@ def number(argument: str) -> Step:
 
         if isinstance(value, int | float) and not isinstance(value, bool):
             yield _int_if_whole(value)
-        for text in _candidate_texts(value, "content", "value"):
+        for text in _candidate_texts(_source_cell(value, context), "content", "value"):
             is_machine_text = isinstance(text, MachineText) and (not language or isinstance(value, Element))
             if is_machine_text and len(text) <= _MAX_NUMBER_CHARS and _MACHINE_NUMBER.fullmatch(text):
                 found = int(text) if text.strip().isdigit() else _int_if_whole(float(text))
@@ -140,6 +142,19 @@ def _checked_language(language: str) -> str | None:
     return language or None
 
 
+def _source_cell(value: Any, context: StepContext) -> Any:
+    """Returns the cell of the current table row whose text the value is, if that text has more than one figure.
+
+    Only the cell's markup shows which of them is struck out, or whether they belong together. Any other value is
+    returned unchanged.
+    """
+    row = context.item.element if context.item and context.item.data is not None else None
+    if row and isinstance(value, str) and _MORE_THAN_A_FIGURE.search(value):
+        cells = (Element(node, row.dom) for node in row.node.iter())
+        return next((cell for cell in cells if cell.visible_text == value), value)
+    return value
+
+
 def _candidate_texts(value: Any, *attributes: str) -> Iterator[str]:
     """Yields the texts in which to look for a number or a date: first these attributes, and then the visible text."""
     if isinstance(value, Element):
@@ -147,7 +162,7 @@ def _candidate_texts(value: Any, *attributes: str) -> Iterator[str]:
             is_something_else = name == "value" and value.node.tag not in ("data", "input", "meter", "progress")
             if not is_something_else and (written := value.attribute(name)):
                 yield MachineText(written)
-        yield text_of(value) if value.node.tag == "script" else value.visible_text
+        yield text_of(value) if value.node.tag == "script" or value.dom.is_xml else figure_text(value.node)
     elif isinstance(value, str):
         yield value
 

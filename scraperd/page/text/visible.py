@@ -14,16 +14,20 @@ BLOCKS = frozenset({
 HEADINGS = frozenset({"h1", "h2", "h3", "h4", "h5", "h6"})
 CELLS = frozenset({"td", "th"})
 PREFORMATTED = frozenset({"pre", "listing", "plaintext", "xmp"})
-_WORD_SEPARATORS = BLOCKS | CELLS | {"br", "tr", "title", "text", "textarea", "button"}
+WORD_SEPARATORS = BLOCKS | CELLS | {"br", "tr", "title", "text", "textarea", "button"}
+STRUCK_OUT = frozenset({"del", "s", "strike"})
+_FIGURE_SEPARATORS = STRUCK_OUT | {"sup"}
 # Elements that hold code or markup.
 _SOURCE = frozenset({"script", "style", "template", "iframe", "noembed", "noframes"})
 _NEVER_DISPLAYED = _SOURCE | {"head", "title", "desc", "datalist", "rp", "textarea", "audio", "video", "annotation"}
 TEXT = "-text"  # the tag of a text node
 _MAX_ANCESTORS = 12
-_SUPERSCRIPTS = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")
+_SUPERSCRIPTS = str.maketrans("0123456789+-−–", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻⁻")
+_EXPONENT = re.compile(r"[-+−–]?\d+\s*")
 
 _SPACES = re.compile(r"[\t\n\r ]{2,}|[\t\n\r]")
-_DISPLAY_NONE = re.compile(r"(?:^|;)\s*+display\s*+:\s*+none\b", re.IGNORECASE)
+_HIDING_STYLE = re.compile(r"(?:^|;)\s*+(?:display\s*+:\s*+none|(visibility)\s*+:\s*+(?:hidden|collapse))\b", re.I)
+_VISIBLE_AGAIN = '[style*="visibility:visible" i], [style*="visibility: visible" i]'
 _DISPLAY = re.compile(r"(?:^|;)\s*+display\s*+:\s*+(inline|block|flex|grid|list-item)", re.IGNORECASE)
 _KEEPS_SPACES = re.compile(r"(?:^|;)\s*+white-space\s*+:\s*+(?:pre|pre-wrap|break-spaces)(?![\w-])", re.IGNORECASE)
 
@@ -68,7 +72,9 @@ def is_hidden(node: LexborNode, tag: str) -> bool:
     if tag == "dialog" and "open" not in attributes:
         return True
     style = attributes.get("style")
-    return bool(style and _DISPLAY_NONE.search(style))
+    if not (hiding := style and _HIDING_STYLE.search(style)):
+        return False
+    return not (hiding[1] and node.css_first(_VISIBLE_AGAIN))
 
 
 def one_line(node: LexborNode) -> str:
@@ -78,33 +84,34 @@ def one_line(node: LexborNode) -> str:
         return " ".join(_own_text(node).split())
     if child.next is None and (text := child.text_content) is not None:
         return " ".join(text.split())
-    pieces = []
+    pieces, separator = [""], None
     for inner, tag, _ in walk(node, _is_source):
         if tag == TEXT:
-            pieces.append(inner.text_content or "")
-        elif tag in _WORD_SEPARATORS:
+            text = inner.text_content or ""
+            pieces.append(_kept_apart(pieces[-1], text, separator) if separator else text)
+            separator = None
+        elif tag in WORD_SEPARATORS:
             pieces.append(" ")
+        elif tag in _FIGURE_SEPARATORS:
+            separator = tag
     return " ".join("".join(pieces).split())
 
 
-def visible_line(node: LexborNode) -> str:
-    """Returns the text like `one_line`, but prepared for reading numbers and dates.
+def raised(text: str) -> str:
+    """Returns the text with its digits and signs as superscripts."""
+    return text.translate(_SUPERSCRIPTS)
 
-    Hidden parts, such as a table's sort keys, are left out. Digits in a <sup> after a number become superscripts, as in
-    $12⁹⁹.
+
+def _kept_apart(before: str, text: str, tag: str) -> str:
+    """Returns a text that follows the start or end of a raised or struck-out element, so that no two figures join.
+
+    The exponent of 10<sup>6</sup> becomes a superscript, and a space separates an old price from the new one.
     """
-    pieces = [""]
-    in_superscript = False
-    for inner, tag, opens in walk(node, is_hidden):
-        if tag == TEXT:
-            text = inner.text_content or ""
-            follows_digit = in_superscript and pieces[-1][-1:].isdecimal()
-            pieces.append(text.translate(_SUPERSCRIPTS) if follows_digit and text.strip().isdecimal() else text)
-        elif tag == "sup":
-            in_superscript = opens
-        elif tag in _WORD_SEPARATORS:
-            pieces.append(" ")
-    return " ".join("".join(pieces).split()) or one_line(node)
+    if not before[-1:].isdecimal():
+        return text
+    if tag == "sup" and _EXPONENT.fullmatch(text):
+        return raised(text)
+    return f" {text}" if text[:1].isdecimal() else text
 
 
 def _is_source(node: LexborNode, tag: str) -> bool:
@@ -135,17 +142,22 @@ def inner_text(node: LexborNode) -> str:
     # The outermost open element that keeps its spaces.
     verbatim = next((outer for outer in (node, *ancestors(node)) if _keeps_spaces(outer.tag, _style(outer))), None)
     cells_before = [False]  # for each open table, whether its row has had a cell
+    text, separator = "", None
     for inner, tag, opens in walk(node, is_hidden):
         if tag == TEXT:
-            (builder.add_words if verbatim is None else builder.add_verbatim)(inner.text_content or "")
+            written = inner.text_content or ""
+            text, separator = _kept_apart(text, written, separator) if separator else written, None
+            (builder.add_words if verbatim is None else builder.add_verbatim)(text)
             continue
         style = _style(inner)
         if inner is verbatim:
             verbatim = None
         elif opens and verbatim is None and _keeps_spaces(tag, style):
             verbatim = inner
-        if _is_block(tag, style):
+        if is_block(tag, style):
             builder.require_breaks(2 if tag == "p" else 1)
+        elif tag in _FIGURE_SEPARATORS:
+            separator = tag
         if tag == "table" and opens:
             cells_before.append(False)
         elif tag == "table":
@@ -166,7 +178,8 @@ def _style(node: LexborNode) -> str | None:
     return node.attributes.get("style")
 
 
-def _is_block(tag: str, style: str | None) -> bool:
+def is_block(tag: str, style: str | None) -> bool:
+    """Says whether an element with this tag and inline style stands on lines of its own."""
     if style and (display := _DISPLAY.search(style)):
         return display[1].lower() != "inline"
     return tag in BLOCKS or tag == "text"  # a label in an SVG

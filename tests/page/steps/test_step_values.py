@@ -259,22 +259,6 @@ def test_a_schema_path_that_ends_on_an_id_gives_the_object():
     assert values(page, "schema:Article.author", "text/html") == [ann]
 
 
-@pytest.mark.parametrize(
-    ("markup", "number"),
-    [
-        ("<sup>$</sup>12<sup>99</sup>", 12.99),
-        ("$12.<sup>99</sup>", 12.99),
-        ("1,234<sup>5</sup>", 1234),
-        ("<span style='display:none'>0007</span>7.5", 7.5),
-        ("<span hidden>3</span>", 3),
-    ],
-)
-def test_a_number_is_the_one_that_a_person_sees_in_an_element_or_a_cell(markup, number):
-    page = f"<table><tr><td>{markup}</table>"
-    assert values(page, "css:td >> number") == [number]
-    assert read(page, table="table", fields={"n": 'json:"1" >> number'}).items[0]["n"] == number
-
-
 def test_a_feeds_language_and_files_are_read():
     feed = "<rss><channel><language>de</language><item><price>1.299</price><enclosure url='/a.mp3'/></item></channel>"
     assert values(feed, "css:price >> number", "text/xml") == [1299]
