@@ -49,7 +49,7 @@ def batches(
 ) -> Iterator[list[T]]:
     """Splits rows into batches of at most `max_rows` rows and about `max_bytes` bytes. No batch is empty.
 
-    Each batch is yielded as soon as it is full. `Tx.fitting` does the same for rows that are still in the store.
+    Each batch is yielded as soon as it is full. `Tx.limit_by_size` does the same for rows that are still in the store.
     """
     batch: list[T] = []
     used = 0

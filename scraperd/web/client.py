@@ -24,7 +24,7 @@ class HttpClient:
     def send(self, request: Request, send_options: SendOptions) -> Response:
         """Sends the request, and returns the response as soon as its headers have arrived. Redirects are not followed.
 
-        Raises FetchError if the request fails, or NotTried if the failure is not the fault of the URL or its host.
+        Raises FetchError if the request fails, or Requeue if the failure is not the fault of the URL or its host.
         """
         return cast(Response, self._adapter.send(prepared(request), stream=True, send_options=send_options).raw)
 

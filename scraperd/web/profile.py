@@ -88,7 +88,7 @@ class SendOptions(NamedTuple):
 
     profile: Profile  # the task's proxies and TLS settings
     public_only: bool  # private addresses are refused, because a public page led to this request
-    before_send: Callable[[], None]  # is called just before each write of the request, and may raise NotTried
+    before_send: Callable[[], None]  # is called just before each write of the request, and may raise Requeue
     connect_timeout: float | None = None  # bounds connecting and the handshake
     read_timeout: float | None = None  # bounds each read; the engine sets none, since it bounds the whole fetch
     fetch_issuers: bool = True  # whether intermediate certificates that the server omits are downloaded
