@@ -20,7 +20,7 @@ from scraperctl.commands.exit_codes import (
     wait_flags,
 )
 from scraperctl.display.progress import progress, task_progress
-from scraperctl.display.tasks import percent, task_label
+from scraperctl.display.tasks import percent, rest_notice, task_label
 from scraperctl.display.terminal import note, print_json, print_lines, supports_ansi
 from scraperctl.display.text import line
 from scraperd.model.lifecycle import HOLDS_SLOT
@@ -29,6 +29,7 @@ from scraperd.protocol.views import FetcherView, TaskView
 
 _MAX_NAMED_TASKS = 3
 _MAX_QUEUE_TO_LIST = 200  # a longer queue is too costly to fetch just to name three tasks
+_LONG_REST_SECONDS = 30  # a waiting user is not told of a host that rests for less
 _RECENT_SECONDS = 5  # `watch` also reports fetchers killed this long before it started, as just after `add`
 
 
@@ -131,6 +132,8 @@ class WaitReporter:
         stalled, self._pending = self._pending in (None, task["pending"]), task["pending"]
         reason: str = "halted" if task["status"] == "work" and stalled else task["status"]
         reason = "declined" if task["declined"] else reason
+        if task["resting"] and task["resting"]["seconds"] > _LONG_REST_SECONDS and "resting" not in self._reported:
+            reason = "resting"
         if reason in self._reported:
             return
         with contextlib.suppress(*OUTAGE_ERRORS):
@@ -144,6 +147,8 @@ class WaitReporter:
                 return self._explain_queued(task)
             case "paused":
                 return f"Task {task_label(task)} is paused. `scraperctl resume {task['id']}` goes on with it."
+            case "resting":
+                return f"Task {task_label(task)} waits: {rest_notice(task)}."
             case "halted":
                 halted = self._client.status()["halted"]
                 return halted and f"Work is halted: {halted}"

@@ -132,6 +132,12 @@ def rate_and_time_left(task: TaskView) -> str:
     return ", ".join(filter(None, [per_second(task["rate"]), left and f"about {left} left"]))
 
 
+def rest_notice(task: TaskView) -> str:
+    """Returns a phrase that says which of the task's hosts rests, until when and why, or "" if none does."""
+    rest = task["resting"]
+    return f"{rest['host']} rests until {local_time(rest['until'])}, since {rest['reason']}" if rest else ""
+
+
 def max_pages_notice(task: TaskView) -> str:
     return "--max-pages cut the crawl short: some links were not followed" if task["cut_by_max_pages"] else ""
 
@@ -187,6 +193,7 @@ def task_details(task: TaskView) -> list[Line]:
             ("Rate", rate_and_time_left(task)),
             ("Threads", f"{task['threads']}{chosen}" if task["threads"] else None),
             ("Limited by", _bottleneck(task)),
+            ("Waiting", rest_notice(task)),
             ("Failures", format_counts(task["errors"])),
             ("Changes", change_counts(task) and change_counts(task) + since),
             ("Duplicate keys", duplicate_keys(task)),

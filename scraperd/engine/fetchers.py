@@ -22,12 +22,12 @@ from scraperd.engine.fetch.context import Attempt
 from scraperd.engine.fetch.outcome import cancel, time_out
 from scraperd.engine.fetch.pipeline import FetchPipeline
 from scraperd.engine.outbox import Outbox
-from scraperd.engine.politeness.host import DELAY_REASON, Host
+from scraperd.engine.politeness.host import Host
 from scraperd.engine.politeness.limits import Permit
 from scraperd.engine.scheduler.queues import HostQueue
 from scraperd.engine.scheduler.task import ConcurrencyLimiter
 from scraperd.model.limits import MAX_THREADS
-from scraperd.protocol.engine_messages import Defer, PendingKey, PendingUrl, Record
+from scraperd.protocol.engine_messages import DELAY_REASON, Defer, PendingKey, PendingUrl, Record
 from scraperd.protocol.views import FetcherState
 
 MAX_FETCHERS = MAX_THREADS + 2000

@@ -11,6 +11,7 @@ from scraperd.protocol.engine_messages import Canary, SuspectedCause
 from scraperd.web.client import HttpClient
 from scraperd.web.cookies import Jar
 from scraperd.web.profile import SendOptions
+from scraperd.web.rate_limits import RATE_LIMIT_STATUSES, Wait, is_throttling, requested_wait, wait_for_quota
 from scraperd.web.request import Request
 from scraperd.web.response import Response
 from scraperd.web.wire import NoResponse
@@ -19,11 +20,6 @@ SERVER_UNAVAILABLE = frozenset({502, 503, 504, 520, 521, 522, 523, 524, 530})
 
 # Returns whether a request may go out now: the queue's task is still working, and this engine still owns the host.
 Gate = Callable[[HostQueue], bool]
-
-
-def is_throttling(response: Response) -> bool:
-    """Returns whether the response asks us to slow down: it is a 429, or a 503 with `Retry-After`."""
-    return response.status == 429 or (response.status == 503 and response.header("retry-after") is not None)
 
 
 class HostClient:
@@ -38,6 +34,7 @@ class HostClient:
     def __init__(self, web: HttpClient, gate: Gate, queue: HostQueue, budget: TimeBudget, *, is_retry: bool) -> None:
         self.connect_timeout: float | None = None
         self.has_contacted_host = False  # if so, the permit must be held through the delay
+        self.is_rate_limited = False  # the host refused a request for its rate limit, and said how long to wait
         self.suspected_cause: SuspectedCause | None = None  # what on our side might explain a failure at this point
         self._web, self._gate, self._queue, self._budget, self._is_retry = web, gate, queue, budget, is_retry
         compiled = queue.task.compiled
@@ -74,14 +71,19 @@ class HostClient:
         return response
 
     def send_subrequest(self, request: Request, seed: Url | None, public_only: bool) -> Response:
-        """Sends a subrequest of a rendered page. Only a 429, or a 503 with `Retry-After`, affects the host's health."""
+        """Sends a subrequest of a rendered page. Only what it says about a rate limit affects the host."""
         self._check_allowed()
         sent_at = monotonic()
         options = SendOptions(self._profile, public_only, self._check_allowed)
         response = self._web.send(self._profile.apply_headers_for_browser(request, seed), options)
-        if is_throttling(response) and host_name(request.url) == self._host.name:
-            self._host.record_throttling(response.status, response.retry_after(), sent_at)
+        if host_name(request.url) == self._host.name:
+            self._obey_rate_limit(response, sent_at)
         return response
+
+    def record_rate_limit(self, status: int, wait: Wait) -> None:
+        """Cools the host down for a rate limit that the last response names only in its body."""
+        self.is_rate_limited = True
+        self._host.record_throttling(status, wait, self._written_at)
 
     def drain_and_close(self, response: Response) -> None:
         """Discards the rest of a body so that its connection can be reused, and closes the response."""
@@ -130,9 +132,20 @@ class HostClient:
             looked_up = response.peer.address not in (None, url.host.strip("[]"))
             canary = Canary(url.host, *response.peer.endpoint, looked_up)
             queue.task.count_response(canary, just_resolved=looked_up and not host.has_responded)
-        if is_throttling(response):
-            host.record_throttling(response.status, response.retry_after(), self._written_at)
-        elif response.status not in SERVER_UNAVAILABLE:
+        if self._obey_rate_limit(response, self._written_at):
+            return
+        if response.status not in SERVER_UNAVAILABLE:
             host.record_success()
         elif self._counts_for_health:
             host.record_soft_failure(self._route_key)
+
+    def _obey_rate_limit(self, response: Response, sent_at: float) -> bool:
+        """Cools the host down if the response is throttling or used up a quota. Returns whether it is throttling."""
+        if is_throttling(response):
+            wait = requested_wait(response)
+            self.is_rate_limited = wait is not None and response.status in RATE_LIMIT_STATUSES
+            self._host.record_throttling(response.status, wait, sent_at)
+            return True
+        if wait := wait_for_quota(response):
+            self._host.cool_down(wait.seconds, f"its quota is used up, as {wait.source} says")
+        return False

@@ -91,6 +91,7 @@ class ProgressExtras(SparseRecord, rename={"auth_failures": "rebuffs", "saved_re
 
     auth_failures: AuthFailures | None = None
     forms_sent: int = 0  # how often a login has sent its form, over all its attempts
+    rate_limit_waits: int = 0  # how often the URL has waited out a rate limit
     # The rest describes an attempt that was interrupted between two hops.
     saved_request: SavedRequest | None = None
     form_page: str | None = None  # the page of the login form, set once that form is being sent

@@ -35,7 +35,9 @@ MAX_ASSETS_BYTES = 32 * MIB  # of the scripts and styles that an engine keeps
 MAX_REDIRECTS = 20
 MAX_REFRESH_SECONDS = 5
 MAX_CRAWL_DELAY = 120.0
-MAX_RETRY_AFTER = 3600.0
+MAX_RETRY_AFTER = 3600.0  # the longest wait that a host may ask for, by any header
+MAX_RATE_LIMIT_WAITS = 10  # that one URL sits out without losing an attempt
+MAX_RATE_LIMITS_IN_A_ROW = 5  # after so many refusals with no answer in between, waiting has not helped
 MAX_THREADS = 10_000
 MAX_PER_HOST = 1000
 

@@ -116,6 +116,7 @@ def shown_task(task: Task, position: int | None) -> dict[str, object]:
         "threads": None,
         "limited_by": None,
         "slowed_by": None,
+        "resting": None,
     }
 
 

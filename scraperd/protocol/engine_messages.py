@@ -19,6 +19,7 @@ from scraperd.protocol.views import BrowserView, FetcherView, HostLimit, HostVie
 HEARTBEAT_SECONDS = 0.5  # an engine reports at least this often
 HEARTBEAT_LIMIT = 5.0  # and is killed after this much silence
 MIN_STORED_DELAY = 10.0  # a host's delay is stored from this length on; see Takeover for shorter ones
+DELAY_REASON = "its delay"  # the reason for a cool-down that stands in for a delay when no fetcher holds the permit
 
 
 class Message(msgspec.Struct, array_like=True, tag=True, gc=False):

@@ -19,6 +19,15 @@ class HostLimit(TypedDict):
     set_by: str  # "task 3 (name)", "the config", "Crawl-delay", or the host itself
 
 
+class HostRest(TypedDict):
+    """A host that gets no request for a time, as after it has named a rate limit."""
+
+    host: str
+    reason: str
+    until: str
+    seconds: float
+
+
 class Duplicates(TypedDict):
     """The `--key` values that several different items share. Changes to those items cannot be detected."""
 
@@ -61,6 +70,7 @@ class TaskView(TypedDict):
     threads: int | None  # the number in force on this node, which --threads auto may have chosen
     limited_by: Limit | None
     slowed_by: HostLimit | None  # the limit that holds on most of the hosts where it has waited longest
+    resting: HostRest | None  # of the hosts that have most of its pending URLs, the one that rests longest
 
 
 class SlowHost(TypedDict):

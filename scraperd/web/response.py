@@ -1,7 +1,6 @@
 """The response object, which interprets a server's headers and streams its body."""
 
 import re
-import time
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple, Protocol, Self
 
@@ -9,11 +8,10 @@ import gevent
 
 from scraperd.formats.content_type import parse_content_type
 from scraperd.model.errors import FetchError
-from scraperd.model.limits import MAX_RETRY_AFTER
 from scraperd.model.text import printable, without_password
 from scraperd.model.urls import Url, parse_url
 from scraperd.web.decoding import gunzipped
-from scraperd.web.headers import parse_date, relations_in
+from scraperd.web.headers import relations_in
 
 REDIRECTS = frozenset((301, 302, 303, 307, 308))
 
@@ -138,6 +136,10 @@ class Response:
         values = self._values.get(name)
         return values[0] if values else None
 
+    def has_any_header(self, names: frozenset[str]) -> bool:
+        """Returns whether the response has one of these headers. The names must be in lower case."""
+        return not names.isdisjoint(self._values)
+
     @property
     def content_type(self) -> str | None:
         """The MIME type without parameters, such as "text/html". As in the Fetch standard, the last valid one
@@ -168,18 +170,6 @@ class Response:
             return url
         shown = printable(without_password(location)[:200])
         raise FetchError("bad_url", f"the redirect leads to {shown}, which is no usable HTTP URL")
-
-    def retry_after(self) -> float | None:
-        """Returns the seconds that Retry-After asks us to wait, up to MAX_RETRY_AFTER, or None if it is absent
-        or invalid.
-        """
-        text = self.header("retry-after") or ""
-        if re.fullmatch(r"[0-9]+(\.[0-9]*)?", text):
-            return min(float(text), MAX_RETRY_AFTER)
-        if (then := parse_date(text)) is None:
-            return None
-        now = parse_date(self.header("date") or "") or time.time()  # the server's clock may differ from ours
-        return min(max(then - now, 0.0), MAX_RETRY_AFTER)
 
     def body(self, limit: int, gunzip: bool = False) -> Iterator[bytes]:
         """Yields the decoded body in pieces. Raises FetchError if it is incomplete, or longer than `limit` bytes.

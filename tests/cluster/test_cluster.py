@@ -85,7 +85,7 @@ def test_links_and_redirects_cross_between_nodes(nodes, site):
 
 def test_a_handover_keeps_host_limits_and_cool_downs_and_fetches_nothing_twice(nodes, site):
     first, second = nodes
-    busy = reply(status=429, headers={"Retry-After": 600})
+    busy = reply(status=503, headers={"Retry-After": 600})
     rested = first.add(
         [site.route(f"/{n}", busy, host) for host in range(20, 28) for n in range(2)], per_host=1, now=True
     )
@@ -95,7 +95,7 @@ def test_a_handover_keeps_host_limits_and_cool_downs_and_fetches_nothing_twice(n
     eventually(lambda: shares(second) == [256], seconds=8)  # well within a lease
     first.start()
     eventually(lambda: shares(second) == [128, 128])
-    eventually(lambda: [host for host in first.client.hosts() if "429" in (host["resting"] or "")])
+    eventually(lambda: [host for host in first.client.hosts() if "503" in (host["resting"] or "")])
     assert [len(site.requests(host)) for host in range(20, 28)] == [1] * 8
     site.log[:] = [request for request in site.log if request.host in HOSTS]
     check_limits_and_finish(second, task, site)

@@ -53,6 +53,29 @@ def test_retry_after_cools_down_the_whole_host_and_the_hosts_command_says_why(sh
     assert (host["host"], host["pending"], len(site.requests(8))) == ("127.0.2.8", 5, 1)
     assert 3500 < host["rest_seconds"] <= 3600
     eventually(lambda: shared_daemon.client.show(task)["seconds_left"] > 3500)
+    rest = shared_daemon.client.show(task)["resting"]
+    assert (rest["host"], rest["reason"]) == ("127.0.2.8", "it answered 429 with Retry-After")
+    assert "127.0.2.8 rests until 2" in shared_daemon.ctl("show", task).stdout
+
+
+def test_a_rate_limit_costs_no_attempt_even_if_it_refuses_robots_txt(shared_daemon, site):
+    refusal = reply(status=403, headers={"X-RateLimit-Remaining": 0, "X-RateLimit-Reset": 0.3})
+    site.route("/robots.txt", sequence(refusal, robots("User-agent: *\nDisallow: /page/no")), 19)
+    results = shared_daemon.fetch([site.route("/", sequence(refusal, titled("open")), 19), site.url("/page/no", 19)])
+    assert [*titles(results), results[0]["attempts"]] == ["open", "!robots", 1]
+    refused, served = site.requests(19)
+    assert served.start - refused.start >= 0.3
+
+
+def test_the_last_answer_of_a_quota_is_good_and_delays_the_next_request(shared_daemon, site):
+    site.route("*", reply("<title>fine</title>", headers={"RateLimit": '"default";r=0;t=1'}), 20)
+    assert titles(shared_daemon.fetch([site.url(f"/{n}", 20) for n in range(2)], per_host=1)) == ["fine"] * 2
+    assert most_at_once(site.requests(), held=0.9) == 1
+
+
+def test_a_rate_limit_that_never_ends_fails_the_url(shared_daemon, site):
+    [result] = shared_daemon.fetch([site.route("/", reply(status=403, headers={"Retry-After": 0}), 21)])
+    assert (result["error"], len(site.requests())) == ("http", 6) and "rate limit" in result["detail"]
 
 
 def test_a_host_that_keeps_throttling_is_slowed(shared_daemon, site):

@@ -114,7 +114,7 @@ def test_a_jump_of_the_wall_clock_changes_no_cool_down(unstarted, site, jump):
     env = {"LD_PRELOAD": str(FAKETIME[0]), "FAKETIME_TIMESTAMP_FILE": str(clock), "FAKETIME_NO_CACHE": "1"}
     env |= {"FAKETIME_DONT_FAKE_MONOTONIC": "1", "FAKETIME_FORCE_MONOTONIC_FIX": "0"}
     daemon = unstarted.configure(engines=1).start(env)
-    site.route("/busy", reply(status=429, headers={"Retry-After": 5}))
+    site.route("/busy", reply(status=503, headers={"Retry-After": 5}))
     task = daemon.add([site.url("/busy"), site.route("/next", titled("next"))], per_host=1, keep="1h")
     eventually(lambda: daemon.client.show(task)["failed"])
     clock.write_text(jump)

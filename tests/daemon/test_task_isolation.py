@@ -24,7 +24,7 @@ def test_a_robots_txt_counts_only_for_tasks_that_would_get_the_same(shared_daemo
 
 def test_a_robots_txt_that_was_refused_is_asked_for_again_by_the_next_task(shared_daemon, site):
     site.route("/robots.txt", sequence(reply("", 403), FORBIDDING), host=3)
-    site.route("/robots.txt", sequence(reply("", 429, {"Retry-After": 0}), FORBIDDING), host=4)
+    site.route("/robots.txt", sequence(reply("", 429), FORBIDDING), host=4)
     urls = [site.url("/page/a", host) for host in (3, 4)]
     assert titles(shared_daemon.fetch(urls)) == ["a", "a"]
     assert titles(shared_daemon.fetch(urls)) == ["!robots", "!robots"]

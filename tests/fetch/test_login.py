@@ -74,7 +74,7 @@ def test_a_site_that_is_one_script_can_be_crawled_behind_its_login(shared_daemon
 
 @pytest.mark.parametrize(("status", "tries"), [(200, 1), (401, 1), (403, 1), (422, 1), (429, 2)])
 def test_however_a_login_is_refused_its_form_is_sent_twice_at_most(shared_daemon, site, status, tries):
-    site.route("/enter", reply(FORM, status, {"Retry-After": "0"}))
+    site.route("/enter", reply(FORM, status, {"Retry-After": "0" if status == 429 else None}))
     login = {"login": site.route("/login", titled("In", FORM)), "login_fields": {"user": "ann", "pass": PASSWORD}}
     task = stopped(shared_daemon, shared_daemon.add(site.pages(2), retries=5, **login))
     assert (len(site.requests(target="/enter")), task["pending"]) == (tries, 2)

@@ -183,8 +183,8 @@ def test_a_navigation_by_a_script_is_followed_like_a_redirect(render_daemon, sit
 def test_a_429_for_a_subrequest_starts_a_cool_down_and_the_page_is_retried(render_daemon, site):
     urls = app(site, 1)
     site.route("/api/tea/0", sequence(as_json(0, 429, {"Retry-After": 2}), as_json({"name": "Tea 0"})))
-    [result] = render_daemon.fetch(urls, render=True, retries=1)
-    assert (result["title"], result["attempts"]) == ("Tea 0", 2)
+    [result] = render_daemon.fetch(urls, render=True)
+    assert (result["title"], result["attempts"]) == ("Tea 0", 1)
     assert site.requests(1, "/tea/0")[1].start >= site.requests(1, "/api/tea/0")[0].end + 2
 
 

@@ -2,15 +2,13 @@
 
 import socket
 import struct
-import time
-from email.utils import formatdate
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from scraperd.model.errors import FetchError
-from scraperd.model.limits import MAX_HEAD_BYTES, MAX_RETRY_AFTER
+from scraperd.model.limits import MAX_HEAD_BYTES
 from scraperd.model.urls import parse_url
 from scraperd.web.wire import framing_of, read_head
 from tests.support.site import reply
@@ -163,28 +161,3 @@ def test_a_redirect_to_nowhere_is_a_bad_url(client, site, places):
         )
     assert caught.value.error == "bad_url"
     assert "secret" not in caught.value.detail and "\x1b" not in caught.value.detail
-
-
-@pytest.mark.parametrize(
-    ("value", "seconds"),
-    [
-        (b"7", 7),
-        (b"1.5", 1.5),
-        (b"9" * 5000, MAX_RETRY_AFTER),
-        (b"Sun, 06 Nov 1994 08:50:07 GMT", 30),
-        (b"Sunday, 06-Nov-94 08:50:07 GMT", 30),
-        (b"Sun Nov  6 08:50:07 1994", 30),
-        (b"Sun, 06 Nov 1994 08:00:00 GMT", 0),
-        (b"Sun, 06 Nov 99999999999999999999 08:00:00 GMT", None),
-        *((garbled, None) for garbled in (b"", b"-5", b"soon", b"nan", b"\xb2")),
-    ],
-    ids=lambda value: str(value)[:40],
-)
-def test_retry_after_is_counted_on_the_servers_clock(client, site, value, seconds):
-    response = answered(client, site, b"Date: Sun, 06 Nov 1994 08:49:37 GMT", b"Retry-After: " + value)
-    assert response.retry_after() == seconds
-
-
-def test_retry_after_with_no_date_header_is_counted_on_ours(client, site):
-    response = answered(client, site, b"Retry-After: " + formatdate(time.time() + 1000, usegmt=True).encode())
-    assert 900 < response.retry_after() <= 1000

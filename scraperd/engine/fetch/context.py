@@ -21,7 +21,13 @@ from scraperd.engine.scheduler.queues import HostQueue
 from scraperd.model.changes import BaselinePage, role_of
 from scraperd.model.entry import ROLES, NewUrl, Progress, ProgressExtras, Role, SavedRequest
 from scraperd.model.errors import FetchError
-from scraperd.model.limits import MAX_BODY_BYTES, MAX_REDIRECTS, MAX_SITEMAP_BYTES
+from scraperd.model.limits import (
+    MAX_BODY_BYTES,
+    MAX_RATE_LIMIT_WAITS,
+    MAX_RATE_LIMITS_IN_A_ROW,
+    MAX_REDIRECTS,
+    MAX_SITEMAP_BYTES,
+)
 from scraperd.model.result import CacheEntry, KeptPage, Result
 from scraperd.model.text import without_password
 from scraperd.model.urls import Url
@@ -179,6 +185,19 @@ class Attempt:
     def is_last(self) -> bool:
         """Whether the URL has no retry left if this attempt fails."""
         return self.progress.attempts >= self.options.retries
+
+    @property
+    def waits_out_rate_limit(self) -> bool:
+        """Whether the host's rate limit refused a request, and the URL may wait for it without losing an attempt.
+
+        The limits keep a host that never relents from holding a task for ever. `try` reports the refusal at once.
+        """
+        return (
+            self.client.is_rate_limited
+            and (self.traits.is_login or not self.trace.is_on)
+            and self.progress_extras.rate_limit_waits < MAX_RATE_LIMIT_WAITS
+            and self.host.health.failures <= MAX_RATE_LIMITS_IN_A_ROW
+        )
 
     @property
     def spent(self) -> float:

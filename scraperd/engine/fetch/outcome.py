@@ -67,7 +67,13 @@ def cancel(attempt: Attempt) -> Defer:
 
 
 def fail(attempt: Attempt, error: FetchError) -> Record | Defer:
-    """Schedules a retry if the error is transient and retries are left. Otherwise it records the failure."""
+    """Schedules a retry if the error is transient and retries are left. Otherwise it records the failure.
+
+    A URL that met a rate limit is queued again at no cost, and the host's cool-down then holds it back.
+    """
+    if attempt.waits_out_rate_limit:
+        attempt.progress_extras.rate_limit_waits += 1
+        return _restart(attempt, attempt.progress.attempts)
     suspected_cause, attempts = attempt.client.record_failure(error), attempt.result.attempts
     if error.retryable and not attempt.is_last and attempt.location.listed:
         return _restart(attempt, attempts, backoff(attempts), suspected_cause)
@@ -99,10 +105,10 @@ def time_out(attempt: Attempt) -> Record | Defer:
 def _restart(
     attempt: Attempt, attempts: int, after: float = 0.0, suspected_cause: SuspectedCause | None = None
 ) -> Defer:
-    """Sends the URL back to its first hop. Only its counts of attempts, parser crashes and logins are kept."""
+    """Sends the URL back to its first hop. Only its counts of attempts, parser crashes, logins and waits are kept."""
     assert attempt.location.listed is not None
     old = attempt.progress
-    extras = old.extras and ProgressExtras(old.extras.auth_failures, old.extras.forms_sent)
+    extras = old.extras and ProgressExtras(old.extras.auth_failures, old.extras.forms_sent, old.extras.rate_limit_waits)
     progress = to_stored_json(Progress(attempts, old.parser_crashes, extras=extras))
     return Defer(attempt.pending_key, host_key(host_name(attempt.location.listed)), after, progress, suspected_cause)
 

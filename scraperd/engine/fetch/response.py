@@ -20,6 +20,7 @@ from scraperd.page.recipe import compile_recipe
 from scraperd.page.sitemap import open_sitemap
 from scraperd.web.challenges import REFUSALS, START_BYTES, challenge_in
 from scraperd.web.pool import DRAIN_SECONDS
+from scraperd.web.rate_limits import wait_in_body
 from scraperd.web.request import Request, redirected, started_by
 from scraperd.web.response import InMemoryBody, Peer, Response
 from scraperd.web.tcp import deadline
@@ -122,10 +123,14 @@ def check_status(attempt: Attempt, hop: Hop) -> None:
         return
     start = _read_start(attempt, response) if response.status in REFUSALS else b""
     challenge = challenge_in(response.status, response.headers, start)
+    if wait := wait_in_body(response, start):
+        attempt.client.record_rate_limit(response.status, wait)
     attempt.client.drain_and_close(response)
     detail = f"the server answered {response.status} {response.reason[:100]}".strip()
     detail += f", with a challenge by {challenge}, which scraperd does not solve" if challenge else ""
-    raise FetchError("http", detail, retryable=response.status in RETRIED_STATUSES)
+    is_rate_limited = attempt.client.is_rate_limited
+    detail += ", since its rate limit was reached" if is_rate_limited else ""
+    raise FetchError("http", detail, retryable=response.status in RETRIED_STATUSES or is_rate_limited)
 
 
 def _read_start(attempt: Attempt, response: Response) -> bytes:

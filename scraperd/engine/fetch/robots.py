@@ -16,6 +16,7 @@ from scraperd.model.errors import FetchError
 from scraperd.model.limits import KIB
 from scraperd.model.urls import Url, parse_url
 from scraperd.page.page import Page
+from scraperd.web.rate_limits import RATE_LIMIT_STATUSES
 
 T = TypeVar("T")
 _INLINE_RULES_BYTES = 4 * KIB
@@ -79,12 +80,13 @@ class RobotsPolicy:
                 robots, problem = download(attempt.client, attempt.parse, url, attempt.location.public_only)
             finally:
                 attempt.budget.swap(page_budget)
-            # Like any 4xx, a 429 means that all URLs are allowed, but only once waiting has not helped.
-            if not problem or (robots.status == 429 and attempt.is_last):
+            # Like any 4xx, a rate limit means that all URLs are allowed, but only once waiting has not helped.
+            is_rate_limited = robots.status in RATE_LIMIT_STATUSES
+            if not problem or (is_rate_limited and attempt.is_last and not attempt.waits_out_rate_limit):
                 has_password = bool(url.userinfo or attempt.client.seed.userinfo)
                 return self._cache.put(url.origin, compiled, robots, has_password=has_password)
             failures += 1
-            if robots.status != 429:
+            if not is_rate_limited:
                 self._cache.note_failures(url.origin, compiled, failures, monotonic())
             if failures <= retries and not attempt.host.is_cooling_down:
                 attempt.host.cool_down(backoff(failures), f"its robots.txt {problem}")

@@ -16,11 +16,11 @@ from scraperd.engine.politeness.limits import Constraint, HostLimits, Permits, T
 from scraperd.model.config import Ceiling, ceiling_for
 from scraperd.model.text import format_duration
 from scraperd.model.urls import shard_of
-from scraperd.protocol.engine_messages import MIN_STORED_DELAY, Plan, SavedHostState, Takeover
+from scraperd.protocol.engine_messages import DELAY_REASON, MIN_STORED_DELAY, Plan, SavedHostState, Takeover
 from scraperd.system.lru_cache import LruCache
+from scraperd.web.rate_limits import Wait
 
 GIVEN_UP_SECONDS = 60.0  # a host that a task gave up on gets a new chance once the task has left it alone this long
-DELAY_REASON = "its delay"  # the reason for a cool-down that stands in for a delay when no fetcher holds the permit
 MAX_IDLE_HOSTS = 1024
 _MAX_CRAWL_DELAYS = 64
 
@@ -190,14 +190,15 @@ class Host:
                 self._save()
                 self.update_limits()
 
-    def record_throttling(self, status: int, retry_after: float | None, sent_at: float) -> None:
+    def record_throttling(self, status: int, wait: Wait | None, sent_at: float) -> None:
         """Starts a cool-down because the host asked us to slow down. Requests in flight together count only once."""
-        reason = f"it answered {status}" + ("" if retry_after is None else " with Retry-After")
+        reason = f"it answered {status}" + (f" with {wait.source}" if wait else "")
+        seconds = wait.seconds if wait else None
         if self.is_cooling_down or sent_at < self._throttled_at:
-            self.cool_down(retry_after or 0.0, reason)
+            self.cool_down(seconds or 0.0, reason)
         else:
             self._throttled_at = monotonic()
-            self.cool_down(0.0 if self._give_up_if_due() else self.health.record_throttling(retry_after), reason)
+            self.cool_down(0.0 if self._give_up_if_due() else self.health.record_throttling(seconds), reason)
 
     def record_soft_failure(self, route_key: int) -> None:
         """Records that the host accepted the connection, and then hung up or said that its server is unavailable."""

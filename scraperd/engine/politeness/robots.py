@@ -12,6 +12,7 @@ from scraperd.model.options import DAY
 from scraperd.model.urls import Url, host_name
 from scraperd.system.lru_cache import LruCache
 from scraperd.web.cookies import Jar
+from scraperd.web.rate_limits import is_throttling
 from scraperd.web.request import Request
 from scraperd.web.response import Response
 
@@ -97,7 +98,7 @@ def download(sender: Sender, parse: ParseContext, page: Url, public: bool) -> tu
                 target = response.location(url)
                 if 200 <= status < 300:
                     rules = parse(partial(RobotsRules, _read_up_to_limit(response)))
-                elif status >= 500 or status == 429:
+                elif status >= 500 or is_throttling(response):
                     problem = f"answered {status}"
                 sender.drain_and_close(response)
         except FetchError as error:

@@ -15,7 +15,7 @@ from gevent.event import Event
 from gevent.lock import Semaphore
 
 from scraperd.browser.traffic import Fulfilment, InterceptedRequest
-from scraperd.engine.host_client import HostClient, is_throttling
+from scraperd.engine.host_client import HostClient
 from scraperd.engine.politeness.host import Host
 from scraperd.engine.politeness.limits import Permit
 from scraperd.engine.politeness.robots import Sender
@@ -28,6 +28,7 @@ from scraperd.model.text import format_duration
 from scraperd.model.urls import Url, host_name, parse_url, shares_origin
 from scraperd.system.lru_cache import LruCache
 from scraperd.web.cookies import Jar
+from scraperd.web.rate_limits import is_throttling, requested_wait
 from scraperd.web.request import Request
 from scraperd.web.response import Response
 from scraperd.web.tcp import deadline
@@ -45,7 +46,7 @@ RobotsCheck = Callable[[Sender, Url], float]
 
 
 class HostThrottled(Exception):
-    """The page's own host answered a subrequest with 429, or 503 and Retry-After, so the page must wait."""
+    """The page's own host throttled a subrequest, so the page must wait."""
 
 
 class PageHostLimiter:
@@ -226,7 +227,8 @@ class SubrequestFetcher:
                     raise HostThrottled(
                         f"the page's request for {request.url.href[:200]} was answered {response.status}"
                     )
-                self._third_parties.cool_down(name, response.retry_after())
+                wait = requested_wait(response)
+                self._third_parties.cool_down(name, wait.seconds if wait else None)
             pieces = []
             for piece in response.body(self._options.max_size):
                 self._count_bytes(len(piece))

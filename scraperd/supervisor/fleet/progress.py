@@ -6,7 +6,7 @@ import resource
 from collections import deque
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from time import monotonic
+from time import monotonic, time
 from typing import Any, cast
 
 import psutil
@@ -14,8 +14,9 @@ import psutil
 from scraperd.model.config import Ceiling, ceiling_for
 from scraperd.model.limits import MAX_THREADS
 from scraperd.model.task import Task, shown_task
-from scraperd.protocol.engine_messages import SavedHostState, TaskLoad
-from scraperd.protocol.views import HostLimit, Limit, SlowHost, TaskView
+from scraperd.model.text import format_time
+from scraperd.protocol.engine_messages import DELAY_REASON, SavedHostState, TaskLoad
+from scraperd.protocol.views import HostLimit, HostRest, Limit, SlowHost, TaskView
 from scraperd.supervisor.fleet.engine_process import EngineProcess
 from scraperd.supervisor.fleet.threads import ThreadTuner
 
@@ -81,13 +82,14 @@ class ProgressTracker:
         self._meters: dict[int, TaskMeter] = {}
         self._tasks: dict[int, Task] = {}
         self._host_states: dict[int, SavedHostState] = {}
+        self._host_states_read_at = 0.0
         self._is_cpu_saturated = self._cores_are_busy = False
         self._descriptors = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
 
     def update_tasks(self, tasks: Sequence[Task], host_states: Sequence[SavedHostState]) -> None:
         """Takes the tasks that hold a slot, fresh from the store, and samples the progress of those that work."""
         self._tasks = {task.id: task for task in tasks}
-        self._host_states = {state.host: state for state in host_states}
+        self._host_states, self._host_states_read_at = {state.host: state for state in host_states}, monotonic()
         self._meters = {task.id: self._meters.get(task.id) or TaskMeter() for task in tasks if task.status == "work"}
         for task_id, meter in self._meters.items():
             meter.sample(self._tasks[task_id], monotonic())
@@ -144,8 +146,18 @@ class ProgressTracker:
             estimates = [*([task.pending / rate] if rate else []), *([slowest["seconds"]] if slowest else [])]
             view["rate"], view["seconds_left"] = round(rate, 2), round(max(estimates), 1) if estimates else None
             view["threads"], view["limited_by"] = self._threads(task), self._limit(meter, is_disk_limited)
-            view["slowed_by"] = meter.slowed_by
+            view["slowed_by"], view["resting"] = meter.slowed_by, self._longest_rest(task)
         return cast(TaskView, view)
+
+    def _longest_rest(self, task: Task) -> HostRest | None:
+        """Returns the cool-down that ends last, among those of the task's busiest hosts."""
+        states = (state for key in task.busiest if (state := self._host_states.get(key)))
+        rests = (state for state in states if state.cool_down_reason != DELAY_REASON)
+        state = max(rests, key=lambda state: state.cool_down, default=None)
+        if state is None or (left := state.cool_down - (monotonic() - self._host_states_read_at)) <= 0:
+            return None
+        name, until = task.busiest[state.host][0], format_time(math.ceil(time() + left))
+        return HostRest(host=name, reason=state.cool_down_reason, until=until, seconds=round(left, 1))
 
     def _limit(self, meter: TaskMeter, is_disk_limited: bool) -> Limit:
         if is_disk_limited:
