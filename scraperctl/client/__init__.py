@@ -196,6 +196,18 @@ class Client:
         for chunk in self._chunks("pages", patient, lambda it: {"after": it[-1]["n"]}, task=task, only=only):
             yield from chunk
 
+    def page_streams(self, task: Task, *, only: Only = None, patient: bool = False) -> Iterator[views.PageStream]:
+        """Yields the same responses as `pages`, for bodies of any size and in little memory.
+
+        `body` holds at most the first MiB, and `rest` yields the remainder in pieces.
+        """
+        for chunk in self._chunks(
+            "pages", patient, lambda it: {"after": it[-1]["n"]}, task=task, only=only, only_starts=True
+        ):
+            for page in chunk:
+                rest = self._chunks("body", patient, lambda it: {"after": it["after"]}, task=task, n=page["n"])
+                yield page | {"rest": (part["data"] for part in rest) if page["size"] > len(page["body"]) else ()}
+
     def log(self, task: Task, after: int | None = None) -> builtins.list[views.EventView]:
         return cast("list[views.EventView]", self._call("log", self._timeout, task=task, after=after))
 

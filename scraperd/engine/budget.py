@@ -21,10 +21,10 @@ class TimeBudget:
     paused, which is for waits that are not the host's fault.
     """
 
-    __slots__ = ("_charged_at", "left")
+    __slots__ = ("_charged_at", "added", "left")
 
     def __init__(self, seconds: float, now: float) -> None:
-        self.left = seconds
+        self.left, self.added = seconds, 0.0
         self._charged_at: float | None = now
 
     def charge(self, now: float) -> bool:
@@ -34,6 +34,10 @@ class TimeBudget:
         self.left -= min(now - self._charged_at, _MAX_CHARGE_SECONDS)
         self._charged_at = now
         return self.left <= 0
+
+    def refill(self, seconds: float) -> None:
+        """Raises what is left to `seconds`, for a download that makes progress. `added` counts the time so given."""
+        self.added += seconds - self.swap(seconds)
 
     def swap(self, seconds: float) -> float:
         """Starts counting down from `seconds` instead, and returns what was left so that the caller can restore it."""

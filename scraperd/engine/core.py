@@ -108,6 +108,8 @@ class Engine:
             case messages.Lease():
                 self._lease_until = message.until
                 self._enforce_deadlines()
+            case messages.ChunkReply():
+                self._lookups.confirm(message)
             case messages.LookupReply():
                 self._lookups.deliver(message)
             case messages.Inspect(serial, "fetchers"):

@@ -15,7 +15,7 @@ from scraperd.model import option_checks as values
 from scraperd.model.bodies import BodyTemplate, body_of, placeholders_in
 from scraperd.model.cookies import cookies_file
 from scraperd.model.errors import BadInput, suggestion
-from scraperd.model.limits import MAX_BODY_BYTES, MAX_PER_HOST, MIB
+from scraperd.model.limits import MAX_FILE_BYTES, MAX_PER_HOST, MIB
 from scraperd.model.option_checks import FileText
 from scraperd.model.proxies import proxies_file, proxy_url, shown_proxy
 from scraperd.model.settings import (
@@ -84,7 +84,7 @@ class Options(msgspec.Struct, frozen=True, kw_only=True, rename={"source": "from
         switch, "", "Neither read nor obey robots.txt.",
         traits=Trait.FOR_LOGIN)] = False
     max_size: Annotated[int, OptionGroup.PACE, Setting(
-        size(1, MAX_BODY_BYTES), "SIZE", "The most that is read of a decoded body.", "10MiB",
+        size(1, MAX_FILE_BYTES), "SIZE", "The most that is read of a decoded body.", "10MiB",
         traits=Trait.SHAPES_VALUES | Trait.FOR_LOGIN)] = 10 * MIB
     headers: Annotated[dict[str, str], OptionGroup.REQUESTS, Setting(
         values.headers, "'NAME: VALUE'", "A request header.", flag="--header", repeatable=True,
@@ -204,6 +204,9 @@ class Options(msgspec.Struct, frozen=True, kw_only=True, rename={"source": "from
     download: Annotated[str | None, OptionGroup.KEEPING, Setting(
         text, "CSS|SPEC", "Fetch and keep these links, on any host, and go no further from them.",
         traits=Trait.SHAPES_VALUES | Trait.FINDS_URLS)] = None
+    max_download_size: Annotated[int | None, OptionGroup.KEEPING, Setting(
+        size(1, MAX_FILE_BYTES), "SIZE", "The largest file that --download takes.",
+        "2GiB, or --max-size if that is given")] = None
     keep_links: Annotated[bool, OptionGroup.KEEPING, Setting(
         switch, "", "Store every link of every page, for --link-report.",
         traits=Trait.SHAPES_VALUES)] = False
@@ -325,10 +328,14 @@ def apply_options(base: Options, *layers: Mapping[str, Any], unset: Iterable[str
         del current[key]
     options = Options(**{known[key].attribute: value for key, value in merge_options(current, *layers).items()})
     _check_together(options)
-    is_chosen = any("timeout" in layer for layer in layers)
-    is_at_default = "timeout" not in current or (not base.renders and base.timeout == known["timeout"].default)
-    if options.renders and is_at_default and not is_chosen:
-        return msgspec.structs.replace(options, timeout=RENDER_TIMEOUT)
+
+    def is_at_default(key: str) -> bool:
+        return getattr(options, key) == known[key].default and not any(key in layer for layer in layers)
+
+    if options.renders and is_at_default("timeout") and ("timeout" not in current or not base.renders):
+        options = msgspec.structs.replace(options, timeout=RENDER_TIMEOUT)
+    if options.download and is_at_default("max_download_size") and is_at_default("max_size"):
+        options = msgspec.structs.replace(options, max_download_size=MAX_FILE_BYTES)
     return options
 
 

@@ -80,6 +80,14 @@ class Result(msgspec.Struct, array_like=True, gc=False):
     extras: ResultExtras | None = None
 
 
+class LaterChunks(msgspec.Struct):
+    """Refers to the chunks in which the store keeps a large body, after its first CHUNK_BYTES."""
+
+    body: int  # their id
+    count: int = 0
+    size: int = 0  # in bytes, before compression
+
+
 class KeptPage(msgspec.Struct):
     """The response that --keep-pages stores for a URL, as msgpack. It has no body if no complete response came."""
 
@@ -89,6 +97,7 @@ class KeptPage(msgspec.Struct):
     reason: str = ""
     headers: list[tuple[str, str]] = []
     body: bytes | None = None  # decoded, then compressed with zlib
+    later: LaterChunks | None = None  # if this is set, `body` is only the start
 
 
 class ResultRow(msgspec.Struct, array_like=True, gc=False):

@@ -15,7 +15,7 @@ from scraperd.page.markup.dom import Element
 from scraperd.page.markup.tables import table_rows
 from scraperd.page.page import Page
 from scraperd.page.recipe import Recipe
-from scraperd.page.steps.converters import link_of
+from scraperd.page.steps.converters import has_link, link_of
 from scraperd.page.steps.spec import Spec, step_name
 from scraperd.page.steps.step import Item, StepContext, to_json
 
@@ -205,8 +205,8 @@ def _anchors(document: Document, chosen: list[str]) -> list[tuple[str, str]]:
 
 
 def _may_be_link(value: Any) -> bool:
-    """Says whether a value from an HTML page can be a link. An element can only if it has an href or a src."""
-    return not isinstance(value, Element) or "href" in value.node.attrs or "src" in value.node.attrs
+    """Says whether a value from an HTML page can be a link. An element can only if an attribute holds one."""
+    return not isinstance(value, Element) or has_link(value)
 
 
 def _extracted_little(page: Page, recipe: Recipe, *, links: bool) -> bool:

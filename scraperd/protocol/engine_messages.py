@@ -183,6 +183,13 @@ class LookupReply(Message):
     answers: list[bytes | None]
 
 
+class ChunkReply(Message):
+    """Answers a `StoreChunk`."""
+
+    body: int
+    is_stored: bool
+
+
 class RowInput(Part):
     """The other columns of the list's row that a URL came from. They fill the placeholders of a POST body."""
 
@@ -212,7 +219,7 @@ class Probe(Message):
     names: bool  # whether to test DNS too
 
 
-ToEngine = Plan | Lease | ThreadGrant | UrlBatch | NewUrlsNotice | Ack | LookupReply | Inspect | Probe
+ToEngine = Plan | Lease | ThreadGrant | UrlBatch | NewUrlsNotice | Ack | LookupReply | ChunkReply | Inspect | Probe
 
 
 # From an engine
@@ -257,6 +264,7 @@ class Record(Message):
     page: bytes | None = None
     session: SessionUpdate | None = None
     page_stats: PageStats | None = None
+    body: int | None = None  # the id of the chunks that continue the kept page's body
 
     @property
     def size(self) -> int:
@@ -363,20 +371,36 @@ SCAN_HOSTS = 128  # the most hosts that one scan may find
 SCAN_ROWS = 4  # the URLs that are read for each host that a scan finds
 
 
-class Lookup(Part):
-    """Asks for one stored value that a fetch needs: a kept page, a row's columns, cookies, or the page's previous
-    version.
-    """
+LookupKind = Literal[
+    "kept",  # a KeptPage, by the URL's number
+    "chunk",  # a chunk of a large body, by the body's id and the chunk's number
+    "input",  # a RowInput, by the URL's number
+    "jar",  # a StoredJar, by its site
+    "known",  # a BaselinePage, by the page's key
+]
 
-    what: Literal["kept", "input", "jar", "known"]  # answered by a KeptPage, a RowInput, a StoredJar or a Known
+
+class Lookup(Part):
+    """Asks for one stored record that a fetch needs."""
+
+    what: LookupKind
     task: int
-    key: int | str  # a URL's number, a site, or a page's key
+    key: int | str | tuple[int, int]
 
 
 class LookupRequest(Message):
     """A batch of lookups. The supervisor replies with a `LookupReply`."""
 
     lookups: list[Lookup]
+
+
+class StoreChunk(Message):
+    """Has the store write one chunk of a large body that is being fetched. The supervisor sends a `ChunkReply`."""
+
+    pending_key: PendingKey
+    body: int
+    number: int
+    data: bytes
 
 
 ProbeResult = Literal["yes", "no", "no_route", "no_name"]
@@ -399,4 +423,4 @@ class EngineReply(Message):
     reached: ProbeResult = "yes"
 
 
-ToSupervisor = Report | UrlRequest | LookupRequest | EngineReply
+ToSupervisor = Report | UrlRequest | LookupRequest | StoreChunk | EngineReply

@@ -132,6 +132,14 @@ class PagesRequest(TaskRequest):
 
     only: ResultFilter = None
     after: Count = 0
+    only_starts: bool = False  # a body of over 1 MiB is cut short, and the op "body" gives the rest
+
+
+class BodyRequest(TaskRequest):
+    """Streams the rest of a large kept body, in chunks. The first `after` chunks are skipped."""
+
+    n: Count
+    after: Count = 0
 
 
 class LogRequest(TaskRequest):

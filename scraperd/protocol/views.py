@@ -3,7 +3,7 @@
 Commands print these as JSON, so their keys are public: a release may add keys, but never renames or removes one.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, Literal, NotRequired, TypedDict
 
 from scraperd.model.lifecycle import Status
@@ -210,7 +210,14 @@ class PageView(TypedDict):
     status: int
     reason: str
     headers: list[tuple[str, str]]  # bytes read as Latin-1
+    size: int  # of the whole body, in bytes
     body: bytes
+
+
+class PageStream(PageView):
+    """A kept response as the Python client streams it: `body` is the start of the body, and `rest` yields the rest."""
+
+    rest: Iterable[bytes]
 
 
 def declared_fields(options: Mapping[str, Any]) -> list[str]:

@@ -7,6 +7,7 @@ import msgspec
 
 from scraperd.model.limits import MIB
 from scraperd.protocol.engine_messages import Lookup, RowInput, StoredJar
+from scraperd.store import bodies
 from scraperd.store.base import Tx
 
 ANSWER_BYTES = 4 * MIB
@@ -55,6 +56,7 @@ class _TaskSummary(msgspec.Struct):
 
 _READERS: dict[str, Callable[[Tx, int, Any], bytes | None]] = {
     "kept": _kept_page,
+    "chunk": lambda tx, _task, key: bodies.read_chunk(tx, *key),
     "input": _row_input,
     "jar": _cookie_jar,
     "known": _baseline_page,

@@ -207,7 +207,7 @@ def _count_results(tx: Tx, task: Task, finished: list[tuple[int, Record]]) -> No
             frontier.add_counts(task.empty_fields, dict.fromkeys(record.empty_fields, 1))
             frontier.add_counts(task.skipped_links, record.skipped)
         if record.page is not None:
-            tx.run("keep_page", task=task.id, n=n, page=record.page)
+            tx.run("keep_page", task=task.id, n=n, page=record.page, body=record.body)
         if record.page_stats:
             _count_page(task, record.page_stats)
     redirect_targets = {key for _, record in finished if record.page_stats for key in record.page_stats.reached}

@@ -59,7 +59,9 @@ class PostgresStore(Store):
     shared = True
 
     def __init__(self, url: str) -> None:
-        super().__init__(load_queries("postgres", "queue", "urls", "frontier", "lookups", "changes", "postgres"))
+        super().__init__(
+            load_queries("postgres", "queue", "urls", "frontier", "lookups", "bodies", "changes", "postgres")
+        )
         self._migrations = load_migrations("postgres")
         try:
             given = conninfo_to_dict(url)

@@ -11,7 +11,7 @@ from gevent.pool import Group
 from scraperd.model.errors import Unavailable
 from scraperd.model.options import Options
 from scraperd.model.task import Task
-from scraperd.store import background, cleanup, intake
+from scraperd.store import background, bodies, cleanup, intake
 from scraperd.store.base import Store
 from scraperd.store.records import BackgroundWork
 from scraperd.supervisor.config import ConfigFile
@@ -23,6 +23,7 @@ from scraperd.system.process import uptime
 
 POLL_WORK_SECONDS = 5.0
 POLL_PURGE_SECONDS = 1.0
+POLL_BODIES_SECONDS = 60.0
 MAX_CONCURRENT_HOOKS = 8
 
 
@@ -130,7 +131,7 @@ class Purger:
         self._in_use: set[int] = set()
         self._being_created = 0  # unlisted tasks whose ids are not known here yet
         self._due = Event()
-        self._clean_up_at = 0.0
+        self._clean_up_at = self._purge_bodies_at = 0.0
 
     @contextmanager
     def unlisted_task(self, name: str, options: Options, *, for_queue: bool) -> Iterator[Task]:
@@ -158,6 +159,7 @@ class Purger:
             self._due.clear()
             with suppress(Unavailable):
                 self._purge_unlisted()
+                self._purge_bodies_if_due()
             self._due.wait(POLL_PURGE_SECONDS)
 
     def _purge_unlisted(self) -> None:
@@ -194,3 +196,17 @@ class Purger:
                 pass
             self._clean_up_if_due()
         self._store.write(cleanup.finish_purge, task)
+        self._purge_bodies_at = 0.0
+
+    def _purge_bodies_if_due(self) -> None:
+        """Deletes the chunks of large bodies that nothing uses. It looks after each purged task, and once a minute."""
+        if monotonic() < self._purge_bodies_at or self._store.node is None:
+            return
+        for body in self._store.read(bodies.unused):
+            batch_size, more = AdaptiveBatchSize(first=4, least=1), True
+            while more:
+                with batch_size.step() as chunks:
+                    more = self._store.write(bodies.purge_batch, body, chunks)
+            while self._store.reclaim():
+                pass
+        self._purge_bodies_at = monotonic() + POLL_BODIES_SECONDS

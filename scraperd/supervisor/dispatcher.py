@@ -7,7 +7,7 @@ import gevent
 
 from scraperd.model.errors import Unavailable
 from scraperd.protocol import engine_messages
-from scraperd.store import frontier, lookups
+from scraperd.store import bodies, frontier, lookups
 from scraperd.store.base import Store
 from scraperd.supervisor.fleet.engine_process import EngineProcess
 from scraperd.supervisor.fleet.engines import Fleet
@@ -44,13 +44,15 @@ class Dispatcher:
         self._read_backoff = 0.0
 
     def on_message(self, engine: EngineProcess, message: engine_messages.ToSupervisor) -> None:
-        """Handles one message. Each read of the store gets its own greenlet, so that it delays no heartbeat."""
+        """Handles one message. Each use of the store gets its own greenlet, so that it delays no heartbeat."""
         if isinstance(message, engine_messages.Report):
             self._handle_report(engine, message)
         elif isinstance(message, engine_messages.UrlRequest):
             self._spawn(self._send_urls, engine, message)
         elif isinstance(message, engine_messages.LookupRequest):
             self._spawn(self._answer_lookups, engine, message)
+        elif isinstance(message, engine_messages.StoreChunk):
+            self._spawn(self._store_chunk, engine, message)
 
     def on_engine_exit(
         self, engine: EngineProcess, suspect: engine_messages.PendingKey | None
@@ -107,3 +109,11 @@ class Dispatcher:
             engine.send(engine_messages.LookupReply(self._store.read(lookups.answer, message.lookups)))
         except Unavailable:
             engine.send(engine_messages.LookupReply([]))
+
+    def _store_chunk(self, engine: EngineProcess, chunk: engine_messages.StoreChunk) -> None:
+        """Stores a chunk of a large body, unless the disk is nearly full, and tells the engine whether it was."""
+        try:
+            is_stored = not self._halts.low_disk and self._store.write(bodies.add_chunk, chunk)
+        except Unavailable:
+            is_stored = False
+        engine.send(engine_messages.ChunkReply(chunk.body, is_stored))

@@ -4,6 +4,7 @@ Every step yields, even if only b"", so that the reader can let other greenlets 
 """
 
 import sys
+import zlib
 from collections.abc import Generator, Iterator, Sequence
 from itertools import chain
 from typing import Any, Protocol
@@ -101,6 +102,23 @@ def decoded(pieces: Iterator[bytes], codings: Sequence[str]) -> Iterator[bytes]:
     for coding in reversed(codings):
         pieces = _decompress(coding, pieces)
     return pieces if codings else _sliced(pieces, FIRST_PIECE)
+
+
+def gzipped_once(pieces: Iterator[bytes]) -> Iterator[bytes]:
+    """Yields a gzip file that was sent with `Content-Encoding: gzip`.
+
+    Most servers mean the file's own compression by that, so the bytes are passed on. A few compress the file a second
+    time, and that outer layer is removed.
+    """
+    start = b""
+    while len(start) < _FIRST_INPUT and (piece := next(pieces, None)) is not None:
+        start += piece
+    try:
+        is_double = zlib.decompressobj(16 + zlib.MAX_WBITS).decompress(start, len(_GZIP)) == _GZIP
+    except zlib.error:
+        is_double = False
+    whole = chain([start], pieces)
+    yield from _decompress("gzip", whole) if is_double else whole
 
 
 def gunzipped(pieces: Iterator[bytes]) -> Iterator[bytes]:

@@ -12,7 +12,7 @@ from gevent.socket import socket
 
 from scraperd.model.errors import FetchError
 from scraperd.model.limits import KIB
-from scraperd.web.decoding import decoded
+from scraperd.web.decoding import decoded, gzipped_once
 from scraperd.web.profile import Profile
 from scraperd.web.proxy import Proxy, forwards_request
 from scraperd.web.request import Request
@@ -181,8 +181,10 @@ class StreamingBody:
         elif connection:
             connection.close()
 
-    def pieces(self) -> Iterator[bytes]:
+    def pieces(self, *, keep_gzip: bool = False) -> Iterator[bytes]:
         codings = self._head.tokens("content-encoding") + self._head.tokens("transfer-encoding")
+        if keep_gzip and [coding for coding in codings if coding != "chunked"] in (["gzip"], ["x-gzip"]):
+            return cooperatively(gzipped_once(self._raw_pieces()))
         return cooperatively(decoded(self._raw_pieces(), codings))
 
     def drain(self) -> None:

@@ -22,8 +22,11 @@ _NOT_ASCII = re.compile("[\x80-\xff]")
 class ResponseBody(Protocol):
     """The source of a response's body, which is either a connection or memory."""
 
-    def pieces(self) -> Iterator[bytes]:
-        """Yields the decoded body in pieces. Raises FetchError if the body turns out to be incomplete."""
+    def pieces(self, *, keep_gzip: bool = False) -> Iterator[bytes]:
+        """Yields the decoded body in pieces. Raises FetchError if the body turns out to be incomplete.
+
+        With `keep_gzip`, a body that is being received with `Content-Encoding: gzip` stays a gzip file.
+        """
 
     def drain(self) -> None: ...
     def close(self) -> None: ...
@@ -34,7 +37,7 @@ class InMemoryBody(NamedTuple):
 
     data: bytes
 
-    def pieces(self) -> Iterator[bytes]:
+    def pieces(self, *, keep_gzip: bool = False) -> Iterator[bytes]:
         return iter([self.data])
 
     def drain(self) -> None:
@@ -55,7 +58,7 @@ class _BufferedBody:
         self._read: list[bytes] = []
         self._error: FetchError | None = None
 
-    def pieces(self) -> Iterator[bytes]:
+    def pieces(self, *, keep_gzip: bool = False) -> Iterator[bytes]:
         yield from self._read
         if self._error:
             raise self._error
@@ -171,13 +174,14 @@ class Response:
         shown = printable(without_password(location)[:200])
         raise FetchError("bad_url", f"the redirect leads to {shown}, which is no usable HTTP URL")
 
-    def body(self, limit: int, gunzip: bool = False) -> Iterator[bytes]:
+    def body(self, limit: int, gunzip: bool = False, *, keep_gzip: bool = False) -> Iterator[bytes]:
         """Yields the decoded body in pieces. Raises FetchError if it is incomplete, or longer than `limit` bytes.
 
         With `gunzip`, a body that is itself a gzip file is decompressed too, and the limit applies to the result.
+        `keep_gzip` does the opposite, as `ResponseBody.pieces` describes.
         """
         remaining = limit
-        pieces = self._body.pieces()
+        pieces = self._body.pieces(keep_gzip=keep_gzip)
         for piece in cooperatively(gunzipped(pieces)) if gunzip else pieces:
             if len(piece) > remaining:
                 if remaining:

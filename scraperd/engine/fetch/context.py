@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from enum import Enum
 from time import monotonic
-from typing import Any, Final, Literal, NamedTuple, Protocol
+from typing import Any, Final, NamedTuple, Protocol
 
 import msgspec
 
@@ -32,7 +32,15 @@ from scraperd.model.result import CacheEntry, KeptPage, Result
 from scraperd.model.text import without_password
 from scraperd.model.urls import Url
 from scraperd.page.page import Page
-from scraperd.protocol.engine_messages import Lookup, PendingKey, PendingUrl, RowInput, SessionInfo
+from scraperd.protocol.engine_messages import (
+    Lookup,
+    LookupKind,
+    PendingKey,
+    PendingUrl,
+    RowInput,
+    SessionInfo,
+    StoreChunk,
+)
 from scraperd.web.cookies import Jar
 from scraperd.web.request import Request
 from scraperd.web.response import Response
@@ -203,7 +211,7 @@ class Attempt:
     def spent(self) -> float:
         """The seconds of --timeout that have been used, on earlier hosts too."""
         self.budget.charge(monotonic())
-        return self.options.timeout - self.budget.left
+        return self.options.timeout + self.budget.added - self.budget.left
 
     @property
     def progress_extras(self) -> ProgressExtras:
@@ -211,10 +219,15 @@ class Attempt:
         self.progress.extras = self.progress.extras or ProgressExtras()
         return self.progress.extras
 
-    def look_up(self, what: Literal["kept", "input", "jar", "known"], key: int | str) -> bytes | None:
+    def look_up(self, what: LookupKind, key: int | str | tuple[int, int]) -> bytes | None:
         """Asks the store for a record of this task, with the timeout paused. Returns None if there is none."""
         with self.budget:
             return self._lookups.ask(Lookup(what, self.pending_key.task, key))
+
+    def store_chunk(self, body: int, number: int, data: bytes) -> None:
+        """Has the store write one chunk of a large body, and waits for that with the timeout paused."""
+        with self.budget:
+            self._lookups.store(StoreChunk(self.pending_key, body, number, data))
 
     def input_row(self) -> RowInput:
         """Returns the other columns of this URL's row in the user's list. The store is asked only once."""
@@ -223,12 +236,12 @@ class Attempt:
             self._input_row = msgspec.msgpack.decode(answer, type=RowInput) if answer else RowInput(None, [])
         return self._input_row
 
-    def read_body(self, response: Response, *, gunzip: bool = False) -> Iterator[bytes]:
+    def read_body(self, response: Response, *, gunzip: bool = False, keep_gzip: bool = False) -> Iterator[bytes]:
         """Yields a response's body in pieces, within the task's size limit and the engine's memory budget."""
-        limit = MAX_BODY_BYTES if self.options.offline else self.options.max_size
+        limit = MAX_BODY_BYTES if self.options.offline else min(self.options.max_size, MAX_BODY_BYTES)
         limit = max(limit, MAX_SITEMAP_BYTES) if self.traits.is_sitemap else limit
         size, allowed = 0, FREE_BYTES
-        for piece in response.body(limit, gunzip=gunzip):
+        for piece in response.body(limit, gunzip=gunzip, keep_gzip=keep_gzip):
             if (size := size + len(piece)) > allowed:
                 self.reserve_memory(allowed := min(4 * size, limit))
             yield piece

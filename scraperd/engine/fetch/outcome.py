@@ -43,6 +43,7 @@ def record(attempt: Attempt) -> Record:
         links=attempt.links.new_urls,
         skipped=attempt.links.skipped,
         page=page,
+        body=output.kept_page.later.body if page and output.kept_page and output.kept_page.later else None,
         session=_session_update(attempt),
         page_stats=(PageStats(is_shell=True) if output.is_shell else None) if result.error else _page_counts(attempt),
     )

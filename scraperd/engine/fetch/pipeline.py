@@ -13,6 +13,7 @@ from scraperd.engine.budget import MemoryBudget, TimeBudget
 from scraperd.engine.fetch import (
     extract,
     forms,
+    keeping,
     links,
     login,
     outcome,
@@ -83,12 +84,12 @@ class StageTable:
             (partial(revalidate.add_conditions, shape),     revalidates),
             # Get the response, and act on its status.
             (response.send_request,                         live),
-            (response.load_kept_page,                       not live),
+            (keeping.load_kept_page,                        not live),
             (login.check_session,                           options.logs_in),
             (response.follow_redirect,                      live),
             (self._rendering.stay_after_download,           renders),
             (partial(revalidate.reuse_on_304, shape),       revalidates),
-            (response.keep_page,                            live and (options.keep_pages or role.is_file)),
+            (keeping.keep_page,                             live and (options.keep_pages or role.is_file)),
             (paging.end_at_404,                             paged and options.counts_pages),
             (response.check_status,                         True),
             # Turn the body into a page.

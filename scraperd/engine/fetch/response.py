@@ -1,32 +1,27 @@
 """The stages that get a response, act on its status, and read its body into a page."""
 
-import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from functools import partial
+from functools import lru_cache, partial
 
-import msgspec
-
-from scraperd.engine.fetch.context import DONE, Attempt, Hop, NextStep
+from scraperd.engine.fetch.context import Attempt, Hop, NextStep
 from scraperd.engine.fetch.links import wants_links
 from scraperd.engine.parser import ParseContext
 from scraperd.model.errors import FetchError
 from scraperd.model.options import Options
-from scraperd.model.result import KeptPage
 from scraperd.model.urls import Url, parse_url, shares_origin, with_route
 from scraperd.page.page import Page
 from scraperd.page.reader import Reader, open_reader
-from scraperd.page.recipe import compile_recipe
+from scraperd.page.recipe import Recipe, compile_recipe
 from scraperd.page.sitemap import open_sitemap
 from scraperd.web.challenges import REFUSALS, START_BYTES, challenge_in
 from scraperd.web.pool import DRAIN_SECONDS
 from scraperd.web.rate_limits import wait_in_body
 from scraperd.web.request import Request, redirected, started_by
-from scraperd.web.response import InMemoryBody, Peer, Response
+from scraperd.web.response import Response
 from scraperd.web.tcp import deadline
 
 RETRIED_STATUSES = frozenset({408, 429, 500, 502, 503, 504, 522, 524})
-_TITLE_ONLY = compile_recipe(Options())
 STALL_SECONDS = 1.0  # The wait for more of a body whose title is already known.
 
 
@@ -39,32 +34,11 @@ def send_request(attempt: Attempt, hop: Hop) -> None:
         facts = {"status": response.status, "address": response.peer.address, "content_type": response.content_type}
         ms = round((attempt.spent - before) * 1000)
         attempt.trace.note("hop", url=request.url, method=request.method, **facts, ms=ms)
-    _set_response(attempt, hop, response)
+    set_response(attempt, hop, response)
 
 
-def load_kept_page(attempt: Attempt, hop: Hop) -> NextStep:
-    """Takes the response from the store instead of the host, for a task with --offline.
-
-    The result starts as a copy of the original one, so a URL that gave no page gives the same failure again.
-    """
-    if (stored := attempt.look_up("kept", attempt.n)) is None:
-        raise FetchError("not_kept", "the task that was copied has no kept page for this URL")
-    page, result = msgspec.msgpack.decode(stored, type=KeptPage), attempt.result
-    for name in result.__struct_fields__:
-        setattr(result, name, getattr(page.result, name))
-    attempt.location.url = url = parse_url(page.url)
-    attempt.rendering.is_rendered = bool(result.extras and result.extras.rendered)
-    if attempt.traits.is_sitemap or not url or page.body is None or not 200 <= (result.status or 0) < 300:
-        attempt.output.has_no_values = True
-        return DONE
-    result.error = result.detail = None
-    body = InMemoryBody(attempt.parse(partial(zlib.decompress, page.body)))
-    peer = Peer(page.address, result.public)
-    _set_response(attempt, hop, Response(result.status or 200, page.reason, page.headers, body, peer))
-    return None
-
-
-def _set_response(attempt: Attempt, hop: Hop, response: Response) -> None:
+def set_response(attempt: Attempt, hop: Hop, response: Response) -> None:
+    """Makes this the hop's response, and copies its status and type into the result."""
     hop.response = response
     attempt.result.status, attempt.result.content_type = response.status, response.content_type
     attempt.location.public_only |= response.peer.public
@@ -82,38 +56,6 @@ def follow_redirect(attempt: Attempt, hop: Hop) -> NextStep:
     if not shares_origin(target, hop.request.url):
         raise FetchError("redirect", f"the POST is redirected to {target.origin}, and a body stays within its origin")
     return hop.request._replace(url=target)
-
-
-def keep_page(attempt: Attempt, hop: Hop) -> None:
-    """Keeps the response for --keep-pages or a download. After a 304, the previous run's copy is kept already."""
-    if not hop.not_modified:
-        keep_response(attempt, hop)
-
-
-def keep_response(attempt: Attempt, hop: Hop) -> None:
-    """Reads the whole body and compresses it for the store. Later stages then read the body from memory.
-
-    Set-Cookie headers are left out if the task has a session, so that an export does not give the session away.
-    """
-    url, sent = hop.request.url, hop.response
-    try:
-        with sent:
-            body = b"".join(attempt.read_body(sent))
-    except FetchError:
-        if sent.is_success:
-            raise
-        return  # The error status tells the user more than the broken body does.
-    packed = attempt.parse(partial(zlib.compress, body, 1))
-    headers = [header for header in sent.headers if not (attempt.session.site and header[0].lower() == "set-cookie")]
-    attempt.output.kept_page = KeptPage(
-        msgspec.structs.replace(attempt.result),
-        url.origin + url.target,
-        sent.peer.address,
-        sent.reason,
-        headers,
-        packed,
-    )
-    hop.response = sent.with_body(body)
 
 
 def check_status(attempt: Attempt, hop: Hop) -> None:
@@ -154,7 +96,7 @@ def read_page(attempt: Attempt, hop: Hop) -> None:
     if attempt.traits.is_sitemap:
         reader = open_sitemap(base)
     elif attempt.traits.is_file:
-        reader = open_reader(_TITLE_ONLY, base, response.headers, links=False)
+        reader = open_reader(_recipe_for_files(attempt.options.fail_if), base, response.headers, links=False)
     else:
         links = not attempt.options.offline and wants_links(attempt.entry, recipe, url)
         reader = open_reader(recipe, base, response.headers, links=links, explain=attempt.trace.is_on)
@@ -164,6 +106,12 @@ def read_page(attempt: Attempt, hop: Hop) -> None:
     hop.page = read(reader, _fail_on_challenge(response, pieces), attempt.parse)
     attempt.parse.yield_to_hub()
     attempt.client.drain_and_close(response)
+
+
+@lru_cache(maxsize=64)
+def _recipe_for_files(fail_if: tuple[str, ...]) -> Recipe:
+    """Returns the recipe for a download, from which nothing is taken but a title and what --fail-if looks for."""
+    return compile_recipe(Options(fail_if=fail_if))
 
 
 def follow_refresh(attempt: Attempt, hop: Hop) -> NextStep:

@@ -14,8 +14,9 @@ from scraperd.browser.pool import TabPool
 from scraperd.browser.traffic import Fulfilment, InterceptedRequest, RequestHandler, Subrequest
 from scraperd.engine.fetch import login
 from scraperd.engine.fetch.context import Attempt, Hop, NextStep, PreviousPage, SessionEnded
+from scraperd.engine.fetch.keeping import keep_response
 from scraperd.engine.fetch.pipeline import RenderStages
-from scraperd.engine.fetch.response import RETRIED_STATUSES, keep_response
+from scraperd.engine.fetch.response import RETRIED_STATUSES
 from scraperd.engine.fetch.robots import RobotsPolicy, check_subrequest
 from scraperd.engine.render.cache import AssetCache
 from scraperd.engine.render.lease import RenderRequest, RenderResult, TabLease, describe_failed_requests

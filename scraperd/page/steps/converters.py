@@ -25,6 +25,11 @@ _MACHINE_NUMBER = re.compile(r"\s*[-+]?\d*\.?\d+(?:[eE][-+]?\d+)?\s*", re.ASCII)
 _MAX_NUMBER_CHARS = 100
 _MORE_THAN_A_FIGURE = re.compile(r"\d[^\d.,](?:\d|.{3})|\d\D\D\d")
 
+_MEDIA_TAGS = ("img", "source", "video", "audio", "iframe")
+_LAZY_SOURCES = ("data-src", "data-lazy-src", "data-original", "data-lazy", "data-echo")
+_SOURCES = (*_LAZY_SOURCES, "data-srcset", "data-lazy-srcset", "src", "srcset")  # in order of preference
+_SRCSET_CANDIDATE = re.compile(r"[\s,]*+(\S*[^\s,])(?:,|\s+(\d+(?:\.\d+)?)[wx]|\s*$|\s+,)")
+
 
 def main(_: str) -> Step:
     """Compiles `main`, which gives a page's main content as an element, or the text of a PDF or a text file."""
@@ -184,14 +189,34 @@ def url(_: str) -> Step:
     return Step(follow=follow)
 
 
+def _real_source(element: Element) -> str | None:
+    """Returns the URL of an image or other medium, from the attributes in which lazy loaders keep it, or a srcset."""
+    for name in _SOURCES:
+        value = (element.attribute(name) or "").strip()
+        if name.endswith("srcset") and (candidates := _SRCSET_CANDIDATE.findall(value)):
+            value = max(candidates, key=lambda candidate: float(candidate[1] or 1))[0]
+        if ("/" in value or "." in value) and not value.lower().startswith(("data:", "about:")):
+            return value
+    return None
+
+
+def has_link(element: Element) -> bool:
+    """Returns whether an HTML element has an attribute that `link_of` reads a link from."""
+    names = _SOURCES if element.node.tag in _MEDIA_TAGS else ("href", "src")
+    return any(name in element.node.attrs for name in names)
+
+
 def link_of(value: Any) -> str | None:
     """Returns the link that a value holds, not yet resolved.
 
     For an element that is its `href`, its `src`, or its `url` attribute (`content` for a <meta>). Without any of them
-    it is the element's text, except for an <a>, which then has no link.
+    it is the element's text, except for an <a>, which then has no link. A lazily loaded image gives the URL that
+    its script would load, and not its placeholder.
     """
     if not isinstance(value, Element):
         return str(value) if isinstance(value, str | int) and not isinstance(value, bool) else None
+    if value.node.tag in _MEDIA_TAGS and (source := _real_source(value)):
+        return source
     names = ("href", "src", "content" if value.node.tag == "meta" else "url")
     link = next((each for each in map(value.attribute, names) if each is not None), None)
     return value.text if link is None and value.node.tag != "a" else link

@@ -31,8 +31,12 @@ WHERE known.is_good < excluded.is_good;
 -- The body of a baseline's page is kept in `pages` under the page's id, negated.
 -- name: copy_baseline_bodies
 -- batch: n bigint, id bigint
-INSERT INTO pages SELECT :task, -id, page
-FROM (SELECT id, (SELECT page FROM pages WHERE task = :source AND n = batch.n) AS page FROM batch) AS found
+INSERT INTO pages SELECT :task, -id, page, body
+FROM (
+    SELECT id, (SELECT page FROM pages WHERE task = :source AND n = batch.n) AS page,
+        (SELECT body FROM pages WHERE task = :source AND n = batch.n) AS body
+    FROM batch
+) AS found
 WHERE page IS NOT NULL;
 
 -- name: drop_baseline_bodies

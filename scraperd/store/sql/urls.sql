@@ -83,7 +83,8 @@ SELECT '[' || n || ',' || arrival || ','
 FROM results WHERE task = :task AND arrival > :after AND arrival > 0 ORDER BY arrival LIMIT :limit;
 
 -- name: keep_page
-INSERT INTO pages VALUES (:task, :n, :page) ON CONFLICT (task, n) DO UPDATE SET page = excluded.page;
+INSERT INTO pages VALUES (:task, :n, :page, :body)
+ON CONFLICT (task, n) DO UPDATE SET page = excluded.page, body = excluded.body;
 
 -- name: kept_page
 SELECT n, page FROM pages WHERE task = :task AND n >= :n ORDER BY n LIMIT 1;
@@ -98,7 +99,7 @@ FROM urls WHERE task = :task AND n > :after ORDER BY n LIMIT :limit;
 INSERT INTO urls SELECT :task, n, entry, input FROM urls WHERE task = :source AND n > :after AND n <= :until;
 
 -- name: copy_pages
-INSERT INTO pages SELECT :task, n, page FROM pages WHERE task = :source AND n > :after AND n <= :until;
+INSERT INTO pages SELECT :task, n, page, body FROM pages WHERE task = :source AND n > :after AND n <= :until;
 
 -- name: url_numbers
 -- packed

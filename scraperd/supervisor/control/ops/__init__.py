@@ -31,6 +31,7 @@ HANDLERS: Mapping[Any, Callable[[OpContext, ClientConnection, Any], object]] = {
     messages.ResultsRequest: tasks.stream_results,
     messages.ChangesRequest: tasks.stream_changes,
     messages.PagesRequest: tasks.stream_pages,
+    messages.BodyRequest: tasks.stream_body,
     messages.LogRequest: tasks.log,
     messages.FetchersRequest: node.fetchers,
     messages.HostsRequest: node.hosts,

@@ -1,6 +1,7 @@
 """The handlers for existing tasks: those that change the queue, and those that read tasks and stream their results."""
 
 import zlib
+from collections.abc import Iterator
 from time import monotonic
 from typing import Any
 
@@ -8,12 +9,13 @@ import msgspec
 
 from scraperd.model.columns import result_viewer
 from scraperd.model.errors import Refused
+from scraperd.model.limits import MAX_BODY_BYTES
 from scraperd.model.options import shown_options
-from scraperd.model.result import KeptPage
+from scraperd.model.result import KeptPage, LaterChunks
 from scraperd.model.text import format_time
 from scraperd.protocol import messages
 from scraperd.protocol.views import PageView, Retried, SlotsView, TaskView
-from scraperd.store import lifecycle, queue, records, results
+from scraperd.store import bodies, lifecycle, queue, records, results
 from scraperd.store.changes import baseline
 from scraperd.supervisor.config import options_editor
 from scraperd.supervisor.control.context import OpContext
@@ -131,6 +133,12 @@ def stream_pages(context: OpContext, client: ClientConnection, request: messages
     while found := context.store.read(results.next_page, task.id, n + 1):
         n, kept = found[0], msgspec.msgpack.decode(found[1], type=KeptPage)
         if kept.body is not None and kept.result.status and _matches_filter(kept.result.error, request.only):
+            body = zlib.decompress(kept.body)
+            size = len(body) + (kept.later.size if kept.later else 0)
+            if kept.later and not request.only_starts:
+                if size > MAX_BODY_BYTES:
+                    raise Refused(f"the body of URL {n} is too large for one message. Ask for it with only_starts")
+                body = b"".join([body, *_later_chunks(context, kept.later, 0)])
             page = PageView(
                 n=n,
                 url=kept.url,
@@ -139,10 +147,30 @@ def stream_pages(context: OpContext, client: ClientConnection, request: messages
                 status=kept.result.status,
                 reason=kept.reason,
                 headers=kept.headers,
-                body=zlib.decompress(kept.body),
+                size=size,
+                body=body,
             )
             client.send("chunk", [page])
     return context.views.show(task.id)
+
+
+def stream_body(context: OpContext, client: ClientConnection, request: messages.BodyRequest) -> TaskView:
+    """Sends the chunks that follow the start of one URL's kept body, and returns the task's view."""
+    task = context.store.read(records.find, request.task)
+    found = context.store.read(results.next_page, task.id, request.n)
+    if not found or found[0] != request.n:
+        raise Refused(f"{task.label} has no kept page for URL {request.n}")
+    if later := msgspec.msgpack.decode(found[1], type=KeptPage).later:
+        for after, data in enumerate(_later_chunks(context, later, request.after), request.after + 1):
+            client.send("chunk", {"after": after, "data": data})
+    return context.views.show(task.id)
+
+
+def _later_chunks(context: OpContext, later: LaterChunks, start: int) -> Iterator[bytes]:
+    for number in range(start, later.count):
+        if (chunk := context.store.read(bodies.read_chunk, later.body, number)) is None:
+            raise Refused("the kept page was deleted while it was being read")
+        yield zlib.decompress(chunk)
 
 
 def _matches_filter(error: str | None, only: messages.ResultFilter) -> bool:
