@@ -27,7 +27,7 @@ from scraperctl.display.tasks import task_label
 from scraperctl.display.terminal import note, print_json, warn
 from scraperctl.display.text import line
 from scraperctl.lists import check_sources, default_name, read_sources
-from scraperd.model.errors import ErrorKind
+from scraperd.model.errors import BadInput, ErrorKind
 from scraperd.model.text import format_count, format_duration
 from scraperd.protocol.views import Intake
 
@@ -68,7 +68,7 @@ def add(sources: tuple[str, ...], encoding: str | None, stopped: bool, now: bool
     request = partial(
         get_client().add, options=options, default_name=default_task_name(sources), stopped=stopped, now=now
     )
-    _report_new_task(send_list(sources, request, encoding=encoding), as_json)
+    _report_new_task(send_list(sources, request, encoding=encoding, check=check_key_has_since), as_json)
 
 
 @command("append", "scraperctl append 7 more.txt")
@@ -188,6 +188,20 @@ def check_new_list(sources: Sequence[str], options: Mapping[str, Any]) -> None:
     if not sources and "from" not in options:
         raise click.UsageError("Name a SOURCE: a file, a URL, or - for stdin.")
     check_sources(sources)
+
+
+def check_key_has_since(options: Mapping[str, Any]) -> None:
+    """Refuses a typed --key if the task has nothing to compare with. `options` include those of a preset.
+
+    A key from an options file or a preset only gets a note, because other commands may use that file with --since.
+    """
+    if options.get("key") and not options.get("since"):
+        message = (
+            "--key matches items with those of an earlier run, so it needs --since, as in --name shop --since shop"
+        )
+        if click.get_current_context().params.get("key") is not None:
+            raise BadInput(message)
+        warn(f"{message}.")
 
 
 def default_task_name(sources: Sequence[str]) -> str | None:

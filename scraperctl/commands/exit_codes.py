@@ -23,9 +23,9 @@ from scraperctl.display.tasks import (
 )
 from scraperctl.display.terminal import note, warn
 from scraperctl.display.text import format_counts
-from scraperd.model.errors import NoSuchTask, ScraperdError
-from scraperd.model.text import format_count, parse_duration
-from scraperd.protocol.views import TaskView, keeps_items_whole
+from scraperd.model.errors import NoSuchTask, ScraperdError, suggestion
+from scraperd.model.text import format_count, parse_duration, printable
+from scraperd.protocol.views import TaskView, declared_fields, keeps_items_whole
 
 
 class PoorResults(ScraperdError):
@@ -110,6 +110,11 @@ def exit_error(task: TaskView, max_failed: MaxFailed, *, private: bool = False) 
         )
     if task["done"] and keeps_items_whole(task["options"]) and not task["item_columns"]:
         return PoorResults(f"{name} completed, but no page had an item. `scraperctl try URL` tests a selector.")
+    keys = [*task["item_columns"], *declared_fields(task["options"])]
+    if task["item_columns"] and (key := task["options"].get("key")) and key not in keys:
+        return PoorResults(
+            printable(f"{name} completed, but no item has {key}, which --key names.{suggestion(key, keys)}")
+        )
     return None
 
 

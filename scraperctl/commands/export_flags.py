@@ -7,7 +7,8 @@ from typing import Any
 import click
 
 from scraperctl.commands.common import Function
-from scraperctl.exports.request import Export, ExportRequest, check_destination, plan_export
+from scraperctl.exports.plan import Export, check_destination, plan_export
+from scraperctl.exports.request import ExportRequest
 from scraperd.model.errors import BadInput
 from scraperd.model.settings import declarations
 

@@ -15,7 +15,8 @@ from scraperctl.commands.export_flags import export_flags, export_from_flags, fo
 from scraperctl.commands.wait import WaitReporter
 from scraperctl.display.tasks import task_label
 from scraperctl.display.terminal import warn
-from scraperctl.exports.request import ANY_EXPORT, RESULTS, Export, check_against_task
+from scraperctl.exports.plan import Export, check_against_task
+from scraperctl.exports.request import ANY_EXPORT, RESULTS
 from scraperctl.exports.write import follow_export, write_export
 from scraperd.model.text import format_count
 from scraperd.protocol.views import TaskView
@@ -26,6 +27,7 @@ from scraperd.protocol.views import TaskView
     "scraperctl results 7 -o titles.csv",
     "scraperctl results shops --failed --columns url,error,detail",
     "scraperctl results shops --follow --template '{url} {title}'",
+    "scraperctl results shops --data-only -o postgresql://db.example/shop --db-table prices --upsert sku",
     "scraperctl results site --link-report --failed -o broken.xlsx",
 )
 @task_argument()

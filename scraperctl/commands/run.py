@@ -11,6 +11,7 @@ import click
 
 from scraperctl.client import Client
 from scraperctl.commands.add import (
+    check_key_has_since,
     check_new_list,
     default_task_name,
     encoding_option,
@@ -33,17 +34,9 @@ from scraperctl.commands.export_flags import export_flags, export_from_flags, fo
 from scraperctl.commands.task_flags import options_from_flags, task_flags
 from scraperctl.commands.wait import WaitReporter, poll_task, wait_with_progress
 from scraperctl.display.terminal import warn
-from scraperctl.exports.request import (
-    ANY_EXPORT,
-    RESULTS,
-    RUN,
-    Export,
-    ExportRequest,
-    check_against_task,
-    implied_options,
-    plan_export,
-)
-from scraperctl.exports.write import follow_export, write_export
+from scraperctl.exports.plan import Export, check_against_task, implied_options, plan_export
+from scraperctl.exports.request import ANY_EXPORT, RESULTS, RUN, ExportRequest
+from scraperctl.exports.write import follow_export, remove_stale_partial, write_export
 from scraperctl.private import existing_or_private_daemon
 from scraperd.model.errors import BadInput, ScraperdError
 from scraperd.protocol.views import TaskView
@@ -110,7 +103,12 @@ def _add_task(
     new task is deleted.
     """
     request = partial(client.add, options=options, default_name=default_task_name(sources), now=now)
-    intake = send_list(sources, request, encoding=encoding, check=lambda ready: check_against_task(export, ready, None))
+
+    def check(ready: dict[str, Any]) -> None:
+        check_key_has_since(ready)
+        check_against_task(export, ready, None)
+
+    intake = send_list(sources, request, encoding=encoding, check=check)
     task = intake["task"]
     try:
         check_against_task(export, task["options"], task["input_columns"])
@@ -126,40 +124,49 @@ def _wait_and_write(
 ) -> None:
     """Waits for the task to end, and then writes its exports.
 
-    After a bad or interrupted run they go to FILE.partial, so that the last good output is not overwritten.
+    After a bad or interrupted run they go to FILE.partial, so that the last good output is not overwritten. A good run
+    removes that file again.
     """
-    where = _partial_note(exports[0])
+    keeps_content = exports[0].destination.keeps_content
     try:
         task = wait_with_progress(client, poll_task(client, task["id"], max_wait))
     except (KeyboardInterrupt, SystemExit) as interrupt:  # Ctrl-C, SIGTERM or SIGHUP
-        if private or where:  # otherwise the results stay in the daemon, and are not dumped on the screen
+        if private or keeps_content:  # otherwise the results stay in the daemon, and are not dumped on the screen
             with contextlib.suppress(ScraperdError, OSError):
-                for export in exports:
-                    write_export(client, client.show(task["id"]), export.as_partial(), patient=False)
-                interrupt.add_note(where)
+                interrupt.add_note(_write_partial(client, client.show(task["id"]), exports, patient=False))
         raise
     if error := exit_error(task, max_failed, private=private):
-        for export in exports:
-            write_export(client, task, export.as_partial(), patient=True)
+        error.add_note(_write_partial(client, task, exports, patient=True))
         print_result_warnings(task)
-        error.add_note(where)
         raise error
-    for export in exports:
-        write_export(client, task, export, patient=True)
+    for at, export in enumerate(exports):
+        try:
+            write_export(client, task, export, patient=True)
+        except BadInput as refusal:  # as for a value that does not fit its column
+            if private and keeps_content:  # the results would end with the private daemon
+                refusal.add_note(_write_partial(client, task, exports[at:], patient=False))
+            raise
+        remove_stale_partial(export)
     report_outcome(task, max_failed)
 
 
-def _partial_note(export: Export) -> str:
-    """Returns a sentence that says where a bad run's rows are, or "" if they go to the same stream as a good run's."""
-    destination = export.destination
-    if not destination.keeps_content:
+def _write_partial(client: Client, task: TaskView, exports: list[Export], *, patient: bool) -> str:
+    """Writes the exports beside the last good ones. Returns a sentence that says where the rows are, or why not."""
+    main = exports[0]
+    try:
+        for export in exports:
+            write_export(client, task, export.as_partial(), patient=patient)
+    except BadInput as error:
+        return f"The {main.request.subject} could not be set aside: {error}"
+    if not main.destination.keeps_content:
         return ""
-    consequence = "is as it was" if os.path.lexists(destination.path) else "was not written"
-    return f"The {export.request.subject} are in {destination.as_partial().name}, and {destination.name} {consequence}."
+    is_new_file = main.destination.kind == "file" and not os.path.lexists(main.destination.path)
+    consequence = f"{main.destination_name} {'was not written' if is_new_file else 'is as it was'}"
+    return f"The {main.request.subject} are in {main.as_partial().destination_name}, and {consequence}."
 
 
 def _changes_export(export: Export) -> list[Export]:
-    """Returns the extra export for --changes-beside as a list of one, or an empty list if the results go to no file.
+    """Returns the extra export for --changes-beside as a list of one, or an empty list if the results go to a stream.
 
     It has all the columns of the changes. It uses the results' format, or JSON Lines if that cannot hold changes.
     """
@@ -167,9 +174,12 @@ def _changes_export(export: Export) -> list[Export]:
     if not destination.keeps_content:
         warn("the results go to no file, so no changes are written beside them.")
         return []
+    changes = partial(ExportRequest, raw=request.raw, data_only=request.data_only, changes=True)
+    if destination.kind == "postgresql":
+        return [plan_export(changes(to=request.to, db_table=f"{export.table_name}_changes"))]
     compression_suffix = destination.path[-3:] if destination.is_compressed else ""
     path = Path(destination.path.removesuffix(compression_suffix))
     holds_changes = export.format.takes != "pages" and request.template is None
     format, extension = (request.format, path.suffix) if holds_changes else ("jsonl", ".jsonl")
     to = str(path.with_name(f"{path.stem}.changes{extension}{compression_suffix}"))
-    return [plan_export(ExportRequest(to=to, format=format, raw=request.raw, changes=True))]
+    return [plan_export(changes(to=to, format=format, db_table=request.db_table))]

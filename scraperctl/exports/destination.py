@@ -1,20 +1,29 @@
-"""Where an export goes: to stdout, to another stream, or to a file."""
+"""Where an export goes: to stdout, to another stream, to a file, or to a PostgreSQL server."""
 
+import re
 import sys
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field
 from typing import BinaryIO, Literal, cast
 
 from scraperctl.exports.files import check_writable, is_stream, whole_file
+from scraperd.model.errors import BadInput
+
+_HOST = r"(?:\[[^\]@/]*\]|[^:@/?,\[]*)(?::[0-9]*)?"
+# This is stricter than libpq, which takes a part of a password with a bare @ or / for the host, and then prints it.
+_POSTGRESQL_URL = re.compile(
+    rf"postgres(?:ql)?://(?:(?P<user>[^:@/?]*)(?::[^@/?]*)?@)?(?P<place>{_HOST}(?:,{_HOST})*(?:/[^@?]*)?)(?:\?[^@]*)?"
+)
+_MEANT_AS_A_DATABASE = re.compile(r"://|^\s*postgres(?:ql)?:|(?:^|\s)(?:dbname|password)=", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
 class Destination:
     """The place that an export is written to. A stream is a pipe or a device, which has no old content to protect."""
 
-    kind: Literal["stdout", "stream", "file"]
-    address: str = ""  # as given with -o
+    kind: Literal["stdout", "stream", "file", "postgresql"]
+    address: str = field(default="", repr=False)  # as given with -o, so it may hold a password
     is_terminal: bool = False
     is_partial: bool = False  # the rows are a bad run's, so they go beside the last good ones
 
@@ -24,25 +33,23 @@ class Destination:
 
     @property
     def name(self) -> str:
-        """The destination as messages show it."""
+        """The destination as messages show it, with no password."""
+        if self.kind == "postgresql" and (url := _POSTGRESQL_URL.fullmatch(self.address)):
+            return f"postgresql://{url['user'] + '@' if url['user'] else ''}{url['place']}"
         return self.path or "stdout"
 
     @property
     def is_compressed(self) -> bool:
-        return self.address.lower().endswith(".gz")
+        return self.kind != "postgresql" and self.address.lower().endswith(".gz")
 
     @property
     def keeps_content(self) -> bool:
         """Whether it holds the last export until the next one is complete."""
-        return self.kind == "file"
-
-    def as_partial(self) -> "Destination":
-        """Returns where a bad run's rows go instead. A stream is returned unchanged."""
-        return replace(self, is_partial=True) if self.keeps_content else self
+        return self.kind in ("file", "postgresql")
 
     def check(self) -> None:
-        """Raises BadInput if the destination cannot be written, so that this is known before any work is done."""
-        if self.kind != "stdout":
+        """Raises BadInput if the file or stream cannot be written, so that this is known before any work is done."""
+        if self.kind in ("stream", "file"):
             check_writable(self.address)
 
     def open_raw(self) -> AbstractContextManager[BinaryIO]:
@@ -67,6 +74,13 @@ def parse_destination(address: str | None, *, stdout_is_terminal: bool) -> Desti
     """Returns the destination that -o names. It is stdout if there is no -o."""
     if address is None or address == "-":
         return Destination("stdout", is_terminal=stdout_is_terminal)
+    if _POSTGRESQL_URL.fullmatch(address):
+        return Destination("postgresql", address)
+    if _MEANT_AS_A_DATABASE.search(address):  # it is not quoted, because it may hold a password
+        raise BadInput(
+            "an output is a file, or a URL of the form postgresql://USER:PASSWORD@HOST:PORT/DATABASE. "
+            "In a user name or a password, write @ as %40, / as %2F and ? as %3F"
+        )
     if is_stream(address):
         return Destination("stream", address, stdout_is_terminal and address == "/dev/stdout")
     return Destination("file", address)

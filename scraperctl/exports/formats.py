@@ -18,13 +18,15 @@ class Format(NamedTuple):
     takes: Literal["rows", "records", "pages"] = "rows"
     is_binary: bool = False  # it cannot be shown on a terminal
     is_for_reading: bool = False  # it is meant for a person, so by default it has only the columns that fit a screen
+    is_database: bool = False  # it writes one table; its module also has the functions `check` and `remove_partial`
     max_columns: int | None = None
     needs: tuple[str, str] | None = None  # an optional package that it needs, and our extra that installs it
 
-    def load_writer(self) -> Callable[..., None]:
-        module, function = self.writer.split(":")
-        writer: Callable[..., None] = getattr(import_module(f"scraperctl.exports.{module}"), function)
-        return writer
+    def load(self, function: str = "") -> Callable[..., None]:
+        """Imports the format's writer, or another function of the writer's module."""
+        module, writer = self.writer.split(":")
+        loaded: Callable[..., None] = getattr(import_module(f"scraperctl.exports.{module}"), function or writer)
+        return loaded
 
 
 _FORMATS = (
@@ -34,10 +36,15 @@ _FORMATS = (
     Format("csv", (".csv",), "text:write_csv"),
     Format("tsv", (".tsv", ".tab"), "text:write_tsv"),
     Format("xlsx", (".xlsx",), "xlsx:write", is_binary=True, max_columns=16_384),
-    Format("sqlite", (".sqlite", ".sqlite3", ".db"), "sqlite:write", is_binary=True, max_columns=2000),
+    Format(
+        "sqlite", (".sqlite", ".sqlite3", ".db"), "sqlite:write", is_binary=True, is_database=True, max_columns=2000
+    ),
     Format("parquet", (".parquet",), "parquet:write", is_binary=True, needs=("pyarrow", "parquet")),
     Format("warc", (".warc",), "warc:write", takes="pages", is_binary=True),
 )
 FORMATS = {format.name: format for format in _FORMATS}  # those that --format can name
 BY_EXTENSION = {extension: format for format in _FORMATS for extension in format.extensions}
 TEMPLATE = Format("template", (), "text:write_template")
+POSTGRESQL = Format(
+    "PostgreSQL", (), "postgres:write", is_database=True, max_columns=1600, needs=("psycopg", "postgres")
+)

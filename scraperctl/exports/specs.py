@@ -5,9 +5,31 @@ The client does not import the code that runs specs, so it looks only at the nam
 
 import re
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Literal
+
+ColumnType = Literal["text", "number", "integer", "boolean", "json", "time"]
+PLAIN_NUMBER = r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]{1,4})?"
 
 _TEXT_EDITS = re.compile(r"(?:default|join|replace):")  # these steps leave Markdown as Markdown, and HTML as HTML
+_NUMERIC_DEFAULT = re.compile(rf"default:\s*{PLAIN_NUMBER}$")
+_GIVES_NUMBER = re.compile(r"(?:number(?::[\w-]+)?|product:\s*price)$")
+_GIVES_ANY_JSON = re.compile(r"(?:json|jsonld|schema|response):")
+
+
+def field_type(options: Mapping[str, Any], field: str) -> ColumnType | None:
+    """Returns the type of a field's values, or None if its spec leaves that open or it is a key of a whole item."""
+    specs = options.get("fields") or {}
+    if f"{field}[]" in specs:
+        return "json"
+    alternatives = _alternatives(specs[field]) if specs.get(field) else []
+    types = {_type_after(step) for steps in alternatives for step in _without(_NUMERIC_DEFAULT, steps)[-1:]}
+    return types.pop() if len(types) == 1 else None
+
+
+def _type_after(step: str) -> ColumnType | None:
+    if step == "words":
+        return "integer"
+    return "number" if _GIVES_NUMBER.match(step) else None if _GIVES_ANY_JSON.match(step) else "text"
 
 
 def field_extension(options: Mapping[str, Any], field: str) -> str:

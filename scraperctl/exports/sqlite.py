@@ -1,73 +1,151 @@
-"""Writes rows as the table `results` of a new SQLite database."""
+"""Writes rows into one table of an SQLite database, in one transaction.
 
+An existing database is changed through SQLite, and never replaced as a file. So its other tables stay, and a program
+that has it open sees the new rows.
+"""
+
+import re
 import sqlite3
-from collections.abc import Iterable, Sequence
-from contextlib import closing
-from itertools import count
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from scraperctl.display.terminal import warn
 from scraperctl.exports.column_types import FITS_64_BITS, ValueKind, spooled
 from scraperctl.exports.columns import Rows, Table, cell_text
+from scraperctl.exports.database import (
+    LOCK_SECONDS,
+    STORE_TABLES,
+    Connection,
+    Storage,
+    TableColumn,
+    distinct_names,
+    load,
+    quoted,
+)
 from scraperctl.exports.files import write_via_temporary_file
-from scraperctl.exports.request import Export
+from scraperctl.exports.plan import Export
+from scraperd.model.errors import BadInput
+from scraperd.model.text import printable
 
 
 def write(export: Export, table: Table) -> None:
-    write_via_temporary_file(export.destination.open(), lambda path: _build(path, table.names, table.batches))
+    with spooled(table) as (kinds, groups):
+        columns = list(map(TableColumn, distinct_names(table.names, _folded), map(_sql_type, kinds), kinds))
+        write_into = partial(_write_into, export, columns, _bindable(groups, kinds), table.key)
+        if export.writes_in_place:
+            write_into(Path(export.destination.path))
+        else:
+            write_via_temporary_file(export.destination.open(), write_into)
 
 
-def _build(path: Path, names: Sequence[str], batches: Iterable[Rows]) -> None:
-    with spooled(names, batches) as (kinds, groups), closing(sqlite3.connect(path)) as database:
-        columns = ", ".join(f"{_quoted(name)} {_type(it)}" for name, it in zip(_distinct(names), kinds, strict=True))
-        database.executescript(f"PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; CREATE TABLE results ({columns})")
-        insert = f"INSERT INTO results VALUES ({', '.join('?' * len(names))})"
-        unbindable = [at for at, it in enumerate(kinds) if it & {"json", "huge"}]
-        for rows in groups:
-            for row in rows:
-                for at in unbindable:
-                    row[at] = _bindable(row[at])
-            database.executemany(insert, rows)
-        database.commit()
+def check(export: Export) -> None:
+    """Raises BadInput if the table's name is not allowed, or the file exists and is not a database that may be used."""
+    if _folded(export.table_name).startswith("sqlite_"):
+        raise BadInput("SQLite reserves the names that start with sqlite_; give --db-table another")
+    if (path := Path(export.destination.path)).exists():
+        with _connected(export, path) as database:
+            _stored_definition(database, export)
 
 
-def _type(kinds: set[ValueKind]) -> str:
+def remove_partial(export: Export) -> None:
+    """Drops the table from FILE.partial, and deletes that file unless another export's table is still in it."""
+    if (path := Path(export.destination.path)).is_file():
+        with _connected(export, path) as database:
+            database.execute(f"DROP TABLE IF EXISTS {quoted(export.table_name)}")
+            is_empty = database.execute("SELECT 1 FROM sqlite_master").fetchone() is None
+        if is_empty:
+            path.unlink()
+
+
+def _write_into(
+    export: Export, columns: Sequence[TableColumn], groups: Iterable[Rows], key: int | None, path: Path
+) -> None:
+    table = f"main.{quoted(export.table_name)}"
+    with _connected(export, path) as database:
+        database.execute("BEGIN IMMEDIATE")
+        existing = None
+        if (definition := _stored_definition(database, export)) is not None:
+            types = dict(database.execute("SELECT name, type FROM pragma_table_info(?)", [export.table_name]))
+            if key is None and _is_unaltered(database, export.table_name, definition, types):
+                database.execute(f"DROP TABLE {table}")  # so that it has exactly this export's columns and types
+            else:
+                storage = {_folded(name): _storage(sql_type) for name, sql_type in types.items()}
+                existing = {it.name: storage[_folded(it.name)] for it in columns if _folded(it.name) in storage}
+        connection = Connection(database.execute, partial(_insert, database), "({0}) IS NOT ({1})")
+        load(connection, table, existing, columns, groups, key)
+        database.execute("COMMIT")
+
+
+@contextmanager
+def _connected(export: Export, path: Path) -> Iterator[sqlite3.Connection]:
+    """Opens the database, and explains its errors. Whatever the block has not committed is rolled back."""
+    try:
+        # The path is made absolute so that no name, such as :memory:, has a special meaning.
+        with closing(sqlite3.connect(path.absolute(), timeout=LOCK_SECONDS, isolation_level=None)) as database:
+            yield database
+    except sqlite3.Error as error:
+        raise BadInput(printable(f"cannot write {export.destination_name}: {error}")) from None
+
+
+def _stored_definition(database: sqlite3.Connection, export: Export) -> str | None:
+    """Returns the SQL that created the table, or None if there is none. Raises BadInput if it may not be written."""
+    rows = database.execute("SELECT name, type, sql FROM sqlite_master WHERE type != 'trigger'")
+    objects = {_folded(name): (kind, sql) for name, kind, sql in rows}
+    kind, definition = objects.get(_folded(export.table_name), ("table", None))
+    if all(name in objects for name in STORE_TABLES):
+        raise BadInput(printable(f"{export.destination.name} is scraperd's own store; export to another file"))
+    if kind != "table":
+        raise BadInput(printable(f"cannot write {export.destination_name}: that is the name of an SQLite {kind}"))
+    return None if definition is None else str(definition)
+
+
+def _is_unaltered(database: sqlite3.Connection, name: str, definition: str, types: dict[str, str]) -> bool:
+    """Returns whether the table is as an export creates one, with no constraint, index or trigger of the user's."""
+    columns = ", ".join(f"{quoted(column)} {sql_type}" for column, sql_type in types.items())
+    [parts] = database.execute(
+        "SELECT count(*) FROM sqlite_master WHERE tbl_name = ? COLLATE NOCASE", [name]
+    ).fetchone()
+    return parts == 1 and definition.endswith(f" ({columns})")
+
+
+def _insert(database: sqlite3.Connection, table: str, names: Sequence[str], groups: Iterable[Rows]) -> None:
+    statement = f"INSERT INTO {table} ({', '.join(names)}) VALUES ({', '.join('?' * len(names))})"
+    for rows in groups:
+        database.executemany(statement, rows)
+
+
+def _sql_type(kinds: set[ValueKind]) -> str:
+    if not kinds:
+        return ""
     if kinds <= {"boolean", "integer", "long"}:
         return "INTEGER"
     if kinds <= {"integer", "float"}:
         return "REAL"
-    if kinds <= {"text", "json"}:
-        return "TEXT"
-    return ""  # any declared type would convert some of the values, as "007" to 7
+    return "TEXT" if kinds <= {"text", "json"} else ""  # any declared type would convert some values, as "007" to 7
 
 
-def _bindable(value: Any) -> Any:
-    is_huge = type(value) is int and value not in FITS_64_BITS
-    return cell_text(value) if is_huge or isinstance(value, list | dict) else value
+def _storage(sql_type: str) -> Storage:
+    """Applies SQLite's rules of type affinity."""
+    name = sql_type.upper()
+    if "INT" not in name and re.search("CHAR|CLOB|TEXT|BLOB|^$|^ANY$", name):
+        return "other"
+    return "double" if "INT" not in name and re.search("REAL|FLOA|DOUB", name) else "numeric"
 
 
-def _distinct(names: Sequence[str]) -> list[str]:
-    """Renames columns whose names differ only in the case of ASCII letters, which SQLite ignores."""
-    names = [name.replace("\0", " ") for name in names]
-    reserved = set(map(_folded, names))
-    given: dict[bytes, str] = {}
-    renamed = []
-    for name in names:
-        free = name
-        if _folded(name) in given:
-            free = next(it for number in count(2) if _folded(it := f"{name}_{number}") not in reserved)
-            reserved.add(_folded(free))
-            renamed.append(f"{name} is {free}")
-        given[_folded(free)] = free
-    if renamed:
-        warn(f"SQLite cannot tell names apart by their case, so the column {', and '.join(renamed)}.")
-    return list(given.values())
+def _bindable(groups: Iterable[Rows], kinds: Sequence[set[ValueKind]]) -> Iterator[Rows]:
+    """Turns lists, objects and integers beyond 64 bits into text, because SQLite has no type for them."""
+    places = [at for at, it in enumerate(kinds) if it & {"json", "huge"}]
+    for rows in groups:
+        for at in places:
+            for row in rows:
+                value: Any = row[at]
+                if isinstance(value, list | dict) or (type(value) is int and value not in FITS_64_BITS):
+                    row[at] = cell_text(value)
+        yield rows
 
 
-def _folded(name: str) -> bytes:
-    return name.encode().lower()
-
-
-def _quoted(name: str) -> str:
-    return '"' + name.replace('"', '""') + '"'
+def _folded(name: str) -> str:
+    """Returns a name as SQLite compares it, which ignores the case of ASCII letters only."""
+    return name.encode().lower().decode()

@@ -13,7 +13,7 @@ import msgspec
 
 from scraperctl.display.terminal import columns
 from scraperctl.exports.columns import Batches, Table, cell_text
-from scraperctl.exports.request import Export
+from scraperctl.exports.plan import Export
 from scraperctl.exports.template import parse_template
 from scraperd.model.text import printable
 

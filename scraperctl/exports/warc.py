@@ -7,7 +7,7 @@ from typing import Any
 from warcio.statusandheaders import StatusAndHeaders
 from warcio.warcwriter import WARCWriter
 
-from scraperctl.exports.request import Export
+from scraperctl.exports.plan import Export
 from scraperd import __version__
 from scraperd.model.text import printable
 from scraperd.model.urls import parse_url
@@ -48,11 +48,12 @@ def _write_records(writer: WARCWriter, task: TaskView, pages: Iterable[PageView]
         url = parse_url(page["url"])
         record = writer.create_warc_record(
             url.origin + url.target if url else printable(page["url"]),  # with no user name or password
-            "response",
+            "resource" if page["rendered"] else "response",  # a response record must hold what was received
             payload=BytesIO(page["body"]),
             length=len(page["body"]),
             warc_headers_dict=headers,
-            http_headers=_http_headers(page),
+            warc_content_type="text/html; charset=utf-8" if page["rendered"] else "",
+            http_headers=None if page["rendered"] else _http_headers(page),
         )
         writer.write_record(record)
 

@@ -5,25 +5,32 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from itertools import chain
+from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 import msgspec
 
 from scraperctl.client import Client, Only, Result
 from scraperctl.display.progress import Draw, export_progress, progress
-from scraperctl.display.terminal import note
+from scraperctl.display.terminal import note, warn
+from scraperctl.exports.column_types import converted
 from scraperctl.exports.columns import (
-    LINK_COLUMNS,
+    SUCCEEDED,
+    AvailableColumns,
     Batches,
     ChangeColumns,
+    LinkColumns,
     ResultColumns,
     Table,
+    choose_columns,
     item_keys_in,
     item_keys_of_changes,
+    upsert_key,
 )
-from scraperctl.exports.request import Export, check_width
+from scraperctl.exports.plan import Export, check_width
+from scraperd.model.errors import BadInput
 from scraperd.model.limits import BATCH_BYTES
-from scraperd.model.text import format_count
+from scraperd.model.text import format_count, printable
 from scraperd.protocol.views import PageView, TaskView, keeps_items_whole
 
 T = TypeVar("T")
@@ -84,17 +91,29 @@ def follow_export(client: Client, task: TaskView, export: Export, seconds: float
 
 def write_results(export: Export, task: TaskView, batches: Batches) -> int:
     """Writes the results, and returns their number."""
-    return _write_records(export, task, batches, partial(_results_table, export, task))
+    results = _CountedBatches(batches)
+    if _takes_whole_records(export):
+        export.format.load()(export, results)
+        return results.count
+    columns_for = partial(ResultColumns, export.request, task["options"], task["input_columns"])
+    keys, more_keys = task.get("item_columns", []), task["status"] != "completed"
+    available, rest = columns_for(keys, more_keys=more_keys), iter(results)
+    if available.depends_on_keys():
+        first: list[Result] = []
+        while more_keys and not keys and (batch := next(rest, None)) is not None:  # wait for the first item
+            first += batch
+            keys = item_keys_in(batch)
+        available, rest = columns_for(keys, more_keys=more_keys), chain([first], rest)
+    has_default_keys = available.come_from_pages and not export.request.names
+    _write_table(export, task, available, available.warning_of_late_keys(rest) if has_default_keys else rest)
+    return results.count
 
 
 def write_links(export: Export, task: TaskView, batches: Batches) -> int:
     """Writes the rows of a link report, and returns their number."""
-
-    def as_table(links: Batches) -> Table:
-        names = export.request.names or LINK_COLUMNS
-        return Table(names, ([[link[name] for name in names] for link in batch] for batch in links), task["total"])
-
-    return _write_records(export, task, batches, as_table)
+    links = _CountedBatches(batches)
+    _write_table(export, task, LinkColumns(), links)
+    return links.count
 
 
 def write_changes(export: Export, task: TaskView, read: Callable[[], Batches]) -> int:
@@ -102,56 +121,56 @@ def write_changes(export: Export, task: TaskView, read: Callable[[], Batches]) -
 
     If the items' keys name the columns, `read` is called twice, because an item that is gone may have other keys.
     """
-
-    def as_table(changes: Batches) -> Table:
-        needs_keys = keeps_items_whole(task["options"]) and not export.request.names
-        keys = item_keys_of_changes(task["item_columns"], read()) if needs_keys else None
-        columns = ChangeColumns(task["options"], task["input_columns"], keys)
-        names = export.request.names or (columns.brief_names if export.format.is_for_reading else columns.all_names)
-        return Table(names, columns.rows(changes, names), task["total"])
-
-    return _write_records(export, task, read(), as_table)
+    changes, keys = _CountedBatches(read()), task.get("item_columns", [])
+    if _takes_whole_records(export):
+        export.format.load()(export, changes)
+        return changes.count
+    if keeps_items_whole(task["options"]) and not export.request.names:
+        keys = item_keys_of_changes(keys, read())
+    _write_table(export, task, ChangeColumns(export.request, task["options"], task["input_columns"], keys), changes)
+    return changes.count
 
 
 def write_pages(export: Export, task: TaskView, batches: Iterable[list[PageView]]) -> int:
     """Writes the kept pages, and returns their number."""
     pages = _CountedBatches(batches)
-    export.format.load_writer()(export, task, chain.from_iterable(pages))
+    export.format.load()(export, task, chain.from_iterable(pages))
     return pages.count
 
 
-def _write_records(export: Export, task: TaskView, batches: Batches, as_table: Callable[[Batches], Table]) -> int:
-    """Passes the records to the format's writer, whole or flattened by `as_table`. Returns their number."""
-    format, write = export.format, export.format.load_writer()
-    records = _CountedBatches(batches)
-    if format.takes == "records" and not export.request.names:
-        write(export, records)
-        return records.count
-    is_all_there = task["status"] == "completed"
-    table = as_table(_with_large_first_batch(iter(records)) if format.is_for_reading and is_all_there else records)
-    check_width(format, table.names)
+def remove_stale_partial(export: Export) -> None:
+    """Removes what an earlier bad run wrote beside the export. Call it once a good run has been written."""
+    stale = export.as_partial()
+    try:
+        if stale.writes_in_place:
+            stale.format.load("remove_partial")(stale)
+        elif stale.destination.kind == "file" and (path := Path(stale.destination.path)).is_file():
+            path.unlink()
+    except (OSError, BadInput) as error:
+        warn(f"{stale.destination_name} is from an earlier run, and could not be removed: {error}")
+
+
+def _takes_whole_records(export: Export) -> bool:
+    return export.format.takes == "records" and not export.request.shapes_rows
+
+
+def _write_table(export: Export, task: TaskView, available: AvailableColumns, records: Batches) -> None:
+    """Flattens the records into the columns that the request chooses, and passes the rows to the format's writer."""
+    request, format = export.request, export.format
+    columns = choose_columns(available, request, brief=format.is_for_reading)
+    check_width(format, len(columns))
+    key = upsert_key(available, request, columns)
+    if key is None and request.upsert is not None:
+        raise BadInput(printable(f"--upsert names {request.upsert}, and no item has that key so far"))
+    if format.is_for_reading and task["status"] == "completed":
+        records = _with_large_first_batch(iter(records))
+    rows = converted(columns, available.rows(records, columns if key is None else [*columns, SUCCEEDED]))
+    table = Table(columns, rows, task["total"], key)
     if format.takes == "records":
-        write(export, ([dict(zip(table.names, row, strict=True)) for row in rows] for rows in table.batches))
+        names = table.names
+        format.load()(export, ([dict(zip(names, row, strict=True)) for row in batch] for batch in rows))
     else:
-        write(export, table)
-    return records.count
-
-
-def _results_table(export: Export, task: TaskView, batches: Batches) -> Table:
-    """Flattens results. If the pages name the columns and the task is still working, it waits for the first item."""
-    request, keys = export.request, task.get("item_columns", [])
-    columns_for = partial(ResultColumns, task["options"], task["input_columns"], with_file=request.save_to is not None)
-    columns = columns_for(keys if task["status"] == "completed" else None)
-    columns.check(request.names)
-    if columns.come_from_pages and not request.names:
-        rest, first = iter(batches), list[dict[str, Any]]()
-        while not keys and task["status"] != "completed" and (batch := next(rest, None)) is not None:
-            first += batch
-            keys = item_keys_in(batch)
-        columns = columns_for(keys)
-        batches = columns.warning_of_late_keys(chain([first], rest))
-    names = request.names or (columns.brief_names if export.format.is_for_reading else columns.all_names)
-    return Table(names, columns.rows(batches, names), task["total"])
+        format.load()(export, table)
 
 
 def _with_large_first_batch(batches: Iterator[list[dict[str, Any]]]) -> Batches:
@@ -202,4 +221,4 @@ def _report_written(export: Export, written: str) -> None:
         why = "since its name says no format. --format chooses one"
         note(f"Wrote {written} to {destination.name} as JSON Lines, {why}.")
     elif destination.kind != "stdout" and sys.stderr.isatty():
-        note(f"Wrote {written} to {destination.name}.")
+        note(f"Wrote {written} to {export.destination_name}.")

@@ -10,14 +10,14 @@ from xlsxwriter.exceptions import FileCreateError  # type: ignore[import-untyped
 from xlsxwriter.utility import xl_rowcol_to_cell  # type: ignore[import-untyped]
 
 from scraperctl.display.terminal import warn
-from scraperctl.exports.column_types import EXACT_IN_A_DOUBLE
 from scraperctl.exports.columns import Rows, Table, cell_text
 from scraperctl.exports.files import write_via_temporary_file
-from scraperctl.exports.request import Export
+from scraperctl.exports.plan import Export
 from scraperd.model.text import format_count
 
 SHEET_ROWS = 1_048_575  # under the header
 _CELL_CHARACTERS = 32_767
+_LOSES_DIGITS = 10**15  # Excel keeps 15 digits of a number, so a longer id is written as text
 _WAS_CUT = -2  # what XlsxWriter returns for text past that length
 _SHOWN_WITH_AN_EXPONENT = 10**11  # from here on Excel shows 1E+11 in a cell with no format; barcodes have 13 digits
 
@@ -72,7 +72,7 @@ class _SheetWriter:
                 sheet.write_boolean(row, column, value)
             elif type(value) is float:
                 sheet.write_number(row, column, _ExactFloat(value))
-            elif type(value) is int and value in EXACT_IN_A_DOUBLE:
+            elif type(value) is int and abs(value) < _LOSES_DIGITS:
                 sheet.write_number(row, column, value, self._digits if abs(value) >= _SHOWN_WITH_AN_EXPONENT else None)
             else:
                 self._write_text(column, cell_text(value))

@@ -27,6 +27,11 @@ def _final_url(row: ResultRow) -> str | None:
     return without_password(row.entry.url) if row.result.final_url == "" else row.result.final_url
 
 
+def _is_sitemap(row: ResultRow) -> bool | None:
+    """Returns True for a sitemap's own result in a task with --sitemap, where each listed URL is one."""
+    return row.entry.provenance is None or row.entry.provenance.role == "sitemap" or None
+
+
 def _crawls(options: Mapping[str, Any]) -> object:
     return any(options.get(each.key, each.default) != each.default for each in declared_with(Trait.FINDS_URLS))
 
@@ -87,6 +92,8 @@ def column_names(options: Mapping[str, Any]) -> tuple[str, ...]:
 def result_viewer(options: Mapping[str, Any], *, with_links: bool = False) -> Callable[[ResultRow], dict[str, Any]]:
     """Returns a function that turns a stored row of a task with these options into the JSON object that users see."""
     columns = [(column.name, column.value, bool(column.of_task(options)), column.blank) for column in COLUMNS]
+    if options.get("sitemap"):
+        columns.append(("is_sitemap", _is_sitemap, False, None))
     if with_links:
         columns.append(("links", lambda row: row.result.extras and row.result.extras.anchors, True, []))
 

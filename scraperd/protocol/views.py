@@ -211,6 +211,7 @@ class PageView(TypedDict):
     reason: str
     headers: list[tuple[str, str]]  # bytes read as Latin-1
     size: int  # of the whole body, in bytes
+    rendered: bool  # the body is the browser's page after its scripts ran, and not what the server sent
     body: bytes
 
 

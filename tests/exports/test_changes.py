@@ -5,7 +5,7 @@ from functools import partial
 
 import pytest
 
-from scraperctl.exports.request import check_against_task
+from scraperctl.exports.plan import check_against_task
 from scraperctl.exports.write import write_changes
 from scraperd.model.errors import BadInput
 from tests.exports import support
@@ -49,3 +49,20 @@ def test_a_key_that_only_the_old_items_have_gets_its_columns():
 def test_changes_that_cannot_be_given_are_refused_beforehand(how, options, message):
     with pytest.raises(BadInput, match=message):
         check_against_task(plan(**how), options, [])
+
+
+def test_the_row_of_an_item_that_is_gone_has_its_key():
+    options = {"each": "li", "fields": {"tea": "", "price": ""}, "key": "tea"}
+    gone = written(plan("csv", columns="tea,price,was.price"), None, {"tea": "assam", "price": 2}, options)
+    assert gone[1] == "assam,,2"
+
+
+def test_a_field_named_url_is_the_users_own_and_the_pages_is_page_url():
+    export = plan(template="{url} {was.url} {page.url}")
+    assert written(export, {"url": "a"}, {"url": "b"}, {"fields": {"url": ""}}) == ["a b U"]
+
+
+def test_data_only_changes_start_with_the_lists_columns_and_a_type_applies_to_the_old_value_too():
+    export = plan("jsonl", data_only=True, type={"price": "text"})
+    [line] = written(export, {"price": 2}, {"price": 1}, {"fields": {"price": ""}})
+    assert line == '{"change":"changed","sku":"007","price":"2","was.price":"1","url":"U"}'

@@ -103,3 +103,42 @@ def test_downloads_are_saved_and_archived_at_once(shared_daemon, site, tmp_path)
     assert [file.read_bytes() for file in tmp_path.glob("*/tea.png")] == [b"\x89PNG"]
     with (tmp_path / "x.warc").open("rb") as file:
         assert image in [record.rec_headers["WARC-Target-URI"] for record in ArchiveIterator(file)]
+
+
+@pytest.mark.parametrize("name", ["out.csv", "out.db"])
+def test_a_good_run_removes_the_partial_file_of_a_bad_one(shared_daemon, site, tmp_path, name):
+    command = ["run", site.route("/tea", sequence(reply(status=404), titled("Tea"))), *FAST, "-o", tmp_path / name]
+    assert f"{name}.partial" in shared_daemon.ctl(*command, code=4).stderr
+    assert [file.name for file in tmp_path.iterdir()] == [f"{name}.partial"]
+    shared_daemon.ctl(*command)
+    assert [file.name for file in tmp_path.iterdir()] == [name]
+
+
+def test_a_key_that_no_item_has_or_that_has_nothing_to_compare_is_an_error(shared_daemon, site):
+    url = site.route("/", titled("Shop", "<table><tr><th>tea<th>price<tr><td>assam<td>1</table>"))
+    options = (url, *FAST, "--table", "table", "--key", "tae")
+    assert "needs --since" in shared_daemon.ctl("add", *options, code=2).stderr
+    misspelt = shared_daemon.ctl("run", *options, "--name", "typo", "--since", "typo", code=4)
+    assert "no item has tae" in misspelt.stderr and "Did you mean tea" in misspelt.stderr
+
+
+def test_a_sitemap_has_a_row_in_a_table_only_if_it_failed_and_always_has_a_json_result(shared_daemon, site):
+    def xml(root, entry, *urls):
+        entries = "".join(f"<{entry}><loc>{url}</loc></{entry}>" for url in urls)
+        return reply(f"<{root}>{entries}</{root}>", headers={"Content-Type": "application/xml"})
+
+    page, lost = site.route("/tea", titled("Tea")), site.route("/lost.xml", reply(status=404))
+    pages = site.route("/pages.xml", xml("urlset", "url", page))
+    index = site.route("/index.xml", xml("sitemapindex", "sitemap", pages, lost))
+    rows = shared_daemon.ctl("run", index, *FAST, "--sitemap", "--name", "mapped", "--template", "{url}").stdout
+    assert sorted(rows.split()) == [lost, page]
+    results = map(json.loads, shared_daemon.ctl("results", "mapped").stdout.splitlines())
+    assert {it["url"] for it in results if it.get("is_sitemap")} == {index, pages, lost}
+
+
+def test_a_field_is_saved_without_keeping_the_pages(shared_daemon, site, tmp_path):
+    url = site.route("/brew", titled("Brew", "<h1>Brew</h1>"))
+    flags = ("--field", "body=css:h1 >> markdown", "--save-field", "body", "--save-to", tmp_path, "--data-only")
+    row = json.loads(shared_daemon.ctl("run", url, *FAST, *flags, "--name", "brew").stdout)
+    assert row["file"].endswith("/brew.md") and (tmp_path / row["file"]).read_text() == "# Brew\n"
+    assert not shared_daemon.client.show("brew")["options"]["keep_pages"]

@@ -10,7 +10,7 @@ import zlib
 import pyte
 import pytest
 
-from scraperctl.exports.request import check_against_task
+from scraperctl.exports.plan import check_against_task
 from scraperctl.exports.text import cell_width, fit
 from scraperctl.exports.write import write_results
 from scraperd.model.columns import column_names

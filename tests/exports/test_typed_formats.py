@@ -11,10 +11,10 @@ from pyarrow import parquet
 from python_calamine import CalamineWorkbook
 
 from scraperctl.exports import xlsx
-from scraperctl.exports.request import check_against_task
+from scraperctl.exports.plan import check_against_task
 from scraperctl.exports.write import write_results
 from scraperd.model.errors import BadInput
-from tests.exports.support import plan
+from tests.exports.support import plan, write_items
 
 TEXTS = ["007", "=1+1", "{=A1}", "https://a.example/", "<r>x</r>", " é 緑 ", "1e3", "#N/A"]
 
@@ -22,7 +22,12 @@ TEXTS = ["007", "=1+1", "{=A1}", "https://a.example/", "<r>x</r>", " é 緑 ", "
 def exported(path, **columns):
     """Exports fields with these values, each result in a batch of its own."""
     rows = [dict(zip(columns, values, strict=True)) for values in zip(*columns.values(), strict=True)]
-    task = {"status": "completed", "options": {"fields": dict.fromkeys(columns)}, "input_columns": [], "total": 1}
+    task = {
+        "status": "completed",
+        "options": {"fields": dict.fromkeys(columns, "json:@")},
+        "input_columns": [],
+        "total": 1,
+    }
     write_results(plan(path=path, columns=list(columns)), task, [[{"ok": True, "fields": row}] for row in rows])
     return path
 
@@ -38,9 +43,9 @@ def selected(path, query="SELECT * FROM results"):
 
 
 def test_a_workbook_keeps_text_as_text_and_numbers_exact(tmp_path):
-    numbers = [5, -4.5, 0.1 + 0.2, 1e-30, 2**53, True]
-    path = exported(tmp_path / "x.xlsx", a=[*TEXTS, *numbers, 2**53 + 1, ["é", 1]])
-    expected = ["a", *TEXTS, *numbers, str(2**53 + 1), '["é",1]']
+    numbers = [5, -4.5, 0.1 + 0.2, 1e-30, 10**15 - 1, True]
+    path = exported(tmp_path / "x.xlsx", a=[*TEXTS, *numbers, -(10**15), ["é", 1]])
+    expected = ["a", *TEXTS, *numbers, str(-(10**15)), '["é",1]']
     cells = [cell for (cell,) in openpyxl.load_workbook(path)["results"]]
     assert [cell.value for cell in cells] == [value for [value] in sheets(path)[0]] == expected
     assert {cell.data_type for cell in cells} == {"s", "n", "b"} and not any(cell.hyperlink for cell in cells)
@@ -108,3 +113,26 @@ def test_parquet_without_its_extra_is_refused_beforehand(monkeypatch):
     monkeypatch.setitem(sys.modules, "pyarrow", None)
     with pytest.raises(BadInput, match=r"scraperd\[parquet\]"):
         plan(path="x.parquet")
+
+
+@pytest.mark.parametrize("night", [{}, {"price": 11, "words": 5, "tags": ["a"], "name": "7"}, {"price": 11.25}])
+def test_a_parquet_columns_type_follows_from_its_spec_on_every_night(tmp_path, night):
+    price = "css:b >> number:de || product:price >> default:0"
+    fields = {"price": price, "words": "main >> words", "tags[]": "css:i >> number", "name": "css:.number"}
+    write_items(plan(path=tmp_path / "x.parquet", columns="price,words,tags,name,n,ok"), [night], fields=fields)
+    types = list(map(str, parquet.read_schema(tmp_path / "x.parquet").types))
+    assert types == ["double", "int64", "string", "string", "int64", "bool"]
+
+
+def test_whole_numbers_of_no_stated_type_are_doubles_so_that_a_later_fraction_fits(tmp_path):
+    write_items(plan(path=tmp_path / "x.parquet", columns="id,price", type=["id=integer"]), [{"id": 7, "price": 11}])
+    assert list(map(str, parquet.read_schema(tmp_path / "x.parquet").types)) == ["int64", "double"]
+
+
+def test_a_number_that_no_double_holds_is_refused_and_still_reaches_the_partial_file(tmp_path):
+    export, rows = plan(path=tmp_path / "x.parquet", columns="id"), [{"id": 2**53 + 1}]
+    with pytest.raises(BadInput, match=f"{2**53 + 1}.*--type integer"):
+        write_items(export, rows, fields={"id": "css:b >> number"})
+    write_items(export.as_partial(), rows, fields={"id": "css:b >> number"})
+    assert [file.name for file in tmp_path.iterdir()] == ["x.parquet.partial"]
+    assert parquet.read_table(tmp_path / "x.parquet.partial").to_pylist() == [{"id": str(2**53 + 1)}]

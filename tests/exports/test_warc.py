@@ -26,6 +26,7 @@ PAGE = {
         ("SET-COOKIE", "session=secret"),
         ("X-Name", "caf\xe9"),
     ],
+    "rendered": False,
     "body": BODY,
 }
 
@@ -55,3 +56,10 @@ def test_the_headers_match_the_decoded_body_and_hold_no_secret(tmp_path):
     head = b"HTTP/1.1 200 OK\r\nContent-Type: text/html\r\nX-Name: caf\xe9\r\nContent-Length: %d\r\n\r\n" % len(BODY)
     assert head + BODY in archive
     assert b"secret" not in archive
+
+
+def test_a_rendered_page_is_a_resource_and_not_a_response(tmp_path):
+    write_pages(plan(path=tmp_path / "x.warc"), {"name": "tea", "options": {}}, [[PAGE | {"rendered": True}]])
+    with (tmp_path / "x.warc").open("rb") as file:
+        _, page = [(it.rec_type, it.content_type, it.raw_stream.read()) for it in ArchiveIterator(file)]
+    assert page == ("resource", "text/html; charset=utf-8", BODY)

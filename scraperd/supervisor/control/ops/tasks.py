@@ -149,6 +149,7 @@ def stream_pages(context: OpContext, client: ClientConnection, request: messages
                 headers=kept.headers,
                 size=size,
                 body=body,
+                rendered=bool(kept.result.extras and kept.result.extras.rendered),
             )
             client.send("chunk", [page])
     return context.views.show(task.id)
