@@ -47,8 +47,8 @@ bench: $(VENV)/.has-bench $(PEERS)/.has-peers ## Measure speed: ONLY=titles,prof
 	@$(BIN)/python -m bench.speed --peers=$(PEERS)/bin/python \
 		$(call flag,ONLY,only) $(call flag,ROUNDS,rounds) $(call flag,SECONDS,seconds) $(call flag,PAGES,pages)
 
-bench-scale: $(VENV)/.has-bench ## Measure at scale: ONLY=lists,slots,queue,changes SLOTS=20,100,1000 QUEUED=1k,10k,100k STORE=sqlite SIZES=1M,10M SHAPES=shared,own SECONDS=60 SHORT=30k PAGES=folder
-	@.ci/need nginx $(if $(filter postgres,$(STORE)),postgresql)
+bench-scale: $(VENV)/.has-bench ## Measure at scale: ONLY=lists,slots,queue,changes,load SLOTS=20,100,1000 QUEUED=1k,10k,100k STORE=sqlite SIZES=1M,10M SHAPES=shared,own SECONDS=60 SHORT=30k PAGES=folder
+	@.ci/need nginx $(if $(filter postgres,$(STORE))$(findstring load,$(or $(ONLY),load)),postgresql)
 	@$(BIN)/python -m bench.scale $(call flag,ONLY,only) $(call flag,SLOTS,slots) $(call flag,QUEUED,queued) \
 		$(call flag,STORE,store) $(call flag,SIZES,sizes) $(call flag,SHAPES,shapes) \
 		$(call flag,SECONDS,seconds) $(call flag,SHORT,short) $(call flag,PAGES,pages)

@@ -1,4 +1,7 @@
-"""Runs long lists, many slots, long queues and changes. Exits 1 for a wrong result; a missed target is only printed."""
+"""Runs long lists, many slots, long queues, changes and a database load.
+
+It exits 1 for a wrong result. A missed target is only printed.
+"""
 
 import argparse
 import contextlib
@@ -12,6 +15,7 @@ from bench.arguments import count, counts, some_of
 from bench.machine import benchmark_folder
 from bench.pages import load_pages
 from bench.scale.changes import two_nights
+from bench.scale.database_load import database_load
 from bench.scale.long_lists import ListSetup, long_list, short_list
 from bench.scale.many_tasks import Environment, long_queue, many_slots
 from bench.servers.nginx import nginx
@@ -19,7 +23,7 @@ from bench.servers.resolver import resolver
 from bench.servers.site import BenchSite
 from tests.support.postgres import Postgres
 
-PARTS = ("lists", "slots", "queue", "changes")
+PARTS = ("lists", "slots", "queue", "changes", "load")
 SHAPES: dict[str, tuple[str, Callable[[BenchSite, int], str]]] = {
     "shared": ("on 200 hosts", lambda site, n: site.origins[n % len(site.origins)]),
     "own": ("each on a host of its own", lambda site, n: f"http://www.site{n}.test:{site.port}"),
@@ -55,6 +59,8 @@ def main() -> int:
                 long_queue(environment, args.queued)
             if "changes" in args.only:
                 two_nights(pages, folder, args.sizes[0])
+            if "load" in args.only:
+                database_load(folder, args.sizes[0])
         except report.WrongOutput as error:
             report.line("FAILED", str(error))
             return 1

@@ -18,7 +18,7 @@ from scraperd.model.text import format_count
 SHEET_ROWS = 1_048_575  # under the header
 _CELL_CHARACTERS = 32_767
 _LOSES_DIGITS = 10**15  # Excel keeps 15 digits of a number, so a longer id is written as text
-_WAS_CUT = -2  # what XlsxWriter returns for text past that length
+_LONG_TEXT = "long text"  # the sheet for what does not fit in a cell
 _SHOWN_WITH_AN_EXPONENT = 10**11  # from here on Excel shows 1E+11 in a cell with no format; barcodes have 13 digits
 
 
@@ -42,22 +42,20 @@ def _build(path: Path, names: Sequence[str], batches: Iterable[Rows]) -> None:
         book.close()
     except FileCreateError as error:
         raise error.args[0] from None
-    if (count := len(book.worksheets())) > 1:
-        warn(f"a sheet holds {SHEET_ROWS:,} rows under its header, so the rows go on over {count} sheets.")
-    if sheets.cut:
-        warn(
-            f"a cell holds {_CELL_CHARACTERS:,} characters, so the text was cut in {format_count(sheets.cut, 'cell')}, "
-            f"first in {sheets.first_cut}. Every other format keeps it whole."
-        )
+    if sheets.count > 1:
+        warn(f"a sheet holds {SHEET_ROWS:,} rows under its header, so the rows go on over {sheets.count} sheets.")
+    if sheets.long_texts:
+        cells = format_count(sheets.long_texts, "cell")
+        warn(f"a cell holds {_CELL_CHARACTERS:,} characters, so the text of {cells} goes on in the sheet {_LONG_TEXT}.")
 
 
 class _SheetWriter:
-    """Adds rows to a workbook, starts a new sheet whenever one is full, and counts the cells whose text was cut."""
+    """Adds rows to a workbook, and starts a new sheet whenever one is full."""
 
     def __init__(self, book: Any, names: Sequence[str]) -> None:
         self._book, self._names = book, names
         self._bold, self._digits = book.add_format({"bold": True}), book.add_format({"num_format": "0"})
-        self.cut, self.first_cut = 0, ""
+        self.count = self.long_texts = 0
         self._start_sheet()
 
     def add(self, values: Sequence[Any]) -> None:
@@ -78,14 +76,18 @@ class _SheetWriter:
                 self._write_text(column, cell_text(value))
 
     def _start_sheet(self) -> None:
-        before = len(self._book.worksheets())
-        self._sheet, self._row = self._book.add_worksheet(f"results {before + 1}" if before else "results"), 0
+        self.count += 1
+        self._sheet, self._row = self._book.add_worksheet(f"results {self.count}" if self.count > 1 else "results"), 0
         self._sheet.freeze_panes(1, 0)
         for column, name in enumerate(self._names):
             self._write_text(column, name, self._bold)
 
     def _write_text(self, column: int, text: str, style: Any = None) -> None:
-        if self._sheet.write_string(self._row, column, text, style) == _WAS_CUT:
-            self.cut += 1
-            place = f"{xl_rowcol_to_cell(self._row, column)} of the sheet {self._sheet.name}"
-            self.first_cut = self.first_cut or f"{place} (the column {self._names[column][:80]})"
+        """Writes a text cell. What does not fit goes to a row of another sheet, after the cell's address."""
+        self._sheet.write_string(self._row, column, text[:_CELL_CHARACTERS], style)
+        if len(text) > _CELL_CHARACTERS:
+            sheet = self._book.get_worksheet_by_name(_LONG_TEXT) or self._book.add_worksheet(_LONG_TEXT)
+            rest = [text[at : at + _CELL_CHARACTERS] for at in range(_CELL_CHARACTERS, len(text), _CELL_CHARACTERS)]
+            for at, part in enumerate([f"{self._sheet.name}!{xl_rowcol_to_cell(self._row, column)}", *rest]):
+                sheet.write_string(self.long_texts, at, part)
+            self.long_texts += 1

@@ -58,12 +58,16 @@ def test_control_characters_leave_a_workbook_readable(tmp_path):
     assert openpyxl.load_workbook(path).active.max_row == 3
 
 
-def test_a_sheets_limits_are_reported_and_further_rows_go_on_further_sheets(tmp_path, monkeypatch, capsys):
+def test_rows_and_text_past_a_sheets_limits_go_on_in_further_sheets(tmp_path, monkeypatch, capsys):
     monkeypatch.setattr(xlsx, "SHEET_ROWS", 2)
-    path = exported(tmp_path / "x.xlsx", a=[1, 2, "x" * 40_000, 4])
-    assert sheets(path) == [[["a"], [1], [2]], [["a"], ["x" * 32_767], [4]]]
+    path = exported(tmp_path / "x.xlsx", a=[1, 2, "x" * 70_000, 4])
+    assert sheets(path) == [
+        [["a"], [1], [2]],
+        [["a"], ["x" * 32_767], [4]],
+        [["results 2!A2", "x" * 32_767, "x" * 4466]],
+    ]
     said = capsys.readouterr().err
-    assert "over 2 sheets" in said and "cut in 1 cell, first in A2 of the sheet results 2" in said
+    assert "over 2 sheets" in said and "1 cell goes on in the sheet long text" in said
 
 
 @pytest.mark.parametrize(("name", "most"), [("x.xlsx", 16_384), ("x.db", 2000)])
