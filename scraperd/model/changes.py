@@ -11,6 +11,7 @@ import msgspec
 from scraperd.model.entry import ROLES, Entry, Role
 from scraperd.model.lifecycle import Lifecycle
 from scraperd.model.options import Options, options_with
+from scraperd.model.relative_dates import without_drift
 from scraperd.model.result import Change, Result, ResultRow, is_empty
 from scraperd.model.settings import Trait
 from scraperd.model.urls import digest, parse_listed, route_of, url_key
@@ -95,7 +96,9 @@ def change_of_page(known: BaselinePage | None, role: Role, result: Result) -> Ch
         return "gone" if was and result.error == "http" and result.status in GONE_STATUSES else "unknown"
     if now is None:
         return "gone" if was else "same" if known else "new"
-    return change_between(was, now) if was else "new"
+    if not (known and was):
+        return "new"
+    return change_between(was, without_drift(was, now, known.row.result.relative_dates, result.relative_dates))
 
 
 def reach_of(options: Options) -> int:

@@ -6,6 +6,7 @@ from typing import Any, Literal
 import msgspec
 
 from scraperd.model.entry import Entry, SparseRecord
+from scraperd.model.relative_dates import RelativeDates
 
 Change = Literal["new", "changed", "same", "gone", "unknown"]
 
@@ -58,6 +59,7 @@ class ResultExtras(SparseRecord, rename={"cache_entry": "memo"}):
     cache_entry: CacheEntry | None = None
     rendered: bool = False
     incomplete: Incomplete | None = None
+    relative_dates: RelativeDates | None = None  # the values that were read from "3 days ago" and the like
 
 
 class Result(msgspec.Struct, array_like=True, gc=False):
@@ -78,6 +80,10 @@ class Result(msgspec.Struct, array_like=True, gc=False):
     items: list[dict[str, Any]] | None = None
     steps: list[dict[str, Any]] | None = None  # only for `try`
     extras: ResultExtras | None = None
+
+    @property
+    def relative_dates(self) -> RelativeDates:
+        return (self.extras and self.extras.relative_dates) or {}
 
 
 class LaterChunks(msgspec.Struct):

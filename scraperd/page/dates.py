@@ -1,20 +1,19 @@
 """This module finds the first date in a text, with its time and time zone, and returns it in ISO 8601.
 
-`first_date` is the entry point. The three sections below read the calendar date, the time of day and the time zone.
-Each language's month names and order of day and month come from `locales.py`.
+`first_date` is the entry point. The sections below read the calendar date, a range of dates, a Unix time and the time
+of day. Each language's month names and order of day and month come from `locales.py`.
+"3 days ago" is left to `relative_dates.py`.
 """
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
-from datetime import date, datetime, time, timedelta, timezone, tzinfo
+from dataclasses import dataclass, replace
+from datetime import UTC, date, datetime, time, timedelta
 from functools import lru_cache
-from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
-from babel import Locale
-
-from scraperd.page.locales import INVISIBLE, DateWords, date_words, foreign_months, locale_of, words
+from scraperd.page.locales import INVISIBLE, DateWords, LanguageSource, date_words, foreign_months, locale_of, words
 from scraperd.page.text.figures import BOUNDARY
+from scraperd.page.time_zones import leading_zone
 
 # Calendar dates
 
@@ -28,12 +27,18 @@ _ERAS = {"令和": 2018, "平成": 1988, "昭和": 1925, "民國": 1911, "民国
 _SPACES = re.compile(r"\s{2,}|[^\S ]")
 _SEPARATOR = r" ?[-/] ?|\. ?"
 _ORDINAL = r"(?:st|nd|rd|th|ST|ND|RD|TH)?"
-_DAY = rf"(?<!\d[.,:])(?P<day>\d\d?)(?:{_ORDINAL}\.?[-–]\d\d?)?"  # a range of days gives its first day
+_DAY = r"(?<!\d[.,:])(?P<day>\d\d?)"
+_UNTIL = (
+    r"(?:[-\u2010-\u2015−~～〜&/]|\b(?:to|through|thru|till?|until|and|bis(?: zum)?|und|au|et|al?|y|e|ao|até"
+    r"|tot(?: en met)?|t/m|en|do|i|og|och|по|до|и|έως|تا)\b)"
+)
+_MORE_DAYS = rf"(?:(?:{_ORDINAL}, \d\d?){{0,5}}{_ORDINAL}\.?,? ?{_UNTIL} ?\d\d?)?"  # March 4 - 6, 2026
 # Two digits after a month are more often a count, as in "4 March, 12 comments".
 _SHORT_YEAR = r"(?<=['’/-])\d\d|(?<= )\d\d(?=\.?$|,? (?:at )?\d\d?:\d\d)"
 _YEAR = rf"(?P<year>\d{{4}}|{_SHORT_YEAR})" + r"(?!\d|:\d\d(?!:\d\d:)|[.,]\d{3}\b)"
 _MONTH_NAME = r"(?P<name>[\W_]{0,3}[^\W\d]\D{1,28})"
 _UNIX_CLOCK = r"(?P<clock> \d\d:\d\d:\d\d(?: [A-Z]{3,4}| [-+]\d{4})?)"  # Wed Mar 4 10:30:00 UTC 2026
+_DATE_ZONE = re.compile(r"-\d\d:\d\d(?![\d:])")
 _LAST_WORD = re.compile(r"[^\s\d(\[|:,/-]+[ /-]?(?:the )?$")
 
 
@@ -42,22 +47,37 @@ class _DateMatch:
     """A date that was found, with the text on either side of it, where its time of day may be."""
 
     day: date
+    written: str
     before: str
     after: str
 
 
-def first_date(text: str, language_tag: str | None) -> str | None:
+def first_date(text: str, language_tag: str | None, *, is_users_language: bool = False) -> str | None:
     """Returns the first date in the text that has a day, a month and a year, or None if there is none.
 
-    The language decides ambiguous cases, such as 3/4/2026. A time of day beside the date is included.
+    The language decides ambiguous cases, such as 3/4/2026. A time of day beside the date is included, and a range gives
+    its first day.
     """
-    text = _SPACES.sub(" ", INVISIBLE.sub("", text).replace(BOUNDARY, " ")).strip()
-    language = date_words(locale_of(language_tag))
+    text = _normalize(text)
+    source: LanguageSource = "user" if is_users_language else "page" if language_tag else "default"
+    language = date_words(locale_of(language_tag), source)
+    if not (found := _find_date(text, language)):
+        return _unix_time(text)
+    if start := _range_start(found, language):
+        return start.isoformat()
+    clock = _time_after(found.after, language) or _time_before(found.before, language)
+    return (datetime.combine(found.day, clock) if clock else found.day).isoformat()
+
+
+def _normalize(text: str) -> str:
+    return _SPACES.sub(" ", INVISIBLE.sub("", text).replace(BOUNDARY, " ")).strip()
+
+
+def _find_date(text: str, language: DateWords) -> _DateMatch | None:
     for start in _CANDIDATE.finditer(text):
         for pattern, read in _COMPILED_FORMATS:
             if (match := pattern.match(text, start.start())) and (found := read(match, language)):
-                clock = _time_after(found.after, language) or _time_before(found.before, language)
-                return (datetime.combine(found.day, clock) if clock else found.day).isoformat()
+                return found
     return None
 
 
@@ -74,7 +94,7 @@ def _date_match(match: re.Match[str], year: int, month: int | None, day: int) ->
     if month is None or year not in _YEARS:
         return None
     try:
-        return _DateMatch(date(year, month, day), _before(match), _after(match))
+        return _DateMatch(date(year, month, day), match[0], _before(match), _after(match))
     except ValueError:
         return None
 
@@ -122,7 +142,9 @@ def _parse_numeric(match: re.Match[str], language: DateWords) -> _DateMatch | No
     if len(first) == 4:
         orders = [(first, second, third)]
     else:
-        orders = [(third, second, first), (third, first, second)][:: 1 if language.day_first else -1]
+        if (day_first := _is_day_first(int(first), int(second), mark, language)) is None:
+            return None
+        orders = [(third, second, first), (third, first, second)][:: 1 if day_first else -1]
         if language.year_first and len(third) <= 2:
             orders.insert(0, (first, second, third))
     has_long_year = 4 in (len(first), len(third))
@@ -137,8 +159,24 @@ def _parse_numeric(match: re.Match[str], language: DateWords) -> _DateMatch | No
     for year, month, day in orders:
         found = len(day) <= 2 and _date_match(match, _year(year, language), int(month), int(day))
         if found and found.day.year >= _FIRST_NUMERIC_YEAR:
-            return found
+            # XML Schema may put a zone right after a date, and that is no time.
+            return replace(found, after="") if mark == "-" and _DATE_ZONE.match(after) else found
     return None
+
+
+def _is_day_first(first: int, second: int, mark: str, language: DateWords) -> bool | None:
+    """Says whether a date in figures starts with its day, or returns None if that is in doubt.
+
+    Those who put the month first write slashes. Many pages of other countries declare US English or no language, so
+    there a date with other marks does not follow the language, unless the user named that.
+    """
+    if language.day_first or language.year_first or language.source == "user" or mark == "/":
+        return language.day_first
+    if first == second or max(first, second) > 12:
+        return second <= 12
+    if mark == ".":
+        return True if language.source == "default" else None
+    return None if language.source == "default" else False
 
 
 def _parse_labelled(match: re.Match[str], language: DateWords) -> _DateMatch | None:
@@ -169,7 +207,7 @@ def _parse_month_first(match: re.Match[str], language: DateWords) -> _DateMatch 
     found = name and _date_match(match, year, _month(name[0], language), int(match["day"]))
     if not name or not found:
         return None
-    return _DateMatch(found.day, before[: name.start()], match["clock"] or found.after)
+    return _DateMatch(found.day, name[0] + match[0], before[: name.start()], match["clock"] or found.after)
 
 
 _DateParser = Callable[[re.Match[str], DateWords], _DateMatch | None]
@@ -182,7 +220,7 @@ _FORMATS: tuple[tuple[str, _DateParser], ...] = (
     (r"(?P<year>\d{1,4}) ?[年년] ?(?P<month>\d\d?) ?[月월] ?(?P<day>\d\d?)(?!\d) ?[日일号號]?", _parse_labelled),
     (r"(?P<day>\d\d?) (?:[Tt]háng|thg) (?P<month>\d\d?)(?:,| năm)? (?P<year>\d{4})(?!\d)", _parse_labelled),
     (rf"{_DAY}{_MONTH_NAME}{_YEAR}", _parse_month_in_middle),
-    (rf"{_DAY}{_ORDINAL}{_UNIX_CLOCK}?(?: ?, ?|\.? |[-/])['’]?{_YEAR}", _parse_month_first),
+    (rf"{_DAY}{_MORE_DAYS}{_ORDINAL}{_UNIX_CLOCK}?(?: ?, ?|\.? |[-/])['’]?{_YEAR}", _parse_month_first),
     (
         rf"(?P<year>\d{{4}}){_MONTH_NAME}(?P<day>\d\d?)(?![\d:]|[.,]\d|{_ORDINAL},? \d{{4}}|\.? [^\W\d]+\.? \d{{4}})",
         _parse_month_in_middle,
@@ -196,6 +234,63 @@ _CANDIDATE = re.compile(
 )
 
 
+# Ranges of dates
+
+_LONGEST_RANGE = timedelta(days=330)  # a longer one would name both its years
+_DIGIT = re.compile(r"\d")
+_UNTIL_PATTERN = re.compile(_UNTIL, re.IGNORECASE)
+_LAST_CLOCK = re.compile(r"(?:,| at| @)? \d\d?(?::\d\d)?(?: ?[ap]\.?m\.?|(?<=:\d\d))$", re.IGNORECASE)
+_NUMERIC_START = re.compile(r"(?<![\d./:-])\d\d?(?P<mark>[./]) ?\d\d?(?=\.?$)")
+_NAMED_START = re.compile(rf"(?<![\d.,:])\d\d?(?:{_MONTH_NAME}| t\w+g \d\d?)$|[^\W\d]+\.? ?\d\d?{_ORDINAL}$")
+_DAY_START = re.compile(rf"(?<![\d#$€£/:.,-])(?P<day>\d\d?)(?:{_ORDINAL}|er|º)\.?(?:, \d\d?{_ORDINAL}\.?){{0,5}}$")
+_NUMBERED_THING = re.compile(
+    r"\b(?:no|nr|n°|issue|vol|volume|ep|episode|part|chapter|day|week|round|game|season|session|room|page|version|v"
+    r"|update|release|level|folge|ausgabe|teil)\W{0,2}$",
+    re.IGNORECASE,
+)
+
+
+def _range_start(end: _DateMatch, language: DateWords) -> date | None:
+    """Returns the first day of a range that ends with this date and shares its year, or None if there is no range."""
+    for until in _UNTIL_PATTERN.finditer(end.before):
+        if not _only_fillers(words(end.before[until.end() :]), language) or _DIGIT.search(end.before, until.end()):
+            continue
+        text = _LAST_CLOCK.sub("", end.before[: until.start()].rstrip(" ,"))
+        if numeric := _NUMERIC_START.search(text):
+            start = f"{numeric[0]}{numeric['mark']}" if numeric["mark"] in end.written else ""
+        else:
+            start = f"{named[0]} " if (named := _NAMED_START.search(text)) else ""
+        for year in (end.day.year, end.day.year - 1) if start else ():
+            found = _find_date(f"{start}{year}", language)
+            if found and timedelta(0) <= end.day - found.day < _LONGEST_RANGE:
+                return found.day
+        day = _DAY_START.search(text) if end.written[0].isdecimal() else None
+        if day and 0 < int(day["day"]) < end.day.day and not _NUMBERED_THING.search(text[: day.start()]):
+            return end.day.replace(day=int(day["day"]))
+    return None
+
+
+# Unix times
+
+_UNIX_TIME = re.compile(  # ASP.NET writes /Date(1772620200000+0100)/
+    r"(?:/Date\()?(?P<seconds>\d{9,10})\.?(?P<fraction>(?:\d{3}){1,3}|(?<=\.)\d+)?(?:(?:[-+]\d{4})?\)/)?"
+)
+_COMPACT_DATE = re.compile(r"20[0-4]\d(?:0[1-9]|1[0-2])(?:0[1-9]|[12]\d|3[01])(?:[01]\d|2[0-3])(?:[0-5]\d)?")
+_YEAR_2100 = 4_102_444_800
+
+
+def _unix_time(text: str) -> str | None:
+    """Reads a text that is only a count of seconds, milliseconds, microseconds or nanoseconds since 1970.
+
+    Figures that may as well be a date and an hour, such as 2026030410, give None.
+    """
+    found = _UNIX_TIME.fullmatch(text)
+    if not found or _COMPACT_DATE.fullmatch(text) or text.startswith("0") or int(found["seconds"]) >= _YEAR_2100:
+        return None
+    microsecond = int((found["fraction"] or "").ljust(6, "0")[:6])
+    return datetime.fromtimestamp(int(found["seconds"]), UTC).replace(microsecond=microsecond).isoformat()
+
+
 # Times of day
 
 _CLOCK = re.compile(
@@ -207,11 +302,21 @@ _CLOCK = re.compile(
     re.VERBOSE,
 )
 _COMPACT = re.compile(r"^T(\d\d)(\d\d)(\d\d)?(?!\d)")
-_OCLOCK = re.compile(r" ?(?:(?:Uhr|uur|hrs?|hs)\b\.?|h\b(?! ago)|[時时点點시](?![間间간半\d])|น\.|ч\.)")
+_PERIOD_LETTER = re.compile(r"([ap])(?:m(?=[A-Z]{2})|\b(?!\.? ?m\b))|([AP])M(?=[A-Z]{2})")  # 8:15p, 8:15pmEST
+_OCLOCK = re.compile(r" ?(?:(?:Uhr|uur|hrs?|hs|o['’]clock|बजे)\b\.?|h\b(?! ago)|[時时点點시](?![間间간半\d])|น\.|ч\.)")
 _TIME_PREPOSITION = re.compile(r"(?:\b(?:at|kl|klo|ore|pukul|godz)\.? )$")
 _RANGE = re.compile(r"(?: ?[-–—] ?| to )\d\d?(?:[:.]\d\d)?(?![\d:])")
 _WORD_END = re.compile(r"[^\s.,;)|]+\.?")
-_MAX_PERIOD_WORDS = 3
+_MAX_PERIOD_WORDS = 4
+
+
+def first_time(text: str, language_tag: str | None) -> time | None:
+    """Returns the first time of day in a text that has no date in figures, such as "yesterday at 5 pm"."""
+    language = date_words(locale_of(language_tag), "page")
+    for clock in _CLOCK.finditer(text := _normalize(text)):
+        if found := _parse_time(clock, _trailing_period(text[: clock.start()], language)[0], language)[0]:
+            return found
+    return None
 
 
 def _time_after(text: str, language: DateWords) -> time | None:
@@ -245,13 +350,13 @@ def _only_fillers(between: list[str], language: DateWords) -> bool:
 def _parse_time(clock: re.Match[str], period: str | None, language: DateWords) -> tuple[time | None, str]:
     """Returns the time, with its zone, that a match of `_CLOCK` stands for, and the text after it.
 
-    The time is None if the digits are ambiguous or invalid. `period` is "am", "pm" or "night" if such a word came
-    before them.
+    The time is None if the digits are ambiguous or invalid. `period` is the period of the day, such as "pm", if a
+    word for one came before them.
     """
     lead, rest = clock.string[: clock.start()], clock.string[clock.end() :]
     if oclock := _OCLOCK.match(rest):
         rest = rest[oclock.end() :]
-    if not period and not oclock:
+    if not period:
         period, rest = _leading_period(rest, language)
     if not (period or oclock or _is_clearly_a_time(clock, lead, language)):
         return None, rest
@@ -260,7 +365,7 @@ def _parse_time(clock: re.Match[str], period: str | None, language: DateWords) -
         return None, rest  # 3:00-5:00 pm, or 11:00-1:00 pm
     zone = None
     if not until or re.match(r" -\d", rest):  # 10:00-12:00 has no offset
-        zone, rest = _leading_zone(rest, language.locale)
+        zone, rest = leading_zone(rest, language.locale)
     microsecond = int((clock["fraction"] or "").ljust(6, "0")[:6])
     try:
         hour = _hour(int(clock["hour"]), period)
@@ -282,12 +387,14 @@ def _hour(hour: int, period: str | None) -> int:
     """Converts an hour to the 24-hour clock."""
     if not period or hour > 12:
         return hour
-    is_late = period == "pm" or (period == "night" and 6 <= hour < 12)
+    is_late = {"am": False, "noon": not 10 <= hour < 12, "pm": True, "night": 6 <= hour < 12}[period]
     return hour % 12 + (12 if is_late else 0)
 
 
 def _leading_period(text: str, language: DateWords) -> tuple[str | None, str]:
     """Returns the period of the day (such as "pm") that the text starts with, if any, and the text after it."""
+    if letter := _PERIOD_LETTER.match(text):
+        return f"{(letter[1] or letter[2]).lower()}m", text[letter.end() :]
     ends = [word.end() for word in _WORD_END.finditer(text)][:_MAX_PERIOD_WORDS]
     for end in reversed(ends):
         key = "".join(words(text[:end]))
@@ -305,61 +412,3 @@ def _trailing_period(text: str, language: DateWords) -> tuple[str | None, list[s
         if period := language.periods.get("".join(found[start:])):
             return period, found[:start]
     return None, found
-
-
-# Time zones
-
-_OFFSET = re.compile(r" ?\(?(?:(?:GMT|UTC?) ?([-+−])(\d\d?)|([-+−])(\d\d))(?::?([0-5]\d))?(?![\d:]| ?[ap]\.?m\b)")
-_ZONE_NAME = re.compile(r" ?[(\[]?((?:[A-Z][a-z]+ ){1,3}Time|[A-Z]{1,4}|[ecmp][sd]t|utc|gmt|z)\b(?![-+−]\d)")
-_ZONE_HOURS: dict[str, float] = {
-    "Z": 0, "UT": 0, "UTC": 0, "GMT": 0, "WET": 0, "WEST": 1, "BST": 1, "CET": 1, "CEST": 2, "MEZ": 1, "MESZ": 2,
-    "EET": 2, "EEST": 3, "MSK": 3, "WAT": 1, "SAST": 2, "EAT": 3, "PKT": 5, "WIB": 7, "SGT": 8, "HKT": 8, "JST": 9,
-    "KST": 9, "AWST": 8, "ACST": 9.5, "ACDT": 10.5, "AEST": 10, "AEDT": 11, "NZST": 12, "NZDT": 13, "EST": -5,
-    "EDT": -4, "CDT": -5, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7, "AKST": -9, "AKDT": -8, "HST": -10, "BRT": -3,
-}  # fmt: skip
-# These abbreviations are ambiguous. The page's territory, or else its language, decides the offset.
-_LOCAL_ZONE_HOURS: dict[str, dict[str, float]] = {
-    "CST": {"CN": 8, "TW": 8, "zh": 8, "MX": -6, "en": -6},
-    "IST": {"IN": 5.5, "hi": 5.5, "IE": 1, "IL": 2, "he": 2},
-    "BST": {"BD": 6, "bn": 6},
-    "PST": {"PH": 8, "fil": 8, "PK": 5},
-}
-_US_ZONES = {"ET": "America/New_York", "CT": "America/Chicago", "MT": "America/Denver", "PT": "America/Los_Angeles"}
-_LONG_ZONE_NAMES = {
-    "Coordinated Universal Time": "UTC",
-    "Greenwich Mean Time": "GMT",
-    "British Summer Time": "BST",
-    "Central European Time": "CET",
-    "Central European Standard Time": "CET",
-    "Central European Summer Time": "CEST",
-} | {
-    f"{region} {season}Time": f"{region[0]}{season[:1]}T"
-    for region in ("Eastern", "Central", "Mountain", "Pacific")
-    for season in ("", "Standard ", "Daylight ")
-}
-_MAX_OFFSET = timedelta(hours=14)
-
-
-def _leading_zone(text: str, locale: Locale) -> tuple[tzinfo | None, str]:
-    """Returns the time zone that the text starts with, or None if it is missing or ambiguous, and the text after it."""
-    if found := _OFFSET.match(text):
-        offset = timedelta(hours=int(found[2] or found[4]), minutes=int(found[5] or 0))
-        if offset <= _MAX_OFFSET:
-            return timezone(offset if (found[1] or found[3]) == "+" else -offset), text[found.end() :]
-    elif (found := _ZONE_NAME.match(text)) and (
-        zone := _zone_by_name(_LONG_ZONE_NAMES.get(found[1], found[1].upper()), locale)
-    ):
-        return zone, text[found.end() :]
-    return None, text
-
-
-def _zone_by_name(name: str, locale: Locale) -> tzinfo | None:
-    """Returns the zone for an abbreviation. The locale decides among the meanings of one such as CST."""
-    if name in _US_ZONES:
-        try:
-            return ZoneInfo(_US_ZONES[name])
-        except ZoneInfoNotFoundError:  # a system with no time zone data
-            return None
-    local = _LOCAL_ZONE_HOURS.get(name, {})
-    hours = local.get(locale.territory or "", local.get(locale.language, _ZONE_HOURS.get(name)))
-    return None if hours is None else timezone(timedelta(hours=hours))

@@ -1,10 +1,12 @@
 """This module holds a complete response in the forms that fields are extracted from, such as text, tree and JSON."""
 
+import time
 from functools import cached_property
 from typing import Any
 
 from scraperd.model.errors import FetchError
 from scraperd.model.limits import MAX_VALUES_BYTES, MIB
+from scraperd.model.relative_dates import FetchTime
 from scraperd.model.urls import Url
 from scraperd.page import links, mime
 from scraperd.page.charset import Charset
@@ -15,6 +17,7 @@ from scraperd.page.structured.schema_org import SchemaObjects, microdata
 from scraperd.page.tree import Tree, parse, xhtml_as_html
 
 SHELL_TEXT_CHARS = 200  # a page with less text than this may be an empty shell
+_LANGUAGE_TAGS = 'meta[http-equiv=content-language i], meta[property="og:locale"]'
 
 
 class Document:
@@ -23,11 +26,21 @@ class Document:
     Each parsed form is built on first use and then cached. A form that the response does not have is None.
     """
 
-    def __init__(self, url: Url, headers: Headers, kind: BodyKind, body: bytes, charset: Charset | None, parser: str):
+    def __init__(
+        self,
+        url: Url,
+        headers: Headers,
+        kind: BodyKind,
+        body: bytes,
+        charset: Charset | None,
+        parser: str,
+        fetch_time: FetchTime | None = None,
+    ):
         """If `charset` is None, the body is not decoded, so the document has no text and no tree."""
         self.headers, self.kind, self.body = headers, kind, body
         self._url, self._charset, self._parser = url, charset, parser
         self._copied = 0
+        self.fetch_time = fetch_time or FetchTime(time.time())
 
     @cached_property
     def essence(self) -> str:
@@ -101,13 +114,14 @@ class Document:
 
     @cached_property
     def language(self) -> str | None:
-        """Returns the language tag that the root element or an RSS channel declares."""
-        if not self.root:
-            return None
-        named = self.root.attribute("lang") or self.root.attribute("xml:lang")
-        if not named and self.is_xml and (element := self.root.node.css_first("channel > language")):  # as in RSS
-            named = element.text()
-        return (named or "").strip() or None
+        """Returns the language tag that the root element or an RSS channel declares, or else a <meta> or a header."""
+        root, named = self.root, None
+        if root:
+            named = root.attribute("lang") or root.attribute("xml:lang")
+            if not named and (element := root.node.css_first("channel > language" if self.is_xml else _LANGUAGE_TAGS)):
+                named = element.attrs.sget("content") or element.text()
+        named = named or next(iter(mime.header_values(self.headers, "content-language")), "")
+        return named.strip() or None
 
     def count_copy(self, element: Element) -> None:
         """Records that `drop:` is about to copy the element, and fails the page once too much has been copied.

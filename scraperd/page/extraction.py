@@ -111,11 +111,11 @@ def _extract_rows(recipe: Recipe, document: Document, items: Iterable[Item | Non
         for name, wants_all, spec in recipe.fields:
             try:
                 if item and spec.steps[0].reads_item(item):
-                    row[name] = _field_value(spec, StepContext(document, item, wants_all))
+                    row[name] = _field_value(spec, StepContext(document, item, wants_all, name))
                 elif name in page_values:
                     row[name] = page_values[name]
                 else:
-                    row[name] = page_values[name] = _field_value(spec, StepContext(document, None, wants_all))
+                    row[name] = page_values[name] = _field_value(spec, StepContext(document, None, wants_all, name))
             except BaseException as error:
                 error.add_note(f"the field {name}")
                 raise

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from babel import Locale, UnknownLocaleError, localedata
 
@@ -21,6 +21,8 @@ INVISIBLE = re.compile("[\xad\u061c\u200b-\u200f\u202a-\u202e\u2060\u2066-\u2069
 
 _US_ENGLISH = Locale("en", "US")
 
+LanguageSource = Literal["user", "page", "default"]  # who chose the language in which a text is read
+
 # The month names of these languages are recognized on any page, because many pages declare no language or a wrong one.
 _COMMON_LANGUAGES = (
     "ar bg bn ca cs da de el es et fa fi fr he hi hr hu id it lt lv ms nl no pl pt ro ru sk sl sr sv th tr uk"
@@ -28,12 +30,15 @@ _COMMON_LANGUAGES = (
 # These add what CLDR lacks, such as ordinal suffixes and the words that join a date to its time.
 _FILLERS = "st nd rd th of the day er o e de del d в at on from t um à a às as las la alle ore om kl klo v godz saat dr"
 _MORE_MONTHS = {"sept": 9, "jänner": 1, "mrz": 3, "setiembre": 9}
+# These are known on any page. Each language adds its own from CLDR.
 _MORE_PERIODS = {
-    "am": "am 上午 早上 凌晨 午前 오전",
-    "pm": "pm 下午 中午 午後 오후",
-    "night": "晚上",
+    "am": "am,上午,早上,凌晨,午前,오전,पूर्वाह्न,सुबह,ص,صباحا,π.μ.,vorm,утра,de la mañana,da manhã",
+    "pm": "pm,下午,傍晚,午後,오후,अपराह्न,शाम,م,مساء,μ.μ.,nachm,nachmittags,abends,вечера,дня,du soir,de la tarde,"
+    "da tarde,del pomeriggio,di sera,'s middags,'s avonds,afternoon,evening,po południu,wieczorem,chiều",
+    "noon": "noon,中午,mittags,दोपहर",
+    "night": "晚上,夜,밤,tonight,night,de la noche,da noite,रात,tối",
 }
-_PERIOD_KINDS = {"am": "am", "morning": "am", "pm": "pm", "noon": "pm", "afternoon": "pm", "evening": "pm"}
+_PERIOD_KINDS = {"am": "am", "morning": "am", "pm": "pm", "noon": "noon", "afternoon": "noon", "evening": "pm"}
 _NOT_LETTERS = re.compile(r"[\s!-/:-@\[-`{-~·•’،\u2010-\u2015（），、]+")
 _ACCENTS = re.compile("[\u0300-\u036f]")
 
@@ -85,10 +90,11 @@ class DateWords:
     locale: Locale
     months: Mapping[str, int]  # the month numbers, keyed by `_key(name)`
     fillers: frozenset[str]  # words that say nothing of the date, weekdays among them
-    periods: Mapping[str, str]  # "am", "pm" or "night", keyed by `_key(name)`
+    periods: Mapping[str, str]  # "am", "noon", "pm" or "night", keyed by `_key(name)`
     day_first: bool
     year_first: bool
     dotted: bool  # whether 4.3.26 is a date, rather than a version
+    source: LanguageSource
 
 
 def words(text: str) -> list[str]:
@@ -99,7 +105,7 @@ def words(text: str) -> list[str]:
 
 
 @lru_cache(maxsize=256)
-def date_words(locale: Locale) -> DateWords:
+def date_words(locale: Locale, source: LanguageSource) -> DateWords:
     """Builds the date vocabulary of a locale. English month and weekday names are always included."""
     english = Locale("en")
     patterns = [each.pattern for each in locale.date_formats.values()] + list(locale.datetime_formats.values())
@@ -119,6 +125,7 @@ def date_words(locale: Locale) -> DateWords:
         day_first=order.find("d") < order.find("M"),
         year_first=year_first,
         dotted="." in short,
+        source=source,
     )
 
 
@@ -129,15 +136,19 @@ def foreign_months(width: str) -> dict[str, int]:
     Names on which languages disagree are left out: listopad is October in Croatian, but November in Polish.
     """
     meanings = defaultdict(set)
-    for language in _COMMON_LANGUAGES.split():
-        # A Locale would keep all of the language's data in memory for good.
-        contexts = pickle.loads(Path(localedata.resolve_locale_filename(language)).read_bytes())["months"]
+    for contexts in common_language_data("months"):
         for widths in contexts.values():
             if isinstance(names := widths.get(width), dict):
                 for month, name in names.items():
                     for key in _month_keys(name):
                         meanings[key].add(month)
     return {key: months.pop() for key, months in meanings.items() if len(months) == 1}
+
+
+def common_language_data(key: str) -> Iterator[Any]:
+    """Yields one part of each common language's own CLDR data. A `Locale` would keep all of it in memory for good."""
+    for language in _COMMON_LANGUAGES.split():
+        yield pickle.loads(Path(localedata.resolve_locale_filename(language)).read_bytes())[key]
 
 
 def _names(contexts: Mapping[str, Any]) -> Iterator[tuple[Any, str]]:
@@ -156,9 +167,9 @@ def _month_keys(name: str) -> list[str]:
 
 
 def _periods(locale: Locale) -> dict[str, str]:
-    """Maps each of the locale's words for a period of the day to "am", "pm" or "night"."""
-    periods = {_key(name): kind for kind, names in _MORE_PERIODS.items() for name in names.split()}
-    for width in ("wide", "abbreviated"):
-        for period, name in locale.day_periods["format"][width].items():
+    """Maps each of the locale's words for a period of the day to "am", "noon", "pm" or "night"."""
+    periods = {_key(name): kind for kind, names in _MORE_PERIODS.items() for name in names.split(",")}
+    for each in (locale, _US_ENGLISH):
+        for period, name in _names(each.day_periods):
             periods.setdefault(_key(name), _PERIOD_KINDS.get(period.rstrip("12"), "night"))
     return periods

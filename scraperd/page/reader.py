@@ -6,6 +6,7 @@ The code for fields is imported only when a task needs it.
 
 from typing import TYPE_CHECKING, Protocol
 
+from scraperd.model.relative_dates import FetchTime
 from scraperd.model.urls import Url
 from scraperd.page import charset as charsets
 from scraperd.page import mime
@@ -40,18 +41,30 @@ class Reader(Protocol):
         """Returns the page to use if the rest of the body never arrives, or None if too little has arrived."""
 
 
-def open_reader(recipe: Recipe, url: Url, headers: Headers, *, links: bool, explain: bool = False) -> Reader:
+def open_reader(
+    recipe: Recipe,
+    url: Url,
+    headers: Headers,
+    *,
+    links: bool,
+    explain: bool = False,
+    fetch_time: FetchTime | None = None,
+) -> Reader:
     """Returns a reader for one response.
 
     `links` says whether the crawl wants this page's links, and `explain` adds notes on how each field got its value.
+    `fetch_time` is what dates such as "3 days ago" are read against, and it collects them. The default is the present.
     """
-    return _PageReader(recipe, url, headers, links, explain)
+    return _PageReader(recipe, url, headers, links, explain, fetch_time)
 
 
 class _PageReader:
     """The `Reader` for every response but a sitemap. It buffers only as much of the body as the recipe needs."""
 
-    def __init__(self, recipe: Recipe, url: Url, headers: Headers, links: bool, explain: bool) -> None:
+    def __init__(
+        self, recipe: Recipe, url: Url, headers: Headers, links: bool, explain: bool, fetch_time: FetchTime | None
+    ) -> None:
+        self._fetch_time = fetch_time
         self._recipe, self._url, self._headers, self._links, self._explain = recipe, url, headers, links, explain
         self._type = mime.content_type(headers)
         self._needs = recipe.needs | recipe.links.needs if links and recipe.links else recipe.needs
@@ -119,7 +132,9 @@ class _PageReader:
     def _document(self, kind: BodyKind, charset: Charset | None) -> "Document":
         from scraperd.page.document import Document  # an engine that only takes titles seldom needs it
 
-        return Document(self._url, self._headers, kind, bytes(self._data), charset, self._recipe.options.parser)
+        return Document(
+            self._url, self._headers, kind, bytes(self._data), charset, self._recipe.options.parser, self._fetch_time
+        )
 
     def _has_all_of_a_short_page(self) -> bool:
         return len(self._data) < _SHORT_BYTES and (self._head is None or b"</body" in self._data.lower())

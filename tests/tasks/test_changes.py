@@ -237,3 +237,18 @@ def test_over_many_runs_with_failures_and_kills_exactly_the_true_changes_are_rep
             assert (was, now) == (reported.pop(name, None), truth.get(name)) and was != now, (night, kind, name)
             reported |= {} if now is None else {name: now}
         assert failing or reported == truth, night
+
+
+@pytest.mark.parametrize("options", [{}, {"each": "li"}, {"each": "li", "key": "tea"}], ids=["page", "items", "keyed"])
+def test_a_relative_date_that_only_ages_is_no_change_even_after_a_304(repeated, site, options):
+    def posted(when, price=4):
+        return f"<title>T</title><li><i>Assam</i><b>{price}</b><u>{when}</u>"
+
+    shop = Shop(site, {"a": posted("3 hours ago")}, by="etag")
+    task = repeated([shop.url("a")], fields={"tea": "css:i", "posted": "css:u >> date"} | PRICE, **options)
+    task.run_once()
+    assert (task.run_once(), task.results[0]["status"]) == ([], 304)
+    shop.pages["a"] = posted("1 day ago")
+    assert task.run_once() == []
+    shop.pages["a"] = posted("1 day ago", price=5)
+    assert task.run_once() != []

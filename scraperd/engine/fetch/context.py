@@ -28,6 +28,7 @@ from scraperd.model.limits import (
     MAX_REDIRECTS,
     MAX_SITEMAP_BYTES,
 )
+from scraperd.model.relative_dates import FetchTime
 from scraperd.model.result import CacheEntry, KeptPage, Result
 from scraperd.model.text import without_password
 from scraperd.model.urls import Url
@@ -110,6 +111,7 @@ class Output:
     item_keys: list[str] = field(default_factory=list)
     anchors: list[tuple[str, str]] = field(default_factory=list)  # Each link with its text, for --keep-links.
     is_shell: bool = False  # The page seems to be an empty frame for scripts to fill, and the task does not render.
+    fetch_time: FetchTime | None = None  # The page's relative dates. All snapshots of a rendered page share it.
     kept_page: KeptPage | None = None  # The whole response, for --keep-pages and downloads.
 
 

@@ -1,5 +1,6 @@
 """The stages that get a response, act on its status, and read its body into a page."""
 
+import time
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import lru_cache, partial
@@ -9,6 +10,7 @@ from scraperd.engine.fetch.links import wants_links
 from scraperd.engine.parser import ParseContext
 from scraperd.model.errors import FetchError
 from scraperd.model.options import Options
+from scraperd.model.relative_dates import FetchTime
 from scraperd.model.urls import Url, parse_url, shares_origin, with_route
 from scraperd.page.page import Page
 from scraperd.page.reader import Reader, open_reader
@@ -99,7 +101,16 @@ def read_page(attempt: Attempt, hop: Hop) -> None:
         reader = open_reader(_recipe_for_files(attempt.options.fail_if), base, response.headers, links=False)
     else:
         links = not attempt.options.offline and wants_links(attempt.entry, recipe, url)
-        reader = open_reader(recipe, base, response.headers, links=links, explain=attempt.trace.is_on)
+        if attempt.options.fields and not attempt.output.fetch_time:  # An offline task has the original fetch's time.
+            attempt.output.fetch_time = FetchTime(attempt.result.fetched_at or time.time())
+        reader = open_reader(
+            recipe,
+            base,
+            response.headers,
+            links=links,
+            explain=attempt.trace.is_on,
+            fetch_time=attempt.output.fetch_time,
+        )
     pieces = attempt.read_body(response, gunzip=attempt.traits.is_sitemap)
     read = _read_whole if reader.needs_all else _read_until_enough
     attempt.parse.yield_to_hub()

@@ -15,6 +15,7 @@ from scraperd.model.bodies import placeholders_in
 from scraperd.model.changes import BaselinePage, page_key
 from scraperd.model.errors import FetchError
 from scraperd.model.options import Options, options_with
+from scraperd.model.relative_dates import FetchTime
 from scraperd.model.result import CacheEntry, KeptPage, empty_in_every_row
 from scraperd.model.settings import Trait
 from scraperd.model.urls import digest
@@ -72,6 +73,7 @@ def reuse_on_304(shape: int, attempt: Attempt, hop: Hop) -> None:
         attempt.output.kept_page = msgspec.msgpack.decode(kept, type=KeptPage)
     attempt.result.content_type = was.content_type
     rows = [was.fields or {}] if was.items is None else was.items
+    attempt.output.fetch_time = FetchTime(was.fetched_at, was.relative_dates)
     hop.not_modified = True
     hop.page = Page(
         title=was.title,

@@ -23,6 +23,9 @@ _TAG = re.compile(r"</?[a-zA-Z][\w:-]*(?:\s[^<>]*)?/?>")
 
 _MACHINE_NUMBER = re.compile(r"\s*[-+]?\d*\.?\d+(?:[eE][-+]?\d+)?\s*", re.ASCII)
 _MAX_NUMBER_CHARS = 100
+_DATE_ATTRIBUTES = ("datetime", "data-timestamp", "data-utime", "data-time", "data-date", "title")
+_MAX_DATED_PARTS = 5
+_HAS_DATE = ", ".join(f"[{name}]" for name in _DATE_ATTRIBUTES)
 _MORE_THAN_A_FIGURE = re.compile(r"\d[^\d.,](?:\d|.{3})|\d\D\D\d")
 
 _MEDIA_TAGS = ("img", "source", "video", "audio", "iframe")
@@ -132,10 +135,38 @@ def date(argument: str) -> Step:
     def follow(value: Any, context: StepContext) -> list[str | None]:
         from scraperd.page.dates import first_date
 
-        texts = _candidate_texts(value, "datetime", "content")
-        return [next(filter(None, (first_date(text, language or context.document.language) for text in texts)), None)]
+        tag = language or context.document.language
+        if isinstance(value, int | float) and not isinstance(value, bool):
+            return [first_date(str(value), tag)]
+        text = ""
+        for text in _candidate_texts(value, "datetime", "content"):
+            if found := first_date(text, tag, is_users_language=bool(language)):
+                return [found]
+        return [_date_behind(text, value, tag, context)]
 
     return Step(follow=follow)
+
+
+def _date_behind(text: str, value: Any, language: str | None, context: StepContext) -> str | None:
+    """Returns the date of a value whose text has no full date, such as "3 days ago", or None.
+
+    An element often has the exact date in an attribute. Without one, the text is read against the time of the fetch.
+    """
+    from scraperd.page.dates import first_date
+    from scraperd.page.relative_dates import relative_date
+
+    fetch_time = context.document.fetch_time
+    relative = relative_date(text, language, fetch_time.now)
+    for node in value.node.css(_HAS_DATE)[:_MAX_DATED_PARTS] if isinstance(value, Element) else ():
+        # A link's tooltip may name any date, so it counts only if the link's text is the relative date.
+        shows_date = relative and relative_date(node.text(), language, fetch_time.now)
+        for name in _DATE_ATTRIBUTES if shows_date else ("datetime",):
+            if found := first_date(node.attrs.sget(name), language):
+                return found
+    if not relative:
+        return None
+    fetch_time.add(context.field, *relative)
+    return relative[0]
 
 
 def _checked_language(language: str) -> str | None:

@@ -25,6 +25,7 @@ class StepContext(Struct, frozen=True):
     document: Document
     item: Item | None = None  # set only if the spec's first step reads the item
     wants_all: bool = True  # False if the first value will probably be enough
+    field: str = ""  # the name of the field, if the spec is one's
 
 
 def _has_no_values(*_: Any) -> Iterable[Any]:

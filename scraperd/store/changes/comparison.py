@@ -174,7 +174,9 @@ class _Comparison:
         elif was and was.is_ambiguous:
             return
         elif now:
-            change = change_between(was.values, now.values, are_whole=not self._options.fields) if was else "new"
+            change = (
+                change_between(was.values, now.values_beside(was), are_whole=not self._options.fields) if was else "new"
+            )
             if change != "same":
                 old = was.values if was and change == "changed" else None
                 self._report(change, now.place, now.url, now.input, now.values, old)

@@ -6,6 +6,7 @@ from typing import Any
 import msgspec
 
 from scraperd.model.changes import Values, change_between, item_key, reach_of
+from scraperd.model.relative_dates import RelativeDates, relative_dates_in, without_drift
 from scraperd.model.result import ResultRow
 from scraperd.model.task import Task
 from scraperd.store.base import Tx, as_json
@@ -22,6 +23,17 @@ class ItemVersion(msgspec.Struct, array_like=True, gc=False):
     reach: int  # a digest of the options that decided what the run could find
     place: int  # its sort key among the changes
     is_ambiguous: bool = False  # items with different values have this key
+    relative_dates: RelativeDates = {}
+
+    @property
+    def stable_values(self) -> Values:
+        """Returns the values without those that depend on the time of the fetch."""
+        return self.values | dict.fromkeys(self.relative_dates) if self.relative_dates else self.values
+
+    def values_beside(self, other: "ItemVersion") -> Values:
+        """Returns the values to compare with the other version's, in which no date has moved by time alone."""
+        values: Values = without_drift(other.values, self.values, other.relative_dates, self.relative_dates)
+        return values
 
 
 class TrackedItem(msgspec.Struct, omit_defaults=True, gc=False):
@@ -44,7 +56,10 @@ def versions_in(rows: Iterable[ResultRow], task: Task) -> Iterator[ItemVersion]:
     reach = reach_of(task.options)
     for row in rows:
         for at, values in enumerate(() if row.result.error else row.result.items or ()):
-            yield ItemVersion(row.entry.url, row.input, values, reach, (row.n << PLACE_SHIFT) + at)
+            dates = relative_dates_in(values, row.result.relative_dates)
+            yield ItemVersion(
+                row.entry.url, row.input, values, reach, (row.n << PLACE_SHIFT) + at, relative_dates=dates
+            )
 
 
 def record_versions(tx: Tx, task: Task, versions: Iterable[ItemVersion], *, as_old: bool) -> None:
@@ -54,7 +69,7 @@ def record_versions(tx: Tx, task: Task, versions: Iterable[ItemVersion], *, as_o
     """
     assert task.tracking is not None
     options, tracking = task.options, task.tracking
-    keyed = [(item_key(each.values, options.key, tracking.names), each) for each in versions]
+    keyed = [(item_key(each.stable_values, options.key, tracking.names), each) for each in versions]
     keys = [[key] for key in {key for (key, _), _ in keyed}]
     tracked = dict(tx.items("items_by_key", tuple[str, TrackedItem], task=task.id, batch=keys)) if keys else {}
     for (key, written), version in keyed:
@@ -64,7 +79,9 @@ def record_versions(tx: Tx, task: Task, versions: Iterable[ItemVersion], *, as_o
         first = item.was if as_old else item.now
         if first is None:
             item.was, item.now = (version, None) if as_old else (item.was, version)
-        elif written is not None and change_between(first.values, version.values, are_whole=True) != "same":
+        elif (
+            written is not None and change_between(first.values, version.values_beside(first), are_whole=True) != "same"
+        ):
             first.is_ambiguous = True
     save(tx, task, list(tracked.items()))
 
