@@ -71,6 +71,57 @@ def test_a_table_gives_its_body_rows_by_their_headers(table, rows):
     assert (page.items, page.item_keys) == (rows, list(rows[-1]) if rows else [])
 
 
+HEAD, ROW = "<tr><th>Tea<th>Price", "<tr><td>Assam<td>4"
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        f"{HEAD}<tr><td hidden>17<td>Assam<td>4",
+        f"{HEAD}<tr><td>Assam<td class=d-none>17<td>4",
+        "<tr><th hidden>Id<th>Tea<th>Price<tr><td style='display: none'>17<td>Assam<td>4",
+        "<tr><th>Tea<th class=wide>Price<tr><td>Assam<td style='display: none'>4",
+        f"{HEAD}<tr hidden><td>{{name}}<td>{{price}}{ROW}",
+        f"<tr><td>&nbsp;<td>{HEAD}{ROW}",
+        f"<tr><td colspan=2>Teas<tr><th colspan=9>Spring{HEAD}{ROW}",
+        f"<tr><td>Teas<td>{HEAD}{ROW}",
+        f"<thead><tr><th colspan=2>Teas</thead>{HEAD}{ROW}",
+        f"<thead>{HEAD}{ROW}",
+        f"<thead><tr><td>Tea<td>Price{ROW}",
+        f"<thead>{HEAD}{HEAD}<tr><td><select><option>All</select><td><input></thead>{ROW}",
+        f"<tr><td>Tea<th scope=col>Price{ROW}",
+        f"{HEAD}<tr><td>Assam<td colspan=9>4",
+        f"<tr><th>Tea ▲<th>Price <i class=material-icons>arrow_upward</i><b class=sr-only>Sort by this</b>{ROW}",
+    ],
+)
+def test_a_table_keeps_its_header_and_its_columns_however_it_is_written(table):
+    assert read(f"<table>{table}</table>", table="table").items == [{"Tea": "Assam", "Price": "4"}]
+
+
+def test_the_hidden_further_pages_of_a_table_are_kept():
+    assert len(read(f"<table>{HEAD}{ROW}" + "<tr hidden><td>Uva<td>5" * 2, table="table").items) == 3
+
+
+def aria_row(role, *cells, row="", first=1):
+    inner = "".join(f"<span role={role} aria-colindex={n}>{text}</span>" for n, text in enumerate(cells, first))
+    return f"<div role=row {row}><div>{inner}</div></div>"
+
+
+@pytest.mark.parametrize("selector", ["#grid", "body", "[role=row]"])
+@pytest.mark.parametrize(
+    "rows",
+    [
+        f"<div role=rowgroup>{aria_row('columnheader', 'Tea', 'Price')}</div>{aria_row('cell', 'Assam', 4)}",
+        aria_row("gridcell", 4, row="aria-rowindex=2", first=2)
+        + aria_row("columnheader", "Tea", "Price", row="aria-rowindex=1")
+        + aria_row("rowheader", "Assam", row="aria-rowindex=2"),
+    ],
+    ids=["plain", "pinned"],
+)
+def test_an_aria_grid_is_a_table(rows, selector):
+    assert read(f"<div id=grid role=grid>{rows}</div>", table=selector).items == [{"Tea": "Assam", "Price": "4"}]
+
+
 def test_fields_beside_a_table_are_taken_from_each_row():
     body = "<html lang=de><h1>Shop</h1><table><tr><th>Tea<th>Price<tr><td><a href=/a>Assam</a><td>1.200"
     fields = {"Price": "json:Price >> number", "link": "css:a::url(href)", "shop": "xpath:/html//h1"}

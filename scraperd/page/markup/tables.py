@@ -1,25 +1,48 @@
-"""This module implements --table: it turns each row of an HTML table into a dict whose keys are the column headers."""
+"""This module implements --table: it turns each row of a table into a dict whose keys are the column headers.
+
+A table is a <table>, or an element with the ARIA role of a table or a grid.
+"""
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from itertools import chain
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain, groupby, islice
 from typing import NamedTuple
 
 from selectolax.lexbor import LexborNode
 
 from scraperd.model.errors import FetchError
 from scraperd.page.markup.dom import Element
+from scraperd.page.text.visible import CELLS, takes_no_space
 
 MAX_COLUMNS = 1000  # as browsers limit a colspan
 MAX_HEADER_ROWS = 10
 MAX_KEY_CHARS = 1000
 
 _SPAN = re.compile(r"\s*\+?0*(\d{1,9})")
+_TABLE_ROLES = ("table", "grid", "treegrid")
+_HEADER_ROLES = ("columnheader", "rowheader")
+_CELL_ROLES = ("cell", "gridcell", *_HEADER_ROLES)
+_HIDING_CLASSES = ("hidden", "hide", "d-none", "is-hidden")
+_MAY_BE_HIDDEN = ", ".join(["[hidden]", "[style*=none i]", *(f".{name}" for name in _HIDING_CLASSES)])
+_ICONS = "[aria-hidden=true], mat-icon, [class*=material-icons], [class*=material-symbols]"
+_SPOKEN_ONLY = ".sr-only, .visually-hidden, [class*=visuallyHidden], .screen-reader-text"
+_ARROWS = " ▲△▴▵▼▽▾▿⏶⏷↑↓↕⇅⇵⇧⇩⇕⬆⬇⬍⌃⌄˄˅♦◆🔼🔽\ufe0e\ufe0f"
+_ICON_FONT = re.compile("[\ue000-\uf8ff]")
+
+NodeTest = Callable[[LexborNode], bool]
+
+
+class _SourceRow(NamedTuple):
+    """A row as the page has it, with its own cells."""
+
+    node: LexborNode
+    cells: list[LexborNode]
+    in_head: bool
 
 
 class _TableCell(NamedTuple):
-    """A <td> or <th>. `last_row` is the last row that it spans, and `identity` tells cells with equal text apart."""
+    """A cell. `last_row` is the last row that it spans, and `identity` tells cells with equal text apart."""
 
     text: str
     is_header: bool
@@ -28,15 +51,18 @@ class _TableCell(NamedTuple):
 
 
 class _TableRow(NamedTuple):
-    """A <tr> whose cells have been laid out in columns, with colspan and rowspan applied."""
+    """A row whose cells have been laid out in columns, with colspan and rowspan applied."""
 
-    node: LexborNode
+    source: _SourceRow
     cells: list[_TableCell | None]  # one entry for each column, so a cell with a colspan appears several times
-    in_head: bool
 
     @property
     def texts(self) -> list[str | None]:
         return [cell.text if cell else None for cell in self.cells]
+
+    @property
+    def distinct_cells(self) -> list[_TableCell]:
+        return [cell for cell in dict.fromkeys(self.cells) if cell]
 
 
 def table_rows(matches: Iterable[Element]) -> Iterator[tuple[Element, dict[str, str | None]]]:
@@ -46,105 +72,247 @@ def table_rows(matches: Iterable[Element]) -> Iterator[tuple[Element, dict[str, 
     """
     tables = {table.mem_id: Element(table, each.dom) for each in matches for table in _tables(each.node)}
     for table in tables.values():
-        head, body = _head_and_body(_grid(table))
-        keys = _column_keys(head)
+        sections = _html_sections(table.node) if table.node.tag == "table" else [_aria_rows(table.node)]
+        if table.node.css_first(_MAY_BE_HIDDEN):
+            sections = _without_hidden_parts(sections)
+        has_body = any(not row.in_head for section in sections for row in section)
+        head, body = _head_and_body(_grid(sections, table), has_body=has_body)
+        keys = _column_keys(head, table)
         repeated = [row.texts for row in head]
         for row in body:
             texts = row.texts
             if texts not in repeated:  # long tables repeat their header rows
+                while head and len(texts) > len(keys) and row.cells[len(texts) - 2] is row.cells[-1] and texts[1:]:
+                    texts.pop()  # a span past the last column adds none
                 while len(keys) < len(texts):
                     keys[_unique_key(str(len(keys) + 1), keys)] = None
-                yield Element(row.node, table.dom), keys | dict(zip(keys, texts, strict=False))
+                yield Element(row.source.node, table.dom), keys | dict(zip(keys, texts, strict=False))
+
+
+# Finding the rows and their cells
+
+
+def _role(node: LexborNode) -> str:
+    return node.attrs.sget("role")
+
+
+def _is_table(node: LexborNode) -> bool:
+    return node.tag == "table" or _role(node) in _TABLE_ROLES
+
+
+def _is_row(node: LexborNode) -> bool:
+    return node.tag == "tr" or _role(node) == "row"
+
+
+def _is_cell(node: LexborNode) -> bool:
+    return node.tag in CELLS or _role(node) in _CELL_ROLES
+
+
+def _outermost(top: LexborNode, is_wanted: NodeTest) -> Iterator[LexborNode]:
+    """Yields the wanted elements at or inside `top` that are not inside another, in document order."""
+    pending = [top]
+    while pending:
+        if not (node := pending.pop()).is_element_node:
+            continue
+        if is_wanted(node):
+            yield node
+        else:
+            pending += reversed(list(node.iter()))
 
 
 def _tables(node: LexborNode) -> Iterator[LexborNode]:
     """Yields the table that a row or a section belongs to, or else the outermost tables at or inside the node."""
-    while node.tag in ("tr", "tbody", "thead", "tfoot") and node.parent:
-        node = node.parent
-    pending = [node]
-    while pending:
-        if (each := pending.pop()).tag == "table":
-            yield each
-        else:
-            pending += reversed(list(each.iter()))
+    if node.tag in ("tbody", "thead", "tfoot") or _is_row(node) or _role(node) == "rowgroup":
+        while not _is_table(node) and node.parent and node.parent.is_element_node:
+            node = node.parent
+    return _outermost(node, _is_table)
 
 
 def _children(node: LexborNode, *tags: str) -> list[LexborNode]:
     return [child for child in node.iter() if child.tag in tags]
 
 
-def _grid(table: Element) -> Iterator[_TableRow]:
-    """Yields the rows of the table's <thead> and then of its <tbody>. The <tfoot> and nested tables are left out.
+def _html_sections(table: LexborNode) -> list[list[_SourceRow]]:
+    """Returns the rows of each <thead> and then of each <tbody>. The <tfoot> and nested tables are left out."""
+    return [
+        [_SourceRow(row, _children(row, "td", "th"), section.tag == "thead") for row in _children(section, "tr")]
+        for section in [*_children(table, "thead"), *_children(table, "tbody")]
+    ]
 
-    A rowspan ends at the end of its section.
+
+def _aria_rows(table: LexborNode) -> list[_SourceRow]:
+    """Returns the rows of an ARIA table.
+
+    A grid that scrolls may hold its rows and cells in any order, and split a row where columns are pinned. It then
+    numbers them.
     """
-    for section in [*_children(table.node, "thead"), *_children(table.node, "tbody")]:
+    rows = [_SourceRow(row, list(_outermost(row, _is_cell)), False) for row in _outermost(table, _is_row)]
+    if not all("aria-rowindex" in row.node.attrs for row in rows):
+        return rows
+
+    def index(row: _SourceRow) -> int:
+        return _number(row.node, "aria-rowindex")
+
+    merged = []
+    for _, group in groupby(sorted(rows, key=index), key=index):
+        parts = list(group)
+        cells = sorted((cell for part in parts for cell in part.cells), key=lambda cell: _number(cell, "aria-colindex"))
+        merged.append(_SourceRow(max(parts, key=lambda part: len(part.cells)).node, cells, False))
+    return merged
+
+
+def _is_hidden(node: LexborNode) -> bool:
+    return takes_no_space(node, node.tag or "")
+
+
+def _has_hiding_class(cell: LexborNode) -> bool:
+    return _is_hidden(cell) or any(name in _HIDING_CLASSES for name in cell.attrs.sget("class").split())
+
+
+def _without_hidden_parts(sections: list[list[_SourceRow]]) -> list[list[_SourceRow]]:
+    """Leaves out the cells that a browser gives no column, and single hidden rows, such as a template.
+
+    Hidden rows in a run are kept, since they are the further pages of a table that a script turns. A style sheet may
+    hide more cells than the markup shows, so cells are left out in the way that makes the rows equally wide.
+    """
+    kept = []
+    for rows in sections:
+        hidden = [False, *(_is_hidden(row.node) for row in rows), False]
+        kept.append([row for at, row in enumerate(rows) if hidden[at : at + 3] != [False, True, False]])
+
+    def is_even(hides: NodeTest) -> bool:
+        full_rows = (row for rows in kept for row in rows if len(row.cells) > 1)
+        return len({sum(_span(cell, "colspan") for cell in row.cells if not hides(cell)) for row in full_rows}) == 1
+
+    tests: tuple[NodeTest, ...] = (_is_hidden, lambda cell: False, _has_hiding_class)
+    has_rowspans = any(_span(cell, "rowspan") != 1 for rows in kept for row in rows for cell in row.cells)
+    hides = _is_hidden if has_rowspans else next(filter(is_even, tests), _is_hidden)
+    return [[row._replace(cells=[cell for cell in row.cells if not hides(cell)]) for row in rows] for rows in kept]
+
+
+# Laying out the cells
+
+
+def _grid(sections: list[list[_SourceRow]], table: Element) -> Iterator[_TableRow]:
+    """Yields the rows that have cells, laid out in columns. A rowspan ends at the end of its section."""
+    for section in sections:
         cells: list[_TableCell | None] = []
-        for number, node in enumerate(_children(section, "tr")):
+        for number, row in enumerate(section):
             cells = [cell if cell and cell.last_row >= number else None for cell in cells]
             while cells and not cells[-1]:
                 cells.pop()
-            if own := _children(node, "td", "th"):
-                _place_cells((Element(cell, table.dom) for cell in own), cells, number)
-                yield _TableRow(node, cells, section.tag == "thead")
+            if row.cells:
+                _place_cells(row.cells, cells, number, table)
+                yield _TableRow(row, cells)
 
 
-def _place_cells(own: Iterable[Element], cells: list[_TableCell | None], number: int) -> None:
+def _place_cells(own: list[LexborNode], cells: list[_TableCell | None], number: int, table: Element) -> None:
     """Puts a row's own cells into the columns of `cells` that no rowspan from above occupies."""
     column = 0
-    for element in own:
+    for node in own:
         while column < len(cells) and cells[column]:
             column += 1
         if column >= MAX_COLUMNS:
             raise FetchError("too_large", f"a table has more than {MAX_COLUMNS:,} columns")
-        across = min(_span(element, "colspan") or 1, MAX_COLUMNS - column)
-        last_row = number + (_span(element, "rowspan") or float("inf")) - 1
-        cell = _TableCell(element.visible_text, element.node.tag == "th", last_row, element.node.mem_id)
+        across, last_row, is_header = 1, float(number), node.tag == "th"
+        if node.attributes:
+            across = min(_span(node, "colspan") or 1, MAX_COLUMNS - column)
+            last_row += (_span(node, "rowspan") or float("inf")) - 1
+            is_header = is_header or _role(node) in _HEADER_ROLES
+        cell = _TableCell(Element(node, table.dom).visible_text, is_header, last_row, node.mem_id)
         cells[column : column + across] = [cell] * across
         column += across
 
 
-def _span(cell: Element, name: str) -> int:
-    found = _SPAN.match(cell.attribute(name) or "")
+def _span(cell: LexborNode, name: str) -> int:
+    return _number(cell, name if cell.tag in CELLS else f"aria-{name}")
+
+
+def _number(node: LexborNode, attribute: str) -> int:
+    found = _SPAN.match(node.attrs.sget(attribute))
     return int(found[1]) if found else 1
 
 
-def _head_and_body(rows: Iterator[_TableRow]) -> tuple[list[_TableRow], Iterator[_TableRow]]:
-    """Splits the rows into the header rows and the body rows."""
+# The header
+
+
+def _head_and_body(rows: Iterator[_TableRow], *, has_body: bool) -> tuple[list[_TableRow], Iterator[_TableRow]]:
+    """Splits the rows into the header rows and the body rows.
+
+    Without `has_body`, all rows are in a <thead>. It was never closed, so it says nothing of any row but the first.
+    """
     head: list[_TableRow] = []
+    rows = _without_titles(rows)
     for row in rows:
-        if not (row.in_head or (len(head) < MAX_HEADER_ROWS and _is_header(row, head))):
+        if row.source.in_head and (has_body or not head):
+            if head and row.source.node.css_first("td input, td select"):  # a row of filters
+                continue
+        elif (
+            len(head) >= MAX_HEADER_ROWS or (head and head[0].source.in_head and has_body) or not _is_header(row, head)
+        ):
             return head, chain([row], rows)
-        if len(head) < MAX_HEADER_ROWS:
+        if len(head) < MAX_HEADER_ROWS and all(row.texts != above.texts for above in head):
             head.append(row)
-    if head and not head[0].in_head:  # every row looked like a header, so only the first counts as one
+    if head and not head[0].source.in_head:  # every row looked like a header, so only the first counts as one
         return head[:1], iter(head[1:])
     return head, iter(())
 
 
+def _without_titles(rows: Iterator[_TableRow]) -> Iterator[_TableRow]:
+    """Leaves out the rows above the header that are empty or hold only the table's title. With no header, all stay."""
+    above: list[_TableRow] = []
+    for row in islice(rows, MAX_HEADER_ROWS):
+        cells = row.distinct_cells
+        is_title = len(cells) == 1 or (not any(cell.is_header for cell in cells) and not any(row.texts[1:]))
+        if any(row.texts) and not is_title:
+            is_header = row.source.in_head or _is_header(row, [])
+            return chain([] if is_header else above, [row], rows)
+        above.append(row)
+    first = next((at for at, row in enumerate(above) if any(row.texts)), 0)  # the table has one column
+    return chain(above[first if above and _is_header(above[first], []) else 0 :], rows)
+
+
 def _is_header(row: _TableRow, above: list[_TableRow]) -> bool:
-    """Says whether a row outside a <thead> is a header row. `above` holds the header rows found so far.
+    """Says whether a row is a header row by its cells. `above` holds the header rows found so far.
 
     Below the header, a single cell that spans the row is the heading of a group of rows, so it does not count.
     """
     cells = [cell for cell in row.cells if cell]
-    if above and (above[0].in_head or (len(cells) > 1 and len(set(cells)) == 1)):
+    if above and len(cells) > 1 and len(set(cells)) == 1:
         return False
+    if not above and any(_heads_a_column(cell) for cell in row.source.cells):
+        return True
     if len(cells) > 1 and not any(cell.is_header for cell in cells[1:]):  # a row label followed by empty values
         return False
-    return any(cell.is_header for cell in cells) and all(cell.is_header or not cell.text for cell in cells)
+    has_filled_corner = not above and len(cells) > 2 and all(cell.is_header for cell in cells[1:])
+    return has_filled_corner or (
+        any(cell.is_header for cell in cells) and all(cell.is_header or not cell.text for cell in cells)
+    )
 
 
-def _column_keys(head: list[_TableRow]) -> dict[str, str | None]:
+def _heads_a_column(cell: LexborNode) -> bool:
+    return cell.attrs.sget("scope").lower() in ("col", "colgroup") or _role(cell) == "columnheader"
+
+
+def _header_text(cell: Element) -> str:
+    """Returns a header cell's text without the arrows, icons and spoken hints that show how the table is sorted."""
+    hints = [node for node in cell.node.css(_SPOKEN_ONLY) if "sort" in node.text().lower()]
+    icons = [node for node in cell.node.css(_ICONS) + hints if node.mem_id != cell.node.mem_id]
+    text = (cell.dom.without(cell.node, icons).visible_text if icons else "") or cell.visible_text
+    return (_ICON_FONT.sub("", text).strip(_ARROWS) or text)[:MAX_KEY_CHARS]
+
+
+def _column_keys(head: list[_TableRow], table: Element) -> dict[str, str | None]:
     """Returns a unique name for each column, as the keys of a dict whose values are None.
 
     The texts of stacked header cells are joined, and a column with no header is named by its number.
     """
+    texts = {node.mem_id: _header_text(Element(node, table.dom)) for row in head for node in row.source.cells}
     keys: dict[str, str | None] = {}
     counts: Counter[str] = Counter()
     for column in range(max((len(row.cells) for row in head), default=0)):
         cells = dict.fromkeys(row.cells[column] for row in head if column < len(row.cells))
-        name = " ".join(cell.text[:MAX_KEY_CHARS] for cell in cells if cell and cell.text)
+        name = " ".join(filter(None, (texts.get(cell.identity, cell.text[:MAX_KEY_CHARS]) for cell in cells if cell)))
         counts[name] += 1
         keys[_unique_key(name, keys, counts[name]) if name else _unique_key(str(column + 1), keys)] = None
     return keys

@@ -77,6 +77,12 @@ def is_hidden(node: LexborNode, tag: str) -> bool:
     return not (hiding[1] and node.css_first(_VISIBLE_AGAIN))
 
 
+def takes_no_space(node: LexborNode, tag: str) -> bool:
+    """Says whether the element is hidden and leaves no gap, unlike one with `visibility: hidden`."""
+    styles = _HIDING_STYLE.findall(node.attrs.sget("style"))
+    return is_hidden(node, tag) and not (styles and all(styles) and "hidden" not in node.attrs)
+
+
 def one_line(node: LexborNode) -> str:
     """Returns the element's text on one line, with single spaces. Blocks, cells and line breaks separate words."""
     child = node.first_child
