@@ -8,6 +8,7 @@ import sqlite3
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -18,7 +19,7 @@ from scraperctl.exports.file_types import HEAD_BYTES
 from scraperctl.exports.files import new_draft, publish, sync_folder, temporary_database, write_errors_explained
 from scraperctl.exports.specs import field_extension
 from scraperd.model.text import format_count
-from scraperd.protocol.views import PageView
+from scraperd.protocol.views import PageStream
 
 _BLOCKED_PATH_ERRORS = (errno.ENOTDIR, errno.ELOOP, errno.EISDIR)
 # A file that is named by its server has this extended attribute, so that a later export knows which URL it came from.
@@ -27,7 +28,7 @@ _SCHEMA = "CREATE TABLE uses (path TEXT PRIMARY KEY, count INTEGER) WITHOUT ROWI
 
 
 def with_files_saved(
-    batches: Batches, pages: Iterator[PageView], options: Mapping[str, Any], folder: str, field: str | None = None
+    batches: Batches, pages: Iterator[PageStream], options: Mapping[str, Any], folder: str, field: str | None = None
 ) -> Batches:
     """Saves the files, and yields the results with their `file`. The results and the pages come in order of `n`.
 
@@ -54,7 +55,7 @@ def with_files_saved(
         warn(f"a symbolic link or another entry was in the way of {files}, saved at the top of {folder} instead.")
 
 
-def _is_worth_saving(result: Mapping[str, Any], page: PageView) -> bool:
+def _is_worth_saving(result: Mapping[str, Any], page: PageStream) -> bool:
     """Returns False for an error page, whether its status shows that or --fail-if does."""
     return (200 <= page["status"] < 300 or page["status"] == 304) and result["error"] != "unwanted"
 
@@ -78,14 +79,14 @@ class _Saver:
         self._changed_folders = {top.absolute().parent}
         self.displaced = 0  # the files that went to the top, because something blocked their path
 
-    def save_page(self, result: Mapping[str, Any], page: PageView) -> str | None:
+    def save_page(self, result: Mapping[str, Any], page: PageStream) -> str | None:
         path_for = partial(
             page_path,
             content_type=result["content_type"],
             head=page["body"][:HEAD_BYTES],
             server_name=name_from_headers(page["headers"]),
         )
-        return self._save(result, path_for, lambda file: file.write(page["body"]))
+        return self._save(result, path_for, lambda file: file.writelines(chain([page["body"]], page["rest"])))
 
     def save_field(self, result: Mapping[str, Any], values: Sequence[Any], extension: str) -> str | None:
         text = "\n\n".join(cell_text(value).rstrip("\n") for value in values) + "\n"

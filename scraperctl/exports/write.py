@@ -31,7 +31,7 @@ from scraperctl.exports.plan import Export, check_width
 from scraperd.model.errors import BadInput
 from scraperd.model.limits import BATCH_BYTES
 from scraperd.model.text import format_count, printable
-from scraperd.protocol.views import PageView, TaskView, keeps_items_whole
+from scraperd.protocol.views import PageStream, TaskView, keeps_items_whole
 
 T = TypeVar("T")
 
@@ -43,7 +43,7 @@ def write_export(client: Client, task: TaskView, export: Export, *, patient: boo
     request = export.request
     only = request.only if request.subject == "results" else None
     read_results = partial(client.result_batches, task["id"], only=only, patient=patient)
-    read_pages = partial(client.pages, task["id"], only=only, patient=patient)
+    read_pages = partial(client.page_streams, task["id"], only=only, patient=patient)
     total = _finished_count(task, only)
     with progress(enabled=export.destination.kind != "stdout", after=0.3) as draw:
         results: Batches = _with_progress(read_results(), total, draw)
@@ -131,7 +131,7 @@ def write_changes(export: Export, task: TaskView, read: Callable[[], Batches]) -
     return changes.count
 
 
-def write_pages(export: Export, task: TaskView, batches: Iterable[list[PageView]]) -> int:
+def write_pages(export: Export, task: TaskView, batches: Iterable[list[PageStream]]) -> int:
     """Writes the kept pages, and returns their number."""
     pages = _CountedBatches(batches)
     export.format.load()(export, task, chain.from_iterable(pages))

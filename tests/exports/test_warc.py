@@ -27,12 +27,14 @@ PAGE = {
         ("X-Name", "caf\xe9"),
     ],
     "rendered": False,
-    "body": BODY,
+    "size": len(BODY),
+    "body": BODY[:3],
+    "rest": [BODY[3:]],
 }
 
 
 def exported(path):
-    empty = PAGE | {"status": 204, "reason": "", "headers": [], "body": b"", "address": None}
+    empty = PAGE | {"status": 204, "reason": "", "headers": [], "size": 0, "body": b"", "rest": [], "address": None}
     assert write_pages(plan(path=path), {"name": "thé", "options": {}}, [[PAGE, empty]]) == 2
     return path
 
