@@ -1,5 +1,6 @@
 """Decides when a page is ready to be read, and scrolls and clicks to make it load more."""
 
+from enum import Enum, auto
 from time import monotonic
 from typing import Literal, NamedTuple, Protocol
 
@@ -26,10 +27,26 @@ class DomSnapshot(NamedTuple):
 LastAction = Literal["start", "scroll", "click"]
 
 
+class Content(Enum):
+    """How much a page has of what the task asks for."""
+
+    NOTHING = auto()
+    LOADING = auto()  # It shows a placeholder such as "Loading…".
+    DOUBTFUL = auto()  # It still has a value of the plain page that may be a placeholder, such as $0.00.
+    SOME = auto()
+    ALL = auto()
+
+
+class TimeLeft(Protocol):
+    """The part of --timeout that the page has left. Waiting for a host's delay does not use it up."""
+
+    left: float
+
+
 class SnapshotReader(Protocol):
     """Answers questions about a snapshot that depend on what the task extracts. The engine implements it."""
 
-    def is_empty(self, snapshot: DomSnapshot) -> bool: ...
+    def content_of(self, snapshot: DomSnapshot) -> Content: ...
     def rows_were_replaced(self, snapshot: DomSnapshot, action: LastAction) -> bool:
         """Returns whether rows of the previous snapshot have disappeared from this one."""
 
@@ -41,6 +58,8 @@ class _PageState(msgspec.Struct):
     has_timers: bool = False  # A short setTimeout is pending.
     has_match: bool = False  # The selector of --wait-for matches.
     open_requests: int = 0  # As the page counts them, so with those that have not reached us yet.
+    unread_urls: list[str] = []  # The requests whose responses no script waits for.
+    socket_urls: list[str] = []  # The WebSockets that it has tried to open since the last poll.
     mutations: int = -1  # The number of times that the DOM has changed.
     shapes: int = 0  # The number of different sizes that the DOM has had. A ticking clock soon adds none.
     elements: int = 0
@@ -53,12 +72,12 @@ class PageWaiter:
     short time its main thread was idle, its DOM did not change, and no request was open.
     """
 
-    def __init__(self, tab: Tab, options: Options, reader: SnapshotReader) -> None:
+    def __init__(self, tab: Tab, options: Options, reader: SnapshotReader, time: TimeLeft) -> None:
         self.warnings: list[str] = []  # Reasons why the page may be incomplete.
-        self._tab, self._options, self._reader = tab, options, reader
+        self._tab, self._options, self._reader, self._time = tab, options, reader, time
         self._state, self._polled_at, self._quiet_since = _PageState(), monotonic(), monotonic()
         self._activity_count = -1
-        self._emptiness: tuple[int, bool] | None = None  # A count of mutations, and whether the page was empty then.
+        self._content: tuple[int, Content] | None = None  # A count of mutations, and what the page had then.
         self._snapshot: DomSnapshot | None = None  # Valid until the next poll.
         self._waiting_for = "its scripts to go quiet"
 
@@ -92,23 +111,30 @@ class PageWaiter:
         return self._snapshot
 
     def _wait_for_quiet(self) -> None:
-        """Waits until the page is quiet, and longer if it has no values yet.
+        """Waits until the page is quiet, and longer if it has no values yet, or only placeholders.
 
-        After half of the timeout, a page that has values is read even if it is not quiet, with a warning.
+        After half of its time, a page that has values is read even if it is not quiet, with a warning.
         """
-        half_time = monotonic() + self._options.timeout / 2
+        half_time = self._time.left / 2
         while True:
-            is_quiet, is_late = self._is_quiet(), monotonic() > half_time
-            is_long_quiet = monotonic() - max(self._quiet_since, self._tab.traffic.last_active_at) >= LONG_QUIET_SECONDS
-            if is_quiet and (is_late or is_long_quiet or not self._is_empty()):
+            is_quiet, is_late = self._is_quiet(), self._time.left < half_time
+            if is_quiet and (is_late or self._has_waited_enough()):
                 return
-            if is_late and not self._is_empty():
+            if is_late and self._current_content() != Content.NOTHING:
                 waited = format_duration(self._options.timeout / 2)
                 self.warnings.append(
                     f"The page was read after {waited} of waiting for {self.waiting_for}; see --wait-for."
                 )
                 return
             self._tab.sleep(QUIET_SECONDS if is_late else self._poll_interval())
+
+    def _has_waited_enough(self) -> bool:
+        """Judges a page that is quiet, apart from requests that seem to be long polls. It may lack their answers."""
+        content, traffic = self._current_content(), self._tab.traffic
+        if content in (Content.ALL, Content.SOME):
+            return content == Content.ALL or not traffic.pending
+        quiet_for = monotonic() - max(self._quiet_since, traffic.last_active_at)
+        return content != Content.LOADING and quiet_for >= LONG_QUIET_SECONDS
 
     def _load_more(self) -> None:
         """Scrolls and clicks until that loads nothing more, or the scrolls that --scroll allows are used up.
@@ -125,7 +151,7 @@ class PageWaiter:
         view_by_view, is_settled = False, True
         while True:
             before = self._state
-            tab.traffic.begin_action()
+            tab.traffic.begin_action("click" if button else "scroll")
             can_scroll_further = bool(scrolls) and tab.call_watcher("scrollOneView" if view_by_view else "scrollToEnd")
             has_clicked = bool(button) and not can_scroll_further and tab.call_watcher("click", button)
             if not (scrolls or has_clicked):
@@ -164,7 +190,9 @@ class PageWaiter:
         before, traffic = self._state, self._tab.traffic
         state = self._poll()
         has_changed = state.shapes != before.shapes or traffic.activity_count != self._activity_count
-        has_requests = traffic.pending or state.open_requests > traffic.open_count
+        has_requests = (
+            not all(each.is_background for each in traffic.pending) or state.open_requests > traffic.open_count
+        )
         if has_changed or state.is_busy or before.is_busy or has_requests:
             self._quiet_since, self._activity_count = monotonic(), traffic.activity_count
         return monotonic() - self._quiet_since >= (LONG_QUIET_SECONDS if state.has_timers else QUIET_SECONDS)
@@ -175,11 +203,12 @@ class PageWaiter:
 
     def _poll(self, selector: str | None = None) -> _PageState:
         self._state = msgspec.convert(self._tab.call_watcher("getState", selector), _PageState)
+        self._tab.traffic.note_script_activity(self._state.unread_urls, self._state.socket_urls)
         self._polled_at, self._snapshot = monotonic(), None
         return self._state
 
-    def _is_empty(self) -> bool:
-        """Returns whether the page has none of the task's values yet. The answer is cached until the DOM changes."""
-        if self._emptiness is None or self._emptiness[0] != self._state.mutations:
-            self._emptiness = self._state.mutations, self._reader.is_empty(self.snapshot())
-        return self._emptiness[1]
+    def _current_content(self) -> Content:
+        """Returns how much the page has of the task's values. The answer is cached until the DOM changes."""
+        if self._content is None or self._content[0] != self._state.mutations:
+            self._content = self._state.mutations, self._reader.content_of(self.snapshot())
+        return self._content[1]

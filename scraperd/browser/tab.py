@@ -1,7 +1,7 @@
 """One browser tab: it loads a page, intercepts the page's requests, and exchanges cookies with the engine."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import partial
 from importlib.resources import files
 from typing import Any
@@ -88,9 +88,9 @@ class Tab:
 
     # Loading a page
 
-    def intercept_with(self, handler: RequestHandler) -> Traffic:
+    def intercept_with(self, handler: RequestHandler, page_url: str, block: Sequence[str]) -> Traffic:
         """Sends the next page's requests to `handler`, and returns the object that will track them."""
-        self.traffic = Traffic(handler, self._interrupt)
+        self.traffic = Traffic(page_url, handler, self._interrupt, block)
         return self.traffic
 
     def load(self, url: str, document: Fulfilment) -> None:

@@ -3,16 +3,17 @@
 import re
 from base64 import b64decode, b64encode
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from time import monotonic, time
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from gevent.pool import Pool
 
 from scraperd.browser.cdp import Params
+from scraperd.browser.request_names import Purpose, purpose_of
 from scraperd.model.errors import FetchError
-from scraperd.model.limits import MAX_PAGE_REQUESTS
+from scraperd.model.limits import KIB, MAX_PAGE_REQUESTS
 
 NOT_LOADED = {
     "Image": "images are not loaded",
@@ -25,7 +26,13 @@ NOT_LOADED = {
     "CSPViolationReport": "reports are not sent",
     "EventSource": "event streams are not opened",
 }
-_REPEATS_BEFORE_POLLING = 2  # A request that has completed this often, and is made again, counts as polling.
+DATA_KINDS = ("XHR", "Fetch")
+_ANSWERS_BEFORE_POLLING = 2  # A request that has been answered this often, and is made again, counts as polling.
+_TRIES_BEFORE_POLLING = 4  # So does one that has ended this often in any way.
+_BACKGROUND_SECONDS = 2.5  # How long a page is kept waiting for a request that does not seem to be for its data.
+_BODY_START_BYTES = 16 * KIB
+
+Cause = Literal["load", "action", "click", "scroll"]  # What was last done to a page: --do, --click or --scroll.
 
 
 class InterceptedRequest(NamedTuple):
@@ -38,6 +45,7 @@ class InterceptedRequest(NamedTuple):
     body: bytes | None
     is_cross_origin: bool = False  # It comes, or may come, from a frame whose origin is not the page's.
     redirected_from: tuple[str, ...] = ()  # The URLs whose redirects led to this one.
+    repeats: int = 0  # How often the same request has ended since the last action.
 
 
 class Fulfilment(NamedTuple):
@@ -67,19 +75,38 @@ class Subrequest:
     url: str
     kind: str
     method: str
+    key: int = 0  # It is the same for repeats of a request.
+    purpose: Purpose = Purpose.UNKNOWN
+    cause: Cause = "load"
+    round: int = 0  # The number of actions, scrolls and clicks before it.
+    started_at: float = 0.0
     response: Fulfilment | None = None  # Without its headers and body.
+    body_start: bytes = b""  # Kept for data requests only.
     failure_reason: str | None = None
-    error: FetchError | None = None  # Not set for the kinds that are never loaded, which a page can do without.
+    error: FetchError | None = None  # Not set for what is never loaded, or is blocked, since a page can do without.
+    is_redirected: bool = False  # A redirect led to it.
     is_polling: bool = False
-    follows_action: bool = False  # It was made after a scroll or a click.
+    is_read: bool = True  # The script waits for the response, as far as can be told. It does not for most analytics.
 
     @property
     def status(self) -> int:
         return self.response.status if self.response else 0
 
     @property
+    def is_data(self) -> bool:
+        return self.kind in DATA_KINDS
+
+    @property
     def may_carry_data(self) -> bool:
-        return self.kind in ("Script", "XHR", "Fetch")
+        """Whether the page's values may depend on it. The user has said that they do not if it is blocked."""
+        is_blocked = self.failure_reason and not self.error
+        return self.kind in (*DATA_KINDS, "Script", "Document", "WebSocket") and not is_blocked
+
+    @property
+    def is_background(self) -> bool:
+        """Whether it has been open for a while, and seems to be a long poll or a tracker's request."""
+        is_incidental = self.purpose != Purpose.UNKNOWN or not self.is_read
+        return is_incidental and monotonic() - self.started_at > _BACKGROUND_SECONDS
 
     @property
     def is_open(self) -> bool:
@@ -105,11 +132,10 @@ def fulfill_params(response: Fulfilment) -> Params:
     }
 
 
-def _polling_key(intercepted: InterceptedRequest) -> int:
-    """Returns a key that is the same for repeats of a request, even if a timestamp or random number defeats caches."""
+def without_cache_buster(url: str) -> str:
+    """Returns the URL without the current time or a random fraction, which pages add to defeat caches."""
     now = int(time()) // 1000
-    url = re.sub(rf"({now}|{now - 1})\d{{3,}}|0\.\d{{9,}}", "", intercepted.url)
-    return hash((intercepted.method, url, intercepted.body))
+    return re.sub(rf"({now}|{now - 1})\d{{3,}}|0\.\d{{9,}}", "", url)
 
 
 class Traffic:
@@ -119,20 +145,27 @@ class Traffic:
     they never stop.
     """
 
-    def __init__(self, handler: RequestHandler, on_error: Callable[[Exception], None]) -> None:
+    def __init__(
+        self, page_url: str, handler: RequestHandler, on_error: Callable[[Exception], None], block: Sequence[str]
+    ) -> None:
+        """Requests whose URL matches a pattern of `block` are refused."""
         self.subrequests: list[Subrequest] = []
         self.activity_count = 0  # Goes up whenever a request starts or ends, unless it is polling.
-        self._handler, self._on_error = handler, on_error
+        self._page_url, self._handler, self._on_error, self._block = page_url, handler, on_error, block
         self._pool = Pool(MAX_PAGE_REQUESTS)
         self._repeats: Counter[int] = Counter()
-        self._forwarded = 0
+        self._answers: Counter[int] = Counter()
+        self._forwarded = self._round = 0
+        self._cause: Cause = "load"
         self._last_active_at = monotonic()
-        self._is_closed = self._has_acted = False
+        self._is_closed = False
 
     @property
     def pending(self) -> list[Subrequest]:
-        """The open requests that the page may be waiting for, which are all but the polling ones."""
-        return [each for each in self.subrequests if each.is_open and not each.is_polling] if self.open_count else []
+        """The open requests that the page may be waiting for: those since the last action, unless they are polling."""
+        if not self.open_count:
+            return []
+        return [each for each in self.subrequests if each.is_open and each.round == self._round and not each.is_polling]
 
     @property
     def open_count(self) -> int:
@@ -143,36 +176,48 @@ class Traffic:
         """The time at which any request, polling or not, was last open."""
         return monotonic() if self.open_count else self._last_active_at
 
-    def begin_action(self) -> None:
-        """Forgets what counted as polling.
+    def begin_action(self, cause: Cause) -> None:
+        """Starts a new round, before an action, a scroll or a click.
 
-        It is called before a scroll or click, which may load more by repeating an earlier request.
+        What counted as polling is forgotten, since the page may load more by repeating an earlier request.
         """
-        self._has_acted = True
+        self._cause = cause
+        self._round += 1
         self._repeats.clear()
+        self._answers.clear()
+
+    def note_script_activity(self, unread_urls: Sequence[str], socket_urls: Sequence[str]) -> None:
+        """Records what only the page can tell: which responses no script waits for, and which WebSockets it wanted."""
+        unread = set(unread_urls)
+        for each in self.subrequests:
+            each.is_read = each.url not in unread
+        for url in socket_urls:
+            if len(self.subrequests) < MAX_PAGE_REQUESTS:
+                socket = self._add(url, "WebSocket", "GET")
+                socket.error = FetchError("render", "WebSockets are not opened")
+                socket.failure_reason = socket.error.detail
 
     def handle(self, intercepted: InterceptedRequest, reply: Callable[[Fulfilment | None], None]) -> None:
         """Refuses the request or starts forwarding it, without waiting. `reply` gets the response, or else None."""
-        if self._is_closed or self._forwarded > MAX_PAGE_REQUESTS:
-            reply(None)
-            return
-        subrequest = Subrequest(
-            intercepted.url[:500], intercepted.kind, intercepted.method, failure_reason=NOT_LOADED.get(intercepted.kind)
-        )
-        subrequest.follows_action = self._has_acted
-        if not subrequest.failure_reason:
-            self._forwarded += 1
-            if self._forwarded > MAX_PAGE_REQUESTS:
-                subrequest.error = FetchError("too_large", f"a page may make {MAX_PAGE_REQUESTS:,} requests")
-                subrequest.failure_reason = subrequest.error.detail
-        if subrequest.error or not subrequest.failure_reason or len(self.subrequests) < MAX_PAGE_REQUESTS:
-            self.subrequests.append(subrequest)
-        if subrequest.failure_reason:
+        refusal = self._reason_to_skip(intercepted)
+        if refusal and not self._is_closed and len(self.subrequests) < MAX_PAGE_REQUESTS:
+            self._add(intercepted.url, intercepted.kind, intercepted.method).failure_reason = refusal
+        if refusal or self._is_closed or self._forwarded > MAX_PAGE_REQUESTS:
             reply(_BLANK_IMAGE if intercepted.kind == "Image" else None)
             return
-        subrequest.is_polling = self._repeats[_polling_key(intercepted)] >= _REPEATS_BEFORE_POLLING
+        subrequest = self._add(intercepted.url, intercepted.kind, intercepted.method)
+        subrequest.is_redirected = bool(intercepted.redirected_from)
+        self._forwarded += 1
+        if self._forwarded > MAX_PAGE_REQUESTS:
+            subrequest.error = FetchError("too_large", f"a page may make {MAX_PAGE_REQUESTS:,} requests")
+            subrequest.failure_reason = subrequest.error.detail
+            reply(None)
+            return
+        key = subrequest.key = hash((intercepted.method, without_cache_buster(intercepted.url), intercepted.body))
+        repeats = self._repeats[key]
+        subrequest.is_polling = self._answers[key] >= _ANSWERS_BEFORE_POLLING or repeats >= _TRIES_BEFORE_POLLING
         self._note_activity(subrequest)
-        self._pool.spawn(self._forward, intercepted, subrequest, reply)
+        self._pool.spawn(self._forward, intercepted._replace(repeats=repeats), subrequest, reply)
 
     def close(self, grace: float = 0.0) -> None:
         """Refuses new requests, gives the open ones `grace` seconds to finish, and kills the rest."""
@@ -183,6 +228,18 @@ class Traffic:
         finally:
             self._pool.kill()
 
+    def _reason_to_skip(self, intercepted: InterceptedRequest) -> str | None:
+        if any(re.search(pattern, intercepted.url) for pattern in self._block):
+            return "--block names it"
+        return NOT_LOADED.get(intercepted.kind)
+
+    def _add(self, url: str, kind: str, method: str) -> Subrequest:
+        subrequest = Subrequest(url[:500], kind, method, cause=self._cause, round=self._round, started_at=monotonic())
+        if kind not in NOT_LOADED:
+            subrequest.purpose = purpose_of(subrequest.url, self._page_url)
+        self.subrequests.append(subrequest)
+        return subrequest
+
     def _forward(
         self, intercepted: InterceptedRequest, subrequest: Subrequest, reply: Callable[[Fulfilment | None], None]
     ) -> None:
@@ -190,11 +247,13 @@ class Traffic:
         try:
             response = self._handler(intercepted)
             subrequest.response = response._replace(headers=[], body=b"")
+            subrequest.body_start = response.body[:_BODY_START_BYTES] if subrequest.is_data else b""
         except FetchError as error:
             subrequest.failure_reason, subrequest.error = error.detail, error.with_traceback(None)
         except Exception as unexpected:
             self._on_error(unexpected)
-        self._repeats[_polling_key(intercepted)] += 1
+        self._repeats[subrequest.key] += 1
+        self._answers[subrequest.key] += 0 < subrequest.status < 500
         self._note_activity(subrequest)
         reply(response)
 

@@ -4,7 +4,7 @@
   [window.outerWidth, window.outerHeight] = [screen.width, screen.height]; // Hide that the tab is painted small.
   if (window !== top) return;
   const SHORT_TIMER_MS = 2000;
-  const { Boolean, Event, Math, MouseEvent, Promise, WeakRef, getComputedStyle } = window; // A page may redefine these.
+  const { Boolean, Event, Math, MouseEvent, Promise, Reflect, URL, WeakRef, getComputedStyle } = window; // A page may redefine these.
   const { setTimeout: setTimer, clearTimeout: clearTimer, requestIdleCallback: whenIdle, scheduler } = window;
   const timers = new Set();
   const shapes = new Set();
@@ -53,12 +53,44 @@
   let openFetches = 0;
   const onFetchEnd = () => openFetches--;
   const { fetch } = window;
+  const fetches = [];
   window.fetch = (...args) => {
     const response = fetch(...args);
     openFetches++;
     response.then(onFetchEnd, onFetchEnd);
-    return response;
+    const [target, options] = args;
+    const record = { url: URL.parse(target?.url ?? target, document.baseURI)?.href ?? "", isRead: false };
+    if (fetches.length < 1000) fetches.push(record);
+    return options?.mode === "no-cors" ? response : WatchedPromise.of(response, record);
   };
+
+  // A promise that notes whether a script waits for its value. One that only catches its failure does not.
+  class WatchedPromise extends Promise {
+    static [Symbol.species] = Promise;
+    #record = {};
+    static of(promise, record) {
+      const watched = new WatchedPromise((resolve, reject) => promise.then(resolve, reject));
+      watched.#record = record;
+      return watched;
+    }
+    then(onValue, onError) {
+      const next = super.then(onValue, onError);
+      if (!onValue) return WatchedPromise.of(next, this.#record);
+      this.#record.isRead = true;
+      return next;
+    }
+  }
+
+  // A WebSocket finds no network, and is never intercepted, so it is noted here.
+  const socketUrls = [];
+  window.WebSocket = new Proxy(WebSocket, {
+    construct(...args) {
+      const socket = Reflect.construct(...args);
+      if (socketUrls.length < 10) socketUrls.push(socket.url);
+      return socket;
+    },
+  });
+
   const { send } = XMLHttpRequest.prototype;
   const openXhrs = new Set();
   XMLHttpRequest.prototype.send = function (body) {
@@ -165,6 +197,8 @@
           has_timers: timers.size > 0,
           has_match: Boolean(selector) && matches(selector).length > 0 && state !== "loading",
           open_requests: countOpenRequests(),
+          unread_urls: fetches.filter((each) => !each.isRead).map((each) => each.url.slice(0, 500)),
+          socket_urls: socketUrls.splice(0),
           mutations,
           shapes: shapes.size,
           elements: elementCount,

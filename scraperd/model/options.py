@@ -168,6 +168,10 @@ class Options(msgspec.Struct, frozen=True, kw_only=True, rename={"source": "from
     click: Annotated[str | None, OptionGroup.RENDERING, Setting(
         values.selector, "CSS", "Click this in a rendered page, until it is gone or brings no more.",
         traits=Trait.SHAPES_VALUES | Trait.SHAPES_REACH)] = None
+    block: Annotated[tuple[str, ...], OptionGroup.RENDERING, Setting(
+        values.patterns, "RE", "Refuse a rendered page's requests to URLs that match, and do not miss them.",
+        repeatable=True,
+        traits=Trait.SHAPES_VALUES)] = ()
     depth: Annotated[int | None, OptionGroup.LINKS, Setting(
         integer(0, 10**9), "N", "Follow links this many steps from a listed URL.",
         traits=Trait.SHAPES_REACH | Trait.FINDS_URLS)] = None
@@ -252,6 +256,11 @@ class Options(msgspec.Struct, frozen=True, kw_only=True, rename={"source": "from
     @property
     def has_items(self) -> bool:
         return bool(self.each or self.table)
+
+    @property
+    def takes_lists(self) -> bool:
+        """Whether a page gives items, or all the values of some field, so that it can have some and lack others."""
+        return self.has_items or any(name.endswith("[]") for name in self.fields)
 
     @property
     def has_own_columns(self) -> bool:
@@ -357,8 +366,8 @@ def _check_together(options: Options) -> None:
         "--login needs its cookies to last, so it cannot go with --no-session": (
             options.login and options.session is False
         ),
-        "--wait-for, --scroll and --click need --render or --render-if-needed": (
-            (options.wait_for or options.scroll or options.click) and not options.renders
+        "--wait-for, --scroll, --click and --block need --render or --render-if-needed": (
+            (options.wait_for or options.scroll or options.click or options.block) and not options.renders
         ),
         "--key tells items apart, so it needs --each or --table": options.key and not options.has_items,
         "--next rel gives a URL and no cursor, so leave out --next-param": options.next == "rel" and options.next_param,

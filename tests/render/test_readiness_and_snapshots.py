@@ -235,7 +235,7 @@ def test_a_page_that_still_shows_a_placeholder_is_retried_if_its_data_request_fa
     site.route("/api/tea/0", sequence(as_json(None, 502), as_json({"name": "Tea 0"})))
     site.route("/api/tea/1", as_json(None, 500))
     results = render_daemon.fetch(urls, render=True, retries=1)
-    assert titles(results) == ["Tea 0", "Loading"] and "/api/tea/1 (500)" in results[1]["detail"]
+    assert titles(results) == ["Tea 0", "!http"] and "/api/tea/1 was answered 500" in results[1]["detail"]
 
 
 def test_a_list_that_a_failure_cut_short_says_so_and_is_never_a_change(render_daemon, site):
@@ -245,7 +245,8 @@ def test_a_list_that_a_failure_cut_short_says_so_and_is_never_a_change(render_da
         render_daemon.add([url], **ROWS, click="#more", **more) for more in ({}, {"name": "short", "since": "short"})
     ]
     [alone], [compared] = map(render_daemon.finish, tasks)
-    assert alone["items"] == [{"n": "1"}] and "/more (500)" in alone["detail"] and compared["change"] == "unknown"
+    assert alone["items"] == [{"n": "1"}] and "/more was answered 500" in alone["detail"]
+    assert (alone["error"], compared["change"]) == ("http", "unknown")
 
 
 def test_render_if_needed_renders_only_pages_that_lack_a_value_and_fetches_each_once(render_daemon, site):

@@ -199,3 +199,24 @@ def test_a_paused_tasks_page_makes_no_requests_and_is_finished_on_resume(render_
     assert len(site.log) <= asked + 1  # one may have been on its way
     render_daemon.client.resume(task)
     assert titles(render_daemon.finish(task)) == ["Done"]
+
+
+def test_a_script_that_retries_at_once_is_backed_off_and_may_still_succeed(render_daemon, site):
+    site.route("/api", sequence(as_json(0, 503), as_json(0, 500), as_json(0)))
+    script = "(function ask() { fetch('/api').then(r => r.ok ? document.title = 'Done' : ask()) })()"
+    assert titles(render_daemon.fetch([site.route("/", scripted(script))], render=True)) == ["Done"]
+    first, second, third = site.requests(1, "/api")
+    assert second.start - first.end >= 0.75 and third.start - second.end >= 1.5
+
+
+def test_data_requests_keep_the_crawl_delay_and_the_wait_costs_no_timeout(render_daemon, site):
+    site.route("/robots.txt", reply("User-agent: *\nCrawl-delay: 1"))
+    url = site.route("/", fetching(*(f"/page/{n}" for n in range(4))))
+    assert titles(render_daemon.fetch([url], render=True, timeout=6)) == ["200 200 200 200"]
+    assert most_at_once(site.requests(), held=0.95) == 1
+
+
+def test_a_blocked_request_is_neither_sent_nor_missed(render_daemon, site):
+    url = site.route("/", fetching(site.route("/broken", as_json(0, 500))))
+    [result] = render_daemon.fetch([url], render=True, block=["/broken$"], fields={"absent": "css:b"})
+    assert (result["title"], result["error"], site.requests(1, "/broken")) == ("0", None, [])

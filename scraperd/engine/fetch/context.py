@@ -29,7 +29,7 @@ from scraperd.model.limits import (
     MAX_SITEMAP_BYTES,
 )
 from scraperd.model.relative_dates import FetchTime
-from scraperd.model.result import CacheEntry, KeptPage, Result
+from scraperd.model.result import CacheEntry, Incomplete, KeptPage, Result
 from scraperd.model.text import without_password
 from scraperd.model.urls import Url
 from scraperd.page.page import Page
@@ -113,6 +113,7 @@ class Output:
     is_shell: bool = False  # The page seems to be an empty frame for scripts to fill, and the task does not render.
     fetch_time: FetchTime | None = None  # The page's relative dates. All snapshots of a rendered page share it.
     kept_page: KeptPage | None = None  # The whole response, for --keep-pages and downloads.
+    incomplete: Incomplete | None = None  # Set if the page, or the listing that it ends, may not be whole.
 
 
 @dataclass(slots=True)

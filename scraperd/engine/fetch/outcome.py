@@ -128,10 +128,10 @@ def _result_extras(attempt: Attempt) -> ResultExtras | None:
     result, output, is_rendered = attempt.result, attempt.output, attempt.rendering.is_rendered
     is_past_the_end = output.has_no_values and attempt.traits.is_in_scope and not result.error
     dates = output.fetch_time.dates if output.fetch_time else None
-    if not (dates or output.anchors or is_past_the_end or attempt.options.since or is_rendered):
+    if not (dates or output.anchors or is_past_the_end or output.incomplete or attempt.options.since or is_rendered):
         return None
     result.extras = extras = ResultExtras(output.anchors or None, is_past_the_end, rendered=is_rendered)
-    extras.relative_dates = dates or None
+    extras.relative_dates, extras.incomplete = dates or None, output.incomplete
     if attempt.options.since:
         previous, provenance = attempt.revalidation.previous, attempt.entry.provenance
         extras.change = change_of_page(previous, attempt.role, result)

@@ -1,6 +1,7 @@
 """An attempt's hold on a browser tab, and the rendering of a page in that tab."""
 
 from collections.abc import Callable, Hashable
+from copy import copy
 from typing import NamedTuple
 
 from scraperd.browser.cdp import BrowserLost, CommandFailed
@@ -9,6 +10,7 @@ from scraperd.browser.readiness import DomSnapshot, PageWaiter, SnapshotReader
 from scraperd.browser.tab import PageNavigated, TabCrashed
 from scraperd.browser.traffic import Fulfilment, InterceptedRequest, RequestHandler, Subrequest
 from scraperd.engine.budget import TimeBudget
+from scraperd.engine.render.lost_requests import describe_failed_requests
 from scraperd.model.cookies import Cookie
 from scraperd.model.errors import FetchError
 from scraperd.model.limits import MAX_TAB_MEMORY, MIB
@@ -16,7 +18,6 @@ from scraperd.model.options import Options
 
 RENDER_TRIES = 3  # A tab or a browser may crash through no fault of the page that it is showing.
 GRACE_SECONDS = 1.0  # How long the requests that are still open get, once the page has been read.
-_MAX_NAMED_REQUESTS = 3
 
 
 class RenderRequest(NamedTuple):
@@ -98,12 +99,14 @@ class TabLease:
         outcome: DomSnapshot | InterceptedRequest | None = None
         tab.set_cookies(request.cookies)
         before = tab.cookies() if request.cookies else []
-        tab.blocked_navigations, traffic = self.blocked_navigations, tab.intercept_with(request.make_handler())
-        self.subrequests, waiter = traffic.subrequests, PageWaiter(tab, self._options, request.reader)
+        tab.blocked_navigations = self.blocked_navigations
+        traffic = tab.intercept_with(request.make_handler(), request.url, self._options.block)
+        self.subrequests, waiter = traffic.subrequests, PageWaiter(tab, self._options, request.reader, self._budget)
         try:
             tab.load(request.url, request.document)
             waiter.wait()
             outcome = waiter.snapshot()
+            self.subrequests = [*map(copy, traffic.subrequests)]  # An answer that comes from now on is too late.
         except PageNavigated as navigation:
             outcome = navigation.intercepted
         finally:
@@ -113,17 +116,6 @@ class TabLease:
         result = RenderResult(outcome, _changed_cookies(before, tab.cookies()), waiter.warnings)
         self._is_reusable, self.waiting_for = True, None
         return result
-
-
-def describe_failed_requests(subrequests: list[Subrequest]) -> str:
-    """Returns a sentence that names the first few requests that failed or were refused, or "" if none did."""
-    failed = [each for each in subrequests if each.error or (each.may_carry_data and each.status >= 400)]
-    failed.sort(key=lambda each: not each.may_carry_data)
-    named = "; ".join(
-        f"{each.url[:200]} ({each.failure_reason or each.status})" for each in failed[:_MAX_NAMED_REQUESTS]
-    )
-    more = "; and more" * (len(failed) > _MAX_NAMED_REQUESTS)
-    return named and f"Refused or failed, of its requests: {named}{more}."
 
 
 def _changed_cookies(before: list[Cookie], after: list[Cookie]) -> list[Cookie]:

@@ -1,19 +1,21 @@
 """Extracts a task's values from snapshots of a rendered page, and tells which values a page is missing."""
 
 from collections import Counter
+from itertools import filterfalse
 from typing import Any, NamedTuple
 
 import msgspec
 
-from scraperd.browser.readiness import DomSnapshot, LastAction
+from scraperd.browser.readiness import Content, DomSnapshot, LastAction
 from scraperd.engine.fetch.context import Attempt, Hop
 from scraperd.engine.fetch.links import wants_links
 from scraperd.engine.fetch.response import read_page
+from scraperd.engine.render.placeholders import is_placeholder, may_be_placeholder
 from scraperd.engine.render.subrequests import headers_for_browser
 from scraperd.model.errors import FetchError
 from scraperd.model.limits import MAX_VALUES_BYTES, MIB
 from scraperd.model.options import Options
-from scraperd.model.result import empty_in_every_row
+from scraperd.model.result import empty_in_every_row, is_empty
 from scraperd.model.urls import parse_url, with_route
 from scraperd.page.page import Page
 from scraperd.web.response import InMemoryBody, Response
@@ -56,11 +58,15 @@ class SnapshotExtractor:
     def rows_were_replaced(self, snapshot: DomSnapshot, action: LastAction) -> bool:
         return self._rows.observe(self.parse_snapshot(snapshot).page, action)
 
-    def is_empty(self, snapshot: DomSnapshot) -> bool:
-        """Returns whether the snapshot has none of the task's values, or is still the shell that the server sent."""
-        page = self.parse_snapshot(snapshot).page
-        is_unchanged_shell = page.is_shell and page.title == self._plain.page.title
-        return missing_values(self._attempt, page).is_everything or is_unchanged_shell
+    def content_of(self, snapshot: DomSnapshot) -> Content:
+        """Returns how much the snapshot has of the task's values. The shell that the server sent counts as nothing."""
+        page, plain = self.parse_snapshot(snapshot).page, self._plain.page
+        missing = missing_values(self._attempt, page, plain)
+        if missing.is_loading:
+            return Content.LOADING
+        if missing.is_everything or (page.is_shell and page.title == plain.title):
+            return Content.NOTHING
+        return Content.DOUBTFUL if missing.doubtful else Content.SOME if missing.names else Content.ALL
 
 
 def content_type_header(response: Response, charset: str | None) -> tuple[str, str]:
@@ -69,37 +75,53 @@ def content_type_header(response: Response, charset: str | None) -> tuple[str, s
 
 
 class MissingValues(NamedTuple):
-    """The names of what the task asks for and a page lacks, and whether that is all that the task asks for."""
+    """What the task asks for and a page lacks. A placeholder is no value."""
 
-    names: frozenset[str]
-    is_everything: bool
+    names: frozenset[str]  # Such as "items", "title" or "field price".
+    is_everything: bool  # The page has nothing at all of what the task asks for.
+    doubtful: frozenset[str] = frozenset()  # Those of `names` whose value could also be real, such as $0.00.
+    is_loading: bool = False  # One of them is certainly a placeholder.
 
 
-def missing_values(attempt: Attempt, page: Page) -> MissingValues:
-    """Compares a page with what the task wants from it: fields, items, a title, links and downloads."""
+def missing_values(attempt: Attempt, page: Page, plain: Page) -> MissingValues:
+    """Compares a page with what the task wants from it: fields, items, a title, links and downloads.
+
+    `plain` is the page before it was rendered. A zero or a dash that a script has written is a real value.
+    """
     assert attempt.location.url is not None
-    return _missing_from(
-        page, attempt.options, links=wants_links(attempt.entry, attempt.compiled.recipe, attempt.location.url)
-    )
-
-
-def _missing_from(page: Page, options: Options, *, links: bool) -> MissingValues:
-    names = [name for name in options.field_names if name not in options.optional] or options.field_names
-    found: dict[str, object] = {f"field {name}": name not in page.empty_fields for name in names}
+    options, columns, plain_columns = attempt.options, _columns(attempt.options, page), _columns(attempt.options, plain)
+    found: dict[str, object] = {name: not all(map(is_empty, values)) for name, values in columns.items()}
     if options.has_items:
-        found["items"] = page.items
-    if "title" in options.require or not (options.fields or options.has_items or "title" in options.optional):
-        found["title"] = page.title
-    if links:
+        found["items"] = any(not is_empty(value) for row in page.items or () for value in row.values())
+    if wants_links(attempt.entry, attempt.compiled.recipe, attempt.location.url):
         found["links"] = page.links or page.nofollow
     if options.download:
         found["downloads"] = page.downloads
     if options.keep_links:
         found["anchors"] = page.anchors
+    loading = {name for name, values in columns.items() if is_placeholder([*filterfalse(is_empty, values)])}
     if page.is_shell and found.keys() != {"title"}:
-        return MissingValues(frozenset(found), is_everything=True)
-    absent = frozenset(what for what, is_there in found.items() if not is_there)
-    return MissingValues(absent, is_everything=0 < len(absent) == len(found))
+        return MissingValues(frozenset(found), is_everything=True, is_loading=bool(loading))
+    absent = {name for name, is_there in found.items() if not is_there}
+    doubtful = {
+        name
+        for name, values in columns.items()
+        if values and name not in absent and values == plain_columns[name] and may_be_placeholder(values)
+    }
+    is_everything = bool(found) and len(absent | loading) == len(found)
+    return MissingValues(frozenset(absent | loading | doubtful), is_everything, frozenset(doubtful), bool(loading))
+
+
+def _columns(options: Options, page: Page) -> dict[str, list[Any]]:
+    """Returns the values, in all of the page's rows, of each thing that the task must have."""
+    rows = [page.fields or {}] if page.items is None else page.items
+    names = [name for name in options.field_names if name not in options.optional] or options.field_names
+    columns = {f"field {name}": [row.get(name) for row in rows] for name in names}
+    if options.has_own_columns:
+        columns["cells"] = [value for row in rows for value in row.values()]
+    if "title" in options.require or not (options.fields or options.has_items or "title" in options.optional):
+        columns["title"] = [page.title]
+    return columns
 
 
 class RowAccumulator:

@@ -16,10 +16,10 @@ from scraperd.engine.fetch import login
 from scraperd.engine.fetch.context import Attempt, Hop, NextStep, PreviousPage, SessionEnded
 from scraperd.engine.fetch.keeping import keep_response
 from scraperd.engine.fetch.pipeline import RenderStages
-from scraperd.engine.fetch.response import RETRIED_STATUSES
 from scraperd.engine.fetch.robots import RobotsPolicy, check_subrequest
 from scraperd.engine.render.cache import AssetCache
-from scraperd.engine.render.lease import RenderRequest, RenderResult, TabLease, describe_failed_requests
+from scraperd.engine.render.completeness import CompletenessCheck
+from scraperd.engine.render.lease import RenderRequest, RenderResult, TabLease
 from scraperd.engine.render.snapshots import MissingValues, SnapshotExtractor, content_type_header, missing_values
 from scraperd.engine.render.subrequests import (
     HostThrottled,
@@ -33,7 +33,6 @@ from scraperd.model.entry import Initiator
 from scraperd.model.errors import FetchError
 from scraperd.model.limits import MAX_PAGE_BYTES
 from scraperd.model.urls import Url, parse_url, route_of, site_of, with_fragment
-from scraperd.page.page import Page
 from scraperd.system.lru_cache import LruCache
 from scraperd.web.request import Request, started_by
 from scraperd.web.response import REDIRECTS, Response
@@ -48,7 +47,7 @@ class Renderer:
 
     def __init__(self, tabs: TabPool, third_parties: ThirdPartyLimiter, robots: RobotsPolicy) -> None:
         self._tabs, self._third_parties, self._robots = tabs, third_parties, robots
-        self._cache, self._predictor = AssetCache(), RenderPredictor()
+        self._cache, self._predictor, self._completeness = AssetCache(), RenderPredictor(), CompletenessCheck()
 
     def stages(self) -> RenderStages:
         return RenderStages(stay_on_page_after_download, buffer_body, self.render)
@@ -60,7 +59,8 @@ class Renderer:
         """
         if hop.held is None:
             return None
-        missing = missing_values(attempt, hop.page)
+        plain = hop.page
+        missing = missing_values(attempt, plain, plain)
         key = attempt.compiled.task_key, attempt.host.key, missing.names, hop.page.is_shell
         can_render = hop.page.is_html and _may_run_scripts(hop.response)
         if not (can_render and self._should_render(attempt, hop, missing, key)):
@@ -68,6 +68,8 @@ class Renderer:
             return None
         body = b"".join(attempt.read_body(hop.response))
         hop.held.close()
+        if hop.response.status == 200 and not body.strip():
+            raise FetchError("http", "the server answered 200 with an empty body", retryable=True)
         attempt.rendering.is_rendered, attempt.revalidation.is_reusable, attempt.output.kept_page = True, False, None
         extractor = SnapshotExtractor(attempt, hop)
         rendered = self._render_in_browser(attempt, hop, body, extractor)
@@ -76,7 +78,9 @@ class Renderer:
             return _navigation_request(attempt, hop, body, rendered.outcome)
         _lease_of(attempt).release()
         _replace_plain_page(attempt, hop, extractor.final_hop(rendered.outcome), rendered.warnings)
-        self._predictor.record(key, added_values=bool(missing.names - missing_values(attempt, hop.page).names))
+        still_missing = missing_values(attempt, hop.page, plain)
+        self._predictor.record(key, added_values=bool(missing.names - still_missing.names))
+        self._completeness.check(attempt, hop, plain, still_missing, _lease_of(attempt).subrequests)
         return None
 
     def _should_render(self, attempt: Attempt, hop: Hop, missing: MissingValues, key: Hashable) -> bool:
@@ -87,7 +91,7 @@ class Renderer:
         if not missing.names:
             return False
         # A page that the previous run rendered is rendered again, or its values would seem to have changed.
-        if (known and known.rendered) or self._predictor.should_render(key):
+        if (known and known.rendered) or missing.is_loading or self._predictor.should_render(key):
             return True
         hop.page.detail = "It was not rendered, since rendering has added nothing to such pages of this host."
         attempt.revalidation.is_reusable = False
@@ -105,7 +109,7 @@ class Renderer:
             check_robots = partial(check_subrequest, self._robots, attempt)
             return SubrequestFetcher(
                 attempt.client, attempt.options, page_host, self._third_parties, self._cache,
-                check_robots=check_robots, owner=(compiled.task_key, *owner[1:]), page=url,
+                check_robots=check_robots, budget=attempt.budget, owner=(compiled.task_key, *owner[1:]), page=url,
                 public_only=public_only,
             ).handle  # fmt: skip
 
@@ -223,69 +227,14 @@ def _trace_entry(subrequest: Subrequest) -> dict[str, object]:
 
 
 def _replace_plain_page(attempt: Attempt, hop: Hop, rendered: Hop, warnings: list[str]) -> None:
-    """Makes the rendered page the hop's page, after checking that it is logged in and that its data arrived."""
+    """Makes the rendered page the hop's page, after checking that it is not the login form."""
     attempt.location.url, hop.request, hop.response = rendered.request.url, rendered.request, rendered.response
-    page, missing = rendered.page, missing_values(attempt, rendered.page)
     if attempt.options.logs_in:
         login.check_session(attempt, hop)
-    relevant = _relevant_requests(attempt, hop.page, page, missing)
-    _fail_if_data_is_missing(attempt, relevant, missing)
     if attempt.options.keep_pages:
         keep_response(attempt, hop)
-    page.refresh = None
-    page.detail = " ".join(filter(None, [page.detail, *warnings, describe_failed_requests(relevant)])) or None
-    hop.page = page
-
-
-def _relevant_requests(attempt: Attempt, plain: Page, rendered: Page, missing: MissingValues) -> list[Subrequest]:
-    """Returns the subrequests whose failure could have cost the page values.
-
-    If values are missing, that is all of them. Otherwise it is the data requests that followed a scroll or click, and
-    also those to the page's own site if rendering changed no value, since the values may then be placeholders.
-    """
-    assert attempt.location.url is not None
-    if missing.names:
-        return _lease_of(attempt).subrequests
-    title_only = attempt.options.wants_title_only
-    may_be_placeholders = (
-        rendered.title == plain.title if title_only else rendered.fields and rendered.fields == plain.fields
-    )
-    site = site_of(attempt.location.url.host)
-    return [
-        each
-        for each in _lease_of(attempt).subrequests
-        if each.may_carry_data and (each.follows_action or (may_be_placeholders and _site_of(each) == site))
-    ]
-
-
-def _site_of(subrequest: Subrequest) -> str | None:
-    url = parse_url(subrequest.url)
-    return site_of(url.host) if url else None
-
-
-def _fail_if_data_is_missing(attempt: Attempt, subrequests: list[Subrequest], missing: MissingValues) -> None:
-    """Raises a transient error if one of these data requests failed in a way that may pass.
-
-    The URL is then retried, and is not taken for an empty page, nor with --since for a changed one. If the page has no
-    values and its request was asked to log in, this raises SessionEnded.
-    """
-    assert attempt.location.url is not None
-    must_be_complete = not attempt.is_last or attempt.options.since
-    for each in subrequests:
-        url, status = parse_url(each.url), each.status
-        if not each.may_carry_data or url is None:
-            continue
-        site = site_of(url.host)
-        wants_login = status == 401 or (status and login.is_dedicated_login_page(url, attempt.session.login))
-        if missing.is_everything and attempt.options.logs_in and site in attempt.session.login.sites and wants_login:
-            raise SessionEnded
-        if missing.is_everything or (site == site_of(attempt.location.url.host) and must_be_complete):
-            if status in RETRIED_STATUSES:
-                raise FetchError("http", f"the page's request for {each.url} was answered {status}", retryable=True)
-            if each.error and each.error.retryable:
-                raise FetchError(
-                    "render", f"the page's request for {each.url} failed: {each.failure_reason}", retryable=True
-                )
+    hop.page = page = rendered.page
+    page.refresh, page.detail = None, " ".join(filter(None, [page.detail, *warnings])) or None
 
 
 @dataclass(slots=True)

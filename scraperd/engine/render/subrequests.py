@@ -14,12 +14,14 @@ import gevent
 from gevent.event import Event
 from gevent.lock import Semaphore
 
-from scraperd.browser.traffic import Fulfilment, InterceptedRequest
+from scraperd.browser.traffic import DATA_KINDS, Fulfilment, InterceptedRequest
+from scraperd.engine.budget import TimeBudget
 from scraperd.engine.host_client import HostClient
 from scraperd.engine.politeness.host import Host
 from scraperd.engine.politeness.limits import Permit
 from scraperd.engine.politeness.robots import Sender
 from scraperd.engine.render.cache import AssetCache, BufferedResponse
+from scraperd.engine.render.pacing import Backoff, Spacing
 from scraperd.model.config import Ceiling, ceiling_for
 from scraperd.model.errors import FetchError
 from scraperd.model.limits import MAX_PAGE_BYTES, MIB
@@ -34,8 +36,10 @@ from scraperd.web.response import Response
 from scraperd.web.tcp import deadline
 
 MAX_COOL_DOWNS = 1024
+MAX_FREE_DELAYS = 100  # This many waits for a host's delay do not count against a page's timeout.
 DEFAULT_COOL_DOWN = 10.0  # In seconds, for a host that throttles us without a Retry-After.
 
+_DEFAULT_DELAY = Options().delay
 _CACHED_KINDS = ("Script", "Stylesheet")
 _DROPPED_REQUEST_HEADERS = ("user-agent", "accept-encoding", "host", "connection")
 # The browser gets each body whole and decompressed, and has no connections of its own.
@@ -49,6 +53,10 @@ class HostThrottled(Exception):
     """The page's own host throttled a subrequest, so the page must wait."""
 
 
+class _BackingOff(Exception):
+    """A request's endpoint failed while the request waited for its host's limiter, so it must wait again."""
+
+
 class PageHostLimiter:
     """Limits a page's requests to its own host: one under the page's permit, and one for each permit that it borrows.
 
@@ -56,6 +64,7 @@ class PageHostLimiter:
     """
 
     def __init__(self, host: Host) -> None:
+        self.spacing = Spacing(monotonic())  # The page itself has just been fetched.
         self._host = host
         self._borrowed: list[Permit] = []
         self._free = Semaphore(1)
@@ -93,6 +102,12 @@ class ThirdPartyLimiter:
         self.ceilings: dict[str, Ceiling] = {}
         self._limiters: WeakValueDictionary[str, _FifoLimiter] = WeakValueDictionary()
         self._cool_downs: LruCache[float] = LruCache(MAX_COOL_DOWNS)
+        self._spacings: LruCache[Spacing] = LruCache(MAX_COOL_DOWNS)
+
+    def spacing(self, name: str) -> Spacing:
+        """Returns what keeps all pages' data requests to a host apart."""
+        self._spacings.put(name, spacing := self._spacings.get(name) or Spacing())
+        return spacing
 
     @contextmanager
     def admit(self, name: str, limit: int) -> Iterator[None]:
@@ -148,6 +163,7 @@ class SubrequestFetcher:
         cache: AssetCache,
         *,
         check_robots: RobotsCheck,
+        budget: TimeBudget,
         owner: Hashable,
         page: Url,
         public_only: bool,
@@ -157,7 +173,8 @@ class SubrequestFetcher:
         self._page_host, self._third_parties = page_host, third_parties
         self._check_robots, self._owner, self._page, self._public_only = check_robots, owner, page, public_only
         self._home = client.seed if shares_origin(page, client.seed) else None  # Other origins get no credentials.
-        self._bytes_left = MAX_PAGE_BYTES
+        self._budget, self._backoff = budget, Backoff()
+        self._bytes_left, self._free_delays, self._credited_until = MAX_PAGE_BYTES, MAX_FREE_DELAYS, 0.0
         self._request_timeout = options.timeout / 3  # This leaves the page time to finish without the request.
 
     def handle(self, intercepted: InterceptedRequest) -> Fulfilment:
@@ -167,8 +184,9 @@ class SubrequestFetcher:
         """
         if (url := parse_url(intercepted.url)) is None:
             raise FetchError("bad_url", "this is no usable http or https URL")
-        with deadline(None if host_name(url) == host_name(self._page) else self._request_timeout, self._timeout_error):
-            buffered = self._get(intercepted, url)
+        with self._third_party_deadline(url):
+            crawl_delay = self._check_robots(self, url)
+        buffered = self._get_politely(intercepted, url, crawl_delay)
         response, left_out = buffered.response, ("set-cookie",) if buffered.is_cached else ()
         return Fulfilment(
             response.status,
@@ -185,16 +203,61 @@ class SubrequestFetcher:
     def drain_and_close(self, response: Response) -> None:
         """Does nothing, because `send` has already read the response and released its connection."""
 
-    def _get(self, intercepted: InterceptedRequest, url: Url) -> BufferedResponse:
-        """Checks robots.txt, and then takes the response from the cache or from the host."""
-        limit = 1 if self._check_robots(self, url) else self._options.per_host
+    def _get_politely(self, intercepted: InterceptedRequest, url: Url, crawl_delay: float) -> BufferedResponse:
+        """Gets the response, after any backoff of its endpoint and, for a data request, the host's delay."""
+        name = host_name(url)
+        delay = self._delay_for(name, crawl_delay) if intercepted.kind in DATA_KINDS else 0.0
+        is_own = name == host_name(self._page)
+        spacing = self._page_host.spacing if is_own or not delay else self._third_parties.spacing(name)
+        while True:
+            while (left := self._backoff.seconds_left(intercepted)) > 0:
+                gevent.sleep(left)
+            if delay:
+                self._wait_for_turn(spacing, delay, is_free=not intercepted.repeats)
+            try:
+                with self._third_party_deadline(url):
+                    buffered = self._get(intercepted, url, 1 if crawl_delay else self._options.per_host)
+            except _BackingOff:
+                continue
+            except FetchError:
+                self._backoff.record(intercepted, None)
+                raise
+            finally:
+                if delay:
+                    spacing.note_use()
+            self._backoff.record(intercepted, buffered.response.status)
+            return buffered
+
+    def _delay_for(self, name: str, crawl_delay: float) -> float:
+        """Returns the time to keep between data requests to a host.
+
+        The task's own --delay is meant for pages. It counts here only if it asks for more care than the default does.
+        """
+        is_careful = name == host_name(self._page) and self._options.delay > _DEFAULT_DELAY
+        return max(crawl_delay, ceiling_for(self._third_parties.ceilings, name).delay, self._options.delay * is_careful)
+
+    def _wait_for_turn(self, spacing: Spacing, delay: float, *, is_free: bool) -> None:
+        """Waits for the host's delay. If the wait `is_free`, the page gets that much more time, up to a limit."""
+        is_free, self._free_delays = is_free and self._free_delays > 0, self._free_delays - is_free
+        for seconds in spacing.waits(delay):
+            if is_free:  # Requests that wait side by side earn the time only once.
+                start, end = max(monotonic(), self._credited_until), monotonic() + seconds
+                self._budget.refill(self._budget.left + max(end - start, 0.0))
+                self._credited_until = max(start, end)
+            gevent.sleep(seconds)
+
+    def _third_party_deadline(self, url: Url) -> AbstractContextManager[object]:
+        return deadline(None if host_name(url) == host_name(self._page) else self._request_timeout, self._timeout_error)
+
+    def _get(self, intercepted: InterceptedRequest, url: Url, limit: int) -> BufferedResponse:
+        """Takes the response from the cache or from the host."""
         request, seed = to_request(intercepted, url), self._home_for(intercepted)
         self._count_bytes(len(request.body or b""))
+        fetch = partial(self._fetch, request, seed, limit, intercepted=intercepted)
         if intercepted.kind not in _CACHED_KINDS or request.method != "GET":
-            return self._fetch(request, seed, limit, {})
+            return fetch({})
         headers = {name.lower(): value for name, value in intercepted.headers.items()}
-        key = self._owner, seed and seed.origin, url.href
-        buffered = self._cache.get(key, headers, partial(self._fetch, request, seed, limit))
+        buffered = self._cache.get((self._owner, seed and seed.origin, url.href), headers, fetch)
         self._count_bytes(len(buffered.body) if buffered.is_cached else 0)
         return buffered
 
@@ -212,6 +275,7 @@ class SubrequestFetcher:
         limit: int,
         extra_headers: dict[str, bytes],
         *,
+        intercepted: InterceptedRequest | None = None,
         public_only: bool = False,
     ) -> BufferedResponse:
         """Waits for the host's limiter, sends the request, and reads the whole response."""
@@ -221,19 +285,23 @@ class SubrequestFetcher:
             self._page_host.admit() if is_own else self._third_parties.admit(name, limit)
         )
         request = request._replace(headers={**request.headers, **extra_headers})
-        with admission, self._send_with_deadline(request, seed, public_only, is_own=is_own) as response:
-            if is_throttling(response):
-                if is_own:
-                    raise HostThrottled(
-                        f"the page's request for {request.url.href[:200]} was answered {response.status}"
-                    )
-                wait = requested_wait(response)
-                self._third_parties.cool_down(name, wait.seconds if wait else None)
-            pieces = []
-            for piece in response.body(self._options.max_size):
-                self._count_bytes(len(piece))
-                pieces.append(piece)
+        with admission:
+            if intercepted and self._backoff.seconds_left(intercepted) > 0:
+                raise _BackingOff
+            with self._send_with_deadline(request, seed, public_only, is_own=is_own) as response:
+                if is_throttling(response):
+                    self._obey_throttling(request.url, response, is_own=is_own)
+                pieces = []
+                for piece in response.body(self._options.max_size):
+                    self._count_bytes(len(piece))
+                    pieces.append(piece)
         return BufferedResponse(response.with_body(body := b"".join(pieces)), body)
+
+    def _obey_throttling(self, url: Url, response: Response, *, is_own: bool) -> None:
+        if is_own:
+            raise HostThrottled(f"the page's request for {url.href[:200]} was answered {response.status}")
+        wait = requested_wait(response)
+        self._third_parties.cool_down(host_name(url), wait.seconds if wait else None)
 
     def _send_with_deadline(self, request: Request, seed: Url | None, public_only: bool, *, is_own: bool) -> Response:
         """Sends the request. A slow one to the page's host is dropped if others wait, as behind a long poll."""
