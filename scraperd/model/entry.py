@@ -72,7 +72,7 @@ class SavedRequest(SparseRecord):
 
     method: str
     headers: dict[str, bytes]
-    body: bytes
+    body: bytes | None
 
 
 class Initiator(SparseRecord):

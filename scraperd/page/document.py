@@ -8,6 +8,7 @@ from scraperd.model.errors import FetchError
 from scraperd.model.limits import MAX_VALUES_BYTES, MIB
 from scraperd.model.relative_dates import FetchTime
 from scraperd.model.urls import Url
+from scraperd.page import charset as charsets
 from scraperd.page import links, mime
 from scraperd.page.charset import Charset
 from scraperd.page.markup.dom import Dom, Element
@@ -38,7 +39,7 @@ class Document:
     ):
         """If `charset` is None, the body is not decoded, so the document has no text and no tree."""
         self.headers, self.kind, self.body = headers, kind, body
-        self._url, self._charset, self._parser = url, charset, parser
+        self.url, self._charset, self._parser = url, charset, parser
         self._copied = 0
         self.fetch_time = fetch_time or FetchTime(time.time())
 
@@ -135,10 +136,10 @@ class Document:
     @cached_property
     def _base(self) -> str:
         element = self.html.node.css_first("base[href]") if self.html else None
-        return links.base_url(element, self._url.href, self._charset_name)
+        return links.base_url(element, self.url.href, self.charset_name)
 
     @property
-    def _charset_name(self) -> str:
+    def charset_name(self) -> str:
         return self._charset.name if self._charset else "utf-8"
 
     def absolute(self, link: str, origin: object = None) -> str | None:
@@ -151,7 +152,14 @@ class Document:
         if self.is_xml and (element := origin if isinstance(origin, Element) and origin.dom.is_xml else self.root):
             for each in element.dom.bases(element.node):
                 base = links.absolute(each, base) or base
-        return links.absolute(link, base, self._charset_name)
+        return links.absolute(link, base, self.charset_name)
+
+
+def html_document(url: Url, headers: Headers, body: bytes) -> Document:
+    """Returns the document for a response that is read as HTML outside of a task's recipe, as a form's page is."""
+    label = mime.content_type(headers).charset
+    charset = charsets.from_bom_or_header(body, label) or charsets.from_meta(body) or charsets.guess(body)
+    return Document(url, headers, "html", body, charset, "lexbor")
 
 
 def is_shell(document: Document) -> bool:

@@ -5,6 +5,7 @@ from functools import lru_cache
 from ipaddress import IPv4Address, IPv6Address, IPv6Network, ip_address, ip_network
 
 from scraperd.model.errors import FetchError
+from scraperd.model.urls import Url
 
 LOOPBACK = ("127.0.0.1", "::1")
 
@@ -23,6 +24,11 @@ def known_addresses(host: str) -> tuple[str, ...]:
     if last_label.isdigit():  # a parsed URL's host can end in a number only if it is an IPv4 address
         return (host,)
     return LOOPBACK if last_label == "localhost" else ()
+
+
+def is_secure(url: Url) -> bool:
+    """Returns whether browsers count the URL as secure: it is https, or it is on this machine."""
+    return url.scheme == "https" or any(ip_address(address).is_loopback for address in known_addresses(url.host))
 
 
 def _destination(address: str) -> IPv4Address | IPv6Address:

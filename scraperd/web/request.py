@@ -1,18 +1,23 @@
-"""The request record, and functions that build redirects and form, multipart and JSON posts from it."""
+"""The request record, and functions that build requests for redirects, forms and JSON bodies."""
 
 from collections.abc import Iterable, Mapping
 from types import MappingProxyType
 from typing import Any, NamedTuple
+from urllib.parse import urlencode
 
-import webencodings
 from requests import PreparedRequest
 from requests.structures import CaseInsensitiveDict
 from urllib3 import encode_multipart_formdata
 
+from scraperd.formats.charsets import codec_of
 from scraperd.model.entry import Initiator
-from scraperd.model.urls import Url, shares_origin
+from scraperd.model.errors import FetchError
+from scraperd.model.limits import MAX_URL_CHARS
+from scraperd.model.submission import Submission
+from scraperd.model.urls import Url, parse_url, shares_origin, site_of
+from scraperd.web.addresses import is_secure
 
-_NOT_FOR_FORMS = ("utf-16le", "utf-16be", "replacement")
+_RELATIONS = (b"same-origin", b"same-site", b"cross-site", b"none")  # the values of Sec-Fetch-Site, closest first
 
 
 class Request(NamedTuple):
@@ -31,11 +36,74 @@ def started_by(page: Url, seed: Url) -> Initiator:
 
 
 def redirected(request: Request, target: Url, seed: Url) -> Request:
-    """Returns the GET that follows a redirect. A page's navigation loses the credentials once it has left `seed`."""
+    """Returns the GET that follows a redirect. A page's navigation loses the credentials once it has left `seed`.
+
+    It keeps the headers that say what is wanted and who asks, and drops those that describe the body or the old URL.
+    """
     initiator = request.initiator
     if initiator and not shares_origin(request.url, seed):
         initiator = Initiator(initiator.scheme, initiator.host, may_use_credentials=False)
-    return Request(target, initiator=initiator)
+    headers = {}
+    for name, value in request.headers.items():
+        if name.lower() == "accept" or (name.lower().startswith("sec-fetch-") and is_secure(target)):
+            is_relation = name.lower() == "sec-fetch-site" and value in _RELATIONS
+            headers[name] = max(value, _relation(request.url, target), key=_RELATIONS.index) if is_relation else value
+    return Request(target, headers=headers, initiator=initiator)
+
+
+def navigation_headers(page: Url | None, target: Url) -> dict[str, bytes]:
+    """Returns the Referer and Sec-Fetch-* headers with which a browser goes from a page to a URL.
+
+    `page` is None for a URL that the user types. As in a browser, only a secure URL gets the Sec-Fetch-* headers.
+    """
+    headers = {}
+    if page and not _is_downgrade(page, target):
+        headers["Referer"] = (page.origin + (page.target if page.origin == target.origin else "/")).encode()
+    if is_secure(target):
+        headers["Sec-Fetch-Site"] = _relation(page, target) if page else b"none"
+        headers |= {"Sec-Fetch-Mode": b"navigate", "Sec-Fetch-User": b"?1", "Sec-Fetch-Dest": b"document"}
+    return headers
+
+
+def _relation(page: Url, target: Url) -> bytes:
+    if page.origin == target.origin:
+        return b"same-origin"
+    is_same_site = page.scheme == target.scheme and site_of(page.host) == site_of(target.host)
+    return b"same-site" if is_same_site else b"cross-site"
+
+
+def _is_downgrade(page: Url, target: Url) -> bool:
+    return page.scheme == "https" and not is_secure(target)
+
+
+def form_request(form: Submission, page: Url, seed: Url) -> Request:
+    """Returns the request that a browser sends for a form on `page`. `seed` is the listed URL.
+
+    As in a browser, a character that the form's charset cannot encode is sent as `&#N;`.
+    """
+    encode = codec_of(form.charset).encode
+    pairs = [
+        (encode(name, "xmlcharrefreplace")[0], encode(value, "xmlcharrefreplace")[0]) for name, value in form.pairs
+    ]
+    query = urlencode(pairs, safe="*")
+    url = parse_url(f"{form.action.partition('?')[0]}?{query}" if form.method == "GET" else form.action)
+    if url is None:
+        raise FetchError("bad_url", f"the form's values make a URL longer than {MAX_URL_CHARS} characters")
+    headers, initiator = navigation_headers(page, url), started_by(page, seed)
+    if form.method == "GET":
+        return Request(url, headers=headers, initiator=initiator)
+    headers["Origin"] = b"null" if _is_downgrade(page, url) else page.origin.encode()
+    request = Request(url, headers=headers, initiator=initiator)
+    if form.enctype == "text/plain":
+        return _post(request, form.enctype, b"".join(b"%s=%s\r\n" % pair for pair in pairs))
+    if form.enctype == "multipart/form-data":
+        no_file, file_inputs = ("", b"", "application/octet-stream"), set(form.file_inputs)
+        parts = zip((name for name, _ in form.pairs), (value for _, value in pairs), strict=True)
+        body, content_type = encode_multipart_formdata(
+            [(name, no_file if name in file_inputs else value) for name, value in parts]
+        )
+        return _post(request, content_type, body)
+    return _post(request, form.enctype, query.encode())
 
 
 def prepared(request: Request) -> PreparedRequest:
@@ -50,26 +118,9 @@ def prepared(request: Request) -> PreparedRequest:
     return result
 
 
-def form_post(request: Request, pairs: Iterable[tuple[str, str]], charset: str = "utf-8") -> Request:
-    """Returns the request as a POST of a URL-encoded form.
-
-    `charset` is that of the form's page. As in a browser, a character that it cannot encode is sent as `&#N;`.
-    """
-    return _post(request, "application/x-www-form-urlencoded", _body(data=_encoded(pairs, charset)) or b"")
-
-
-def multipart_post(request: Request, pairs: Iterable[tuple[str, str]], charset: str = "utf-8") -> Request:
-    """Returns the request as a POST of a multipart form, with its text encoded as `form_post` does."""
-    fields = [(name.decode(errors="replace"), value) for name, value in _encoded(pairs, charset)]
-    body, content_type = encode_multipart_formdata(fields)
-    return _post(request, content_type, body)
-
-
-def _encoded(pairs: Iterable[tuple[str, str]], charset: str) -> list[tuple[bytes, ...]]:
-    encoding = webencodings.lookup(charset)
-    if encoding is None or encoding.name in _NOT_FOR_FORMS:
-        encoding = webencodings.UTF8
-    return [tuple(webencodings.encode(text, encoding, "xmlcharrefreplace") for text in pair) for pair in pairs]
+def form_post(request: Request, pairs: Iterable[tuple[str, str]]) -> Request:
+    """Returns the request as a POST of these names and values, URL-encoded in UTF-8."""
+    return _post(request, "application/x-www-form-urlencoded", _body(data=list(pairs)) or b"")
 
 
 def json_post(request: Request, value: object) -> Request:

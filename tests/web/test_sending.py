@@ -27,17 +27,15 @@ def test_a_fetch_goes_through_the_adapter(client, site, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("pairs", "charset", "body"),
+    ("pairs", "body"),
     [
-        ([("a", "é &"), ("b", ""), ("a", "2")], "utf-8", b"a=%C3%A9+%26&b=&a=2"),
-        ([("é", "€☃")], "latin1", b"%E9=%80%26%239731%3B"),
-        ([("a", "é")], "utf-16", b"a=%C3%A9"),
-        ([], "utf-8", b""),
+        ([("a", "é &"), ("b", ""), ("a", "2")], b"a=%C3%A9+%26&b=&a=2"),
+        ([], b""),
     ],
 )
-def test_a_form_is_encoded_as_a_browser_does(pairs, charset, body):
+def test_a_form_is_encoded_as_a_browser_does(pairs, body):
     headers = {"Content-Type": b"application/x-www-form-urlencoded"}
-    assert form_post(BLANK, pairs, charset) == Request(BLANK.url, "POST", headers, body)
+    assert form_post(BLANK, pairs) == Request(BLANK.url, "POST", headers, body)
 
 
 @pytest.mark.parametrize(("value", "body"), [({"a": [1]}, b'{"a": [1]}'), ({}, b"{}"), (None, b"null"), (0, b"0")])

@@ -271,7 +271,7 @@ class Attempt:
         if len(chain) > MAX_REDIRECTS:
             raise FetchError("redirect", f"the URL redirects more than {MAX_REDIRECTS} times")
         self.location.url = request.url
-        if request.body is not None:
+        if request.body is not None or request.headers:
             self.progress_extras.saved_request = SavedRequest(request.method, dict(request.headers), request.body)
         elif self.progress.extras:
             self.progress.extras.saved_request = None

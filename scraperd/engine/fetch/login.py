@@ -17,13 +17,22 @@ from scraperd.engine.fetch.context import DONE, Attempt, Hop, NextStep, SendLate
 from scraperd.model.errors import FetchError
 from scraperd.model.limits import MIB
 from scraperd.model.login import MAX_FAILED_LOGINS
-from scraperd.model.urls import Url, site_of
+from scraperd.model.submission import Submission
+from scraperd.model.urls import Url, parse_url, site_of
 from scraperd.page import mime
-from scraperd.page.forms import Form, FormPage, fill_form, read_forms
+from scraperd.page.login import (
+    LoginPage,
+    fill_login_form,
+    is_login_form,
+    is_logout_url,
+    password_inputs,
+    read_login_page,
+    text_inputs,
+)
 from scraperd.protocol.engine_messages import SessionInfo, StoredJar
 from scraperd.system.lru_cache import LruCache
 from scraperd.web.cookies import Jar
-from scraperd.web.request import Request, form_post, multipart_post, started_by
+from scraperd.web.request import Request, form_request, started_by
 
 MAX_JARS = 4096
 MAX_JARS_BYTES = 8 * MIB
@@ -33,7 +42,6 @@ _START_PAGE = re.compile(r"(/index\.\w+)?")
 _LOGIN_PATH = re.compile(r"(log|sign)[-_]?[io]n", re.IGNORECASE)
 _PASSWORD_INPUT = re.compile(rb"""type\s*=\s*["']?password""", re.IGNORECASE)  # This spares most pages a parse.
 _LOGIN_QUERY_VALUE = re.compile(r"^[^/]*(log|sign)[-_]?[io]n[^/]*$|^\w+/login$", re.IGNORECASE)
-_LOGOUT = re.compile(r"(?<![a-z])(log|sign)[-_]?(out|off)(?![a-z]|-[a-z])", re.IGNORECASE)
 
 
 # Logging in
@@ -57,13 +65,13 @@ def submit_or_verify(attempt: Attempt, hop: Hop) -> NextStep:
     """Reads a page of the login. It fills in and submits the form, or, if that is done, checks the site's answer."""
     url, response = hop.request.url, hop.response
     with response:
-        page = attempt.parse(partial(read_forms, url, response.headers, b"".join(attempt.read_body(response))))
-    if page.refresh and not page.forms:
+        page = attempt.parse(partial(read_login_page, url, response.headers, b"".join(attempt.read_body(response))))
+    if page.refresh and not any(map(password_inputs, page.forms)):
         return Request(page.refresh, initiator=started_by(url, attempt.client.seed))
     if _is_submitted(attempt):
         return _verify_login(attempt, page)
-    attempt.trace.note("form", url=url, inputs=[form.names for form in page.forms])
-    form = fill_form(page.forms, attempt.options.login_fields)
+    attempt.trace.note("form", url=url, inputs=[form.names for form in page.forms if password_inputs(form)])
+    form = attempt.parse(partial(fill_login_form, page.forms, attempt.options.login_fields)).submission
     request = _login_request(form, url, attempt.client.seed)
     extras = attempt.progress_extras
     if extras.forms_sent >= MAX_FAILED_LOGINS:
@@ -78,30 +86,27 @@ def _is_submitted(attempt: Attempt) -> bool:
     return attempt.progress_extras.form_page is not None
 
 
-def _verify_login(attempt: Attempt, page: FormPage) -> NextStep:
+def _verify_login(attempt: Attempt, page: LoginPage) -> NextStep:
     """Fails the login if the answer shows the login form again. Any other answer counts as a success."""
-    if any(attempt.options.login_fields.keys() <= set(form.names) for form in page.forms):
+    if any(is_login_form(form, attempt.options.login_fields) for form in page.forms):
         raise FetchError("login", "the site showed its login form again, so it has refused the values of --login-field")
     return DONE
 
 
-def _login_request(form: Form, page: Url, given: Url) -> Request:
+def _login_request(form: Submission, page: Url, given: Url) -> Request:
     """Returns the POST for a filled-in form, as a browser would send it.
 
     `page` is where the form was found, and `given` is the URL of --login. The values are never sent to another site, or
     over http if either of those is https.
     """
-    action = form.action
-    if action is None or form.method != "POST":
-        raise FetchError("login", "the form is not sent by POST to a URL; if a script sends it, use --cookies")
+    action = parse_url(form.action)
+    assert action is not None
     for url in (page, action):
         if site_of(url.host) != site_of(given.host):
             raise FetchError("login", f"it leads to {url.host}, and login values go only to the site of --login")
     if action.scheme == "http" and "https" in (page.scheme, given.scheme):
         raise FetchError("login", f"the form would send the password to {action.origin}, in the clear")
-    referer = page.origin + (page.target if page.origin == action.origin else "/")
-    request = Request(action, headers={"Origin": page.origin.encode(), "Referer": referer.encode()})
-    return (multipart_post if form.is_multipart else form_post)(request, form.pairs, form.charset)
+    return form_request(form, page, given)._replace(initiator=None)
 
 
 # Sharing cookies within a site
@@ -172,15 +177,17 @@ def _shows_login_form(attempt: Attempt, hop: Hop) -> bool:
     with response:
         body = b"".join(attempt.read_body(response))
     hop.response = response.with_body(body)
-    forms = attempt.parse(lambda: read_forms(url, response.headers, body).forms if _PASSWORD_INPUT.search(body) else [])
+    forms = attempt.parse(
+        lambda: read_login_page(url, response.headers, body).forms if _PASSWORD_INPUT.search(body) else []
+    )
     given, is_login_page = attempt.options.login_fields.keys(), _is_login_page(url, attempt.session.login)
     # On any other page, a form that asks for more than the login fields may be for editing an account.
-    return any(form.is_for(given) and (is_login_page or given >= set(form.text_inputs)) for form in forms)
+    return any(is_login_form(form, given) and (is_login_page or given >= text_inputs(form)) for form in forms)
 
 
 def is_login_or_logout(session: SessionInfo, url: Url) -> bool:
     """Returns whether a link leads to the login page or would log out. A crawl behind a login skips such links."""
-    return bool(_LOGOUT.search(url.target)) or is_dedicated_login_page(url, session)
+    return is_logout_url(url) or is_dedicated_login_page(url, session)
 
 
 def _is_login_page(url: Url, session: SessionInfo) -> bool:
