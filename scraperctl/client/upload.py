@@ -7,7 +7,8 @@ from scraperd.model.errors import BadInput
 from scraperd.model.limits import batches
 
 Row = str | tuple[str, dict[str, Any]]  # a URL, or a URL and the other columns of its row
-Rows = Iterable[Row] | Callable[[dict[str, Any]], Iterable[Row]]  # the function gets the task's options
+ListReader = Callable[[dict[str, Any]], Iterable[Row]]  # a function that gets the task's options, and reads the list
+Rows = Iterable[Row] | ListReader
 
 _FRAME_ROWS = 1000
 _FRAME_CHARS = 512 * 1024  # even with the longest row added, a frame stays within the daemon's limit

@@ -23,6 +23,7 @@ SECTIONS = {
         "add": ".add:add",
         "run": ".run:run",
         "try": ".try_url:try_",
+        "check": ".check:check",
         "append": ".add:append",
         "edit": ".add:edit",
         "copy": ".add:copy",

@@ -11,7 +11,7 @@ from typing import Any, get_args
 import click
 
 from scraperctl.client import Row
-from scraperctl.client.upload import Rows
+from scraperctl.client.upload import ListReader
 from scraperctl.commands.common import (
     Function,
     command,
@@ -26,7 +26,7 @@ from scraperctl.display.progress import progress
 from scraperctl.display.tasks import task_label
 from scraperctl.display.terminal import note, print_json, warn
 from scraperctl.display.text import line
-from scraperctl.lists import check_sources, default_name, read_sources
+from scraperctl.lists import check_sources, default_name, is_job_file, read_for_task
 from scraperd.model.errors import BadInput, ErrorKind
 from scraperd.model.text import format_count, format_duration
 from scraperd.protocol.views import Intake
@@ -187,6 +187,8 @@ def check_new_list(sources: Sequence[str], options: Mapping[str, Any]) -> None:
         raise click.UsageError("--from takes the place of a SOURCE: give one or the other.")
     if not sources and "from" not in options:
         raise click.UsageError("Name a SOURCE: a file, a URL, or - for stdin.")
+    if job := next(filter(is_job_file, sources), None):
+        raise click.UsageError(f"{job} is a job. Run it alone, with `scraperctl run {job}`.")
     check_sources(sources)
 
 
@@ -210,7 +212,7 @@ def default_task_name(sources: Sequence[str]) -> str | None:
 
 def send_list(
     sources: Sequence[str],
-    request: Callable[[Rows], Intake],
+    request: Callable[[ListReader], Intake],
     *,
     column: str | None = None,
     encoding: str | None = None,
@@ -226,20 +228,11 @@ def send_list(
     def rows(options: dict[str, Any]) -> Iterator[Row]:
         nonlocal fully_sent
         check(options)
-        keywords, count = bool(options.get("url_template")), 0
-        if sources:
-            found = read_sources(
-                sources,
-                column=column or options.get("column"),
-                keywords=keywords,
-                note=note,
-                encoding=encoding,
-                of_sitemaps=bool(options.get("sitemap")),
-            )
-            for count, row in enumerate(found, 1):
-                if not count % _ROWS_PER_DRAW:
-                    draw(line(f"Reading the list: {format_count(count, 'URL')}"))
-                yield row
+        count = 0
+        for count, row in enumerate(read_for_task(sources, options, column=column, encoding=encoding, note=note), 1):
+            if not count % _ROWS_PER_DRAW:
+                draw(line(f"Reading the list: {format_count(count, 'URL')}"))
+            yield row
         fully_sent = True
         draw(line(f"Storing {format_count(count, 'URL')}"))
 

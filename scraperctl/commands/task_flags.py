@@ -36,7 +36,8 @@ def task_flags(function: Function) -> Function:
         heading=OptionGroup.TASK,
         type=click.Path(readable=False),
         metavar="FILE",
-        help="A TOML file of task options. Flags beat it.",
+        multiple=True,
+        help="A TOML file of task options. Flags beat it. May be repeated, and a later file beats an earlier one.",
     )(function)
     for declared in reversed([it for group in options_by_purpose().values() for it in group]):
         setting, default = declared.setting, describe_default(declared)
@@ -76,7 +77,7 @@ unset_option = click.option(
 
 
 def options_from_flags(flags: Mapping[str, Any]) -> dict[str, Any]:
-    """Returns the validated task options of a command line, ready to send. Flags override the --options file."""
+    """Returns the validated task options of a command line, ready to send. Flags override the --options files."""
     typed = {key: flags[it.attribute] for key, it in _DECLARED.items() if flags[it.attribute] not in (None, ())}
     checked = {}
     for key, value in with_files_read(typed, Path()).items():
@@ -84,14 +85,16 @@ def options_from_flags(flags: Mapping[str, Any]) -> dict[str, Any]:
             checked[key] = _DECLARED[key].setting.check(value)
         except ValueError as error:
             raise BadInput(f"bad value for {_DECLARED[key].flag}: {error}") from None
-    from_file = {} if flags["options"] is None else _read_options(Path(flags["options"]))
-    options: dict[str, Any] = msgspec.to_builtins(merge_options(from_file, checked))
+    from_files = [_read_options(Path(name)) for name in flags["options"]]
+    options: dict[str, Any] = msgspec.to_builtins(merge_options(*from_files, checked))
     return options
 
 
 def _read_options(path: Path) -> dict[str, Any]:
     """Reads and validates an --options file. File names in it are relative to the file's own folder."""
     table = read_toml(path)
+    if key := next((key for key in ("urls", "list", "output") if key in table), None):
+        raise BadInput(f"{path} has the key {key}, so it is a job. Give it to `run` or `try` in place of a URL.")
     try:
         return check_options(with_files_read(table, path.parent))
     except BadInput as error:

@@ -1,5 +1,6 @@
 """The `try` command, which fetches one URL and explains what a task would get from it."""
 
+from itertools import chain
 from typing import Any
 
 import click
@@ -7,15 +8,19 @@ import click
 from scraperctl.commands.common import command, get_client, json_option, report
 from scraperctl.commands.task_flags import options_from_flags, task_flags
 from scraperctl.display.try_report import try_report
+from scraperctl.jobs.file import Job, check_list_exists, errors_naming, load_job
+from scraperctl.lists import is_job_file, read_for_task
 from scraperctl.private import existing_or_private_daemon
+from scraperd.model.errors import BadInput
 
 
 @command(
     "try",
     "scraperctl try https://example.com/ --field 'heading=css:h1'",
     "scraperctl try https://example.com/shop --options shop.toml --json",
+    "scraperctl try shop.toml",
 )
-@click.argument("url")
+@click.argument("url", metavar="URL|JOB", type=click.Path(readable=False))
 @json_option
 @task_flags
 def try_(url: str, as_json: bool, **flags: Any) -> None:
@@ -23,9 +28,21 @@ def try_(url: str, as_json: bool, **flags: Any) -> None:
 
     Shows robots.txt's verdict, each hop, the charset, the fields, and the links that would be followed. It needs no
     slot, and where no daemon is named or found it uses a private one. A page that fails is explained like any other,
-    with exit 0.
+    with exit 0. For a job file, it takes the job's first URL.
     """
-    options = options_from_flags(flags)
-    with existing_or_private_daemon(get_client(), config="engines = 1") as (client, _):
+    options, path = options_from_flags(flags), None
+    if is_job_file(url):
+        job = load_job(url, options)
+        options, path = job.options, job.path
+        with errors_naming(path):
+            url = _first_url(job)
+    with existing_or_private_daemon(get_client(), config="engines = 1") as (client, _), errors_naming(path):
         trial = client.try_url(url.strip(), options)
     report(trial, as_json, lambda _: try_report(trial))
+
+
+def _first_url(job: Job) -> str:
+    check_list_exists(job)
+    for row in chain(job.urls, read_for_task(job.sources, job.options, encoding=job.encoding)):
+        return row if isinstance(row, str) else row[0]
+    raise BadInput("the job has no URL of its own to try.")

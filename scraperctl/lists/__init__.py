@@ -8,8 +8,9 @@ import os
 import re
 import stat
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from scraperctl.client.upload import Row
 from scraperctl.lists.cells import ListOptions, trim
@@ -17,7 +18,7 @@ from scraperd.model.errors import BadInput
 from scraperd.model.text import printable
 from scraperd.model.urls import parse_listed, parse_url
 
-__all__ = ["Row", "check_sources", "default_name", "read_sources"]
+__all__ = ["Row", "check_sources", "default_name", "is_job_file", "is_url", "read_for_task", "read_sources"]
 
 
 def check_sources(sources: Sequence[str]) -> None:
@@ -25,7 +26,7 @@ def check_sources(sources: Sequence[str]) -> None:
     if sources.count("-") > 1:
         raise BadInput("- is given twice, and stdin can be read only once")
     for source in sources:
-        if source == "-" or _is_url(source):
+        if source == "-" or is_url(source):
             continue
         try:
             if stat.S_ISDIR(os.stat(source).st_mode):  # noqa: PTH116 (a Path takes "" for ".")
@@ -39,7 +40,7 @@ def check_sources(sources: Sequence[str]) -> None:
 def default_name(sources: Sequence[str]) -> str:
     """Returns the name that a task gets if the user gives none: the first source's file name or host."""
     first = sources[0] if sources else "-"
-    if _is_url(first):
+    if is_url(first):
         return url.host if (url := parse_url(trim(first))) else "url"
     if first in ("-", "/dev/stdin") or first.startswith(("/dev/fd/", "/proc/self/fd/")):
         return "stdin"
@@ -60,10 +61,29 @@ def read_sources(
     `note` is called with a sentence for each thing that was guessed or skipped.
     """
     for source in sources:
-        if _is_url(source):
+        if is_url(source):
             yield trim(source.encode(errors="replace").decode() if not source.isascii() else source)
         else:
             yield from _read_file(source, ListOptions(column, keywords, False, note, encoding, of_sitemaps))
+
+
+def read_for_task(
+    sources: Sequence[str],
+    options: Mapping[str, Any],
+    *,
+    column: str | None = None,
+    encoding: str | None = None,
+    note: Callable[[str], None] = lambda text: None,
+) -> Iterator[Row]:
+    """Reads the sources as a task with these options takes them. `column` overrides the task's own."""
+    return read_sources(
+        sources,
+        column=column or options.get("column"),
+        keywords=bool(options.get("url_template")),
+        note=note,
+        encoding=encoding,
+        of_sitemaps=bool(options.get("sitemap")),
+    )
 
 
 def _read_file(source: str, given: ListOptions) -> Iterator[Row]:
@@ -87,7 +107,12 @@ def _read_file(source: str, given: ListOptions) -> Iterator[Row]:
         raise _unreadable(name, error) from None
 
 
-def _is_url(source: str) -> bool:
+def is_job_file(source: str) -> bool:
+    """Returns whether an argument of a command names a job, and not a list or a URL."""
+    return source.lower().endswith(".toml") and not is_url(source)
+
+
+def is_url(source: str) -> bool:
     return trim(source).lower().startswith(("http://", "https://"))
 
 

@@ -6,6 +6,7 @@ repeats a value that may be secret.
 
 import re
 from collections.abc import Iterator, Mapping
+from typing import Any
 
 import msgspec
 
@@ -93,6 +94,14 @@ def _pairs(value: object, separator: str, form: str) -> Iterator[tuple[str, obje
         if not found:
             raise ValueError(f"expected {form}")
         yield name.strip(), entry
+
+
+def tables(value: object) -> tuple[dict[str, Any], ...]:
+    """Checks a TOML array of tables, such as a job's outputs. One table alone counts as an array of one."""
+    given: Any = value if isinstance(value, list | tuple) else [value]
+    if not all(isinstance(table, Mapping) for table in given):
+        raise ValueError("expected tables, each under a line of its own with the name in [[double brackets]]")
+    return tuple(given)
 
 
 def patterns(value: object) -> tuple[str, ...]:

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from scraperd.model.errors import BadInput
 from scraperd.model.options import Options
+from scraperd.model.settings import declarations
 
 if TYPE_CHECKING:  # a task that only takes titles never needs the steps
     from scraperd.page.markup.css import Selector
@@ -76,6 +77,14 @@ def compile_recipe(options: Options) -> Recipe:
         include=tuple(_compile_option("--include", pattern, re.compile) for pattern in options.include),
         exclude=tuple(_compile_option("--exclude", pattern, re.compile) for pattern in options.exclude),
     )
+
+
+def compile_part(checked: Mapping[str, Any]) -> Recipe:
+    """Compiles options that others will complete, as a preset's are. So `each` is accepted without its fields."""
+    given = {declarations(Options)[key].attribute: value for key, value in checked.items()}
+    if "each" in given and not given.get("fields"):
+        given["fields"] = {"any": "css:*"}
+    return compile_recipe(Options(**given))
 
 
 def _compile_field(name: str, spec: str) -> Field:

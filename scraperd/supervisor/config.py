@@ -10,8 +10,8 @@ from scraperd.browser.launcher import find_program
 from scraperd.model.config import Browser, Config
 from scraperd.model.errors import BadInput, Refused, suggestion
 from scraperd.model.options import Options, apply_options, check_options
-from scraperd.model.settings import check_settings, declarations
-from scraperd.page.recipe import compile_recipe
+from scraperd.model.settings import check_settings
+from scraperd.page.recipe import compile_part, compile_recipe
 from scraperd.protocol.messages import OptionChangeRequest
 from scraperd.system.files import read_toml, with_files_read
 
@@ -64,13 +64,7 @@ def _checked_config(values: dict[str, Any], folder: Path) -> Config:
     config = Config(**check_settings(Config, values, "key"))
     for key, table in [("defaults", config.defaults), *((f"presets.{n}", t) for n, t in config.presets.items())]:
         try:
-            # A table may hold half of a pair, such as `each`, that the command line completes.
-            given = {declarations(Options)[name].attribute: value for name, value in table.items()}
-            if "each" in given and not given.get("fields"):
-                given["fields"] = {"any": "css:*"}
-            options = Options(**given)
-            _check_hook(options, Options(), config)
-            compile_recipe(options)
+            _check_hook(compile_part(table).options, Options(), config)
             _preset(config, table)
         except BadInput as error:
             raise BadInput(f"{key}: {error}") from None
