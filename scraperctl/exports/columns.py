@@ -149,7 +149,7 @@ class ResultColumns(_TaskColumns):
     def rows(self, batches: Batches, columns: Sequence[Column]) -> Iterator[Rows]:
         """Yields each batch as rows: one for a result, or one for each of its items. A good sitemap gets none."""
         record_keys = [column.name if column.source == "record" else "" for column in columns]
-        per_item = (self._options.get("each") or self._options.get("table")) and "items" not in record_keys
+        per_item = (self._options.get("each") or keeps_items_whole(self._options)) and "items" not in record_keys
         fields = [(at, column.name) for at, column in enumerate(columns) if column.source == "field"]
         inputs = [(at, column.name) for at, column in enumerate(columns) if column.source == "input"]
         keep_empty, damaged_sitemaps = self._request.keep_empty, 0

@@ -142,6 +142,9 @@ class Options(msgspec.Struct, frozen=True, kw_only=True, rename={"source": "from
     table: Annotated[str | None, OptionGroup.VALUES, Setting(
         text, "CSS", "Take an item from each row of these tables, keyed by their headers.",
         traits=Trait.SHAPES_VALUES | Trait.SHAPES_REACH)] = None
+    pairs: Annotated[str | None, OptionGroup.VALUES, Setting(
+        text, "CSS", "Take one item from the page, with a column for each label of these two-column tables or <dl>s.",
+        traits=Trait.SHAPES_VALUES | Trait.SHAPES_REACH)] = None
     require: Annotated[tuple[str, ...], OptionGroup.VALUES, Setting(
         values.names, "NAME", "Fail a page where this field is empty, as missing.", repeatable=True)] = ()
     optional: Annotated[tuple[str, ...], OptionGroup.VALUES, Setting(
@@ -255,7 +258,7 @@ class Options(msgspec.Struct, frozen=True, kw_only=True, rename={"source": "from
 
     @property
     def has_items(self) -> bool:
-        return bool(self.each or self.table)
+        return bool(self.each or self.table or self.pairs)
 
     @property
     def takes_lists(self) -> bool:
@@ -265,7 +268,7 @@ class Options(msgspec.Struct, frozen=True, kw_only=True, rename={"source": "from
     @property
     def has_own_columns(self) -> bool:
         """Whether items are kept whole, so that the pages and not the task's fields name the columns."""
-        return bool(self.table or (self.each and not self.fields))
+        return bool(self.table or self.pairs or (self.each and not self.fields))
 
     @property
     def keeps_bodies(self) -> bool:
@@ -352,7 +355,9 @@ def _check_together(options: Options) -> None:
     """Raises BadInput if one option needs or excludes another, or names a field that the task does not have."""
     has_placeholder, template = "" in placeholders_in(options.body), options.url_template
     faults = {
-        "--each and --table cannot go together, since each gives the page's items": options.each and options.table,
+        "only one of --each, --table and --pairs can be given, since each gives the page's items": (
+            sum(map(bool, (options.each, options.table, options.pairs))) > 1
+        ),
         "--outside needs --depth or --links to find links with": options.outside and not options.follows_links,
         "--form and --json-body cannot go together": options.form and options.json_body,
         "--url-template needs a {} for the list's values, as in https://example.com/p/{}, unless the body has one": (

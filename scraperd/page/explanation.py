@@ -38,18 +38,21 @@ def explain_fields(recipe: Recipe, document: Document, items: Iterator[Item], pa
     notes = []
     first_items = list(islice(items, _ITEMS_TRIED))
     if recipe.each:
-        notes.append(_note("--each", recipe.each, StepContext(document), recipe, empty=not first_items))
-    if recipe.table and not first_items:
-        spec = compile_spec(f"css:{(recipe.options.table or '').removeprefix('css:')}")
-        notes.append(_note("--table", spec, StepContext(document), recipe, empty=True))
+        for spec in recipe.each.alternatives or (recipe.each,):
+            notes.append(_note("--each", spec, StepContext(document), recipe, empty=not first_items))
+    for flag, selector in (("--table", recipe.options.table), ("--pairs", recipe.options.pairs)):
+        if selector and not first_items:
+            spec = compile_spec(f"css:{selector.removeprefix('css:')}")
+            notes.append(_note(flag, spec, StepContext(document), recipe, empty=True))
     if page.items == []:
         return notes
     for field in recipe.fields:
-        scopes = [StepContext(document, item if field.spec.steps[0].reads_item(item) else None) for item in first_items]
-        filled = (each for each, row in zip(scopes, page.items or [], strict=False) if row[field.name])
-        started = (each for each in scopes if next(field.spec.values(each, 1), None) is not None)
-        context = next(chain(filled, started, scopes), StepContext(document))
-        notes.append(_note(field.name, field.spec, context, recipe, empty=field.name in page.empty_fields))
+        for spec in field.spec.alternatives or (field.spec,):
+            scopes = [StepContext(document, item if spec.steps[0].reads_item(item) else None) for item in first_items]
+            filled = (each for each, row in zip(scopes, page.items or [], strict=False) if row[field.name])
+            started = (each for each in scopes if next(spec.values(each, 1), None) is not None)
+            context = next(chain(filled, started, scopes), StepContext(document))
+            notes.append(_note(field.name, spec, context, recipe, empty=field.name in page.empty_fields))
     return notes
 
 
@@ -60,7 +63,7 @@ def _note(name: str, spec: Spec, context: StepContext, recipe: Recipe, *, empty:
         values = list(islice(spec.values(context, count), _MAX_VALUES + 1))
         shown = [_preview(value) for value in values[:_MAX_VALUES]]
         after.append({"spec": part.strip(), "values": shown, "more": len(values) > _MAX_VALUES})
-        if not values:
+        if not values and not any(step_name(later) == "default" for later in spec.parts[count:]):
             break
     hints = list(_hints(spec, context, recipe)) if empty else []
     return {"step": "field", "name": name, "after": after, "hints": hints}

@@ -12,6 +12,7 @@ from scraperd.model.result import empty_in_every_row
 from scraperd.page.document import SHELL_TEXT_CHARS, Document, is_shell
 from scraperd.page.links import LINK_SELECTOR, followable_links, has_other_scheme
 from scraperd.page.markup.dom import Element
+from scraperd.page.markup.pairs import labelled_values
 from scraperd.page.markup.tables import table_rows
 from scraperd.page.page import Page
 from scraperd.page.recipe import Recipe
@@ -43,8 +44,8 @@ def extract(page: Page, recipe: Recipe, document: Document, *, links: bool, expl
     """
     context = StepContext(document)
     page.unwanted = next((spec.text for spec in recipe.fail_if if _finds_anything(spec, document)), None)
-    if recipe.each or recipe.table:
-        with _label_errors("--each" if recipe.each else "--table"):
+    if recipe.options.has_items:
+        with _label_errors("--each" if recipe.each else "--table" if recipe.table else "--pairs"):
             page.items = rows = _extract_rows(recipe, document, _find_items(recipe, context), page.item_keys)
     else:
         rows = _extract_rows(recipe, document, [None], [])
@@ -83,9 +84,11 @@ def _finds_anything(spec: Spec, document: Document) -> bool:
 
 
 def _find_items(recipe: Recipe, context: StepContext) -> Iterator[Item]:
-    """Yields the table rows that --table matches, or the elements and JSON values that --each matches."""
+    """Yields the table rows of --table, the one item of --pairs, or the matches of --each."""
     if recipe.table and (root := context.document.html):
         yield from (Item(element, cells) for element, cells in table_rows(root.find(recipe.table)))
+    if recipe.pairs and (root := context.document.html) and (pairs := labelled_values(root.find(recipe.pairs))):
+        yield Item(root, pairs)
     for value in recipe.each.members(context) if recipe.each else ():
         if isinstance(value, Element):
             yield Item(value)
@@ -102,7 +105,7 @@ def _extract_rows(recipe: Recipe, document: Document, items: Iterable[Item | Non
     rows, size = [], 0
     page_values: Row = {}
     item_keys: Row = {}
-    keeps_items = recipe.table or not recipe.fields
+    keeps_items = recipe.options.has_own_columns
     for item in items:
         row = {}
         if item and keeps_items:

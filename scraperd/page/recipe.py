@@ -39,6 +39,7 @@ class Recipe:
     needs: frozenset[ResponsePart]
     each: Spec | None
     table: Selector | None
+    pairs: Selector | None
     fail_if: tuple[Spec, ...]
     next: Spec | None
     links: Spec | None
@@ -54,6 +55,7 @@ def compile_recipe(options: Options) -> Recipe:
     if each and not fields and each.gives_elements:
         raise BadInput("--each finds elements, so it needs a --field to say what to take from each")
     table = None if options.table is None else _compile_option("--table", options.table, _compile_selector)
+    pairs = None if options.pairs is None else _compile_option("--pairs", options.pairs, _compile_selector)
     for flag, selector in (("--wait-for", options.wait_for), ("--click", options.click)):
         if selector:
             _compile_option(flag, selector, _compile_browser_selector)
@@ -62,7 +64,7 @@ def compile_recipe(options: Options) -> Recipe:
     download = _optional_spec("--download", options.download)
     specs = filter(None, [*(field.spec for field in fields), each, *fail_if, next_page, download])
     needs: set[ResponsePart] = {need for spec in specs for need in spec.needs}
-    if table or options.keep_links:
+    if table or pairs or options.keep_links:
         needs.add("markup")
     return Recipe(
         options=options,
@@ -70,6 +72,7 @@ def compile_recipe(options: Options) -> Recipe:
         needs=frozenset(needs),
         each=each,
         table=table,
+        pairs=pairs,
         fail_if=fail_if,
         next=next_page,
         links=_optional_spec("--links", options.links),

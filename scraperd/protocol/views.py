@@ -232,4 +232,4 @@ def declared_fields(options: Mapping[str, Any]) -> list[str]:
 
 def keeps_items_whole(options: Mapping[str, Any]) -> bool:
     """Returns whether a `TaskView`'s options extract items without fields, so that the pages name the columns."""
-    return bool(options.get("table") or (options.get("each") and not options.get("fields")))
+    return bool(options.get("table") or options.get("pairs") or (options.get("each") and not options.get("fields")))

@@ -127,7 +127,7 @@ def test_the_whole_page_is_read_only_for_fields_that_need_it():
 @pytest.mark.parametrize(
     "spec",
     [
-        "h1", "ccs:h1", "css:", "css:a[", "css:a[href", "css:a >", "css:a::attr()",
+        "text", "ccs:h1", "css:", "css:a[", "css:a[href", "css:a >", "css:a::attr()",
         "xpath://a[", "xpath://a[ends-with(., 'x')]", "xpath://a[$x]", "xpath:count()", "re:(",
         "re:a{99999999999999999999}", "header:a b", "json:a..b", "json:a[?nope(b)]", "jsonld:length(a, b)", "json:'",
     ],

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any, Literal, NamedTuple
 
 from scraperd.model.errors import FetchError
-from scraperd.page.steps import converters, selectors
+from scraperd.page.steps import converters, editing, selectors
 from scraperd.page.steps.step import ResponsePart, Step, StepContext, to_json
 from scraperd.page.structured.json import make_storable
 
@@ -17,10 +17,14 @@ class StepKind(NamedTuple):
     """A built-in step's syntax, the places in a spec where it may stand, and the function that compiles it."""
 
     make: Callable[[str], Step]  # compiles the text after the colon, or raises ValueError
-    takes: Literal["expression", "language", "nothing"]  # what follows the colon; a language is optional
+    takes: Literal["expression", "text", "language", "nothing"]  # what follows the colon; a text may be blank
     # The parts of the response that it reads as the first step. A step that reads none cannot be first.
     needs: tuple[ResponsePart, ...] = ()
     can_follow: bool = True  # whether it can come after another
+
+    @property
+    def needs_colon(self) -> bool:
+        return self.takes in ("expression", "text")
 
 
 KINDS = {
@@ -40,12 +44,15 @@ KINDS = {
     "number": StepKind(converters.number, "language"),
     "date": StepKind(converters.date, "language"),
     "url": StepKind(converters.url, "nothing"),
+    "join": StepKind(editing.join, "text"),
+    "replace": StepKind(editing.replace, "expression"),
+    "default": StepKind(editing.default, "text", ("headers",)),
 }
 
 
 def display_name(name: str) -> str:
     """Returns a step's name as messages show it, with a colon if the step takes an expression."""
-    return f"{name}:" if name in KINDS and KINDS[name].takes == "expression" else name
+    return f"{name}:" if name in KINDS and KINDS[name].needs_colon else name
 
 
 def installed_names() -> set[str]:

@@ -2,21 +2,28 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from itertools import chain
 from typing import Any, NamedTuple
 
+from msgspec.structs import replace
+
 from scraperd.model.errors import suggestion
+from scraperd.model.result import is_empty
+from scraperd.page.steps import editing
 from scraperd.page.steps.catalog import KINDS, display_name, installed_names, installed_step
-from scraperd.page.steps.step import ResponsePart, Step, StepContext
+from scraperd.page.steps.step import ResponsePart, Step, StepContext, to_json
 from scraperd.page.structured.schema_org import members
 
 _QUOTED = r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|`[^`]*`|\\."""
-_SEPARATOR = r"(?P<separator>\s>>\s+)"
+_SEPARATOR = r"(?P<separator>\s>>\s+)|(?P<alternative>\s\|\|\s+)"
 _SEPARATORS = {
-    "re": re.compile(_SEPARATOR),  # a quote means nothing in a pattern
+    **dict.fromkeys(("re", "join", "replace", "default"), re.compile(_SEPARATOR)),  # a quote means nothing in these
     "xpath": re.compile(rf"""{_SEPARATOR}|"[^"]*"|'[^']*'"""),  # XPath has no backslash escapes
 }
 _OTHER_SEPARATORS = re.compile(f"{_SEPARATOR}|{_QUOTED}")
 _BARE = re.compile(r"(?P<name>[\w.-]+)(?P<language>:[\w-]+)?\s*(?:\Z|\s>>(?:\s|\Z))")
+_MAY_CONTAIN_BARS = ("re", "json", "jsonld", "schema", "response", "join", "replace", "default")
+_GIVES_NUMBER = re.compile(r"\s*(?:number\b|words\b|product:\s*price\b)")
 _NAME = re.compile(r"\s*([\w.-]*)")
 
 
@@ -27,10 +34,13 @@ class Spec(NamedTuple):
     parts: tuple[str, ...]  # each step as it is written
     steps: tuple[Step, ...]
     needs: frozenset[ResponsePart]
+    alternatives: tuple["Spec", ...] = ()  # for SPEC || SPEC, whose one step tries these in turn
 
     @property
     def gives_elements(self) -> bool:
         """Says whether the spec's text alone shows that its values are elements."""
+        if self.alternatives:
+            return all(each.gives_elements for each in self.alternatives)
         return step_name(self.parts[-1]) in ("css", "drop") and not re.search(r"::(attr|url)\(", self.parts[-1])
 
     def values(self, context: StepContext, steps: int | None = None) -> Iterator[Any]:
@@ -57,7 +67,7 @@ class Spec(NamedTuple):
     def _with_nulls(self, context: StepContext, steps: int | None) -> Iterable[Any]:
         values = self.steps[0].start(context)
         for step in self.steps[1:steps]:
-            values = _apply_step(step, values, context)
+            values = step.gather(values) if step.gather else _apply_step(step, values, context)
         return values
 
 
@@ -69,23 +79,57 @@ def _apply_step(step: Step, values: Iterable[Any], context: StepContext) -> Iter
 
 def compile_spec(text: str) -> Spec:
     """Compiles a spec. Raises ValueError, with a message that names the faulty step, if it is invalid."""
+    first, *others = alternatives = tuple(map(_compile_steps, _split_alternatives(text)))
+    if not others:
+        return first
+
+    def start(context: StepContext) -> Iterable[Any]:
+        for spec in alternatives:
+            reads_item = context.item and spec.steps[0].reads_item(context.item)
+            values = spec.values(context if reads_item else replace(context, item=None))
+            for value in values:
+                if not is_empty(to_json(value)):
+                    return chain([value], values)
+        return ()
+
+    step = Step(start, reads_item=lambda item: any(spec.steps[0].reads_item(item) for spec in alternatives))
+    return Spec(text, (text,), (step,), first.needs.union(*(spec.needs for spec in others)), alternatives)
+
+
+def _compile_steps(text: str) -> Spec:
+    """Compiles a spec that has no alternatives."""
     parts = split_spec(text)
-    first = KINDS.get(name := step_name(parts[0]))
-    is_well_formed = first and (
-        parts[0].lstrip().startswith(f"{name}:") if first.takes == "expression" else parts[0].split()[0] == name
-    )
-    if not (first and first.needs and is_well_formed):
-        starts = [display_name(name) for name, kind in KINDS.items() if kind.needs]
-        hint = (
-            f" {name} works on a value, as in css:p >> {text}"
-            if first and not first.needs
-            else suggestion(name, starts)
-        )
-        raise ValueError(f"it must start with one of {', '.join(starts)} (as in css:h1).{hint}".rstrip("."))
+    parts[0] = _with_step_name(parts[0])
     if parts[-1].strip() == "main":
         parts.append("text")
-    steps = tuple(_compile_step(part, is_first=not place, is_alone=len(parts) == 1) for place, part in enumerate(parts))
-    return Spec(text, tuple(parts), steps, frozenset(first.needs))
+    steps = [_compile_step(part, is_first=not place, is_alone=len(parts) == 1) for place, part in enumerate(parts)]
+    if len(parts) > 1 and step_name(parts[-1]) == "default" and _GIVES_NUMBER.match(parts[-2]):
+        steps[-1] = editing.default(parts[-1].partition(":")[2], is_numeric=True)
+    return Spec(text, tuple(parts), tuple(steps), frozenset(KINDS[step_name(parts[0])].needs))
+
+
+def _with_step_name(first: str) -> str:
+    """Returns a spec's first step, with css: before it if it is a bare selector. Raises ValueError if it is neither."""
+    name = step_name(first)
+    kind = KINDS.get(name)
+    if kind and not kind.needs and _starts_with_step(first.lstrip()):
+        raise ValueError(f"{name} works on a value, so it cannot be the first step. Write as in css:p >> {first}")
+    if _is_first_step(first) and not (name == "article" and _is_css(first)):  # as in article:first-child
+        return first
+    if re.match(r"\s*\w+:", first) and not _is_css(first.partition(" >> ")[0]):
+        starts = [display_name(each) for each, kind in KINDS.items() if kind.needs]
+        raise ValueError(
+            f"it must be a CSS selector, or start with one of {', '.join(starts)}.{suggestion(name, starts)}"
+        )
+    return f"css:{first}"
+
+
+def _is_first_step(text: str) -> bool:
+    """Says whether the text starts with a built-in step that can be the first of a spec."""
+    name, text = step_name(text), text.lstrip()
+    if not ((kind := KINDS.get(name)) and kind.needs):
+        return False
+    return text.startswith(f"{name}:") if kind.needs_colon else _BARE.match(text) is not None
 
 
 def compile_spec_or_css(text: str) -> Spec:
@@ -160,7 +204,34 @@ def split_spec(spec: str) -> list[str]:
 
 def _separators(spec: str) -> list[re.Match[str]]:
     """Returns each ` >> ` that could end the spec's first step, given that step's rules for quoting."""
-    return [found for found in _SEPARATORS.get(step_name(spec), _OTHER_SEPARATORS).finditer(spec) if found["separator"]]
+    return [found for found in _marks(spec) if found["separator"]]
+
+
+def _marks(spec: str) -> Iterator[re.Match[str]]:
+    """Yields each ` >> `, ` || ` and quoted text, by the rules for quoting of the spec's first step."""
+    return _SEPARATORS.get(step_name(spec), _OTHER_SEPARATORS).finditer(spec)
+
+
+def _split_alternatives(spec: str) -> list[str]:
+    """Splits a spec at each ` || ` outside quotes.
+
+    Within a step that can have a || of its own, as JMESPath does, it splits only if a first step and its colon follow.
+    """
+    alternatives, start, step = [], 0, 0  # where the current alternative and the current step begin
+    while True:
+        for found in _marks(spec[step:]):
+            rest = spec[step + found.end() :]
+            if found["separator"] and _starts_with_step(rest):
+                break
+            if found["alternative"] and (
+                step_name(spec[step:]) not in _MAY_CONTAIN_BARS or (_is_first_step(rest) and re.match(r"\w+:", rest))
+            ):
+                alternatives.append(spec[start : step + found.start()])
+                start = step + found.end()
+                break
+        else:
+            return [*alternatives, spec[start:]]
+        step += found.end()
 
 
 def step_name(step: str) -> str:
@@ -175,6 +246,6 @@ def _starts_with_step(text: str) -> bool:
     name, bare = step_name(text), _BARE.match(text)
     if not (kind := KINDS.get(name)):
         return bool(bare and not bare["language"]) and name in installed_names()
-    if kind.takes == "expression":
+    if kind.needs_colon:
         return kind.can_follow and text.startswith(f"{name}:")
     return kind.can_follow and bare is not None and (kind.takes == "language" or not bare["language"])

@@ -45,6 +45,7 @@ class Step(NamedTuple):
     reads_item: Callable[[Item], bool] = lambda item: False
     first: Callable[[StepContext], Any] | None = None  # a quicker way to the first value of `start`
     takes_lists: bool = False  # whether `follow` gets a list whole, and not one member at a time
+    gather: Callable[[Iterable[Any]], Iterable[Any]] | None = None  # replaces `follow`, and gets all the values at once
 
 
 class MachineText(str):

@@ -40,7 +40,9 @@ def attach(tx: Tx, task: Task) -> None:
     task.tracking = Tracking()
     if source := find(tx, task.options.since):
         common = [name for name in task.options.field_names if name in source.options.field_names]
-        task.tracking = Tracking(source.id, "recalling", names=common if common and not task.options.table else None)
+        task.tracking = Tracking(
+            source.id, "recalling", names=common if common and not task.options.has_own_columns else None
+        )
         tx.run("add_baseline", task=task.id, source=source.id)
         records.save_work(tx, BackgroundWork("recall", task.id, source=source.id), owner=None)
 

@@ -45,7 +45,11 @@ def test_a_spec_splits_into_the_steps_that_it_was_made_of(first, rest):
         ("css:p >> number:zz-top", "'zz-top' is not a known language"),
         ("css:p>>number", ">> needs a space on each side"),
         ("css:p >> css:", "an expression must follow css:"),
-        ("number", "it must start with one of css:"),
+        ("number", "number works on a value"),
+        ("xpth://a", "Did you mean xpath:"),
+        ("css:p >> replace:a", "expected replace:/OLD/NEW/"),
+        ("css:p >> replace:/(/a/", "no regular expression"),
+        ("css:p || a[", "no CSS selector"),
         ("schema:.name", "a type and then a path"),
     ],
 )
