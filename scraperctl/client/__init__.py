@@ -110,13 +110,22 @@ class Client:
     def delete(self, task: Task, force: bool = False) -> views.TaskView:
         return cast("views.TaskView", self._call("delete", task=task, force=force))
 
-    def wait(self, task: Task, seconds: float | None = None) -> views.TaskView:
-        """Blocks until the task is completed or stopped, or until `seconds` have passed, and returns the task."""
-        for view in self.watch(task, seconds, every=_MAX_WAIT_SECONDS):
+    def accept(self, task: Task) -> views.TaskView:
+        """Makes a bad run good, so that the next run is compared with it."""
+        return cast("views.TaskView", self._call("accept", task=task))
+
+    def wait(self, task: Task, seconds: float | None = None, *, max_failed: int | str | None = None) -> views.TaskView:
+        """Blocks until the task is completed or stopped, or until `seconds` have passed, and returns the task.
+
+        With `max_failed`, the verdict that is returned goes by that limit and not by the task's own.
+        """
+        for view in self.watch(task, seconds, every=_MAX_WAIT_SECONDS, max_failed=max_failed):
             latest = view
         return latest
 
-    def watch(self, task: Task, seconds: float | None = None, *, every: float = 1.0) -> Iterator[views.TaskView]:
+    def watch(
+        self, task: Task, seconds: float | None = None, *, every: float = 1.0, max_failed: int | str | None = None
+    ) -> Iterator[views.TaskView]:
         """Yields the task at once, then each `every` seconds, and finally when it ends or `seconds` have passed."""
         deadline, reconnect = _deadline(seconds), ReconnectPolicy(self._notify)
         view: views.TaskView | None = None
@@ -124,7 +133,11 @@ class Client:
             interval = max(0.0, min(every, _MAX_WAIT_SECONDS, deadline - time.monotonic())) if view else 0.0
             try:
                 view = self._call(
-                    "wait", interval + _WAIT_GRACE_SECONDS, task=view["id"] if view else task, seconds=interval
+                    "wait",
+                    interval + _WAIT_GRACE_SECONDS,
+                    task=view["id"] if view else task,
+                    seconds=interval,
+                    max_failed=max_failed,
                 )
             except OUTAGE_ERRORS as error:
                 if not view and time.monotonic() >= deadline:

@@ -36,6 +36,7 @@ SECTIONS = {
         "resume": ".queue:resume",
         "stop": ".queue:stop",
         "move": ".queue:move",
+        "accept": ".queue:accept",
         "delete": ".queue:delete",
         "slots": ".queue:slots",
     },

@@ -1,4 +1,4 @@
-"""The commands that show and change the task queue: list, show, pause, resume, stop, delete, move and slots.
+"""The commands that show and change the task queue: list, show, pause, resume, stop, accept, delete and more.
 
 This module must not import msgspec or rich, so that `scraperctl list` starts quickly.
 """
@@ -88,6 +88,17 @@ def stop(tasks: tuple[str, ...], as_json: bool) -> None:
     Its results stay, and resume goes on from there.
     """
     _apply_to_each(tasks, get_client().stop, as_json, describe_status)
+
+
+@command("accept", "scraperctl accept 7", "scraperctl accept shop")
+@task_argument(many=True)
+@json_option
+def accept(tasks: tuple[str, ...], as_json: bool) -> None:
+    """Make a bad run good, when the site really did change so.
+
+    The next run is then compared with this one. `results` and `changes` write the files that the run did not replace.
+    """
+    _apply_to_each(tasks, get_client().accept, as_json, lambda view: f"Task {task_label(view)} is a good run.")
 
 
 @command("delete", "scraperctl delete 7 8", "scraperctl delete shops --force")

@@ -4,7 +4,6 @@ from typing import Any
 
 from scraperctl.commands.common import command, get_client, if_interrupted, task_argument
 from scraperctl.commands.exit_codes import (
-    MaxFailed,
     deletion_as_abandonment,
     exit_error,
     still_running_note,
@@ -13,7 +12,7 @@ from scraperctl.commands.exit_codes import (
 )
 from scraperctl.commands.export_flags import export_flags, export_from_flags, follow_option
 from scraperctl.commands.wait import WaitReporter
-from scraperctl.display.tasks import task_label
+from scraperctl.display.tasks import problem_text, task_label
 from scraperctl.display.terminal import warn
 from scraperctl.exports.plan import Export, check_against_task
 from scraperctl.exports.request import ANY_EXPORT, RESULTS
@@ -34,7 +33,7 @@ from scraperd.protocol.views import TaskView
 @export_flags(ANY_EXPORT, RESULTS)
 @follow_option
 @wait_flags
-def results(task: str, follow: bool, max_wait: float | None, max_failed: MaxFailed, **flags: Any) -> None:
+def results(task: str, follow: bool, max_wait: float | None, max_failed: str | None, **flags: Any) -> None:
     """Print or save a task's results.
 
     It works at any status, and gives them in list order. With --follow it gives them as they arrive, and exits as
@@ -48,11 +47,13 @@ def results(task: str, follow: bool, max_wait: float | None, max_failed: MaxFail
             WaitReporter(client).report(view)
             with deletion_as_abandonment(view):
                 view = follow_export(client, view, export, max_wait)
-            if error := exit_error(view, max_failed):
+            if max_failed is not None:
+                view = client.wait(view["id"], 0, max_failed=max_failed)
+            if error := exit_error(view):
                 raise error
             return
         write_export(client, view, export, patient=False)
-    _warn_if_unfinished(view)
+    _warn_unless_good(view)
 
 
 @command(
@@ -73,14 +74,16 @@ def changes(task: str, **flags: Any) -> None:
     with if_interrupted(_unchanged_note(export)):
         write_export(client, view, export, patient=False)
     warn_about_duplicate_keys(view)
-    _warn_if_unfinished(view)
+    _warn_unless_good(view)
 
 
 def _unchanged_note(export: Export) -> str:
     return f"{export.destination.name} is as it was." if export.destination.keeps_content else ""
 
 
-def _warn_if_unfinished(view: TaskView) -> None:
+def _warn_unless_good(view: TaskView) -> None:
+    if view["verdict"] == "bad":
+        warn(f"task {task_label(view)} is a bad run. {problem_text(view)}")
     if view["status"] != "completed":
         warn(
             f"task {task_label(view)} is unfinished ({view['status']}), "

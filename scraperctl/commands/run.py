@@ -20,13 +20,12 @@ from scraperctl.commands.add import (
 )
 from scraperctl.commands.common import command, get_client, if_interrupted
 from scraperctl.commands.exit_codes import (
-    MaxFailed,
     deletion_as_abandonment,
     exit_error,
+    max_wait_option,
     print_result_warnings,
     report_outcome,
     still_running_note,
-    wait_flags,
 )
 from scraperctl.commands.export_flags import export_flags, follow_option, request_from_flags
 from scraperctl.commands.task_flags import options_from_flags, task_flags
@@ -59,7 +58,7 @@ from scraperd.protocol.views import TaskView
     is_flag=True,
     help="If the task has --since, also write its changes beside the results: for -o shop.csv, to shop.changes.csv.",
 )
-@wait_flags
+@max_wait_option
 @task_flags
 def run(
     sources: tuple[str, ...],
@@ -68,7 +67,6 @@ def run(
     follow: bool,
     changes_beside: bool,
     max_wait: float | None,
-    max_failed: MaxFailed,
     **flags: Any,
 ) -> None:
     """Do add, wait and results in one, for a list or for a job file.
@@ -103,9 +101,9 @@ def run(
             if follow and export.destination.kind == "stdout" and not others:
                 WaitReporter(client).report(task)
                 task = follow_export(client, task, export, job.max_wait)
-                report_outcome(task, max_failed, private=private)
+                report_outcome(task, private=private)
             else:
-                _wait_and_write(client, task, this_run, max_failed, private)
+                _wait_and_write(client, task, this_run, private)
 
 
 def _job_from_flags(sources: Sequence[str], flags: Mapping[str, Any]) -> Job:
@@ -118,7 +116,7 @@ def _job_from_flags(sources: Sequence[str], flags: Mapping[str, Any]) -> Job:
     return Job(options=options, sources=tuple(sources), outputs=(Output(request),))
 
 
-def _wait_and_write(client: Client, task: TaskView, this_run: Run, max_failed: MaxFailed, private: bool) -> None:
+def _wait_and_write(client: Client, task: TaskView, this_run: Run, private: bool) -> None:
     """Waits for the task to end, and then writes its outputs.
 
     After a bad or interrupted run they go to FILE.partial, so that the last good output is not overwritten.
@@ -131,9 +129,9 @@ def _wait_and_write(client: Client, task: TaskView, this_run: Run, max_failed: M
             with contextlib.suppress(ScraperdError, OSError):
                 interrupt.add_note(this_run.write_partial(client, client.show(task["id"]), patient=False))
         raise
-    if error := exit_error(task, max_failed, private=private):
+    if error := exit_error(task, private=private):
         error.add_note(this_run.write_partial(client, task, patient=True))
         print_result_warnings(task)
         raise error
     this_run.write(client, task, is_last_chance=private)
-    report_outcome(task, max_failed)
+    report_outcome(task)

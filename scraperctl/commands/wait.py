@@ -12,7 +12,6 @@ from scraperctl.client import ENDED, Client
 from scraperctl.client.connection import OUTAGE_ERRORS
 from scraperctl.commands.common import command, get_client, if_interrupted, json_option, task_argument
 from scraperctl.commands.exit_codes import (
-    MaxFailed,
     deletion_as_abandonment,
     exit_error,
     report_outcome,
@@ -37,25 +36,27 @@ _RECENT_SECONDS = 5  # `watch` also reports fetchers killed this long before it 
 @task_argument()
 @wait_flags
 @json_option
-def wait(task: str, max_wait: float | None, max_failed: MaxFailed, as_json: bool) -> None:
+def wait(task: str, max_wait: float | None, max_failed: str | None, as_json: bool) -> None:
     """Wait until a task ends, and tell how by the exit code.
 
-    Exits 0 if it completed; 4 if too many URLs failed or a field was empty on every page; 5 if it was stopped or
-    deleted; 6 if --max-wait ran out. A daemon that is away for up to a minute is waited for.
+    Exits 0 if it completed and the run is good; 4 if the run is bad; 5 if it was stopped or deleted; 6 if --max-wait
+    ran out. A daemon that is away for up to a minute is waited for.
     """
     client = get_client()
-    views = poll_task(client, task, max_wait)
+    views = poll_task(client, task, max_wait, max_failed)
     first = next(views)
     with if_interrupted(still_running_note(first)), deletion_as_abandonment(first):
         view = wait_with_progress(client, itertools.chain([first], views))
     if as_json:
         print_json(view)
-    report_outcome(view, max_failed)
+    report_outcome(view)
 
 
-def poll_task(client: Client, task: int | str, max_wait: float | None) -> Iterator[TaskView]:
+def poll_task(
+    client: Client, task: int | str, max_wait: float | None, max_failed: str | None = None
+) -> Iterator[TaskView]:
     """Yields the task's state until it ends: four times a second on a terminal, and otherwise every two seconds."""
-    return client.watch(task, max_wait, every=0.25 if supports_ansi(sys.stderr) else 2.0)
+    return client.watch(task, max_wait, every=0.25 if supports_ansi(sys.stderr) else 2.0, max_failed=max_failed)
 
 
 def wait_with_progress(client: Client, views: Iterator[TaskView]) -> TaskView:
@@ -74,14 +75,14 @@ def wait_with_progress(client: Client, views: Iterator[TaskView]) -> TaskView:
 @click.option("--fetchers", is_flag=True, help="Also a line for each of the task's fetchers.")
 @wait_flags
 @click.option("--json", "as_json", is_flag=True, help="Print the task as a line of JSON instead.")
-def watch(task: str, fetchers: bool, max_wait: float | None, max_failed: MaxFailed, as_json: bool) -> None:
+def watch(task: str, fetchers: bool, max_wait: float | None, max_failed: str | None, as_json: bool) -> None:
     """Print a task's progress each second until it ends.
 
     A fetcher that is killed for its timeout gets a line too. Exits as wait does.
     """
     client = get_client()
     since = format_time(int(time.time()) - _RECENT_SECONDS)
-    views = client.watch(task, max_wait)
+    views = client.watch(task, max_wait, max_failed=max_failed)
     first = next(views)
     reporter, last_event = WaitReporter(client), None
     with if_interrupted(still_running_note(first)), deletion_as_abandonment(first):
@@ -101,7 +102,7 @@ def watch(task: str, fetchers: bool, max_wait: float | None, max_failed: MaxFail
                 _print(f"alive: {it['name']} keep alive = {it['alive']} cur = {it['host'] or '-'} [{it['state']}]")
     if view["status"] in ENDED and not as_json:
         _print(f"{view['status']}: Done => {view['done']} Fail => {view['failed']}")
-    if error := exit_error(view, max_failed):
+    if error := exit_error(view):
         raise error
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import sys
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
     from scraperd.protocol.views import TaskView
 
 _MIN_REDIRECTS_TO_REPORT = 3
+_MAX_FIELDS_SHOWN = 10
 _CHANGES = ("new", "changed", "gone")
 _STATUS_STYLES = {"waitSlot": "blue", "work": "green", "paused": "yellow", "stopped": "red", "completed": "cyan"}
 _STATUS_PHRASES = {"waitSlot": "waits for a slot", "work": "works"}
@@ -76,6 +78,7 @@ def task_table(tasks: Sequence[TaskView], width: int | None, *, bar_width: int =
         TableColumn("ID", right=True): True,
         TableColumn("NAME", min_width=8): True,
         TableColumn("STATUS"): True,
+        TableColumn("VERDICT"): any(task["verdict"] for task in tasks),
         TableColumn("PROGRESS", drop_order=5): bar_width > 0,
         TableColumn("%", right=True): True,
         TableColumn("DONE", right=True, drop_order=6): True,
@@ -98,6 +101,7 @@ def _row_cells(task: TaskView, bar_width: int) -> list[Text]:
         str(task["id"]),
         task["name"],
         Span(task["status"], style),
+        verdict_label(task["verdict"]),
         bar(percent(task), bar_width, style),
         f"{percent(task)}%",
         f"{task['done']:,}",
@@ -108,6 +112,28 @@ def _row_cells(task: TaskView, bar_width: int) -> list[Text]:
         whole_seconds(task["seconds_left"]),
         local_time(task["completed_at"], "%Y-%m-%d %H:%M"),
     ]
+
+
+def verdict_label(verdict: str | None) -> Span:
+    return Span(verdict or "", "red" if verdict == "bad" else "green")
+
+
+def problem_text(task: TaskView) -> str:
+    """Returns the messages of a bad run's problems as one text, in which advice that they share stands only once."""
+    sentences = [
+        sentence for problem in task["problems"] for sentence in re.split(r"(?<=\.) (?=If )", problem["message"])
+    ]
+    return " ".join(reversed(dict.fromkeys(reversed(sentences))))
+
+
+def _rows_and_fill(task: TaskView) -> str | None:
+    """Returns the number of rows, with that of the last good run and the fields that some rows lack."""
+    if task["rows"] is None:
+        return None
+    before = "" if task["rows_before"] is None else f", and {task['rows_before']:,} in the last good run"
+    partly = [f"{name} in {int(share * 1000) / 10:g}%" for name, share in task["filled"].items() if share < 1]
+    filled = f"; filled: {', '.join(partly[:_MAX_FIELDS_SHOWN])}" if partly and task["rows"] else ""
+    return f"{task['rows']:,}{before}{filled}"
 
 
 def counts(task: TaskView) -> str:
@@ -187,9 +213,14 @@ def task_details(task: TaskView) -> list[Line]:
         [
             ("Task", Span(task_label(task), "bold")),
             ("Status", line(Span(task["status"], _STATUS_STYLES.get(task["status"], "")), place, source)),
+            ("Verdict", task["verdict"] and verdict_label(task["verdict"])),
+            *labelled_group("Problems", (f"{it['check']}: {it['message']}" for it in task["problems"])),
+            *labelled_group("Accepted", (f"{it['check']}: {it['message']}" for it in task["accepted"])),
+            *labelled_group("Notes", task["notes"]),
             ("Stopped", task["stopped_because"]),
             ("Held up", task["declined"]),
             ("Progress", f"{percent(task)}% of {format_count(task['total'], 'URL')}: {counts(task)}"),
+            ("Rows", _rows_and_fill(task)),
             ("Rate", rate_and_time_left(task)),
             ("Threads", f"{task['threads']}{chosen}" if task["threads"] else None),
             ("Limited by", _bottleneck(task)),

@@ -19,15 +19,13 @@ from scraperd.protocol import daemon_flags
 from scraperd.system.paths import SYSTEM_SOCKET
 
 _EXIT_CODES = (
-    Definition("0", "Done. For `wait` and `run`: the task completed."),
+    Definition("0", "Done. For `wait` and `run`: the task completed, and the run is good."),
     Definition("1", "The daemon refused: there is no such task, its status forbids it, or the disk is full."),
     Definition(
         "2", "Wrong usage, a bad value, input that cannot be read or holds no URL, or a file that cannot be written."
     ),
     Definition("3", "The daemon cannot be reached."),
-    Definition(
-        "4", "The task completed, but more URLs failed than --max-failed allows, or a field was empty on every page."
-    ),
+    Definition("4", "The task completed, but the run is bad, as when too many URLs failed or a listing was cut short."),
     Definition("5", "The task was stopped or deleted before it completed."),
     Definition("6", "--max-wait ran out. The task goes on."),
     Definition("130", "Ctrl-C. The message says what goes on running."),

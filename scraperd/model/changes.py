@@ -36,10 +36,11 @@ class BaselinePage(msgspec.Struct, array_like=True, gc=False):
     reach: int  # `reach_of` that run's options
     role: Role
     row: ResultRow
+    is_carried: bool = False  # the last good run did not read it, and an earlier one did
 
     @property
     def values(self) -> Values | None:
-        return values_of(self.role, self.row.result)
+        return values_of(self.role, self.row.result) if self.row.result.is_whole else None
 
 
 def role_of(entry: Entry, options: Options) -> Role:
@@ -90,7 +91,12 @@ def change_between(was: Values, now: Values, *, are_whole: bool = False) -> Chan
 
 
 def change_of_page(known: BaselinePage | None, role: Role, result: Result) -> Change:
-    """Returns how a page's result differs from the baseline. A failure other than 404 or 410 gives "unknown"."""
+    """Returns how a page's result differs from the baseline.
+
+    An incomplete page gives "unknown", and so does a failure other than 404 or 410.
+    """
+    if result.incomplete:
+        return "unknown"
     was, now = known.values if known else None, values_of(role, result)
     if result.error:
         return "gone" if was and result.error == "http" and result.status in GONE_STATUSES else "unknown"
@@ -129,11 +135,14 @@ TRANSITIONS: dict[TrackingState, dict[TrackingEvent, TrackingState]] = {
 
 
 class ChangeCounts(msgspec.Struct, omit_defaults=True):
-    """How many changes of each kind a comparison found, and how many items shared a key."""
+    """How many changes of each kind a comparison found, how many items shared a key, and what was lost."""
 
     rows: dict[str, int] = {}  # by kind
     duplicates: int = 0
     some_duplicates: list[str] = []
+    absent: int = 0  # those of the gone rows that are gone only because the run did not come across them
+    lost: int = 0  # the URLs that the last good run read, and that now fail other than with 404 or 410
+    rows_before: int = 0  # the rows that this run's pages had in the baseline
 
     def add(self, kind: str) -> None:
         self.rows[kind] = self.rows.get(kind, 0) + 1

@@ -43,6 +43,9 @@ MAX_RATE_LIMIT_WAITS = 10  # that one URL sits out without losing an attempt
 MAX_RATE_LIMITS_IN_A_ROW = 5  # after so many refusals with no answer in between, waiting has not helped
 MAX_THREADS = 10_000
 MAX_PER_HOST = 1000
+MAX_ITEM_COLUMNS = 2000  # that a task's items may name
+MAX_RULES = 100  # of --expect
+MAX_RULE_CHARS = 500
 
 
 T = TypeVar("T")

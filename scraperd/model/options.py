@@ -15,6 +15,7 @@ from scraperd.model import option_checks as values
 from scraperd.model.bodies import BodyTemplate, body_of, placeholders_in
 from scraperd.model.cookies import cookies_file
 from scraperd.model.errors import BadInput, suggestion
+from scraperd.model.expectations import check_max_failed, check_rules, parse_rule
 from scraperd.model.limits import MAX_FILE_BYTES, MAX_PER_HOST, MIB
 from scraperd.model.option_checks import FileText
 from scraperd.model.proxies import proxies_file, proxy_url, shown_proxy
@@ -48,6 +49,7 @@ class OptionGroup(StrEnum):
     LINKS = "Links and next pages"
     RENDERING = "Pages that need their scripts"
     CHANGES = "What has changed"
+    VERDICT = "Judging the run"
     KEEPING = "Keeping pages, files and links"
     PACE = "Pace and limits"
     REQUESTS = "Headers and bodies"
@@ -146,9 +148,11 @@ class Options(msgspec.Struct, frozen=True, kw_only=True, rename={"source": "from
         text, "CSS", "Take one item from the page, with a column for each label of these two-column tables or <dl>s.",
         traits=Trait.SHAPES_VALUES | Trait.SHAPES_REACH)] = None
     require: Annotated[tuple[str, ...], OptionGroup.VALUES, Setting(
-        values.names, "NAME", "Fail a page where this field is empty, as missing.", repeatable=True)] = ()
+        values.names, "NAME", "Fail a page as missing if this field is empty on it, or in half of its items.",
+        repeatable=True)] = ()
     optional: Annotated[tuple[str, ...], OptionGroup.VALUES, Setting(
-        values.names, "NAME", "Let this field, or title, be empty on every page.", repeatable=True)] = ()
+        values.names, "NAME", "Let this field, or title, be empty on every page.", repeatable=True,
+        traits=Trait.JUDGES)] = ()
     fail_if: Annotated[tuple[str, ...], OptionGroup.VALUES, Setting(
         texts, "SPEC", "Fail a page where this finds anything, as unwanted.", repeatable=True,
         traits=Trait.SHAPES_VALUES)] = ()
@@ -231,7 +235,24 @@ class Options(msgspec.Struct, frozen=True, kw_only=True, rename={"source": "from
         values.names, "A,B", "With --from: these fields of the row that named a URL come back in its input.",
         repeatable=True)] = ()
     on_complete: Annotated[str | None, OptionGroup.TASK, Setting(
-        text, "HOOK", "Run this hook of the daemon's config when the task completes.")] = None
+        text, "HOOK", "Run this hook of the daemon's config when the task completes.",
+        traits=Trait.NAMES_HOOK)] = None
+    on_failure: Annotated[str | None, OptionGroup.TASK, Setting(
+        text, "HOOK", "Run this hook when the run is bad, or the task stops by itself.",
+        traits=Trait.NAMES_HOOK)] = None
+    on_change: Annotated[str | None, OptionGroup.TASK, Setting(
+        text, "HOOK", "With --since: run this hook when a good run has changes.",
+        traits=Trait.NAMES_HOOK)] = None
+    keep_runs: Annotated[int | None, OptionGroup.TASK, Setting(
+        integer(1, 10**6), "N", "With --name: keep the newest N tasks of that name, and delete older ones.",
+        "all")] = None
+    max_failed: Annotated[str, OptionGroup.VERDICT, Setting(
+        check_max_failed, "N|P%", "The run is bad if more URLs than this fail.",
+        traits=Trait.JUDGES)] = "50%"
+    expect: Annotated[tuple[str, ...], OptionGroup.VERDICT, Setting(
+        check_rules, "RULE", "The run is bad unless this holds: 'rows >= 90%', 'filled price >= 95%', 'unique sku'.",
+        repeatable=True,
+        traits=Trait.JUDGES)] = ()
     preset: Annotated[str | None, OptionGroup.TASK, Setting(
         text, "NAME", "Start from this preset of the daemon's config.")] = None
     # fmt: on
@@ -383,6 +404,11 @@ def _check_together(options: Options) -> None:
     for flag, names in (("--require", options.require), ("--optional", options.optional), ("--key", keys)):
         if not options.has_own_columns and (unknown := [name for name in names if name not in known]):
             raise BadInput(f"{flag} names {unknown[0]}, and there is no such field.{suggestion(unknown[0], known)}")
+    in_rows = options.field_names or ["title"]
+    for rule in map(parse_rule, options.expect):
+        if rule.field and rule.field not in in_rows and not options.has_own_columns:
+            close = suggestion(rule.field, [*in_rows, "rows"])
+            raise BadInput(f"--expect '{rule.text}' names {rule.field}, and there is no such field.{close}")
 
 
 def shown_options(options: Options) -> dict[str, Any]:

@@ -85,6 +85,15 @@ class Result(msgspec.Struct, array_like=True, gc=False):
     def relative_dates(self) -> RelativeDates:
         return (self.extras and self.extras.relative_dates) or {}
 
+    @property
+    def incomplete(self) -> Incomplete | None:
+        return self.extras.incomplete if self.extras else None
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether the page was read, and nothing of it is in doubt. Only such a result is compared between runs."""
+        return not (self.error or self.incomplete)
+
 
 class LaterChunks(msgspec.Struct):
     """Refers to the chunks in which the store keeps a large body, after its first CHUNK_BYTES."""

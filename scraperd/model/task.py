@@ -1,15 +1,36 @@
 """A task as the store keeps it, and as users see it."""
 
+from typing import Literal
+
 import msgspec
 
 from scraperd.model.changes import CHANGE_KINDS, Tracking
+from scraperd.model.counts import ChainSource, LastGoodRun, RowCounts
 from scraperd.model.lifecycle import STAGES, STATUSES, Lifecycle, Status, StatusEvent, TaskStage, TaskStageEvent
+from scraperd.model.limits import MAX_ITEM_COLUMNS
 from scraperd.model.login import Login
 from scraperd.model.options import Options, shown_options
 from scraperd.model.text import format_time
 
 BUSIEST_HOSTS = 16
 UNUSABLE_OPTIONS = "An engine cannot use the task's options"  # how `stopped_because` begins for a rejected task
+
+Check = Literal["failed", "empty", "paging", "source", "lost", "rows", "filled", "distinct", "expect"]
+
+
+class Problem(msgspec.Struct):
+    """One reason why a run is bad: the check that it failed, and a message for the user."""
+
+    check: Check
+    message: str
+
+
+class Verdict(msgspec.Struct, omit_defaults=True):
+    """Whether a completed task's rows can be trusted. `verdict.py` works it out."""
+
+    problems: list[Problem] = []  # the run is good if there are none
+    notes: list[str] = []
+    accepted: list[Problem] = []  # the problems that a user has set aside with `accept`
 
 
 class Task(msgspec.Struct, kw_only=True, rename={"canaries": "witnesses"}):
@@ -39,6 +60,10 @@ class Task(msgspec.Struct, kw_only=True, rename={"canaries": "witnesses"}):
     shells: int = 0  # pages that gave nothing, and looked as if their scripts were meant to fill them
     has_reached: bool = False  # whether pages that redirects reached are among those seen
     tracking: Tracking | None = None
+    counts: RowCounts | None = None  # None if the results must be counted afresh, or an earlier release stored it
+    last_good: LastGoodRun | None = None
+    chain_source: ChainSource | None = None
+    verdict: Verdict | None = None  # None until it has completed
     login: Login | None = None
     logs_in_for: int | None = None  # the task for which this unlisted one performs the login
     stopped_because: str | None = None  # the reason, if it stopped by itself
@@ -73,6 +98,24 @@ class Task(msgspec.Struct, kw_only=True, rename={"canaries": "witnesses"}):
         return self.total - self.done - self.failed
 
     @property
+    def is_good(self) -> bool:
+        return self.verdict is not None and not self.verdict.problems
+
+    @property
+    def is_bad(self) -> bool:
+        return self.verdict is not None and bool(self.verdict.problems)
+
+    @property
+    def withheld_changes(self) -> int:
+        """The number of gone rows that are held back. A bad run may have missed what it did not come across."""
+        return self.tracking.counts.absent if self.tracking and self.is_bad else 0
+
+    @property
+    def list_length(self) -> int:
+        """The number of listed URLs that have a result, or for a chained task, that of the chain's first task."""
+        return self.chain_source.listed if self.chain_source else self.counts.listed if self.counts else 0
+
+    @property
     def is_held_back(self) -> bool:
         """Whether a login, a copy of the baseline or a replacement of its URLs must finish before fetching."""
         awaits_login = self.options.logs_in and self.login is not None and self.login.state != "good"
@@ -100,7 +143,9 @@ def shown_task(task: Task, position: int | None) -> dict[str, object]:
         "shells": task.shells,
         "landings": task.landings,
         "item_columns": task.item_columns,
-        **_shown_changes(task.tracking),
+        **shown_verdict(task.verdict),
+        **_shown_rows(task),
+        **_shown_changes(task),
         "stopped_because": task.stopped_because,
         "declined": task.declined if task.status == "waitSlot" else None,
         "skipped_links": task.skipped_links,
@@ -120,18 +165,46 @@ def shown_task(task: Task, position: int | None) -> dict[str, object]:
     }
 
 
-def _shown_changes(tracking: Tracking | None) -> dict[str, object]:
-    if tracking is None:
+def shown_verdict(verdict: Verdict | None) -> dict[str, object]:
+    """Returns the keys of a task's JSON that hold its verdict."""
+    if verdict is None:
+        return {"verdict": None, "problems": [], "notes": [], "accepted": []}
+    return {
+        "verdict": "bad" if verdict.problems else "good",
+        "problems": msgspec.to_builtins(verdict.problems),
+        "notes": verdict.notes,
+        "accepted": msgspec.to_builtins(verdict.accepted),
+    }
+
+
+def _shown_rows(task: Task) -> dict[str, object]:
+    rows_before = task.last_good.counts.rows if task.last_good else None
+    if (counts := task.counts) is None:
+        return {"rows": None, "rows_before": rows_before, "filled": {}}
+    names = dict.fromkeys([*task.options.field_names, *counts.filled])
+    filled = {name: counts.filled.get(name, 0) / max(counts.rows, 1) for name in names}
+    return {"rows": counts.rows, "rows_before": rows_before, "filled": filled}
+
+
+def shown_change_counts(task: Task) -> dict[str, int] | None:
+    """Returns the number of rows of each kind in the task's changes, or None if it has no --since."""
+    if task.tracking is None:
+        return None
+    rows = {kind: task.tracking.counts.rows.get(kind, 0) for kind in CHANGE_KINDS}
+    return rows | {"gone": rows["gone"] - task.withheld_changes}
+
+
+def _shown_changes(task: Task) -> dict[str, object]:
+    if (tracking := task.tracking) is None:
         return dict.fromkeys(("since", "changes", "duplicate_keys"))
     counts = tracking.counts
     return {
         "since": tracking.source,
-        "changes": {kind: counts.rows.get(kind, 0) for kind in CHANGE_KINDS},
+        "changes": shown_change_counts(task),
         "duplicate_keys": {"count": counts.duplicates, "some": counts.some_duplicates} if counts.duplicates else None,
     }
 
 
-MAX_ITEM_COLUMNS = 2000
 _LANDINGS = 12
 
 

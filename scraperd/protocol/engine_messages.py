@@ -264,6 +264,7 @@ class Record(Message):
     page: bytes | None = None
     session: SessionUpdate | None = None
     page_stats: PageStats | None = None
+    entry: Entry | None = None  # for the task's counts; None if the store itself made the result
     body: int | None = None  # the id of the chunks that continue the kept page's body
 
     @property

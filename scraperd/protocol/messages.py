@@ -104,9 +104,17 @@ class DeleteRequest(TaskRequest):
 
 
 class WaitRequest(TaskRequest):
-    """Waits until a task has completed or stopped, for at most `seconds`."""
+    """Waits until a task has completed or stopped, for at most `seconds`.
+
+    With `max_failed`, the verdict in the reply goes by that limit and not by the task's own. The stored one stays.
+    """
 
     seconds: Annotated[float, msgspec.Meta(ge=0)] = 60.0
+    max_failed: int | str | None = None
+
+
+class AcceptRequest(TaskRequest):
+    """Makes a bad run good."""
 
 
 class ResultsRequest(TaskRequest):

@@ -35,6 +35,13 @@ class Duplicates(TypedDict):
     some: list[str]
 
 
+class ProblemView(TypedDict):
+    """One reason why a run is bad."""
+
+    check: str
+    message: str
+
+
 class TaskView(TypedDict):
     """A task as clients see it: its status, counts and options, and its speed while it works."""
 
@@ -52,6 +59,13 @@ class TaskView(TypedDict):
     shells: int  # pages that gave nothing, and looked as if their scripts were meant to fill them
     landings: dict[str, int]  # the commonest redirect targets, each with a lower bound on its count of URLs
     item_columns: list[str]  # the keys of items that are kept whole
+    verdict: Literal["good", "bad"] | None  # None until it has completed
+    problems: list[ProblemView]  # why it is bad
+    notes: list[str]  # what the verdict found that does not make it bad
+    accepted: list[ProblemView]  # the problems that `accept` has set aside
+    rows: int | None  # its items, or else its good pages; None while they are counted afresh, or if they never were
+    rows_before: int | None  # those of the last good run
+    filled: dict[str, float]  # by field, the share of the rows in which it has a value
     since: int | None  # the task that it is compared with
     changes: dict[str, int] | None  # the rows by kind, if it has --since
     duplicate_keys: Duplicates | None
@@ -184,7 +198,7 @@ class EventView(TypedDict):
 
     id: int
     at: str
-    kind: Literal["status", "edit", "timeout", "rest", "hook", "engine", "login"]
+    kind: Literal["status", "edit", "verdict", "timeout", "rest", "hook", "engine", "login"]
     who: str  # a user's name, or "scraperd"
     text: str
     fetcher: NotRequired[str]  # with "timeout"

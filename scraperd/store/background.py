@@ -10,16 +10,18 @@ from typing import Any
 
 import msgspec
 
+from scraperd.model.counts import ChainSource
 from scraperd.model.entry import Entry, NewUrl, new_listed_url
 from scraperd.model.limits import BATCH_BYTES
 from scraperd.model.task import Task
 from scraperd.model.text import format_count
-from scraperd.store import frontier, intake, lifecycle, records, results
+from scraperd.store import counting, frontier, intake, lifecycle, records, results
 from scraperd.store.base import Tx
 from scraperd.store.changes import baseline, comparison, deletions
 from scraperd.store.records import BackgroundWork
 
 CHAINED_PER_STEP = 5000
+HOOK_SUCCEEDED = "succeeded"
 
 
 def available_work(tx: Tx) -> list[BackgroundWork]:
@@ -71,7 +73,7 @@ def finish_hook(tx: Tx, work: BackgroundWork, outcome: str) -> None:
     tx.run("delete_work", id=work.id)
     tx.notification.work_changed = True
     if task := records.load(tx, work.task):
-        records.log(tx, task, "hook", f"hook {work.hook} {outcome}")
+        records.log(tx, task, "hook", f"hook {work.hook} {outcome}", is_warning=outcome != HOOK_SUCCEEDED)
         records.save(tx, task)
 
 
@@ -108,8 +110,9 @@ def _chain(tx: Tx, task: Task, work: BackgroundWork, limit: int) -> bool:
     assert task.options.source is not None
     field = task.options.source.rpartition(":")[2]
     if not (rows := results.in_order(tx, work.source, work.after, min(limit, work.read_limit))):
-        task.waits_for = None
-        if task.tracking and deletions.was_cut_short(records.find(tx, work.source)):
+        source = records.find(tx, work.source)
+        task.waits_for, task.chain_source = None, ChainSource(source.id, source.list_length, is_bad=not source.is_good)
+        if task.tracking and deletions.was_cut_short(source):
             task.tracking.has_partial_list = True
         records.log(tx, task, "edit", f"took {format_count(work.changed, 'URL')} from task {work.source}")
         return False
@@ -149,6 +152,7 @@ def _retry(tx: Tx, task: Task, work: BackgroundWork, limit: int) -> bool:
         tx.run("drop_results", task=task.id, batch=[[n] for _, n, _, _ in pending])
         frontier.make_pending(tx, task, pending, names)
         work.changed += len(pending)
+        task.counts = None
     return True
 
 
@@ -159,4 +163,5 @@ _STEPS: dict[str, Callable[[Tx, Task, BackgroundWork, int], bool]] = {
     "retry": _retry,
     "recall": baseline.copy_step,
     "compare": comparison.step,
+    "recount": counting.recount_step,
 }

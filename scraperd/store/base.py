@@ -49,7 +49,8 @@ class Notification(msgspec.Struct, omit_defaults=True):
     nodes_changed: bool = False  # a node joined, left or gave up shards
     new_pending: dict[int, set[int] | None] = {}  # by task, the hosts that have new rows; None for any
     changes: dict[str, int] = {}  # rows that a comparison has found, by kind
-    log_lines: list[str] = []  # only for the log of the node that ran the transaction
+    log_lines: list[str] = []  # these two are only for the log of the node that ran the transaction
+    warnings: list[str] = []
 
     def add_pending(self, task: int, hosts: Iterable[int]) -> None:
         """Notes that the task has new pending URLs on these hosts."""

@@ -12,6 +12,7 @@ import msgspec
 
 from scraperd.model.bodies import check_placeholders, placeholders_in
 from scraperd.model.columns import InputColumnNames
+from scraperd.model.counts import RowCounts
 from scraperd.model.entry import Entry, NewUrl, new_listed_url, with_value
 from scraperd.model.errors import BadInput, Refused, Unavailable, suggestion
 from scraperd.model.options import Options
@@ -87,7 +88,7 @@ def publish(tx: Tx, task: Task, who: str, *, stopped: bool = False, now: bool = 
     """Puts a task that has been built at the bottom of the queue, where users can see it."""
     _check_still_building(tx, task)
     queue.check_name_is_free(tx, task.options.name)
-    task = msgspec.structs.replace(task, owner=None, extra_slot=now, created_at=int(time.time()))
+    task = msgspec.structs.replace(task, owner=None, extra_slot=now, created_at=int(time.time()), counts=RowCounts())
     task.change_stage("publish")
     if stopped:
         task.change_status("stop")

@@ -5,9 +5,10 @@ import time
 
 from scraperd import __version__
 from scraperd.model.lifecycle import HOLDS_SLOT, StatusEvent
-from scraperd.model.task import Task, shown_task
+from scraperd.model.task import Task, shown_change_counts, shown_task
+from scraperd.model.verdict import judge
 from scraperd.protocol.engine_messages import MIN_STORED_DELAY
-from scraperd.store import login, records
+from scraperd.store import counting, login, records
 from scraperd.store.base import Tx, as_json
 from scraperd.store.changes import baseline
 from scraperd.store.records import DAEMON, BackgroundWork
@@ -26,8 +27,11 @@ def change_status(tx: Tx, task: Task, event: StatusEvent, who: str = DAEMON, why
     if task.status != "stopped":
         task.stopped_because = None
     login.update_login(tx, task)
-    records.log(tx, task, "status", f"{before} -> {task.status}{why}", who)
+    has_stopped_itself = task.status == "stopped" and who == DAEMON
+    records.log(tx, task, "status", f"{before} -> {task.status}{why}", who, is_warning=has_stopped_itself)
     records.save(tx, task)
+    if has_stopped_itself:
+        _schedule_hook(tx, task, task.options.on_failure)
     tx.notification.queue_changed = True
 
 
@@ -89,22 +93,66 @@ def decline(tx: Tx, task: Task) -> None:
 def save_or_complete(tx: Tx, task: Task) -> None:
     """Saves the task, and completes it if every URL has a result and no more URLs are on their way.
 
-    A task with `--since` also waits for its comparison. Completing a task schedules its hook and the tasks chained to
-    it.
+    A task also waits until its counts are up to date, and with `--since` for its comparison. Completing a task judges
+    it, and schedules its hooks and the tasks chained to it.
     """
     has_more = task.pending or task.waits_for or tx.value("first_work_of_task", task=task.id)
-    if has_more or task.status == "completed" or not baseline.ensure_compared(tx, task):
+    if (
+        has_more
+        or task.status == "completed"
+        or not (counting.ensure_counted(tx, task) and baseline.ensure_compared(tx, task))
+    ):
         records.save(tx, task)
         return
     baseline.release(tx, task)
     task.completed_at = int(time.time())
     task.expires = None if task.options.keep is None else tx.now + task.options.keep
-    task.canaries = []
+    task.canaries, task.verdict = [], judge(task)
+    for problem in task.verdict.problems:
+        records.log(tx, task, "verdict", f"the run is bad ({problem.check}). {problem.message}", is_warning=True)
+    if task.is_good:
+        _count_changes(tx, task)
     change_status(tx, task, "finish", why=f": {task.done} done, {task.failed} failed")
     tx.run("set_place", id=task.id, place=None)
-    if task.options.on_complete and task.stage == "listed":
-        hook = BackgroundWork("hook", task.id, hook=task.options.on_complete, stdin=as_json(shown_task(task, None)))
-        records.save_work(tx, hook, owner=None)
+    _schedule_hook(tx, task, task.options.on_complete)
+    _schedule_hook(tx, task, task.options.on_failure if task.is_bad else _change_hook(task))
+    _expire_old_runs(tx, task)
     for (dependent,) in tx.rows("dependents", id=task.id):
         records.save_work(tx, BackgroundWork("chain", dependent, source=task.id), owner=None)
     fill_slots(tx)
+
+
+def accept(tx: Tx, task: Task, who: str) -> None:
+    """Makes a bad run good, so that it is the next run's baseline and its changes count."""
+    assert task.verdict is not None
+    task.verdict.accepted, task.verdict.problems = task.verdict.problems, []
+    records.log(tx, task, "verdict", "the run was accepted as good", who)
+    _count_changes(tx, task)
+    records.save(tx, task)
+    _schedule_hook(tx, task, _change_hook(task))
+
+
+def _count_changes(tx: Tx, task: Task) -> None:
+    """Tells the metrics of a good run's changes, apart from those that they had before the task was retried."""
+    if tracking := task.tracking:
+        for kind, count in tracking.counts.rows.items():
+            announced = tracking.announced.get(kind, 0)
+            tx.notification.changes[kind] = tx.notification.changes.get(kind, 0) + max(0, count - announced)
+            tracking.announced[kind] = max(count, announced)
+
+
+def _change_hook(task: Task) -> str | None:
+    """Returns the task's `--on-change` hook, if the task has changes."""
+    return task.options.on_change if any((shown_change_counts(task) or {}).values()) else None
+
+
+def _schedule_hook(tx: Tx, task: Task, hook: str | None) -> None:
+    if hook and task.stage == "listed":
+        stdin = as_json(shown_task(task, records.position(tx, task)))
+        records.save_work(tx, BackgroundWork("hook", task.id, hook=hook, stdin=stdin), owner=None)
+
+
+def _expire_old_runs(tx: Tx, task: Task) -> None:
+    """Has the clean-up delete the older tasks of this one's name that `--keep-runs` leaves no room for."""
+    if task.options.keep_runs and task.options.name and task.stage == "listed":
+        tx.run("expire_old_runs", job=task.name, keep=task.options.keep_runs, now=tx.now)

@@ -27,7 +27,7 @@ from scraperd.protocol.engine_messages import (
     SavedHostState,
     TaskEvent,
 )
-from scraperd.store import frontier, lifecycle, login, records
+from scraperd.store import counting, frontier, lifecycle, login, records
 from scraperd.store.base import Tx, as_json
 
 MAX_PARSER_CRASHES = 2
@@ -178,6 +178,7 @@ def _apply_outcomes(tx: Tx, task: Task, outcomes: list[_PendingOutcome], results
         arrivals = enumerate(finished, task.last_arrival + 1)
         results += [(task.id, n, arrival, record.result) for arrival, (n, record) in arrivals]
         _count_results(tx, task, finished)
+        counting.count_new_results(tx, task, [record for _, record in finished])
     return [record for _, record in finished]
 
 

@@ -60,7 +60,7 @@ class PostgresStore(Store):
 
     def __init__(self, url: str) -> None:
         super().__init__(
-            load_queries("postgres", "queue", "urls", "frontier", "lookups", "bodies", "changes", "postgres")
+            load_queries("postgres", "queue", "urls", "frontier", "lookups", "bodies", "changes", "runs", "postgres")
         )
         self._migrations = load_migrations("postgres")
         try:
@@ -192,7 +192,7 @@ class PostgresStore(Store):
 
     def _before_commit(self, tx: Tx, access: Access) -> None:
         """Sends the transaction's notification to the other nodes. One that is too large for NOTIFY omits the hosts."""
-        notification = msgspec.structs.replace(tx.notification, log_lines=[])
+        notification = msgspec.structs.replace(tx.notification, log_lines=[], warnings=[])
         if notification != Notification():
             if len(as_json(notification)) > _MAX_NOTIFY_BYTES:
                 notification.new_pending = dict.fromkeys(list(notification.new_pending)[:300])

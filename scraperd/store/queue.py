@@ -1,4 +1,4 @@
-"""The transactions behind the commands that show and change the queue: list, pause, move, edit, retry, delete, slots.
+"""The transactions behind the commands that show and change the queue: list, pause, edit, retry, accept and so on.
 
 The last functions of the file review which tasks this node declines. A node declines a task that it cannot run, as when
 it has no browser, and the task then gets no slot until that node leaves or is reloaded.
@@ -8,9 +8,11 @@ import time
 from collections.abc import Callable
 from typing import NamedTuple
 
+from scraperd.model.counts import ChainSource
 from scraperd.model.errors import BadInput, Refused
 from scraperd.model.lifecycle import HOLDS_SLOT, TRANSITIONS, Action
-from scraperd.model.options import Options, shown_options
+from scraperd.model.options import Options, options_with, shown_options
+from scraperd.model.settings import Trait
 from scraperd.model.task import Task
 from scraperd.model.text import format_count
 from scraperd.protocol.engine_messages import SavedHostState
@@ -148,6 +150,8 @@ def _change_options(tx: Tx, task: Task, options: Options, who: str) -> None:
     records.log(tx, task, "edit", f"set {', '.join(changes) or 'a secret'}", who)
     if task.completed_at is not None and options.keep != task.options.keep:
         task.expires = None if options.keep is None else tx.now + options.keep - (time.time() - task.completed_at)
+    if options.expect != was.expect:
+        task.counts = None
     old, task.options = task.options, options
     login.update_login(tx, task, edited_from=old)
     records.save_options(tx, task)
@@ -159,11 +163,13 @@ def retry(
 ) -> tuple[int, BackgroundWork | None]:
     """Queues a task's failed URLs again: those with these kinds of error, or all if `kinds` is empty.
 
+    A completed task is judged again afterwards. So is one with no failures, if the options that judge it have changed.
     Returns the task's id, and the background work that will make the URLs pending, or None if none of them failed.
     """
     task = records.find(tx, reference)
     records.check_supported(task, "retry")
     baseline.check_not_being_copied(tx, task)
+    judged_by = options_with(Trait.JUDGES, task.options)
     _change_options(tx, task, edit_options(task.options), who)
     work = None
     if count := sum(count for kind, count in task.errors.items() if kind in kinds or not kinds):
@@ -171,14 +177,26 @@ def retry(
         work = records.save_work(tx, BackgroundWork("retry", task.id, errors=kinds, arrival=task.last_arrival), tx.node)
         task.generation += 1  # so that engines forget the hosts that they gave up on
         tx.notification.queue_changed = True
-        if task.status == "completed":
-            check_name_is_free(tx, task.options.name, task.id)
-            task.completed_at = task.expires = None
-            tx.run("append_to_queue", id=task.id)
-            lifecycle.change_status(tx, task, "retry", who)
+    if task.status == "completed" and (work or options_with(Trait.JUDGES, task.options) != judged_by):
+        check_name_is_free(tx, task.options.name, task.id)
+        task.completed_at = task.expires = task.verdict = None
+        tx.run("append_to_queue", id=task.id)
+        lifecycle.change_status(tx, task, "retry", who)
+        lifecycle.save_or_complete(tx, task)
     records.save(tx, task)
     lifecycle.fill_slots(tx)
     return task.id, work
+
+
+def accept(tx: Tx, reference: TaskRef, who: str) -> int:
+    """Makes a bad run good, and returns its id. A run that is good already stays as it is."""
+    task = records.find(tx, reference)
+    if task.status != "completed":
+        raise Refused(f"cannot accept {task.label}: it has no verdict until it has completed, and is {task.status}")
+    if task.is_bad:
+        baseline.check_not_passed_over(tx, task)
+        lifecycle.accept(tx, task, who)
+    return task.id
 
 
 def delete(tx: Tx, reference: TaskRef, force: bool, who: str) -> tuple[Task, int | None]:
@@ -193,7 +211,8 @@ def delete(tx: Tx, reference: TaskRef, force: bool, who: str) -> tuple[Task, int
     discard(tx, task)
     for (dependent_id,) in tx.rows("dependents", id=task.id):
         dependent = records.find(tx, dependent_id)
-        dependent.waits_for = None
+        dependent.waits_for, dependent.chain_source = None, ChainSource(task.id, was_deleted=True)
+        dependent.stopped_because = f"Task {task.id}, which it was to take its URLs from, was deleted."
         if dependent.tracking:
             dependent.tracking.has_partial_list = True
         lifecycle.change_status(tx, dependent, "orphan", why=f", since task {task.id} was deleted")

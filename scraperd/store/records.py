@@ -11,9 +11,11 @@ from scraperd.model.lifecycle import HOLDS_SLOT
 from scraperd.model.options import Options
 from scraperd.model.task import Task
 from scraperd.model.text import format_time
+from scraperd.model.verdict import judge
 from scraperd.store.base import OptionsValidator, Tx, as_json
 
 DAEMON = "scraperd"  # the author of events that no user asked for
+GOOD_SUFFIX = "@good"  # after a name, it stands for the last good run of that name
 EVENTS_KEPT = 2000  # applies to events from engines; the others stay as long as their task
 MAX_EVENT_CHARS = 2000  # a log is read whole, and an event may quote a URL or an option of any size
 _SAVED_FIELDS = [key for key in Task.__struct_fields__ if key not in ("options", "unsupported_reason")]
@@ -33,10 +35,11 @@ class BackgroundWork(msgspec.Struct, omit_defaults=True):
     - "chain" adds the URLs that `--from` takes from another task's results.
     - "retry" makes failed URLs pending again.
     - "recall" copies the baseline for `--since`, and "compare" works out the changes from it.
-    - "hook" runs the task's `--on-complete` command.
+    - "recount" counts the task's results afresh, for its verdict.
+    - "hook" runs a command that the task names, as with `--on-complete`.
     """
 
-    kind: Literal["append", "replace", "chain", "retry", "recall", "compare", "hook"]
+    kind: Literal["append", "replace", "chain", "retry", "recall", "compare", "recount", "hook"]
     task: int
     source: int | None = None  # the task whose URLs or results it reads
     id: int = 0
@@ -49,6 +52,7 @@ class BackgroundWork(msgspec.Struct, omit_defaults=True):
     bad: int = 0  # how many of those are not valid URLs
     errors: list[str] = []  # "retry": the kinds of error to retry, or all if empty
     arrival: int = 0  # "retry": results that arrived later than this one are left alone
+    skips_results: bool = False  # "recall": the source was a bad run, so only its own baseline is copied
     hook: str = ""  # "hook": its name in the config
     stdin: str = ""  # "hook": the task's JSON
 
@@ -71,6 +75,8 @@ def load_many(tx: Tx, query: str, **parameters: object) -> list[Task]:
 def _decode(tx: Tx, doc: str | msgspec.Raw, options: str) -> Task:
     task = _decode_task(doc)
     task.options, task.unsupported_reason = decode_options(tx, options)
+    if task.status == "completed" and task.verdict is None:  # an earlier release stored it
+        task.verdict = judge(task)
     return task
 
 
@@ -109,10 +115,18 @@ def check_supported(task: Task, verb: str) -> None:
 
 
 def find(tx: Tx, reference: int | str) -> Task:
-    """Returns the listed task with this id, or the newest one with this name. Raises NoSuchTask if there is none."""
+    """Returns the listed task with this id, the newest one with this name, or for NAME@good the last good one.
+
+    Raises NoSuchTask if there is none.
+    """
     if isinstance(reference, str):
         is_id = reference.isascii() and reference.isdigit() and len(reference) < 19
         task_id = int(reference) if is_id else tx.value("newest_named", name=reference.replace("\0", " "))
+        if task_id is None and reference.endswith(GOOD_SUFFIX):
+            name = reference.removesuffix(GOOD_SUFFIX).replace("\0", " ")
+            if task := newest_good(tx, name):
+                return task
+            raise NoSuchTask(f"no task named {name} has had a good run. `scraperctl history NAME` shows its runs.")
     else:
         task_id = reference
     task = None if task_id is None else load(tx, task_id)
@@ -121,11 +135,22 @@ def find(tx: Tx, reference: int | str) -> Task:
     return task
 
 
+def newest_good(tx: Tx, name: str, before: int = 2**62) -> Task | None:
+    """Returns the newest good task of this name whose id is below `before`, or None if there is none."""
+    # The index also has the bad tasks of earlier releases, which are judged only as they are loaded.
+    while (before := tx.value("newest_good", name=name, before=before)) is not None:
+        if (task := load(tx, before)) and task.is_good:
+            return task
+    return None
+
+
 def save(tx: Tx, task: Task) -> None:
     """Saves the task without its options, which may be large and seldom change."""
     doc = {key: getattr(task, key) for key in _SAVED_FIELDS}
     columns = {key: doc[key] for key in ("id", "stage", "status", "name", "waits_for", "owner", "expires")}
     backlog = 0 if task.status in HOLDS_SLOT else task.pending
+    is_listed = task.stage == "listed"
+    columns |= {"is_good": int(is_listed and task.is_good), "job": task.options.name if is_listed else None}
     tx.run("save_task", **columns, extra_slot=int(task.extra_slot), backlog=backlog, doc=as_json(doc))
 
 
@@ -141,10 +166,12 @@ def position(tx: Tx, task: Task) -> int | None:
     return tx.value("position", id=task.id) or None
 
 
-def log(tx: Tx, task: Task, kind: str, text: str, who: str = DAEMON, fetcher: str | None = None) -> None:
+def log(
+    tx: Tx, task: Task, kind: str, text: str, who: str = DAEMON, fetcher: str | None = None, *, is_warning: bool = False
+) -> None:
     """Adds an event to a listed task's log. The caller must save the task afterwards.
 
-    Status changes, edits and hooks also go to the daemon's log, and are never trimmed from the task's.
+    Status changes, edits, verdicts and hooks also go to the daemon's log, and are never trimmed from the task's.
     """
     if task.stage != "listed":
         return
@@ -154,10 +181,11 @@ def log(tx: Tx, task: Task, kind: str, text: str, who: str = DAEMON, fetcher: st
     event = {"id": task.last_event, "at": format_time(int(time.time())), "kind": kind, "who": who, "text": text}
     if fetcher:
         event["fetcher"] = fetcher
-    lasting = kind in ("status", "edit", "hook")
+    lasting = kind in ("status", "edit", "verdict", "hook")
     tx.run("add_event", task=task.id, id=task.last_event, lasting=int(lasting), doc=as_json(event))
     if lasting:
-        tx.notification.log_lines.append(f"{task.label}: {text}" + ("" if who == DAEMON else f", by {who}"))
+        lines = tx.notification.warnings if is_warning else tx.notification.log_lines
+        lines.append(f"{task.label}: {text}" + ("" if who == DAEMON else f", by {who}"))
     if task.last_event % 100 == 0:
         tx.run("trim_events", task=task.id, id=task.last_event - EVENTS_KEPT)
 

@@ -3,7 +3,10 @@
 import msgspec
 
 from scraperd.model.result import ResultRow
+from scraperd.model.task import Task
 from scraperd.store.base import Tx
+
+AFTER_THE_LIST = 1 << 62  # the first sort key among the changes for pages and items that are gone and have no result
 
 
 def in_order(tx: Tx, task: int, after: int, limit: int) -> list[ResultRow]:
@@ -25,7 +28,8 @@ def next_page(tx: Tx, task: int, n: int) -> tuple[int, bytes] | None:
     return None
 
 
-def changes(tx: Tx, task: int, after: int, limit: int) -> list[tuple[int, msgspec.Raw]]:
+def changes(tx: Tx, task: Task, after: int, limit: int) -> list[tuple[int, msgspec.Raw]]:
     """Returns the next rows of the task's changes, each as its sort key and its JSON."""
-    limit = tx.limit_by_size("change_sizes", limit, task=task, after=after)
-    return tx.items("changes", tuple[int, msgspec.Raw], task=task, after=after, limit=limit)
+    limit = tx.limit_by_size("change_sizes", limit, task=task.id, after=after)
+    before = AFTER_THE_LIST if task.withheld_changes else 2**63 - 1
+    return tx.items("changes", tuple[int, msgspec.Raw], task=task.id, after=after, before=before, limit=limit)

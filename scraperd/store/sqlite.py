@@ -50,7 +50,9 @@ class SqliteStore(Store):
     shared = False
 
     def __init__(self, folder: Path) -> None:
-        super().__init__(load_queries("sqlite", "queue", "urls", "frontier", "lookups", "bodies", "changes", "sqlite"))
+        super().__init__(
+            load_queries("sqlite", "queue", "urls", "frontier", "lookups", "bodies", "changes", "runs", "sqlite")
+        )
         self._migrations = load_migrations("sqlite")
         self.path = folder / FILE_NAME
         self.description = f"sqlite:{self.path}"

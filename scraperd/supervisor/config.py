@@ -9,8 +9,8 @@ from typing import Any
 from scraperd.browser.launcher import find_program
 from scraperd.model.config import Browser, Config
 from scraperd.model.errors import BadInput, Refused, suggestion
-from scraperd.model.options import Options, apply_options, check_options
-from scraperd.model.settings import check_settings
+from scraperd.model.options import Options, apply_options, check_options, options_with
+from scraperd.model.settings import Trait, check_settings
 from scraperd.page.recipe import compile_part, compile_recipe
 from scraperd.protocol.messages import OptionChangeRequest
 from scraperd.system.files import read_toml, with_files_read
@@ -117,12 +117,12 @@ def _check_usable(options: Options, old: Options, config: Config) -> None:
 
 
 def _check_hook(options: Options, old: Options, config: Config) -> None:
-    hook = options.on_complete
-    if hook not in (None, old.on_complete, *config.hooks):
-        raise BadInput(
-            f"the daemon's config has no hook {hook}; only commands under [hooks] can run."
-            + suggestion(str(hook), config.hooks)
-        )
+    for attribute, hook in options_with(Trait.NAMES_HOOK, options).items():
+        if hook not in (None, getattr(old, attribute), *config.hooks):
+            raise BadInput(
+                f"the daemon's config has no hook {hook}; only commands under [hooks] can run."
+                + suggestion(hook, config.hooks)
+            )
 
 
 def check_supported(browser: Browser, options: Options) -> None:

@@ -192,6 +192,8 @@ class Daemon:
         """Wakes the parts that a commit concerns. The store calls this for this node's commits and for other nodes'."""
         for line in notification.log_lines:
             logger.info("%s", line)
+        for line in notification.warnings:
+            logger.warning("%s", line)
         if notification.queue_changed:
             self._queue_changed.notify_all()
             self._planner.mark_stale()

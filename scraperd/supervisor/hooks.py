@@ -1,4 +1,4 @@
-"""Runs a hook, which is a command from the config's `[hooks]` that a task names in `--on-complete`."""
+"""Runs a hook, which is a command from the config's `[hooks]` that a task names, as in `--on-complete`."""
 
 import os
 import signal
@@ -11,6 +11,7 @@ from time import monotonic
 import gevent
 
 from scraperd.model.text import format_duration
+from scraperd.store.background import HOOK_SUCCEEDED
 from scraperd.supervisor import hook_guard
 from scraperd.system.memory_file import create_memory_file
 from scraperd.system.process import die_with, uptime
@@ -65,7 +66,7 @@ def run_hook(
         return None
     if status < 0:
         return f"was killed by signal {-status}"
-    return f"failed with exit code {status}" if status else "succeeded"
+    return f"failed with exit code {status}" if status else HOOK_SUCCEEDED
 
 
 def _update_guard(guard: subprocess.Popen[bytes], group: int, lease_end: float) -> None:

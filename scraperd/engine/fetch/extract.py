@@ -2,7 +2,7 @@
 
 from scraperd.engine.fetch.context import Attempt, Hop
 from scraperd.model.errors import FetchError
-from scraperd.model.result import empty_in_every_row
+from scraperd.model.result import is_empty
 
 
 def check_unwanted(attempt: Attempt, hop: Hop) -> None:
@@ -38,12 +38,14 @@ def take_values(attempt: Attempt, hop: Hop) -> None:
 
 
 def check_required(attempt: Attempt, hop: Hop) -> None:
-    """Fails a page on which a field of --require is empty in every row, or that should have items and has none."""
+    """Fails a page that lacks a field of --require, by itself or in half of its items, or that has no item at all."""
     page, options = hop.page, attempt.options
     if options.has_items and not page.items:
         raise FetchError("missing", "the page has no item, and --require asks for one")
     rows = page.items or [page.fields or {}]
     for name in options.require:
         is_title = name == "title" and name not in (*options.field_names, *page.item_keys)
-        if empty_in_every_row([name], [{name: page.title}] if is_title else rows):
-            raise FetchError("missing", f"the required field {name} is empty")
+        values = [page.title] if is_title else [row.get(name) for row in rows]
+        if (empty := sum(map(is_empty, values))) * 2 >= len(values):
+            where = f" in {empty:,} of {len(values):,} items" if empty < len(values) else ""
+            raise FetchError("missing", f"the required field {name} is empty{where}")

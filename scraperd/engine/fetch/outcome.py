@@ -46,6 +46,7 @@ def record(attempt: Attempt) -> Record:
         body=output.kept_page.later.body if page and output.kept_page and output.kept_page.later else None,
         session=_session_update(attempt),
         page_stats=(PageStats(is_shell=True) if output.is_shell else None) if result.error else _page_counts(attempt),
+        entry=entry,
     )
 
 
@@ -135,7 +136,7 @@ def _result_extras(attempt: Attempt) -> ResultExtras | None:
     if attempt.options.since:
         previous, provenance = attempt.revalidation.previous, attempt.entry.provenance
         extras.change = change_of_page(previous, attempt.role, result)
-        extras.cache_entry = None if result.error or is_past_the_end else attempt.revalidation.validators
+        extras.cache_entry = None if not result.is_whole or is_past_the_end else attempt.revalidation.validators
         if provenance and previous and provenance.depth == attempt.options.depth and attempt.traits.is_in_scope:
             extras.is_deeper = provenance.depth > (
                 previous.row.entry.provenance.depth if previous.row.entry.provenance else 0

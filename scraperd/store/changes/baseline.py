@@ -1,15 +1,17 @@
 """Chooses the task that `--since` compares with, copies what that task knows, and schedules comparisons.
 
 The copy has the baseline's own results, and also the older values that it carried on for pages which it could not read.
-So each run needs only the run before it.
+So each run needs only the run before it. A bad run is never the baseline: only its copy of its own baseline is taken.
 """
 
 from collections.abc import Sequence
 
 from scraperd.model.bodies import placeholders_in
 from scraperd.model.changes import BaselinePage, Tracking, page_key, reach_of, role_of
+from scraperd.model.counts import count_results
 from scraperd.model.errors import BadInput, Refused
 from scraperd.model.task import Task
+from scraperd.model.verdict import as_last_good_run
 from scraperd.store import records, results
 from scraperd.store.base import Tx, as_json
 from scraperd.store.changes import items
@@ -19,15 +21,25 @@ _BODIES_PER_STEP = 4  # the bodies of carried pages are not measured, and each m
 
 
 def find(tx: Tx, reference: str) -> Task | None:
-    """Returns the completed task that `--since` names, or None if no task of that name has completed yet."""
-    if not (reference.isascii() and reference.isdigit()):
-        task_id = tx.value("newest_completed", name=reference)
-        source = None if task_id is None else records.find(tx, task_id)
-    elif (source := records.find(tx, reference)).status != "completed":
-        raise BadInput(f"--since needs a task that has completed, and {source.label} is {source.status}")
-    if source:
-        records.check_supported(source, "compare with")
-    return source
+    """Returns the task that holds the last good values for `--since`, or None if no run has been good yet.
+
+    That is the last good run itself. If it has been deleted, it is a later bad run, which has a copy of its values.
+    """
+    if reference.isascii() and reference.isdigit():
+        source, good = records.find(tx, reference), None
+        if source.status != "completed":
+            raise BadInput(f"--since needs a task that has completed, and {source.label} is {source.status}")
+    else:
+        name = reference if tx.value("newest_named", name=reference) else reference.removesuffix(records.GOOD_SUFFIX)
+        if (task_id := tx.value("newest_completed", name=name)) is None:
+            return None
+        source = records.find(tx, task_id)
+        good = records.newest_good(tx, name) if source.is_bad else None
+    carried = source.tracking and source.tracking.source
+    found = source if source.is_good or (carried and not (good and good.id >= carried)) else good
+    if found:
+        records.check_supported(found, "compare with")
+    return found
 
 
 def attach(tx: Tx, task: Task) -> None:
@@ -38,13 +50,20 @@ def attach(tx: Tx, task: Task) -> None:
     if task.options.since is None:
         return
     task.tracking = Tracking()
-    if source := find(tx, task.options.since):
-        common = [name for name in task.options.field_names if name in source.options.field_names]
-        task.tracking = Tracking(
-            source.id, "recalling", names=common if common and not task.options.has_own_columns else None
-        )
-        tx.run("add_baseline", task=task.id, source=source.id)
-        records.save_work(tx, BackgroundWork("recall", task.id, source=source.id), owner=None)
+    if (source := find(tx, task.options.since)) is None:
+        return
+    good_id, good_fields = source.id, source.options.field_names
+    task.last_good = as_last_good_run(source) if source.is_good else source.last_good
+    if task.last_good:
+        good_id, good_fields = task.last_good.task, task.last_good.fields
+    elif source.tracking and source.tracking.source:  # a bad run of an earlier release, which kept no figures
+        good_id = source.tracking.source
+    common = [name for name in task.options.field_names if name in good_fields]
+    task.tracking = Tracking(
+        good_id, "recalling", names=common if common and not task.options.has_own_columns else None
+    )
+    tx.run("add_baseline", task=task.id, source=source.id)
+    records.save_work(tx, BackgroundWork("recall", task.id, source=source.id, skips_results=source.is_bad), owner=None)
 
 
 def release(tx: Tx, task: Task) -> None:
@@ -63,6 +82,18 @@ def check_not_being_copied(tx: Tx, task: Task) -> None:
     """Refuses to retry a task while a later one copies its results."""
     if later := tx.value("copied_by", source=task.id):
         raise Refused(f"cannot retry {task.label} while task {later} copies its results. Try again in a moment.")
+
+
+def check_not_passed_over(tx: Tx, task: Task) -> None:
+    """Refuses to accept a bad run if a later one reports the same changes, since it was compared with an older run."""
+    newest = records.find(tx, tx.value("newest_named", name=task.name))
+    later = records.newest_good(tx, task.name) if newest.is_bad else newest
+    if later and later.id > task.id and later.tracking and task.options.name:
+        state = "is good" if later.is_good else "has begun"
+        raise Refused(
+            f"cannot accept {task.label}: the later run {later.id} {state}, and has the changes since the last good "
+            "run before them both. Only a run with no good or unfinished one after it can be accepted."
+        )
 
 
 def comparison_basis(task: Task) -> tuple[int, int, bool]:
@@ -112,6 +143,8 @@ def copy_step(tx: Tx, task: Task, work: BackgroundWork, limit: int) -> bool:
 
 def _copy_fetched_pages(tx: Tx, task: Task, source: Task, work: BackgroundWork, limit: int) -> bool:
     """Copies the baseline's next results, and their items too if the baseline did not track items itself."""
+    if work.skips_results:
+        return False
     if task.options.keeps_bodies:
         limit = tx.limit_by_size("kept_sizes", limit, task=source.id, after=work.after)
     if not (rows := results.in_order(tx, source.id, work.after, limit)):
@@ -120,18 +153,27 @@ def _copy_fetched_pages(tx: Tx, task: Task, source: Task, work: BackgroundWork, 
     _save_pages(
         tx, task, source, [(row.n, BaselinePage(0, reach, role_of(row.entry, source.options), row)) for row in rows]
     )
+    if source.counts is None and task.last_good:  # an earlier release stored it
+        count_results(task.last_good.counts, ((row.entry, row.result) for row in rows), source.options)
+        task.last_good.listed = 0 if source.options.source else task.last_good.counts.listed
     if task.options.has_items and source.tracking is None:
         items.record_versions(tx, task, items.versions_in(rows, source), as_old=True)
     return True
 
 
 def _copy_carried_pages(tx: Tx, task: Task, source: Task, work: BackgroundWork, limit: int) -> bool:
-    """Copies the next pages that the baseline knew from earlier runs, and neither read again nor found to be gone."""
+    """Copies the next pages that the baseline knew from earlier runs, and neither read again nor found to be gone.
+
+    From a bad run it copies all that the run knew.
+    """
     if source.tracking is None or work.after >= source.tracking.known:
         return False
     span = {"task": source.id, "after": work.after, "round": source.tracking.round}
     limit = tx.limit_by_size("known_sizes", limit, task=source.id, after=work.after)
-    carried = tx.items("known_carried", BaselinePage, **span, until=work.after + limit)
+    query = "known_in_range" if work.skips_results else "known_carried"
+    carried = tx.items(query, BaselinePage, **span, until=work.after + limit)
+    for known in carried:
+        known.is_carried |= not work.skips_results
     if task.options.keeps_bodies and len(carried) > _BODIES_PER_STEP:
         del carried[_BODIES_PER_STEP:]
         limit = carried[-1].id - work.after
@@ -147,7 +189,8 @@ def _copy_items(tx: Tx, task: Task, source: Task, work: BackgroundWork, limit: i
     ):
         return False
     work.last_key = found[-1][0]
-    items.record_versions(tx, task, filter(None, (item.last_good() for _, item in found)), as_old=True)
+    versions = (item.was if work.skips_results else item.last_good() for _, item in found)
+    items.record_versions(tx, task, filter(None, versions), as_old=True)
     return True
 
 
@@ -162,12 +205,12 @@ def _save_pages(tx: Tx, task: Task, source: Task, pages: Sequence[tuple[int, Bas
     by_key: dict[str, tuple[int, BaselinePage]] = {}
     for n, known in pages:
         key = page_key(known.row.entry, known.row.input or {}, places)
-        if key not in by_key or by_key[key][1].row.result.error:
+        if key not in by_key or not by_key[key][1].row.result.is_whole:
             by_key[key] = n, known
     for known_id, (_, known) in enumerate(by_key.values(), task.tracking.known + 1):
         known.id = task.tracking.known = known_id
     if by_key:
-        batch = [[known.id, key, int(not known.row.result.error), as_json(known)] for key, (_, known) in by_key.items()]
+        batch = [[known.id, key, int(known.row.result.is_whole), as_json(known)] for key, (_, known) in by_key.items()]
         tx.run("add_known", task=task.id, batch=batch)
     if task.options.keeps_bodies:
         bodies = [

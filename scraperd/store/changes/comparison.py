@@ -8,6 +8,7 @@ from typing import Any
 
 from scraperd.model.bodies import placeholders_in
 from scraperd.model.changes import (
+    GONE_STATUSES,
     BaselinePage,
     ChangeCounts,
     Tracking,
@@ -18,18 +19,19 @@ from scraperd.model.changes import (
     role_of,
     values_of,
 )
+from scraperd.model.counts import rows_of
 from scraperd.model.entry import reached_key
 from scraperd.model.result import ResultRow
 from scraperd.model.task import Task
 from scraperd.model.text import without_password
 from scraperd.model.urls import url_key
+from scraperd.model.verdict import judge
 from scraperd.store import results
 from scraperd.store.base import Tx, as_json
 from scraperd.store.changes import baseline, deletions, items
 from scraperd.store.changes.deletions import GAP_ANYWHERE, GAP_IN_ITEMS
 from scraperd.store.records import BackgroundWork
 
-_AFTER_THE_LIST = 1 << 62  # the first sort key for pages and items that are gone and have no result
 _DUPLICATES_NAMED = 5
 
 
@@ -83,6 +85,7 @@ class _Comparison:
         known = dict(self._tx.items("known_by_key", tuple[str, BaselinePage], task=self._task.id, batch=needed))
         for row, key in zip(rows, keys or [""] * len(rows), strict=True):
             self._report_page(row, known.get(key))
+            self._count_against_baseline(row, known.get(key))
             self._add_gaps(deletions.gaps_left_by(row, known.get(key), self._options))
         for status in ("unknown", "gone", "read") if keys else ():  # of a URL that is listed twice, the last counts
             self._set_page_status(
@@ -104,8 +107,6 @@ class _Comparison:
         for _, known in gone:
             if (was := known.values) and "items" not in was and not self._options.has_items:
                 self._report("gone", None, known.row.entry.url, known.row.input, None, was)
-        if self._options.keeps_bodies and not self._has_gap({GAP_ANYWHERE}):
-            tx.run("drop_baseline_bodies", **span)
         return self._flush()
 
     def compare_items(self, limit: int) -> bool:
@@ -123,14 +124,22 @@ class _Comparison:
         return self._flush()
 
     def finish(self, limit: int) -> bool:
-        """Publishes the round's counts, and tells the metrics of the changes that earlier rounds had not counted."""
+        """Publishes the round's counts."""
         tracking = self._tracking
         tracking.on("compared")
         tracking.counts, tracking.counting = tracking.counting, ChangeCounts()
-        for kind, count in tracking.counts.rows.items():
-            self._tx.notification.changes[kind] = max(0, count - tracking.announced.get(kind, 0))
-            tracking.announced[kind] = max(count, tracking.announced.get(kind, 0))
         return False
+
+    def drop_old_bodies(self, limit: int) -> bool:
+        """Deletes the baseline's kept bodies of pages that were read again or are gone, unless the run is bad."""
+        tx, task, after = self._tx, self._task, self._work.after
+        if not task.options.keeps_bodies or after >= self._tracking.known or self._has_gap({GAP_ANYWHERE}):
+            return False
+        if not after and (task.counts is None or judge(task).problems):  # the next run needs the whole baseline
+            return False
+        self._work.after += tx.limit_by_size("known_sizes", limit, task=task.id, after=after)
+        tx.run("drop_baseline_bodies", task=task.id, after=after, until=self._work.after, round=self._tracking.round)
+        return True
 
     # Pages
 
@@ -145,6 +154,16 @@ class _Comparison:
         now, was = values_of(role_of(row.entry, self._options), row.result), known.values if known else None
         if now or was:
             self._report(change, row.n << items.PLACE_SHIFT, row.entry.url, row.input, now, was)
+
+    def _count_against_baseline(self, row: ResultRow, known: BaselinePage | None) -> None:
+        """Counts, for the verdict, the rows that the page had in the baseline, and whether the run has lost it."""
+        counts = self._tracking.counting
+        if _change(row) == "same":  # the baseline's version is not loaded for such a page
+            counts.rows_before += len(rows_of(row.entry, row.result, self._options))
+        elif known and not known.is_carried:
+            counts.rows_before += len(rows_of(known.row.entry, known.row.result, self._options))
+            has_failed = row.result.error is not None and row.result.status not in GONE_STATUSES
+            counts.lost += has_failed and not known.row.result.error
 
     def _is_gone(self, known: BaselinePage) -> bool:
         """Returns whether a page of the baseline that has no result in this run can safely be called gone."""
@@ -188,7 +207,9 @@ class _Comparison:
     def _report(self, kind: str, place: int | None, url: str, cells: Values | None, now: Any, was: Any) -> None:
         """Counts a change and buffers its row. `place` is its sort key, and None sorts it after all the results."""
         self._tracking.counting.add(kind)
-        place = _AFTER_THE_LIST + self._tracking.counting.rows["gone"] if place is None else place
+        if place is None:
+            self._tracking.counting.absent += 1
+            place = results.AFTER_THE_LIST + self._tracking.counting.absent
         row = {"change": kind, "url": without_password(url), "now": now, "was": was}
         self._rows.append([place, as_json(row | {"input": cells} if cells else row)])
 
@@ -208,12 +229,13 @@ class _Comparison:
 
 def _change(row: ResultRow) -> str:
     """Returns how the page changed, as the engine judged when it fetched it."""
-    return (row.result.extras and row.result.extras.change) or "unknown"
+    extras = row.result.extras
+    return extras.change if extras and extras.change and not extras.incomplete else "unknown"
 
 
 def _page_status(row: ResultRow) -> str:
     """Returns the status of the baseline's page for this result. Only "unknown" pages go on to the next run."""
-    return "read" if not row.result.error else _change(row)
+    return "read" if row.result.is_whole else _change(row)
 
 
 _PHASES = (
@@ -223,4 +245,5 @@ _PHASES = (
     _Comparison.find_deleted_pages,
     _Comparison.compare_items,
     _Comparison.finish,
+    _Comparison.drop_old_bodies,
 )

@@ -24,8 +24,9 @@ def was_cut_short(task: Task) -> bool:
 
 
 def may_have_held_urls(row: ResultRow) -> bool:
-    """Returns whether this result is a failure that may have cost a chained task some of its URLs."""
-    return bool(row.result.error) and not (row.entry.provenance and row.result.status in GONE_STATUSES)
+    """Returns whether this result is incomplete, or is a failure that may have cost a chained task some URLs."""
+    is_dead_link = row.entry.provenance and row.result.status in GONE_STATUSES
+    return bool(row.result.incomplete or (row.result.error and not is_dead_link))
 
 
 def gaps_left_by(row: ResultRow, known: BaselinePage | None, options: Options) -> set[str]:
@@ -44,6 +45,8 @@ def gaps_left_by(row: ResultRow, known: BaselinePage | None, options: Options) -
 def _leaves_gap(row: ResultRow, known: BaselinePage | None, options: Options) -> bool:
     """Returns whether pages or items may have been missed because of this result."""
     entry, result, role = row.entry, row.result, ROLES[role_of(row.entry, options)]
+    if result.incomplete:
+        return True
     if not result.error:
         return bool((role.is_sitemap and result.detail) or (result.extras and result.extras.is_deeper))
     if role.is_sitemap or (entry.extras and entry.extras.paging):  # nothing else leads to the later pages

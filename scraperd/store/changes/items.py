@@ -52,10 +52,10 @@ class TrackedItem(msgspec.Struct, omit_defaults=True, gc=False):
 
 
 def versions_in(rows: Iterable[ResultRow], task: Task) -> Iterator[ItemVersion]:
-    """Yields the items of the good results among `rows`."""
+    """Yields the items of the whole results among `rows`."""
     reach = reach_of(task.options)
     for row in rows:
-        for at, values in enumerate(() if row.result.error else row.result.items or ()):
+        for at, values in enumerate((row.result.items or ()) if row.result.is_whole else ()):
             dates = relative_dates_in(values, row.result.relative_dates)
             yield ItemVersion(
                 row.entry.url, row.input, values, reach, (row.n << PLACE_SHIFT) + at, relative_dates=dates

@@ -67,6 +67,10 @@ SELECT doc AS item FROM known
 WHERE task = :task AND id > :after AND id > 0 AND id <= :until AND is_good = 1 AND (round <> :round OR fate = 'unknown')
 ORDER BY id;
 
+-- name: known_in_range
+-- packed
+SELECT doc AS item FROM known WHERE task = :task AND id > :after AND id > 0 AND id <= :until ORDER BY id;
+
 -- name: items_by_key
 -- batch: key text
 -- packed
@@ -103,7 +107,7 @@ SELECT octet_length(doc) AS size FROM changes WHERE task = :task AND place > :af
 -- name: changes
 -- packed
 SELECT '[' || place || ',' || doc || ']' AS item
-FROM changes WHERE task = :task AND place > :after ORDER BY place LIMIT :limit;
+FROM changes WHERE task = :task AND place > :after AND place < :before ORDER BY place LIMIT :limit;
 
 -- name: purge_changes
 DELETE FROM changes WHERE task = :task

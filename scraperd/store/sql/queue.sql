@@ -64,12 +64,12 @@ SELECT doc AS item FROM tasks WHERE stage = 'listed' AND status IN ('work', 'pau
 SELECT status, tasks, backlog FROM tallies;
 
 -- name: save_task
-INSERT INTO tasks (id, stage, status, name, extra_slot, waits_for, owner, expires, backlog, doc)
-VALUES (:id, :stage, :status, :name, :extra_slot, :waits_for, :owner, :expires, :backlog, :doc)
+INSERT INTO tasks (id, stage, status, name, extra_slot, waits_for, owner, expires, backlog, is_good, job, doc)
+VALUES (:id, :stage, :status, :name, :extra_slot, :waits_for, :owner, :expires, :backlog, :is_good, :job, :doc)
 ON CONFLICT (id) DO UPDATE SET
     stage = excluded.stage, status = excluded.status, name = excluded.name, extra_slot = excluded.extra_slot,
     waits_for = excluded.waits_for, owner = excluded.owner, expires = excluded.expires, backlog = excluded.backlog,
-    doc = excluded.doc;
+    is_good = excluded.is_good, job = excluded.job, doc = excluded.doc;
 
 -- name: save_options
 INSERT INTO task_options VALUES (:task, :doc) ON CONFLICT (task) DO UPDATE SET doc = excluded.doc;

@@ -23,6 +23,7 @@ HANDLERS: Mapping[Any, Callable[[OpContext, ClientConnection, Any], object]] = {
     messages.StopRequest: tasks.stop,
     messages.MoveRequest: tasks.move,
     messages.RetryRequest: tasks.retry,
+    messages.AcceptRequest: tasks.accept,
     messages.DeleteRequest: tasks.delete,
     messages.SlotsRequest: tasks.slots,
     messages.ListRequest: tasks.list_tasks,

@@ -92,10 +92,14 @@ def copy(context: OpContext, client: ClientConnection, request: messages.CopyReq
 
 
 def _check_since(context: OpContext, options: Options) -> list[str]:
-    """Returns a warning if `--since` names a task that has never completed."""
-    if options.since is None or context.store.read(baseline.find, options.since):
-        return []
-    return [f"no task named {options.since} has completed yet, so everything will be new."]
+    """Returns warnings about the options that refer to earlier runs, if there are none for them to work with."""
+    has_no_baseline = options.since is not None and not context.store.read(baseline.find, options.since)
+    warnings = {
+        f"{options.since} has had no good run yet, so everything will be new.": has_no_baseline,
+        "--on-change has no effect without --since.": options.on_change and options.since is None,
+        "--keep-runs has no effect without --name.": options.keep_runs and options.name is None,
+    }
+    return [warning for warning, applies in warnings.items() if applies]
 
 
 def _append_or_replace(

@@ -3,16 +3,18 @@
 import zlib
 from collections.abc import Iterator
 from time import monotonic
-from typing import Any
+from typing import Any, cast
 
 import msgspec
 
 from scraperd.model.columns import result_viewer
 from scraperd.model.errors import Refused
 from scraperd.model.limits import MAX_BODY_BYTES
-from scraperd.model.options import shown_options
+from scraperd.model.options import check_options, shown_options
 from scraperd.model.result import KeptPage, LaterChunks
+from scraperd.model.task import shown_verdict
 from scraperd.model.text import format_time
+from scraperd.model.verdict import judge
 from scraperd.protocol import messages
 from scraperd.protocol.views import PageView, Retried, SlotsView, TaskView
 from scraperd.store import bodies, lifecycle, queue, records, results
@@ -54,6 +56,10 @@ def retry(context: OpContext, client: ClientConnection, request: messages.RetryR
     return Retried(task=context.views.show(task), retried=finished.changed if finished else 0)
 
 
+def accept(context: OpContext, client: ClientConnection, request: messages.AcceptRequest) -> TaskView:
+    return context.views.show(context.store.write(queue.accept, request.task, client.user))
+
+
 def delete(context: OpContext, client: ClientConnection, request: messages.DeleteRequest) -> TaskView:
     """Deletes a task. If it held a slot, the reply waits until every node has stopped working on it."""
     task, position = context.store.write(queue.delete, request.task, request.force, client.user)
@@ -92,11 +98,16 @@ def wait(context: OpContext, client: ClientConnection, request: messages.WaitReq
     longer.
     """
     deadline = monotonic() + min(request.seconds, MAX_WAIT_SECONDS)
-    view = context.views.show(request.task)
-    while view["status"] not in _ENDED and (left := deadline - monotonic()) > 0:
+    limit = None if request.max_failed is None else check_options({"max_failed": request.max_failed})["max_failed"]
+    task, position = context.store.read(queue.show, request.task)
+    while task.status not in _ENDED and (left := deadline - monotonic()) > 0:
         context.queue_changed.wait(min(left, 1.0))
         client.check_connected()
-        view = context.views.show(view["id"])
+        task, position = context.store.read(queue.show, task.id)
+    view = context.views.view(task, position)
+    if limit is not None and task.verdict and not task.verdict.accepted:
+        task.options = msgspec.structs.replace(task.options, max_failed=limit)
+        view.update(cast(TaskView, shown_verdict(judge(task))))
     return view
 
 
@@ -194,10 +205,11 @@ def stream_changes(context: OpContext, client: ClientConnection, request: messag
     while (compared := _ready_round(context, task.id)) is None or compared < wanted:
         context.committed.wait(POLL_SECONDS)
         client.check_connected()
+    task = context.store.read(records.find, task.id)  # it may have been judged meanwhile
     after, batch_size = request.after, AdaptiveBatchSize(first=64, least=1, most=4000)
     while request.round in (None, compared):
         with batch_size.step() as limit:
-            rows = context.store.read(results.changes, task.id, after, limit)
+            rows = context.store.read(results.changes, task, after, limit)
         if not rows:
             break
         after = rows[-1][0]

@@ -1,0 +1,206 @@
+"""What a task's rows are, and the counts of them from which `verdict.py` judges the task.
+
+The counts are updated as results are committed, and are stored with the task. Their size depends on the number of
+fields, and not on the number of rows.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import msgspec
+
+from scraperd.model.changes import GONE_STATUSES, Values, role_of, values_of
+from scraperd.model.entry import Entry
+from scraperd.model.expectations import Rule, parse_rule
+from scraperd.model.limits import MAX_ITEM_COLUMNS
+from scraperd.model.options import Options
+from scraperd.model.result import Result, is_empty
+from scraperd.model.text import without_password
+from scraperd.model.urls import url_key
+
+MANY_VALUES = 10  # a field's distinct values are counted up to this number
+_EXAMPLES_KEPT = 3
+_MAX_KEY_CHARS = 40
+_MAX_URL_CHARS_SHOWN = 200
+_encode = msgspec.json.Encoder().encode
+
+
+def rows_of(entry: Entry, result: Result, options: Options) -> Sequence[Values]:
+    """Returns the rows that one result gives its task: the page's items, or else one row of its fields or title.
+
+    This is the one definition of a row, for the verdict and for the history of a job.
+    """
+    if (values := values_of(role_of(entry, options), result)) is None:
+        return ()
+    return (result.items or ()) if options.has_items else (values,)
+
+
+class Occurrences(msgspec.Struct, omit_defaults=True):
+    """How often something went wrong, with the first few cases for the user."""
+
+    count: int = 0
+    examples: list[str] = []
+
+    def add(self, example: str) -> None:
+        self.count += 1
+        if len(self.examples) < _EXAMPLES_KEPT and example not in self.examples:
+            self.examples.append(example)
+
+
+class RowCounts(msgspec.Struct, omit_defaults=True):
+    """The figures of a task's results that its verdict needs."""
+
+    rows: int = 0
+    filled: dict[str, int] = {}  # by field, the rows in which it has a value
+    values: dict[str, list[str]] = {}  # by field, the `value_key` of each distinct value, up to MANY_VALUES of them
+    violations: dict[str, Occurrences] = {}  # by rule of --expect, the values that break it
+    listed: int = 0  # the URLs that came from the list, and not from a crawl
+    unreachable: int = 0  # the URLs that failed other than with 404 or 410
+    next_pages: int = 0  # the pages of listings, apart from the first of each
+    paged_listings: int = 0  # the listings that had rows on a second page
+    page_size: int = 0  # the most entries on the first page of any listing
+    cut_listings: Occurrences = msgspec.field(default_factory=Occurrences)
+
+
+class LastGoodRun(msgspec.Struct):
+    """The figures of the last good run. A later task keeps them, so they outlast the run itself."""
+
+    task: int
+    completed_at: int
+    listed: int  # the length of its list, or of the list with which its chain began
+    ok: int  # the URLs that did not fail
+    counts: RowCounts
+    fields: list[str]
+    max_pages: int | None
+    crawl_limits: int  # a hash of the other options that limit how many rows a run can find
+
+
+class ChainSource(msgspec.Struct, omit_defaults=True):
+    """What a task with --from has learned about the task that it took its URLs from."""
+
+    task: int
+    listed: int = 0  # the length of the list with which the chain began
+    is_bad: bool = False
+    was_deleted: bool = False  # before all of its URLs were taken
+
+
+class UniqueValue(NamedTuple):
+    """A value that no other row may have, according to a `unique` rule."""
+
+    rule: str
+    key: str  # its `value_key`
+
+
+def count_results(counts: RowCounts, results: Iterable[tuple[Entry, Result]], options: Options) -> list[UniqueValue]:
+    """Adds some results to the counts.
+
+    It returns the values that `unique` rules apply to. There may be millions of those in a task, so the caller looks
+    for duplicates on disk.
+    """
+    columns: defaultdict[str, list[Any]] = defaultdict(list)
+    turns_pages = options.turns_pages
+    for entry, result in results:
+        rows = rows_of(entry, result, options)
+        counts.rows += len(rows)
+        counts.listed += entry.provenance is None
+        for row in rows:
+            for name, value in row.items():
+                if value or not is_empty(value):
+                    columns[name].append(value)
+        if result.error and result.status not in GONE_STATUSES:
+            counts.unreachable += 1
+        if turns_pages:
+            _count_listing_page(counts, entry, result, rows)
+        if (result.error or result.extras) and (why := _why_listing_was_cut(entry, result, options)):
+            counts.cut_listings.add(why)
+    rules = [parse_rule(text) for text in options.expect]
+    always_counted = {*options.field_names, *(rule.field for rule in rules)}
+    for name, values in columns.items():
+        if name in counts.filled or name in always_counted or len(counts.filled) < MAX_ITEM_COLUMNS:
+            counts.filled[name] = counts.filled.get(name, 0) + len(values)
+            _add_distinct(counts.values.setdefault(name, []), values)
+    for rule in rules:
+        if rule.kind == "value":
+            _count_out_of_range(counts, rule, columns[rule.field])
+    unique_rules = [rule for rule in rules if rule.kind == "unique"]
+    return [UniqueValue(rule.text, value_key(value)) for rule in unique_rules for value in columns[rule.field]]
+
+
+def add_violation(counts: RowCounts, rule: str, key: str) -> None:
+    """Counts a value that breaks a rule of --expect. `key` is its `value_key`."""
+    if rule not in counts.violations:
+        counts.violations[rule] = Occurrences()
+    counts.violations[rule].add(shown_value(key))
+
+
+def value_key(value: object) -> str:
+    """Returns a short text that identifies a value: its JSON, or for a long one the start of that and a hash."""
+    text = _encode(value).decode()
+    return text if len(text) <= _MAX_KEY_CHARS else text[:_MAX_KEY_CHARS] + url_key(text)
+
+
+def shown_value(key: str) -> str:
+    """Returns a `value_key` as a message shows it."""
+    return key if len(key) <= _MAX_KEY_CHARS else f"{key[:_MAX_KEY_CHARS]}…"
+
+
+def _add_distinct(keys: list[str], values: list[Any]) -> None:
+    """Adds the keys of new values to `keys`, until it has MANY_VALUES."""
+    if len(keys) >= MANY_VALUES:
+        return
+    try:
+        candidates: Iterable[Any] = dict.fromkeys(values)  # so that a field with few values costs few keys
+    except TypeError:  # lists and objects have no hash
+        candidates = values
+    for key in map(value_key, candidates):
+        if key not in keys:
+            keys.append(key)
+            if len(keys) == MANY_VALUES:
+                return
+
+
+def _count_out_of_range(counts: RowCounts, rule: Rule, values: list[Any]) -> None:
+    """Counts the values that are no numbers or are outside the rule's bounds."""
+    for value in _members(values):
+        try:
+            is_allowed = not isinstance(value, bool) and rule.allows(float(value))
+        except (TypeError, ValueError, OverflowError):
+            is_allowed = False
+        if not is_allowed:
+            add_violation(counts, rule.text, value_key(value))
+
+
+def _members(values: list[Any]) -> Iterator[Any]:
+    """Yields the values one by one, with the members of a list in its place."""
+    for value in values:
+        if isinstance(value, list):
+            yield from (member for member in value if not is_empty(member))
+        else:
+            yield value
+
+
+def _pages_before(entry: Entry) -> int:
+    """Returns the number of pages that come before this one in its listing."""
+    return entry.extras.paging.before if entry.extras and entry.extras.paging else 0
+
+
+def _count_listing_page(counts: RowCounts, entry: Entry, result: Result, rows: Sequence[Values]) -> None:
+    if before := _pages_before(entry):
+        counts.next_pages += 1
+        counts.paged_listings += before == 1 and bool(rows)
+    else:  # a page with no items may hold its entries in a field such as name[]
+        lists = (len(value) for value in (result.fields or {}).values() if isinstance(value, list))
+        counts.page_size = max(counts.page_size, len(rows), *lists)
+
+
+def _why_listing_was_cut(entry: Entry, result: Result, options: Options) -> str | None:
+    """Returns a message for the user if this result ended a listing early or lacks a part of it, and otherwise None."""
+    incomplete, before = result.incomplete, _pages_before(entry)
+    is_listing = options.has_items or options.turns_pages or options.follows_links or options.scroll or options.click
+    if not ((incomplete and (incomplete.cause == "paging" or is_listing)) or (result.error and before)):
+        return None
+    url = without_password(entry.url)[:_MAX_URL_CHARS_SHOWN]
+    if incomplete:
+        return incomplete.message if url in incomplete.message else f"{url}: {incomplete.message}"
+    return f"Page {before + 1} of a listing, {url}, failed, so the later pages were not read. {result.detail}"
