@@ -71,6 +71,8 @@ class Job:
             options |= implied_options(output.request, options)
         if self.path and (options.get("key") or any(output.request.changes for output in self.outputs)):
             options.setdefault("since", options["name"])
+        elif self.path:
+            options.setdefault("compare_runs", True)
         return options
 
 

@@ -249,6 +249,9 @@ class Options(msgspec.Struct, frozen=True, kw_only=True, rename={"source": "from
     max_failed: Annotated[str, OptionGroup.VERDICT, Setting(
         check_max_failed, "N|P%", "The run is bad if more URLs than this fail.",
         traits=Trait.JUDGES)] = "50%"
+    compare_runs: Annotated[bool, OptionGroup.VERDICT, Setting(
+        switch, "", "With --name: judge the run against the last good one of that name, without finding changes.",
+        "on in a job file")] = False
     expect: Annotated[tuple[str, ...], OptionGroup.VERDICT, Setting(
         check_rules, "RULE", "The run is bad unless this holds: 'rows >= 90%', 'filled price >= 95%', 'unique sku'.",
         repeatable=True,

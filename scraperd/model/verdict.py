@@ -61,7 +61,7 @@ def _notes(task: Task, counts: RowCounts) -> Iterator[str]:
         yield "--next matched on no page. That is right only if each listing has one page."
     for rule in _rules(task.options, "rows"):
         if rule.has_share and not task.last_good:
-            yield f"The rule '{rule.text}' was not applied, since there is no last good run."
+            yield f"The rule '{rule.text}' was not applied, since there is no last good run to compare with."
 
 
 # Checks of the run by itself

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from scraperd.model.bodies import placeholders_in
 from scraperd.model.changes import BaselinePage, Tracking, page_key, reach_of, role_of
-from scraperd.model.counts import count_results
+from scraperd.model.counts import LastGoodRun, count_results
 from scraperd.model.errors import BadInput, Refused
 from scraperd.model.task import Task
 from scraperd.model.verdict import as_last_good_run
@@ -45,9 +45,12 @@ def find(tx: Tx, reference: str) -> Task | None:
 def attach(tx: Tx, task: Task) -> None:
     """Gives a task with `--since` its baseline as it enters the queue, and schedules the copy.
 
+    A task with only `--compare-runs` gets the figures of its last good run, and none of the values.
     The caller must save the task afterwards.
     """
     if task.options.since is None:
+        if task.options.compare_runs and task.options.name:
+            task.last_good = _last_good_figures(tx, task.options.name)
         return
     task.tracking = Tracking()
     if (source := find(tx, task.options.since)) is None:
@@ -64,6 +67,15 @@ def attach(tx: Tx, task: Task) -> None:
     )
     tx.run("add_baseline", task=task.id, source=source.id)
     records.save_work(tx, BackgroundWork("recall", task.id, source=source.id, skips_results=source.is_bad), owner=None)
+
+
+def _last_good_figures(tx: Tx, name: str) -> LastGoodRun | None:
+    """Returns the figures of the last good run of a name. A later bad run has them too, if that one was deleted."""
+    good, newest_id = records.newest_good(tx, name), tx.value("newest_completed", name=name)
+    newest = None if newest_id is None else records.find(tx, newest_id)
+    if newest and newest.is_bad and newest.last_good and not (good and good.id >= newest.last_good.task):
+        return newest.last_good
+    return as_last_good_run(good) if good and good.counts else None
 
 
 def release(tx: Tx, task: Task) -> None:

@@ -97,6 +97,7 @@ def _check_since(context: OpContext, options: Options) -> list[str]:
     warnings = {
         f"{options.since} has had no good run yet, so everything will be new.": has_no_baseline,
         "--on-change has no effect without --since.": options.on_change and options.since is None,
+        "--compare-runs has no effect without --name.": options.compare_runs and options.name is None,
         "--keep-runs has no effect without --name.": options.keep_runs and options.name is None,
     }
     return [warning for warning, applies in warnings.items() if applies]
