@@ -187,7 +187,8 @@ class Options(msgspec.Struct, frozen=True, kw_only=True, rename={"source": "from
         "links and frames without nofollow",
         traits=Trait.SHAPES_VALUES | Trait.SHAPES_REACH | Trait.FINDS_URLS)] = None
     next: Annotated[str | None, OptionGroup.LINKS, Setting(
-        text, "SPEC|rel", "Go on to this next page. With rel, the one that a Link header or rel=next names.",
+        text, "SPEC|rel|auto",
+        "Go on to this next page. rel takes it from a Link header or rel=next, and auto finds it by itself.",
         traits=Trait.SHAPES_VALUES | Trait.SHAPES_REACH | Trait.FINDS_URLS)] = None
     next_param: Annotated[str | None, OptionGroup.LINKS, Setting(
         text, "NAME", "The parameter that takes the value of --next as a cursor; alone, it counts up.",
@@ -275,6 +276,11 @@ class Options(msgspec.Struct, frozen=True, kw_only=True, rename={"source": "from
     @property
     def turns_pages(self) -> bool:
         return bool(self.next or self.next_param)
+
+    @property
+    def uses_link_header(self) -> bool:
+        """Whether a Link header may name the next page."""
+        return self.next in ("rel", "auto")
 
     @property
     def counts_pages(self) -> bool:
@@ -399,7 +405,9 @@ def _check_together(options: Options) -> None:
             (options.wait_for or options.scroll or options.click or options.block) and not options.renders
         ),
         "--key tells items apart, so it needs --each or --table": options.key and not options.has_items,
-        "--next rel gives a URL and no cursor, so leave out --next-param": options.next == "rel" and options.next_param,
+        f"--next {options.next} gives a URL and no cursor, so leave out --next-param": (
+            options.uses_link_header and options.next_param
+        ),
     }
     if fault := next(filter(faults.get, faults), None):
         raise BadInput(fault)

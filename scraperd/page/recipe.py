@@ -18,7 +18,7 @@ if TYPE_CHECKING:  # a task that only takes titles never needs the steps
 
 T = TypeVar("T")
 
-_REL_NEXT = ":is(link, a, area, atom|link)[rel~=next i][href]"
+_NAMED_NEXT_SPECS = {"rel": ":is(link, a, area, atom|link)[rel~=next i][href]", "auto": "next_page"}
 
 
 class Field(NamedTuple):
@@ -60,7 +60,7 @@ def compile_recipe(options: Options) -> Recipe:
         if selector:
             _compile_option(flag, selector, _compile_browser_selector)
     fail_if = tuple(_compile_option("--fail-if", text, _compile_spec_or_css) for text in options.fail_if)
-    next_page = _optional_spec("--next", _REL_NEXT if options.next == "rel" else options.next)
+    next_page = _optional_spec("--next", _NAMED_NEXT_SPECS.get(options.next or "", options.next))
     download = _optional_spec("--download", options.download)
     specs = filter(None, [*(field.spec for field in fields), each, *fail_if, next_page, download])
     needs: set[ResponsePart] = {need for spec in specs for need in spec.needs}

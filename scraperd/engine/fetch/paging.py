@@ -89,7 +89,7 @@ def _fingerprint(page: Page, options: Options, kept: bytes | None) -> int:
 
 def _next_from_link(attempt: Attempt, hop: Hop, following: Paging) -> Url | None:
     """Returns the URL in the page's next link or Link header, and notes in `following` whether it gets a POST."""
-    in_header = hop.response.links.get("next") if attempt.options.next == "rel" else None
+    in_header = hop.response.links.get("next") if attempt.options.uses_link_header else None
     if not (link := in_header or hop.page.next_url):
         return None
     if (url := parse_url(link, hop.request.url.href)) is None:

@@ -94,7 +94,7 @@ def save_validators(shape: int, attempt: Attempt, hop: Hop) -> None:
     may_be_stored = attempt.revalidation.is_reusable and "no-store" not in cache_control
     if response.status == 200 and hop.request.body is None and (etag or modified) and may_be_stored:
         found = {name: getattr(hop.page, name) for name in _SAVED_PAGE_ATTRIBUTES}
-        if attempt.options.next == "rel":  # A 304 need not repeat the Link header.
+        if attempt.options.uses_link_header:  # A 304 need not repeat the Link header.
             found["next_url"] = response.links.get("next") or hop.page.next_url
         attempt.revalidation.validators = CacheEntry(_cache_key(shape, attempt, hop), etag, modified, **found)
 

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any, Literal, NamedTuple
 
 from scraperd.model.errors import FetchError
-from scraperd.page.steps import converters, editing, selectors
+from scraperd.page.steps import automatic, converters, editing, selectors
 from scraperd.page.steps.step import ResponsePart, Step, StepContext, to_json
 from scraperd.page.structured.json import make_storable
 
@@ -36,6 +36,7 @@ KINDS = {
     "schema": StepKind(selectors.schema, "expression", ("markup", "text"), can_follow=False),
     "header": StepKind(selectors.header, "expression", ("headers",), can_follow=False),
     "main": StepKind(converters.main, "nothing", ("markup", "text", "pdf"), can_follow=False),
+    "next_page": StepKind(automatic.next_page, "nothing", ("markup",), can_follow=False),
     "drop": StepKind(selectors.drop, "expression"),
     "text": StepKind(converters.text, "nothing"),
     "markdown": StepKind(converters.markdown, "nothing"),

@@ -1,0 +1,1 @@
+"""This package finds data without selectors."""

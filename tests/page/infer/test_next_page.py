@@ -1,0 +1,53 @@
+"""`next_page` finds a listing's next page, and takes nothing else for one. The page's own URL is /dir/page."""
+
+import pytest
+
+from tests.page.reading import read
+
+
+def next_page(body):
+    url = read(body, fields={"v": "next_page"}).fields["v"]
+    return url and url.removeprefix("http://shop.test")
+
+
+@pytest.mark.parametrize(
+    "pager",
+    [
+        '<a href="?page=2">Next</a>',
+        '<a href="?page=2">Nächste Seite »</a>',
+        '<a href="?page=2">下一页</a>',
+        '<a href="?page=2">次へ</a>',
+        '<a href="?page=2">Older posts</a>',
+        '<link rel=next href="?page=2">',
+        '<a href="?page=2" aria-label="Page suivante"><svg></svg></a>',
+        '<li class=next><a href="?page=2"><i></i></a>',
+        '<a href="?page=9">»</a><a href="?page=2">›</a>',
+        '<b>1</b> | <a href="?page=2">2</a> | <a href="?page=3">3</a>',
+        '<ul><li class=active><a href="?page=1">1</a></li> <li><a href="?page=2">2</a><li><a href="?page=3">3</a>',
+        '<div class=slider><a class=next href="/offer/7">›</a></div><a href="?page=2">Next</a>',
+    ],
+)
+def test_the_next_link_is_found_however_it_is_labelled(pager):
+    assert next_page(pager) == "/dir/page?page=2"
+
+
+def test_a_cursor_counts_as_a_page():
+    assert next_page('<a href="?after=t3_abc">next ›</a>') == "/dir/page?after=t3_abc"
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        '<div class=pagination><a rel=next href="/2026/03/green-tea">Green tea</a></div>',
+        '<a href="/dir/other">Next</a>',
+        '<a href="/posts/2">Next post</a>',
+        '<a href="?page=1">1</a> <a href="?page=2">2</a> <b>3</b>',
+        '<li class="next disabled"><a href="?page=2">Next</a>',
+        '<a href="#">Next page</a>',
+        '<a href="?page=7">Last »</a>',
+        '<a href="http://other.test/?page=2">Next</a>',
+        "<p>No links</p>",
+    ],
+)
+def test_no_other_link_is_taken_for_the_next_page(body):
+    assert next_page(body) is None
