@@ -1,10 +1,8 @@
 """This module parses HTML, with lexbor or html5lib, into the tree that a browser builds with scripts turned off."""
 
 import re
-from collections.abc import Iterator
 from html import escape
-from itertools import groupby
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
@@ -30,7 +28,19 @@ def parse(markup: str | bytes, parser: str) -> Tree:
     The tree is made of lexbor's nodes for either parser, so that selectors mean the same with both.
     """
     if parser == "html5lib":
-        return Tree(*_parse_with_html5lib(markup if isinstance(markup, str) else markup.decode(errors="replace")))
+        from scraperd.page.markup.html5lib_tree import parse_with_html5lib
+
+        tree = Tree(*parse_with_html5lib(markup if isinstance(markup, str) else markup.decode(errors="replace")))
+    else:
+        tree = _parse_with_lexbor(markup)
+    if "shadowroot" in markup if isinstance(markup, str) else b"shadowroot" in markup:
+        from scraperd.page.markup.shadow_dom import expand_shadow_roots
+
+        expand_shadow_roots(tree.root)
+    return tree
+
+
+def _parse_with_lexbor(markup: str | bytes) -> Tree:
     root = LexborHTMLParser(markup).root
     assert root
     title = root.css_first("title")
@@ -62,41 +72,3 @@ def xhtml_as_html(markup: str) -> str:
         return f"{found[0][:-2]}></{found['name']}>" if found["name"] not in (None, "br") else found[0]
 
     return _XML_ONLY.sub(rewrite, _RAW_CDATA.sub(r"\1\2", markup))
-
-
-def _parse_with_html5lib(markup: str) -> tuple[LexborNode, LexborNode | None]:
-    """Parses the markup with html5lib, and returns the root and the title element as lexbor nodes.
-
-    The tree is copied node by node, because serializing it and parsing it again could change it.
-    """
-    import html5lib
-    from html5lib.constants import namespaces
-
-    page: Any = html5lib.parse(markup, treebuilder="dom")
-    doctype = "".join(node.toxml() for node in page.childNodes if node.nodeType == node.DOCUMENT_TYPE_NODE)
-    document = LexborHTMLParser(doctype)  # the doctype decides quirks mode, where class names ignore case
-    root, title = document.root, None
-    assert root
-    for implied in list(root.iter()):
-        implied.decompose()
-    pending = [(page.documentElement, root)]
-    while pending:
-        source, copy = pending.pop()
-        if title is None and source.tagName == "title" and source.namespaceURI == namespaces["html"]:
-            title = copy
-        for name, value in source.attributes.items():
-            copy.attrs[name] = value
-        pending += reversed(list(_copy_children(source, copy, document)))
-    return root, title
-
-
-def _copy_children(source: Any, copy: LexborNode, document: LexborHTMLParser) -> Iterator[tuple[Any, LexborNode]]:
-    """Copies the children of an html5lib element, and yields each child element with its copy, which is still empty."""
-    for is_text, run in groupby(source.childNodes, lambda child: child.nodeType == child.TEXT_NODE):
-        if is_text:
-            copy.insert_child("".join(child.data for child in run))
-            continue
-        for child in run:
-            if child.nodeType == child.ELEMENT_NODE:
-                copy.insert_child(element := document.create_node(child.tagName), move=True)
-                yield child, element

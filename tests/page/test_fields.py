@@ -152,3 +152,12 @@ def test_a_template_holds_no_elements():
 @pytest.mark.parametrize(("doctype", "found"), [("", "x"), ("<!doctype html>", None)])
 def test_class_names_ignore_case_only_in_quirks_mode(doctype, found, parser):
     assert read(f"{doctype}<p class=Note>x", fields={"p": "css:.note"}, parser=parser).fields == {"p": found}
+
+
+@pytest.mark.parametrize("parser", ["lexbor", "html5lib"])
+def test_a_declared_shadow_tree_takes_the_place_of_its_hosts_children(parser):
+    inner = "<x-b><template shadowrootmode=closed><i><slot></slot></i></template><slot></slot></x-b>"
+    shadow = f"<title>Part</title><h1><slot name=t>None</slot></h1>{inner}<slot name=z>!</slot>"
+    body = f"<x-a><template shadowrootmode=open>{shadow}</template>malty<b slot=t>Assam</b><u slot=q>17</u></x-a>"
+    page = read(body, fields={"text": "css:x-a >> text", "inner": "css:x-b i", "unused": "css:u"}, parser=parser)
+    assert (page.title, page.fields) == (None, {"text": "Assam\nmalty!", "inner": "malty", "unused": "17"})

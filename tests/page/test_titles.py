@@ -49,10 +49,10 @@ def test_the_title_is_the_one_that_a_browser_shows(markup, title, parser):
         "<template><script>'</template>'</script><title>Part</title></template><title>Real</title>",
     ],
 )
-def test_a_title_in_a_template_counts_only_for_html5lib(markup):
+def test_a_title_in_a_template_does_not_count(markup):
     for size in (1, 16384):
         assert read(markup, size=size).title == "Real"
-        assert read(markup, size=size, parser="html5lib").title == "Part"
+        assert read(markup, size=size, parser="html5lib").title == "Real"
 
 
 def test_a_huge_title_is_cut():

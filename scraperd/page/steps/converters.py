@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from scraperd.page.markup.dom import Element, parse_fragment
+from scraperd.page.markup.media import MEDIA_TAGS, SOURCES, real_source
 from scraperd.page.mime import is_pdf
 from scraperd.page.steps.step import MachineText, PlainText, Step, StepContext, text_of
 from scraperd.page.structured.schema_org import decode_entities
@@ -27,11 +28,6 @@ _DATE_ATTRIBUTES = ("datetime", "data-timestamp", "data-utime", "data-time", "da
 _MAX_DATED_PARTS = 5
 _HAS_DATE = ", ".join(f"[{name}]" for name in _DATE_ATTRIBUTES)
 _MORE_THAN_A_FIGURE = re.compile(r"\d[^\d.,](?:\d|.{3})|\d\D\D\d")
-
-_MEDIA_TAGS = ("img", "source", "video", "audio", "iframe")
-_LAZY_SOURCES = ("data-src", "data-lazy-src", "data-original", "data-lazy", "data-echo")
-_SOURCES = (*_LAZY_SOURCES, "data-srcset", "data-lazy-srcset", "src", "srcset")  # in order of preference
-_SRCSET_CANDIDATE = re.compile(r"[\s,]*+(\S*[^\s,])(?:,|\s+(\d+(?:\.\d+)?)[wx]|\s*$|\s+,)")
 
 
 def main(_: str) -> Step:
@@ -220,20 +216,9 @@ def url(_: str) -> Step:
     return Step(follow=follow)
 
 
-def _real_source(element: Element) -> str | None:
-    """Returns the URL of an image or other medium, from the attributes in which lazy loaders keep it, or a srcset."""
-    for name in _SOURCES:
-        value = (element.attribute(name) or "").strip()
-        if name.endswith("srcset") and (candidates := _SRCSET_CANDIDATE.findall(value)):
-            value = max(candidates, key=lambda candidate: float(candidate[1] or 1))[0]
-        if ("/" in value or "." in value) and not value.lower().startswith(("data:", "about:")):
-            return value
-    return None
-
-
 def has_link(element: Element) -> bool:
     """Returns whether an HTML element has an attribute that `link_of` reads a link from."""
-    names = _SOURCES if element.node.tag in _MEDIA_TAGS else ("href", "src")
+    names = SOURCES if element.node.tag in MEDIA_TAGS else ("href", "src")
     return any(name in element.node.attrs for name in names)
 
 
@@ -246,7 +231,7 @@ def link_of(value: Any) -> str | None:
     """
     if not isinstance(value, Element):
         return str(value) if isinstance(value, str | int) and not isinstance(value, bool) else None
-    if value.node.tag in _MEDIA_TAGS and (source := _real_source(value)):
+    if value.node.tag in MEDIA_TAGS and (source := real_source(value.node)):
         return source
     names = ("href", "src", "content" if value.node.tag == "meta" else "url")
     link = next((each for each in map(value.attribute, names) if each is not None), None)

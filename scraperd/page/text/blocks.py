@@ -22,7 +22,7 @@ _NOTES = """.footnote, .footnotes, .footnote-list, [role=doc-footnote], [role=do
     aside.topic, .admonition"""
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class TextBlock:
     """A block element or table cell, with the amount of its text and how much of that the extractor chose.
 
@@ -35,6 +35,16 @@ class TextBlock:
     distinct: int = 0  # the part of `chosen` that cannot be a chance match
     has_code: bool = False
     children: list["TextBlock"] = field(default_factory=list)
+    parent: "TextBlock | None" = None
+
+    def choose_own_text(self) -> None:
+        """Counts as chosen all of the block's text that is in none of its children."""
+        amount = self.size - self.chosen - sum(child.size - child.chosen for child in self.children)
+        block: TextBlock | None = self
+        while block:
+            block.chosen += amount
+            block.distinct += amount
+            block = block.parent
 
 
 def block_tree(top: LexborNode, chosen_lines: Iterable[str]) -> TextBlock:
@@ -61,6 +71,7 @@ def block_tree(top: LexborNode, chosen_lines: Iterable[str]) -> TextBlock:
 
 def _add_child(inner: TextBlock, outer: TextBlock) -> None:
     outer.children.append(inner)
+    inner.parent = outer
     outer.size += inner.size
     outer.chosen += inner.chosen
     outer.distinct += inner.distinct
@@ -95,12 +106,15 @@ class _ExtractedText:
         return text in self._lines or (len(text) >= _DISTINCT_CHARS and text in self._text)
 
 
-def narrow_to_article(block: TextBlock) -> TextBlock:
-    """Returns the innermost block that holds nearly all of the article, to leave out stray captions and notices."""
+def narrow_to_article(block: TextBlock, innermost: TextBlock | None) -> TextBlock:
+    """Returns the innermost block that holds nearly all of the article, to leave out stray captions and notices.
+
+    It goes no further in than `innermost`.
+    """
     most = _NEARLY_ALL * block.distinct
     while True:
         inner = max(block.children, key=lambda child: child.distinct, default=None)
-        if inner is None or inner.distinct < most or inner.node.tag in _PROSE:
+        if block is innermost or inner is None or inner.distinct < most or inner.node.tag in _PROSE:
             return block
         if any(child.distinct and child.node.tag in _PROSE - {"h1"} for child in block.children):
             return block
@@ -144,7 +158,7 @@ def _overlooked_content(parts: list[TextBlock], size: int) -> Iterator[TextBlock
     kinds = [_section_kind(part) for part in parts]
     counts = Counter(kind for part, kind in zip(parts, kinds, strict=True) if kind and part.chosen > part.size / 2)
     for part, kind in zip(parts, kinds, strict=True):
-        if kind and counts[kind] > 1 and part.chosen <= part.size / 2 and not _is_mostly_links(part):
+        if kind and counts[kind] > 1 and part.chosen <= part.size / 2 and not is_mostly_links(part):
             yield part
 
 
@@ -162,7 +176,7 @@ def _is_wrapped_list(block: TextBlock) -> bool:
     """Says whether the block is a list or a table, perhaps inside plain <div> elements, that is not mostly links."""
     while block.node.tag == "div" and len(block.children) == 1 and block.children[0].size == block.size:
         block = block.children[0]
-    return block.node.tag in _LISTS and not _is_mostly_links(block)
+    return block.node.tag in _LISTS and not is_mostly_links(block)
 
 
 def _section_kind(block: TextBlock) -> str | None:
@@ -177,5 +191,5 @@ def _section_kind(block: TextBlock) -> str | None:
     return f"{block.node.tag} {first.node.tag} {classes}" if is_section and block.node.id != "comments" else None
 
 
-def _is_mostly_links(block: TextBlock) -> bool:
+def is_mostly_links(block: TextBlock) -> bool:
     return sum(len("".join(link.text().split())) for link in block.node.css("a")) > block.size * 2 / 3

@@ -15,6 +15,8 @@ from resiliparse.extract.html2text import extract_plain_text
 from selectolax.lexbor import LexborNode
 
 from scraperd.page.text.blocks import block_tree, narrow_to_article, prune, without_whitespace
+from scraperd.page.text.landmarks import complete_article, trust_main
+from scraperd.page.text.notation import TEX_SCRIPT
 from scraperd.page.text.visible import one_line
 
 # The extractors take more than linear time. Past any of these limits they are skipped, and <main> or <body> is used.
@@ -28,10 +30,12 @@ _ARTICLE_SHARE = 0.45  # an article must be at least this share of the page's co
 _INDEX_SHARE = 0.4  # if a smaller share of the text is chosen, the page may be a list of links
 _LEAST_SHARE = 0.04  # if a smaller share is chosen, the extractor has failed, and everything is kept
 
-_NO_PROSE = "script, style, template, svg, iframe, noembed, noframes"
+_NO_PROSE = f"script:not({TEX_SCRIPT}), style, template, svg, iframe, noembed, noframes"
 _MAIN = "main:not([hidden]), [role=main]:not([hidden])"
 _BOILERPLATE = """nav, dialog, body > header, body > footer, .navheader, .navfooter, .breadcrumb, .breadcrumbs,
     [role=navigation], [role=banner], [role=contentinfo], [role=search], [role=dialog]"""
+_SIDEBARS = "aside, .sidebar, #sidebar, [role=complementary]"
+_MAX_MEASURED = 20  # sidebars or wrappers, since each is compared with all the text
 _NO_ARTICLE = "aside, footer, select, button, picture, img, input"
 _EMPTY_ELEMENTS = ":is(div, span, i, a, li):blank"
 _NESTING_TAG = re.compile(r"<(/?)(?!(?:area|br|col|embed|hr|img|input|link|meta|param|source|track|wbr)[ >])[a-z]")
@@ -49,21 +53,61 @@ _ARTICLE_TYPES = ("Article", "BlogPosting")
 _THREAD_TYPES = ("DiscussionForumPosting", "QAPage")
 _LD_TYPE = re.compile(r'"@type"\s*+:\s*+(?:\[\s*+)?"([^"]*+)"')
 
+PageKind = Literal["article", "thread"] | None
+
 
 def main_content(root: LexborNode) -> LexborNode | None:
     """Returns the main content as an element of a pruned copy of the page, or None if the page has no text."""
     page = root.clone()
     body = page.css_first("body") or page
+    _reveal_content(body)
     _remove_matches(body, f"{_NO_PROSE}, {_BOILERPLATE}")
     region = _main_landmark(body)
     if _is_within_limits(body):
         kind = _declared_kind(root)
         article = _extract_article(body, region) if kind == "article" else None
-        region = article or _extract_general(region, comments=kind == "thread" or not _is_one_post(region))
+        region = article or _extract_general(region, kind)
         # An article with no sections or code is returned without its headline.
         if article is None or article.css_first("h2, h3, pre"):
             _restore_headline(region, root)
     return region if _text_length(region) else None
+
+
+def _reveal_content(body: LexborNode) -> None:
+    """Shows the content that is in the page's HTML, but hidden until a script has run.
+
+    React streams a part of a page as a hidden element, which takes the place of a <template> and of the fallback after
+    it. Other pages keep everything invisible until they have loaded.
+    """
+    parts = body.css('div[hidden][id*="S:"]')
+    places = {place.id: place for place in body.css("template[id]")} if parts else {}
+    for part in parts:
+        names = [(part.id or "").replace("S:", prefix) for prefix in ("B:", "P:")]
+        if not (place := places.pop(names[0], None) or places.pop(names[1], None)) or _is_within(place, part):
+            continue
+        for node in _fallback(place) if place.id == names[0] else ():
+            node.decompose(recursive=False)
+        for node in list(part.iter(include_text=True)):
+            place.insert_before(node, move=True)
+    for wrapper in body.css("[style*=visibility]")[:_MAX_MEASURED]:
+        if _text_length(wrapper) > _text_length(body) / 2:
+            del wrapper.attrs["style"]
+
+
+def _is_within(node: LexborNode, outer: LexborNode) -> bool:
+    return any(each.mem_id == node.mem_id for each in outer.css("template"))
+
+
+def _fallback(place: LexborNode) -> list[LexborNode]:
+    """Returns the nodes that React shows until a streamed part arrives. They end at the comment `/$`."""
+    nodes: list[LexborNode] = []
+    node = place.next
+    while node is not None:
+        if node.is_comment_node and node.html == "<!--/$-->":
+            return nodes
+        nodes.append(node)
+        node = node.next
+    return []
 
 
 def _extractor_input(node: LexborNode) -> str:
@@ -124,7 +168,8 @@ def _extract_article(body: LexborNode, region: LexborNode) -> LexborNode | None:
     block = block_tree(body, found.body.itertext())
     if block.distinct < _SHORTEST_ARTICLE or _is_minor_part(block.distinct, region):
         return None
-    block = narrow_to_article(block)
+    holder = complete_article(block)
+    block = narrow_to_article(block, holder)
     prune(block, keep_prose=block.has_code)
     return block.node
 
@@ -156,8 +201,13 @@ def _is_one_post(region: LexborNode) -> bool:
     return article is not None and article.css_first("h1") is not None and _text_length(article) > 5 * _SHORTEST_ARTICLE
 
 
-def _extract_general(region: LexborNode, *, comments: bool) -> LexborNode:
-    """Prunes the region, in place, to what resiliparse takes for its content, and returns it."""
+def _extract_general(region: LexborNode, kind: PageKind) -> LexborNode:
+    """Prunes the region, in place, to what resiliparse takes for its content, and returns it.
+
+    The page's own <main> is trusted, unless the page is a short article, where most of that is about other things.
+    """
+    comments = kind == "thread" or not _is_one_post(region)
+    _remove_link_sidebars(region)
     # resiliparse drops a row of <article> as teasers; here they are posts or products.
     markup = _extractor_input(region).replace("<article", "<div").replace("</article>", "</div>")
     block = block_tree(region, _content_lines(markup, comments=comments))
@@ -166,8 +216,19 @@ def _extract_general(region: LexborNode, *, comments: bool) -> LexborNode:
         unlinked = markup.replace("<a ", "<span ").replace("</a>", "</span>")
         block = block_tree(region, _content_lines(unlinked, comments=comments))
     if block.chosen > block.size * _LEAST_SHARE:
+        if region.tag != "body" and kind != "article":
+            trust_main(block, comments=comments)
         prune(block, keep_prose=True)
     return region
+
+
+def _remove_link_sidebars(region: LexborNode) -> None:
+    """Removes the sidebars that are mostly links. A manual's may be longer than its page, and pass for an index."""
+    for sidebar in reversed(region.css(_SIDEBARS)[:_MAX_MEASURED]):
+        size = _text_length(sidebar)
+        is_menu = sum(map(_text_length, sidebar.css("a"))) > size * 2 / 3
+        if is_menu and size < _text_length(region) and not sidebar.css_first(f"{_MAIN}, article"):
+            sidebar.decompose(recursive=False)
 
 
 def _content_lines(markup: str, *, comments: bool) -> list[str]:
@@ -201,7 +262,7 @@ def _letters(text: str) -> str:
     return re.sub(r"\W+", "", text).casefold()
 
 
-def _declared_kind(root: LexborNode) -> Literal["article", "thread"] | None:
+def _declared_kind(root: LexborNode) -> PageKind:
     """Says whether the page declares itself an article or a forum thread.
 
     The evidence is Open Graph, schema.org, microformats, and the markers of well-known forum software.

@@ -14,6 +14,8 @@ from html_to_markdown import ConversionOptions, PreprocessingOptions, convert
 from selectolax.lexbor import LexborNode
 
 from scraperd.model.errors import FetchError
+from scraperd.page.markup.media import real_source
+from scraperd.page.text.notation import formula_or_line_number
 from scraperd.page.text.visible import (
     BLOCKS,
     CELLS,
@@ -24,6 +26,7 @@ from scraperd.page.text.visible import (
     inner_text,
     is_hidden,
     one_line,
+    raised,
     walk,
 )
 
@@ -65,6 +68,16 @@ _PLACEHOLDER = re.compile(f"[{_PLACEHOLDERS}{_TRAILING_BANG}]")
 _HARMLESS = re.compile(r"[-+=>.)]|#(?=\w)|&(?![\w#]|$)|(?<=[^\W_])_(?=[^\W_])")
 _LINE_START = re.compile(r"(?:(?![-+]\w)[\W_]|\d++(?![^.)]|[.)]\S))*+")
 _SPACES = re.compile(r"\s+")
+
+_LISTS = ("ul", "ol")
+_INTEGER = re.compile(r"\s*[-+−–]?\d+\s*", re.ASCII)
+_EXPONENT = re.compile(r"[-+−]?[ikntxy]|[-+−]?\d[\w.+−/-]{0,9}|[a-z][-+−]\d")
+_SUBSCRIPTS = str.maketrans("0123456789+-−–", "₀₁₂₃₄₅₆₇₈₉₊₋₋₋")
+_EMPHASIS = "b|strong|i|em|del|s"
+_PUNCTUATION = r"(?:&\w+;|[^\w\s<>&]|_){1,20}"
+_PUNCTUATION_FIRST = re.compile(rf"(?<=[^\W_])((?:<(?:{_EMPHASIS})>)+)({_PUNCTUATION})")
+_PUNCTUATION_LAST = re.compile(rf"({_PUNCTUATION})((?:</(?:{_EMPHASIS})>)+)(?=[^\W_])")
+_EMPHASIZED_LINK = re.compile(rf"(<({_EMPHASIS})>)(<a [^>]*>)([^<]*)</a>(</\2>)")
 
 Absolute = Callable[[str], str | None]
 
@@ -116,11 +129,11 @@ def _simplified_html(top: LexborNode, absolute: Absolute) -> str:
         pieces, end = [], ""
 
     def skips(node: LexborNode, tag: str) -> bool:
-        if is_hidden(node, tag):
+        if tag != "script" and is_hidden(node, tag):
             return True
         whole = _leaf_html(node, tag, absolute)
         pieces.append(whole or "")
-        return whole is not None
+        return whole is not None or tag == "script"
 
     for node, tag, opens in walk(top, skips):
         if tag == TEXT:
@@ -132,13 +145,41 @@ def _simplified_html(top: LexborNode, absolute: Absolute) -> str:
                 opening, closing = "<div>", "</div>"
             else:
                 opening, closing = _tags(node, tag, absolute)
+            if tag in _LISTS and closing and _reopen_last_item(node, pieces):
+                closing += "</li>"
             depth += closing.startswith("</")
             pieces.append(opening)
             ends.append(closing)
         else:
             depth -= ends[-1].startswith("</")
             pieces.append(ends.pop())
-    return "".join(pieces) + end
+    return _with_valid_emphasis("".join(pieces) + end)
+
+
+def _reopen_last_item(inner_list: LexborNode, pieces: list[str]) -> bool:
+    """Takes back the `</li>` before a list that stands directly in another, and so is shown under that item."""
+    if inner_list.parent and inner_list.parent.tag in _LISTS:
+        while not pieces[-1].strip() and len(pieces) > 1:
+            pieces.pop()
+        if pieces[-1].endswith("</li>"):
+            pieces[-1] = pieces[-1].removesuffix("</li>")
+            return True
+    return False
+
+
+def _with_valid_emphasis(markup: str) -> str:
+    """Moves punctuation out of emphasis that touches a word, where CommonMark would show the asterisks as text."""
+    markup = _EMPHASIZED_LINK.sub(
+        lambda found: found.expand(r"\3\1\4\5</a>") if _touches_word(found) else found[0], markup
+    )
+    return _PUNCTUATION_LAST.sub(r"\2\1", _PUNCTUATION_FIRST.sub(r"\2\1", markup))
+
+
+def _touches_word(found: re.Match[str]) -> bool:
+    return (
+        found.string[found.start() - 1 : found.start()].isalnum()
+        or found.string[found.end() : found.end() + 1].isalnum()
+    )
 
 
 def _escape_text(text: str) -> str:
@@ -152,25 +193,40 @@ def _escape_text(text: str) -> str:
 
 
 def _leaf_html(node: LexborNode, tag: str, absolute: Absolute) -> str | None:
-    """Returns the complete HTML for code, an image, a line break or a rule, and None for any other element.
+    """Returns the complete HTML for code, a formula, an exponent, an image, a line break or a rule, or else None.
 
     Markdown has no formatting inside these, so their children need not be walked.
     """
+    if (notation := formula_or_line_number(node, tag)) is not None:
+        return notation and f"$<code>{escape(notation, quote=False)}</code>$"  # as GitHub writes math
+    if tag in ("sup", "sub"):
+        return _exponent_or_index(node, tag)
     if tag in PREFORMATTED:
         return f'<pre><code class="{_language(node)}">{escape(inner_text(node), quote=False)}</code></pre>'
     if tag in _CODE and not any(child.tag in PREFORMATTED for child in node.iter()):
         return f"<code>{escape(one_line(node), quote=False)}</code>"
     if tag == "img":
-        url = _url(node, "src", absolute) or _url(node, "data-src", absolute)
+        url = _url(real_source(node) or node.attrs.get("src"), absolute)
         # The library does not escape these characters in alt text.
         words = re.sub(r"[\s<>*_`\[\]\\&]+", " ", node.attrs.get("alt") or "").strip()
         return f'<img src="{url}" alt="{escape(words)}">' if url else ""
     return f"<{tag}>" if tag in ("br", "hr") else None
 
 
+def _exponent_or_index(node: LexborNode, tag: str) -> str | None:
+    """Writes a <sup> or a <sub> so that it does not join the text before it. Returns None for one such as "th"."""
+    child = node.first_child
+    text = (child.text_content or "") if child is not None and child.next is None else ""
+    if _INTEGER.fullmatch(text):
+        return raised(text) if tag == "sup" else text.translate(_SUBSCRIPTS)
+    if tag == "sup" and _EXPONENT.fullmatch(text):
+        return _escape_text(f"^{text}" if len(text) == 1 else f"^({text})")
+    return None
+
+
 def _tags(node: LexborNode, tag: str, absolute: Absolute) -> tuple[str, str]:
     """Returns the opening and closing markup to write for an element. Both are empty if only its content matters."""
-    if tag == "a" and (url := _url(node, "href", absolute)):
+    if tag == "a" and (url := _url(node.attrs.get("href"), absolute)):
         return f'<a href="{url}">', "</a>"
     if tag in HEADINGS:  # Markdown can only have a link inside a heading, not around it
         link = next((outer for outer in ancestors(node) if outer.tag == "a"), None)
@@ -206,9 +262,8 @@ def _only_wraps(node: LexborNode) -> bool:
     return all(child.tag in BLOCKS or child.is_comment_node for child in children) and node.first_child is not None
 
 
-def _url(node: LexborNode, attribute: str, absolute: Absolute) -> str | None:
-    """Returns the attribute as an escaped absolute URL, or None if it is missing, invalid, a script or inline data."""
-    written = node.attrs.get(attribute)
+def _url(written: str | None, absolute: Absolute) -> str | None:
+    """Returns the link as an escaped absolute URL, or None if it is missing, invalid, a script or inline data."""
     url = None if written is None else absolute(written)
     return escape(url) if url and not url.lower().startswith(_UNSAFE_SCHEMES) else None
 

@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterator
 
 from selectolax.lexbor import LexborNode
 
+from scraperd.page.text.notation import formula_or_line_number
+
 BLOCKS = frozenset({
     "address", "article", "aside", "blockquote", "body", "caption", "center", "dd", "details", "dialog", "dir", "div",
     "dl", "dt", "fieldset", "figcaption", "figure", "footer", "form", "h1", "h2", "h3", "h4", "h5", "h6", "header",
@@ -137,8 +139,8 @@ def _own_text(node: LexborNode) -> str:
 def inner_text(node: LexborNode) -> str:
     """Returns the element's text with its layout, like a browser's `innerText`.
 
-    Blank lines separate paragraphs, tabs separate cells, `<pre>` keeps its spacing, and hidden descendants are left
-    out.
+    Blank lines separate paragraphs, tabs separate cells, `<pre>` keeps its spacing, and hidden descendants and
+    line numbers are left out.
     """
     if node.first_child is None:
         return _own_text(node).strip()
@@ -149,7 +151,14 @@ def inner_text(node: LexborNode) -> str:
     verbatim = next((outer for outer in (node, *ancestors(node)) if _keeps_spaces(outer.tag, _style(outer))), None)
     cells_before = [False]  # for each open table, whether its row has had a cell
     text, separator = "", None
-    for inner, tag, opens in walk(node, is_hidden):
+
+    def skips(inner: LexborNode, tag: str) -> bool:
+        if (notation := formula_or_line_number(inner, tag)) is None:
+            return is_hidden(inner, tag)
+        builder.add_words(notation)
+        return True
+
+    for inner, tag, opens in walk(node, skips):
         if tag == TEXT:
             written = inner.text_content or ""
             text, separator = _kept_apart(text, written, separator) if separator else written, None
@@ -181,7 +190,7 @@ def inner_text(node: LexborNode) -> str:
 
 
 def _style(node: LexborNode) -> str | None:
-    return node.attributes.get("style")
+    return node.attrs.get("style")
 
 
 def is_block(tag: str, style: str | None) -> bool:

@@ -103,3 +103,38 @@ def test_an_article_stays_whole_within_an_unclosed_element_and_among_empty_ones(
     paragraphs = each("<div class=ad><span> </span></div><p><i class=icon></i>{}<span> </span><img src=x>End.</p>")
     text = inner_text(main(f"{unclosed}<article><h1>Brewing tea</h1>{paragraphs}</article>", "{}", ARTICLE))
     assert [line for line in LINES if f"{line} End." not in text] == []
+
+
+def paragraphs(lines):
+    return "".join(f"<p>{line} {line.upper()}</p>" for line in lines)
+
+
+@pytest.mark.parametrize("head", ["", ARTICLE])
+@pytest.mark.parametrize(
+    "content",
+    [
+        f"<div class=post-body>{paragraphs(LINES[:5])}</div><div class=ad>Advert</div>"
+        f"<div class=post-body>{paragraphs(LINES[5:])}</div>",
+        f"<div class=teaser>{paragraphs(LINES[:1])}</div><div class=article-content>{paragraphs(LINES[1:])}</div>",
+        f"<section id=leaves><h2>Leaves</h2>{paragraphs(LINES[:6])}</section>"
+        f"<section id=featured-teas><h2>Featured teas</h2>{paragraphs(LINES[6:])}</section>",
+        f"<aside class=sidebar><h1>BOILERPLATE</h1>{MENU * 40}</aside><article>{paragraphs(LINES)}</article>",
+    ],
+    ids=["advert", "lead", "featured", "sidebar"],
+)
+def test_what_the_page_puts_in_its_main_is_content_unless_it_is_an_aside(head, content):
+    text = inner_text(main(f"<h1>Brewing tea</h1>{content}", head=head))
+    assert [line for line in LINES if line not in text] == []
+    assert "BOILERPLATE" not in text
+
+
+@pytest.mark.parametrize(
+    "frame",
+    [
+        '<main><!--$?--><template id="B:0"></template><p>BOILERPLATE</p><!--/$--></main><div hidden id="S:0">{}</div>',
+        "<div style='visibility: hidden'>{}</div>",
+    ],
+    ids=["streamed", "invisible"],
+)
+def test_content_that_waits_for_a_script_to_show_it_is_found(frame):
+    assert inner_text(main(each("<p>{}</p>"), frame)) == "\n\n".join(LINES)
