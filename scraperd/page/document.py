@@ -14,7 +14,8 @@ from scraperd.page.charset import Charset
 from scraperd.page.markup.dom import Dom, Element
 from scraperd.page.mime import BodyKind, Headers
 from scraperd.page.structured.json import json_ld_objects, load_body, objects_in
-from scraperd.page.structured.schema_org import SchemaObjects, microdata
+from scraperd.page.structured.microdata import marked_objects
+from scraperd.page.structured.schema_org import SchemaObjects, simplified
 from scraperd.page.tree import Tree, parse, xhtml_as_html
 
 SHELL_TEXT_CHARS = 200  # a page with less text than this may be an empty shell
@@ -92,10 +93,10 @@ class Document:
 
     @cached_property
     def schema_objects(self) -> SchemaObjects:
-        """Returns the schema.org objects of the page's JSON-LD and microdata, or of the body itself if that is JSON."""
+        """Returns the schema.org objects of the page's JSON-LD, microdata and RDFa, or of a body that is JSON."""
         if not self.html:
-            return SchemaObjects(objects_in(self.json))
-        return SchemaObjects([*(self.json_ld or []), *microdata(self.html, self.absolute)])
+            return SchemaObjects(simplified(objects_in(self.json)))
+        return SchemaObjects([*simplified(self.json_ld or []), *marked_objects(self.html, self.absolute)])
 
     @cached_property
     def main(self) -> Element | None:

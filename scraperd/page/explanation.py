@@ -131,7 +131,7 @@ def _schema_hint(first: str, document: Document) -> str:
     if named and (objects := document.schema_objects.of_type(named[1])):
         return f"The page's {named[1]} has the properties {_list_names(key for each in objects for key in each)}."
     types = _list_names(name for name, _ in document.schema_objects.typed)
-    return f"The page's objects have the types {types}." if types else "The page has no JSON-LD or microdata."
+    return f"The page's objects have the types {types}." if types else "The page has no JSON-LD, microdata or RDFa."
 
 
 def _json_hints(first: str, context: StepContext) -> Iterator[str]:

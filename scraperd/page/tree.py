@@ -28,13 +28,13 @@ def parse(markup: str | bytes, parser: str) -> Tree:
     The tree is made of lexbor's nodes for either parser, so that selectors mean the same with both.
     """
     if parser == "html5lib":
-        from scraperd.page.markup.html5lib_tree import parse_with_html5lib
+        from scraperd.page.html5lib_tree import parse_with_html5lib
 
         tree = Tree(*parse_with_html5lib(markup if isinstance(markup, str) else markup.decode(errors="replace")))
     else:
         tree = _parse_with_lexbor(markup)
     if "shadowroot" in markup if isinstance(markup, str) else b"shadowroot" in markup:
-        from scraperd.page.markup.shadow_dom import expand_shadow_roots
+        from scraperd.page.shadow_dom import expand_shadow_roots
 
         expand_shadow_roots(tree.root)
     return tree

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from scraperd.page.markup.dom import Element, parse_fragment
-from scraperd.page.markup.media import MEDIA_TAGS, SOURCES, real_source
+from scraperd.page.media import MEDIA_TAGS, SOURCES, real_source
 from scraperd.page.mime import is_pdf
 from scraperd.page.steps.step import MachineText, PlainText, Step, StepContext, text_of
 from scraperd.page.structured.schema_org import decode_entities

@@ -1,93 +1,148 @@
-"""This module collects a page's schema.org objects from JSON-LD and microdata, for the `schema:` step."""
+"""This module indexes a page's schema.org objects, from JSON-LD, microdata and RDFa, for the `schema:` step."""
 
 import re
-from collections.abc import Callable, Iterator
-from functools import lru_cache
+from collections.abc import Iterator
 from html import unescape
 from typing import Any
 
-from selectolax.lexbor import LexborNode
-
 from scraperd.model.errors import FetchError
-from scraperd.page.markup.dom import Element
+from scraperd.page.structured.schema_types import is_type_or_subtype
 
 MAX_PARTS = 50_000
 
-_URL_ATTRIBUTES = {
-    **dict.fromkeys(("a", "area", "link"), "href"),
-    **dict.fromkeys(("audio", "embed", "iframe", "img", "source", "track", "video"), "src"),
-    "object": "data",
-}
-_VALUE_ATTRIBUTES = {"data": "value", "meter": "value", "time": "datetime"}
+_MAX_COMPARED = 20  # how many objects with one @id, or values of one property, a new one is compared with
 _ENTITY = re.compile(r"&#?\w+;")
+_VOCABULARY = re.compile(r"schema:|https?://schema\.org/")
+_WRAPPERS = ("@value", "@list", "@set")
+_ALIASES = {"type": "@type", "id": "@id"}  # schema.org's context defines these
 
 SchemaObject = dict[str, Any]
 
-_SUBTYPES = {
-    "article": r"\w+Article|Report|(Live)?BlogPosting|SocialMediaPosting|DiscussionForumPosting|APIReference",
-    "newsarticle": r"\w+NewsArticle",
-    "blogposting": "LiveBlogPosting",
-    "webpage": r"\w+Page|MediaGallery|ImageGallery|VideoGallery|RealEstateListing",
-    "product": "IndividualProduct|ProductGroup|ProductModel|ProductCollection|SomeProducts|Vehicle|Car|Motorcycle",
-    "review": "(Claim|Critic|Employer|Media|User)Review",
-    "event": r"\w+Event|EventSeries|Festival|Hackathon|CourseInstance",
-    "softwareapplication": "MobileApplication|WebApplication|VideoGame",
-    "localbusiness": (
-        r"\w+Business|\w*Store|\w*Restaurant|FoodEstablishment|Bakery|BarOrPub|Brewery|CafeOrCoffeeShop|Winery"
-        "|Hotel|Hostel|Motel|Resort|BedAndBreakfast|Campground|Dentist|Hospital|MedicalClinic|Pharmacy|Physician"
-        "|AutoDealer|AutoRepair|GasStation|BeautySalon|HairSalon|DaySpa|ExerciseGym|Library|Electrician|Plumber"
-        "|GeneralContractor|RealEstateAgent|TravelAgency|InsuranceAgency|Attorney|(Legal|Financial|Professional)Service"
-    ),
-}
-_SUBTYPES["organization"] = (
-    rf"\w+Organization|Corporation|NGO|Airline|CollegeOrUniversity|School|SportsTeam|{_SUBTYPES['localbusiness']}"
-)
-_MAX_NAME_CHARS = 64
+
+class VisibleText(str):
+    """A value taken from an element's text. Its numbers are written for people, in the page's language."""
+
+
+def simplified(objects: list[SchemaObject]) -> list[SchemaObject]:
+    """Returns copies of JSON-LD objects in which the different ways to write one thing have become one.
+
+    A value in `@value` or `@list` is unwrapped, a property loses its vocabulary's prefix, and under schema.org's
+    context `type` and `id` stand for `@type` and `@id`.
+    """
+    copies: dict[int, Any] = {}  # a member of a @graph is also among the outermost objects
+    pending: list[tuple[Any, Any, bool]] = []
+
+    def copy_of(value: Any, has_context: bool) -> Any:
+        while isinstance(value, dict) and (wrapper := next((key for key in _WRAPPERS if key in value), None)):
+            value = value[wrapper]
+        if not isinstance(value, dict | list):
+            return value
+        if id(value) not in copies:
+            copies[id(value)] = type(value)()
+            pending.append((value, copies[id(value)], has_context))
+        return copies[id(value)]
+
+    outermost = []
+    for each in objects:
+        outermost.append(copy_of(each, False))
+        while pending:
+            source, copy, has_context = pending.pop()
+            if isinstance(source, list):
+                copy += [copy_of(member, has_context) for member in source]
+                continue
+            has_context = has_context or ("@context" in source and "schema.org" in str(source["@context"]))
+            for key, value in source.items():
+                copy[_VOCABULARY.sub("", key) if ":" in key else key] = copy_of(value, has_context)
+            if has_context:
+                copy |= {keyword: copy[key] for key, keyword in _ALIASES.items() if key in copy and keyword not in copy}
+    return [each for each in outermost if isinstance(each, dict)]
 
 
 class SchemaObjects:
-    """An index of all of a page's objects, at any depth, by their @type and by their @id."""
+    """An index of all of a page's objects, at any depth, by their @type and by their @id.
+
+    Objects with one @id describe one thing, so the first of them is given the properties of the others.
+    """
 
     def __init__(self, outermost: list[SchemaObject]) -> None:
+        self._by_id: dict[str, list[SchemaObject]] = {}
+        self._merged_into: dict[int, SchemaObject] = {}
+        objects = _breadth_first(outermost)
+        for schema_object in objects:
+            if isinstance(key := schema_object.get("@id"), str) and key and not _is_reference(schema_object):
+                self._merge(schema_object, self._by_id.setdefault(key, []))
         self.typed: list[tuple[str, SchemaObject]] = []
-        self.by_id: dict[str, SchemaObject] = {}
-        # The walk is breadth-first, so that the page's own product comes before the products that it mentions.
-        level = outermost
-        seen: set[int] = set()
-        while level:
-            fresh = {id(schema_object): schema_object for schema_object in level if id(schema_object) not in seen}
-            seen.update(fresh)
-            for schema_object in fresh.values():
-                self._index(schema_object)
-            inner = (
-                each for schema_object in fresh.values() for value in schema_object.values() for each in members(value)
-            )
-            level = [each for each in inner if isinstance(each, dict)]
+        for each in objects:
+            whole = self.resolve(each)
+            is_same = whole is each or _have_related_types(whole, each)
+            self.typed += [(name, whole if is_same else each) for name in _types(each)]
 
     def of_type(self, name: str) -> list[SchemaObject] | None:
         """Returns the distinct objects of this type or of its subtypes, outermost first, or None if there are none."""
-        return (
-            list(
-                {
-                    id(schema_object): schema_object
-                    for each, schema_object in self.typed
-                    if _is_type_or_subtype(each, name)
-                }.values()
-            )
-            or None
-        )
+        found = {
+            id(schema_object): schema_object for each, schema_object in self.typed if is_type_or_subtype(each, name)
+        }
+        return list(found.values()) or None
 
     def resolve(self, value: Any) -> Any:
-        """Returns the full object if the value is only a reference to an @id. Any other value is returned unchanged."""
-        is_reference = isinstance(value, dict) and value.keys() <= {"@id", "@type"}
-        return self.by_id.get(key, value) if is_reference and isinstance(key := value.get("@id"), str) else value
+        """Returns the whole object if the value is a reference to an @id or a part of its description.
 
-    def _index(self, schema_object: SchemaObject) -> None:
-        for written in members(schema_object.get("@type")):
-            if isinstance(written, str):
-                self.typed.append((re.split("[/:#]", written)[-1], schema_object))
-        if isinstance(key := schema_object.get("@id"), str) and len(schema_object) > len(self.by_id.get(key, ())):
-            self.by_id[key] = schema_object
+        Any other value is returned unchanged.
+        """
+        if not (isinstance(value, dict) and isinstance(key := value.get("@id"), str)):
+            return value
+        if not _is_reference(value):
+            return self._merged_into.get(id(value), value)
+        named = self._by_id.get(key, [])
+        return next((each for each in named if _have_related_types(each, value)), named[0] if named else value)
+
+    def _merge(self, new: SchemaObject, named: list[SchemaObject]) -> None:
+        """Adds an object's properties to an earlier one with its @id, which are in `named`.
+
+        Sites also give one @id to different things, such as the page's URL to each of its products. So objects with
+        unrelated types or different names stay apart.
+        """
+        for first in named:
+            if _have_related_types(first, new) and all(
+                first.get(key, new[key]) == new[key] for key in ("name", "sku") if key in new
+            ):
+                break
+        else:
+            if len(named) < _MAX_COMPARED:
+                named.append(new)
+            return
+        self._merged_into[id(new)] = first
+        for key, value in new.items():
+            if key not in first:
+                first[key] = value
+            elif key != "@context" and first[key] != value:
+                known = list(members(first[key]))
+                first[key] = known + [each for each in members(value) if each not in known[:_MAX_COMPARED]]
+
+
+def _breadth_first(outermost: list[SchemaObject]) -> list[SchemaObject]:
+    """Returns each object once, level by level, so that the page's own product comes before those that it mentions."""
+    found: dict[int, SchemaObject] = {}
+    level = outermost
+    while fresh := {id(each): each for each in level if id(each) not in found}:
+        found |= fresh
+        values = (value for each in fresh.values() for value in each.values() if isinstance(value, dict | list))
+        level = [each for value in values for each in members(value) if isinstance(each, dict)]
+    return list(found.values())
+
+
+def _is_reference(schema_object: SchemaObject) -> bool:
+    return schema_object.keys() <= {"@id", "@type", *_ALIASES}
+
+
+def _types(schema_object: SchemaObject) -> list[str]:
+    return [re.split("[/:#]", each)[-1] for each in members(schema_object.get("@type")) if isinstance(each, str)]
+
+
+def _have_related_types(one: SchemaObject, other: SchemaObject) -> bool:
+    """Says whether two objects can be the same thing: one has no type, or a type that is the other's or a subtype."""
+    pairs = [(a, b) for a in _types(one)[:_MAX_COMPARED] for b in _types(other)[:_MAX_COMPARED]]
+    return not pairs or any(is_type_or_subtype(a, b) or is_type_or_subtype(b, a) for a, b in pairs)
 
 
 def members(value: Any) -> Iterator[Any]:
@@ -130,71 +185,3 @@ def decode_entities(value: Any) -> Any:
     if isinstance(value, list):
         return [decode_entities(each) for each in value]
     return {key: decode_entities(each) for key, each in value.items()} if isinstance(value, dict) else value
-
-
-class VisibleText(str):
-    """A microdata value taken from an element's text. Its numbers are written for people, in the page's language."""
-
-
-def microdata(root: Element, absolute: Callable[[str], str | None]) -> list[SchemaObject]:
-    """Returns the page's top-level microdata items, as dicts in the shape of JSON-LD."""
-    scopes = root.node.css("[itemscope]")
-    schema_objects = {node.mem_id: _new_object(node) for node in scopes}
-    owners: dict[int, list[SchemaObject]] = {}
-    referrers: dict[str, list[SchemaObject]] = {}
-    for node in scopes:
-        for name in set(node.attrs.sget("itemref").split()):
-            referrers.setdefault(name, []).append(schema_objects[node.mem_id])
-    owned = set()
-    for node in root.node.css("*") if scopes else ():
-        above = owners.get(node.parent.mem_id, []) if node.parent else []
-        if referrers and node.id in referrers:
-            above = above + referrers[node.id]
-        schema_object = schema_objects.get(node.mem_id)
-        owners[node.mem_id] = above if schema_object is None else [schema_object]
-        if above and (names := node.attrs.sget("itemprop").split()):
-            value = _property_value(Element(node, root.dom), absolute) if schema_object is None else schema_object
-            owned.add(node.mem_id)
-            for owner in above:
-                for name in names:
-                    _add(owner, name.rpartition("/")[2], value)
-    return [schema_object for key, schema_object in schema_objects.items() if key not in owned]
-
-
-def _new_object(node: LexborNode) -> SchemaObject:
-    schema_object: SchemaObject = {}
-    for name in node.attrs.sget("itemtype").split():
-        _add(schema_object, "@type", name.rstrip("/").rpartition("/")[2])
-    return schema_object | ({"@id": node.attrs.sget("itemid")} if "itemid" in node.attrs else {})
-
-
-def _add(schema_object: SchemaObject, name: str, value: Any) -> None:
-    """Adds a value to a property, which becomes a list when it gets its second value."""
-    if name not in schema_object:
-        schema_object[name] = value
-    elif isinstance(schema_object[name], list):
-        schema_object[name].append(value)
-    else:
-        schema_object[name] = [schema_object[name], value]
-
-
-def _property_value(element: Element, absolute: Callable[[str], str | None]) -> str | None:
-    """Returns the value of an `itemprop` element: an attribute that depends on its tag, or else its text."""
-    tag = element.node.tag or ""
-    if (content := element.attribute("content")) is not None:
-        return content
-    if tag in _URL_ATTRIBUTES and (link := element.attribute(_URL_ATTRIBUTES[tag])) is not None:
-        return absolute(link)
-    if tag in _VALUE_ATTRIBUTES and (value := element.attribute(_VALUE_ATTRIBUTES[tag])) is not None:
-        return value
-    return VisibleText(element.text)
-
-
-def _is_type_or_subtype(name: str, wanted: str) -> bool:
-    """Says whether the type `name` is `wanted` or one of its common subtypes. It ignores case, as many pages do."""
-    return name.lower() == wanted.lower() or (len(name) <= _MAX_NAME_CHARS and _is_subtype(name, wanted.lower()))
-
-
-@lru_cache(maxsize=1024)
-def _is_subtype(name: str, parent: str) -> bool:
-    return parent in _SUBTYPES and re.fullmatch(_SUBTYPES[parent], name, re.IGNORECASE) is not None

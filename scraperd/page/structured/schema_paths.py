@@ -22,11 +22,7 @@ class SchemaInterpreter(TreeInterpreter):
     def visit_field(self, node: AstNode, value: Any) -> Any:
         if isinstance(value, list):
             return list(members([self.visit_field(node, each) for each in value])) or None
-        if not isinstance(value, dict):
-            return None
-        if node["value"] not in value and isinstance(key := value.get("@id"), str):
-            value = self._things.by_id.get(key, value)
-        return value.get(node["value"])
+        return self._things.resolve(value).get(node["value"]) if isinstance(value, dict) else None
 
     def visit_multi_select_dict(self, node: AstNode, value: Any) -> Any:
         if isinstance(value, list):

@@ -14,7 +14,7 @@ from html_to_markdown import ConversionOptions, PreprocessingOptions, convert
 from selectolax.lexbor import LexborNode
 
 from scraperd.model.errors import FetchError
-from scraperd.page.markup.media import real_source
+from scraperd.page.media import real_source
 from scraperd.page.text.notation import formula_or_line_number
 from scraperd.page.text.visible import (
     BLOCKS,

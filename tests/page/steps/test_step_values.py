@@ -272,3 +272,36 @@ def test_the_url_of_a_meta_is_its_content():
 def test_json_lines_are_a_list_unless_one_is_broken():
     assert values('{"a": 1}\r\n\n{"a": 2}\n', "json:[*].a >> number", "application/x-ndjson") == [1, 2]
     assert values('{"a": 1}\n{"a": ', "json:[*].a", "application/x-ndjson") == []
+
+
+CONTEXT = {"@context": "https://schema.org"}
+
+
+@pytest.mark.parametrize(
+    ("scripts", "spec", "found"),
+    [
+        ([{"@type": "Locksmith", "name": "A"}, {"@type": "OnlineStore", "name": "B"}], "LocalBusiness.name", ["A"]),
+        ([{"@type": "Dentist", "name": "A"}], "MedicalOrganization.name", ["A"]),
+        ([{"@type": "OpinionArticle", "name": "A"}], "Article.name", ["A"]),
+        ([{"@type": "BreadcrumbList", "name": "A"}, {"@type": "ItemList", "name": "B"}], "ItemList.name", ["B"]),
+        ([{"@id": "#p", "sku": "7"}, {"@type": "Product", "@id": "#p", "name": "A"}], "Product.sku", ["7"]),
+        ([{"@type": "Product", "@id": "#p", "name": "A", "color": color} for color in "xy"],
+         "Product.{n: name, c: color}", [{"n": "A", "c": ["x", "y"]}]),
+        ([{"@type": "Product", "@id": "#p", "name": name} for name in "AB"],
+         "Product.{n: name}", [{"n": "A"}, {"n": "B"}]),
+        ([{"@type": "Offer", "price": {"@value": 4, "@type": "Number"}}], "Offer.price", [4]),
+        ([{"@type": "Recipe", "schema:step": {"@list": [{"@value": "a"}, "b"]}}], "Recipe.step", ["a", "b"]),
+        ([CONTEXT | {"@graph": [{"type": "Book", "author": {"id": "#a"}}, {"id": "#a", "name": "A"}]}],
+         "Book.author.name", ["A"]),
+        ([{"@type": "Thing", "about": {"type": "Book", "name": "A"}}], "Book.name", []),
+    ],
+)  # fmt: skip
+def test_json_ld_is_read_by_its_meaning_and_schema_orgs_own_types(scripts, spec, found):
+    assert values("".join(linked(json.dumps(each)) for each in scripts), f"schema:{spec}") == found
+
+
+def test_rdfa_is_read_like_microdata():
+    page = """<div vocab="https://schema.org/" typeof=Product><b property="og:name">no</b><b property=name>A</b>
+    <p property=schema:offers typeof=schema:Offer><i property=price content=4.50>4,50</i>
+    <link property=seller resource=#s></div><p typeof=Store resource=#s><b property=name>S</b>"""
+    assert values(page, "schema:Product.[name, offers.price, offers.seller.name]") == ["A", "4.50", "S"]
