@@ -39,6 +39,7 @@ class Connection(NamedTuple):
     execute: Callable[[str], Any]  # returns a cursor
     insert: Callable[[str, Sequence[str], Iterable[Rows]], None]  # takes a table and its columns, both as SQL
     rows_differ: str  # the condition that two lists of values, {0} and {1}, are not the same
+    prepare_join: str  # the statement that makes joining the table {0} by its column {1} fast
 
 
 def quoted(name: str) -> str:
@@ -136,15 +137,8 @@ def _upsert(connection: Connection, table: str, names: Sequence[str], groups: It
     aliases = ", ".join(f"{name} AS {alias}" for name, alias in zip(names, staged, strict=True))
     execute(f"CREATE TEMP TABLE {_STAGING} AS SELECT {aliases}, TRUE AS ok, 0 AS place FROM {table} LIMIT 0")
     connection.insert(_STAGING, [*staged, "ok", "place"], groups)
-    execute(f"ANALYZE {_STAGING}")
-
-    [repeats] = execute(f"SELECT count(*) - count(DISTINCT {staged[key]}) FROM {_STAGING} WHERE ok").fetchone()
-    if repeats:
-        warn(f"the key of {format_count(repeats, 'row')} came again in a later row, which --upsert took instead.")
-    ranking = f"row_number() OVER (PARTITION BY {staged[key]} ORDER BY ok DESC, place DESC)"
-    ranked = f"SELECT place, {ranking} AS ranking FROM {_STAGING}"
-    execute(f"DELETE FROM {_STAGING} WHERE place IN (SELECT place FROM ({ranked}) AS ranked WHERE ranking > 1)")
-
+    execute(connection.prepare_join.format(_STAGING, staged[key]))
+    _remove_repeated_keys(execute, staged[key])
     old_values, new_values = ", ".join(f"t.{it}" for it in names), ", ".join(f"s.{it}" for it in staged)
     same_key = f"t.{names[key]} = s.{staged[key]}"
     if updates := [f"{name} = s.{staged[at]}" for at, name in enumerate(names) if at != key]:
@@ -156,3 +150,15 @@ def _upsert(connection: Connection, table: str, names: Sequence[str], groups: It
         f"INSERT INTO {table} ({', '.join(names)}) SELECT {new_values} "
         f"FROM {_STAGING} AS s LEFT JOIN {table} AS t ON {same_key} WHERE t.{names[key]} IS NULL ORDER BY s.place"
     )
+
+
+def _remove_repeated_keys(execute: Callable[[str], Any], key: str) -> None:
+    """Leaves one staged row for each key: the last good one, or else the last failed one."""
+    repeats = f"SELECT count(*) - count(DISTINCT {key}) FROM {_STAGING}"
+    if not execute(repeats).fetchone()[0]:
+        return
+    if good_repeats := execute(f"{repeats} WHERE ok").fetchone()[0]:
+        warn(f"the key of {format_count(good_repeats, 'row')} came again in a later row, which --upsert took instead.")
+    ranking = f"row_number() OVER (PARTITION BY {key} ORDER BY ok DESC, place DESC)"
+    ranked = f"SELECT place, {ranking} AS ranking FROM {_STAGING}"
+    execute(f"DELETE FROM {_STAGING} WHERE place IN (SELECT place FROM ({ranked}) AS ranked WHERE ranking > 1)")

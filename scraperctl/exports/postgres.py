@@ -42,6 +42,7 @@ _STORAGE: dict[str, Storage] = {
     **dict.fromkeys(("int2", "int4", "int8", "numeric"), "numeric"),
 }
 _SCHEMA_OF = "SELECT nspname FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace WHERE c.oid = to_regclass(%s)"
+_ROWS_DIFFER = "ROW({0})::record *<> ROW({1})::record"  # it compares stored bytes, so it works for json and NULL too
 _Database = psycopg.Connection[tuple[Any, ...]]
 
 
@@ -62,7 +63,7 @@ def write(export: Export, table: Table) -> None:
         elif target.oid is not None:
             query = "SELECT attname, typname FROM pg_attribute JOIN pg_type t ON t.oid = atttypid WHERE attrelid = %s"
             existing = {name: _STORAGE.get(it, "other") for name, it in database.execute(query, [target.oid])}
-        connection = Connection(database.execute, partial(_copy, database), "ROW({0})::text <> ROW({1})::text")
+        connection = Connection(database.execute, partial(_copy, database), _ROWS_DIFFER, "ANALYZE {0} ({1})")
         load(connection, target.sql, existing, columns, _as_copy_values(groups, kinds), table.key)
         if existing is None:
             database.execute(f"COMMENT ON TABLE {target.sql} IS '{_OUR_COMMENT}'")
@@ -159,13 +160,13 @@ def _as_copy_values(groups: Iterable[Rows], kinds: Sequence[set[ValueKind]]) -> 
     places = [at for at, it in enumerate(kinds) if it & {"text", "json", "boolean"}]
     has_nul = False
     for rows in groups:
-        for at in places:
-            for row in rows:
+        for row in rows:
+            for at in places:
                 value = row[at]
                 if type(value) is str:
                     if "\0" in value:
                         row[at], has_nul = value.replace("\0", "\ufffd"), True
-                elif isinstance(value, list | dict | bool):
+                elif type(value) in (list, dict, bool):
                     row[at] = cell_text(value)
                     if "\\u0000" in row[at]:
                         row[at], replaced = _NUL_IN_JSON.subn("\\1\ufffd", row[at])

@@ -73,7 +73,9 @@ def _write_into(
             else:
                 storage = {_folded(name): _storage(sql_type) for name, sql_type in types.items()}
                 existing = {it.name: storage[_folded(it.name)] for it in columns if _folded(it.name) in storage}
-        connection = Connection(database.execute, partial(_insert, database), "({0}) IS NOT ({1})")
+        connection = Connection(
+            database.execute, partial(_insert, database), "({0}) IS NOT ({1})", "CREATE INDEX {0}_key ON {0} ({1})"
+        )
         load(connection, table, existing, columns, groups, key)
         database.execute("COMMIT")
 
@@ -138,10 +140,10 @@ def _bindable(groups: Iterable[Rows], kinds: Sequence[set[ValueKind]]) -> Iterat
     """Turns lists, objects and integers beyond 64 bits into text, because SQLite has no type for them."""
     places = [at for at, it in enumerate(kinds) if it & {"json", "huge"}]
     for rows in groups:
-        for at in places:
-            for row in rows:
+        for row in rows:
+            for at in places:
                 value: Any = row[at]
-                if isinstance(value, list | dict) or (type(value) is int and value not in FITS_64_BITS):
+                if type(value) in (list, dict) or (type(value) is int and value not in FITS_64_BITS):
                     row[at] = cell_text(value)
         yield rows
 
