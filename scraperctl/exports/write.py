@@ -1,8 +1,10 @@
 """Runs an export: reads a task from the daemon, flattens it as the format needs, and calls the format's writer."""
 
+import gc
 import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from itertools import chain
 from pathlib import Path
@@ -38,6 +40,18 @@ T = TypeVar("T")
 _ROWS_FOR_WIDTHS = 200
 
 
+@contextmanager
+def _rare_garbage_collection() -> Iterator[None]:
+    """Makes the collector run less often. Rows are many small lists with no cycles, and it took a third of the time."""
+    thresholds = gc.get_threshold()
+    gc.set_threshold(100_000)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*thresholds)
+
+
+@_rare_garbage_collection()
 def write_export(client: Client, task: TaskView, export: Export, *, patient: bool) -> None:
     """Exports what the task has now, in list order. With `patient`, it waits for a daemon that is restarting."""
     request = export.request
