@@ -4,6 +4,7 @@ import contextlib
 import gzip
 from pathlib import Path
 
+import psutil
 import psycopg
 
 from bench import report
@@ -34,11 +35,24 @@ def database_load(folder: Path, size: int) -> None:
         task = int(monitor.scraperctl("add", write_list(folder / "rows.txt", urls), *FULL_SPEED, *FIELDS)[1])
         node.client.wait(task, TIMEOUT)
         for label, flags in LOADS.items():
-            monitor.client_bytes = 0
+            monitor.client_bytes, cpu_before = 0, _cpu_seconds()
             seconds, _ = monitor.scraperctl("results", task, "-o", database, *flags)
+            cpu = _cpu_seconds() - cpu_before
             with psycopg.connect(database) as connection:
                 found = connection.execute("SELECT count(*), count(DISTINCT url), sum(price) FROM results").fetchone()
             if found != (size, size, size * 11.25):
                 raise report.WrongOutput(f"loading {label} gave these rows, URLs and sum of prices: {found}")
             report.figure(label, seconds, "s", most=SECONDS_FOR_A_MILLION * size / 1_000_000)
+            report.figure("  CPU time of client, daemon and server", cpu, "s")
             report.figure("  the client's peak memory", monitor.client_bytes / MB, "MB", most=150)
+
+
+def _cpu_seconds() -> float:
+    """Returns the CPU time of all that the benchmark has started, whether it still runs or has ended."""
+    own = psutil.Process()
+    total = own.cpu_times().children_user + own.cpu_times().children_system
+    for process in own.children(recursive=True):
+        with contextlib.suppress(psutil.NoSuchProcess):
+            times = process.cpu_times()
+            total += times.user + times.system + times.children_user + times.children_system
+    return total
