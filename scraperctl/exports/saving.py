@@ -21,7 +21,6 @@ from scraperctl.exports.specs import field_extension
 from scraperd.model.text import format_count
 from scraperd.protocol.views import PageStream
 
-_BLOCKED_PATH_ERRORS = (errno.ENOTDIR, errno.ELOOP, errno.EISDIR)
 # A file that is named by its server has this extended attribute, so that a later export knows which URL it came from.
 _SOURCE_ATTRIBUTE = "user.scraperd.source"
 _SCHEMA = "CREATE TABLE uses (path TEXT PRIMARY KEY, count INTEGER) WITHOUT ROWID"
@@ -108,30 +107,32 @@ class _Saver:
             path = path_for(result["url"], f"{variant} {uses}")
         # A page that lacks a required field is saved to be looked at, but never in place of last run's good one.
         may_replace = result["error"] in (None, "notitle")
-        with write_errors_explained(str(self._top.joinpath(*path.folders, path.plain_name))):
-            try:
-                return self._write(path.folders, partial(self._choose_name, path), write, may_replace)
-            except OSError as error:
-                if error.errno not in _BLOCKED_PATH_ERRORS:
-                    raise
-            self.displaced += 1
-            return self._write((), lambda _folder, _draft: path.flat_name, write, may_replace)
-
-    def _write(
-        self,
-        folders: Sequence[str],
-        choose_name: Callable[[Path, Path], str],
-        write: Callable[[BinaryIO], object],
-        may_replace: bool,
-    ) -> str | None:
-        with self._open_below(folders) as folder, new_draft(folder) as (file, draft_name):
-            write(file)
+        with write_errors_explained(str(self._top.joinpath(*path.folders, path.plain_name))), ExitStack() as stack:
+            folder, is_displaced = self._open_folder_for(path, stack)
+            file, draft_name = stack.enter_context(new_draft(folder))
+            write(file)  # a large body streams from the daemon, so it can be written only once
             file.flush()
-            name = choose_name(_path_of(folder), _path_of(file.fileno()))
+            name = (
+                path.flat_name if is_displaced else self._choose_name(path, _path_of(folder), _path_of(file.fileno()))
+            )
             if not may_replace and os.path.lexists(_path_of(folder) / name):
                 return None
             publish(file, folder, draft_name, name)
-        return "/".join([*folders, name])
+        return name if is_displaced else "/".join([*path.folders, name])
+
+    def _open_folder_for(self, path: SavePath, stack: ExitStack) -> tuple[int, bool]:
+        """Opens the file's folder, or the top one if something blocks its path. Also returns whether something does."""
+        try:
+            folder = stack.enter_context(self._open_below(path.folders))
+        except OSError as error:
+            if error.errno not in (errno.ENOTDIR, errno.ELOOP):
+                raise
+        else:
+            entry = _path_of(folder) / (path.plain_name if path.is_spelt_out else path.hashed_name)
+            if entry.is_symlink() or not entry.is_dir():
+                return folder, False
+        self.displaced += 1
+        return stack.enter_context(self._open_below(())), True
 
     def _choose_name(self, path: SavePath, folder: Path, draft: Path) -> str:
         """Returns the name without a hash if it is free or already this URL's. Otherwise it returns the hashed name."""

@@ -13,6 +13,8 @@ PLAIN_NUMBER = r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]{1,4})?"
 _TEXT_EDITS = re.compile(r"(?:default|join|replace):")  # these steps leave Markdown as Markdown, and HTML as HTML
 _NUMERIC_DEFAULT = re.compile(rf"default:\s*{PLAIN_NUMBER}$")
 _GIVES_NUMBER = re.compile(r"(?:number(?::[\w-]+)?|product:\s*price)$")
+# In JMESPath or a regular expression, || starts an alternative only before a named step.
+_HAS_OWN_OR, _NAMED_STEP = re.compile(r"(?:json|jsonld|schema|re):"), re.compile(r"[a-z]+:|main$")
 _GIVES_ANY_JSON = re.compile(r"(?:json|jsonld|schema|response):")
 
 
@@ -41,8 +43,15 @@ def field_extension(options: Mapping[str, Any], field: str) -> str:
 
 
 def _alternatives(spec: str) -> list[list[str]]:
-    """Splits a spec at each ` || `, and each part into its steps."""
-    return [[step.strip() for step in re.split(r"\s>>\s", part)] for part in re.split(r"\s\|\|\s", spec)]
+    """Splits a spec into its alternatives, and each of those into its steps."""
+    alternatives: list[list[str]] = []
+    for part in re.split(r"\s\|\|\s", spec):
+        steps = [step.strip() for step in re.split(r"\s>>\s", part)]
+        if alternatives and _HAS_OWN_OR.match(alternatives[-1][-1]) and not _NAMED_STEP.match(steps[0]):
+            alternatives[-1] += steps[1:]
+        else:
+            alternatives.append(steps)
+    return alternatives
 
 
 def _without(pattern: re.Pattern[str], steps: list[str]) -> list[str]:

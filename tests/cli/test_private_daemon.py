@@ -66,3 +66,9 @@ def test_ctrl_c_keeps_what_the_private_daemon_had_got(machine, site, tmp_path):
     assert [path.name for path in tmp_path.iterdir()] == ["out.jsonl.partial"]
     assert json.loads((tmp_path / "out.jsonl.partial").read_text())["title"] == "one"
     assert not list(machine.temp.iterdir())
+
+
+def test_rows_that_cannot_be_written_as_asked_do_not_end_with_the_private_daemon(machine, site, tmp_path):
+    done = machine.ctl("run", site.url("/page/Tea"), *FAST, "--type", "title=number", "-o", tmp_path / "x.csv")
+    assert done.returncode == 2 and '"Tea", which is not a number' in done.stderr and "x.csv.partial" in done.stderr
+    assert "Tea" in (tmp_path / "x.csv.partial").read_text() and not (tmp_path / "x.csv").exists()

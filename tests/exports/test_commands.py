@@ -6,6 +6,7 @@ import re
 import shlex
 from pathlib import Path
 
+import psycopg
 import pytest
 from warcio.archiveiterator import ArchiveIterator
 
@@ -142,3 +143,31 @@ def test_a_field_is_saved_without_keeping_the_pages(shared_daemon, site, tmp_pat
     row = json.loads(shared_daemon.ctl("run", url, *FAST, *flags, "--name", "brew").stdout)
     assert row["file"].endswith("/brew.md") and (tmp_path / row["file"]).read_text() == "# Brew\n"
     assert not shared_daemon.client.show("brew")["options"]["keep_pages"]
+
+
+@pytest.mark.postgres
+def test_a_nightly_load_survives_a_bad_night_and_never_shows_its_password(shared_daemon, site, postgres):
+    url = site.route("/tea", sequence(titled("Tea"), reply(status=500), titled("Chai")))
+    database = postgres.new_database().replace("@", ":hunter2@")
+    command = [
+        "run",
+        url,
+        *FAST,
+        "--name",
+        "load",
+        "--since",
+        "load",
+        "--data-only",
+        "-o",
+        database,
+        "--changes-beside",
+    ]
+    tables = "SELECT array_agg(tablename::text ORDER BY tablename) FROM pg_tables WHERE schemaname = 'public'"
+    with psycopg.connect(database, autocommit=True) as connection:
+        shared_daemon.ctl(*command)
+        said = shared_daemon.ctl(*command, code=4).stderr
+        assert "the table results.partial of postgresql://" in said and "hunter2" not in said
+        assert connection.execute("SELECT title FROM results").fetchall() == [("Tea",)]
+        shared_daemon.ctl(*command)
+        assert connection.execute('SELECT title, "was.title" FROM results_changes').fetchall() == [("Chai", "Tea")]
+        assert connection.execute(tables).fetchone() == (["results", "results_changes"],)

@@ -32,7 +32,9 @@ def saved(folder, urls, options=None, inputs=None, *, status=200, error=None, na
         for n, url in enumerate(urls)
     ]
     headers = [("content-disposition", f'attachment; filename="{name}"')] if name else []
-    pages = ({"n": n, "status": status, "headers": headers, "body": body % n, "rest": ()} for n in range(len(urls)))
+    pages = (
+        {"n": n, "status": status, "headers": headers, "body": b"", "rest": iter([body % n])} for n in range(len(urls))
+    )
     return [result["file"] for batch in with_files_saved([results], pages, options or {}, folder) for result in batch]
 
 

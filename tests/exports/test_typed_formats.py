@@ -121,7 +121,7 @@ def test_parquet_without_its_extra_is_refused_beforehand(monkeypatch):
 
 @pytest.mark.parametrize("night", [{}, {"price": 11, "words": 5, "tags": ["a"], "name": "7"}, {"price": 11.25}])
 def test_a_parquet_columns_type_follows_from_its_spec_on_every_night(tmp_path, night):
-    price = "css:b >> number:de || product:price >> default:0"
+    price = "json:sale || price >> number:de || .price >> number >> default:0"
     fields = {"price": price, "words": "main >> words", "tags[]": "css:i >> number", "name": "css:.number"}
     write_items(plan(path=tmp_path / "x.parquet", columns="price,words,tags,name,n,ok"), [night], fields=fields)
     types = list(map(str, parquet.read_schema(tmp_path / "x.parquet").types))
