@@ -19,7 +19,7 @@ def try_report(trial: Mapping[str, Any]) -> list[Line]:
     """Returns the lines that `scraperctl try` prints for the daemon's reply."""
     steps = [pair for step in trial["steps"] if step["step"] != "links" for pair in _step(step)]
     links = [pair for step in trial["steps"] if step["step"] == "links" for pair in _links(step)]
-    next_pages = [("Next page", _next_page(step)) for step in trial["steps"] if step["step"] == "next"]
+    next_pages = [("Next page", _next_page(step)) for step in trial["steps"] if step["step"] in ("next", "no_next")]
     notes = [text for step in trial["steps"] if step["step"] == "field" for text in _explain_field(step)]
     found = [*_extracted_values(trial["result"]), *labelled_group("Steps", notes)]
     return labelled([*steps, *found, *next_pages, *links, ("Result", _result_line(trial["result"]))])
@@ -87,6 +87,8 @@ def _request(step: Mapping[str, Any]) -> str:
 
 
 def _next_page(step: Mapping[str, Any]) -> Line:
+    if step["step"] == "no_next":
+        return line(Span("none", "yellow"), f": {step['why']}.")
     cursor = step["value"] is not None and f"with {json.dumps(step['value'], ensure_ascii=False)} in its body"
     return line(_request(step), _in_parentheses([cursor]))
 

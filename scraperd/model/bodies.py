@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from scraperd.model.errors import BadInput, suggestion
 
+_GRAPHQL_QUERY = re.compile(r"\s*(?:query\b[^{]*)?\{[^{}]*\{")
 _PLACEHOLDER = re.compile(r"\{([^{}]*)\}")
 
 
@@ -18,6 +19,11 @@ class BodyTemplate(NamedTuple):
 
     data: Any
     is_form: bool
+
+    @property
+    def is_graphql(self) -> bool:
+        query = self.data.get("query") if isinstance(self.data, dict) else None
+        return isinstance(query, str) and ("variables" in self.data or bool(_GRAPHQL_QUERY.match(query)))
 
     def texts(self) -> Iterator[str]:
         """Yields every string value in the body. These are where placeholders may stand."""

@@ -53,9 +53,11 @@ def page_key(entry: Entry, cells: Mapping[str, Any], placeholders: set[str]) -> 
     The list's other columns are left out, so that editing them does not make the page a new one.
     """
     url, extras = parse_listed(entry.url), entry.extras
-    posted = [extras.value, extras.paging and extras.paging.value] if extras else [None, None]
+    posted: list[Any] = [extras.value, extras.paging and extras.paging.value] if extras else [None, None]
     if placeholders and not (entry.provenance and not extras):
         posted += [cells.get(name) for name in sorted(placeholders)]
+    if extras and extras.paging and extras.paging.turn:
+        posted.append(extras.paging.turn)
     body = msgspec.json.encode(posted).decode() if any(part is not None for part in posted) else ""
     return url_key((url.href + route_of(entry.url) if url else entry.url) + body)
 

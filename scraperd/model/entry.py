@@ -49,6 +49,26 @@ class SparseRecord(msgspec.Struct, omit_defaults=True, gc=False):
     """A record that is stored as a JSON object, without the fields that are at their defaults."""
 
 
+Notice = Literal[
+    "no_more",  # it says that there are no more results, or no such page
+    "ordinary",  # it has the form of an ordinary page or answer of its site
+    "login",  # it asks for a login
+    "unavailable",  # it tells of maintenance or of a fault
+    "error",  # it is JSON that reports an error
+    "graphql_errors",
+    "not_json",  # the task takes its items from JSON, and this is something else
+]
+
+
+class Listing(SparseRecord):
+    """A listing's first page, as all its later pages know it."""
+
+    n: int  # its number in the task
+    url: str
+    title: str = ""
+    notices: list[Notice] = []
+
+
 class Paging(SparseRecord, rename={"pages_without_new_items": "barren"}):
     """The state that one page of a listing passes to the next. Hashes of content reveal when pages start to repeat."""
 
@@ -58,6 +78,27 @@ class Paging(SparseRecord, rename={"pages_without_new_items": "barren"}):
     first: int = 0  # a hash of the first page's content
     previous: int = 0  # a hash of the previous page's content
     pages_without_new_items: int = 0  # counted in a row, up to this page
+    listing: Listing | None = None
+    turn: int = 0  # the same as `before`, if only the site's state tells this request from the previous one
+    # Why the page is asked for although it may not exist: the site may count from 0, or the last run had this page.
+    guess: Literal["page_one", "last_run"] | None = None
+    step: int = 1  # how far the paging parameter counted up to get here
+    previous_value: Any = None  # its value on the last page that had items
+    fewest_repeats: int | None = None  # the fewest items that a later page has had in common with earlier ones
+    newest: str = ""  # the key of the previous page's last new item
+
+
+class EndCheck(SparseRecord):
+    """A numbered page that seems to be past its listing's end, while its neighbours are requested to make sure."""
+
+    why: str
+    fingerprint: int
+    url: str
+    hops: int  # the number of its own redirects
+    status: int | None
+    content_type: str | None
+    looks_back: bool = False  # the page after it was past the end too, so the page before it is requested
+    value: Any = None  # the paging parameter's value in that request, if it is in the body
 
 
 class EntryExtras(SparseRecord):
@@ -96,6 +137,7 @@ class ProgressExtras(SparseRecord, rename={"auth_failures": "rebuffs", "saved_re
     saved_request: SavedRequest | None = None
     form_page: str | None = None  # the page of the login form, set once that form is being sent
     initiator: Initiator | None = None
+    end_check: EndCheck | None = None
 
 
 class Entry(msgspec.Struct, array_like=True, gc=False):

@@ -43,6 +43,13 @@ def threads(value: object) -> int | str:
     return "auto" if value == "auto" else int(integer(1, MAX_THREADS)(value))
 
 
+def next_step(value: object) -> int | str:
+    try:
+        return "items" if value == "items" else int(integer(1, 10**9)(value))
+    except ValueError:
+        raise ValueError(f"expected a whole number from 1, or the word items, not {value!r}") from None
+
+
 def column(value: object) -> str:
     return text(str(value) if type(value) is int else value)
 

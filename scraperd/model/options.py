@@ -3,6 +3,7 @@
 Flags, TOML keys, the reference and every list of options that the code needs are derived from these declarations.
 """
 
+import re
 from collections.abc import Iterable, Mapping
 from enum import StrEnum
 from functools import cache
@@ -193,6 +194,10 @@ class Options(msgspec.Struct, frozen=True, kw_only=True, rename={"source": "from
     next_param: Annotated[str | None, OptionGroup.LINKS, Setting(
         text, "NAME", "The parameter that takes the value of --next as a cursor; alone, it counts up.",
         traits=Trait.SHAPES_REACH | Trait.FINDS_URLS)] = None
+    next_step: Annotated[int | Literal["items"] | None, OptionGroup.LINKS, Setting(
+        values.next_step, "N|items", "How far --next-param counts up: by N, or by the number of the page's items.",
+        "items for offset, skip and start; else 1",
+        traits=Trait.SHAPES_REACH)] = None
     scope: Annotated[Literal["host", "domain", "any"], OptionGroup.LINKS, Setting(
         one_of(*SCOPES), "host|domain|any", "Where followed links may lead.", choices=SCOPES,
         traits=Trait.SHAPES_REACH)] = "host"
@@ -285,6 +290,21 @@ class Options(msgspec.Struct, frozen=True, kw_only=True, rename={"source": "from
     @property
     def counts_pages(self) -> bool:
         return bool(self.next_param and not self.next)
+
+    @property
+    def paging_step(self) -> int | Literal["items"]:
+        """How far --next-param counts up from one page to the next."""
+        is_offset = re.fullmatch(r"\$?(offset|skip|start)|page\[offset\]", self.next_param or "", re.IGNORECASE)
+        return self.next_step or ("items" if is_offset and self.takes_lists else 1)
+
+    @property
+    def takes_lists(self) -> bool:
+        """Whether a page gives something that can be counted: items, chosen links, or all matches of a field."""
+        return bool(self.has_items or self.links or any(name.endswith("[]") for name in self.fields))
+
+    @property
+    def takes_json_items(self) -> bool:
+        return (self.each or "").lstrip().startswith("json:")
 
     @property
     def has_items(self) -> bool:
@@ -407,6 +427,13 @@ def _check_together(options: Options) -> None:
         "--key tells items apart, so it needs --each or --table": options.key and not options.has_items,
         f"--next {options.next} gives a URL and no cursor, so leave out --next-param": (
             options.uses_link_header and options.next_param
+        ),
+        "--next-step needs --next-param to count with, and no --next": options.next_step and not options.counts_pages,
+        "--next-step items needs --each, --table, --links or a NAME[] field, to have something to count": (
+            options.next_step == "items" and not options.takes_lists
+        ),
+        f"--json-body has no key {options.next_param} for --next-param to fill. Add it to the variables, as null": (
+            options.next_param and (body := options.body) and body.is_graphql and not body.has(options.next_param)
         ),
     }
     if fault := next(filter(faults.get, faults), None):

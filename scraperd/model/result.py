@@ -5,8 +5,9 @@ from typing import Any, Literal
 
 import msgspec
 
-from scraperd.model.entry import Entry, SparseRecord
+from scraperd.model.entry import Entry, Notice, Paging, SparseRecord
 from scraperd.model.relative_dates import RelativeDates
+from scraperd.model.text import without_password
 
 Change = Literal["new", "changed", "same", "gone", "unknown"]
 
@@ -19,6 +20,14 @@ def is_empty(value: object) -> bool:
 def empty_in_every_row(names: Iterable[str], rows: Sequence[Mapping[str, Any]]) -> list[str]:
     """Returns the names of the fields that have no value in any of a page's rows."""
     return [name for name in names if all(is_empty(row.get(name)) for row in rows)]
+
+
+class PagingClues(SparseRecord):
+    """What paging needs to know of a page, apart from its values and its next link."""
+
+    item_marks: list[int] = []  # a hash of each item as the page has it, with the parts that no field takes
+    words: int = 0  # a hash of the page's words in any order, if it has no items
+    notices: dict[Notice, str] = {}  # what the page says about itself, with its own words where they help a user
 
 
 class CacheEntry(SparseRecord, rename={"key": "mark"}):
@@ -36,6 +45,7 @@ class CacheEntry(SparseRecord, rename={"key": "mark"}):
     next: Any = None
     next_url: str | None = None
     detail: str | None = None
+    clues: PagingClues | None = None
 
 
 class Incomplete(SparseRecord):
@@ -49,16 +59,36 @@ class Incomplete(SparseRecord):
     message: str  # whole sentences for the user: what was expected, what was found, and what to do
 
 
+def listing_cut_short(
+    entry: Entry, problem: str, advice: str, consequence: str = "the later pages were not read"
+) -> Incomplete:
+    """Says that a listing may be short because of this entry's page. `problem` continues "Page 2 of URL"."""
+    paging = (entry.extras and entry.extras.paging) or Paging()
+    url = paging.listing.url if paging.listing else without_password(entry.url)
+    return Incomplete("paging", f"Page {paging.before + 1:,} of {url[:500]} {problem}, so {consequence}. {advice}")
+
+
+def cut_short_by_failure(entry: Entry, result: "Result") -> Incomplete | None:
+    """Says that a listing was cut short, if this failed result is that of a next page."""
+    if not (entry.extras and entry.extras.paging):
+        return None
+    advice = "`scraperctl retry` goes on from there."
+    if result.error == "http" and (result.status or 0) >= 300:
+        return listing_cut_short(entry, f"answered {result.status}", advice)
+    return listing_cut_short(entry, "failed", f"{result.detail} {advice}")
+
+
 class ResultExtras(SparseRecord, rename={"cache_entry": "memo"}):
     """The optional parts of a `Result`."""
 
     anchors: list[tuple[str, str]] | None = None  # each link with its text, for --keep-links
-    is_past_the_end: bool = False  # it is the page after a numbered listing's last one
+    is_past_the_end: bool = False  # it is the page after a listing's last one, or only repeats earlier pages
     change: Change | None = None
     is_deeper: bool = False  # it lies deeper than in the last run, so that --depth cuts off its links
     cache_entry: CacheEntry | None = None
     rendered: bool = False
     incomplete: Incomplete | None = None
+    next_url: str | None = None  # its next link, which the next run checks if the page names none any more
     relative_dates: RelativeDates | None = None  # the values that were read from "3 days ago" and the like
 
 
@@ -113,6 +143,8 @@ class KeptPage(msgspec.Struct):
     headers: list[tuple[str, str]] = []
     body: bytes | None = None  # decoded, then compressed with zlib
     later: LaterChunks | None = None  # if this is set, `body` is only the start
+    is_repeat: bool = False  # it only repeats earlier pages of its listing
+    repeated_items: list[bool] | None = None  # for each of its items, whether an earlier page had it
 
 
 class ResultRow(msgspec.Struct, array_like=True, gc=False):

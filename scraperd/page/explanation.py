@@ -30,7 +30,7 @@ Note = dict[str, Any]
 
 
 def explain_fields(recipe: Recipe, document: Document, items: Iterator[Item], page: Page) -> list[Note]:
-    """Returns a note for --each (or for a --table that found nothing), followed by a note for each field.
+    """Returns a note for --each (or for a --table that found nothing), one for --next, and one for each field.
 
     On a page with items, a field's note is about the first item that has a value for it. Failing that, it is about the
     first item in which the field's first step matched.
@@ -44,6 +44,8 @@ def explain_fields(recipe: Recipe, document: Document, items: Iterator[Item], pa
         if selector and not first_items:
             spec = compile_spec(f"css:{selector.removeprefix('css:')}")
             notes.append(_note(flag, spec, StepContext(document), recipe, empty=True))
+    if recipe.next and not recipe.options.uses_link_header:
+        notes.append(_note("--next", recipe.next, StepContext(document), recipe, empty=page.next is None))
     if page.items == []:
         return notes
     for field in recipe.fields:
@@ -156,7 +158,8 @@ def _content_type_hints(kind: str, document: Document, recipe: Recipe) -> Iterat
     accept = next((value for name, value in recipe.options.headers.items() if name.lower() == "accept"), None)
     if kind == "json" and document.json is None:
         yield f"The response is {sent}, and no JSON can be read from it."
-        if "json" not in (accept or "") and (document.html or document.is_xml):
+        asks_for_json = "json" in accept if accept else recipe.options.takes_json_items or recipe.options.json_body
+        if not asks_for_json and (document.html or document.is_xml):
             yield "The Accept header may be the cause: try --header 'Accept: application/json'."
         if document.html and document.html.node.css_first("script:not([src])"):
             yield "For JSON that stands in a script, write css:script >> json:…"

@@ -14,7 +14,9 @@ from scraperd.page.links import LINK_SELECTOR, followable_links, has_other_schem
 from scraperd.page.markup.dom import Element
 from scraperd.page.markup.pairs import labelled_values
 from scraperd.page.markup.tables import table_rows
+from scraperd.page.next_link import read_next
 from scraperd.page.page import Page
+from scraperd.page.paging_clues import read_clues, with_marks
 from scraperd.page.recipe import Recipe
 from scraperd.page.steps.converters import has_link, link_of
 from scraperd.page.steps.spec import Spec, step_name
@@ -44,19 +46,21 @@ def extract(page: Page, recipe: Recipe, document: Document, *, links: bool, expl
     """
     context = StepContext(document)
     page.unwanted = next((spec.text for spec in recipe.fail_if if _finds_anything(spec, document)), None)
+    marks: list[int] = []
     if recipe.options.has_items:
         with _label_errors("--each" if recipe.each else "--table" if recipe.table else "--pairs"):
-            page.items = rows = _extract_rows(recipe, document, _find_items(recipe, context), page.item_keys)
+            items = _find_items(recipe, context)
+            items = with_marks(items, marks) if recipe.options.turns_pages else items
+            page.items = rows = _extract_rows(recipe, document, items, page.item_keys)
     else:
         rows = _extract_rows(recipe, document, [None], [])
         page.fields = rows[0] or None
     page.empty_fields = empty_in_every_row([each.name for each in recipe.fields], rows)
     if recipe.next:
         with _label_errors("--next"):
-            page.next = next(
-                (each for each in map(_next_page_value, recipe.next.members(context)) if each is not None), None
-            )
-        page.next_url = None if page.next is None else document.absolute(str(page.next))
+            read_next(page, recipe.next, context, is_cursor=bool(recipe.options.next_param))
+    if recipe.options.turns_pages:
+        page.clues = read_clues(page, recipe, document, marks)
     if links:
         with _label_errors("finding the links"):
             found, page.nofollow = _find_links(recipe, document)
@@ -156,17 +160,6 @@ def _add_to_size(size: int, value: Any) -> int:
     if (size := size + len(msgspec.json.encode(value))) > MAX_VALUES_BYTES:
         raise FetchError("too_large", f"the page's fields come to more than {MAX_VALUES_BYTES // MIB} MiB")
     return size
-
-
-def _next_page_value(value: Any) -> str | int | float | None:
-    """Turns a match of --next into a link or a cursor. Returns None if the match holds neither."""
-    if isinstance(value, Element):
-        named = (value.attribute(name) for name in ("href", "value"))
-        # A last page often keeps the "next" <a> but drops its href, so the text of an <a> is never a cursor.
-        value = next((each for each in named if each is not None), None if value.node.tag == "a" else value.text)
-    if isinstance(value, str):
-        return str(value).strip() or None
-    return value if isinstance(value, int | float) and not isinstance(value, bool) else None
 
 
 def _find_links(recipe: Recipe, document: Document) -> tuple[Iterable[str], int]:

@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from scraperd.model.result import PagingClues
+
 
 @dataclass(slots=True)
 class Page:
@@ -20,6 +22,7 @@ class Page:
     unwanted: str | None = None  # the first --fail-if spec that matched
     next: Any = None  # the first value of --next, as the page gives it
     next_url: str | None = None  # the same, made absolute
+    clues: PagingClues | None = None  # only for a task that turns pages
     notes: list[dict[str, Any]] = field(default_factory=list)  # explanations of the fields, for `try`
     links: list[str] = field(default_factory=list)  # absolute, unless they do not parse
     downloads: list[str] = field(default_factory=list)

@@ -7,6 +7,7 @@ Both processes run on one machine, so times on the monotonic clock can pass betw
 these messages may change freely, except for the types that say that they are stored.
 """
 
+from collections.abc import Sequence
 from typing import Literal
 
 import msgspec
@@ -266,11 +267,13 @@ class Record(Message):
     page_stats: PageStats | None = None
     entry: Entry | None = None  # for the task's counts; None if the store itself made the result
     body: int | None = None  # the id of the chunks that continue the kept page's body
+    seen_keys: Sequence[str] = ()  # for what the page gave, so that its listing's later pages do not give it again
 
     @property
     def size(self) -> int:
         """The approximate size in bytes, by which batches of outcomes are limited."""
-        return len(self.result) + len(self.page or b"") + sum(100 + len(link.entry) for link in self.links)
+        links = sum(100 + len(link.entry) for link in self.links)
+        return len(self.result) + len(self.page or b"") + links + 32 * len(self.seen_keys)
 
 
 class Defer(Message):
@@ -378,6 +381,7 @@ LookupKind = Literal[
     "input",  # a RowInput, by the URL's number
     "jar",  # a StoredJar, by its site
     "known",  # a BaselinePage, by the page's key
+    "seen",  # which of some keys the task has seen; both lists are separated by spaces
 ]
 
 

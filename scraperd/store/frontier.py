@@ -34,10 +34,10 @@ def add_urls(
         distinct.setdefault(new_url.key, new_url)
     if not distinct:
         return []
-    seen = _already_seen(tx, task, distinct)
+    seen = already_seen(tx, task.id, distinct)
     unseen = [new_url for key, new_url in distinct.items() if key not in seen]
     if unseen and are_links and task.has_reached:
-        reached = _already_seen(tx, task, [reached_key(new_url.key) for new_url in unseen])
+        reached = already_seen(tx, task.id, [reached_key(new_url.key) for new_url in unseen])
         unseen = [new_url for new_url in unseen if reached_key(new_url.key) not in reached]
     if room is not None and len(unseen) > room:
         add_counts(task.skipped_links, {"max_pages": len(unseen) - room})
@@ -56,13 +56,18 @@ def add_urls(
 def mark_redirect_targets(tx: Tx, task: Task, keys: Collection[str]) -> None:
     """Records that redirects have led to the URLs with these keys, so that links to them are not fetched again."""
     if keys:
-        marks = set(map(reached_key, keys))
-        tx.run("add_seen", task=task.id, batch=sorted([mark] for mark in marks - _already_seen(tx, task, marks)))
+        mark_seen(tx, task, set(map(reached_key, keys)))
         task.has_reached = True
 
 
-def _already_seen(tx: Tx, task: Task, keys: Iterable[str]) -> set[str]:
-    return set(tx.items("already_seen", str, task=task.id, batch=[[key] for key in keys]))
+def mark_seen(tx: Tx, task: Task, keys: set[str]) -> None:
+    """Adds keys that are not those of URLs to the ones that the task has seen."""
+    if keys:
+        tx.run("add_seen", task=task.id, batch=sorted([key] for key in keys))
+
+
+def already_seen(tx: Tx, task: int, keys: Iterable[str]) -> set[str]:
+    return set(tx.items("already_seen", str, task=task, batch=[[key] for key in keys]))
 
 
 def make_pending(

@@ -1,4 +1,4 @@
-"""Reads what only some fetches need: a kept page, a URL's input columns, a site's cookies, or a page's baseline."""
+"""Reads what only some fetches need, such as a kept page, a URL's input columns, cookies, or a page's baseline."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -7,7 +7,7 @@ import msgspec
 
 from scraperd.model.limits import MIB
 from scraperd.protocol.engine_messages import Lookup, RowInput, StoredJar
-from scraperd.store import bodies
+from scraperd.store import bodies, frontier
 from scraperd.store.base import Tx
 
 ANSWER_BYTES = 4 * MIB
@@ -60,4 +60,5 @@ _READERS: dict[str, Callable[[Tx, int, Any], bytes | None]] = {
     "input": _row_input,
     "jar": _cookie_jar,
     "known": _baseline_page,
+    "seen": lambda tx, task, keys: " ".join(frontier.already_seen(tx, task, keys.split())).encode(),
 }

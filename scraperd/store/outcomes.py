@@ -213,6 +213,7 @@ def _count_results(tx: Tx, task: Task, finished: list[tuple[int, Record]]) -> No
             _count_page(task, record.page_stats)
     redirect_targets = {key for _, record in finished if record.page_stats for key in record.page_stats.reached}
     frontier.mark_redirect_targets(tx, task, redirect_targets)
+    frontier.mark_seen(tx, task, {key for _, record in finished for key in record.seen_keys})
     max_pages = task.options.max_pages
     links = [link for _, record in finished for link in record.links]
     room = None if max_pages is None else max(0, max_pages - task.total)

@@ -141,33 +141,3 @@ def test_the_first_fail_if_that_finds_anything_is_named():
     specs = ("css:h1", "xpath:count(//input) > 1", "json:error", "input[type=password]", "re:input")
     assert read("<input type=password>", fail_if=specs).unwanted == "input[type=password]"
     assert read('{"error": false}', JSON, fail_if=specs).unwanted is None
-
-
-@pytest.mark.parametrize(
-    ("body", "spec", "value", "url"),
-    [
-        ("<a class=n>Next</a><a class=n href='?p=2'>Next</a>", ".n", "?p=2", "http://shop.test/dir/page?p=2"),
-        ("<link rel='Next x' href=/2>", "rel", "/2", "http://shop.test/2"),
-        ("<feed xmlns='urn:a'><link rel='next' href='/2'/></feed>", "rel", "/2", "http://shop.test/2"),
-        ("<input name=c value=abc>", "css:input", "abc", "http://shop.test/dir/abc"),
-        ('{"n": [null, "", 0]}', "json:n", 0, "http://shop.test/dir/0"),
-        ('{"n": false}', "json:n", None, None),
-    ],
-)
-def test_the_next_page_is_the_first_value_that_is_not_empty(body, spec, value, url):
-    page = read(body, next=spec)
-    assert (page.next, page.next_url) == (value, url)
-
-
-@pytest.mark.parametrize(
-    ("body", "content_type", "spec"),
-    [
-        ('{"a": [{"u": "/1"}, {"u": null}]}', JSON, "json:a[*].u"),
-        ("<rss><item><link>/1</link></item></rss>", "text/xml", "item link"),
-        ("<p data-u=/1>text", "text/html", "css:p::attr(data-u), p::text"),
-        ("<map><area href=/1><area href=/2 rel=nofollow></map>", "text/html", None),
-        ("<frameset><frame src=/1></frameset>", "text/html", None),
-    ],
-)
-def test_links_come_from_any_spec_and_from_frames(body, content_type, spec):
-    assert read(body, content_type, follow=True, links=spec).links == ["http://shop.test/1"]

@@ -5,7 +5,7 @@ attributes never change. What does change is in a small record for each feature,
 module writes it. A new feature that needs state gets a record of its own here.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from enum import Enum
 from time import monotonic
@@ -19,7 +19,7 @@ from scraperd.engine.lookups import Lookups
 from scraperd.engine.parser import ParseContext
 from scraperd.engine.scheduler.queues import HostQueue
 from scraperd.model.changes import BaselinePage, role_of
-from scraperd.model.entry import ROLES, NewUrl, Progress, ProgressExtras, Role, SavedRequest
+from scraperd.model.entry import ROLES, EndCheck, NewUrl, Paging, Progress, ProgressExtras, Role, SavedRequest
 from scraperd.model.errors import FetchError
 from scraperd.model.limits import (
     MAX_BODY_BYTES,
@@ -114,6 +114,10 @@ class Output:
     fetch_time: FetchTime | None = None  # The page's relative dates. All snapshots of a rendered page share it.
     kept_page: KeptPage | None = None  # The whole response, for --keep-pages and downloads.
     incomplete: Incomplete | None = None  # Set if the page, or the listing that it ends, may not be whole.
+    # `paging.py` writes the rest.
+    next_url: str | None = None  # The next link that the page itself names.
+    is_repeat: bool = False  # The page only repeats earlier pages of its listing.
+    repeated_items: list[bool] | None = None  # For each item, whether an earlier page had it. None if none had any.
 
 
 @dataclass(slots=True)
@@ -123,6 +127,7 @@ class FoundLinks:
     new_urls: list[NewUrl] = field(default_factory=list)
     skipped: dict[str, int] = field(default_factory=dict)  # The number of links that were left out, by reason.
     roles: list[tuple[Url, Role]] = field(default_factory=list)  # The same URLs, as `try` shows them.
+    seen_keys: Sequence[str] = ()  # For what the page gave, so that its listing's later pages do not give it again.
 
 
 class Trace:
@@ -196,6 +201,16 @@ class Attempt:
     def is_last(self) -> bool:
         """Whether the URL has no retry left if this attempt fails."""
         return self.progress.attempts >= self.options.retries
+
+    @property
+    def paging(self) -> Paging:
+        """How this page was reached. For a listing's first page, that is the default record."""
+        return (self.entry.extras and self.entry.extras.paging) or Paging()
+
+    @property
+    def end_check(self) -> EndCheck | None:
+        """The page that this attempt is really about, while its hops go to that page's neighbours."""
+        return self.progress.extras.end_check if self.progress.extras else None
 
     @property
     def waits_out_rate_limit(self) -> bool:
@@ -288,13 +303,14 @@ class Attempt:
 class Hop:
     """One request of an attempt. The stages fill in its response and then its page, in the order of the stage table."""
 
-    __slots__ = ("held", "not_modified", "page", "request", "response")
+    __slots__ = ("held", "is_empty", "not_modified", "page", "request", "response")
     response: Response
     page: Page
 
     def __init__(self, request: Request) -> None:
         self.request = request
         self.held: Response | None = None  # The original response, while `response` is a copy that can be reread.
+        self.is_empty = False  # The body was read, and had nothing but white space.
         self.not_modified = False  # The answer was 304, so `page` is the previous run's and there is no body to read.
 
     def close(self) -> None:

@@ -5,30 +5,47 @@ import msgspec
 from scraperd.engine.fetch.context import Attempt, Hop
 from scraperd.model.bodies import BodyTemplate, placeholders_in
 from scraperd.model.options import Options
-from scraperd.web.request import form_post, json_post
+from scraperd.web.request import Request, form_post, json_post
+
+# Rails takes a list that ends in */* for a browser's, and answers with HTML.
+_ACCEPT_JSON = b"application/json, application/*;q=0.9, text/*;q=0.8"
+
+
+def wants_json(options: Options) -> bool:
+    """Returns whether the task sends JSON or takes its items from JSON, and has no Accept header of its own."""
+    return bool(options.json_body or options.takes_json_items) and "accept" not in map(str.lower, options.headers)
+
+
+def ask_for_json(attempt: Attempt, hop: Hop) -> None:
+    """Asks for JSON on every hop, since many APIs otherwise answer with HTML.
+
+    A JSON body alone says nothing about the pages that its answer links to.
+    """
+    if attempt.options.takes_json_items or attempt.entry.provenance is None or attempt.paging.before:
+        hop.request = hop.request._replace(headers={**hop.request.headers, "Accept": _ACCEPT_JSON})
 
 
 def add_body(attempt: Attempt, hop: Hop) -> None:
     """Turns the first hop's request into a POST. On later hops, the redirect decides the method and the body."""
-    if not attempt.progress.chain and (body := request_body(attempt)):
-        request = hop.request._replace(headers=_body_headers(attempt.options, body))
-        hop.request = (form_post if body.is_form else json_post)(request, body.data)
+    if not attempt.progress.chain:
+        hop.request = with_body(attempt, hop.request)
 
 
-def _body_headers(options: Options, body: BodyTemplate) -> dict[str, bytes]:
-    """Returns the headers that go with a body. A JSON body asks for JSON back.
-
-    A Content-Type or Accept header that the user gave takes precedence.
-    """
-    given = {name.lower(): (name, value.encode()) for name, value in options.headers.items()}
-    headers = dict([given["content-type"]]) if "content-type" in given else {}
-    return headers if body.is_form or "accept" in given else headers | {"Accept": b"application/json, */*;q=0.8"}
+def with_body(attempt: Attempt, request: Request) -> Request:
+    """Returns the request as a POST, if this URL has a body. A Content-Type that the user gave takes precedence."""
+    if (body := request_body(attempt)) is None:
+        return request
+    given = attempt.options.headers.items()
+    request = request._replace(
+        headers={name: value.encode() for name, value in given if name.lower() == "content-type"}
+    )
+    return (form_post if body.is_form else json_post)(request, body.data)
 
 
 def request_body(attempt: Attempt) -> BodyTemplate | None:
     """Returns the body for this URL, with the list's values and the paging cursor filled in.
 
-    It returns None for a URL that is fetched with GET, as every link that a crawl finds is.
+    It returns None for a URL that is fetched with GET, as every link is.
     """
     body, extras = attempt.compiled.body, attempt.entry.extras
     paging = extras.paging if extras else None
@@ -40,6 +57,7 @@ def request_body(attempt: Attempt) -> BodyTemplate | None:
         row = attempt.input_row()
         cells |= dict.fromkeys(row.columns, "") | msgspec.json.decode(row.cells or "{}")
     body = body.filled(cells)
-    if paging and paging.value is not None and attempt.options.next_param:
-        return body.with_value(attempt.options.next_param, paging.value)
+    value = (attempt.end_check or attempt.paging).value
+    if value is not None and attempt.options.next_param:
+        return body.with_value(attempt.options.next_param, value)
     return body

@@ -177,9 +177,14 @@ def load_kept_page(attempt: Attempt, hop: Hop) -> NextStep:
         setattr(result, name, getattr(page.result, name))
     attempt.location.url = url = parse_url(page.url)
     attempt.rendering.is_rendered = bool(result.extras and result.extras.rendered)
-    if attempt.traits.is_sitemap or not url or page.body is None or not 200 <= (result.status or 0) < 300:
+    attempt.output.incomplete = result.extras.incomplete if result.extras else None
+    attempt.output.repeated_items = page.repeated_items
+    has_page = page.body is not None and 200 <= (result.status or 0) < 300 and not page.is_repeat
+    if attempt.traits.is_sitemap or not url or not has_page:
+        result.items = [] if page.is_repeat and attempt.options.has_items else None
         attempt.output.has_no_values = True
         return DONE
+    assert page.body is not None
     result.error = result.detail = None
     body, peer = _KeptBody(attempt, page.body, page.later), Peer(page.address, result.public)
     set_response(attempt, hop, Response(result.status or 200, page.reason, page.headers, body, peer))

@@ -15,7 +15,7 @@ from scraperd.model.changes import change_of_page
 from scraperd.model.cookies import Cookie, pack_cookies
 from scraperd.model.entry import Progress, ProgressExtras, to_stored_json
 from scraperd.model.errors import FetchError
-from scraperd.model.result import KeptPage, ResultExtras
+from scraperd.model.result import KeptPage, ResultExtras, cut_short_by_failure
 from scraperd.model.text import format_duration, without_password
 from scraperd.model.urls import Url, host_key, host_name, site_of, url_key
 from scraperd.protocol.engine_messages import Defer, PageStats, Record, SessionUpdate, SuspectedCause
@@ -42,6 +42,7 @@ def record(attempt: Attempt) -> Record:
         empty_fields=attempt.options.field_names if output.has_no_values and not result.error else output.empty_fields,
         links=attempt.links.new_urls,
         skipped=attempt.links.skipped,
+        seen_keys=() if result.error else attempt.links.seen_keys,
         page=page,
         body=output.kept_page.later.body if page and output.kept_page and output.kept_page.later else None,
         session=_session_update(attempt),
@@ -81,6 +82,7 @@ def fail(attempt: Attempt, error: FetchError) -> Record | Defer:
         return _restart(attempt, attempts, backoff(attempts), suspected_cause)
     attempt.result.error, attempt.result.detail = error.error, error.sentence
     attempt.links.new_urls, attempt.links.skipped, attempt.output.empty_fields = [], {}, []
+    attempt.output.incomplete = cut_short_by_failure(attempt.entry, attempt.result) or attempt.output.incomplete
     # A failure reports no cookies: the supervisor may hold it back, and they would arrive after links that need them.
     attempt.session.site = None
     failed = record(attempt)
@@ -119,7 +121,9 @@ def _encode_kept_page(attempt: Attempt) -> bytes:
     """Encodes the kept response with a copy of the result, from which an offline task starts."""
     kept = attempt.output.kept_page or KeptPage(attempt.result, "")
     status = kept.result.status  # After a 304, this is still the status that came with the body.
-    extras = ResultExtras(rendered=True) if attempt.rendering.is_rendered else None
+    is_rendered, incomplete = attempt.rendering.is_rendered, attempt.output.incomplete
+    extras = ResultExtras(rendered=is_rendered, incomplete=incomplete) if is_rendered or incomplete else None
+    kept.is_repeat, kept.repeated_items = attempt.output.is_repeat, attempt.output.repeated_items
     kept.result = msgspec.structs.replace(attempt.result, status=status, fields=None, items=None, extras=extras)
     return msgspec.msgpack.encode(kept)
 
@@ -129,10 +133,11 @@ def _result_extras(attempt: Attempt) -> ResultExtras | None:
     result, output, is_rendered = attempt.result, attempt.output, attempt.rendering.is_rendered
     is_past_the_end = output.has_no_values and attempt.traits.is_in_scope and not result.error
     dates = output.fetch_time.dates if output.fetch_time else None
-    if not (dates or output.anchors or is_past_the_end or output.incomplete or attempt.options.since or is_rendered):
+    is_paged = is_past_the_end or output.next_url
+    if not (dates or output.anchors or is_paged or output.incomplete or attempt.options.since or is_rendered):
         return None
     result.extras = extras = ResultExtras(output.anchors or None, is_past_the_end, rendered=is_rendered)
-    extras.relative_dates, extras.incomplete = dates or None, output.incomplete
+    extras.relative_dates, extras.incomplete, extras.next_url = dates or None, output.incomplete, output.next_url
     if attempt.options.since:
         previous, provenance = attempt.revalidation.previous, attempt.entry.provenance
         extras.change = change_of_page(previous, attempt.role, result)

@@ -1,184 +1,290 @@
-"""Pagination: the stages that find a listing's next page, and that notice where the listing ends.
+"""Pagination: the stages that go on to a listing's next page, and that tell the listing's real end from a failure.
 
-The next page comes from a link (--next), or from a parameter that is a page number or a cursor (--next-param). It joins
-the task as a new URL, whose `Paging` record holds what is needed to notice pages that repeat.
+Each next page joins the task as a new URL, whose `Paging` record has what it needs to know of the pages before it.
+`next_page.py` works out its request, `repeats.py` what is new on it, and `disguises.py` whether it is an error.
+
+A listing stops in one of three ways. It ends, and the page after its last is ok and has no values. Or a page fails, and
+`retry` goes on from there. Or a good page names a next one that cannot be requested. The last two mark the result as
+`Incomplete`.
 """
 
-import re
-from hashlib import blake2b
-from typing import Any
-from urllib.parse import quote, unquote_plus
+from msgspec.structs import replace
 
-import msgspec
-
-from scraperd.engine.fetch.context import DONE, Attempt, Hop, NextStep
-from scraperd.engine.fetch.forms import request_body
-from scraperd.engine.fetch.links import provenance_from
-from scraperd.model.entry import Entry, EntryExtras, Paging, new_url
-from scraperd.model.limits import MAX_NEXT_PAGES, MAX_URL_CHARS
-from scraperd.model.options import Options
-from scraperd.model.urls import Url, parse_url, shares_origin, with_route
+from scraperd.engine.fetch import disguises, forms, links, next_page, repeats
+from scraperd.engine.fetch.context import DONE, Attempt, Hop, NextStep, SendLater, Stage
+from scraperd.engine.fetch.next_page import CannotFollow, NextPage
+from scraperd.engine.fetch.repeats import NOTHING, Comparison
+from scraperd.engine.fetch.response import read_start
+from scraperd.model.changes import GONE_STATUSES
+from scraperd.model.entry import EndCheck, Listing, Paging
+from scraperd.model.errors import FetchError
+from scraperd.model.limits import MAX_NEXT_PAGES, MAX_PAGES_WITH_NOTHING_NEW
+from scraperd.model.result import listing_cut_short
+from scraperd.model.text import printable, without_password
+from scraperd.model.urls import parse_url, with_route
 from scraperd.page.page import Page
+from scraperd.web.request import Request
 
-MAX_PAGES_WITH_NOTHING_NEW = 10  # A listing ends after so many empty or repeated pages in a row.
-_NOTHING = 0  # The fingerprint of a page that gave no values.
+_BAD_PARAMETER_STATUSES = (400, 416, 422)
+_TITLE_CHARS = 100
 
 
-def end_at_404(attempt: Attempt, hop: Hop) -> NextStep:
-    """Treats a 404 or 410 as the end of the listing, if the page was reached by counting up a page number."""
-    if hop.response.status not in (404, 410) or not _paging_state(attempt).before:
+# The stages
+
+
+def spare_page_one(obey_robots: Stage, attempt: Attempt, hop: Hop) -> NextStep:
+    """Obeys robots.txt, but goes on to page 2 if it forbids page 1, as sites do to avoid duplicates."""
+    try:
+        return obey_robots(attempt, hop)
+    except FetchError as error:
+        if error.error != "robots" or error.retryable or attempt.paging.guess != "page_one":
+            raise
+        return _skip_page_one(attempt, hop)
+
+
+def end_at_error_status(attempt: Attempt, hop: Hop) -> NextStep:
+    """Ends the listing at a status that means "no such page", if the site itself did not name this page.
+
+    A 400 means that only if its body says so, as WordPress's does, or if the page was asked for on a guess.
+    """
+    here, status = attempt.paging, hop.response.status
+    if not (here.guess or (here.before and attempt.options.counts_pages)):
+        return None
+    if status not in GONE_STATUSES and not (status in _BAD_PARAMETER_STATUSES and _means_no_such_page(attempt, hop)):
         return None
     attempt.client.drain_and_close(hop.response)
-    return _end_listing(attempt, "there is no such page")
+    if here.guess == "last_run":
+        return _end_listing(attempt, "there is no such page")
+    return _end_numbered_listing(attempt, hop, "there is no such page", NOTHING, is_doubtful=False)
+
+
+def _means_no_such_page(attempt: Attempt, hop: Hop) -> bool:
+    from scraperd.page.paging_clues import says_no_more  # A task that only takes titles never loads the steps.
+
+    is_guess = attempt.paging.guess or attempt.end_check
+    return bool(is_guess) or says_no_more(read_start(attempt, hop.response).decode(errors="replace"))
 
 
 def add_next_page(attempt: Attempt, hop: Hop) -> NextStep:
-    """Adds the listing's next page to the task, if there is one.
-
-    With page numbers, the first page that is empty or repeats an earlier one ends the listing, and gives no values.
-    With links or cursors, the listing goes on while the site names a next page, within the limits.
-    """
-    options, here = attempt.options, _paging_state(attempt)
-    if options.counts_pages and attempt.entry.provenance and attempt.entry.provenance.depth:
+    """Adds the listing's next page to the task, or ends the listing, or fails a page that is an error in disguise."""
+    options, provenance = attempt.options, attempt.entry.provenance
+    if options.counts_pages and provenance and provenance.depth:
         return None  # A page that a link led to is not a listing.
-    kept = attempt.output.kept_page
-    fingerprint = attempt.parse(lambda: _fingerprint(hop.page, options, kept.body if kept else None))
-    has_nothing_new = fingerprint == _NOTHING or (here.before > 0 and fingerprint in (here.first, here.previous))
-    if options.counts_pages and has_nothing_new:
-        why = "it has no items" if fingerprint == _NOTHING else "it repeats an earlier one"
-        return _end_listing(attempt, why) if here.before else None
-    following = Paging(
-        before=here.before + 1,
-        first=here.first if here.before else fingerprint,
-        previous=fingerprint,
-        pages_without_new_items=here.pages_without_new_items + 1
-        if has_nothing_new and (options.has_items or options.follows_links)
-        else 0,
-    )
-    find_next = _next_from_parameter if options.next_param else _next_from_link
-    url = find_next(attempt, hop, following)
-    if url and (following.before >= MAX_NEXT_PAGES or following.pages_without_new_items >= MAX_PAGES_WITH_NOTHING_NEW):
-        why = (
-            f"{MAX_PAGES_WITH_NOTHING_NEW} in a row had nothing new"
-            if following.pages_without_new_items
-            else "that is the limit"
+    found = repeats.compare(attempt, hop)
+    if hop.page.items and any(found.repeated):
+        attempt.output.repeated_items = found.repeated
+    try:
+        if found.is_empty:
+            disguises.refuse_graphql_errors(hop.page)
+        return (_count_on if options.counts_pages else _follow_site)(attempt, hop, found)
+    except CannotFollow as error:
+        _cut_short(attempt, error.problem, error.advice)
+        return _give_no_values(attempt) if found.is_repeat else None
+    except FetchError:
+        if attempt.end_check:
+            _forget_check(attempt, attempt.end_check)
+        raise
+
+
+# Page numbers and offsets
+
+
+def _count_on(attempt: Attempt, hop: Hop, found: Comparison) -> NextStep:
+    """Counts up to the next page. The first page that is empty or repeats earlier ones ends the listing."""
+    here, check = attempt.paging, attempt.end_check
+    disguises.refuse_error_page(attempt, hop.page)
+    if check and check.looks_back:
+        leads_to_first = found.fingerprint == check.fingerprint == here.first != here.previous
+        return _conclude_check(attempt, check, is_end=not (found.is_empty or leads_to_first))
+    if found.is_empty and not here.before:
+        attempt.trace.note("no_next", why="this page gives nothing, so no later page is asked for")
+        return None
+    if found.is_empty:
+        is_doubtful = not disguises.looks_like_the_end(attempt, hop)
+        return _end_numbered_listing(attempt, hop, "it has no items", NOTHING, is_doubtful=is_doubtful)
+    if found.is_repeat or (check and found.has_little_new):
+        attempt.output.is_repeat, is_doubtful = True, found.fingerprint != here.previous
+        return _end_numbered_listing(
+            attempt, hop, "it repeats an earlier one", found.fingerprint, is_doubtful=is_doubtful
         )
-        _cut_short(attempt, f"No page after these {following.before:,} was fetched, since {why}.")
-    elif url:
-        _enqueue(attempt, hop, url, following)
+    if check:
+        return _conclude_check(attempt, check, is_end=False)
+    step = attempt.options.paging_step
+    state = _state_after(attempt, hop, found)
+    state.step, state.previous_value = found.size if step == "items" else step, next_page.current_value(attempt)
+    state.guess = "page_one" if step == 1 and state.previous_value in (None, "") else None
+    _go_on(attempt, hop, found, next_page.by_counting(attempt, state.step), state)
     return None
 
 
-def _paging_state(attempt: Attempt) -> Paging:
-    """Returns how this page was reached. For a listing's first page, that is the default record."""
-    return (attempt.entry.extras and attempt.entry.extras.paging) or Paging()
+def _end_numbered_listing(attempt: Attempt, hop: Hop, why: str, fingerprint: int, *, is_doubtful: bool) -> NextStep:
+    """Handles a numbered page that seems to be past the end.
+
+    If that is doubtful, or if the page had values in the last run, two more requests check it: the page after it must
+    be past the end too, and the page before it must still have items.
+    """
+    here, check, previous = attempt.paging, attempt.end_check, attempt.revalidation.previous
+    had_values = previous is not None and previous.values is not None
+    if check and check.looks_back:
+        return _conclude_check(attempt, check, is_end=False)
+    if check:
+        return _send_check(attempt, replace(check, looks_back=True), next_page.with_value(attempt, here.previous_value))
+    if here.guess == "page_one" and (fingerprint != NOTHING or not had_values):
+        return _skip_page_one(attempt, hop)
+    if not (is_doubtful or had_values):
+        return _end_listing(attempt, why)
+    result, hops = attempt.result, len(attempt.progress.chain)
+    check = EndCheck(why, fingerprint, hop.request.url.href, hops, result.status, result.content_type)
+    return _send_check(attempt, check, next_page.by_counting(attempt, here.step))
 
 
-def _fingerprint(page: Page, options: Options, kept: bytes | None) -> int:
-    """Returns a hash of what the task takes from the page, or _NOTHING if the page gave no values."""
-    if options.has_items:
-        taken: object = page.items or (options.links and page.links)  # The items may be on the linked pages.
-    elif options.follows_links:
-        taken = page.links and (page.links, page.fields)
-    elif options.fields:
-        taken = len(page.empty_fields) < len(options.fields) and page.fields
+def _skip_page_one(attempt: Attempt, hop: Hop) -> NextStep:
+    """Goes on to page 2, since page 1 has nothing new: the site counts from 1, and the listed URL was that page."""
+    next_page.enqueue(attempt, hop, next_page.by_counting(attempt, 1), replace(attempt.paging, guess=None))
+    return _give_no_values(attempt)
+
+
+def _send_check(attempt: Attempt, check: EndCheck, target: NextPage) -> NextStep:
+    """Requests a neighbouring page as a further hop of this attempt, under a permit of its own."""
+    attempt.progress_extras.end_check = replace(check, value=target.value)
+    return SendLater(forms.with_body(attempt, Request(target.url)))
+
+
+def _conclude_check(attempt: Attempt, check: EndCheck, *, is_end: bool) -> NextStep:
+    """Ends the listing, or fails the page that was checked. The result is about that page, and not its neighbour."""
+    _forget_check(attempt, check)
+    if is_end:
+        return _end_listing(attempt, check.why)
+    evidence = "the page before it has lost its items too" if check.looks_back else "the page after it has new items"
+    raise disguises.error_in_disguise(f"the list seems to end here, since {check.why}, but {evidence}")
+
+
+def _forget_check(attempt: Attempt, check: EndCheck) -> None:
+    attempt.location.url = parse_url(check.url)
+    attempt.result.status, attempt.result.content_type = check.status, check.content_type
+    attempt.output.kept_page = attempt.progress_extras.end_check = None
+    del attempt.progress.chain[check.hops :]
+
+
+# Links and cursors
+
+
+def _follow_site(attempt: Attempt, hop: Hop, found: Comparison) -> NextStep:
+    """Goes on while the site names a next page, and checks a page that names none."""
+    here, options = attempt.paging, attempt.options
+    if here.guess == "last_run" and not _check_last_runs_page(attempt, hop, found):
+        return _end_listing(attempt, "the last run's next page has nothing new")
+    if here.before and found.has_little_new:
+        disguises.refuse_return_to_start(attempt, hop, found.fingerprint)
+    target = (next_page.from_cursor if options.next_param else next_page.from_link)(attempt, hop)
+    if target and target.is_same_request and (found.is_empty or found.is_repeat or not _has_list(hop.page)):
+        target = None
+    state = _state_after(attempt, hop, found)
+    if target:
+        _go_on(attempt, hop, found, target, state)
     else:
-        taken = page.title, kept
-    return int.from_bytes(blake2b(msgspec.json.encode(taken), digest_size=6).digest()) if taken else _NOTHING
+        _check_last_page(attempt, hop, found)
+    if not options.next_param:
+        attempt.output.next_url = target.url.href if target else None
+        leads_back = target and (target.url == hop.request.url or disguises.is_page_one(target.url, state.listing))
+        if target is None or found.is_repeat or leads_back:
+            _add_last_runs_next_page(attempt, hop, found, state)
+    if found.is_repeat or (target is None and here.before and found.is_empty and options.has_items):
+        attempt.output.is_repeat = found.is_repeat
+        links.add_links(attempt, hop)
+        why = "it repeats an earlier one" if found.is_repeat else "it has no items"
+        return _give_no_values(attempt) if target else _end_listing(attempt, why)
+    return None
 
 
-def _next_from_link(attempt: Attempt, hop: Hop, following: Paging) -> Url | None:
-    """Returns the URL in the page's next link or Link header, and notes in `following` whether it gets a POST."""
-    in_header = hop.response.links.get("next") if attempt.options.uses_link_header else None
-    if not (link := in_header or hop.page.next_url):
-        return None
-    if (url := parse_url(link, hop.request.url.href)) is None:
-        _cut_short(attempt, "The next page's link is no http or https URL.")
-        return None
-    following.posts = hop.request.body is not None and shares_origin(url, attempt.client.seed)
-    return with_route(url, link) if attempt.options.renders else url
+def _has_list(page: Page) -> bool:
+    """Returns whether the page gives a list. Only that can show when the same request brings nothing new any more."""
+    return bool(page.items or page.links or any(isinstance(value, list) for value in (page.fields or {}).values()))
 
 
-def _next_from_parameter(attempt: Attempt, hop: Hop, following: Paging) -> Url | None:
-    """Returns the next page's URL for --next-param, or None if the listing ends here.
-
-    If the request's body has a key of that name, the new value goes there, by way of `following`. Otherwise it goes in
-    the URL's query.
-    """
-    name, url, body = attempt.options.next_param, attempt.location.listed, request_body(attempt)
-    assert name is not None
-    assert url is not None
-    value: Any = hop.page.next
-    body_with_key = body if body and body.has(name) else None
-    if attempt.options.counts_pages:
-        if (value := _next_number(body_with_key.get(name) if body_with_key else _query_parameter(url, name))) is None:
-            _cut_short(attempt, f"The parameter {name} is no whole number, so it cannot count up.")
-    elif len(msgspec.json.encode(value)) > MAX_URL_CHARS:
-        _cut_short(attempt, f"The cursor is longer than {MAX_URL_CHARS:,} characters.")
-        return None
-    if value is None or value is False or (body_with_key and value == _first_cursor(attempt, name)):
-        return None
-    following.posts, following.value = body is not None, value if body_with_key else None
-    return url if body_with_key else _with_query_parameter(url, name, value)
-
-
-def _first_cursor(attempt: Attempt, name: str) -> Any:
-    """Returns the cursor in the task's own body.
-
-    The store drops a page whose cursor it has seen, but it does not know the listed page by its cursor.
-    """
-    return attempt.compiled.body and attempt.compiled.body.get(name)
-
-
-def _next_number(value: Any) -> int | str | None:
-    """Returns the page number after `value`, with the same type and zero padding, or None if it is not a number."""
-    if value in (None, ""):
-        return 2
-    if isinstance(value, str):
-        return str(int(value) + 1).zfill(len(value)) if re.fullmatch("[0-9]{1,18}", value) else None
-    return value + 1 if type(value) is int else None
-
-
-def _query_parameter(url: Url, name: str) -> str | None:
-    pairs = (part.partition("=") for part in url.target.partition("?")[2].split("&"))
-    return next((unquote_plus(value) for key, _, value in pairs if unquote_plus(key) == name), None)
-
-
-def _with_query_parameter(url: Url, name: str, value: Any) -> Url | None:
-    """Returns the URL with one query parameter set. The rest of the query stays exactly as it was written."""
-    start, _, query = url.href.partition("?")
-    text = quote(value if isinstance(value, str) else msgspec.json.encode(value).decode(), safe="")
-    parts = [part for part in query.split("&") if part]
-    keys = [part.partition("=")[0] for part in parts]
-    at = next((at for at, key in enumerate(keys) if unquote_plus(key) == name), len(parts))
-    parts[at : at + 1] = [f"{keys[at] if at < len(keys) else quote(name)}={text}"]
-    return parse_url(f"{start}?{'&'.join(parts)}")
-
-
-def _enqueue(attempt: Attempt, hop: Hop, url: Url, following: Paging) -> None:
-    """Adds the next page to the task, with this page's depth and input row. Under `try` it is only shown."""
-    if attempt.trace.is_on:
-        attempt.trace.note("next", url=url, method="POST" if following.posts else "GET", value=following.value)
+def _check_last_page(attempt: Attempt, hop: Hop, found: Comparison) -> None:
+    """Makes sure that a page which names no next one is really the listing's last."""
+    if (errors := disguises.notices_of(hop.page).get("graphql_errors")) is not None:
+        if not attempt.is_last:  # The last attempt keeps the items that came with the errors.
+            disguises.refuse_graphql_errors(hop.page)
+        _cut_short(attempt, f'has GraphQL errors ("{errors}") and names no next page', "Check the query.")
         return
-    entry = attempt.entry
-    provenance = provenance_from(entry, attempt.client.seed, hop.request.url, steps=0)
-    extras = EntryExtras(entry.extras.value if entry.extras else None, following)
-    dedupe_suffix = "" if following.value is None else msgspec.json.encode(following.value).decode()
-    cells = attempt.input_row().cells
-    attempt.links.new_urls.append(
-        new_url(Entry(url.href, attempt.location.public_only, provenance, extras), url, cells, dedupe_suffix)
+    disguises.refuse_error_page(attempt, hop.page)
+    should_have_items = attempt.paging.before and attempt.options.has_items and hop.page.is_html
+    if should_have_items and found.is_empty and not disguises.looks_like_the_end(attempt, hop):
+        raise disguises.error_in_disguise("the page has no items, and does not look like a page of the list")
+    attempt.trace.note("no_next", why="--next found nothing to follow, so this is the last page")
+
+
+def _add_last_runs_next_page(attempt: Attempt, hop: Hop, found: Comparison, state: Paging) -> None:
+    """Adds the page that followed this one in the last run, to see if the list has really become shorter."""
+    previous = attempt.revalidation.previous
+    href = previous.row.result.extras.next_url if previous and previous.row.result.extras else None
+    if href and href != attempt.output.next_url and (url := with_route(parse_url(href), href)):
+        attempt.links.seen_keys = found.new_keys
+        next_page.enqueue(attempt, hop, NextPage(url), replace(state, guess="last_run"))
+
+
+def _check_last_runs_page(attempt: Attempt, hop: Hop, found: Comparison) -> bool:
+    """Returns whether a page that only the last run led to still has new items. If so, the site's links are broken."""
+    disguises.refuse_error_page(attempt, hop.page)
+    if found.is_empty or found.has_little_new or disguises.was_redirected(attempt, hop):
+        attempt.output.is_repeat = True
+        return False
+    problem = "still has new items, but the page before it no longer leads there"
+    advice = "`scraperctl try` shows what --next finds on that page."
+    attempt.output.incomplete = listing_cut_short(attempt.entry, problem, advice, consequence="pages may be missing")
+    return True
+
+
+# Going on, and stopping
+
+
+def _state_after(attempt: Attempt, hop: Hop, found: Comparison) -> Paging:
+    """Returns what the next page needs to know of this one and those before it."""
+    here, page, repeated = attempt.paging, hop.page, sum(found.repeated)
+    title = (page.title or "")[:_TITLE_CHARS]
+    brings_nothing = found.has_little_new and not found.keeps_newest
+    fewest = repeated if here.fewest_repeats is None else min(repeated, here.fewest_repeats)
+    return Paging(
+        before=here.before + 1,
+        first=here.first if here.before else found.fingerprint,
+        previous=found.fingerprint,
+        pages_without_new_items=here.pages_without_new_items + 1 if brings_nothing else 0,
+        listing=here.listing
+        or Listing(attempt.n, without_password(attempt.entry.url), title, list(disguises.notices_of(page))),
+        fewest_repeats=fewest if here.before else None,
+        newest=found.newest,
     )
 
 
-def _cut_short(attempt: Attempt, detail: str) -> None:
+def _go_on(attempt: Attempt, hop: Hop, found: Comparison, target: NextPage, state: Paging) -> None:
+    """Adds the next page, unless too many pages in a row had nothing new, or the listing has reached its limit."""
+    if state.pages_without_new_items >= MAX_PAGES_WITH_NOTHING_NEW:
+        attempt.result.detail = f"The pages end here, since {MAX_PAGES_WITH_NOTHING_NEW} in a row had nothing new."
+    elif state.before >= MAX_NEXT_PAGES:
+        _cut_short(attempt, "is the last that one listed URL may lead to", "List the next page too, to go on from it.")
+    else:
+        attempt.links.seen_keys = found.new_keys
+        next_page.enqueue(attempt, hop, target, state)
+
+
+def _cut_short(attempt: Attempt, problem: str, advice: str) -> None:
     """Notes in the result, and in the task's count of skipped links, that a next page exists and is not fetched."""
-    attempt.result.detail = detail
+    attempt.output.incomplete = incomplete = listing_cut_short(attempt.entry, printable(problem), advice)
+    attempt.result.detail = incomplete.message
     attempt.links.skipped["next_page"] = 1
+    attempt.trace.note("no_next", why=f"this page {printable(problem)}. {advice}".removesuffix("."))
 
 
 def _end_listing(attempt: Attempt, why: str) -> NextStep:
-    """Records this page as the one after the listing's last: it is ok, and has no values."""
-    attempt.result.items = [] if attempt.options.has_items else None
+    """Records this page as the one after the listing's last."""
     attempt.result.detail = f"The pages end here, since {why}."
+    return _give_no_values(attempt)
+
+
+def _give_no_values(attempt: Attempt) -> NextStep:
+    """Records this page as ok and without values, since it is past the end or repeats earlier pages."""
+    attempt.result.items = [] if attempt.options.has_items else None
     attempt.output.has_no_values = True
     return DONE

@@ -18,6 +18,7 @@ from scraperd.engine.fetch import (
     login,
     outcome,
     paging,
+    repeats,
     response,
     revalidate,
     robots,
@@ -72,15 +73,18 @@ class StageTable:
     def _page_stages(self, options: Options, role: RoleTraits) -> list[tuple[Stage, object]]:
         live = not options.offline
         paged = live and options.turns_pages and role.is_in_scope
+        counts, obey_robots = paged and options.counts_pages, partial(robots.obey_robots, self._robots)
         renders = options.needs_browser and role.is_in_scope
         revalidates, shape = live and options.since, revalidate.shape_of(options)
         return [
             # Prepare the request.
             (revalidate.load_previous,                      options.since),
             (partial(robots.find_sitemaps, self._robots),   live and role.is_sitemap),
-            (partial(robots.obey_robots, self._robots),     live and not options.no_robots),
+            (obey_robots,                                   live and not options.no_robots and not counts),
+            (partial(paging.spare_page_one, obey_robots),   live and not options.no_robots and counts),
             (self._jars.use_site_jar,                       live and options.has_session),
             (forms.add_body,                                live and options.body and role.is_in_scope),
+            (forms.ask_for_json,                            live and role.is_in_scope and forms.wants_json(options)),
             (partial(revalidate.add_conditions, shape),     revalidates),
             # Get the response, and act on its status.
             (response.send_request,                         live),
@@ -90,12 +94,13 @@ class StageTable:
             (self._rendering.stay_after_download,           renders),
             (partial(revalidate.reuse_on_304, shape),       revalidates),
             (keeping.keep_page,                             live and (options.keep_pages or role.is_file)),
-            (paging.end_at_404,                             paged and options.counts_pages),
+            (paging.end_at_error_status,                    paged),
             (response.check_status,                         True),
             # Turn the body into a page.
             (self._rendering.buffer_body,                   renders),
             (response.read_page,                            True),
             (response.follow_refresh,                       live and not role.is_file),
+            (response.check_not_empty,                      role.is_in_scope and not options.wants_title_only),
             (self._rendering.render,                        renders),
             (partial(revalidate.save_validators, shape),    revalidates),
             # Take values and URLs from the page.
@@ -103,6 +108,7 @@ class StageTable:
             (paging.add_next_page,                          paged),
             (extract.take_values,                           True),
             (extract.check_required,                        options.require and role.is_in_scope),
+            (repeats.drop_repeated_items,                   options.turns_pages and options.has_items),
             (links.add_links,                               live),
         ]
 

@@ -12,6 +12,7 @@ from scraperd.model.errors import FetchError
 from scraperd.model.options import Options
 from scraperd.model.relative_dates import FetchTime
 from scraperd.model.urls import Url, parse_url, shares_origin, with_route
+from scraperd.page.mime import may_be_html
 from scraperd.page.page import Page
 from scraperd.page.reader import Reader, open_reader
 from scraperd.page.recipe import Recipe, compile_recipe
@@ -65,7 +66,7 @@ def check_status(attempt: Attempt, hop: Hop) -> None:
     response = hop.response
     if response.is_success or hop.not_modified:
         return
-    start = _read_start(attempt, response) if response.status in REFUSALS else b""
+    start = read_start(attempt, response) if response.status in REFUSALS else b""
     challenge = challenge_in(response.status, response.headers, start)
     if wait := wait_in_body(response, start):
         attempt.client.record_rate_limit(response.status, wait)
@@ -77,7 +78,7 @@ def check_status(attempt: Attempt, hop: Hop) -> None:
     raise FetchError("http", detail, retryable=response.status in RETRIED_STATUSES or is_rate_limited)
 
 
-def _read_start(attempt: Attempt, response: Response) -> bytes:
+def read_start(attempt: Attempt, response: Response) -> bytes:
     """Returns as much of an error's body as arrives promptly.
 
     The timeout is paused, so that a slow body cannot turn an HTTP error into a timeout.
@@ -114,7 +115,7 @@ def read_page(attempt: Attempt, hop: Hop) -> None:
     pieces = attempt.read_body(response, gunzip=attempt.traits.is_sitemap)
     read = _read_whole if reader.needs_all else _read_until_enough
     attempt.parse.yield_to_hub()
-    hop.page = read(reader, _fail_on_challenge(response, pieces), attempt.parse)
+    hop.page = read(reader, _check_start(hop, pieces), attempt.parse)
     attempt.parse.yield_to_hub()
     attempt.client.drain_and_close(response)
 
@@ -133,14 +134,33 @@ def follow_refresh(attempt: Attempt, hop: Hop) -> NextStep:
     return Request(_keep_hash_route(attempt, target, hop.page.refresh), initiator=initiator)
 
 
+def check_not_empty(attempt: Attempt, hop: Hop) -> None:
+    """Fails a 200 whose body is empty although the task takes something from it, as a crashed script's often is.
+
+    Some sites answer so past the last page number, so paging judges those pages itself.
+    """
+    if not hop.is_empty or hop.response.status != 200 or (attempt.options.counts_pages and attempt.paging.before):
+        return
+    has_fields_in_body = attempt.compiled.recipe.needs - {"headers"}
+    if has_fields_in_body or (attempt.options.follows_links and may_be_html(hop.response.content_type or "")):
+        detail = "the server answered 200 with an empty body"
+        raise FetchError("protocol", detail, retryable=not attempt.options.offline)
+
+
 def _keep_hash_route(attempt: Attempt, target: Url, written: str) -> Url:
     """Adds a fragment such as #/products back to a redirect's target, if the page may be rendered."""
     return (attempt.options.renders and attempt.traits.is_in_scope and with_route(target, written)) or target
 
 
-def _fail_on_challenge(response: Response, pieces: Iterator[bytes]) -> Iterator[bytes]:
-    """Yields the pieces of a body, unless it is a bot challenge with a 2xx, whose title would pass for the page's."""
-    first = next(pieces, b"")
+def _check_start(hop: Hop, pieces: Iterator[bytes]) -> Iterator[bytes]:
+    """Yields the pieces of a body, and notes if it is empty.
+
+    It fails a bot challenge that comes with a 2xx, whose title would pass for the page's.
+    """
+    response, first = hop.response, next(pieces, b"")
+    while first.isspace() and len(first) < START_BYTES and (more := next(pieces, b"")):
+        first += more
+    hop.is_empty = not first or (first.isspace() and len(first) < START_BYTES)
     if challenge := challenge_in(response.status, response.headers, first):
         raise FetchError("unwanted", f"the page is a challenge by {challenge}, which scraperd does not solve")
     yield first

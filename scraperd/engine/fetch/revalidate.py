@@ -26,7 +26,7 @@ from scraperd.web.response import Response
 _decode_known = msgspec.json.Decoder(BaselinePage).decode
 # A 304 has no body, so these attributes of a page are stored with its validators.
 _SAVED_PAGE_ATTRIBUTES = (
-    "is_html", "item_keys", "links", "nofollow", "sitemaps", "downloads", "next", "next_url", "detail",
+    "is_html", "item_keys", "links", "nofollow", "sitemaps", "downloads", "next", "next_url", "detail", "clues",
 )  # fmt: skip
 
 

@@ -7,7 +7,7 @@ INSERT INTO urls SELECT :task, n, entry, input FROM batch;
 
 -- name: add_seen
 -- batch: key text
-INSERT INTO seen SELECT :task, key FROM batch;
+INSERT INTO seen SELECT :task, key FROM batch WHERE true ON CONFLICT DO NOTHING;
 
 -- name: add_pending
 -- batch: host bigint, ticket bigint, n bigint, due float8, progress text

@@ -1,0 +1,166 @@
+"""Works out the request for a listing's next page, from a link (--next) or from a parameter (--next-param).
+
+The parameter takes a cursor, or counts pages or items. It goes into the request's body if that has a key of its name,
+and otherwise into the URL's query.
+"""
+
+import re
+from typing import Any, NamedTuple
+from urllib.parse import quote, unquote_plus
+
+import msgspec
+
+from scraperd.engine.fetch.context import Attempt, Hop
+from scraperd.engine.fetch.forms import request_body
+from scraperd.engine.fetch.links import provenance_from
+from scraperd.model.entry import Entry, EntryExtras, Paging, new_url
+from scraperd.model.limits import MAX_URL_CHARS
+from scraperd.model.urls import Url, parse_url, route_of, with_route
+
+_DOES_NOTHING = re.compile(r"#[^/!]*|javascript:(?:[\s;()0]|void|return|false|event\.preventDefault)*", re.IGNORECASE)
+
+
+class NextPage(NamedTuple):
+    """The request for a next page."""
+
+    url: Url
+    posts: bool = False  # whether it has the task's body
+    value: Any = None  # the paging parameter's value, if that goes into the body
+    is_same_request: bool = False  # only the site's own state makes it another page
+
+
+class CannotFollow(Exception):
+    """A page names a next page that cannot be requested. `problem` continues a sentence that begins with the page."""
+
+    def __init__(self, problem: str, advice: str) -> None:
+        super().__init__(problem)
+        self.problem, self.advice = problem, advice
+
+
+def from_link(attempt: Attempt, hop: Hop) -> NextPage | None:
+    """Returns the page that the Link header or the page's next link names, or None if neither names one."""
+    page, options = hop.page, attempt.options
+    link = hop.response.links.get("next") if options.uses_link_header else None
+    if link is None and page.next is not None:
+        if isinstance(page.next, str) and _needs_script(page.next, renders=options.renders):
+            if attempt.paging.before and _DOES_NOTHING.fullmatch(page.next):
+                return None  # The earlier pages had real links, so this is the placeholder on the last one.
+            advice = "Use --next-param with the page number, or --render with --click."
+            raise CannotFollow("has a next link that only a script can follow", advice)
+        if isinstance(page.next, bool | dict | list):
+            advice = "Let --next select the URL, or add --next-param for a cursor."
+            raise CannotFollow(f"gives {_as_text(page.next)[:100]} for --next, which is no URL", advice)
+        link = page.next_url or str(page.next)
+    if not (link := link or page.next_url):
+        return None
+    if (url := parse_url(link, hop.request.url.href)) is None:
+        raise CannotFollow("has a next link that is no http or https URL", "`scraperctl try` shows what --next finds.")
+    return NextPage((options.renders and with_route(url, link)) or url)
+
+
+def _needs_script(link: str, *, renders: bool) -> bool:
+    from scraperd.page.next_link import needs_script  # A task that only takes titles never loads the steps.
+
+    return needs_script(link) and not (renders and link.startswith("#") and route_of(link))
+
+
+def from_cursor(attempt: Attempt, hop: Hop) -> NextPage | None:
+    """Returns the page that the cursor of --next leads to, or None if there is none, or if it leads to the first."""
+    cursor, name, body = hop.page.next, _parameter(attempt), request_body(attempt)
+    if cursor is None:
+        return None
+    if cursor is True:
+        advice = "Let it select the cursor, as in 'json:has_more && cursor'."
+        raise CannotFollow("gives true for --next, which is no cursor", advice)
+    if len(msgspec.json.encode(cursor)) > MAX_URL_CHARS:
+        raise CannotFollow(f"has a cursor of over {MAX_URL_CHARS:,} characters", "`scraperctl try` shows it.")
+    takes_json = bool(body and not body.is_form and body.has(name))
+    if isinstance(cursor, list) and len(cursor) == 1 and not takes_json:
+        cursor = cursor[0]
+    if isinstance(cursor, list | dict) and lacks_place_in_body(attempt):
+        raise CannotFollow(f"has a cursor with no place to go, since --json-body has no key {name}", "Add that key.")
+    is_same = _as_text(cursor) == _as_text(current_value(attempt))
+    # The store drops a page whose cursor it has seen, but it does not know the listed page by its cursor.
+    if not is_same and attempt.compiled.body and cursor == attempt.compiled.body.get(name):
+        return None
+    return with_value(attempt, cursor)._replace(is_same_request=is_same)
+
+
+def lacks_place_in_body(attempt: Attempt) -> bool:
+    """Returns whether the task POSTs JSON, and neither that nor the listed URL has the paging parameter."""
+    body, listing, name = request_body(attempt), attempt.paging.listing, attempt.options.next_param
+    if not name or body is None or body.is_form or body.has(name):
+        return False
+    return _query_parameter(listing.url if listing else attempt.entry.url, name) is None
+
+
+def by_counting(attempt: Attempt, step: int) -> NextPage:
+    """Returns the page whose number or offset is `step` further. A listed URL without one is taken to have 0.
+
+    The new number has the type and the zero padding of the old.
+    """
+    value = current_value(attempt)
+    if value in (None, "") or type(value) is int:
+        return with_value(attempt, (value or 0) + step)
+    if isinstance(value, str) and re.fullmatch("[0-9]{1,18}", value):
+        return with_value(attempt, str(int(value) + step).zfill(len(value)))
+    advice = "For a cursor, add --next with the place where the page has it."
+    raise CannotFollow(f"has no whole number in the parameter {_parameter(attempt)} to count up from", advice)
+
+
+def current_value(attempt: Attempt) -> Any:
+    """Returns the paging parameter's value in the request for this page, or None if it has none."""
+    name, body = _parameter(attempt), request_body(attempt)
+    return body.get(name) if body and body.has(name) else _query_parameter(attempt.entry.url, name)
+
+
+def with_value(attempt: Attempt, value: Any) -> NextPage:
+    """Returns this page's request with another value of the paging parameter. None asks for the listed page."""
+    name, url, body = _parameter(attempt), attempt.location.listed, request_body(attempt)
+    assert url is not None
+    if body and body.has(name):
+        return NextPage(url, True, value)
+    if (changed := _with_query_parameter(url, name, value)) is None:
+        raise CannotFollow(f"leads to a URL of over {MAX_URL_CHARS:,} characters", "`scraperctl try` shows its cursor.")
+    return NextPage(changed, body is not None)
+
+
+def _parameter(attempt: Attempt) -> str:
+    assert attempt.options.next_param is not None
+    return attempt.options.next_param
+
+
+def _as_text(value: Any) -> str:
+    return value if isinstance(value, str) else msgspec.json.encode(value).decode()
+
+
+def _query_parameter(url: str, name: str) -> str | None:
+    pairs = (part.partition("=") for part in url.partition("#")[0].partition("?")[2].split("&"))
+    return next((unquote_plus(value) for key, _, value in pairs if unquote_plus(key) == name), None)
+
+
+def _with_query_parameter(url: Url, name: str, value: Any) -> Url | None:
+    """Returns the URL with one query parameter set, or removed for None. The rest stays exactly as it was written."""
+    start, _, query = url.href.partition("?")
+    parts = [part for part in query.split("&") if part]
+    keys = [part.partition("=")[0] for part in parts]
+    at = next((at for at, key in enumerate(keys) if unquote_plus(key) == name), len(parts))
+    key = keys[at] if at < len(keys) else quote(name)
+    parts[at : at + 1] = [] if value is None else [f"{key}={quote(_as_text(value), safe='')}"]
+    return parse_url(f"{start}?{'&'.join(parts)}" if parts else start)
+
+
+def enqueue(attempt: Attempt, hop: Hop, target: NextPage, state: Paging) -> None:
+    """Adds the next page to the task, with this page's depth and input row. Under `try` it is only shown."""
+    if attempt.trace.is_on:
+        attempt.trace.note("next", url=target.url, method="POST" if target.posts else "GET", value=target.value)
+        return
+    turn = state.before if target.is_same_request else 0
+    state = msgspec.structs.replace(state, posts=target.posts, value=target.value, turn=turn)
+    entry, url = attempt.entry, target.url
+    provenance = provenance_from(entry, attempt.client.seed, hop.request.url, steps=0)
+    extras = msgspec.structs.replace(entry.extras or EntryExtras(), paging=state)
+    dedupe_suffix = "" if state.value is None else msgspec.json.encode(state.value).decode()
+    dedupe_suffix += f" turn {turn} of {state.listing.n}" if turn and state.listing else ""
+    following = Entry(url.href, attempt.location.public_only, provenance, extras)
+    attempt.links.new_urls.append(new_url(following, url, attempt.input_row().cells, dedupe_suffix))

@@ -1,0 +1,117 @@
+"""This module turns the matches of --next into a listing's next link, or into its cursor."""
+
+import re
+from collections.abc import Iterator
+from itertools import islice
+from typing import Any
+
+from selectolax.lexbor import LexborNode
+
+from scraperd.page.markup.dom import Element
+from scraperd.page.page import Page
+from scraperd.page.steps.spec import Spec, step_name
+from scraperd.page.steps.step import StepContext, to_json
+
+_CONTROLS = "a, button, input:is([type=submit i], [type=image i], [type=button i]), [onclick]"
+_DISABLED_CLASS = re.compile(r"(?:^|\s)[\w-]*disabled(?:\s|$)", re.IGNORECASE)
+_LOOKS_LIKE_URL = re.compile(r"(?:https?://|\.{0,2}/|\?)\S*", re.IGNORECASE)
+_PROJECTION = re.compile(r"\[\s*(?:[?*\]]|-?\d*\s*:)|\*")
+_MAX_LEVELS_UP = 3  # A label or an icon is seldom nested deeper in its link.
+
+
+def read_next(page: Page, spec: Spec, context: StepContext, *, is_cursor: bool) -> None:
+    """Sets `page.next` to the first usable value of --next, and `page.next_url` to the same as an absolute URL.
+
+    A control that only a script can follow gives "#" or a `javascript:` link, unless another match is a real link.
+    """
+    if is_cursor:
+        page.next = next(_cursors(spec, context), None)
+        return
+    for link in map(_link_in, spec.members(context)):
+        if link is not None and not needs_script(link):
+            page.next = link
+            break
+        page.next = page.next or link
+    if isinstance(page.next, str | int | float) and page.next is not True:
+        page.next_url = context.document.absolute(str(page.next))
+
+
+def needs_script(link: Any) -> bool:
+    """Says whether a link leads to no other page by itself."""
+    return isinstance(link, str) and link.lower().startswith(("#", "javascript:"))
+
+
+def _cursors(spec: Spec, context: StepContext) -> Iterator[Any]:
+    """Yields the cursors that the spec gives.
+
+    A JSON list is one cursor, as Elasticsearch's `sort` is. A list that the path itself builds, as `[?rel=='next']`
+    does, holds candidates.
+    """
+    last = spec.parts[-1]
+    keeps_lists = step_name(last) == "json" and not _PROJECTION.search(last.rpartition("| ")[2])
+    for value in spec.values(context) if keeps_lists else spec.members(context):
+        if (cursor := _present(_cursor_in(value) if isinstance(value, Element) else value)) is not None:
+            yield cursor
+
+
+def _cursor_in(element: Element) -> str | None:
+    if _is_disabled(element.node):
+        return None
+    named = (element.attribute(name) for name in ("href", "value"))
+    # A last page often keeps the "next" <a> but drops its href, so the text of an <a> is never a cursor.
+    return next((each for each in named if each is not None), None if element.node.tag == "a" else element.text)
+
+
+def _present(value: Any) -> Any:
+    """Returns a value as plain JSON, or None if it is false or empty. The number 0 is a value."""
+    value = to_json(value.strip() if isinstance(value, str) else value)
+    return None if value is False or value in ("", [], {}) else value
+
+
+def _link_in(value: Any) -> Any:
+    """Returns the link that a match holds or stands for, or None if it has none."""
+    if not isinstance(value, Element):
+        return _present(value)
+    if value.dom.is_xml:
+        return _present(_cursor_in(value))
+    if control := _control_of(value.node):
+        return None if _is_disabled(control) or _is_disabled(value.node) else _link_of_control(control)
+    if (named := value.attribute("value")) is not None and value.node.tag in ("input", "option"):
+        return _present(named)
+    return value.text if _LOOKS_LIKE_URL.fullmatch(value.text) else None
+
+
+def _control_of(node: LexborNode) -> LexborNode | None:
+    """Returns what a click on the element would act on: the element, a link or button in it, or one around it."""
+    if "href" in node.attrs:
+        return node
+    if inside := node.css_first("a[href]") or node.css_first(_CONTROLS):
+        return inside
+    around = islice(_self_and_ancestors(node), _MAX_LEVELS_UP + 1)
+    return next((each for each in around if each.tag in ("a", "button")), None)
+
+
+def _link_of_control(control: LexborNode) -> str | None:
+    """Returns a control's href, or else its script as a `javascript:` link."""
+    href, script = control.attrs.sget("href").strip(), control.attrs.sget("onclick").strip()
+    if href and not (needs_script(href) and script):
+        return href
+    if script:
+        return "javascript:" + ";".join(filter(None, [script.removeprefix("javascript:"), href.partition(":")[2]]))
+    return None if control.tag == "a" else "#"
+
+
+def _is_disabled(node: LexborNode) -> bool:
+    """Says whether the element or its parent is marked as disabled, as "Next" is on a last page."""
+    return any(
+        "disabled" in each.attrs
+        or each.attrs.sget("aria-disabled") == "true"
+        or _DISABLED_CLASS.search(each.attrs.sget("class"))
+        for each in islice(_self_and_ancestors(node), 2)
+    )
+
+
+def _self_and_ancestors(node: LexborNode | None) -> Iterator[LexborNode]:
+    while node and node.is_element_node:
+        yield node
+        node = node.parent

@@ -1,0 +1,86 @@
+"""What --next finds on a page, and what a page says about the end of its listing."""
+
+import pytest
+
+from tests.page.reading import read
+
+JSON = "application/json"
+
+
+@pytest.mark.parametrize(
+    ("body", "spec", "link"),
+    [
+        ("<a class=n>Next</a><a class=n href='?p=2'>Next</a>", ".n", "?p=2"),
+        ("<a class=n href=#>Next</a><a class=n href='?p=2'>Next</a>", ".n", "?p=2"),
+        ("<link rel='Next x' href=/2>", "rel", "/2"),
+        ("<feed xmlns='urn:a'><link rel='next' href='/2'/></feed>", "rel", "/2"),
+        ("<li class=n><span><a href=/2>Next</a></span>", ".n", "/2"),
+        ("<a href=/2><b><i class=n></i></b></a>", ".n", "/2"),
+        ("<a class='n disabled:grey' href=/2 onclick='count()'>Next</a>", ".n", "/2"),
+        ("<select><option selected value=/1><option value=/2></select>", "option[selected] + option", "/2"),
+        ("<p class=n>/2</p>", ".n", "/2"),
+        ("<span class=n>Next</span>", ".n", None),
+        ("<li class='page-item disabled'><a class=n href=#>Next</a>", ".n", None),
+        ("<a class=n aria-disabled=true href=/9>Next</a>", ".n", None),
+        ("<div class=n><button disabled>Next</button></div>", ".n", None),
+        ("<button class=n type=button>Next</button>", ".n", "#"),
+        ("<span class=n onclick='go(2)'>Next</span>", ".n", "javascript:go(2)"),
+        ('{"n": [null, "", "/2"]}', "json:n", "/2"),
+        ('{"n": false}', "json:n", None),
+    ],
+)
+def test_the_next_link_is_the_first_that_leads_somewhere(body, spec, link):
+    assert read(body, next=spec).next == link
+
+
+def test_the_next_link_is_resolved_against_the_page():
+    assert read("<a href='?p=2'>Next</a>", next="a").next_url == "http://shop.test/dir/page?p=2"
+
+
+@pytest.mark.parametrize(
+    ("body", "spec", "cursor"),
+    [
+        ('{"n": 0}', "json:n", 0),
+        ('{"n": {}}', "json:n", None),
+        ('{"n": [{"sort": [5, "a"]}]}', "json:n[-1].sort", [5, "a"]),
+        ('{"n": [{"sort": [5]}]}', "json:n[*].sort | [-1]", [5]),
+        ('{"n": [{"rel": "next", "c": "x"}]}', "json:n[?rel=='next'].c", "x"),
+        ("<input name=c value=abc>", "css:input", "abc"),
+        ("<b>abc</b>", "css:b", "abc"),
+    ],
+)
+def test_a_cursor_may_be_any_value_that_is_not_empty(body, spec, cursor):
+    assert read(body, next=spec, next_param="c").next == cursor
+
+
+@pytest.mark.parametrize(
+    ("body", "notices"),
+    [
+        ("<ul></ul>", {"ordinary"}),
+        ("<a href=/>Home</a> Sorry, we couldn't find any teas.", {"ordinary", "no_more"}),
+        ("<p>Keine weiteren Artikel", {"no_more"}),
+        ("<title>Wartungsarbeiten</title><p>Bitte Geduld", {"unavailable"}),
+        ("<p>Site en maintenance", {"unavailable"}),
+        ("<p>Garden maintenance. " + "Long text. " * 200, set()),
+        ("<h1>Sign in</h1><input name=mail>", {"login"}),
+        ("<script src=app.js></script>", set()),
+    ],
+)
+def test_what_a_page_without_items_says(body, notices):
+    assert set(read(body, each="li", fields={"v": "css:b"}, next_param="page").clues.notices) == notices
+
+
+@pytest.mark.parametrize(
+    ("body", "notice"),
+    [
+        ('{"rows": [], "error": null, "message": "All well"}', "ordinary"),
+        ("{}", "ordinary"),
+        ('{"error": "There is nothing here"}', "no_more"),
+        ('{"rows": [], "success": false}', "error"),
+        ('{"message": "Token expired"}', "error"),
+        ('{"data": null, "errors": [{"message": "Throttled"}]}', "graphql_errors"),
+        ('{"rows": [{"id"', "not_json"),
+    ],
+)
+def test_what_an_answer_in_json_says(body, notice):
+    assert next(iter(read(body, JSON, each="json:rows", next_param="page").clues.notices)) == notice
