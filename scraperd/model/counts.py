@@ -186,6 +186,8 @@ def _pages_before(entry: Entry) -> int:
 
 
 def _count_listing_page(counts: RowCounts, entry: Entry, result: Result, rows: Sequence[Values]) -> None:
+    if entry.extras and entry.extras.paging and entry.extras.paging.guess == "last_run":
+        return  # --next did not lead to this page
     if before := _pages_before(entry):
         counts.next_pages += 1
         counts.paged_listings += before == 1 and bool(rows)
@@ -202,5 +204,7 @@ def _why_listing_was_cut(entry: Entry, result: Result, options: Options) -> str 
         return None
     url = without_password(entry.url)[:_MAX_URL_CHARS_SHOWN]
     if incomplete:
-        return incomplete.message if url in incomplete.message else f"{url}: {incomplete.message}"
+        listing = entry.extras and entry.extras.paging and entry.extras.paging.listing
+        names_page = url in incomplete.message or (listing and listing.url[:_MAX_URL_CHARS_SHOWN] in incomplete.message)
+        return incomplete.message if names_page else f"{url}: {incomplete.message}"
     return f"Page {before + 1} of a listing, {url}, failed, so the later pages were not read. {result.detail}"

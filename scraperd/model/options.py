@@ -295,12 +295,7 @@ class Options(msgspec.Struct, frozen=True, kw_only=True, rename={"source": "from
     def paging_step(self) -> int | Literal["items"]:
         """How far --next-param counts up from one page to the next."""
         is_offset = re.fullmatch(r"\$?(offset|skip|start)|page\[offset\]", self.next_param or "", re.IGNORECASE)
-        return self.next_step or ("items" if is_offset and self.takes_lists else 1)
-
-    @property
-    def takes_lists(self) -> bool:
-        """Whether a page gives something that can be counted: items, chosen links, or all matches of a field."""
-        return bool(self.has_items or self.links or any(name.endswith("[]") for name in self.fields))
+        return self.next_step or ("items" if is_offset and (self.takes_lists or self.links) else 1)
 
     @property
     def takes_json_items(self) -> bool:
@@ -430,7 +425,7 @@ def _check_together(options: Options) -> None:
         ),
         "--next-step needs --next-param to count with, and no --next": options.next_step and not options.counts_pages,
         "--next-step items needs --each, --table, --links or a NAME[] field, to have something to count": (
-            options.next_step == "items" and not options.takes_lists
+            options.next_step == "items" and not (options.takes_lists or options.links)
         ),
         f"--json-body has no key {options.next_param} for --next-param to fill. Add it to the variables, as null": (
             options.next_param and (body := options.body) and body.is_graphql and not body.has(options.next_param)
