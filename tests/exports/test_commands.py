@@ -69,10 +69,10 @@ def test_a_field_beside_a_table_adds_a_column_or_replaces_one(shared_daemon, sit
         assert table(written, "tea", "price", "link") == [("assam", "1.5", "/a")]
 
 
-def test_paging_that_a_failure_cut_short_is_warned_of(shared_daemon, site):
+def test_paging_that_a_failure_cut_short_is_reported(shared_daemon, site):
     url = site.route("/", titled("Shop", "<a rel=next href=/broken>more</a>"))
     site.route("/broken", reply(status=403))
-    assert "1 URL failed, and paging ends" in shared_daemon.ctl("run", url, *FAST, "--next", "rel").stderr
+    assert "later pages were not read" in shared_daemon.ctl("run", url, *FAST, "--next", "rel", code=4).stderr
 
 
 def test_a_broken_link_is_reported_on_each_page_that_holds_it(shared_daemon, site):
@@ -120,7 +120,7 @@ def test_a_key_that_no_item_has_or_that_has_nothing_to_compare_is_an_error(share
     options = (url, *FAST, "--table", "table", "--key", "tae")
     assert "needs --since" in shared_daemon.ctl("add", *options, code=2).stderr
     misspelt = shared_daemon.ctl("run", *options, "--name", "typo", "--since", "typo", code=4)
-    assert "no item has tae" in misspelt.stderr and "Did you mean tea" in misspelt.stderr
+    assert "No item has tae" in misspelt.stderr and "Did you mean tea" in misspelt.stderr
 
 
 def test_a_sitemap_has_a_row_in_a_table_only_if_it_failed_and_always_has_a_json_result(shared_daemon, site):
