@@ -25,7 +25,7 @@ PACKAGES = {
     "inflate": r"isal|igzip|libz\.|zlib\.|brotli|zstd",
     "OpenSSL": r"libssl|libcrypto",
     "extractors": r"trafilatura|resiliparse|justext|htmldate",
-    "parsers": r"selectolax|lexbor|lxb_|html5lib|lxml|chardet",
+    "parsers": r"selectolax|lexbor|lxb_|html5lib|lxml|turbohtml",
     "SQLite": r"sqlite3",
     "msgpack and msgspec": r"msgpack|msgspec",
     "requests and urllib3": r"/(requests|urllib3)/",

@@ -1,7 +1,7 @@
 """A streaming XML parser that tolerates malformed documents. After each error it restarts expat at the next tag.
 
 libxml2 has a recovery mode of its own, but after the first error it drops every `&amp;`, which would silently change
-the URLs in the rest of a sitemap.
+the URLs in the rest of a sitemap. It also takes any stray end tag for that of the open element, and so loses entries.
 """
 
 import re
@@ -56,12 +56,15 @@ class LenientXmlParser:
     """Parses XML that arrives in pieces, and reports its elements to a handler. No entity is ever expanded.
 
     `path` holds the names of the open elements, and `first_error` describes the first place where the document was not
-    well formed.
+    well formed. `has_skipped` says whether anything but a stray end tag had to be passed over, and
+    `open_at_end` has the elements that were still open when the document ended.
     """
 
     def __init__(self, handler: XmlHandler, line: int = 1) -> None:
         self.path: list[str] = []
         self.first_error: str | None = None
+        self.has_skipped = False
+        self.open_at_end: list[str] = []
         self._handler = handler
         self._line = line  # in which the present parser started
         self._held_back = ""
@@ -114,6 +117,7 @@ class LenientXmlParser:
         """Handles a syntax error at byte `at`. Returns whether parsing goes on."""
         if is_end and at >= len(self._data):
             self._note_error("it ends too soon", error.lineno)
+            self.open_at_end = self.path.copy()
             self._handler.discard_text()
             self._close_to(0)
             return False
@@ -133,6 +137,7 @@ class LenientXmlParser:
         """Resumes parsing at the first tag from byte `at` on. If the tag before was left unfinished, that is the tag at
         the error itself.
         """
+        self.has_skipped = True
         self._handler.discard_text()
         self._reread += max(0, self._fed - at - _STEP_BYTES)
         tag = self._data.find(b"<", max(at, self._opening_bytes + self._parser_start + 1))

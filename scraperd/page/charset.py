@@ -11,9 +11,8 @@ from typing import NamedTuple
 import webencodings
 from selectolax.lexbor import LexborHTMLParser
 
-from scraperd.formats.charsets import codec_of, detect_charset
+from scraperd.formats.charsets import decode, detect_charset
 
-_DOUBLE_BYTE = ("big5", "euc-jp", "euc-kr", "shift_jis")
 _BOMS = {"utf-8": codecs.BOM_UTF8, "utf-16le": codecs.BOM_UTF16_LE, "utf-16be": codecs.BOM_UTF16_BE}
 _IN_CONTENT = re.compile(r"""charset\s*=\s*(?:"([^"]*)"|'([^']*)'|([^\s;]*))""", re.IGNORECASE | re.ASCII)
 _XML_DECLARATION = re.compile(rb"""<\?xml[^>]{0,1000}?encoding\s*=\s*["']([^"'>]{1,40})["']""")
@@ -42,36 +41,6 @@ class Charset(NamedTuple):
 
 _ASCII_ONLY = Charset("utf-8", "none declared, and only ASCII was read", declared=False)
 VALID_UTF8 = Charset("utf-8", "none declared, and valid as UTF-8", declared=False)
-
-
-def decode(data: bytes | bytearray, charset: str) -> str:
-    """Decodes the bytes, and puts U+FFFD in place of each invalid sequence."""
-    errors = "c1-controls" if charset.startswith("windows-") else "whole-pair" if charset in _DOUBLE_BYTE else "replace"
-    return codec_of(charset).decode(bytes(data), errors)[0]
-
-
-def _decode_as_c1_control(error: UnicodeError) -> tuple[str, int]:
-    """Handles a decoding error in a Windows code page.
-
-    Python leaves some bytes from 0x80 to 0x9F undefined, where a browser reads control characters.
-    """
-    assert isinstance(error, UnicodeDecodeError)
-    byte = error.object[error.start]
-    return chr(byte) if byte < 0xA0 else "\ufffd", error.end
-
-
-def _replace_byte_pair(error: UnicodeError) -> tuple[str, int]:
-    """Handles a decoding error in a double-byte charset by replacing both bytes of the unknown pair.
-
-    Python would skip only the first byte, and then misread every character after it.
-    """
-    assert isinstance(error, UnicodeDecodeError)
-    is_pair = error.object[error.start + 1 : error.start + 2] >= b"\x80"
-    return "\ufffd", error.start + (2 if is_pair else 1)
-
-
-codecs.register_error("c1-controls", _decode_as_c1_control)
-codecs.register_error("whole-pair", _replace_byte_pair)
 
 
 def _from_label(label: str | None, source: str) -> Charset | None:
@@ -147,4 +116,4 @@ def guess(data: bytes | bytearray) -> Charset:
         return Charset("utf-8", "detected", declared=False)
     # Only the runs with non-ASCII bytes are sampled, because markup and scripts say nothing about the charset.
     sample = b" ".join(run for run in _MARKUP.split(data) if not run.isascii())
-    return Charset(detect_charset(sample), "detected", declared=False)
+    return Charset(detect_charset(sample + b" " * data[-1:].isascii()), "detected", declared=False)

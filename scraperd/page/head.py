@@ -11,6 +11,7 @@ from typing import Literal, NamedTuple
 
 from selectolax.lexbor import LexborNode
 
+from scraperd.formats.charsets import decode
 from scraperd.model.limits import KIB, MAX_TITLE_CHARS
 from scraperd.model.urls import Url
 from scraperd.page import charset as charsets
@@ -291,7 +292,7 @@ class HeadReader:
         if not charset or not charset.is_ascii_compatible:
             return None
         assert scanner.title
-        text = charsets.decode(data[scanner.title], charset.name)
+        text = decode(data[scanner.title], charset.name)
         if self._parser != "lexbor":
             text = _title_text(parse(charset.decode(data[: scanner.title.stop]), self._parser))
         elif "&" in text or "\0" in text:

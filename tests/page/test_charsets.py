@@ -3,7 +3,7 @@
 import pytest
 import webencodings
 
-from scraperd.page.charset import decode
+from scraperd.formats.charsets import decode, detect_charset
 from scraperd.page.links import absolute
 from scraperd.page.sitemap import open_sitemap
 from tests.page.reading import URL, read, read_pieces
@@ -19,13 +19,16 @@ META = b"<meta charset=koi8-r>"
         ("us-ascii", b"\x80\x81\x8d\x9f", "€\x81\x8dŸ"),
         ("iso-8859-9", b"\x80\xfe", "€ş"),
         ("tis-620", b"\x80\xa1\xdb", "€ก\ufffd"),
-        ("koi8-u", b"\xa4\xa7", "єї"),
+        ("koi8-u", b"\xa4\xa7\xae", "єїў"),
         ("x-user-defined", b"a\x80", "a\uf780"),
         ("sjis", b"\x87\x40\x81\x60\x81 a", "①～\ufffd a"),
         ("euc-jp", b"\xbc\xa1\x8e\xb1a", "次ｱa"),
         ("iso-2022-jp", b"\x1b$B<!\x1b(I1\x1b(J\\\x1b(B", "次ｱ¥"),
         ("ks_c_5601-1987", b"\x8c\x63\xb0\xa1", "똠가"),
         ("gb2312", b"\xe9\x46\x94\x39\xfc\x36", "镕😀"),
+        ("gbk", b"\x805", "€5"),
+        ("euc-jp", b"\xad\xa1\xfc\xe2\xa1\xc1", "①髙～"),
+        ("big5", b"\xa3\xe1", "€"),
         ("big5", b"\x9d\xef\xf9\xd6", "嘅碁"),
         ("utf-8", b"a\xe2\x82b\xed\xa0\x80", "a\ufffdb\ufffd\ufffd\ufffd"),
     ],
@@ -70,7 +73,7 @@ def test_the_charset_comes_from_the_first_source_that_has_one(body, parameters, 
     assert (page.title, page.charset_source) == (WORD, source)
 
 
-@pytest.mark.parametrize(("charset", "unknown"), [("euc-jp", b"\xad\xa1"), ("big5", b"\xa3\xe1")])
+@pytest.mark.parametrize(("charset", "unknown"), [("euc-jp", b"\xa9\xa1"), ("big5", b"\x81\xa1")])
 def test_an_unknown_double_byte_character_does_not_corrupt_the_next_ones(charset, unknown):
     assert decode(unknown + "天下".encode(charset), charset) == "\ufffd天下"
 
@@ -97,6 +100,11 @@ def test_a_charset_that_browsers_refuse_gives_no_title():
 )
 def test_an_undeclared_legacy_charset_is_detected(title, codec):
     assert read(f"<title>{title}</title><body><p>Plain words".encode(codec), "text/html").title == title
+
+
+@pytest.mark.parametrize(("text", "charset"), [("今日の天気と週間予報", "euc-jp"), ("欢迎访问我们的网站首页", "gbk")])
+def test_a_sample_that_ends_within_a_character_is_detected(text, charset):
+    assert detect_charset(text.encode(charset)[:-1]) == charset
 
 
 def test_fields_use_a_charset_that_is_declared_after_the_title():

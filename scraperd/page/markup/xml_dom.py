@@ -1,15 +1,12 @@
 """This module parses XML, such as a feed, into a tree that CSS selectors and XPath can search.
 
-Malformed XML is read as far as possible, and selectors may leave out namespaces. Sitemaps have their own
-streaming reader, which skips everything near an error, since a damaged URL is worse than none. Fields need a whole
-tree with its namespaces, at any depth, and the text around an error.
+A malformed document is repaired first, and selectors may leave out namespaces.
 """
 
 import re
 from collections.abc import Iterable, Iterator
 from copy import deepcopy
 from functools import cached_property
-from html import escape, unescape
 
 from lxml import etree
 from selectolax.lexbor import LexborHTMLParser, LexborNode
@@ -20,8 +17,6 @@ from scraperd.page.markup.lxml_tree import LxmlTree
 from scraperd.page.tree import xhtml_as_html
 
 _DECLARATION = re.compile(r"\s*(?:<\?xml\s[^>]*>)?")
-_AMPERSAND = re.compile(r"<!\[CDATA\[.*?(?:\]\]>|\Z)|&(?!(?:amp|lt|gt|quot|apos|#\d+|#x[\da-fA-F]+);)(\w+;)?", re.S)
-_NAMED_ENTITY = re.compile(r"<!\[CDATA\[.*?(?:\]\]>|\Z)|&(?:amp|lt|gt|quot|apos);", re.S)
 _NAME = re.compile(r"[^\W\d][\w.-]*")
 _XML_BASE = "{http://www.w3.org/XML/1998/namespace}base"
 # Selectors may use these well-known prefixes, whichever prefix the document gives the namespace.
@@ -42,38 +37,28 @@ _CUSTOMARY_PREFIXES = {
 
 
 def parse_xml(text: str) -> Element | None:
-    """Returns the root element, or None if nothing can be parsed. Entities of a DTD are never expanded or fetched."""
+    """Returns the root element, or None if there is none. Entities of a DTD are never expanded or fetched."""
     declaration = _DECLARATION.match(text)
     assert declaration
-    escaped = _AMPERSAND.sub(_escape_ampersand, text[declaration.end() :])
+    # Under a DTD, libxml2 would pass over an entity that it does not know without an error.
+    top = None if "<!DOCTYPE" in text else _parse_if_well_formed(text[declaration.end() :])
+    if top is None:
+        from scraperd.page.markup.xml_repair import repair_xml
+
+        top = _parse_if_well_formed(repair_xml(text))
+    return None if top is None else _element(top)
+
+
+def _parse_if_well_formed(text: str) -> etree._Element | None:
+    """Parses XML. The parser recovers only so that it accepts a prefix that the document does not declare."""
     parser = etree.XMLParser(
         encoding="utf-8", recover=True, resolve_entities=False, remove_comments=True, remove_pis=True, huge_tree=True
     )
     try:
-        top = etree.fromstring(escaped.encode(), parser)
-        if parser.error_log.filter_from_fatals():
-            # After a syntax error, libxml2 drops `&amp;` and the other named entities from all later text, which would
-            # turn `?a=1&amp;b=2` into another URL. It keeps numeric references, so the text is parsed again with those.
-            top = etree.fromstring(_NAMED_ENTITY.sub(_numeric_reference, escaped).encode(), parser)
+        top = etree.fromstring(text.encode(), parser)
     except etree.XMLSyntaxError:
         return None
-    return None if top is None else _element(top)
-
-
-def _numeric_reference(found: re.Match[str]) -> str:
-    """Rewrites an entity such as `&amp;` as `&#38;`, and leaves a CDATA section as it is."""
-    return found[0] if found[0].startswith("<") else f"&#{ord(unescape(found[0]))};"
-
-
-def _escape_ampersand(found: re.Match[str]) -> str:
-    """Rewrites a bare ampersand or an HTML entity as valid XML, and leaves a CDATA section as it is.
-
-    Feeds often have both faults, and libxml2 would drop the text around them.
-    """
-    if found[0].startswith("<"):
-        return found[0]
-    decoded = unescape(found[0])
-    return escape(found[0] if decoded.endswith(";") else decoded)
+    return None if parser.error_log.filter_from_fatals() else top
 
 
 def _element(top: etree._Element) -> Element:
@@ -198,7 +183,7 @@ def _text_pieces(top: etree._Element) -> Iterator[str]:
     gaps = [""]
     for event, element in etree.iterwalk(top, events=("start", "end")):
         if event == "start":
-            yield gaps[-1] + (element.text or "")
+            yield (" " if element.tag == "br" else gaps[-1]) + (element.text or "")
             own_text = (element.text or "") + "".join(child.tail or "" for child in element)
             gaps.append("" if own_text.strip() else " ")
         else:

@@ -12,25 +12,18 @@ from typing import Any
 
 from selectolax.lexbor import LexborNode
 
+from scraperd.page.structured.javascript import COMMENT, STRING, parse_literal, string_value
+
 _WRAPPER = re.compile(
     r"""\s*(?:\)\]\}'?,?|while\s*\(\w+\);|for\s*\(;;\);|\{\}\s*&&|throw [^;\n]*;"""  # against XSSI
     r"""|(?:/\*.*?\*/\s*)?(?:typeof [^&\n]*&&\s*|[\w$.]+\s*&&\s*)?[\w$.]+(?:\[[^\]\n]*\])?\s*\("""  # JSONP
     r"""|(?:(?:var|let|const)\s+)?[\w$.]+\s*=)\s*(?=[\[{])""",
     re.DOTALL,
 )
-# A string or comment that is never closed runs to its end, so that no part of the text is scanned twice.
-_STRING = r""""(?:[^"\\]++|\\.)*+"?|'(?:[^'\\\n]++|\\.)*+'?|`(?:[^`\\]++|\\.)*+`?"""
-_COMMENT = r"(?<![:\\])//[^\n]*|/\*.*?(?:\*/|\Z)"
-_TOKEN = re.compile(rf"(?P<parse>JSON\.parse\(\s*)?(?P<string>(?<!\w)(?:{_STRING}))|{_COMMENT}|[\[\]{{}}]", re.DOTALL)
+_TOKEN = re.compile(rf"(?P<parse>JSON\.parse\(\s*)?(?P<string>(?<!\w)(?:{STRING}))|{COMMENT}|[\[\]{{}}]", re.DOTALL)
 _BEFORE_A_VALUE = re.compile(r"(?:^|[=(,:;?|&>/\n]|\breturn|\bdefault)\s*$")
 _LINE = re.compile(r"\S[^\n]*")
 _FIRST_KEY = re.compile(r"""\{\s*(?:["']|[\w$]+\s*:)""")
-_NOT_FOR_CHOMPJS = re.compile(
-    rf"(?P<string>{_STRING})|{_COMMENT}|(?<![\w$])(?:undefined|void 0|![01])(?=\s*[,\]}}])", re.DOTALL
-)
-_CONSTANTS = {"undefined": "null", "void 0": "null", "!0": "true", "!1": "false"}
-_ESCAPE = re.compile(r"\\(?:x([0-9a-fA-F]{2})|u([0-9a-fA-F]{4})|u\{([0-9a-fA-F]{1,5})\}|(.))", re.DOTALL)
-_ESCAPED = {"n": "\n", "t": "\t", "r": "\r", "b": "\b", "f": "\f", "v": "\v", "0": "\0", "\n": ""}
 _HTML_COMMENT = re.compile(r"\s*<!--(?!\s*[\[{]).*?-->", re.DOTALL)
 _CDATA_OR_COMMENT_MARKS = re.compile(r"(?:\s|<!--|(?://\s*|/\*\s*)?<!\[CDATA\[(?:\s*\*/)?)*+")
 
@@ -78,13 +71,13 @@ def _literals(script: str) -> Iterator[Any]:
     start = depth = 0
     for token in _TOKEN.finditer(script):
         if token["parse"] and not depth:
-            yield _loads(_string_value(token["string"]))
+            yield _loads(string_value(token["string"]))
         elif token[0] in ("{", "[") and (depth or _opens_a_value(script, token.start())):
             start, depth = start if depth else token.start(), depth + 1
         elif token[0] in ("}", "]") and depth:
             depth -= 1
             if not depth:
-                yield _parse_literal(script[start : token.end()])
+                yield _json_or_javascript(script[start : token.end()])
 
 
 def _opens_a_value(script: str, at: int) -> bool:
@@ -96,33 +89,10 @@ def _opens_a_value(script: str, at: int) -> bool:
     return not is_block and bool(_BEFORE_A_VALUE.search(before))
 
 
-def _parse_literal(source: str) -> Any:
+def _json_or_javascript(source: str) -> Any:
     """Parses one literal as JSON, or else as JavaScript. Returns None if both fail."""
-    if (value := _loads(source)) is not None:
-        return value
-    import chompjs
-
-    try:
-        return chompjs.parse_js_object(_NOT_FOR_CHOMPJS.sub(_for_chompjs, source))
-    except (ValueError, RecursionError):
-        return None
-
-
-def _for_chompjs(found: re.Match[str]) -> str:
-    """Rewrites a string, comment or constant so that chompjs reads it correctly.
-
-    chompjs would read `undefined` and `!0` as strings, and it knows only the escapes of JSON.
-    """
-    return json.dumps(_string_value(found[0])) if found["string"] else _CONSTANTS.get(found[0], " ")
-
-
-def _string_value(quoted: str) -> str:
-    """Returns the value of a quoted JavaScript string."""
-
-    def character(found: re.Match[str]) -> str:
-        return _ESCAPED.get(found[4], found[4]) if found[4] else chr(int(found[1] or found[2] or found[3], 16))
-
-    return _ESCAPE.sub(character, quoted[1:-1]).encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+    value = _loads(source)
+    return parse_literal(source) if value is None else value
 
 
 def json_ld_objects(root: LexborNode) -> list[dict[str, Any]]:

@@ -249,6 +249,32 @@ def test_an_error_in_a_feed_does_not_alter_the_values_after_it(error):
     assert values(feed, "css:t::attr(u)", "text/xml") == ["<&"]
 
 
+@pytest.mark.parametrize(
+    "first",
+    [
+        "<item><title>A b</p></div></b></title></item>",
+        "<item><title>A<br>b</title></item>",
+        "<item><title>A<br>b" + "<i>" * 300 + "</title></item>",
+        "<item><title>A b</title>",
+        "<item><title>A b</title></item></item></channel></rss>",
+        "<item id=1 new><title><a href=/?a=1&b=2 title='1 < 2'>A</a> b</Title></item>",
+        "<!-- a -- b --><?xml version='1.0'?><item><title>A&nbsp;b</title></item>",
+    ],
+    ids=["stray", "br", "deep", "unclosed", "early end", "attributes", "comment"],
+)
+def test_no_item_of_a_malformed_feed_is_lost_or_nested(first):
+    later = "".join(f"<item><title>{n} < 3</title><link>/{n}</link></item>" for n in (1, 2))
+    feed = f"<br><b>Warning</b><rss><channel>{first}{later}</channel></rss>"
+    items = read(feed, "text/xml", each="item", fields={"title": "css:title", "link": "css:link"}).items
+    assert [tuple(item.values()) for item in items] == [("A b", None), ("1 < 3", "/1"), ("2 < 3", "/2")]
+
+
+@pytest.mark.parametrize("end", ["<item><title>Ass", "", "<item><title><![CDATA[Ass"])
+def test_a_feed_that_is_cut_short_fails(end):
+    with pytest.raises(FetchError, match="cut short"):
+        values(f"<rss><channel><item><title>Uva</title></item>{end}", "css:title", "text/xml")
+
+
 def test_links_in_a_feed_start_at_their_xml_base():
     assert read(ATOM, "application/atom+xml", follow=True, links="link").links == ["http://shop.test/blog/2026/a"]
 
@@ -305,3 +331,16 @@ def test_rdfa_is_read_like_microdata():
     <p property=schema:offers typeof=schema:Offer><i property=price content=4.50>4,50</i>
     <link property=seller resource=#s></div><p typeof=Store resource=#s><b property=name>S</b>"""
     assert values(page, "schema:Product.[name, offers.price, offers.seller.name]") == ["A", "4.50", "S"]
+
+
+@pytest.mark.parametrize(
+    ("source", "value"),
+    [
+        (".5", 0.5), ("-0x1f", -31), ("1e3", 1000), ("`a`", "a"), ("'a,}'", "a,}"), ("[1,,2]", [1, None, 2]),
+        ("{1: 2, b, c() { return 1 }, ...d}", {"1": 2}),
+        *((code, None) for code in ("price", "a.b[0]", "1 + 2", "'a' + b", "`${a}`", "void 0", "new Date(1, 2)")),
+        *((code, None) for code in ("function (a, b) { return [a, b] }", "(a) => ({b: a})", "a ? 1 : 2", "010")),
+    ],
+)  # fmt: skip
+def test_in_a_javascript_literal_only_a_value_that_needs_code_is_null(source, value):
+    assert values(f"<script>s = {{a: {source}, z: 1}}</script>", "css:script >> json:@") == [{"a": value, "z": 1}]
