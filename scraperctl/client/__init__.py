@@ -162,11 +162,13 @@ class Client:
         seconds: float | None = None,
         patient: bool = False,
         links: bool = False,
+        all_levels: bool = False,
     ) -> Generator[builtins.list[Result], None, views.TaskView | None]:
         """Yields a task's results in the batches that the daemon sends.
 
         The generator returns the task's final state, or None if `seconds` ran out. With `follow` or `patient`, it
         reconnects after an outage and resumes where it was. With `links`, each result includes the links of its page.
+        With `all_levels`, a job's results include the good pages of its earlier levels.
         """
         import json  # imported here so that `scraperctl list` starts faster
 
@@ -174,7 +176,9 @@ class Client:
         after = None
         while time.monotonic() < deadline or after is None:
             try:
-                with self._open("results", task=task, only=only, follow=follow, after=after, links=links) as connection:
+                with self._open(
+                    "results", task=task, only=only, follow=follow, after=after, links=links, all_levels=all_levels
+                ) as connection:
                     while (frame := connection.receive())[0] == "chunk":
                         chunk = frame[1]
                         reconnect.record_success()

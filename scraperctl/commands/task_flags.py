@@ -13,7 +13,7 @@ from scraperd.model.options import OptionGroup, Options, check_options, merge_op
 from scraperd.model.settings import Declaration, Trait, declarations
 from scraperd.system.files import read_toml, with_files_read
 
-_DECLARED = declarations(Options)
+_DECLARED = {key: it for key, it in declarations(Options).items() if Trait.NO_FLAG not in it.setting.traits}
 _KEYS = {spelling: key for key, declared in _DECLARED.items() for spelling in (key, declared.flag.removeprefix("--"))}
 
 

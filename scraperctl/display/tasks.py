@@ -256,6 +256,7 @@ def _as_flags(options: dict[str, Any]) -> Iterator[str]:
     The first line has the options that set the speed. Each other option that is not at its default follows on a line of
     its own.
     """
+    import json
     import shlex
 
     from scraperd.model.options import Options
@@ -266,7 +267,12 @@ def _as_flags(options: dict[str, Any]) -> Iterator[str]:
     for key, declared in declarations(Options).items():
         value, form = options.get(key), declared.setting.metavar
         sets_pace = Trait.SETS_PACE in declared.setting.traits
-        if key == "name" or value is None or (value == declared.default and not sets_pace):
+        if (
+            key == "name"
+            or Trait.NO_FLAG in declared.setting.traits
+            or value is None
+            or (value == declared.default and not sets_pace)
+        ):
             continue
         if isinstance(value, dict):
             value = [f"{name}{'=' if '=' in form else ': '}{entry}" for name, entry in value.items()]
@@ -283,3 +289,7 @@ def _as_flags(options: dict[str, Any]) -> Iterator[str]:
             (pacing if sets_pace else others).append(flag)
     yield " ".join(pacing)
     yield from others
+    for number, level in enumerate(options.get("level") or (), 1):
+        yield f"level {number}: " + ", ".join(
+            f"{key} = {json.dumps(it, ensure_ascii=False)}" for key, it in level.items()
+        )

@@ -16,7 +16,16 @@ _MAX_SHOWN = 20  # how many links or items are listed; --json has them all
 
 
 def try_report(trial: Mapping[str, Any]) -> list[Line]:
-    """Returns the lines that `scraperctl try` prints for the daemon's reply."""
+    """Returns the lines that `scraperctl try` prints for the daemon's reply, with a heading for each level of a job."""
+    if "levels" not in trial:
+        return _page_report(trial)
+    lines: list[Line] = []
+    for page in trial["levels"]:
+        lines += [line(""), line(Span(f"Level {page['result']['level']}", "bold")), *_page_report(page)]
+    return lines[1:]
+
+
+def _page_report(trial: Mapping[str, Any]) -> list[Line]:
     steps = [pair for step in trial["steps"] if step["step"] != "links" for pair in _step(step)]
     links = [pair for step in trial["steps"] if step["step"] == "links" for pair in _links(step)]
     next_pages = [("Next page", _next_page(step)) for step in trial["steps"] if step["step"] in ("next", "no_next")]

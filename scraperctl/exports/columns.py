@@ -16,7 +16,7 @@ from scraperctl.exports.specs import ColumnType, field_type
 from scraperd.model.columns import RESULT_KEYS, column_names
 from scraperd.model.errors import BadInput, suggestion
 from scraperd.model.text import format_count, printable
-from scraperd.protocol.views import declared_fields, keeps_items_whole
+from scraperd.protocol.views import declared_fields, has_items, keeps_items_whole
 
 Rows = list[list[Any]]
 Batches = Iterable[list[dict[str, Any]]]
@@ -149,7 +149,7 @@ class ResultColumns(_TaskColumns):
     def rows(self, batches: Batches, columns: Sequence[Column]) -> Iterator[Rows]:
         """Yields each batch as rows: one for a result, or one for each of its items. A good sitemap gets none."""
         record_keys = [column.name if column.source == "record" else "" for column in columns]
-        per_item = (self._options.get("each") or keeps_items_whole(self._options)) and "items" not in record_keys
+        per_item = has_items(self._options) and "items" not in record_keys
         fields = [(at, column.name) for at, column in enumerate(columns) if column.source == "field"]
         inputs = [(at, column.name) for at, column in enumerate(columns) if column.source == "input"]
         keep_empty, damaged_sitemaps = self._request.keep_empty, 0
@@ -165,7 +165,7 @@ class ResultColumns(_TaskColumns):
                         row[at] = given.get(name)
                 items = result.get("items") if per_item else [result.get("fields") or {}]
                 if not items:
-                    items = [{}] if keep_empty or not result["ok"] else []
+                    items = [result.get("fields") or {}] if keep_empty or not result["ok"] else []
                 for item in items:
                     for at, name in fields:
                         row[at] = item.get(name)

@@ -23,7 +23,7 @@ from scraperctl.exports.request import ExportRequest
 from scraperctl.exports.template import parse_template
 from scraperd.model.errors import BadInput, suggestion
 from scraperd.model.settings import declarations
-from scraperd.protocol.views import declared_fields, keeps_items_whole
+from scraperd.protocol.views import declared_fields, is_set_anywhere, keeps_items_whole
 
 # A file with such a name and other content would only fail later, in another program.
 _UNSUPPORTED_EXTENSIONS = {".xls", ".ods", ".xml", ".html", ".zip", ".bz2", ".xz", ".zst"}
@@ -145,7 +145,7 @@ def check_destination(export: Export) -> None:
 def implied_options(request: ExportRequest, options: Mapping[str, Any]) -> dict[str, Any]:
     """Returns the task options that `run` adds to the user's, so that the task stores what this export needs."""
     needed = {
-        "keep_pages": request.saves_pages and not options.get("download"),
+        "keep_pages": request.saves_pages and not is_set_anywhere(options, "download"),
         "keep_links": request.link_report,
     }
     return {key: True for key, is_needed in needed.items() if is_needed}
@@ -157,14 +157,14 @@ def check_against_task(export: Export, options: Mapping[str, Any], input_columns
     `input_columns` is None until the task's list has been read, and any name of a list's column passes until then.
     """
     request = export.request
-    keeps_pages = any(map(options.get, ("keep_pages", "offline", "download")))
+    keeps_pages = is_set_anywhere(options, "keep_pages", "offline", "download")
     if (export.format.takes == "pages" or request.saves_pages) and not keeps_pages:
         asked = "--save-to" if request.saves_pages else "a WARC"
         raise BadInput(f"{asked} needs the pages themselves, which only a task with --keep-pages or --download stores")
     fields = declared_fields(options)
     if (field := request.save_field) is not None and field not in fields and not keeps_items_whole(options):
         raise BadInput(f"--save-field names {field}, and there is no such field.{suggestion(field, fields)}")
-    if request.link_report and not options.get("keep_links"):
+    if request.link_report and not is_set_anywhere(options, "keep_links"):
         raise BadInput("--link-report needs each page's links, which only a task with --keep-links stores")
     if request.changes and not options.get("since"):
         raise BadInput("only a task with --since has changes. Give --name prices --since prices on every run")

@@ -19,7 +19,7 @@ from scraperctl.exports.file_types import HEAD_BYTES
 from scraperctl.exports.files import new_draft, publish, sync_folder, temporary_database, write_errors_explained
 from scraperctl.exports.specs import field_extension
 from scraperd.model.text import format_count
-from scraperd.protocol.views import PageStream
+from scraperd.protocol.views import PageStream, is_set_anywhere
 
 # A file that is named by its server has this extended attribute, so that a later export knows which URL it came from.
 _SOURCE_ATTRIBUTE = "user.scraperd.source"
@@ -74,7 +74,7 @@ class _Saver:
 
     def __init__(self, top: Path, options: Mapping[str, Any], database: sqlite3.Connection) -> None:
         self._top, self._database = top, database
-        self._request_body = options.get("form") or options.get("json_body")
+        self._request_body = is_set_anywhere(options, "form", "json_body")
         self._changed_folders = {top.absolute().parent}
         self.displaced = 0  # the files that went to the top, because something blocked their path
 

@@ -7,6 +7,8 @@ import re
 from collections.abc import Mapping
 from typing import Any, Literal
 
+from scraperd.protocol.views import field_specs
+
 ColumnType = Literal["text", "number", "integer", "boolean", "json", "time"]
 PLAIN_NUMBER = r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]{1,4})?"
 
@@ -20,7 +22,7 @@ _GIVES_ANY_JSON = re.compile(r"(?:json|jsonld|schema|response):")
 
 def field_type(options: Mapping[str, Any], field: str) -> ColumnType | None:
     """Returns the type of a field's values, or None if its spec leaves that open or it is a key of a whole item."""
-    specs = options.get("fields") or {}
+    specs = field_specs(options)
     if f"{field}[]" in specs:
         return "json"
     alternatives = _alternatives(specs[field]) if specs.get(field) else []
@@ -36,7 +38,7 @@ def _type_after(step: str) -> ColumnType | None:
 
 def field_extension(options: Mapping[str, Any], field: str) -> str:
     """Returns the extension of the files that --save-field writes for this field."""
-    specs = options.get("fields") or {}
+    specs = field_specs(options)
     spec = specs.get(field) or specs.get(f"{field}[]") or ""
     last_steps = {step for steps in _alternatives(spec) for step in _without(_TEXT_EDITS, steps)[-1:]}
     return ".md" if "markdown" in last_steps else ".html" if "html" in last_steps else ".txt"

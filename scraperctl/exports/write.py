@@ -33,7 +33,7 @@ from scraperctl.exports.plan import Export, check_width
 from scraperd.model.errors import BadInput
 from scraperd.model.limits import BATCH_BYTES
 from scraperd.model.text import format_count, printable
-from scraperd.protocol.views import PageStream, TaskView, keeps_items_whole
+from scraperd.protocol.views import PageStream, TaskView, is_set_anywhere, keeps_items_whole
 
 T = TypeVar("T")
 
@@ -56,7 +56,9 @@ def write_export(client: Client, task: TaskView, export: Export, *, patient: boo
     """Exports what the task has now, in list order. With `patient`, it waits for a daemon that is restarting."""
     request = export.request
     only = request.only if request.subject == "results" else None
-    read_results = partial(client.result_batches, task["id"], only=only, patient=patient)
+    read_results = partial(
+        client.result_batches, task["id"], only=only, patient=patient, all_levels=request.link_report
+    )
     read_pages = partial(client.page_streams, task["id"], only=only, patient=patient)
     total = _finished_count(task, only)
     with progress(enabled=export.destination.kind != "stdout", after=0.3) as draw:
@@ -221,7 +223,7 @@ def _with_progress(batches: Iterable[list[T]], total: int, draw: Draw) -> Iterat
 
 def _keeps_only_downloads(task: TaskView) -> bool:
     """Returns whether the task's kept bodies are all downloads, which are then saved beside a --save-field."""
-    return bool(task["options"].get("download") and not task["options"].get("keep_pages"))
+    return is_set_anywhere(task["options"], "download") and not is_set_anywhere(task["options"], "keep_pages")
 
 
 def _finished_count(task: TaskView, only: Only) -> int:

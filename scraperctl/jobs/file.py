@@ -140,6 +140,8 @@ def _refuse_unknown_keys(table: Mapping[str, Any]) -> None:
         if key not in known and key not in keys_by_flag_name():
             if key in declarations(ExportRequest):
                 raise BadInput(f"{key} is a key of an output, so it belongs under a line [[output]].")
+            if key == "follow":
+                raise BadInput("follow leads from one level to the next, so it belongs under a line [[level]].")
             raise BadInput(f"unknown key {key}.{suggestion(key.lower(), known)}")
 
 

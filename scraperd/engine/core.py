@@ -172,13 +172,13 @@ class Engine:
         """Takes on a new or changed task, or rejects it. Returns whether the task's options have been edited."""
         self._rejections.pop(assignment.id, None)
         task, options = self._tasks.get(assignment.id), assignment.options
-        is_edited = task is not None and options != task.compiled.options
+        is_edited = task is not None and options != task.options
         try:
             if task is None:
-                task = ActiveTask(assignment, self._web.profile(options), self._outbox.report_soon)
+                task = ActiveTask(assignment, self._web.profile, self._outbox.report_soon)
                 self._tasks[task.id] = task
             elif is_edited:
-                task.edit(assignment, self._web.profile(options))
+                task.edit(assignment, self._web.profile)
         except Exception as error:
             if isinstance(error, OSError) and is_shortage(error):
                 raise  # the task is not at fault, and a new engine will have what this one lacks

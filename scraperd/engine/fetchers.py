@@ -58,6 +58,7 @@ class Fetcher:
         self.greenlet: Greenlet[..., object] = Greenlet(self._loop)
         self._pool, self._pipeline, self._in_flight = pool, pipeline, pool.admission.in_flight
         self._was_killed = False
+        self._level = 0  # of the last URL, whose delay it waits out
 
     def _loop(self) -> None:
         try:
@@ -132,7 +133,7 @@ class Fetcher:
         """Fetches the queue's next URL and reports the outcome. Returns how many seconds the permit must stay held."""
         self.state = "run"
         self.attempt = attempt = self._pipeline.begin(queue, self._pool.start_run(self, queue))
-        timed_out = False
+        self._level, timed_out = attempt.entry.level, False
         try:
             outcome = self._pipeline.run(attempt)
         except Killed as kill:
@@ -142,20 +143,20 @@ class Fetcher:
         delay = 0.0
         if attempt.client.has_contacted_host:
             queue.task.count_fetch(attempt.spent, timed_out)
-            delay = queue.host.delay_for(queue.task.compiled.limits)
+            delay = queue.host.delay_for(queue.task.levels[self._level].limits)
         self._pool.end_run(self, queue, outcome)
         return delay
 
     def _wait(self, queue: HostQueue, delay: float) -> None:
         """Sleeps through the delay while holding the permit. An edit of the task's `--delay` takes effect at once."""
         host, task = queue.host, queue.task
-        started, task_delay = monotonic(), task.compiled.limits.delay
+        started, task_delay = monotonic(), task.levels[self._level].limits.delay
         host.begin_delay(delay)
         try:
             while (left := started + delay - monotonic()) > 0:
                 self.wake.clear()
                 self.wake.wait(left)
-                if (limits := task.compiled.limits).delay != task_delay:
+                if (limits := task.levels[self._level].limits).delay != task_delay:
                     task_delay, delay = limits.delay, host.delay_for(limits)
                     host.begin_delay(started + delay - monotonic(), edited=True)
         except Killed:

@@ -5,6 +5,7 @@ from time import monotonic
 
 from scraperd.engine.budget import TimeBudget
 from scraperd.engine.scheduler.queues import HostQueue
+from scraperd.engine.scheduler.task import CompiledOptions
 from scraperd.model.errors import FetchError, Requeue
 from scraperd.model.urls import Url, host_name
 from scraperd.protocol.engine_messages import Canary, SuspectedCause
@@ -31,13 +32,21 @@ class HostClient:
 
     seed: Url  # the listed URL; only its origin gets the task's credentials
 
-    def __init__(self, web: HttpClient, gate: Gate, queue: HostQueue, budget: TimeBudget, *, is_retry: bool) -> None:
+    def __init__(
+        self,
+        web: HttpClient,
+        gate: Gate,
+        queue: HostQueue,
+        compiled: CompiledOptions,
+        budget: TimeBudget,
+        *,
+        is_retry: bool,
+    ) -> None:
         self.connect_timeout: float | None = None
         self.has_contacted_host = False  # if so, the permit must be held through the delay
         self.is_rate_limited = False  # the host refused a request for its rate limit, and said how long to wait
         self.suspected_cause: SuspectedCause | None = None  # what on our side might explain a failure at this point
         self._web, self._gate, self._queue, self._budget, self._is_retry = web, gate, queue, budget, is_retry
-        compiled = queue.task.compiled
         self._host, self._profile, self._route_key = queue.host, compiled.profile, compiled.limits.route_key
         self._written_at = 0.0  # when the last request was written
 

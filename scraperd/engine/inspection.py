@@ -15,7 +15,7 @@ def busy_fetchers(pool: FetcherPool) -> list[FetcherView]:
     views = []
     for fetcher in pool.fetchers:
         if (queue := fetcher.queue) and queue.task.id > 0:
-            alive = fetcher.attempt.budget.left if fetcher.attempt else queue.task.compiled.options.timeout
+            alive = fetcher.attempt.budget.left if fetcher.attempt else queue.task.options.timeout
             views.append(
                 FetcherView(
                     name=fetcher.name,

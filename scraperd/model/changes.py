@@ -9,6 +9,7 @@ from typing import Any, Literal
 import msgspec
 
 from scraperd.model.entry import ROLES, Entry, Role
+from scraperd.model.levels import FOLLOW_KEYS
 from scraperd.model.lifecycle import Lifecycle
 from scraperd.model.options import Options, options_with
 from scraperd.model.relative_dates import without_drift
@@ -47,6 +48,11 @@ def role_of(entry: Entry, options: Options) -> Role:
     return entry.provenance.role if entry.provenance else "sitemap" if options.sitemap else "page"
 
 
+def gives_rows(entry: Entry, options: Options) -> bool:
+    """Returns whether a URL is on the level that a task's rows come from, which in a job is the last one."""
+    return not options.levels or entry.level == len(options.levels) - 1
+
+
 def page_key(entry: Entry, cells: Mapping[str, Any], placeholders: set[str]) -> str:
     """Returns the key that identifies a page across runs: its URL, and the values that went into its POST body.
 
@@ -54,7 +60,9 @@ def page_key(entry: Entry, cells: Mapping[str, Any], placeholders: set[str]) -> 
     """
     url, extras = parse_listed(entry.url), entry.extras
     posted: list[Any] = [extras.value, extras.paging and extras.paging.value] if extras else [None, None]
-    if placeholders and not (entry.provenance and not extras):
+    if entry.level:
+        posted += [entry.level, *entry.level_state.posted]
+    elif placeholders and not (entry.provenance and not extras):
         posted += [cells.get(name) for name in sorted(placeholders)]
     if extras and extras.paging and extras.paging.turn:
         posted.append(extras.paging.turn)
@@ -115,6 +123,10 @@ def reach_of(options: Options) -> int:
     What a run with another reach saw may still exist, so it is not reported as gone. The hash is stored, so options
     that store format 5 did not have count only when they are set.
     """
+    if options.levels:
+        key_spec = [level.fields.get(options.key or "") for level in options.by_level]
+        follows = [[level.get(key) for key in FOLLOW_KEYS] for level in options.levels]
+        return digest([*map(reach_of, options.by_level)], follows, options.key, key_spec)
     in_format_5 = [[getattr(options, name) for name in group] for group in _REACH_IN_FORMAT_5]
     in_format_5[2].append(options.fields.get(options.key or ""))
     later = {

@@ -32,6 +32,13 @@ def _is_sitemap(row: ResultRow) -> bool | None:
     return row.entry.provenance is None or row.entry.provenance.role == "sitemap" or None
 
 
+def _fields(row: ResultRow) -> dict[str, Any] | None:
+    """Returns a page's fields. In a job, a page that failed or has no item still has the values from above."""
+    if row.result.error or row.result.items == []:
+        return row.entry.carried | (row.result.fields or {}) or row.result.fields
+    return row.result.fields
+
+
 def _crawls(options: Mapping[str, Any]) -> object:
     return any(options.get(each.key, each.default) != each.default for each in declared_with(Trait.FINDS_URLS))
 
@@ -41,7 +48,9 @@ def _is_tracked(options: Mapping[str, Any]) -> object:
 
 
 def _renders(options: Mapping[str, Any]) -> object:
-    return options.get("render") or options.get("render_if_needed")
+    return any(
+        level.get("render") or level.get("render_if_needed") for level in [options, *(options.get("level") or ())]
+    )
 
 
 def _nested(options: Mapping[str, Any]) -> bool:
@@ -68,7 +77,7 @@ _FIRST_COLUMNS = (
     ResultColumn("elapsed_ms", lambda row: row.result.elapsed_ms),
     ResultColumn("depth", lambda row: row.entry.provenance and row.entry.provenance.depth, _crawls, blank=0),
     ResultColumn("parent", lambda row: row.entry.provenance and row.entry.provenance.parent, _crawls),
-    ResultColumn("fields", lambda row: row.result.fields, _nested),
+    ResultColumn("fields", _fields, _nested),
     ResultColumn("items", lambda row: row.result.items, _nested),
     ResultColumn("input", lambda row: row.input or None, _nested),
 )
@@ -92,8 +101,10 @@ def column_names(options: Mapping[str, Any]) -> tuple[str, ...]:
 def result_viewer(options: Mapping[str, Any], *, with_links: bool = False) -> Callable[[ResultRow], dict[str, Any]]:
     """Returns a function that turns a stored row of a task with these options into the JSON object that users see."""
     columns = [(column.name, column.value, bool(column.of_task(options)), column.blank) for column in COLUMNS]
-    if options.get("sitemap"):
+    if any(level.get("sitemap") for level in [options, *(options.get("level") or ())]):
         columns.append(("is_sitemap", _is_sitemap, False, None))
+    if options.get("level"):
+        columns.append(("level", lambda row: row.entry.level + 1, True, None))
     if with_links:
         columns.append(("links", lambda row: row.result.extras and row.result.extras.anchors, True, []))
 

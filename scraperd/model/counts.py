@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from scraperd.model.changes import GONE_STATUSES, Values, role_of, values_of
+from scraperd.model.changes import GONE_STATUSES, Values, gives_rows, role_of, values_of
 from scraperd.model.entry import Entry
 from scraperd.model.expectations import Rule, parse_rule
 from scraperd.model.limits import MAX_ITEM_COLUMNS
@@ -31,7 +31,7 @@ def rows_of(entry: Entry, result: Result, options: Options) -> Sequence[Values]:
 
     This is the one definition of a row, for the verdict and for the history of a job.
     """
-    if (values := values_of(role_of(entry, options), result)) is None:
+    if not gives_rows(entry, options) or (values := values_of(role_of(entry, options), result)) is None:
         return ()
     return (result.items or ()) if options.has_items else (values,)
 
@@ -61,6 +61,18 @@ class RowCounts(msgspec.Struct, omit_defaults=True):
     paged_listings: int = 0  # the listings that had rows on a second page
     page_size: int = 0  # the most entries on the first page of any listing
     cut_listings: Occurrences = msgspec.field(default_factory=Occurrences)
+    levels: list["LevelCounts"] = []  # one for each level of a job; the figures above are then the last level's
+
+
+class LevelCounts(msgspec.Struct, omit_defaults=True):
+    """The figures of one level of a job, by which that level is judged as if it were a task of its own."""
+
+    ok: int = 0
+    errors: dict[str, int] = {}
+    counts: RowCounts = msgspec.field(default_factory=RowCounts)  # the last level's stay empty
+    unread: Occurrences = msgspec.field(
+        default_factory=Occurrences
+    )  # pages that the level above named, and that failed
 
 
 class LastGoodRun(msgspec.Struct):
@@ -98,12 +110,14 @@ def count_results(counts: RowCounts, results: Iterable[tuple[Entry, Result]], op
     It returns the values that `unique` rules apply to. There may be millions of those in a task, so the caller looks
     for duplicates on disk.
     """
+    if options.levels:
+        return _count_levels(counts, list(results), options)
     columns: defaultdict[str, list[Any]] = defaultdict(list)
     turns_pages = options.turns_pages
     for entry, result in results:
         rows = rows_of(entry, result, options)
         counts.rows += len(rows)
-        counts.listed += entry.provenance is None
+        counts.listed += entry.is_start
         for row in rows:
             for name, value in row.items():
                 if value or not is_empty(value):
@@ -125,6 +139,31 @@ def count_results(counts: RowCounts, results: Iterable[tuple[Entry, Result]], op
             _count_out_of_range(counts, rule, columns[rule.field])
     unique_rules = [rule for rule in rules if rule.kind == "unique"]
     return [UniqueValue(rule.text, value_key(value)) for rule in unique_rules for value in columns[rule.field]]
+
+
+def _count_levels(counts: RowCounts, results: list[tuple[Entry, Result]], options: Options) -> list[UniqueValue]:
+    """Adds results of a job to the counts of their levels."""
+    counts.levels = counts.levels or [LevelCounts() for _ in options.by_level]
+    by_level: list[list[tuple[Entry, Result]]] = [[] for _ in counts.levels]
+    for entry, result in results:
+        by_level[entry.level].append((entry, result))
+        level = counts.levels[entry.level]
+        if result.error is None:
+            level.ok += 1
+            continue
+        level.errors[result.error] = level.errors.get(result.error, 0) + 1
+        if entry.level and entry.is_start and result.status not in GONE_STATUSES and result.error != "robots":
+            level.unread.add(f"{without_password(entry.url)[:_MAX_URL_CHARS_SHOWN]} ({result.detail})")
+    for level, its_options, its_results in zip(counts.levels[:-1], options.by_level, by_level, strict=False):
+        count_results(level.counts, its_results, its_options)
+    values = count_results(counts, by_level[-1], options_of_rows(options))
+    counts.listed = counts.levels[0].counts.listed if len(by_level) > 1 else counts.listed
+    return values
+
+
+def options_of_rows(job: Options) -> Options:
+    """Returns the options of a job's last level, with the job's rules, which are about that level's rows."""
+    return msgspec.structs.replace(job.by_level[-1], expect=job.expect)
 
 
 def add_violation(counts: RowCounts, rule: str, key: str) -> None:

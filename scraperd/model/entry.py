@@ -8,8 +8,10 @@ from typing import Any, Literal, NamedTuple
 
 import msgspec
 
+from scraperd.model.errors import ErrorKind
 from scraperd.model.limits import MAX_URL_CHARS
 from scraperd.model.login import AuthFailures
+from scraperd.model.relative_dates import RelativeDates
 from scraperd.model.urls import Url, host_key, host_name, parse_listed, url_key, with_route
 
 Role = Literal["page", "outside", "sitemap", "download", "login"]
@@ -101,11 +103,26 @@ class EndCheck(SparseRecord):
     value: Any = None  # the paging parameter's value in that request, if it is in the body
 
 
+class LevelState(SparseRecord):
+    """Where a URL stands in a job with levels. URLs of the first level have none."""
+
+    index: int = 0  # counted from 0, though users count levels from 1
+    carried: dict[str, Any] = {}  # the values of the row that led here, with those of the levels above that
+    relative_dates: RelativeDates = {}  # those of the carried values that depend on the time of their fetch
+    is_start: bool = False  # the level above named it, so it is to its level what a listed URL is to a task
+    posted: list[Any] = []  # the values that fill the placeholders of the level's body, which tell its pages apart
+    dead_end: tuple[ErrorKind, str] | None = None  # the error and detail with which it fails, with no request
+
+
+_FIRST_LEVEL = LevelState()
+
+
 class EntryExtras(SparseRecord):
     """The optional parts of an `Entry`."""
 
     value: str | None = None  # the text in the user's list, for a {} in the POST body
     paging: Paging | None = None
+    level: LevelState | None = None
 
 
 class SavedRequest(SparseRecord):
@@ -148,6 +165,24 @@ class Entry(msgspec.Struct, array_like=True, gc=False):
     provenance: Provenance | None = None
     extras: EntryExtras | None = None
 
+    @property
+    def level_state(self) -> LevelState:
+        return (self.extras and self.extras.level) or _FIRST_LEVEL
+
+    @property
+    def level(self) -> int:
+        """The index of the URL's level in a job. It is 0 in a task with no levels."""
+        return self.level_state.index
+
+    @property
+    def carried(self) -> dict[str, Any]:
+        return self.level_state.carried
+
+    @property
+    def is_start(self) -> bool:
+        """Whether the user's list or the level above named the URL, and not a link or a pager on its own level."""
+        return self.provenance is None or self.level_state.is_start
+
 
 class Progress(msgspec.Struct, array_like=True, gc=False):
     """The attempts made so far at a pending URL, and the state of one that was interrupted by a redirect."""
@@ -186,6 +221,7 @@ class NewUrl(msgspec.Struct, array_like=True, gc=False):
     name: str  # the host's name; empty for a line that is no URL, which an engine then records as bad_url
     entry: str
     input: str | None = None  # a table's other columns, as JSON
+    level: int = 0  # as in its entry
 
 
 def new_url(entry: Entry, url: Url | None, columns: str | None = None, dedupe_suffix: str = "") -> NewUrl:

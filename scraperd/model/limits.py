@@ -45,6 +45,7 @@ MAX_RATE_LIMITS_IN_A_ROW = 5  # after so many refusals with no answer in between
 MAX_THREADS = 10_000
 MAX_PER_HOST = 1000
 MAX_ITEM_COLUMNS = 2000  # that a task's items may name
+MAX_LEVELS = 20  # of a job
 MAX_RULES = 100  # of --expect
 MAX_RULE_CHARS = 500
 

@@ -4,20 +4,23 @@ Flags, TOML keys, the reference and every list of options that the code needs ar
 """
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from contextlib import contextmanager, nullcontext
 from enum import StrEnum
-from functools import cache
+from functools import cache, cached_property
 from typing import Annotated, Any, Literal
 
 import msgspec
 
 from scraperd import __version__
+from scraperd.model import levels
 from scraperd.model import option_checks as values
-from scraperd.model.bodies import BodyTemplate, body_of, placeholders_in
+from scraperd.model.bodies import BodyTemplate, body_of, check_placeholders, placeholders_in
 from scraperd.model.cookies import cookies_file
 from scraperd.model.errors import BadInput, suggestion
 from scraperd.model.expectations import check_max_failed, check_rules, parse_rule
-from scraperd.model.limits import MAX_FILE_BYTES, MAX_PER_HOST, MIB
+from scraperd.model.levels import Table
+from scraperd.model.limits import MAX_FILE_BYTES, MAX_LEVELS, MAX_PER_HOST, MIB
 from scraperd.model.option_checks import FileText
 from scraperd.model.proxies import proxies_file, proxy_url, shown_proxy
 from scraperd.model.settings import (
@@ -59,15 +62,16 @@ class OptionGroup(StrEnum):
     TASK = "The task itself"
 
 
-class Options(msgspec.Struct, frozen=True, kw_only=True, rename={"source": "from"}):
+class Options(msgspec.Struct, frozen=True, kw_only=True, dict=True, rename={"source": "from", "levels": "level"}):
     """All the options of a task, after checking."""
 
     # fmt: off
     name: Annotated[str | None, OptionGroup.TASK, Setting(
-        values.task_name, "TEXT", "The task's name, which works wherever its id does.", "the file's name")] = None
+        values.task_name, "TEXT", "The task's name, which works wherever its id does.", "the file's name",
+        traits=Trait.WHOLE_JOB)] = None
     threads: Annotated[int | Literal["auto"], OptionGroup.PACE, Setting(
         values.threads, "N|auto", "The task's requests in flight at once, on each node.",
-        traits=Trait.SETS_PACE)] = 50
+        traits=Trait.WHOLE_JOB | Trait.SETS_PACE)] = 50
     per_host: Annotated[int, OptionGroup.PACE, Setting(
         integer(1, MAX_PER_HOST), "N", "Permits: the requests to one host at once.",
         traits=Trait.FOR_LOGIN | Trait.SETS_PACE)] = 2
@@ -82,7 +86,8 @@ class Options(msgspec.Struct, frozen=True, kw_only=True, rename={"source": "from
         integer(0, 100), "N", "Further attempts after a fault that may pass.",
         traits=Trait.FOR_LOGIN | Trait.SETS_PACE)] = 2
     keep: Annotated[float | None, OptionGroup.TASK, Setting(
-        duration(0, 36500 * DAY), "DURATION", "Delete the task this long after it completes.", "for ever")] = None
+        duration(0, 36500 * DAY), "DURATION", "Delete the task this long after it completes.", "for ever",
+        traits=Trait.WHOLE_JOB)] = None
     no_robots: Annotated[bool, OptionGroup.PACE, Setting(
         switch, "", "Neither read nor obey robots.txt.",
         traits=Trait.FOR_LOGIN)] = False
@@ -99,20 +104,21 @@ class Options(msgspec.Struct, frozen=True, kw_only=True, rename={"source": "from
     form: Annotated[tuple[str, ...], OptionGroup.REQUESTS, Setting(
         values.form, "NAME=VALUE", "POST this to the listed URLs. {} is the list's value, and {COLUMN} a cell.",
         repeatable=True,
-        traits=Trait.SHAPES_REACH)] = ()
+        traits=Trait.AT_START | Trait.SHAPES_REACH)] = ()
     json_body: Annotated[str | None, OptionGroup.REQUESTS, Setting(
         values.json_body, "JSON", "POST this to the listed URLs. Its strings may hold {} and {COLUMN}.",
-        traits=Trait.SHAPES_REACH)] = None
+        traits=Trait.AT_START | Trait.SHAPES_REACH)] = None
     session: Annotated[bool | None, OptionGroup.LOGINS, Setting(
         switch, "", "Whether cookies last from page to page, for each site.",
-        "on with links, downloads, next pages, a login or rendering", opposite="--no-session")] = None
+        "on with links, downloads, next pages, a login or rendering", opposite="--no-session",
+        traits=Trait.WHOLE_JOB)] = None
     login: Annotated[str | None, OptionGroup.LOGINS, Setting(
         values.login_page, "URL", "Log in through the form on this page, and again when the session ends.",
-        traits=Trait.SHAPES_VALUES | Trait.FOR_LOGIN, hide=without_password)] = None
+        traits=Trait.WHOLE_JOB | Trait.SHAPES_VALUES | Trait.FOR_LOGIN, hide=without_password)] = None
     login_fields: Annotated[dict[str, str], OptionGroup.LOGINS, Setting(
         values.login_fields, "NAME=VALUE", "A value for the login form. NAME=@FILE reads it from a file.",
         flag="--login-field", repeatable=True,
-        traits=Trait.FOR_LOGIN | Trait.READS_AT_FILES, hide=values.hide_values)] = {}
+        traits=Trait.WHOLE_JOB | Trait.FOR_LOGIN | Trait.READS_AT_FILES, hide=values.hide_values)] = {}
     cookies: Annotated[FileText | None, OptionGroup.LOGINS, Setting(
         cookies_file, "FILE", "Cookies to send, as cookies.txt or a browser extension's JSON.",
         traits=Trait.SHAPES_VALUES | Trait.IDENTIFIES | Trait.FOR_LOGIN | Trait.IS_FILE,
@@ -131,10 +137,10 @@ class Options(msgspec.Struct, frozen=True, kw_only=True, rename={"source": "from
         traits=Trait.IDENTIFIES | Trait.FOR_LOGIN)] = False
     column: Annotated[str | None, OptionGroup.LIST, Setting(
         values.column, "NAME", "The column of a table that holds the URLs.", "found by its content",
-        traits=Trait.DEFINES_LIST)] = None
+        traits=Trait.WHOLE_JOB | Trait.DEFINES_LIST)] = None
     url_template: Annotated[str | None, OptionGroup.LIST, Setting(
         values.url_template, "URL", "The list holds ids or keywords, which are escaped into this URL's {}.",
-        traits=Trait.DEFINES_LIST, hide=without_password)] = None
+        traits=Trait.AT_START | Trait.DEFINES_LIST, hide=without_password)] = None
     fields: Annotated[dict[str, str], OptionGroup.VALUES, Setting(
         values.fields, "NAME=SPEC", "Take the first match, or all with NAME[]: 'price=css:.price >> number'.",
         flag="--field", repeatable=True,
@@ -212,9 +218,13 @@ class Options(msgspec.Struct, frozen=True, kw_only=True, rename={"source": "from
     outside: Annotated[bool, OptionGroup.LINKS, Setting(
         switch, "", "Fetch links out of the scope too, but go no further from them.",
         traits=Trait.SHAPES_REACH)] = False
+    levels: Annotated[tuple[Table, ...] | None, OptionGroup.LINKS, Setting(
+        lambda given: _check_levels(given), "TABLE", "A job's levels, each with its own options and `follow`.",
+        traits=Trait.NO_FLAG | Trait.SHAPES_REACH | Trait.FINDS_URLS,
+        hide=lambda tables: [*map(_shown_level, tables)])] = None
     sitemap: Annotated[bool, OptionGroup.LIST, Setting(
         switch, "", "The listed URLs are sitemaps, or sites' roots; fetch their pages.",
-        traits=Trait.SHAPES_VALUES | Trait.SHAPES_REACH | Trait.FINDS_URLS)] = False
+        traits=Trait.AT_START | Trait.SHAPES_VALUES | Trait.SHAPES_REACH | Trait.FINDS_URLS)] = False
     keep_pages: Annotated[bool, OptionGroup.KEEPING, Setting(
         switch, "", "Store the responses, for copy --offline and WARC.",
         traits=Trait.SHAPES_VALUES)] = False
@@ -228,36 +238,41 @@ class Options(msgspec.Struct, frozen=True, kw_only=True, rename={"source": "from
         switch, "", "Store every link of every page, for --link-report.",
         traits=Trait.SHAPES_VALUES)] = False
     since: Annotated[str | None, OptionGroup.CHANGES, Setting(
-        values.task_reference, "TASK", "Compare with this completed task, or the newest of this name.")] = None
+        values.task_reference, "TASK", "Compare with this completed task, or the newest of this name.",
+        traits=Trait.WHOLE_JOB)] = None
     key: Annotated[str | None, OptionGroup.CHANGES, Setting(
         text, "NAME", "With --since: the field that tells one item from another.", "all its values",
-        traits=Trait.SHAPES_REACH)] = None
+        traits=Trait.WHOLE_JOB | Trait.SHAPES_REACH)] = None
     offline: Annotated[bool, OptionGroup.KEEPING, Setting(
-        switch, "", "With copy: extract from the stored responses, with no request.")] = False
+        switch, "", "With copy: extract from the stored responses, with no request.",
+        traits=Trait.WHOLE_JOB)] = False
     source: Annotated[str | None, OptionGroup.LIST, Setting(
         values.source, "ID:FIELD", "Wait for that task to complete, then take the URLs from its field.",
-        traits=Trait.DEFINES_LIST)] = None
+        traits=Trait.WHOLE_JOB | Trait.DEFINES_LIST)] = None
     carry: Annotated[tuple[str, ...], OptionGroup.LIST, Setting(
         values.names, "A,B", "With --from: these fields of the row that named a URL come back in its input.",
-        repeatable=True)] = ()
+        repeatable=True,
+        traits=Trait.WHOLE_JOB)] = ()
     on_complete: Annotated[str | None, OptionGroup.TASK, Setting(
         text, "HOOK", "Run this hook of the daemon's config when the task completes.",
-        traits=Trait.NAMES_HOOK)] = None
+        traits=Trait.WHOLE_JOB | Trait.NAMES_HOOK)] = None
     on_failure: Annotated[str | None, OptionGroup.TASK, Setting(
         text, "HOOK", "Run this hook when the run is bad, or the task stops by itself.",
-        traits=Trait.NAMES_HOOK)] = None
+        traits=Trait.WHOLE_JOB | Trait.NAMES_HOOK)] = None
     on_change: Annotated[str | None, OptionGroup.TASK, Setting(
         text, "HOOK", "With --since: run this hook when a good run has changes.",
-        traits=Trait.NAMES_HOOK)] = None
+        traits=Trait.WHOLE_JOB | Trait.NAMES_HOOK)] = None
     keep_runs: Annotated[int | None, OptionGroup.TASK, Setting(
         integer(1, 10**6), "N", "With --name: keep the newest N tasks of that name, and delete older ones.",
-        "all")] = None
+        "all",
+        traits=Trait.WHOLE_JOB)] = None
     max_failed: Annotated[str, OptionGroup.VERDICT, Setting(
         check_max_failed, "N|P%", "The run is bad if more URLs than this fail.",
         traits=Trait.JUDGES)] = "50%"
     compare_runs: Annotated[bool, OptionGroup.VERDICT, Setting(
         switch, "", "With --name: judge the run against the last good one of that name, without finding changes.",
-        "on in a job file")] = False
+        "on in a job file",
+        traits=Trait.WHOLE_JOB)] = False
     expect: Annotated[tuple[str, ...], OptionGroup.VERDICT, Setting(
         check_rules, "RULE", "The run is bad unless this holds: 'rows >= 90%', 'filled price >= 95%', 'unique sku'.",
         repeatable=True,
@@ -265,6 +280,20 @@ class Options(msgspec.Struct, frozen=True, kw_only=True, rename={"source": "from
     preset: Annotated[str | None, OptionGroup.TASK, Setting(
         text, "NAME", "Start from this preset of the daemon's config.")] = None
     # fmt: on
+
+    @cached_property
+    def by_level(self) -> tuple["Options", ...]:
+        """The options in force on each level of a job. A task with no levels has one, with these very options.
+
+        The properties below that describe rows, kept bodies or the browser answer for all of a job's levels.
+        """
+        if not self.levels:
+            return (msgspec.structs.replace(self),)  # a copy, so that the cache makes no cycle of references
+        return tuple(_options_of_level(self, index) for index in range(len(self.levels)))
+
+    @property
+    def longest_delay(self) -> float:
+        return max(level.delay for level in self.by_level) if self.levels else self.delay
 
     @property
     def follows_links(self) -> bool:
@@ -276,7 +305,7 @@ class Options(msgspec.Struct, frozen=True, kw_only=True, rename={"source": "from
 
     @property
     def needs_browser(self) -> bool:
-        return self.renders and not self.offline
+        return any(level.renders for level in self.by_level) and not self.offline
 
     @property
     def turns_pages(self) -> bool:
@@ -303,7 +332,12 @@ class Options(msgspec.Struct, frozen=True, kw_only=True, rename={"source": "from
 
     @property
     def has_items(self) -> bool:
-        return bool(self.each or self.table or self.pairs)
+        return self.by_level[-1].has_items if self.levels else bool(self.each or self.table or self.pairs)
+
+    @property
+    def compares_rows(self) -> bool:
+        """Whether --since follows each row by its key or its values, on whichever page it is, and not each page."""
+        return bool(self.has_items or self.key or self.levels)
 
     @property
     def takes_lists(self) -> bool:
@@ -313,11 +347,13 @@ class Options(msgspec.Struct, frozen=True, kw_only=True, rename={"source": "from
     @property
     def has_own_columns(self) -> bool:
         """Whether items are kept whole, so that the pages and not the task's fields name the columns."""
+        if self.levels:
+            return any(level.has_own_columns for level in self.by_level)
         return bool(self.table or self.pairs or (self.each and not self.fields))
 
     @property
     def keeps_bodies(self) -> bool:
-        return bool(self.keep_pages or self.download)
+        return any(level.keep_pages or level.download for level in self.by_level)
 
     @property
     def logs_in(self) -> bool:
@@ -340,7 +376,8 @@ class Options(msgspec.Struct, frozen=True, kw_only=True, rename={"source": "from
 
     @property
     def field_names(self) -> list[str]:
-        return [name.removesuffix("[]") for name in self.fields]
+        in_levels = (name for level in self.levels or () for name in level.get("fields", ()))
+        return list(dict.fromkeys(levels.bare_names([*in_levels, *self.fields])))
 
 
 def check_options(given: object, prefix: str = "") -> dict[str, Any]:
@@ -353,13 +390,95 @@ def check_options(given: object, prefix: str = "") -> dict[str, Any]:
     options = check_settings(Options, given, "option", prefix)
     for name in [name for name in options.get("headers", ()) if name.lower() == "user-agent"]:
         options["user_agent"] = options["headers"].pop(name)  # so that robots.txt is matched on what is sent
+    if "level" in options:
+        levels.hoist(options, _keys_with(Trait.WHOLE_JOB), _keys_with(Trait.AT_START))
+        options["level"] = tuple(msgspec.json.decode(msgspec.json.encode(options["level"])))  # as the store returns it
     return options
 
 
+def _check_levels(given: object) -> tuple[Table, ...]:
+    """Checks a job's tables of levels. Each holds task options, and `follow`."""
+    tables, checked = values.tables(given), []
+    if not 1 <= len(tables) <= MAX_LEVELS:
+        raise ValueError(f"a job may have 1 to {MAX_LEVELS} levels")
+    for index, table in enumerate(tables):
+        with _errors_of_level(index):
+            known = [*levels.FOLLOW_KEYS, *(key for key in declarations(Options) if key != "level")]
+            for key in table:
+                if keys_by_flag_name().get(key, key) not in known:
+                    raise BadInput(
+                        f"unknown option {key}.{suggestion(str(key).lower(), known)} In TOML, a key belongs to the "
+                        "last [[table]] above it, so those of the whole job go at the top of the file."
+                    )
+            follow = {key: table[key] for key in levels.FOLLOW_KEYS if key in table}
+            try:
+                follow = {key: text(spec) for key, spec in follow.items()}
+            except ValueError as error:
+                raise BadInput(f"bad value for follow: {error}") from None
+            checked.append(check_options({key: table[key] for key in table if key not in follow}) | follow)
+    return tuple(checked)
+
+
+@contextmanager
+def _errors_of_level(index: int) -> Iterator[None]:
+    try:
+        yield
+    except BadInput as error:
+        raise BadInput(f"level {index + 1}: {error}") from None
+
+
+def check_each_level(options: Options, check: Callable[[Options], object]) -> None:
+    """Calls `check` with the options of each level. If the task has levels, a BadInput gets the level's number."""
+    for index, level in enumerate(options.by_level):
+        with _errors_of_level(index) if options.levels else nullcontext():
+            check(level)
+
+
+def check_list_columns(options: Options, columns: Collection[str]) -> None:
+    """Raises BadInput if a body names a column that neither the list nor, in a job, a level above has."""
+    known, is_open = list(columns), False
+
+    def check(level: Options) -> None:
+        nonlocal is_open
+        if not is_open:
+            check_placeholders(level.body, known)
+        known.extend(name for name in level.field_names if name not in (levels.FOLLOWED_LINK, levels.FOLLOWED_VALUE))
+        is_open |= level.has_own_columns  # its pages name further columns
+
+    check_each_level(options, check)
+
+
+def _options_of_level(job: Options, index: int) -> Options:
+    """Applies a level's table to the job's own options. Raises BadInput if the result does not fit together."""
+    assert job.levels is not None
+    own = levels.own_options(job.levels, index, {"require": job.require, "optional": job.optional})
+    unset = [*(_keys_with(Trait.AT_START) if index else ()), "level", "key", "expect"]
+    unset += ["fields"] * (index < len(job.levels) - 1)
+    unset += levels.ITEM_KEYS if any(map(own.get, levels.ITEM_KEYS)) else ()
+    has_items = any(own.get(key) or getattr(job, key) for key in levels.ITEM_KEYS)
+    shared = {
+        "session": job.session is not False,
+        "fields": levels.follow_field(job.levels, index, has_items=has_items),
+    }
+    with _errors_of_level(index):
+        return apply_options(job, check_options(own), shared, unset=unset)
+
+
+def _shown_level(table: Table) -> Table:
+    """Returns a level's table as users see it, with every secret hidden."""
+    checked = check_options({key: value for key, value in table.items() if key not in levels.FOLLOW_KEYS})
+    return table | {key: _shown(declarations(Options)[key], value) for key, value in checked.items()}
+
+
 def merge_options(*layers: Mapping[str, Any]) -> dict[str, Any]:
-    """Merges checked options, later layers over earlier ones. Tables, such as the fields, are merged name by name."""
+    """Merges checked options, later layers over earlier ones. Tables, such as the fields, are merged name by name.
+
+    A later layer also overrides what the levels of a job set for themselves.
+    """
     merged: dict[str, Any] = {}
     for layer in layers:
+        if merged.get("level") and "level" not in layer:
+            merged["level"], layer = levels.override(merged["level"], layer)
         for key, value in layer.items():
             if isinstance(value, dict):
                 pairs = [*merged.get(key, {}).items(), *value.items()]
@@ -382,9 +501,15 @@ def apply_options(base: Options, *layers: Mapping[str, Any], unset: Iterable[str
     for key in unset:
         if key not in known:
             raise BadInput(f"unknown option {key}.{suggestion(key, known)}")
-        del current[key]
+        current.pop(key, None)
+        if current.get("level"):
+            current["level"] = tuple({name: level[name] for name in level if name != key} for level in current["level"])
     options = Options(**{known[key].attribute: value for key, value in merge_options(current, *layers).items()})
-    _check_together(options)
+    if options.levels:
+        levels.check_chain(options.levels, options.fields)
+    else:
+        _check_together(options)
+    _check_names(options)
 
     def is_at_default(key: str) -> bool:
         return getattr(options, key) == known[key].default and not any(key in layer for layer in layers)
@@ -397,7 +522,7 @@ def apply_options(base: Options, *layers: Mapping[str, Any], unset: Iterable[str
 
 
 def _check_together(options: Options) -> None:
-    """Raises BadInput if one option needs or excludes another, or names a field that the task does not have."""
+    """Raises BadInput if one option needs or excludes another."""
     has_placeholder, template = "" in placeholders_in(options.body), options.url_template
     faults = {
         "only one of --each, --table and --pairs can be given, since each gives the page's items": (
@@ -419,7 +544,7 @@ def _check_together(options: Options) -> None:
         "--wait-for, --scroll, --click and --block need --render or --render-if-needed": (
             (options.wait_for or options.scroll or options.click or options.block) and not options.renders
         ),
-        "--key tells items apart, so it needs --each or --table": options.key and not options.has_items,
+        "--key tells rows apart, so it needs a --field": options.key and not (options.has_items or options.fields),
         f"--next {options.next} gives a URL and no cursor, so leave out --next-param": (
             options.uses_link_header and options.next_param
         ),
@@ -433,24 +558,33 @@ def _check_together(options: Options) -> None:
     }
     if fault := next(filter(faults.get, faults), None):
         raise BadInput(fault)
+
+
+def _check_names(options: Options) -> None:
+    """Raises BadInput if an option names a field that the task does not have, or if a job's level does not fit."""
+    has_own_columns = options.has_own_columns  # this works out the options of each level, and so checks them
     known, keys = [*options.field_names, "title"], (options.key,) if options.key else ()
     for flag, names in (("--require", options.require), ("--optional", options.optional), ("--key", keys)):
-        if not options.has_own_columns and (unknown := [name for name in names if name not in known]):
+        if not has_own_columns and (unknown := [name for name in names if name not in known]):
             raise BadInput(f"{flag} names {unknown[0]}, and there is no such field.{suggestion(unknown[0], known)}")
     in_rows = options.field_names or ["title"]
     for rule in map(parse_rule, options.expect):
-        if rule.field and rule.field not in in_rows and not options.has_own_columns:
+        if rule.field and rule.field not in in_rows and not has_own_columns:
             close = suggestion(rule.field, [*in_rows, "rows"])
             raise BadInput(f"--expect '{rule.text}' names {rule.field}, and there is no such field.{close}")
 
 
 def shown_options(options: Options) -> dict[str, Any]:
     """Returns the options as users see them, with every secret hidden."""
-    shown = {}
-    for key, declared in declarations(Options).items():
-        value, hide = getattr(options, declared.attribute), declared.setting.hide
-        shown[key] = hide(value) if hide and value else value
-    return shown
+    return {key: _shown(each, getattr(options, each.attribute)) for key, each in declarations(Options).items()}
+
+
+def _shown(declared: Declaration, value: Any) -> Any:
+    return declared.setting.hide(value) if declared.setting.hide and value else value
+
+
+def _keys_with(trait: Trait) -> list[str]:
+    return [declared.key for declared in declared_with(trait)]
 
 
 @cache

@@ -29,6 +29,9 @@ class Trait(Flag):
     DEFINES_LIST = auto()  # It says how the list is read, so a copy of the task cannot change it.
     SETS_PACE = auto()  # `show` displays it even when it is at its default.
     IS_FILE = auto()  # It names a file. The client reads that, and passes on a FileText.
+    WHOLE_JOB = auto()  # All the levels of a job share it.
+    AT_START = auto()  # It says how the URLs that a level starts from are requested, so no later level inherits it.
+    NO_FLAG = auto()  # It can be given only in TOML or through the socket.
     NAMES_HOOK = auto()  # It names a command under [hooks] in the daemon's config.
     JUDGES = auto()  # The verdict depends on it, so a `retry` that changes it judges a completed task again.
     READS_AT_FILES = auto()  # A value of the form @FILE stands for that file's text.

@@ -52,6 +52,7 @@ class Task(msgspec.Struct, kw_only=True, rename={"canaries": "witnesses"}):
     errors: dict[str, int] = {}
     empty_fields: dict[str, int] = {}
     skipped_links: dict[str, int] = {}
+    later_levels: dict[int, int] = {}  # for a job, how many URLs each level after the first has, by its index
     input_columns: list[str] = []
     busiest: dict[int, tuple[str, int]] = {}  # the name and pending URLs of a few hosts, which set the time left
     item_columns: list[str] = []  # the keys of items that are kept whole

@@ -7,7 +7,9 @@ a message for each problem, which says what was expected, what was found, and wh
 import shlex
 from collections.abc import Callable, Iterator
 
-from scraperd.model.counts import MANY_VALUES, LastGoodRun, RowCounts, shown_value
+from msgspec.structs import replace
+
+from scraperd.model.counts import MANY_VALUES, LastGoodRun, RowCounts, options_of_rows, shown_value
 from scraperd.model.errors import suggestion
 from scraperd.model.expectations import Rule, RuleKind, failures_allowed, parse_rule
 from scraperd.model.limits import MAX_ITEM_COLUMNS
@@ -23,6 +25,8 @@ _MAX_PROBLEMS_PER_CHECK = 10
 
 def judge(task: Task) -> Verdict:
     """Returns the verdict on a task that has all of its results."""
+    if task.options.levels and task.counts and task.counts.levels:
+        return _judge_levels(task, task.counts)
     found: dict[Check, Iterator[str]] = {"failed": _too_many_failed(task), "empty": _empty_fields(task)}
     if (counts := task.counts) is None:  # it was completed by a release that kept no counts
         return Verdict(_as_problems(found))
@@ -62,6 +66,59 @@ def _notes(task: Task, counts: RowCounts) -> Iterator[str]:
     for rule in _rules(task.options, "rows"):
         if rule.has_share and not task.last_good:
             yield f"The rule '{rule.text}' was not applied, since there is no last good run to compare with."
+
+
+# Jobs with levels
+
+
+def _judge_levels(job: Task, counts: RowCounts) -> Verdict:
+    """Judges each level as a task of its own. What is wrong with an earlier level is a `source` problem of the job."""
+    *earlier, last = (_level_as_task(job, counts, index) for index in range(len(counts.levels)))
+    verdict = judge(last)
+    for number, (task, level) in enumerate(zip(earlier, counts.levels, strict=False), 1):
+        found = judge(task)
+        cut = [problem for problem in found.problems if problem.check == "paging"]
+        messages = [problem.message for problem in found.problems if problem.check != "paging"]
+        # One category that fails takes all of its products with it, so by default no such failure is allowed.
+        if not messages and level.unread.count and task.options.max_failed == Options().max_failed:
+            messages.append(
+                f"{format_count(level.unread.count, 'page')} of it failed, such as {level.unread.examples[0]}. "
+                f"`scraperctl retry {job.id}` tries again, and max_failed in that level allows some failures."
+            )
+        verdict.problems += cut
+        verdict.problems += [
+            Problem("source", f"Level {number} was bad, so rows may be missing. {message}")
+            for message in messages or ["Its listing was cut short."] * bool(cut)
+        ]
+        verdict.notes += [f"Level {number}: {note}" for note in found.notes]
+    if not (verdict.problems or last.total) and (skipped := job.skipped_links):
+        reasons = ", ".join(f"{count:,} for {reason}" for reason, count in skipped.items())
+        message = f"No link led to the last level, since all were skipped: {reasons}. `scraperctl try` shows them."
+        verdict.problems.append(Problem("source", message))
+    return verdict
+
+
+def _level_as_task(job: Task, counts: RowCounts, index: int) -> Task:
+    """Returns a task with the options and figures of one level, and with that level's figures in the last good run."""
+    level, is_last = counts.levels[index], index == len(counts.levels) - 1
+    options = options_of_rows(job.options) if is_last else job.options.by_level[index]
+    if is_last and job.options.key not in job.options.field_names:  # it must then be a column that the pages name
+        options = replace(options, key=job.options.key)
+    task = replace(
+        job, options=options, done=level.ok, errors=level.errors, total=level.ok + sum(level.errors.values())
+    )
+    if not is_last:
+        task = replace(task, counts=level.counts, tracking=None, chain_source=None)
+    if last := job.last_good:
+        has_same_limits = last.crawl_limits == _limits(job.options)
+        last = replace(last, crawl_limits=_limits(options) if has_same_limits else 0)
+        if len(last.counts.levels) == len(counts.levels):
+            before = last.counts.levels[index]
+            last = replace(last, ok=before.ok)
+            task.last_good = last if is_last else replace(last, counts=before.counts, listed=before.counts.listed)
+        else:
+            task.last_good = last if is_last else None
+    return task
 
 
 # Checks of the run by itself
@@ -211,6 +268,8 @@ def _expected_rows(task: Task, last: LastGoodRun) -> int:
 
 def _limits(options: Options) -> int:
     """Returns a hash of the options, apart from --max-pages, by which a user asks for more rows or for fewer."""
+    if options.levels:
+        return digest([*map(_limits, options.by_level)], [level.get("max_pages") for level in options.levels])
     crawl = options.depth, options.scope, options.include, options.exclude, options.outside
     return digest(*crawl, options.scroll, options.turns_pages, options.has_items)
 

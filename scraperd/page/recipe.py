@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from scraperd.model.errors import BadInput
-from scraperd.model.options import Options
+from scraperd.model.levels import FOLLOWED_LINK, FOLLOWED_VALUE, follow_field, own_options
+from scraperd.model.options import Options, check_options
 from scraperd.model.settings import declarations
 
 if TYPE_CHECKING:  # a task that only takes titles never needs the steps
@@ -84,16 +85,22 @@ def compile_recipe(options: Options) -> Recipe:
 
 def compile_part(checked: Mapping[str, Any]) -> Recipe:
     """Compiles options that others will complete, as a preset's are. So `each` is accepted without its fields."""
-    given = {declarations(Options)[key].attribute: value for key, value in checked.items()}
+    for index, level in enumerate(tables := checked.get("level") or ()):
+        own = check_options(own_options(tables, index, {"require": (), "optional": ()}))
+        compile_part(own | {"fields": level.get("fields", {}) | follow_field(tables, index, has_items=True)})
+    given = {declarations(Options)[key].attribute: value for key, value in checked.items() if key != "level"}
     if "each" in given and not given.get("fields"):
         given["fields"] = {"any": "css:*"}
     return compile_recipe(Options(**given))
 
 
 def _compile_field(name: str, spec: str) -> Field:
-    from scraperd.page.steps.spec import compile_spec
+    from scraperd.page.steps.spec import compile_link_spec, compile_spec, compile_spec_or_css
 
     bare = name.removesuffix("[]")
+    if bare in (FOLLOWED_LINK, FOLLOWED_VALUE):
+        compile_follow = compile_link_spec if bare == FOLLOWED_LINK else compile_spec_or_css
+        return Field(bare, name != bare, _compile_option("follow", spec, compile_follow))
     return Field(bare, name != bare, _compile_option(f"the field {bare}", spec, compile_spec))
 
 

@@ -124,6 +124,7 @@ class ResultsRequest(TaskRequest):
     follow: bool = False
     after: Count = 0
     links: bool = False
+    all_levels: bool = False  # for a job, also the good pages of the earlier levels
 
 
 class ChangesRequest(TaskRequest):

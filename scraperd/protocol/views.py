@@ -235,15 +235,33 @@ class PageStream(PageView):
     rest: Iterable[bytes]
 
 
-def declared_fields(options: Mapping[str, Any]) -> list[str]:
-    """Returns the names of the fields in a `TaskView`'s options.
+# The functions below read a `TaskView`'s options. They repeat properties of `Options`, which the client does not import
+# so as to start quickly.
 
-    This and `keeps_items_whole` repeat two properties of `Options`, which the client does not import so as to start
-    quickly.
-    """
-    return [name.removesuffix("[]") for name in options.get("fields") or ()]
+
+def field_specs(options: Mapping[str, Any]) -> dict[str, str]:
+    """Returns the specs of a task's fields by name, with those of all levels if it is a job."""
+    tables = [level.get("fields") or {} for level in (*(options.get("level") or ()), options)]
+    return {name: next(table[name] for table in tables if name in table) for table in tables for name in table}
+
+
+def declared_fields(options: Mapping[str, Any]) -> list[str]:
+    return list(dict.fromkeys(name.removesuffix("[]") for name in field_specs(options)))
+
+
+def is_set_anywhere(options: Mapping[str, Any], *keys: str) -> bool:
+    """Returns whether the task, or any of its levels, sets one of these options."""
+    return any(level.get(key) for level in (options, *(options.get("level") or ())) for key in keys)
+
+
+def has_items(options: Mapping[str, Any]) -> bool:
+    """Returns whether a task's rows are items, and not pages. In a job, the last level decides that."""
+    last = (options.get("level") or [{}])[-1]
+    return any(options.get(key) or last.get(key) for key in ("each", "table", "pairs"))
 
 
 def keeps_items_whole(options: Mapping[str, Any]) -> bool:
-    """Returns whether a `TaskView`'s options extract items without fields, so that the pages name the columns."""
-    return bool(options.get("table") or options.get("pairs") or (options.get("each") and not options.get("fields")))
+    """Returns whether a task extracts items without fields, so that the pages name the columns."""
+    last = (options.get("level") or [{}])[-1]
+    has_fields = options.get("fields") or last.get("fields")
+    return is_set_anywhere(options, "table", "pairs") or (has_items(options) and not has_fields)

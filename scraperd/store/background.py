@@ -10,6 +10,7 @@ from typing import Any
 
 import msgspec
 
+from scraperd.model.changes import gives_rows
 from scraperd.model.counts import ChainSource
 from scraperd.model.entry import Entry, NewUrl, new_listed_url
 from scraperd.model.limits import BATCH_BYTES
@@ -108,9 +109,8 @@ def _chain(tx: Tx, task: Task, work: BackgroundWork, limit: int) -> bool:
     """Adds the URLs from the next results of the source task. A step may end in the middle of a large result."""
     assert work.source is not None
     assert task.options.source is not None
-    field = task.options.source.rpartition(":")[2]
+    field, source = task.options.source.rpartition(":")[2], records.find(tx, work.source)
     if not (rows := results.in_order(tx, work.source, work.after, min(limit, work.read_limit))):
-        source = records.find(tx, work.source)
         task.waits_for, task.chain_source = None, ChainSource(source.id, source.list_length, is_bad=not source.is_good)
         if task.tracking and deletions.was_cut_short(source):
             task.tracking.has_partial_list = True
@@ -122,7 +122,7 @@ def _chain(tx: Tx, task: Task, work: BackgroundWork, limit: int) -> bool:
     room = BATCH_BYTES  # a template or a long base makes URLs far larger than the values that they come from
     for count, row in enumerate(rows, 1):
         work.read_limit = 2 * count
-        values = intake.field_values(row, field)
+        values = intake.field_values(row, field) if gives_rows(row.entry, source.options) else iter(())
         for value, siblings in islice(values, work.values_taken, work.values_taken + CHAINED_PER_STEP - len(new_urls)):
             work.values_taken += 1
             new_urls.append(new_url := intake.chained_url(task.options, field, row, value, siblings))

@@ -10,12 +10,12 @@ from typing import Any
 
 import msgspec
 
-from scraperd.model.bodies import check_placeholders, placeholders_in
+from scraperd.model.bodies import placeholders_in
 from scraperd.model.columns import InputColumnNames
 from scraperd.model.counts import RowCounts
 from scraperd.model.entry import Entry, NewUrl, new_listed_url, with_value
 from scraperd.model.errors import BadInput, Refused, Unavailable, suggestion
-from scraperd.model.options import Options
+from scraperd.model.options import Options, check_list_columns
 from scraperd.model.result import ResultRow
 from scraperd.model.task import Task
 from scraperd.model.text import format_count, without_password
@@ -69,7 +69,9 @@ def read_listed_urls(tx: Tx, source: int, after: int, limit: int, options: Optio
 def rebuild_listed_url(entry: Entry, columns: object, options: Options) -> NewUrl:
     """Turns a stored URL of a list back into the form in which it was added, with its key and its host."""
     value = entry.extras.value if entry.extras else None
-    return new_listed_url(entry.url, as_json(columns) if columns else None, entry.public, value, routes=options.renders)
+    return new_listed_url(
+        entry.url, as_json(columns) if columns else None, entry.public, value, routes=options.by_level[0].renders
+    )
 
 
 def copy_kept_pages(tx: Tx, task: Task, source: int, after: int, limit: int) -> list[int]:
@@ -151,7 +153,7 @@ def find_chain_source(tx: Tx, options: Options) -> tuple[Task, str]:
             if wanted not in among:
                 has = ", ".join(among[:50])
                 raise BadInput(f"{source.label} has no field {wanted}.{suggestion(wanted, among)} It has {has}.")
-    check_placeholders(options.body, chained_input_columns(options))
+    check_list_columns(options, chained_input_columns(options))
     return source, field
 
 
@@ -178,9 +180,11 @@ def chained_url(options: Options, field: str, row: ResultRow, value: str, siblin
         in_body = value if placeholders_in(options.body) else None
         columns = {name: columns.get(name, value) for name in chained_input_columns(options)}
         url, cells = fill_template(template, value), as_json(columns) if columns else None
-        return new_listed_url(url, cells, value=in_body, routes=options.renders)
+        return new_listed_url(url, cells, value=in_body, routes=options.by_level[0].renders)
     url = value if field == "url" else _absolute(value, row.result.final_url or row.entry.url)
-    return new_listed_url(url, as_json(columns) if columns else None, row.result.public, routes=options.renders)
+    return new_listed_url(
+        url, as_json(columns) if columns else None, row.result.public, routes=options.by_level[0].renders
+    )
 
 
 def _texts(value: object) -> Iterator[str]:

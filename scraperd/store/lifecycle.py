@@ -47,7 +47,7 @@ def record_remaining_delay(tx: Tx, task: Task) -> None:
 
     Short delays are not stored for each host, so without this a crash would let the next request come too early.
     """
-    tx.run("record_quiet_time", now=tx.now, quiet_at=tx.now + min(task.options.delay, MIN_STORED_DELAY))
+    tx.run("record_quiet_time", now=tx.now, quiet_at=tx.now + min(task.options.longest_delay, MIN_STORED_DELAY))
 
 
 def slots(tx: Tx) -> tuple[int, int, bool]:

@@ -214,17 +214,20 @@ def _count_results(tx: Tx, task: Task, finished: list[tuple[int, Record]]) -> No
     redirect_targets = {key for _, record in finished if record.page_stats for key in record.page_stats.reached}
     frontier.mark_redirect_targets(tx, task, redirect_targets)
     frontier.mark_seen(tx, task, {key for _, record in finished for key in record.seen_keys})
-    max_pages = task.options.max_pages
     links = [link for _, record in finished for link in record.links]
-    room = None if max_pages is None else max(0, max_pages - task.total)
-    frontier.add_urls(tx, task, links, room, are_links=True)
+    for index, level in enumerate(task.options.by_level if links else ()):
+        total = task.later_levels.get(index, 0) if index else task.total - sum(task.later_levels.values())
+        room = None if level.max_pages is None else max(0, level.max_pages - total)
+        added = frontier.add_urls(tx, task, [link for link in links if link.level == index], room, are_links=True)
+        if index:
+            task.later_levels[index] = total + len(added)
 
 
 def _count_page(task: Task, stats: PageStats) -> None:
     """Adds what an engine noted about one page to the task's statistics."""
     task.without_values += stats.has_no_values
     task.shells += stats.is_shell
-    if stats.change and task.tracking:  # a running count, until the comparison replaces it
+    if stats.change and task.tracking and not task.options.levels:  # a running count, until the comparison replaces it
         task.tracking.counts.add(stats.change)
     if stats.landing:
         count_landing(task.landings, stats.landing)

@@ -138,12 +138,14 @@ def _change_options(tx: Tx, task: Task, options: Options, who: str) -> None:
     ):
         raise BadInput("--from, --carry and --offline cannot be changed once a task exists")
     was = task.options
+    if len(options.levels or ()) != len(was.levels or ()):
+        raise BadInput("the number of levels cannot be changed once a task exists")
     if options.since != was.since or (was.since and (options.key, options.has_items) != (was.key, was.has_items)):
         raise BadInput("--since, --key and having items settle what is compared, so only a copy can change them")
     if options.name != task.options.name:
         check_name_is_free(tx, options.name, task.id)
         task.name = options.name or task.name
-    if task.status in HOLDS_SLOT and options.delay < task.options.delay:
+    if task.status in HOLDS_SLOT and options.longest_delay < task.options.longest_delay:
         lifecycle.record_remaining_delay(tx, task)
     before, after = shown_options(task.options), shown_options(options)
     changes = [f"{key} = {as_json(value)}" for key, value in after.items() if value != before[key]]

@@ -8,11 +8,11 @@ import sqlite3
 from collections.abc import Callable, Iterable
 from contextlib import closing
 from itertools import chain
+from operator import attrgetter
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
 from gevent.threadpool import ThreadPool
-from msgspec.structs import astuple
 
 from scraperd.model.entry import NewUrl
 from scraperd.model.limits import BATCH_BYTES, batches
@@ -25,6 +25,7 @@ from scraperd.store.sqlite import sqlite_errors
 T = TypeVar("T")
 LOAD_QUERIES = ("add_urls", "add_seen", "add_fresh_pending")
 ROWS_PER_INSERT = 500
+_columns_of = attrgetter("key", "host", "name", "entry", "input")
 _QUERIES = load_queries("sqlite", "scratch")
 
 
@@ -69,7 +70,7 @@ class ScratchFile:
     def _insert(self, new_urls: list[NewUrl]) -> None:
         """Inserts the URLs with one statement, as bound values. Passing them as JSON would take twice as long."""
         statement = _QUERIES["add"] + ", (?, ?, ?, ?, ?)" * (len(new_urls) - 1)
-        values = [*chain.from_iterable(map(astuple, new_urls))]
+        values = [*chain.from_iterable(map(_columns_of, new_urls))]
         self._run(lambda: self._db.execute(statement, values).close())
         sizes = [*map(_size, new_urls)]
         self.lines += len(new_urls)

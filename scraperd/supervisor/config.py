@@ -9,7 +9,7 @@ from typing import Any
 from scraperd.browser.launcher import find_program
 from scraperd.model.config import Browser, Config
 from scraperd.model.errors import BadInput, Refused, suggestion
-from scraperd.model.options import Options, apply_options, check_options, options_with
+from scraperd.model.options import Options, apply_options, check_each_level, check_options, merge_options, options_with
 from scraperd.model.settings import Trait, check_settings
 from scraperd.page.recipe import compile_part, compile_recipe
 from scraperd.protocol.messages import OptionChangeRequest
@@ -73,7 +73,7 @@ def _checked_config(values: dict[str, Any], folder: Path) -> Config:
 
 def new_options(config: Config, given: Mapping[str, Any]) -> Options:
     """Returns a new task's validated options. The given ones override the preset, which overrides `[defaults]`."""
-    flags = check_options(given)
+    flags = _checked_flags(config, given)
     options = apply_options(Options(), config.defaults, _preset(config, config.defaults | flags), flags)
     _check_usable(options, Options(), config)
     if options.needs_browser:
@@ -90,10 +90,18 @@ def options_editor(config: Config, change: OptionChangeRequest) -> Callable[[Opt
 
 
 def _edited_options(config: Config, old: Options, given: Mapping[str, Any], unset: Iterable[str]) -> Options:
-    flags = check_options(given)
+    flags = _checked_flags(config, given)
     options = apply_options(old, _preset(config, flags), flags, unset=unset)
     _check_usable(options, old, config)
     return options
+
+
+def _checked_flags(config: Config, given: Mapping[str, Any]) -> dict[str, Any]:
+    """Checks a client's options. A level of a job that names a preset gets that preset's options beneath its own."""
+    flags = check_options(given)
+    if any("preset" in level for level in flags.get("level", ())):
+        flags = check_options(flags | {"level": [merge_options(_preset(config, it), it) for it in flags["level"]]})
+    return flags
 
 
 def _preset(config: Config, flags: Mapping[str, Any]) -> Mapping[str, Any]:
@@ -111,7 +119,7 @@ def _check_usable(options: Options, old: Options, config: Config) -> None:
     A hook that the task already had in `old` is accepted, even if this node's config lacks it.
     """
     _check_hook(options, old, config)
-    compile_recipe(options)
+    check_each_level(options, compile_recipe)
     if options.needs_browser:
         find_program(config.browser)
 
@@ -127,7 +135,7 @@ def _check_hook(options: Options, old: Options, config: Config) -> None:
 
 def check_supported(browser: Browser, options: Options) -> None:
     """Raises BadInput if this node cannot run a stored task, because it lacks a browser or an extraction step."""
-    compile_recipe(options)
+    check_each_level(options, compile_recipe)
     if options.needs_browser:
         try:
             find_program(browser)

@@ -126,7 +126,7 @@ class Planner:
         """Returns the delays that an engine must assume are still running on the shards that it receives now."""
         now, store_now, known = monotonic(), self._store.now(), self.snapshot
         ended = now if known.tasks else now - max(0.0, store_now - known.worked_at)
-        longest = max((task.options.delay for task in known.tasks), default=0.0)
+        longest = max((task.options.longest_delay for task in known.tasks), default=0.0)
         return engine_messages.Takeover(
             ended, longest, now + min(known.quiet_at - store_now, engine_messages.MIN_STORED_DELAY)
         )

@@ -23,6 +23,9 @@ def read_toml(path: Path) -> dict[str, Any]:
 def with_files_read(options: Mapping[str, Any], folder: Path) -> dict[str, Any]:
     """Returns the options with each path replaced by that file's content. Relative paths start at `folder`."""
     read = dict(options)
+    if isinstance(levels := read.get("level"), Mapping | list):
+        tables = levels if isinstance(levels, list) else [levels]
+        read["level"] = [with_files_read(level, folder) if isinstance(level, Mapping) else level for level in tables]
     for key in (declared.key for declared in declared_with(Trait.IS_FILE)):
         if isinstance(name := read.get(key), str | Path):
             path = folder / Path(name).expanduser()

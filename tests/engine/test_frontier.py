@@ -53,7 +53,7 @@ class Rig(Outbox):
     def open(self, task, **options):
         options = Options(no_robots=True, **options)
         assignment = messages.Assignment(task, 0, options, True, False, False, f"task {task}")
-        self.frontier.open(active := ActiveTask(assignment, Profile(options, {}), lambda: None))
+        self.frontier.open(active := ActiveTask(assignment, lambda level: Profile(level, {}), lambda: None))
         return active
 
     def needs(self):

@@ -40,7 +40,8 @@ def test_a_login_reaches_the_site_as_its_task_does(declared):
 
 @each(DECLARED)
 def test_exactly_the_options_that_shape_the_reach_change_its_hash(declared):
-    changed = msgspec.structs.replace(Options(), **{declared.attribute: {"a": "b"} if declared.default == {} else "x"})
+    value = ({"each": "li"},) if declared.key == "level" else {"a": "b"} if declared.default == {} else "x"
+    changed = msgspec.structs.replace(Options(), **{declared.attribute: value})
     assert (reach_of(changed) != reach_of(Options())) == (Trait.SHAPES_REACH in declared.setting.traits)
 
 

@@ -175,8 +175,8 @@ class Attempt:
         self.n: Final = pending.n
         self.entry: Final = pending.entry
         self.host: Final = queue.host
-        self.compiled: Final = task.compiled
-        self.options: Final = task.compiled.options
+        self.compiled: Final = task.levels[pending.entry.level]
+        self.options: Final = self.compiled.options
         self.role: Final = role_of(pending.entry, self.options)
         self.traits: Final = ROLES[self.role]
         self.progress: Final = pending.progress or Progress()

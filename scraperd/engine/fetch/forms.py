@@ -21,7 +21,7 @@ def ask_for_json(attempt: Attempt, hop: Hop) -> None:
 
     A JSON body alone says nothing about the pages that its answer links to.
     """
-    if attempt.options.takes_json_items or attempt.entry.provenance is None or attempt.paging.before:
+    if attempt.options.takes_json_items or attempt.entry.is_start or attempt.paging.before:
         hop.request = hop.request._replace(headers={**hop.request.headers, "Accept": _ACCEPT_JSON})
 
 
@@ -49,13 +49,13 @@ def request_body(attempt: Attempt) -> BodyTemplate | None:
     """
     body, extras = attempt.compiled.body, attempt.entry.extras
     paging = extras.paging if extras else None
-    if body is None or not (paging.posts if paging else attempt.entry.provenance is None):
+    if body is None or not (paging.posts if paging else attempt.entry.is_start):
         return None
     # The empty name is that of the placeholder {}, which stands for the value that the list had in place of a URL.
     cells = {"": extras.value} if extras and extras.value is not None else {}
     if placeholders_in(body) - {""}:
         row = attempt.input_row()
-        cells |= dict.fromkeys(row.columns, "") | msgspec.json.decode(row.cells or "{}")
+        cells |= dict.fromkeys(row.columns, "") | msgspec.json.decode(row.cells or "{}") | attempt.entry.carried
     body = body.filled(cells)
     value = (attempt.end_check or attempt.paging).value
     if value is not None and attempt.options.next_param:

@@ -34,6 +34,8 @@ def add_links(attempt: Attempt, hop: Hop) -> None:
     elif options.follows_links or options.download or attempt.traits.is_sitemap:
         follow = [link.href for link, role in found.roles if role != "outside"]
         outside = [link.href for link, role in found.roles if role == "outside"]
+        if attempt.traits.is_sitemap and attempt.compiled.next_level:  # `try` goes on through a job's levels
+            attempt.links.new_urls += found.new_urls[:1]
         attempt.trace.note("links", follow=follow, outside=outside, skipped=found.skipped)
 
 

@@ -9,6 +9,7 @@ from urllib.parse import unquote
 
 import msgspec
 
+from scraperd.engine.fetch import levels
 from scraperd.engine.fetch.context import Attempt
 from scraperd.engine.politeness.health import backoff
 from scraperd.model.changes import change_of_page
@@ -32,6 +33,10 @@ def record(attempt: Attempt) -> Record:
         if attempt.options.keep_pages or attempt.traits.is_file:
             page = _encode_kept_page(attempt)
     result.extras = _result_extras(attempt)
+    if entry.extras and entry.level:
+        levels.keep_in_level(attempt)
+        if not (attempt.compiled.next_level or result.error or output.has_no_values):
+            levels.join_carried(entry, result)
     result.fetched_at = result.fetched_at or int(time.time())
     result.steps = attempt.trace.steps
     return Record(
@@ -166,7 +171,7 @@ def _page_counts(attempt: Attempt) -> PageStats | None:
     """Returns what the page adds to its task's statistics, or None for an ordinary page, which adds nothing."""
     chain, output = attempt.progress.chain, attempt.output
     change = attempt.result.extras.change if attempt.result.extras else None
-    is_change_row = change in ("new", "changed") and not (output.has_no_values or attempt.options.has_items)
+    is_change_row = change in ("new", "changed") and not (output.has_no_values or attempt.options.compares_rows)
     if not (chain or output.item_keys or output.has_no_values or is_change_row or output.is_shell):
         return None
     counts = PageStats(output.item_keys, has_no_values=output.has_no_values, change=change if is_change_row else None)
@@ -175,7 +180,8 @@ def _page_counts(attempt: Attempt) -> PageStats | None:
     if chain and url and listed and not attempt.options.body and not output.has_no_values:
         counts.landing = _landing_page(url, listed)
         if attempt.options.follows_links and attempt.traits.is_in_scope:
-            counts.reached = [url_key(href) for href in (*(href for href, _ in chain[1:]), url.href)]
+            keys = [url_key(href) for href in (*(href for href, _ in chain[1:]), url.href)]
+            counts.reached = levels.keys_in_level(attempt.entry, keys)
     return counts
 
 

@@ -14,6 +14,7 @@ from scraperd.engine.fetch import (
     extract,
     forms,
     keeping,
+    levels,
     links,
     login,
     outcome,
@@ -65,12 +66,13 @@ class StageTable:
         by_role = self._cache.setdefault(compiled, {})
         if role not in by_role:
             options, traits = compiled.options, ROLES[role]
-            table = self._login_stages(options) if traits.is_login else self._page_stages(options, traits)
+            table = self._login_stages(options) if traits.is_login else self._page_stages(compiled, traits)
             by_role[role] = [stage for stage, applies in table if applies]
         return by_role[role]
 
     # fmt: off
-    def _page_stages(self, options: Options, role: RoleTraits) -> list[tuple[Stage, object]]:
+    def _page_stages(self, compiled: CompiledOptions, role: RoleTraits) -> list[tuple[Stage, object]]:
+        options = compiled.options
         live = not options.offline
         paged = live and options.turns_pages and role.is_in_scope
         counts, obey_robots = paged and options.counts_pages, partial(robots.obey_robots, self._robots)
@@ -109,7 +111,9 @@ class StageTable:
             (extract.take_values,                           True),
             (extract.check_required,                        options.require and role.is_in_scope),
             (repeats.drop_repeated_items,                   options.turns_pages and options.has_items),
+            (levels.rename_clashing_keys,                   options.has_own_columns),
             (links.add_links,                               live),
+            (levels.follow_to_next_level,                   live and compiled.next_level and role.is_in_scope),
         ]
 
     def _login_stages(self, options: Options) -> list[tuple[Stage, object]]:
@@ -137,8 +141,11 @@ class FetchPipeline:
     def begin(self, queue: HostQueue, pending: PendingUrl) -> Attempt:
         """Creates the attempt for a pending URL. The fetcher keeps it, to report on it even if `run` is killed."""
         pending_key, progress = PendingKey(queue.task.id, pending.host, pending.ticket), pending.progress
-        budget = TimeBudget(queue.task.compiled.options.timeout - (progress.spent if progress else 0.0), monotonic())
-        client = HostClient(self._web, self._gate, queue, budget, is_retry=bool(progress and progress.attempts))
+        compiled = queue.task.levels[pending.entry.level]
+        budget = TimeBudget(compiled.options.timeout - (progress.spent if progress else 0.0), monotonic())
+        client = HostClient(
+            self._web, self._gate, queue, compiled, budget, is_retry=bool(progress and progress.attempts)
+        )
         parse = ParseContext(self._parser, pending_key, budget)
         return Attempt(queue, pending, pending_key, budget, client, parse, self._lookups, self._memory)
 
@@ -219,6 +226,8 @@ class FetchPipeline:
 def _first_request(attempt: Attempt) -> Request:
     """Returns the request for the listed URL, or for the hop at which the attempt was deferred."""
     entry, progress = attempt.entry, attempt.progress
+    if entry.extras and entry.level_state.dead_end:
+        raise FetchError(*entry.level_state.dead_end)
     attempt.location.listed = listed = _as_http(entry.url) if progress.plain else parse_listed(entry.url)
     if listed is None:
         too_long = len(entry.url) > MAX_URL_CHARS

@@ -10,6 +10,7 @@ import msgspec
 
 from scraperd import __version__
 from scraperd.engine.fetch.context import Attempt, Hop
+from scraperd.engine.fetch.levels import remove_carried
 from scraperd.engine.fetch.links import wants_links
 from scraperd.model.bodies import placeholders_in
 from scraperd.model.changes import BaselinePage, page_key
@@ -46,6 +47,8 @@ def load_previous(attempt: Attempt, hop: Hop) -> None:
     cells = msgspec.json.decode(attempt.input_row().cells or "{}") if places else {}
     answer = attempt.look_up("known", page_key(attempt.entry, cells, places))
     attempt.revalidation.previous, attempt.revalidation.needs_lookup = _decode_known(answer) if answer else None, False
+    if attempt.entry.level and (previous := attempt.revalidation.previous):
+        remove_carried(previous.row.entry, previous.row.result)
 
 
 def add_conditions(shape: int, attempt: Attempt, hop: Hop) -> None:

@@ -35,7 +35,7 @@ class Frontier:
     def open(self, task: ActiveTask) -> None:
         """Starts scheduling a task's URLs."""
         self._frontiers[task.id] = TaskFrontier(task, self._frontiers.new_cursor(task.id))
-        self._stricter_tasks.add_task(task.id, task.compiled.limits.strictness)
+        self._stricter_tasks.add_task(task.id, task.strictness)
         self.prefetcher.schedule(task.id)
 
     def close(self, task: ActiveTask) -> None:
@@ -48,10 +48,10 @@ class Frontier:
     def apply_edit(self, task: ActiveTask) -> None:
         """Applies an edited task's new limits to each of its hosts."""
         if frontier := self._frontiers.get(task.id):
-            self._stricter_tasks.add_task(task.id, task.compiled.limits.strictness)
+            self._stricter_tasks.add_task(task.id, task.strictness)
             for queue in frontier.queues.values():
                 if task.id in queue.host.task_limits.by_task:
-                    queue.host.apply_task_limits(task.id, task.compiled.limits)
+                    queue.host.apply_task_limits(task.id, queue.limits)
                     self._stricter_tasks.check_host(queue.host)
             self.prefetcher.schedule(task.id)
 
@@ -83,7 +83,7 @@ class Frontier:
             else:
                 frontier.cursor.rescan_soon(monotonic())
                 if host := self._hosts.active(key):
-                    self._stricter_tasks.check_host(host, frontier.task.compiled.limits.strictness)
+                    self._stricter_tasks.check_host(host, frontier.task.strictness)
         self.prefetcher.schedule_searches()
 
     def acknowledge(self, keys: list[PendingKey]) -> None:
@@ -188,7 +188,7 @@ class Frontier:
         frontier, host = self._frontiers.get(task_id), self._hosts.active(key)
         if frontier and host and host.task_limits.by_task:
             queue = frontier.queues.get(key) or self._open_queue(frontier, key)
-            host.apply_task_limits(task_id, frontier.task.compiled.limits)
+            host.apply_task_limits(task_id, queue.limits)
             queue.lifecycle.on("invalidate")
             self._update_queue(queue)
         elif host:

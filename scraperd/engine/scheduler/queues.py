@@ -15,6 +15,7 @@ from time import monotonic
 from typing import Literal, Protocol
 
 from scraperd.engine.politeness.host import Host, HostRegistry
+from scraperd.engine.politeness.limits import TaskLimits
 from scraperd.engine.scheduler.task import ActiveTask
 from scraperd.model.lifecycle import Lifecycle
 from scraperd.model.urls import SHARD_SHIFT, host_name, parse_listed
@@ -52,8 +53,8 @@ class HostQueue:
     """Buffers the first few of one task's pending URLs on one host."""
 
     __slots__ = (
-        "_on_change", "awaited_acks", "batch_size", "deferred", "has_canary", "has_run", "host", "last_ticket",
-        "lifecycle", "ready", "running", "task",
+        "_levels", "_on_change", "awaited_acks", "batch_size", "deferred", "has_canary", "has_run", "host",
+        "last_ticket", "lifecycle", "ready", "running", "task",
     )  # fmt: skip
 
     def __init__(self, task: ActiveTask, host: Host, on_change: Callable[["HostQueue"], None]) -> None:
@@ -68,6 +69,16 @@ class HostQueue:
         self.has_run = False
         self.has_canary = False  # whether its host has been reported as a canary
         self._on_change = on_change
+        self._levels: dict[int, set[int]] = {}  # for a job, the tickets of the URLs that are here, by their level
+
+    @property
+    def limits(self) -> TaskLimits:
+        """The limits that the task asks for on this host: in a job, the strictest of the levels that have URLs here."""
+        levels = self.task.levels
+        if len(levels) == 1:
+            return levels[0].limits
+        present = [levels[index] for index in self._levels] or levels
+        return min((level.limits for level in present), key=lambda limits: (limits.per_host, limits.delay))
 
     @property
     def is_closed(self) -> bool:
@@ -96,8 +107,12 @@ class HostQueue:
 
     def advance(self, urls: list[PendingUrl], saved: SavedHostState | None) -> None:
         """Moves the queue's position past rows that have come from the store. The frontier enqueues the URLs itself."""
+        for url in urls if len(self.task.levels) > 1 else ():
+            self._levels.setdefault(url.entry.level, set()).add(url.ticket)
         if not self.last_ticket:
             self._set_up_host(urls[0], saved)
+        elif self._levels:
+            self._update_limits()
         self.last_ticket = urls[-1].ticket
         if urls[-1].is_truncated:
             self.batch_size = len(urls)
@@ -106,14 +121,20 @@ class HostQueue:
 
     def _set_up_host(self, first: PendingUrl, saved: SavedHostState | None) -> None:
         """Names the host after the queue's first URL, restores its saved state, and applies the task's limits to it."""
-        host, compiled = self.host, self.task.compiled
-        if not host.name and not compiled.options.offline:
+        host = self.host
+        if not host.name and not self.task.options.offline:
             url = parse_listed((first.progress and first.progress.url) or first.entry.url)
             host.set_name(host_name(url) if url else "")
         if saved and not host.is_restored:
             host.restore(saved)
         host.is_restored = True
-        host.apply_task_limits(self.task.id, compiled.limits)
+        host.apply_task_limits(self.task.id, self.limits)
+
+    def _update_limits(self) -> None:
+        """Changes the host's limits as a job's levels come and go. With no URL here, the last limits stay."""
+        applied = self.host.task_limits.by_task.get(self.task.id)
+        if self._levels and applied and not self.is_closed and applied != (limits := self.limits):
+            self.host.apply_task_limits(self.task.id, limits)
 
     def take(self) -> PendingUrl:
         """Removes and returns the next URL that is due. The caller must call `finish` with its outcome."""
@@ -125,6 +146,11 @@ class HostQueue:
 
     def finish(self, outcome: Record | Defer) -> None:
         self.running -= 1
+        for index, tickets in list(self._levels.items()):
+            tickets.discard(outcome.pending_key.ticket)
+            if not tickets:
+                del self._levels[index]
+                self._update_limits()
         # The outcome may add rows on this host. If the queue closed until they came, the task's limits would stop
         # applying to the host's other tasks in the meantime.
         if len(self.host.task_ids) > 1 and (isinstance(outcome, Defer) or outcome.links):
@@ -186,7 +212,7 @@ class TaskFrontier:
     def update_slowed_by(self) -> None:
         """Finds out whose limit, other than the task's own, holds on most of its oldest hosts. `show` displays that."""
         hosts = [queue.host for queue in islice(self.queues.values(), _SAMPLED_QUEUES)]
-        sources = [host.limits.stricter_source(self.task.compiled.limits) for host in hosts]
+        sources = [host.limits.stricter_source(self.task.levels[0].limits) for host in hosts]
         source = Counter(sources).most_common(1)[0][0] if any(sources) else None
         self.task.slowed_by = HostLimit(host=hosts[sources.index(source)].name, set_by=source) if source else None
 

@@ -8,7 +8,7 @@ from time import monotonic
 
 from gevent.event import Event
 
-from scraperd.engine.politeness.limits import TaskLimits
+from scraperd.engine.politeness.limits import Strictness, TaskLimits
 from scraperd.model.bodies import BodyTemplate
 from scraperd.model.options import Options, options_with
 from scraperd.model.settings import Trait
@@ -23,7 +23,7 @@ _serials = count(1)
 
 @dataclass(frozen=True, eq=False)
 class CompiledOptions:
-    """Everything that follows from a task's options, computed once.
+    """Everything that follows from the options of a task, or of one level of a job, computed once.
 
     An edit of the task makes a new instance, and a fetch that is under way keeps the one that it began with.
     """
@@ -37,25 +37,41 @@ class CompiledOptions:
     identity_key: int
     # This cache key is the task's alone. It is for conclusions that no other task may act on.
     task_key: int
+    next_level: "CompiledOptions | None"  # in a job, the level that this one's rows lead to
 
 
-def compile_options(options: Options, profile: Profile, serial: int, label: str) -> CompiledOptions:
-    """Compiles a task's options. Raises BadInput if one of them, such as a selector, is invalid."""
+def compile_levels(
+    options: Options, profile_of: Callable[[Options], Profile], serial: int, label: str
+) -> list[CompiledOptions]:
+    """Compiles the options of each of a task's levels. Raises BadInput if one, such as a selector, is invalid."""
+    levels: list[CompiledOptions] = []
+    for level in reversed(options.by_level):
+        levels.insert(0, _compile(level, profile_of(level), serial, label, levels[0] if levels else None))
+    return levels
+
+
+def _compile(
+    options: Options, profile: Profile, serial: int, label: str, next_level: CompiledOptions | None
+) -> CompiledOptions:
     proxies = options.proxy, options.proxies
     identity = digest(options_with(Trait.IDENTIFIES, options))
     task_key = digest(identity, serial)
     robots_keys = () if options.no_robots or options.offline else (identity, task_key)
     limits = TaskLimits(serial, label, options.per_host, options.delay, robots_keys, digest(proxies, options.timeout))
-    return CompiledOptions(options, compile_recipe(options), profile, options.body, limits, identity, task_key)
+    return CompiledOptions(
+        options, compile_recipe(options), profile, options.body, limits, identity, task_key, next_level
+    )
 
 
 class ActiveTask:
     """A task that is in this engine's plan, with the counts that go into the engine's next report."""
 
-    def __init__(self, assignment: Assignment, profile: Profile, on_thread_shortage: Callable[[], None]) -> None:
+    def __init__(
+        self, assignment: Assignment, profile_of: Callable[[Options], Profile], on_thread_shortage: Callable[[], None]
+    ) -> None:
         self.id, self.generation, self.trial = assignment.id, assignment.generation, assignment.trial
         self._serial = next(_serials)  # so a task that is stopped and resumed, or retried, gets new cache keys
-        self.compiled = compile_options(assignment.options, profile, self._serial, assignment.label)
+        self.edit(assignment, profile_of)
         self.is_open = False  # whether requests may start
         self.outage = False  # whether our network seems down, so that failures say nothing about hosts
         self.session, self.has_known_pages = assignment.session, assignment.has_known_pages
@@ -66,8 +82,10 @@ class ActiveTask:
         self._canaries: deque[Canary] = deque(maxlen=4)
         self._last_reported: object = None
 
-    def edit(self, assignment: Assignment, profile: Profile) -> None:
-        self.compiled = compile_options(assignment.options, profile, self._serial, assignment.label)
+    def edit(self, assignment: Assignment, profile_of: Callable[[Options], Profile]) -> None:
+        self.levels = compile_levels(assignment.options, profile_of, self._serial, assignment.label)
+        self.options = assignment.options
+        self.strictness = Strictness(*map(max, zip(*(level.limits.strictness for level in self.levels), strict=True)))
 
     def count_fetch(self, seconds: float, timed_out: bool) -> None:
         if timed_out:

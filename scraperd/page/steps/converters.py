@@ -9,6 +9,8 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from scraperd.model.urls import route_of
+from scraperd.page.links import has_other_scheme
 from scraperd.page.markup.dom import Element, parse_fragment
 from scraperd.page.media import MEDIA_TAGS, SOURCES, real_source
 from scraperd.page.mime import is_pdf
@@ -212,6 +214,19 @@ def url(_: str) -> Step:
     def follow(value: Any, context: StepContext) -> list[str | None]:
         link = link_of(value)
         return [context.document.absolute(link, value)] if link and not link.isspace() else []
+
+    return Step(follow=follow)
+
+
+def page_link() -> Step:
+    """Returns a step like `url` that drops what leads to no other page, such as `#`, `javascript:` or plain text."""
+
+    def follow(value: Any, context: StepContext) -> list[str]:
+        is_link = context.document.is_xml or not isinstance(value, Element) or has_link(value)
+        link = (link_of(value) or "").strip() if is_link else ""
+        if not link or (link.startswith("#") and not route_of(link)) or has_other_scheme(link):
+            return []
+        return [context.document.absolute(link, value) or link]
 
     return Step(follow=follow)
 

@@ -11,6 +11,7 @@ from scraperd.model.errors import suggestion
 from scraperd.model.result import is_empty
 from scraperd.page.steps import editing
 from scraperd.page.steps.catalog import KINDS, display_name, installed_names, installed_step
+from scraperd.page.steps.converters import page_link
 from scraperd.page.steps.step import ResponsePart, Step, StepContext, to_json
 from scraperd.page.structured.schema_org import members
 
@@ -141,6 +142,12 @@ def compile_spec_or_css(text: str) -> Spec:
     if is_spec and step_name(text) == "header" and _is_css(text):
         is_spec = None
     return compile_spec(text if is_spec else f"css:{text}")._replace(text=text)
+
+
+def compile_link_spec(text: str) -> Spec:
+    """Compiles a level's `follow`. Its values are absolute URLs, and a match that leads to no page gives none."""
+    spec = compile_spec_or_css(text)
+    return spec._replace(parts=(*spec.parts, "url"), steps=(*spec.steps, page_link()))
 
 
 def _is_css(text: str) -> bool:

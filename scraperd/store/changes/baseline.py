@@ -168,7 +168,8 @@ def _copy_fetched_pages(tx: Tx, task: Task, source: Task, work: BackgroundWork, 
     if source.counts is None and task.last_good:  # an earlier release stored it
         count_results(task.last_good.counts, ((row.entry, row.result) for row in rows), source.options)
         task.last_good.listed = 0 if source.options.source else task.last_good.counts.listed
-    if task.options.has_items and source.tracking is None:
+    has_tracked_rows = source.tracking is not None and source.options.compares_rows
+    if task.options.compares_rows and not has_tracked_rows and source.options.has_items == task.options.has_items:
         items.record_versions(tx, task, items.versions_in(rows, source), as_old=True)
     return True
 
@@ -197,7 +198,9 @@ def _copy_carried_pages(tx: Tx, task: Task, source: Task, work: BackgroundWork, 
 def _copy_items(tx: Tx, task: Task, source: Task, work: BackgroundWork, limit: int) -> bool:
     """Copies the last good version of each of the baseline's next items."""
     if not (
-        task.options.has_items and source.tracking and (found := items.read_after(tx, source.id, work.last_key, limit))
+        task.options.compares_rows
+        and source.tracking
+        and (found := items.read_after(tx, source.id, work.last_key, limit))
     ):
         return False
     work.last_key = found[-1][0]

@@ -91,8 +91,9 @@ class _Comparison:
             self._set_page_status(
                 status, [key for key, row in zip(keys, rows, strict=True) if _page_status(row) == status]
             )
-        if self._options.has_items:
+        if self._options.compares_rows:
             items.record_versions(self._tx, self._task, items.versions_in(rows, self._task), as_old=False)
+            items.mark_unread(self._tx, self._task, rows)
         return self._flush()
 
     def find_deleted_pages(self, limit: int) -> bool:
@@ -105,7 +106,7 @@ class _Comparison:
         gone = [pair for pair in tx.items("known_not_seen", tuple[str, BaselinePage], **span) if self._is_gone(pair[1])]
         self._set_page_status("gone", [key for key, _ in gone])
         for _, known in gone:
-            if (was := known.values) and "items" not in was and not self._options.has_items:
+            if (was := known.values) and "items" not in was and not self._options.compares_rows:
                 self._report("gone", None, known.row.entry.url, known.row.input, None, was)
         return self._flush()
 
@@ -118,7 +119,8 @@ class _Comparison:
         absent = [(key, item) for key, item in found if item.round != self._tracking.round]
         for _, item in absent:
             item.now, item.is_gone = None, bool(is_sure and item.was and item.was.reach == reach)
-        items.save(self._tx, self._task, absent)
+        widened = [(key, item) for key, item in found if not is_sure and item.keep_unseen_variants()]
+        items.save(self._tx, self._task, absent + widened)
         for _, item in found:
             self._report_item(item)
         return self._flush()
@@ -149,7 +151,7 @@ class _Comparison:
         return [page_key(row.entry, row.input or {}, places) for row in rows] if self._tracking.known else []
 
     def _report_page(self, row: ResultRow, known: BaselinePage | None) -> None:
-        if (change := _change(row)) in ("same", "unknown") or self._options.has_items:
+        if (change := _change(row)) in ("same", "unknown") or self._options.compares_rows:
             return
         now, was = values_of(role_of(row.entry, self._options), row.result), known.values if known else None
         if now or was:
@@ -193,9 +195,9 @@ class _Comparison:
         elif was and was.is_ambiguous:
             return
         elif now:
-            change = (
-                change_between(was.values, now.values_beside(was), are_whole=not self._options.fields) if was else "new"
-            )
+            was, now = items.comparable(was, now) if was else (None, now)
+            are_whole = not self._options.field_names
+            change = change_between(was.values, now.values_beside(was), are_whole=are_whole) if was else "new"
             if change != "same":
                 old = was.values if was and change == "changed" else None
                 self._report(change, now.place, now.url, now.input, now.values, old)

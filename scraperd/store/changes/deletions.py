@@ -49,12 +49,14 @@ def _leaves_gap(row: ResultRow, known: BaselinePage | None, options: Options) ->
         return True
     if not result.error:
         return bool((role.is_sitemap and result.detail) or (result.extras and result.extras.is_deeper))
+    if entry.level_state.dead_end:  # it was not requested, and `items.mark_unread` keeps its own item
+        return False
     if role.is_sitemap or (entry.extras and entry.extras.paging):  # nothing else leads to the later pages
         return True
     if known and known.row.result.error:  # no run has read it, and this is not the first to try
         return False
     if result.status in GONE_STATUSES:  # a missing start page more likely means that the site is in trouble
-        return entry.provenance is None and bool(options.follows_links or options.turns_pages)
+        return entry.provenance is None and bool(options.follows_links or options.turns_pages or options.levels)
     return known is not None or entry.provenance is None or result.error not in _NEVER_READ
 
 

@@ -1,16 +1,20 @@
 """Stores the old and the new version of each item under its key, so that an item may move from page to page."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
-from scraperd.model.changes import Values, change_between, item_key, reach_of
+from scraperd.model.bodies import placeholders_in
+from scraperd.model.changes import GONE_STATUSES, Values, item_key, page_key, reach_of
+from scraperd.model.counts import rows_of
 from scraperd.model.relative_dates import RelativeDates, relative_dates_in, without_drift
-from scraperd.model.result import ResultRow
+from scraperd.model.result import ResultRow, is_empty
 from scraperd.model.task import Task
 from scraperd.store.base import Tx, as_json
 
+MAX_VARIANTS = 1000  # of one field of one item; with more, the key is ambiguous
 PLACE_SHIFT = 24  # a change's sort key is its page's number, shifted, plus the item's index on the page
 
 
@@ -24,6 +28,10 @@ class ItemVersion(msgspec.Struct, array_like=True, gc=False):
     place: int  # its sort key among the changes
     is_ambiguous: bool = False  # items with different values have this key
     relative_dates: RelativeDates = {}
+    page: str | None = None  # if it is a page's only row: the page's key, by which it is known if it has no --key
+    carried: list[str] = []  # in a job, the names of the values that come from the levels above
+    # A product in two categories has two rows. This has all the values of each carried field in which they differ.
+    variants: dict[str, list[Any]] = {}
 
     @property
     def stable_values(self) -> Values:
@@ -35,6 +43,30 @@ class ItemVersion(msgspec.Struct, array_like=True, gc=False):
         values: Values = without_drift(other.values, self.values, other.relative_dates, self.relative_dates)
         return values
 
+    def variants_of(self, name: str) -> list[Any]:
+        return self.variants.get(name) or [self.values.get(name)]
+
+    def absorb(self, other: "ItemVersion") -> None:
+        """Takes in a further row with the same key. Unless they differ only in carried values, the key is ambiguous."""
+        values = other.values_beside(self)
+        for name in self.values.keys() | values.keys():
+            if name not in self.carried:
+                self.is_ambiguous |= name not in values or name not in self.values or values[name] != self.values[name]
+            elif not self.is_ambiguous and values.get(name) not in (known := self.variants_of(name)):
+                self.variants[name] = sorted([*known, values.get(name)], key=as_json)
+                self.is_ambiguous = len(known) >= MAX_VARIANTS
+
+
+def comparable(was: ItemVersion, now: ItemVersion) -> tuple[ItemVersion, ItemVersion]:
+    """Returns two versions with one value for each field that has several: one that went or came, if there is any."""
+    old, new = dict(was.values), dict(now.values)
+    for name in (was.variants.keys() | now.variants.keys()) & old.keys() & new.keys():
+        before, after = was.variants_of(name), now.variants_of(name)
+        kept = [value for value in before if value in after]
+        old[name] = next((value for value in before if value not in kept), before[0])
+        new[name] = next((value for value in after if value not in kept), after[0])
+    return replace(was, values=old), replace(now, values=new)
+
 
 class TrackedItem(msgspec.Struct, omit_defaults=True, gc=False):
     """One item of a comparison: its version in the baseline (`was`), and its version in this run (`now`)."""
@@ -44,6 +76,18 @@ class TrackedItem(msgspec.Struct, omit_defaults=True, gc=False):
     round: int = 0  # the comparison that set `now` and `is_gone`
     is_gone: bool = False
 
+    def keep_unseen_variants(self) -> bool:
+        """Carries on the variants that a run with gaps did not come across. Returns whether there were any."""
+        if not (self.was and self.now):
+            return False
+        unseen = {
+            name: before
+            for name, before in self.was.variants.items()
+            if before != (after := self.now.variants_of(name)) and all(value in before for value in after)
+        }
+        self.now.variants |= unseen
+        return bool(unseen)
+
     def last_good(self) -> ItemVersion | None:
         """Returns the version that the next run should compare with, or None if the item is gone or ambiguous."""
         if self.now and not self.now.is_ambiguous:
@@ -52,26 +96,49 @@ class TrackedItem(msgspec.Struct, omit_defaults=True, gc=False):
 
 
 def versions_in(rows: Iterable[ResultRow], task: Task) -> Iterator[ItemVersion]:
-    """Yields the items of the whole results among `rows`."""
-    reach = reach_of(task.options)
+    """Yields the rows of the whole results among `rows`."""
+    options = task.options
+    reach, places = reach_of(options), placeholders_in(options.body) - {""}
     for row in rows:
-        for at, values in enumerate((row.result.items or ()) if row.result.is_whole else ()):
+        page = None if options.has_items else page_key(row.entry, row.input or {}, places)
+        for at, values in enumerate(rows_of(row.entry, row.result, options) if row.result.is_whole else ()):
             dates = relative_dates_in(values, row.result.relative_dates)
-            yield ItemVersion(
-                row.entry.url, row.input, values, reach, (row.n << PLACE_SHIFT) + at, relative_dates=dates
-            )
+            place = (row.n << PLACE_SHIFT) + at
+            yield ItemVersion(row.entry.url, row.input, values, reach, place, False, dates, page, [*row.entry.carried])
+
+
+def mark_unread(tx: Tx, task: Task, rows: Iterable[ResultRow]) -> None:
+    """Notes the items that a level above still lists, though their own page failed. They are not gone, nor compared."""
+    assert task.tracking is not None
+    key = task.options.key or ""
+    listed = {
+        item_key(row.entry.carried, key, None)[0]
+        for row in rows
+        if row.result.error and row.result.status not in GONE_STATUSES and not is_empty(row.entry.carried.get(key))
+    }
+    unread = [(key, item) for key, item in _load(tx, task, listed).items() if item.round != task.tracking.round]
+    for _, item in unread:
+        item.now, item.round, item.is_gone = None, task.tracking.round, False
+    save(tx, task, unread)
+
+
+def _load(tx: Tx, task: Task, keys: Collection[str]) -> dict[str, TrackedItem]:
+    batch = [[key] for key in keys]
+    return dict(tx.items("items_by_key", tuple[str, TrackedItem], task=task.id, batch=batch)) if keys else {}
 
 
 def record_versions(tx: Tx, task: Task, versions: Iterable[ItemVersion], *, as_old: bool) -> None:
     """Stores each version under its item's key: as the baseline's if `as_old`, and otherwise as this run's.
 
-    The first version of a key is kept. If another with the same `--key` has different values, it is marked ambiguous.
+    The first version of a key is kept. If another with the same `--key` has different values, see `ItemVersion.absorb`.
     """
     assert task.tracking is not None
     options, tracking = task.options, task.tracking
     keyed = [(item_key(each.stable_values, options.key, tracking.names), each) for each in versions]
-    keys = [[key] for key in {key for (key, _), _ in keyed}]
-    tracked = dict(tx.items("items_by_key", tuple[str, TrackedItem], task=task.id, batch=keys)) if keys else {}
+    keyed = [
+        ((each.page, "") if each.page and written is None else (key, written), each) for (key, written), each in keyed
+    ]
+    tracked = _load(tx, task, {key for (key, _), _ in keyed})
     for (key, written), version in keyed:
         item = tracked.setdefault(key, TrackedItem())
         if not as_old and item.round != tracking.round:
@@ -79,10 +146,8 @@ def record_versions(tx: Tx, task: Task, versions: Iterable[ItemVersion], *, as_o
         first = item.was if as_old else item.now
         if first is None:
             item.was, item.now = (version, None) if as_old else (item.was, version)
-        elif (
-            written is not None and change_between(first.values, version.values_beside(first), are_whole=True) != "same"
-        ):
-            first.is_ambiguous = True
+        elif written is not None:
+            first.absorb(version)
     save(tx, task, list(tracked.items()))
 
 

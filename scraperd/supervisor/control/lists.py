@@ -13,13 +13,14 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from scraperd.model.bodies import check_placeholders, placeholders_in
+from scraperd.model.bodies import placeholders_in
 from scraperd.model.columns import InputColumnNames
 from scraperd.model.cookies import has_cookies_for
 from scraperd.model.entry import NewUrl, new_listed_url, with_value
 from scraperd.model.errors import BadInput, Refused
 from scraperd.model.limits import MAX_LINE_CHARS, MIB
-from scraperd.model.options import Options, shown_options
+from scraperd.model.options import Options, check_list_columns, options_with, shown_options
+from scraperd.model.settings import Trait
 from scraperd.model.task import Task
 from scraperd.model.urls import fill_template
 from scraperd.store import intake, records
@@ -56,7 +57,9 @@ def receive_list(client: ClientConnection, scratch: ScratchFile, options: Option
         if columns := with_value(columns or {}, value) if value else columns:
             names.add(columns)
         url = fill_template(template, text) if template and text else text
-        found = new_listed_url(url, as_json(columns) if columns else None, value=value, routes=options.renders)
+        found = new_listed_url(
+            url, as_json(columns) if columns else None, value=value, routes=options.by_level[0].renders
+        )
         if has_cookie_for and has_cookie_for(found.name):
             has_cookie_for = None
         return found
@@ -67,7 +70,7 @@ def receive_list(client: ClientConnection, scratch: ScratchFile, options: Option
     if scratch.bad == scratch.distinct:
         hint = " For a list of ids or keywords, use --url-template." if scratch.bad and not template else ""
         raise BadInput(f"the list holds no URL.{hint}")
-    check_placeholders(options.body, names.known)
+    check_list_columns(options, names.known)
     if options.cookies and has_cookie_for:
         unused = f"no cookie in {options.cookies.name} is for a host of this list, or all that are have expired."
         return ReceivedList(list(names.known), [unused])
@@ -82,6 +85,10 @@ def _columns(text: str) -> dict[str, Any]:
         return _decode_columns(text)
     except (msgspec.MsgspecError, ValueError, RecursionError) as error:
         raise BadInput(f"a row's columns are no JSON object: {error}") from None
+
+
+def _earlier_levels(options: Options) -> list[dict[str, Any]]:
+    return [options_with(Trait.SHAPES_VALUES, level) for level in options.by_level[:-1]]
 
 
 class ListLoader:
@@ -144,6 +151,8 @@ class ListLoader:
         """Yields a task with copies of the pages that `source` has kept, to be read again without the network."""
         if not (source.options.keeps_bodies or source.options.offline):
             raise Refused(f"{source.label} has no kept pages. Only a task with --keep-pages can be copied --offline.")
+        if _earlier_levels(options) != _earlier_levels(source.options):
+            raise BadInput("an offline copy keeps the values from a job's earlier levels, so only the last can change")
         with self._purger.unlisted_task(name, options, for_queue=True) as task:
             task.input_columns, batch_size = source.input_columns, AdaptiveBatchSize(first=8, least=1)
             while True:

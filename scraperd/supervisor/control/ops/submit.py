@@ -9,7 +9,8 @@ from scraperd.model.bodies import check_placeholders, placeholders_in
 from scraperd.model.columns import result_viewer
 from scraperd.model.entry import Entry, NewUrl, new_listed_url
 from scraperd.model.errors import BadInput, Refused
-from scraperd.model.options import Options, declared_with, shown_options
+from scraperd.model.limits import MAX_LEVELS
+from scraperd.model.options import Options, apply_options, declared_with, shown_options
 from scraperd.model.result import Result, ResultRow
 from scraperd.model.settings import Trait
 from scraperd.model.task import UNUSABLE_OPTIONS, Task
@@ -123,10 +124,11 @@ def _append_or_replace(
 def try_url(context: OpContext, client: ClientConnection, request: messages.TryRequest) -> str:
     """Fetches one URL, and returns its result and the steps that led there, as JSON.
 
-    The URL runs as an unlisted task that needs no slot, so it waits for its host's permits like any other.
+    The URL runs as an unlisted task that needs no slot, so it waits for its host's permits like any other. For
+    a job, the first link of each level is fetched too.
     """
     options = new_options(context.config_file.config, request.options)
-    options = msgspec.structs.replace(options, retries=0, keep_pages=False, offline=False, source=None, since=None)
+    options = apply_options(options, {"retries": 0, "keep_pages": False}, unset=("offline", "from", "since"))
     row = _url_to_try(request.url.strip(), options)
     if not row.name:
         raise BadInput(f"{request.url[:200]} is no http or https URL")
@@ -135,18 +137,26 @@ def try_url(context: OpContext, client: ClientConnection, request: messages.TryR
     with context.purger.unlisted_task("try", options, for_queue=False) as task:
         context.store.write(intake.start_trial, task, row)
         while True:
-            rows = context.store.read(results.in_order, task.id, 0, 1)
             if (now := context.store.read(records.load, task.id)) is None:
                 raise Refused("this node lost its lease meanwhile, or a node cannot do this. Their logs say which.")
             if now.stopped_because and now.stopped_because.startswith(UNUSABLE_OPTIONS):
                 raise Refused(now.stopped_because)
-            if rows or now.stopped_because:
+            if not now.pending or now.stopped_because:
                 break
             context.queue_changed.wait(POLL_SECONDS)
             client.check_connected()
-    found = rows[0] if rows else _login_failure_row(row, now)
-    steps = [*(now.login.steps if now.login else ()), *(found.result.steps or ())]
-    return msgspec.json.encode({"result": result_viewer(shown_options(options))(found), "steps": steps}).decode()
+        rows: list[ResultRow] = []
+        while batch := context.store.read(results.in_order, task.id, rows[-1].n if rows else 0, MAX_LEVELS):
+            rows += batch
+    return _explained(now, rows or [_login_failure_row(row, now)])
+
+
+def _explained(trial: Task, rows: list[ResultRow]) -> str:
+    """Returns the reply to `try`. For a job it is about the last page that was reached, and `levels` has them all."""
+    view = result_viewer(shown_options(trial.options))
+    pages = [{"result": view(row), "steps": row.result.steps or []} for row in rows]
+    pages[0]["steps"] = [*(trial.login.steps if trial.login else ()), *pages[0]["steps"]]
+    return msgspec.json.encode(pages[-1] | {"levels": pages} if trial.options.levels else pages[0]).decode()
 
 
 def _url_to_try(given: str, options: Options) -> NewUrl:

@@ -7,11 +7,13 @@ from typing import Any, cast
 
 import msgspec
 
+from scraperd.model.changes import gives_rows, role_of
 from scraperd.model.columns import result_viewer
+from scraperd.model.entry import ROLES
 from scraperd.model.errors import Refused
 from scraperd.model.limits import MAX_BODY_BYTES
-from scraperd.model.options import check_options, shown_options
-from scraperd.model.result import KeptPage, LaterChunks
+from scraperd.model.options import Options, check_options, shown_options
+from scraperd.model.result import KeptPage, LaterChunks, ResultRow
 from scraperd.model.task import shown_verdict
 from scraperd.model.text import format_time
 from scraperd.model.verdict import judge
@@ -125,7 +127,7 @@ def stream_results(context: OpContext, client: ClientConnection, request: messag
     while True:
         with batch_size.step() as limit:
             rows = context.store.read(read, task.id, after, limit)
-            shown = [to_view(row) for row in rows if _matches_filter(row.result.error, request.only)]
+            shown = [to_view(row) for row in rows if _is_asked_for(row, task.options, request)]
         if rows:
             after = rows[-1].arrival if request.follow else rows[-1].n
             client.send("chunk", {"rows": msgspec.json.encode(shown), "after": after})
@@ -183,6 +185,12 @@ def _later_chunks(context: OpContext, later: LaterChunks, start: int) -> Iterato
         if (chunk := context.store.read(bodies.read_chunk, later.body, number)) is None:
             raise Refused("the kept page was deleted while it was being read")
         yield zlib.decompress(chunk)
+
+
+def _is_asked_for(row: ResultRow, options: Options, request: messages.ResultsRequest) -> bool:
+    """Returns whether to send a result. Of a job's earlier levels, only failures and downloads are results to users."""
+    is_shown = gives_rows(row.entry, options) or row.result.error or ROLES[role_of(row.entry, options)].is_file
+    return bool(is_shown or request.all_levels) and _matches_filter(row.result.error, request.only)
 
 
 def _matches_filter(error: str | None, only: messages.ResultFilter) -> bool:
