@@ -42,6 +42,10 @@ from scraperd.model.text import without_password
 DAY = 86400
 RENDER_TIMEOUT = 30.0
 PARSERS = ("lexbor", "html5lib")
+STANDARD_FIELDS = {
+    "product": ("name", "price", "currency", "availability", "sku", "gtin", "brand", "image"),
+    "article": ("title", "author", "date", "text"),
+}
 SCOPES = ("host", "domain", "any")
 
 
@@ -145,6 +149,9 @@ class Options(msgspec.Struct, frozen=True, kw_only=True, dict=True, rename={"sou
         values.fields, "NAME=SPEC", "Take the first match, or all with NAME[]: 'price=css:.price >> number'.",
         flag="--field", repeatable=True,
         traits=Trait.SHAPES_VALUES)] = {}
+    extract: Annotated[str | None, OptionGroup.VALUES, Setting(
+        one_of(*STANDARD_FIELDS), "product|article", "Add the standard fields of a product or an article, on any site.",
+        choices=tuple(STANDARD_FIELDS), traits=Trait.SHAPES_VALUES)] = None
     each: Annotated[str | None, OptionGroup.VALUES, Setting(
         text, "CSS|SPEC", "Take the fields once for each matching element or JSON value, into items.",
         traits=Trait.SHAPES_VALUES | Trait.SHAPES_REACH)] = None
@@ -375,6 +382,11 @@ class Options(msgspec.Struct, frozen=True, kw_only=True, dict=True, rename={"sou
         return not (wants_more or self.download or self.keep_links) and "title" not in self.optional
 
     @property
+    def extracted_fields(self) -> list[str]:
+        """The names of the fields that --extract has added. They are optional, but a page must give one of them."""
+        return [name for name, spec in self.fields.items() if self.extract and spec == f"{self.extract}:{name}"]
+
+    @property
     def field_names(self) -> list[str]:
         in_levels = (name for level in self.levels or () for name in level.get("fields", ()))
         return list(dict.fromkeys(levels.bare_names([*in_levels, *self.fields])))
@@ -390,6 +402,9 @@ def check_options(given: object, prefix: str = "") -> dict[str, Any]:
     options = check_settings(Options, given, "option", prefix)
     for name in [name for name in options.get("headers", ()) if name.lower() == "user-agent"]:
         options["user_agent"] = options["headers"].pop(name)  # so that robots.txt is matched on what is sent
+    if subject := options.get("extract"):
+        standard = {name: f"{subject}:{name}" for name in STANDARD_FIELDS[subject]}
+        options = merge_options({"fields": standard}, options)
     if "level" in options:
         levels.hoist(options, _keys_with(Trait.WHOLE_JOB), _keys_with(Trait.AT_START))
         options["level"] = tuple(msgspec.json.decode(msgspec.json.encode(options["level"])))  # as the store returns it
@@ -505,6 +520,8 @@ def apply_options(base: Options, *layers: Mapping[str, Any], unset: Iterable[str
         if current.get("level"):
             current["level"] = tuple({name: level[name] for name in level if name != key} for level in current["level"])
     options = Options(**{known[key].attribute: value for key, value in merge_options(current, *layers).items()})
+    if extracted := [name for name in options.extracted_fields if name not in options.optional]:
+        options = msgspec.structs.replace(options, optional=(*options.optional, *extracted))
     if options.levels:
         levels.check_chain(options.levels, options.fields)
     else:
@@ -525,6 +542,9 @@ def _check_together(options: Options) -> None:
     """Raises BadInput if one option needs or excludes another."""
     has_placeholder, template = "" in placeholders_in(options.body), options.url_template
     faults = {
+        "--extract reads the one subject of a page, so it cannot go with --each or --table": (
+            options.extract and (options.each or options.table)
+        ),
         "only one of --each, --table and --pairs can be given, since each gives the page's items": (
             sum(map(bool, (options.each, options.table, options.pairs))) > 1
         ),

@@ -42,6 +42,7 @@ class Document:
         self.headers, self.kind, self.body = headers, kind, body
         self.url, self._charset, self._parser = url, charset, parser
         self._copied = 0
+        self.subjects: dict[str, object] = {}  # the product and the article, once a step has looked for them
         self.fetch_time = fetch_time or FetchTime(time.time())
 
     @cached_property

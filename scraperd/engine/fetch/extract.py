@@ -2,7 +2,7 @@
 
 from scraperd.engine.fetch.context import Attempt, Hop
 from scraperd.model.errors import FetchError
-from scraperd.model.result import is_empty
+from scraperd.model.result import empty_in_every_row, is_empty
 
 
 def check_unwanted(attempt: Attempt, hop: Hop) -> None:
@@ -35,6 +35,13 @@ def take_values(attempt: Attempt, hop: Hop) -> None:
     if page.title is None and options.wants_title_only and not is_kept_file:
         kind = result.content_type or "of no stated type"
         raise FetchError("notitle", "the page has no title" if page.is_html else f"the response is {kind}, not HTML")
+
+
+def check_subject_found(attempt: Attempt, hop: Hop) -> None:
+    """Fails a page on which --extract found none of its fields."""
+    names, rows = attempt.options.extracted_fields, hop.page.items or [hop.page.fields or {}]
+    if names and empty_in_every_row(names, rows) == names:
+        raise FetchError("missing", f"no {attempt.options.extract} was found on the page")
 
 
 def check_required(attempt: Attempt, hop: Hop) -> None:

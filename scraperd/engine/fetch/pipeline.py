@@ -109,6 +109,7 @@ class StageTable:
             (extract.check_unwanted,                        options.fail_if),
             (paging.add_next_page,                          paged),
             (extract.take_values,                           True),
+            (extract.check_subject_found,                   options.extract and role.is_in_scope),
             (extract.check_required,                        options.require and role.is_in_scope),
             (repeats.drop_repeated_items,                   options.turns_pages and options.has_items),
             (levels.rename_clashing_keys,                   options.has_own_columns),

@@ -37,6 +37,8 @@ KINDS = {
     "header": StepKind(selectors.header, "expression", ("headers",), can_follow=False),
     "main": StepKind(converters.main, "nothing", ("markup", "text", "pdf"), can_follow=False),
     "next_page": StepKind(automatic.next_page, "nothing", ("markup",), can_follow=False),
+    "product": StepKind(automatic.product, "expression", ("markup",), can_follow=False),
+    "article": StepKind(automatic.article, "expression", ("markup",), can_follow=False),
     "drop": StepKind(selectors.drop, "expression"),
     "text": StepKind(converters.text, "nothing"),
     "markdown": StepKind(converters.markdown, "nothing"),

@@ -138,7 +138,9 @@ def compile_spec_or_css(text: str) -> Spec:
 
     Text that could be both, such as `main` or `header:first-child`, is taken as CSS.
     """
-    is_spec = re.match(r"\s*(?:css|xpath|json|jsonld|schema|re):|\s*next_page\b|\s*header:[\w-]+(?:\s>>\s|\s*$)", text)
+    is_spec = re.match(
+        r"\s*(?:css|xpath|json|jsonld|schema|re|product):|\s*next_page\b|\s*header:[\w-]+(?:\s>>\s|\s*$)", text
+    )
     if is_spec and step_name(text) == "header" and _is_css(text):
         is_spec = None
     return compile_spec(text if is_spec else f"css:{text}")._replace(text=text)

@@ -99,7 +99,7 @@ class _FigureText:
     def _skips(self, node: LexborNode, tag: str) -> bool:
         if is_hidden(node, tag):
             return True
-        if self._for_reading and _is_struck_out(node, tag) and _DIGIT.search(node.text()):
+        if self._for_reading and is_struck_out(node, tag) and _DIGIT.search(node.text()):
             self.struck.append(node)
             self._gap, self._struck_at = "\n", len(self._pieces)
             return True
@@ -144,7 +144,7 @@ class _FigureText:
         return " " if whole[3] else "," if whole[2] == "." else "."
 
 
-def _is_struck_out(node: LexborNode, tag: str) -> bool:
+def is_struck_out(node: LexborNode, tag: str) -> bool:
     """Says whether the element is struck out, going by its tag, its inline style, or a class for old prices."""
     if tag in STRUCK_OUT:
         return True
