@@ -34,7 +34,7 @@ class BodyTemplate(NamedTuple):
 
         def fill(text: str) -> str:
             return _PLACEHOLDER.sub(
-                lambda placeholder: _as_text(cells[placeholder[1]]) if placeholder[1] in cells else placeholder[0], text
+                lambda placeholder: as_text(cells[placeholder[1]]) if placeholder[1] in cells else placeholder[0], text
             )
 
         pairs = [(name, fill(value)) for name, value in self.data] if self.is_form else None
@@ -50,7 +50,7 @@ class BodyTemplate(NamedTuple):
     def with_value(self, name: str, value: Any) -> "BodyTemplate":
         """Returns a copy of the body in which the key of this name has a new value, as for the next page."""
         if self.is_form:
-            return BodyTemplate([(key, _as_text(value) if key == name else old) for key, old in self.data], True)
+            return BodyTemplate([(key, as_text(value) if key == name else old) for key, old in self.data], True)
         data = _with_strings(self.data, str)  # a copy
         if (holder := _object_with_key(data, name)) is not None:
             holder[name] = value
@@ -82,7 +82,8 @@ def check_placeholders(body: BodyTemplate | None, columns: Collection[str]) -> N
                     raise BadInput(f"the body names {{{name}}}, and the list has no such column.{hint} {has}")
 
 
-def _as_text(value: Any) -> str:
+def as_text(value: Any) -> str:
+    """Returns a value as a form or a query has it: text as it is, null as nothing, and anything else as JSON."""
     return value if isinstance(value, str) else "" if value is None else json.dumps(value, ensure_ascii=False)
 
 

@@ -12,6 +12,7 @@ from scraperd.model.errors import ErrorKind
 from scraperd.model.limits import MAX_URL_CHARS
 from scraperd.model.login import AuthFailures
 from scraperd.model.relative_dates import RelativeDates
+from scraperd.model.submission import Submission
 from scraperd.model.urls import Url, host_key, host_name, parse_listed, url_key, with_route
 
 Role = Literal["page", "outside", "sitemap", "download", "login"]
@@ -88,6 +89,10 @@ class Paging(SparseRecord, rename={"pages_without_new_items": "barren"}):
     previous_value: Any = None  # its value on the last page that had items
     fewest_repeats: int | None = None  # the fewest items that a later page has had in common with earlier ones
     newest: str = ""  # the key of the previous page's last new item
+    # The rest is dropped from the store once the page has been read, since it may be large or secret.
+    form: Submission | None = None  # the previous page's form, which is POSTed for this page
+    form_page: str = ""
+    cookies: bytes | None = None  # the listing's own cookies, if it does not use its task's
 
 
 class EndCheck(SparseRecord):
@@ -155,10 +160,11 @@ class ProgressExtras(SparseRecord, rename={"auth_failures": "rebuffs", "saved_re
     form_page: str | None = None  # the page of the login form, set once that form is being sent
     initiator: Initiator | None = None
     end_check: EndCheck | None = None
+    is_submitted: bool = False  # the form of --submit has been sent, so the next page is its answer
 
 
 class Entry(msgspec.Struct, array_like=True, gc=False):
-    """One URL of a task. It is written once, when the URL is added."""
+    """One URL of a task. It is written when the URL is added, and only a part of its `Paging` is ever dropped."""
 
     url: str
     public: bool = False  # a page at a public address named it, so it may not lead to a private one

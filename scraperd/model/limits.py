@@ -30,6 +30,7 @@ MAX_VALUES_BYTES = 32 * MIB  # one page's fields, as JSON
 MAX_LINK_TEXT_CHARS = 500
 MAX_NEXT_PAGES = 100_000  # from one listed URL
 MAX_PAGES_WITH_NOTHING_NEW = 10  # in a row, after which a listing ends
+MAX_NEXT_FORM_CHARS = 4 * MIB  # of a form that leads to a next page; ASP.NET takes no more by default
 MAX_REQUEST_BODY_CHARS = MIB  # of --form or --json-body, as given
 MAX_PAGE_REQUESTS = 1000  # that one rendered page may have made
 MAX_PAGE_BYTES = 64 * MIB  # of all those requests' bodies

@@ -109,6 +109,9 @@ class Options(msgspec.Struct, frozen=True, kw_only=True, dict=True, rename={"sou
         values.form, "NAME=VALUE", "POST this to the listed URLs. {} is the list's value, and {COLUMN} a cell.",
         repeatable=True,
         traits=Trait.AT_START | Trait.SHAPES_REACH)] = ()
+    submit: Annotated[str | None, OptionGroup.REQUESTS, Setting(
+        values.selector, "CSS", "Fill in this form of each listed page with --form, and send it. Or name its button.",
+        traits=Trait.AT_START | Trait.SHAPES_VALUES | Trait.SHAPES_REACH)] = None
     json_body: Annotated[str | None, OptionGroup.REQUESTS, Setting(
         values.json_body, "JSON", "POST this to the listed URLs. Its strings may hold {} and {COLUMN}.",
         traits=Trait.AT_START | Trait.SHAPES_REACH)] = None
@@ -372,6 +375,11 @@ class Options(msgspec.Struct, frozen=True, kw_only=True, dict=True, rename={"sou
         return bool(by_default) if self.session is None else self.session
 
     @property
+    def isolates_forms(self) -> bool:
+        """Whether a listing that sends forms has cookies of its own. Behind a login, all share the login's."""
+        return self.has_session and not self.login
+
+    @property
     def body(self) -> BodyTemplate | None:
         return body_of(self.form, self.json_body)
 
@@ -549,6 +557,9 @@ def _check_together(options: Options) -> None:
             sum(map(bool, (options.each, options.table, options.pairs))) > 1
         ),
         "--outside needs --depth or --links to find links with": options.outside and not options.follows_links,
+        "--submit sends a page's form, so it takes its values from --form and not from --json-body": (
+            options.submit and options.json_body
+        ),
         "--form and --json-body cannot go together": options.form and options.json_body,
         "--url-template needs a {} for the list's values, as in https://example.com/p/{}, unless the body has one": (
             template and "{}" not in template and not placeholders_in(options.body)

@@ -5,7 +5,7 @@ from binascii import b2a_base64
 from functools import cache, lru_cache
 from hashlib import blake2b
 from typing import Any, NamedTuple
-from urllib.parse import quote
+from urllib.parse import quote, unquote_plus
 
 import ada_url
 import msgspec
@@ -102,6 +102,22 @@ def fill_template(template: str, value: str) -> str:
     if value in (".", "..") and "?" not in template.partition("{}")[0]:
         return value  # which is no URL; in a path, even escaped, it would lead to another page
     return template.replace("{}", quote(value, safe=""))
+
+
+def query_parameter(href: str, name: str) -> str | None:
+    pairs = (part.partition("=") for part in href.partition("#")[0].partition("?")[2].split("&"))
+    return next((unquote_plus(value) for key, _, value in pairs if unquote_plus(key) == name), None)
+
+
+def with_query_parameter(href: str, name: str, value: str | None) -> str:
+    """Returns the URL with one query parameter set, or removed for None. The rest stays exactly as it was written."""
+    start, _, query = href.partition("?")
+    parts = [part for part in query.split("&") if part]
+    keys = [part.partition("=")[0] for part in parts]
+    at = next((at for at, key in enumerate(keys) if unquote_plus(key) == name), len(parts))
+    key = keys[at] if at < len(keys) else quote(name)
+    parts[at : at + 1] = [] if value is None else [f"{key}={quote(value, safe='')}"]
+    return f"{start}?{'&'.join(parts)}" if parts else start
 
 
 def host_name(url: Url) -> str:

@@ -124,7 +124,7 @@ class Form:
 
     def _submit_button_around(self, node: LexborNode | None) -> Control | None:
         buttons = {control.node.mem_id: control for control in self.controls if control.submits}
-        return next((buttons[each.mem_id] for each in _self_and_ancestors(node) if each.mem_id in buttons), None)
+        return next((buttons[each.mem_id] for each in self_and_ancestors(node) if each.mem_id in buttons), None)
 
     def _submission(self, given: dict[str, list[str]], button: Control | None) -> Submission | None:
         def setting(name: str) -> str:
@@ -200,7 +200,7 @@ def read_forms(document: Document) -> list[Form]:
 def form_of(forms: list[Form], node: LexborNode) -> Form | None:
     """Returns the form that an element is, belongs to or stands in. Failing that, it is the first form inside it."""
     owners = {each.mem_id: form for form in forms for each in (form.node, *(it.node for it in form.controls))}
-    candidates = (*_self_and_ancestors(node), *node.css(f"form, {_CONTROLS}"))
+    candidates = (*self_and_ancestors(node), *node.css(f"form, {_CONTROLS}"))
     found = next((owners[each.mem_id] for each in candidates if each.mem_id in owners), None)
     if found is None and postback_of(node):  # ASP.NET's script sends the page's one server form, wherever the link is.
         return next((form for form in forms if "__VIEWSTATE" in form.names or "__EVENTTARGET" in form.names), None)
@@ -209,13 +209,13 @@ def form_of(forms: list[Form], node: LexborNode) -> Form | None:
 
 def postback_of(node: LexborNode) -> list[Pair] | None:
     """Returns the values that ASP.NET's script sets when this element is clicked, or None if it does no postback."""
-    for each in _self_and_ancestors(node):
+    for each in self_and_ancestors(node):
         if found := _POSTBACK.search(f"{unquote(each.attrs.sget('href'))} {each.attrs.sget('onclick')}"):
             return [("__EVENTTARGET", found[1]), ("__EVENTARGUMENT", found[2])]
     return None
 
 
-def _self_and_ancestors(node: LexborNode | None) -> Iterator[LexborNode]:
+def self_and_ancestors(node: LexborNode | None) -> Iterator[LexborNode]:
     while node is not None and node.is_element_node:
         yield node
         node = node.parent

@@ -1,4 +1,4 @@
-"""This module turns the matches of --next into a listing's next link, or into its cursor."""
+"""This module turns the matches of --next into a listing's next link, the form that leads there, or its cursor."""
 
 import re
 from collections.abc import Iterator
@@ -7,6 +7,9 @@ from typing import Any
 
 from selectolax.lexbor import LexborNode
 
+from scraperd.model.submission import Submission
+from scraperd.page.document import Document
+from scraperd.page.forms import form_of, postback_of, read_forms, self_and_ancestors
 from scraperd.page.markup.dom import Element
 from scraperd.page.page import Page
 from scraperd.page.steps.spec import Spec, step_name
@@ -27,7 +30,10 @@ def read_next(page: Page, spec: Spec, context: StepContext, *, is_cursor: bool) 
     if is_cursor:
         page.next = next(_cursors(spec, context), None)
         return
-    for link in map(_link_in, spec.members(context)):
+    for value in spec.members(context):
+        if isinstance(link := _link_in(value, context.document), Submission):
+            page.next, page.next_form = link.action, link
+            return
         if link is not None and not needs_script(link):
             page.next = link
             break
@@ -68,14 +74,16 @@ def _present(value: Any) -> Any:
     return None if value is False or value in ("", [], {}) else value
 
 
-def _link_in(value: Any) -> Any:
-    """Returns the link that a match holds or stands for, or None if it has none."""
+def _link_in(value: Any, document: Document) -> Any:
+    """Returns the link or the form that a match holds or stands for, or None if it has none."""
     if not isinstance(value, Element):
         return _present(value)
     if value.dom.is_xml:
         return _present(_cursor_in(value))
     if control := _control_of(value.node):
-        return None if _is_disabled(control) or _is_disabled(value.node) else _link_of_control(control)
+        if _is_disabled(control) or _is_disabled(value.node):
+            return None
+        return _form_sent_by(control, document) or _link_of_control(control)
     if (named := value.attribute("value")) is not None and value.node.tag in ("input", "option"):
         return _present(named)
     return value.text if _LOOKS_LIKE_URL.fullmatch(value.text) else None
@@ -87,8 +95,20 @@ def _control_of(node: LexborNode) -> LexborNode | None:
         return node
     if inside := node.css_first("a[href]") or node.css_first(_CONTROLS):
         return inside
-    around = islice(_self_and_ancestors(node), _MAX_LEVELS_UP + 1)
+    around = islice(self_and_ancestors(node), _MAX_LEVELS_UP + 1)
     return next((each for each in around if each.tag in ("a", "button")), None)
+
+
+def _form_sent_by(control: LexborNode, document: Document) -> Submission | None:
+    """Returns what a click sends, if the control is a submit button or does an ASP.NET postback."""
+    is_postback, is_button = postback_of(control) is not None, control.tag in ("button", "input")
+    # A nameless button with a script relies on that script to say which page is wanted.
+    if not (is_postback or (is_button and ("name" in control.attrs or "onclick" not in control.attrs))):
+        return None
+    form = form_of(read_forms(document), control)
+    if form and (is_postback or any(each.submits and each.node.mem_id == control.mem_id for each in form.controls)):
+        return form.submit(pressed=control)
+    return None
 
 
 def _link_of_control(control: LexborNode) -> str | None:
@@ -107,11 +127,5 @@ def _is_disabled(node: LexborNode) -> bool:
         "disabled" in each.attrs
         or each.attrs.sget("aria-disabled") == "true"
         or _DISABLED_CLASS.search(each.attrs.sget("class"))
-        for each in islice(_self_and_ancestors(node), 2)
+        for each in islice(self_and_ancestors(node), 2)
     )
-
-
-def _self_and_ancestors(node: LexborNode | None) -> Iterator[LexborNode]:
-    while node and node.is_element_node:
-        yield node
-        node = node.parent

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from scraperd.model.result import PagingClues
+from scraperd.model.submission import Submission
 
 
 @dataclass(slots=True)
@@ -22,6 +23,7 @@ class Page:
     unwanted: str | None = None  # the first --fail-if spec that matched
     next: Any = None  # the first value of --next, as the page gives it
     next_url: str | None = None  # the same, made absolute
+    next_form: Submission | None = None  # in place of a URL, if --next selects a submit button or a postback
     clues: PagingClues | None = None  # only for a task that turns pages
     notes: list[dict[str, Any]] = field(default_factory=list)  # explanations of the fields, for `try`
     links: list[str] = field(default_factory=list)  # absolute, unless they do not parse

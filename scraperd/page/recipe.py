@@ -41,6 +41,7 @@ class Recipe:
     each: Spec | None
     table: Selector | None
     pairs: Selector | None
+    submit: Selector | None
     fail_if: tuple[Spec, ...]
     next: Spec | None
     links: Spec | None
@@ -74,6 +75,7 @@ def compile_recipe(options: Options) -> Recipe:
         each=each,
         table=table,
         pairs=pairs,
+        submit=None if options.submit is None else _compile_option("--submit", options.submit, _compile_selector),
         fail_if=fail_if,
         next=next_page,
         links=_optional_spec("--links", options.links),

@@ -266,6 +266,7 @@ class Record(Message):
     session: SessionUpdate | None = None
     page_stats: PageStats | None = None
     entry: Entry | None = None  # for the task's counts; None if the store itself made the result
+    replaces_entry: bool = False  # the stored entry has a part that is no longer needed
     body: int | None = None  # the id of the chunks that continue the kept page's body
     seen_keys: Sequence[str] = ()  # for what the page gave, so that its listing's later pages do not give it again
 

@@ -209,6 +209,8 @@ def _count_results(tx: Tx, task: Task, finished: list[tuple[int, Record]]) -> No
             frontier.add_counts(task.skipped_links, record.skipped)
         if record.page is not None:
             tx.run("keep_page", task=task.id, n=n, page=record.page, body=record.body)
+        if record.replaces_entry and record.entry:
+            tx.run("replace_entry", task=task.id, n=n, entry=to_stored_json(record.entry))
         if record.page_stats:
             _count_page(task, record.page_stats)
     redirect_targets = {key for _, record in finished if record.page_stats for key in record.page_stats.reached}

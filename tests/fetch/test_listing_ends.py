@@ -66,6 +66,8 @@ def test_a_stand_in_with_status_200_fails_and_a_retry_goes_on_from_it(shared_dae
     shelf.broken[3] = stand_in
     results = shared_daemon.finish(task := shared_daemon.add([shelf.url], **ITEMS, **paging))
     assert (names(results), results[-1]["ok"], results[-1]["url"]) == (teas(1, 2), False, f"{shelf.url}?page=3")
+    [message] = [each["message"] for each in shared_daemon.client.show(task)["problems"] if each["check"] == "paging"]
+    assert message.startswith(f"Page 3 of {shelf.url} failed, so the later pages were not read.")
     shelf.broken.clear()
     shared_daemon.client.retry(task)
     assert names(shared_daemon.finish(task)) == teas(1, 2, 3, 4)
@@ -107,9 +109,8 @@ def test_a_list_that_ends_earlier_than_last_time_is_checked(shared_daemon, site,
 
     gone()
     shelf.broken[2] = listing([])
-    assert not set(gone()) & set(teas(3, 4))
+    assert gone() == []
     shelf.broken.clear()
-    gone()
     shelf.pages = 3
     assert gone() == teas(4)
 

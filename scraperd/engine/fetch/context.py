@@ -63,6 +63,7 @@ class SessionState:
     login: SessionInfo  # The task's latest login when the attempt began.
     jar: Jar
     site: str | None = None  # The site whose shared jar this is, or None if the jar is this attempt's alone.
+    is_private: bool = False  # The jar is that of one listing that sends forms. See `submit.py`.
 
 
 @dataclass(slots=True)

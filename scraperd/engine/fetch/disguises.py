@@ -80,7 +80,7 @@ def _words(title: str) -> set[str]:
 def was_redirected(attempt: Attempt, hop: Hop) -> bool:
     """Returns whether a GET was redirected to another page, and not to a variant such as /en/shop/ for /shop."""
     asked = attempt.location.listed
-    if not attempt.progress.chain or asked is None or attempt.paging.posts:
+    if not attempt.progress.chain or asked is None or attempt.paging.posts or attempt.paging.form:
         return False
     (path, _, query), (final_path, _, final_query) = asked.target.partition("?"), hop.request.url.target.partition("?")
     keeps_query = set(filter(None, query.split("&"))) <= set(final_query.split("&"))

@@ -21,6 +21,8 @@ def ask_for_json(attempt: Attempt, hop: Hop) -> None:
 
     A JSON body alone says nothing about the pages that its answer links to.
     """
+    if attempt.options.submit and has_body(attempt) and not attempt.progress_extras.is_submitted:
+        return  # This hop asks for the page with the form.
     if attempt.options.takes_json_items or attempt.entry.is_start or attempt.paging.before:
         hop.request = hop.request._replace(headers={**hop.request.headers, "Accept": _ACCEPT_JSON})
 
@@ -33,7 +35,7 @@ def add_body(attempt: Attempt, hop: Hop) -> None:
 
 def with_body(attempt: Attempt, request: Request) -> Request:
     """Returns the request as a POST, if this URL has a body. A Content-Type that the user gave takes precedence."""
-    if (body := request_body(attempt)) is None:
+    if attempt.options.submit or (body := request_body(attempt)) is None:  # The values of --submit go in its form.
         return request
     given = attempt.options.headers.items()
     request = request._replace(
@@ -42,14 +44,16 @@ def with_body(attempt: Attempt, request: Request) -> Request:
     return (form_post if body.is_form else json_post)(request, body.data)
 
 
-def request_body(attempt: Attempt) -> BodyTemplate | None:
-    """Returns the body for this URL, with the list's values and the paging cursor filled in.
+def has_body(attempt: Attempt) -> bool:
+    """Returns whether the task's body, or its --submit, applies to this URL. It never applies to a link."""
+    extras = attempt.entry.extras
+    return extras.paging.posts if extras and extras.paging else attempt.entry.is_start
 
-    It returns None for a URL that is fetched with GET, as every link is.
-    """
+
+def request_body(attempt: Attempt) -> BodyTemplate | None:
+    """Returns the body for this URL, if it has one, with the list's values and the paging cursor filled in."""
     body, extras = attempt.compiled.body, attempt.entry.extras
-    paging = extras.paging if extras else None
-    if body is None or not (paging.posts if paging else attempt.entry.is_start):
+    if body is None or not has_body(attempt):
         return None
     # The empty name is that of the placeholder {}, which stands for the value that the list had in place of a URL.
     cells = {"": extras.value} if extras and extras.value is not None else {}

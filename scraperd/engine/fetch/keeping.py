@@ -50,7 +50,8 @@ def keep_response(attempt: Attempt, hop: Hop) -> None:
     Set-Cookie headers are left out if the task has a session, so that an export does not give the session away.
     """
     url, sent = hop.request.url, hop.response
-    headers = [header for header in sent.headers if not (attempt.session.site and header[0].lower() == "set-cookie")]
+    has_session = attempt.session.site or attempt.session.is_private
+    headers = [header for header in sent.headers if not (has_session and header[0].lower() == "set-cookie")]
     kept = KeptPage(
         msgspec.structs.replace(attempt.result), url.origin + url.target, sent.peer.address, sent.reason, headers
     )

@@ -129,7 +129,7 @@ class SiteJars:
 
     def use_site_jar(self, attempt: Attempt, hop: Hop) -> None:
         """Gives the attempt the cookie jar that its task shares on this site, after rereading it if it may be stale."""
-        if attempt.session.site is not None:
+        if attempt.session.site is not None or attempt.session.is_private:
             return
         site = site_of(hop.request.url.host)
         key = attempt.compiled.limits.serial, attempt.session.login.number, site

@@ -1,4 +1,4 @@
-"""Works out the request for a listing's next page, from a link (--next) or from a parameter (--next-param).
+"""Works out the request for a listing's next page, from a link or a form (--next) or from a parameter (--next-param).
 
 The parameter takes a cursor, or counts pages or items. It goes into the request's body if that has a key of its name,
 and otherwise into the URL's query.
@@ -6,16 +6,19 @@ and otherwise into the URL's query.
 
 import re
 from typing import Any, NamedTuple
-from urllib.parse import quote, unquote_plus
 
 import msgspec
 
 from scraperd.engine.fetch.context import Attempt, Hop
-from scraperd.engine.fetch.forms import request_body
+from scraperd.engine.fetch.forms import has_body, request_body
 from scraperd.engine.fetch.links import provenance_from
+from scraperd.engine.fetch.submit import cookies_for_next_page
+from scraperd.model.bodies import as_text
 from scraperd.model.entry import Entry, EntryExtras, Paging, new_url
-from scraperd.model.limits import MAX_URL_CHARS
-from scraperd.model.urls import Url, parse_url, route_of, with_route
+from scraperd.model.limits import MAX_NEXT_FORM_CHARS, MAX_URL_CHARS
+from scraperd.model.submission import Submission
+from scraperd.model.urls import Url, parse_url, query_parameter, route_of, with_query_parameter, with_route
+from scraperd.web.request import form_request
 
 _DOES_NOTHING = re.compile(r"#[^/!]*|javascript:(?:[\s;()0]|void|return|false|event\.preventDefault)*", re.IGNORECASE)
 
@@ -27,6 +30,7 @@ class NextPage(NamedTuple):
     posts: bool = False  # whether it has the task's body
     value: Any = None  # the paging parameter's value, if that goes into the body
     is_same_request: bool = False  # only the site's own state makes it another page
+    form: Submission | None = None  # the page's own form, which is POSTed
 
 
 class CannotFollow(Exception):
@@ -41,6 +45,8 @@ def from_link(attempt: Attempt, hop: Hop) -> NextPage | None:
     """Returns the page that the Link header or the page's next link names, or None if neither names one."""
     page, options = hop.page, attempt.options
     link = hop.response.links.get("next") if options.uses_link_header else None
+    if link is None and page.next_form:
+        return _from_form(attempt, hop, page.next_form)
     if link is None and page.next is not None:
         if isinstance(page.next, str) and _needs_script(page.next, renders=options.renders):
             if attempt.paging.before and _DOES_NOTHING.fullmatch(page.next):
@@ -49,13 +55,23 @@ def from_link(attempt: Attempt, hop: Hop) -> NextPage | None:
             raise CannotFollow("has a next link that only a script can follow", advice)
         if isinstance(page.next, bool | dict | list):
             advice = "Let --next select the URL, or add --next-param for a cursor."
-            raise CannotFollow(f"gives {_as_text(page.next)[:100]} for --next, which is no URL", advice)
+            raise CannotFollow(f"gives {as_text(page.next)[:100]} for --next, which is no URL", advice)
         link = page.next_url or str(page.next)
     if not (link := link or page.next_url):
         return None
     if (url := parse_url(link, hop.request.url.href)) is None:
         raise CannotFollow("has a next link that is no http or https URL", "`scraperctl try` shows what --next finds.")
     return NextPage((options.renders and with_route(url, link)) or url)
+
+
+def _from_form(attempt: Attempt, hop: Hop, form: Submission) -> NextPage:
+    """Returns the page that a submit button or an ASP.NET postback leads to."""
+    attempt.revalidation.validators = None  # The form's state is of no use to the next run, and a 304 would lack it.
+    if sum(len(name) + len(value) for name, value in form.pairs) > MAX_NEXT_FORM_CHARS:
+        problem = f"has a form of over {MAX_NEXT_FORM_CHARS:,} characters for its next page"
+        raise CannotFollow(problem, "Use --render with --click.")
+    url = form_request(form, hop.request.url, attempt.client.seed).url
+    return NextPage(url) if form.method == "GET" else NextPage(url, is_same_request=True, form=form)
 
 
 def _needs_script(link: str, *, renders: bool) -> bool:
@@ -79,7 +95,7 @@ def from_cursor(attempt: Attempt, hop: Hop) -> NextPage | None:
         cursor = cursor[0]
     if isinstance(cursor, list | dict) and lacks_place_in_body(attempt):
         raise CannotFollow(f"has a cursor with no place to go, since --json-body has no key {name}", "Add that key.")
-    is_same = _as_text(cursor) == _as_text(current_value(attempt))
+    is_same = as_text(cursor) == as_text(current_value(attempt))
     # The store drops a page whose cursor it has seen, but it does not know the listed page by its cursor.
     if not is_same and attempt.compiled.body and cursor == attempt.compiled.body.get(name):
         return None
@@ -91,7 +107,7 @@ def lacks_place_in_body(attempt: Attempt) -> bool:
     body, listing, name = request_body(attempt), attempt.paging.listing, attempt.options.next_param
     if not name or body is None or body.is_form or body.has(name):
         return False
-    return _query_parameter(listing.url if listing else attempt.entry.url, name) is None
+    return query_parameter(listing.url if listing else attempt.entry.url, name) is None
 
 
 def by_counting(attempt: Attempt, step: int) -> NextPage:
@@ -111,18 +127,27 @@ def by_counting(attempt: Attempt, step: int) -> NextPage:
 def current_value(attempt: Attempt) -> Any:
     """Returns the paging parameter's value in the request for this page, or None if it has none."""
     name, body = _parameter(attempt), request_body(attempt)
-    return body.get(name) if body and body.has(name) else _query_parameter(attempt.entry.url, name)
+    if body and body.has(name):
+        return body.get(name)
+    return (
+        (attempt.end_check or attempt.paging).value if _submits(attempt) else query_parameter(attempt.entry.url, name)
+    )
 
 
 def with_value(attempt: Attempt, value: Any) -> NextPage:
     """Returns this page's request with another value of the paging parameter. None asks for the listed page."""
     name, url, body = _parameter(attempt), attempt.location.listed, request_body(attempt)
     assert url is not None
-    if body and body.has(name):
+    if (body and body.has(name)) or _submits(attempt):
         return NextPage(url, True, value)
-    if (changed := _with_query_parameter(url, name, value)) is None:
+    if (changed := parse_url(with_query_parameter(url.href, name, None if value is None else as_text(value)))) is None:
         raise CannotFollow(f"leads to a URL of over {MAX_URL_CHARS:,} characters", "`scraperctl try` shows its cursor.")
     return NextPage(changed, body is not None)
+
+
+def _submits(attempt: Attempt) -> bool:
+    """Returns whether the page is the answer to the form of --submit, which is then filled in again for each page."""
+    return bool(attempt.options.submit) and has_body(attempt)
 
 
 def _parameter(attempt: Attempt) -> str:
@@ -130,33 +155,17 @@ def _parameter(attempt: Attempt) -> str:
     return attempt.options.next_param
 
 
-def _as_text(value: Any) -> str:
-    return value if isinstance(value, str) else msgspec.json.encode(value).decode()
-
-
-def _query_parameter(url: str, name: str) -> str | None:
-    pairs = (part.partition("=") for part in url.partition("#")[0].partition("?")[2].split("&"))
-    return next((unquote_plus(value) for key, _, value in pairs if unquote_plus(key) == name), None)
-
-
-def _with_query_parameter(url: Url, name: str, value: Any) -> Url | None:
-    """Returns the URL with one query parameter set, or removed for None. The rest stays exactly as it was written."""
-    start, _, query = url.href.partition("?")
-    parts = [part for part in query.split("&") if part]
-    keys = [part.partition("=")[0] for part in parts]
-    at = next((at for at, key in enumerate(keys) if unquote_plus(key) == name), len(parts))
-    key = keys[at] if at < len(keys) else quote(name)
-    parts[at : at + 1] = [] if value is None else [f"{key}={quote(_as_text(value), safe='')}"]
-    return parse_url(f"{start}?{'&'.join(parts)}" if parts else start)
-
-
 def enqueue(attempt: Attempt, hop: Hop, target: NextPage, state: Paging) -> None:
     """Adds the next page to the task, with this page's depth and input row. Under `try` it is only shown."""
     if attempt.trace.is_on:
-        attempt.trace.note("next", url=target.url, method="POST" if target.posts else "GET", value=target.value)
+        method = "POST" if target.form or (target.posts and not attempt.options.submit) else "GET"
+        attempt.trace.note("next", url=target.url, method=method, value=target.value)
         return
     turn = state.before if target.is_same_request else 0
     state = msgspec.structs.replace(state, posts=target.posts, value=target.value, turn=turn)
+    state.cookies = cookies_for_next_page(attempt, hop, sends_form=target.form is not None)
+    if target.form:
+        state.form, state.form_page = target.form, hop.request.url.origin + hop.request.url.target
     entry, url = attempt.entry, target.url
     provenance = provenance_from(entry, attempt.client.seed, hop.request.url, steps=0)
     extras = msgspec.structs.replace(entry.extras or EntryExtras(), paging=state)

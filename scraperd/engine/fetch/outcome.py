@@ -14,7 +14,7 @@ from scraperd.engine.fetch.context import Attempt
 from scraperd.engine.politeness.health import backoff
 from scraperd.model.changes import change_of_page
 from scraperd.model.cookies import Cookie, pack_cookies
-from scraperd.model.entry import Progress, ProgressExtras, to_stored_json
+from scraperd.model.entry import Entry, Progress, ProgressExtras, to_stored_json
 from scraperd.model.errors import FetchError
 from scraperd.model.result import KeptPage, ResultExtras, cut_short_by_failure
 from scraperd.model.text import format_duration, without_password
@@ -32,6 +32,7 @@ def record(attempt: Attempt) -> Record:
             result.final_url = "" if url.href == entry.url else without_password(url.href)
         if attempt.options.keep_pages or attempt.traits.is_file:
             page = _encode_kept_page(attempt)
+    is_trimmed = not result.error and _drop_form_and_cookies(entry)
     result.extras = _result_extras(attempt)
     if entry.extras and entry.level:
         levels.keep_in_level(attempt)
@@ -53,6 +54,7 @@ def record(attempt: Attempt) -> Record:
         session=_session_update(attempt),
         page_stats=(PageStats(is_shell=True) if output.is_shell else None) if result.error else _page_counts(attempt),
         entry=entry,
+        replaces_entry=is_trimmed,
     )
 
 
@@ -89,7 +91,7 @@ def fail(attempt: Attempt, error: FetchError) -> Record | Defer:
     attempt.links.new_urls, attempt.links.skipped, attempt.output.empty_fields = [], {}, []
     attempt.output.incomplete = cut_short_by_failure(attempt.entry, attempt.result) or attempt.output.incomplete
     # A failure reports no cookies: the supervisor may hold it back, and they would arrive after links that need them.
-    attempt.session.site = None
+    attempt.session.site, attempt.session.is_private = None, False
     failed = record(attempt)
     failed.suspected_cause = suspected_cause
     return failed
@@ -120,6 +122,15 @@ def _restart(
     extras = old.extras and ProgressExtras(old.extras.auth_failures, old.extras.forms_sent, old.extras.rate_limit_waits)
     progress = to_stored_json(Progress(attempts, old.parser_crashes, extras=extras))
     return Defer(attempt.pending_key, host_key(host_name(attempt.location.listed)), after, progress, suspected_cause)
+
+
+def _drop_form_and_cookies(entry: Entry) -> bool:
+    """Drops what a next page needed only in order to be fetched, and returns whether it had any of that."""
+    paging = entry.extras.paging if entry.extras else None
+    if paging is None or (paging.form is None and paging.cookies is None):
+        return False
+    paging.form, paging.form_page, paging.cookies = None, "", None
+    return True
 
 
 def _encode_kept_page(attempt: Attempt) -> bytes:
@@ -162,6 +173,8 @@ def _session_update(attempt: Attempt) -> SessionUpdate | None:
         for cookie in session.jar.cookies:
             by_site[site_of(cookie.domain)].append(cookie)
         return SessionUpdate(0, {site: pack_cookies(cookies) for site, cookies in by_site.items()}, form_page=form_page)
+    if session.is_private and (url := attempt.location.url) and (changed := session.jar.take_updates()):
+        return SessionUpdate(session.login.number, {site_of(url.host): changed})  # for the pages that it links to
     if session.site and (changed := session.jar.take_updates()):
         return SessionUpdate(session.login.number, {session.site: changed})
     return None
@@ -177,7 +190,7 @@ def _page_counts(attempt: Attempt) -> PageStats | None:
     counts = PageStats(output.item_keys, has_no_values=output.has_no_values, change=change if is_change_row else None)
     counts.is_shell = output.is_shell
     url, listed = attempt.location.url, attempt.location.listed
-    if chain and url and listed and not attempt.options.body and not output.has_no_values:
+    if chain and url and listed and not (attempt.options.body or attempt.options.submit) and not output.has_no_values:
         counts.landing = _landing_page(url, listed)
         if attempt.options.follows_links and attempt.traits.is_in_scope:
             keys = [url_key(href) for href in (*(href for href, _ in chain[1:]), url.href)]

@@ -146,7 +146,7 @@ def _skip_page_one(attempt: Attempt, hop: Hop) -> NextStep:
 
 def _send_check(attempt: Attempt, check: EndCheck, target: NextPage) -> NextStep:
     """Requests a neighbouring page as a further hop of this attempt, under a permit of its own."""
-    attempt.progress_extras.end_check = replace(check, value=target.value)
+    attempt.progress_extras.end_check, attempt.progress_extras.is_submitted = replace(check, value=target.value), False
     return SendLater(forms.with_body(attempt, Request(target.url)))
 
 
@@ -177,7 +177,7 @@ def _follow_site(attempt: Attempt, hop: Hop, found: Comparison) -> NextStep:
     if here.before and found.has_little_new:
         disguises.refuse_return_to_start(attempt, hop, found.fingerprint)
     target = (next_page.from_cursor if options.next_param else next_page.from_link)(attempt, hop)
-    if target and target.is_same_request and (found.is_empty or found.is_repeat or not _has_list(hop.page)):
+    if target and target.is_same_request and (found.is_repeat or not (target.form or _has_list(hop.page))):
         target = None
     state = _state_after(attempt, hop, found)
     if target:
@@ -185,8 +185,9 @@ def _follow_site(attempt: Attempt, hop: Hop, found: Comparison) -> NextStep:
     else:
         _check_last_page(attempt, hop, found)
     if not options.next_param:
-        attempt.output.next_url = target.url.href if target else None
-        leads_back = target and (target.url == hop.request.url or disguises.is_page_one(target.url, state.listing))
+        link = target.url if target and not target.form else None
+        attempt.output.next_url = link.href if link else None
+        leads_back = link and (link == hop.request.url or disguises.is_page_one(link, state.listing))
         if target is None or found.is_repeat or leads_back:
             _add_last_runs_next_page(attempt, hop, found, state)
     if found.is_repeat or (target is None and here.before and found.is_empty and options.has_items):

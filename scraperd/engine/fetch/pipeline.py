@@ -23,6 +23,7 @@ from scraperd.engine.fetch import (
     response,
     revalidate,
     robots,
+    submit,
 )
 from scraperd.engine.fetch.context import Attempt, Hop, NextStep, SendLater, SessionEnded, Stage
 from scraperd.engine.host_client import Gate, HostClient
@@ -76,6 +77,7 @@ class StageTable:
         live = not options.offline
         paged = live and options.turns_pages and role.is_in_scope
         counts, obey_robots = paged and options.counts_pages, partial(robots.obey_robots, self._robots)
+        submits = live and options.submit and role.is_in_scope
         renders = options.needs_browser and role.is_in_scope
         revalidates, shape = live and options.since, revalidate.shape_of(options)
         return [
@@ -84,8 +86,10 @@ class StageTable:
             (partial(robots.find_sitemaps, self._robots),   live and role.is_sitemap),
             (obey_robots,                                   live and not options.no_robots and not counts),
             (partial(paging.spare_page_one, obey_robots),   live and not options.no_robots and counts),
+            (submit.use_own_cookies,                        (paged or submits) and options.isolates_forms),
             (self._jars.use_site_jar,                       live and options.has_session),
             (forms.add_body,                                live and options.body and role.is_in_scope),
+            (submit.post_next_form,                         paged and options.next),
             (forms.ask_for_json,                            live and role.is_in_scope and forms.wants_json(options)),
             (partial(revalidate.add_conditions, shape),     revalidates),
             # Get the response, and act on its status.
@@ -93,6 +97,7 @@ class StageTable:
             (keeping.load_kept_page,                        not live),
             (login.check_session,                           options.logs_in),
             (response.follow_redirect,                      live),
+            (submit.submit_form,                            submits),
             (self._rendering.stay_after_download,           renders),
             (partial(revalidate.reuse_on_304, shape),       revalidates),
             (keeping.keep_page,                             live and (options.keep_pages or role.is_file)),

@@ -5,6 +5,9 @@
 -- batch: n bigint, entry text, input text
 INSERT INTO urls SELECT :task, n, entry, input FROM batch;
 
+-- name: replace_entry
+UPDATE urls SET entry = :entry WHERE task = :task AND n = :n;
+
 -- name: add_seen
 -- batch: key text
 INSERT INTO seen SELECT :task, key FROM batch WHERE true ON CONFLICT DO NOTHING;
