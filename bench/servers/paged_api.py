@@ -48,7 +48,7 @@ class PagedApi:
         if form != ACCOUNT | {"token": "t0k"}:
             return _response("403 Forbidden", "Content-Type: text/html", _FORM)
         self._left.append(self._session_pages)
-        return _response("200 OK", f"Set-Cookie: session={len(self._left) - 1}", "Welcome")
+        return _response("200 OK", f"Set-Cookie: session={len(self._left) - 1}", "<a href=/archive/logout>Log out</a>")
 
 
 def _items(shelf: int, page: int) -> list[str]:

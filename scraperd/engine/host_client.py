@@ -43,6 +43,8 @@ class HostClient:
         is_retry: bool,
     ) -> None:
         self.connect_timeout: float | None = None
+        self.may_resend = True  # whether a request may be written again if a kept connection turns out to be dead
+        self.requests_written = 0
         self.has_contacted_host = False  # if so, the permit must be held through the delay
         self.is_rate_limited = False  # the host refused a request for its rate limit, and said how long to wait
         self.suspected_cause: SuspectedCause | None = None  # what on our side might explain a failure at this point
@@ -50,16 +52,19 @@ class HostClient:
         self._host, self._profile, self._route_key = queue.host, compiled.profile, compiled.limits.route_key
         self._written_at = 0.0  # when the last request was written
 
-    def send(self, request: Request, jar: Jar, public_only: bool) -> Response:
+    def send(self, request: Request, jar: Jar, public_only: bool, token: str | None = None) -> Response:
         """Sends a request with the task's headers and the jar's cookies, and stores the response's cookies in the jar.
 
         Raises FetchError if the request fails, or `Requeue` if the URL is not at fault and should stay pending.
         """
         self._check_allowed()
-        url, options = request.url, SendOptions(self._profile, public_only, self._before_write, self.connect_timeout)
+        url = request.url
+        options = SendOptions(
+            self._profile, public_only, self._before_write, self.connect_timeout, may_resend=self.may_resend
+        )
         had_contacted, self.has_contacted_host, self.suspected_cause = self.has_contacted_host, True, "names"
         try:
-            response = self._web.send(self._profile.apply_headers(request, self.seed, jar), options)
+            response = self._web.send(self._profile.apply_headers(request, self.seed, jar, token), options)
         except FetchError as error:
             if error.error in ("dns", "denied"):
                 self.has_contacted_host = had_contacted
@@ -84,7 +89,9 @@ class HostClient:
         self._check_allowed()
         sent_at = monotonic()
         options = SendOptions(self._profile, public_only, self._check_allowed)
-        response = self._web.send(self._profile.apply_headers_for_browser(request, seed), options)
+        response = self._web.send(
+            self._profile.apply_headers_for_browser(request, seed, self._queue.task.session.token), options
+        )
         if host_name(request.url) == self._host.name:
             self._obey_rate_limit(response, sent_at)
         return response
@@ -130,6 +137,7 @@ class HostClient:
     def _before_write(self) -> None:
         self._check_allowed()
         self.suspected_cause, self._written_at = "network", monotonic()
+        self.requests_written += 1
 
     def _record_response(self, url: Url, response: Response) -> None:
         """Updates the host's health from a response. A queue's first response also reports the host as a canary."""

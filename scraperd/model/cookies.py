@@ -23,7 +23,7 @@ _SAME_SITE_WORDS: dict[str, SameSite] = {"strict": "Strict", "lax": "Lax", "none
 
 
 class Cookie(NamedTuple):
-    """One cookie. Its name, domain and path identify it. It is stored by position, so new fields go at the end."""
+    """One cookie. It is stored by position, so new fields go at the end."""
 
     name: bytes
     domain: str
@@ -36,6 +36,11 @@ class Cookie(NamedTuple):
     http_only: bool = False
     same_site: SameSite | None = None  # a cookie without the attribute is treated as Lax
 
+    @property
+    def identity(self) -> tuple[bytes, str, str, bool]:
+        """What a new cookie must share with this one to replace it. A host's own cookie is not that of its domain."""
+        return self.name, self.domain, self.path, self.subdomains
+
 
 def parse_same_site(written: str, *, secure: bool) -> SameSite | None:
     """Reads the SameSite attribute of a header or a cookie file. As in a browser, "None" counts only with Secure."""
@@ -44,14 +49,22 @@ def parse_same_site(written: str, *, secure: bool) -> SameSite | None:
 
 
 def merge_cookies(*groups: Iterable[Cookie]) -> list[Cookie]:
-    """Merges groups of cookies, keeping the newest version of each. Past the jar's limits, the oldest are dropped."""
+    """Merges groups of cookies, keeping the newest version of each, and returns them with the newest last.
+
+    Past the jar's limits, expired cookies are dropped first, and then the oldest.
+    """
     in_order = sorted((cookie for group in groups for cookie in group), key=attrgetter("set_at"))
-    cookies = list({cookie[:3]: cookie for cookie in in_order}.values())
-    cookies = sorted(cookies, key=attrgetter("set_at"))[-MAX_COOKIES:]
-    excess = sum(map(_size, cookies)) - MAX_JAR_BYTES
-    while excess > 0:
-        excess -= _size(cookies.pop(0))
-    return cookies
+    cookies = sorted({cookie.identity: cookie for cookie in in_order}.values(), key=attrgetter("set_at"))
+    count, size, dropped = len(cookies), sum(map(_size, cookies)), set()
+    if count <= MAX_COOKIES and size <= MAX_JAR_BYTES:
+        return cookies
+    now = cookies[-1].set_at
+    for cookie in sorted(cookies, key=lambda cookie: cookie.expires is None or cookie.expires > now):
+        if count <= MAX_COOKIES and size <= MAX_JAR_BYTES:
+            break
+        dropped.add(cookie.identity)
+        count, size = count - 1, size - _size(cookie)
+    return [cookie for cookie in cookies if cookie.identity not in dropped]
 
 
 def pack_cookies(cookies: list[Cookie]) -> bytes:

@@ -10,7 +10,7 @@ import msgspec
 
 from scraperd.model.errors import ErrorKind
 from scraperd.model.limits import MAX_URL_CHARS
-from scraperd.model.login import AuthFailures
+from scraperd.model.login import AuthFailures, LoginProgress
 from scraperd.model.relative_dates import RelativeDates
 from scraperd.model.submission import Submission
 from scraperd.model.urls import Url, host_key, host_name, parse_listed, url_key, with_route
@@ -153,11 +153,13 @@ class ProgressExtras(SparseRecord, rename={"auth_failures": "rebuffs", "saved_re
     """The optional parts of a `Progress`."""
 
     auth_failures: AuthFailures | None = None
-    forms_sent: int = 0  # how often a login has sent its form, over all its attempts
+    forms_sent: int = 0  # a login's copy of `Login.refusals`, which it raises before it sends the password
     rate_limit_waits: int = 0  # how often the URL has waited out a rate limit
+    has_logged_in: bool = False  # a login's values have worked before
     # The rest describes an attempt that was interrupted between two hops.
     saved_request: SavedRequest | None = None
-    form_page: str | None = None  # the page of the login form, set once that form is being sent
+    form_page: str | None = None  # the page of the login form, set once the password has been sent
+    login: LoginProgress | None = None
     initiator: Initiator | None = None
     end_check: EndCheck | None = None
     is_submitted: bool = False  # the form of --submit has been sent, so the next page is its answer

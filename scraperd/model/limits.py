@@ -37,6 +37,7 @@ MAX_PAGE_BYTES = 64 * MIB  # of all those requests' bodies
 MAX_RENDERED_CHARS = 16 * MIB
 MAX_TAB_MEMORY = 1024 * MIB  # of any one of the browser's processes
 MAX_ASSETS_BYTES = 32 * MIB  # of the scripts and styles that an engine keeps
+MAX_TOKEN_CHARS = 16 * KIB  # of --login-token
 MAX_REDIRECTS = 20
 MAX_REFRESH_SECONDS = 5
 MAX_CRAWL_DELAY = 120.0

@@ -126,6 +126,9 @@ class Options(msgspec.Struct, frozen=True, kw_only=True, dict=True, rename={"sou
         values.login_fields, "NAME=VALUE", "A value for the login form. NAME=@FILE reads it from a file.",
         flag="--login-field", repeatable=True,
         traits=Trait.WHOLE_JOB | Trait.FOR_LOGIN | Trait.READS_AT_FILES, hide=values.hide_values)] = {}
+    login_token: Annotated[str | None, OptionGroup.LOGINS, Setting(
+        text, "SPEC", "--login is an API: POST the login fields to it, and send what this finds as a Bearer token.",
+        traits=Trait.WHOLE_JOB | Trait.SHAPES_VALUES | Trait.FOR_LOGIN)] = None
     cookies: Annotated[FileText | None, OptionGroup.LOGINS, Setting(
         cookies_file, "FILE", "Cookies to send, as cookies.txt or a browser extension's JSON.",
         traits=Trait.SHAPES_VALUES | Trait.IDENTIFIES | Trait.FOR_LOGIN | Trait.IS_FILE,
@@ -569,6 +572,7 @@ def _check_together(options: Options) -> None:
         ),
         "--login needs --login-field NAME=VALUE for the form's inputs": options.login and not options.login_fields,
         "--login-field needs --login with the URL of the form": options.login_fields and not options.login,
+        "--login-token needs --login with the URL that gives the token": options.login_token and not options.login,
         "--login needs its cookies to last, so it cannot go with --no-session": (
             options.login and options.session is False
         ),

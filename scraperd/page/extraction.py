@@ -68,6 +68,8 @@ def extract(page: Page, recipe: Recipe, document: Document, *, links: bool, expl
     if recipe.download:
         with _label_errors("--download"):
             page.downloads = _absolute_links(document, _selected_links(recipe.download, document))
+    if recipe.options.login and (page.links or page.downloads):
+        _drop_logout_links(page, document)
     if recipe.options.keep_links:
         with _label_errors("--keep-links"):
             page.anchors = _anchors(document, [*page.links, *page.downloads])
@@ -118,11 +120,11 @@ def _extract_rows(recipe: Recipe, document: Document, items: Iterable[Item | Non
         for name, wants_all, spec in recipe.fields:
             try:
                 if item and spec.steps[0].reads_item(item):
-                    row[name] = _field_value(spec, StepContext(document, item, wants_all, name))
+                    row[name] = field_value(spec, StepContext(document, item, wants_all, name))
                 elif name in page_values:
                     row[name] = page_values[name]
                 else:
-                    row[name] = page_values[name] = _field_value(spec, StepContext(document, None, wants_all, name))
+                    row[name] = page_values[name] = field_value(spec, StepContext(document, None, wants_all, name))
             except BaseException as error:
                 error.add_note(f"the field {name}")
                 raise
@@ -141,7 +143,7 @@ def _item_as_row(item: Item) -> Row:
     return dict(item.data) if isinstance(item.data, dict) else {"value": item.data}
 
 
-def _field_value(spec: Spec, context: StepContext) -> Any:
+def field_value(spec: Spec, context: StepContext) -> Any:
     """Returns the spec's first value, or the list of all its values for a field such as `name[]`."""
     if not context.wants_all:
         return to_json(spec.first(context))
@@ -167,6 +169,16 @@ def _find_links(recipe: Recipe, document: Document) -> tuple[Iterable[str], int]
     if not recipe.links:
         return followable_links(document.html.node) if document.html else ([], 0)
     return _selected_links(recipe.links, document), 0
+
+
+def _drop_logout_links(page: Page, document: Document) -> None:
+    """Leaves out the links that say "Log out", since the pages after them would show what a stranger sees."""
+    from scraperd.page.logout import logout_links
+
+    unwanted = logout_links(document)
+    page.logout_links = len(unwanted.intersection([*page.links, *page.downloads]))
+    page.links = [link for link in page.links if link not in unwanted]
+    page.downloads = [link for link in page.downloads if link not in unwanted]
 
 
 def _selected_links(spec: Spec, document: Document) -> Iterator[str]:

@@ -4,13 +4,11 @@
 sent. No script is run, but ASP.NET's `__doPostBack` is understood, since its pagers and link buttons need it.
 """
 
-from __future__ import annotations
-
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple, get_args
+from typing import NamedTuple, get_args
 from urllib.parse import unquote
 
 import webencodings
@@ -18,10 +16,8 @@ from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from scraperd.model.submission import Enctype, Submission
 from scraperd.model.urls import parse_url
+from scraperd.page.document import Document
 from scraperd.page.tree import collapse_whitespace
-
-if TYPE_CHECKING:  # an engine that only takes titles never needs it
-    from scraperd.page.document import Document
 
 Pair = tuple[str, str]
 

@@ -1,27 +1,23 @@
-"""This module recognizes login forms, hidden forms that pass a login on, and links that would log out."""
-
-from __future__ import annotations
+"""This module finds and fills in login forms, and recognizes the hidden forms that pass a login on."""
 
 import re
-from collections.abc import Collection, Mapping
-from typing import TYPE_CHECKING, NamedTuple
-from urllib.parse import unquote
+from collections.abc import Collection, Mapping, Sequence
+from typing import NamedTuple
 
 from selectolax.lexbor import LexborNode
 
 from scraperd.model.errors import FetchError, suggestion
+from scraperd.model.login import SentForm
 from scraperd.model.submission import Submission
 from scraperd.model.urls import Url, parse_url
 from scraperd.page import links
+from scraperd.page.document import Document, html_document
 from scraperd.page.forms import Form, postback_of, read_forms
+from scraperd.page.logout import CAMEL_CASE_BREAK, offers_logout
 from scraperd.page.mime import Headers
-
-if TYPE_CHECKING:  # an engine that only takes titles never needs it
-    from scraperd.page.document import Document
 
 _MAX_NAMES_IN_MESSAGE = 30
 _MAX_RELAY_TEXT_CHARS = 500  # A page that only passes a login on says little more than "Please wait".
-_MAX_LABEL_WORDS = 4
 
 _LOGS_IN = re.compile(
     r"(?<![a-z])(?:log|sign)[-_ ]?[io]n(?![a-z])|login|anmelden|einloggen|connexion|connecter|inloggen|logga in|zaloguj"
@@ -37,22 +33,6 @@ _MAILING_LIST = re.compile("newsletter|subscri|mailchimp|list-manage", re.IGNORE
 _SINGLE_SIGN_ON_NAMES = frozenset({"SAMLResponse", "SAMLRequest", "wresult", "id_token"})
 _SENDS_FORM = re.compile(r"(?:\.|\[['\"])(?:submit|requestSubmit|click)\b")
 
-_CAMEL_CASE_BREAK = re.compile("(?<=[a-z])(?=[A-Z])")
-# A word may precede "logout", as in "mylogout", but "blog", "catalog" and "design" must not supply its first half.
-_LOGOUT_NAME = re.compile(
-    r"(?:(?<![a-z])(?:log|sign)[-_+ ]|(?<!\bb)(?<!cata|.ana|.dia)log|(?<!de|as)sign)(?:out|off)(?![a-z]|-[a-z])"
-    r"|(?<![a-z])(?:abmelden|ausloggen|uitloggen|d[eé]connexion|cerrar[-_]?sesi[oó]n|wyloguj|logga[-_]?ut)(?![a-z]|-[a-z])",
-    re.IGNORECASE,
-)
-_LOGOUT_PHRASE = re.compile(
-    r"\b(?:(?:log|sign)[- ]?(?:me )?(?:out|off)|end session|abmelden|ausloggen|uitloggen|afmelden|d[eé]connexion"
-    r"|d[eé]connecter|cerrar (?:la )?sesi[oó]n|(?:terminar|encerrar) sess[aã]o|disconnetti|wyloguj|logg?a? u[td]"
-    r"|kirjaudu ulos|odhl[aá]si[tť]|kijelentkezés|deconectare|çıkış yap|đăng xuất|αποσύνδεση|تسجيل الخروج)\b"
-    r"|ログアウト|サインアウト|退出登录|登出|로그아웃|ออกจากระบบ"
-    # These words have other meanings too, so they count only alone.
-    r"|^(?:exit|quit|disconnect|salir|desconectar|sair|esci|çıkış|keluar|выйти|выход|вийти|вихід|退出|注销|התנתק)$"
-)
-
 
 class LoginPage(NamedTuple):
     """A page that a login has come to."""
@@ -62,17 +42,7 @@ class LoginPage(NamedTuple):
     refresh: Url | None  # where the page redirects to by itself
 
 
-class FilledForm(NamedTuple):
-    """A form with some or all of the login fields filled in."""
-
-    submission: Submission
-    names: list[str]  # the login fields that it carries
-    has_password: bool
-
-
 def read_login_page(url: Url, headers: Headers, body: bytes) -> LoginPage:
-    from scraperd.page.document import html_document
-
     document = html_document(url, headers, body)
     redirect = links.refresh_from_header(headers, url) or links.refresh_from_meta(
         document.text or "", url, document.charset_name
@@ -104,16 +74,19 @@ def is_login_form(form: Form, names: Collection[str]) -> bool:
     return bool(passwords) and set(names) <= set(form.names) and (len(passwords) == 1 or passwords <= set(names))
 
 
-def fill_login_form(forms: list[Form], values: Mapping[str, str], already_sent: Collection[str] = ()) -> FilledForm:
+def fill_login_form(
+    forms: list[Form], values: Mapping[str, str], earlier: Sequence[SentForm] = ()
+) -> tuple[Submission, SentForm]:
     """Picks the form that best fits the login fields, and fills it in. Raises a `login` error if none fits.
 
-    That is the form with the password, or else the first of two pages, which asks only for the name. `already_sent`
-    names the fields that an earlier page has taken.
+    That is the form with the password, or else the first of two pages, which asks only for the name. `earlier` has the
+    forms that this login has sent so far. It returns what is sent, and a record by which to know the form again.
     """
+    already_sent = {name for form in earlier for name in form.names}
     unsent = [name for name in values if name not in already_sent]
     with_password = [form for form in forms if password_inputs(form)]
     if not any(is_login_form(form, unsent) for form in with_password) and (first := _name_form(forms, unsent)):
-        return _fill(first, values, has_password=False)
+        return _fill(first, values)
     if not with_password and already_sent:
         raise FetchError("login", f"the site did not ask for a password after it got {min(already_sent)}")
     if not with_password:
@@ -126,7 +99,7 @@ def fill_login_form(forms: list[Form], values: Mapping[str, str], already_sent: 
         raise FetchError("login", f"the form has no input {unknown[0]}.{suggestion(unknown[0], form.names)} {has}")
     if values.keys().isdisjoint(passwords := password_inputs(form)):
         raise FetchError("login", f"the form's password needs --login-field {min(passwords)}=@FILE. {has}")
-    return _fill(form, values, has_password=True)
+    return _fill(form, values)
 
 
 def _other_inputs(forms: list[Form]) -> str:
@@ -160,13 +133,14 @@ def _has_hidden_password(form: Form) -> bool:
     return all(control.node.css_matches(hidden) for control in form.controls if control.kind == "password")
 
 
-def _fill(form: Form, values: Mapping[str, str], *, has_password: bool) -> FilledForm:
-    given = {name: value for name, value in values.items() if name in form.names}
+def _fill(form: Form, values: Mapping[str, str]) -> tuple[Submission, SentForm]:
+    given = {name: values[name] for name in form.names if name in values}
+    passwords = sorted(password_inputs(form).intersection(given))
     names_button = "__EVENTTARGET" in given or any(each.submits and each.name in given for each in form.controls)
     submission = form.submit(given.items(), None if names_button else _login_button(form, given))
-    if submission is None or (has_password and submission.method != "POST"):
+    if submission is None or (passwords and submission.method != "POST"):
         raise FetchError("login", "the form is not sent by POST to a URL; if a script sends it, use --cookies")
-    return FilledForm(submission, list(given), has_password)
+    return submission, SentForm(_action_path(form), tuple(given), tuple(passwords))
 
 
 def _login_button(form: Form, names: Collection[str]) -> LexborNode | None:
@@ -184,7 +158,44 @@ def _login_button(form: Form, names: Collection[str]) -> LexborNode | None:
 def _label(node: LexborNode) -> str:
     """Returns an element's text together with the attributes that say what it is for."""
     names = (node.attrs.sget(name) for name in ("value", "name", "id", "alt", "title", "aria-label"))
-    return _CAMEL_CASE_BREAK.sub(" ", " ".join([node.text(), *names]))
+    return CAMEL_CASE_BREAK.sub(" ", " ".join([node.text(), *names]))
+
+
+# Recognizing what a page of the site means for the login
+
+
+def is_refusal(page: LoginPage, names: Collection[str], sent: Sequence[SentForm]) -> bool:
+    """Says whether the answer to a login shows one of its forms again. `names` are those of the login fields."""
+    return _shows_again(page, sent) or asks_for_login(page, names, sent)
+
+
+def asks_for_login(
+    page: LoginPage, names: Collection[str], sent: Sequence[SentForm], *, is_login_page: bool = False
+) -> bool:
+    """Says whether the page shows the login form, or one of the forms of a login on several pages.
+
+    Except on the login page, a form that asks for more than the login fields may be for editing an account.
+    """
+    forms = (form for form in page.forms if is_login_page or text_inputs(form) <= set(names))
+    return any(is_login_form(form, names) for form in forms) or (len(sent) > 1 and _shows_again(page, sent))
+
+
+def _shows_again(page: LoginPage, sent: Sequence[SentForm]) -> bool:
+    """Says whether a form on the page goes where one of those that were sent did, and asks for the same."""
+
+    def asks_the_same(form: Form, earlier: SentForm) -> bool:
+        if earlier.passwords:
+            return is_login_form(form, earlier.passwords)
+        return bool(text_inputs(form)) and text_inputs(form) <= set(earlier.names)
+
+    return any(asks_the_same(form, each) and _action_path(form) == each.path for form in page.forms for each in sent)
+
+
+def _action_path(form: Form) -> str:
+    """Returns the path that the form is sent to, without a session id such as `;jsessionid=1`."""
+    written = form.node.attrs.sget("action").strip()
+    action = parse_url(form.document.absolute(written) or "") if written else form.document.url
+    return re.split("[?;]", action.target)[0] if action else ""
 
 
 def self_sending_form(page: LoginPage) -> Submission | None:
@@ -199,48 +210,6 @@ def self_sending_form(page: LoginPage) -> Submission | None:
         return None
     scripts = " ".join(f"{node.text()} {node.attrs.sget('onload')}" for node in root.node.css("script, [onload]"))
     is_relay = _SENDS_FORM.search(scripts) and len(root.visible_text) < _MAX_RELAY_TEXT_CHARS
-    if not (is_relay or _SINGLE_SIGN_ON_NAMES.intersection(form.names)) or offers_logout(page):
+    if not (is_relay or _SINGLE_SIGN_ON_NAMES.intersection(form.names)) or offers_logout(page.document):
         return None
     return form.submit() if ".click" in scripts else form.submit_by_script()
-
-
-# Links that log out
-
-
-def is_logout_url(url: Url) -> bool:
-    return _names_logout(unquote(url.target))
-
-
-def logout_links(document: Document) -> set[str]:
-    """Returns the absolute URLs of the page's links that say "Log out", in their text, icon, tooltip or name."""
-    elements = document.html.node.css(":is(a, area)[href]") if document.html else ()
-    return {document.absolute(node.attrs.sget("href")) or "" for node in elements if _says_logout(node)}
-
-
-def offers_logout(page: LoginPage) -> bool:
-    """Says whether the page has a link, a button or a form for logging out."""
-    elements = page.document.html.node.css("a, area, button, input[type=submit i], form") if page.document.html else ()
-    return any(
-        (node.tag != "form" and _says_logout(node))
-        or _names_logout(node.attrs.sget("href") or node.attrs.sget("action"))
-        for node in elements
-    )
-
-
-def _says_logout(node: LexborNode) -> bool:
-    parts = [node, *node.css("img, i, svg, span")[:3]]
-    labels = [part.attrs.sget(name) for part in parts for name in ("title", "aria-label", "alt", "value")]
-    if any(_is_logout_label(label) for label in (node.text(separator=" "), *labels) if label):
-        return True
-    return any(_names_logout(f"{part.attrs.sget('id')} {part.attrs.sget('class')}") for part in parts)
-
-
-def _is_logout_label(label: str) -> bool:
-    """Says whether a text is "Log out" or the like. A longer one is taken for the title of an article."""
-    words = re.findall(r"[^\s\[\]()«»<>|.,:!→]+", re.sub(r"\([^()]*\)$", "", label.strip()).lower() or label.lower())
-    return len(words) <= _MAX_LABEL_WORDS and bool(_LOGOUT_PHRASE.search(" ".join(words)))
-
-
-def _names_logout(name: str) -> bool:
-    """Says whether a URL's path, an id or a class name has "logout" or the like in it."""
-    return bool(_LOGOUT_NAME.search(_CAMEL_CASE_BREAK.sub("_", name)))

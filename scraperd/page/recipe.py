@@ -46,6 +46,7 @@ class Recipe:
     next: Spec | None
     links: Spec | None
     download: Spec | None
+    login_token: Spec | None
     include: tuple[re.Pattern[str], ...]
     exclude: tuple[re.Pattern[str], ...]
 
@@ -80,6 +81,7 @@ def compile_recipe(options: Options) -> Recipe:
         next=next_page,
         links=_optional_spec("--links", options.links),
         download=download,
+        login_token=_compile_token_spec(options.login_token) if options.login_token else None,
         include=tuple(_compile_option("--include", pattern, re.compile) for pattern in options.include),
         exclude=tuple(_compile_option("--exclude", pattern, re.compile) for pattern in options.exclude),
     )
@@ -104,6 +106,12 @@ def _compile_field(name: str, spec: str) -> Field:
         compile_follow = compile_link_spec if bare == FOLLOWED_LINK else compile_spec_or_css
         return Field(bare, name != bare, _compile_option("follow", spec, compile_follow))
     return Field(bare, name != bare, _compile_option(f"the field {bare}", spec, compile_spec))
+
+
+def _compile_token_spec(text: str) -> Spec:
+    from scraperd.page.steps.spec import compile_spec
+
+    return _compile_option("--login-token", text, compile_spec)
 
 
 def _optional_spec(option: str, text: str | None) -> Spec | None:

@@ -14,6 +14,7 @@ import msgspec
 
 from scraperd.model.config import Browser, Ceiling, Network
 from scraperd.model.entry import Entry, NewUrl, Progress
+from scraperd.model.login import SentForm
 from scraperd.model.options import Options
 from scraperd.protocol.views import BrowserView, FetcherView, HostLimit, HostView
 
@@ -93,6 +94,9 @@ class SessionInfo(Value, frozen=True):
     number: int = 0
     page: str | None = None  # the URL of the login form
     sites: tuple[str, ...] = ()
+    forms: tuple[SentForm, ...] = ()
+    token: str | None = None  # a secret, with --login-token
+    refusals: int = 0  # if this is not 0, the site has not yet been seen to accept the password
 
 
 class Assignment(Part):
@@ -234,7 +238,11 @@ class SessionUpdate(Part):
     number: int  # the number of the session in which the fetch was made
     cookies: dict[str, bytes] = {}  # the cookies that were set, by site
     has_ended: bool = False
-    form_page: str | None = None  # the URL of the form, if this fetch was a login
+    is_confirmed: bool = False  # the fetch has shown that the site accepted the password
+    # The rest is set only by a login.
+    form_page: str | None = None  # the URL of the form
+    forms: list[SentForm] = []
+    token: str | None = None
 
 
 class PageStats(Part):

@@ -93,6 +93,14 @@ def make_pending(
             task.busiest[host] = (names[host], tx.value("count_pending", task=task.id, host=host))
 
 
+def put_back(tx: Tx, task: Task, host: int, ticket: int, n: int, progress: str) -> None:
+    """Makes a URL pending again under its old ticket, and has the engines read the task's queues from their start."""
+    tx.run("add_pending", task=task.id, batch=[[host, ticket, n, None, progress]])
+    update_busiest_hosts(task, {host: 1})
+    task.generation += 1
+    tx.notification.queue_changed = True
+
+
 def update_busiest_hosts(task: Task, change: Mapping[int, int]) -> None:
     """Adds `change`, which is by host, to the numbers of pending URLs on the task's busiest hosts."""
     counts = {host: (name, count + change.get(host, 0)) for host, (name, count) in task.busiest.items()}

@@ -12,7 +12,7 @@ import msgspec
 
 from scraperd.model.cookies import Cookie, merge_cookies, pack_cookies, unpack_cookies
 from scraperd.model.entry import Entry, Progress, ProgressExtras, Provenance, new_url, to_stored_json
-from scraperd.model.login import MAX_FAILED_LOGINS, AuthFailures, Login
+from scraperd.model.login import MAX_FAILED_LOGINS, Login
 from scraperd.model.options import Options, options_with
 from scraperd.model.result import Result
 from scraperd.model.settings import Trait
@@ -25,6 +25,8 @@ from scraperd.store.base import Tx
 RELOGIN_RETRIES = 14  # some ten minutes, for a login page that has worked before
 
 _STILL_ASKED = "The login form is accepted, but the task's pages still ask for a login. Check --login-field."
+_MAY_BE_CLOSED = "The page asks for a login even right after one, so it may be closed to this user."
+_MAY_BE_WRONG = "The page asks for a login even after two, so the password is wrong or the page is closed to this user."
 
 StopTask = Callable[[Tx, Task, str], None]  # `lifecycle.stop`, which is passed in because that module imports this one
 
@@ -40,10 +42,19 @@ def update_login(tx: Tx, task: Task, *, edited_from: Options | None = None) -> N
     if login is None:
         return
     is_wanted = needs_login and task.status == "work"
-    if login.state == "running" and (edited_from or not is_wanted):
+    is_other_account = edited_from is not None and _account(edited_from) != _account(task.options)
+    is_other_login = is_other_account or (edited_from and edited_from.login_token != task.options.login_token)
+    if is_other_account or task.status == "completed":
+        login.forget_refusals()
+    if is_other_login:
+        login.is_new_account, login.token = True, None
+    if login.state == "running" and (is_other_login or not is_wanted):
         login.on("abandon")
         _end_login_task(tx, login)
-    elif login.state == "good" and edited_from and _account(edited_from) != _account(task.options):
+    elif login.state == "running" and edited_from and (login_task := records.load(tx, login.task or 0)):
+        login_task.options = _login_options(task, login)  # The login goes on, so the password is not sent again.
+        records.save_options(tx, login_task)
+    elif login.state == "good" and is_other_login:
         login.on("expire")
     elif login.state == "good" and task.status == "completed":
         login.on("expire")  # `retry` must log in again, since URLs may have failed because the session had ended
@@ -64,11 +75,16 @@ def _account(options: Options) -> object:
     return options.login, options.login_fields
 
 
+def _login_options(task: Task, login: Login) -> Options:
+    options = Options(**options_with(Trait.FOR_LOGIN, task.options))
+    return (
+        msgspec.structs.replace(options, retries=max(options.retries, RELOGIN_RETRIES)) if login.has_worked else options
+    )
+
+
 def _start_login_task(tx: Tx, task: Task, login: Login) -> None:
     """Creates the unlisted task that performs the login, with the login page as its one pending URL."""
-    options = Options(**options_with(Trait.FOR_LOGIN, task.options))
-    if login.number:
-        options = msgspec.structs.replace(options, retries=max(options.retries, RELOGIN_RETRIES))
+    options = _login_options(task, login)
     login_task = Task(
         id=-tx.value("next_serial"), name=task.name, options=options, logs_in_for=task.id, total=1, last_n=1
     )
@@ -78,7 +94,8 @@ def _start_login_task(tx: Tx, task: Task, login: Login) -> None:
     assert url is not None
     row = new_url(Entry(url.href, provenance=Provenance(0, "", "login", url.href, ())), url)
     tx.run("add_urls", task=login_task.id, batch=[[1, row.entry, None]])
-    frontier.make_pending(tx, login_task, [(row.host, 1, login.schedule_next(tx.now), None)], {})
+    progress = Progress(extras=ProgressExtras(forms_sent=login.refusals, has_logged_in=login.has_worked))
+    frontier.make_pending(tx, login_task, [(row.host, 1, login.schedule_next(tx.now), to_stored_json(progress))], {})
     records.save(tx, login_task)
     records.save_options(tx, login_task)
     login.on("start")
@@ -86,25 +103,29 @@ def _start_login_task(tx: Tx, task: Task, login: Login) -> None:
     tx.notification.queue_changed = True
 
 
-def save_cookies(tx: Tx, task: Task, updates: Iterable[SessionUpdate]) -> None:
-    """Merges the cookies that fetches received into the task's stored jars.
+def save_session(tx: Tx, task: Task, updates: Iterable[SessionUpdate]) -> None:
+    """Merges the cookies that fetches received into the task's stored jars, and notes proof that its login worked.
 
-    Cookies from an earlier session are dropped, since they could overwrite those of the current one.
+    Updates from an earlier session are dropped, since their cookies could overwrite those of the current one.
     """
     by_site: dict[str, list[Cookie]] = defaultdict(list)
     for each in updates:
         if not each.form_page and each.number == (task.login.number if task.login else 0):
             for site, cookies in each.cookies.items():
                 by_site[site] += unpack_cookies(cookies)
+            if each.is_confirmed and task.login and task.login.state == "good" and task.login.refusals:
+                task.login.forget_refusals()
+                tx.notification.queue_changed = True
     for site, new in by_site.items():
         old = unpack_cookies(tx.value("jar", task=task.id, site=site) or b"")
         tx.run("save_jar", task=task.id, site=site, cookies=pack_cookies(merge_cookies(old, new)))
 
 
-def handle_auth_failure(tx: Tx, task: Task, outcome: Defer, done: int, stop: StopTask) -> Record | Defer:
-    """Handles a URL that was redirected to the login page, and returns its outcome: to be requeued, or to fail.
+def handle_auth_failure(tx: Tx, task: Task, n: int, outcome: Defer, done: int, stop: StopTask) -> Record | Defer | None:
+    """Handles a URL that asked for a login, and returns its outcome: to be requeued, or to fail.
 
-    It may also start a new login or stop the task. `done` is the number of the task's good results, with this batch's.
+    It may also start a new login or stop the task. It returns None if it has requeued the URL itself. `done` is the
+    number of the task's good results, with this batch's.
     """
     assert outcome.session is not None
     assert outcome.progress is not None
@@ -112,11 +133,10 @@ def handle_auth_failure(tx: Tx, task: Task, outcome: Defer, done: int, stop: Sto
     if login is None or login.state != "good" or outcome.session.number != login.number or task.status == "stopped":
         return outcome
     progress = msgspec.json.decode(outcome.progress, type=Progress)
-    extras = progress.extras = progress.extras or ProgressExtras()
-    extras.auth_failures = extras.auth_failures or AuthFailures()
-    action = login.next_action(extras.auth_failures, done, tx.now)
+    assert progress.extras is not None and progress.extras.auth_failures is not None
+    action = login.next_action(progress.extras.auth_failures, done, tx.now)
     if action == "fail":
-        detail = "The page asks for a login even right after one, so it may be closed to this user."
+        detail = _MAY_BE_WRONG if login.refusals >= MAX_FAILED_LOGINS else _MAY_BE_CLOSED
         result = Result(int(time.time()), 0, progress.attempts + 1, error="login", detail=detail)
         return Record(outcome.pending_key, to_stored_json(result), "login")
     if action != "requeue":
@@ -124,7 +144,20 @@ def handle_auth_failure(tx: Tx, task: Task, outcome: Defer, done: int, stop: Sto
     if action == "stop":
         _give_up(tx, task, login, _STILL_ASKED, stop)
     update_login(tx, task)
+    if action == "log_in" and login.refusals:
+        # The URL keeps its place, since its opening in the next session is the proof that the password is right.
+        frontier.put_back(tx, task, outcome.host, outcome.pending_key.ticket, n, to_stored_json(progress))
+        return None
     return msgspec.structs.replace(outcome, progress=to_stored_json(progress))
+
+
+def count_password(tx: Tx, login_task: Task, outcome: Defer) -> None:
+    """Copies a running login's count of sent passwords to its task, where it outlasts a login that is abandoned."""
+    extras = msgspec.json.decode(outcome.progress, type=Progress).extras if outcome.progress else None
+    task = records.load(tx, login_task.logs_in_for or 0)
+    if extras and task and task.login and task.login.task == login_task.id:
+        task.login.refusals = extras.forms_sent
+        records.save(tx, task)
 
 
 def finish_login(tx: Tx, login_task: Task, record: Record, stop: StopTask) -> None:
@@ -141,20 +174,31 @@ def finish_login(tx: Tx, login_task: Task, record: Record, stop: StopTask) -> No
         _begin_session(tx, task, login, record.session)
     else:
         login.on("abandon")
-        login.refusals += 1
+        login.failures += 1
+        is_refused = record.session and result.status and result.status < 500 and result.status != 429
+        if is_refused and task.done > login.done_before:  # This site shows refusals, so the earlier logins were none.
+            login.refusals, login.unconfirmed = login.refusals - login.unconfirmed, 0
         # Values that worked before get a second try, since a site may refuse a login for reasons of its own.
-        if not login.number or login.refusals >= MAX_FAILED_LOGINS:
+        if not login.has_worked or max(login.failures, login.refusals) >= MAX_FAILED_LOGINS:
             _give_up(tx, task, login, f"The login failed. {result.detail}", stop)
         update_login(tx, task)
     records.save(tx, task)
 
 
 def _begin_session(tx: Tx, task: Task, login: Login, update: SessionUpdate) -> None:
-    """Stores the cookies of a successful login, which lets the task fetch again."""
+    """Stores the cookies or the token of a successful login, which lets the task fetch again."""
     login.on("succeed")
     login.number += 1
-    login.made_at, login.done_before, login.auth_failures, login.refusals = tx.now, task.done, 0, 0
-    login.page, login.sites = update.form_page, list(update.cookies)
+    login.made_at, login.done_before, login.auth_failures = tx.now, task.done, 0
+    login.failures, login.unconfirmed, login.is_new_account = 0, login.refusals, False
+    if update.is_confirmed:
+        login.forget_refusals()
+    login.page, login.sites, login.forms, login.token = (
+        update.form_page,
+        list(update.cookies),
+        update.forms,
+        update.token,
+    )
     for site, cookies in update.cookies.items():
         tx.run("save_jar", task=task.id, site=site, cookies=cookies)
     records.log(tx, task, "login", "logged in" if login.number == 1 else "logged in again, since the session had ended")
@@ -162,5 +206,6 @@ def _begin_session(tx: Tx, task: Task, login: Login, update: SessionUpdate) -> N
 
 def _give_up(tx: Tx, task: Task, login: Login, why: str, stop: StopTask) -> None:
     """Stops the task, and resets its counts of logins so that `resume` starts afresh."""
-    login.tries, login.refusals = 0, 0
+    login.tries = 0
+    login.forget_refusals()
     stop(tx, task, why)

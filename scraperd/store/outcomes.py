@@ -157,13 +157,17 @@ def _apply_outcomes(tx: Tx, task: Task, outcomes: list[_PendingOutcome], results
     )
     tx.run("drop_pending", task=task.id, batch=pending_keys)
     gone = Counter(host for host, _ in pending_keys)
-    login.save_cookies(tx, task, (outcome.session for _, outcome, _ in outcomes if outcome.session))
+    login.save_session(tx, task, (outcome.session for _, outcome, _ in outcomes if outcome.session))
     done = task.done + sum(isinstance(outcome, Record) and not outcome.error for _, outcome, _ in outcomes)
     finished: list[tuple[int, Record]] = []
     deferred = []
     for n, outcome, progress in outcomes:
         if isinstance(outcome, Defer) and outcome.session and outcome.session.has_ended:
-            outcome = login.handle_auth_failure(tx, task, outcome, done, lifecycle.stop)
+            if (handled := login.handle_auth_failure(tx, task, n, outcome, done, lifecycle.stop)) is None:
+                continue
+            outcome = handled
+        elif isinstance(outcome, Defer) and task.logs_in_for:
+            login.count_password(tx, task, outcome)
         if isinstance(outcome, Record):
             finished.append((n, outcome))
         else:

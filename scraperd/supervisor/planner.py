@@ -90,7 +90,9 @@ class Planner:
             may_work = not (self._halts.reason or task.is_held_back) and outage_state != "down"
             is_open, is_trial = task.status == "work" and may_work, task.stage in ("trial", "login")
             login = task.login or Login()
-            session = engine_messages.SessionInfo(login.number, login.page, tuple(login.sites))
+            session = engine_messages.SessionInfo(
+                login.number, login.page, tuple(login.sites), tuple(login.forms), login.token, login.refusals
+            )
             has_known_pages = bool(task.tracking and task.tracking.known)
             label = _LABELS.get(task.stage) or task.label
             assignments.append(

@@ -5,7 +5,6 @@ import time
 from collections.abc import Iterable, Sequence
 
 from scraperd.model.cookies import (
-    MAX_COOKIES,
     Cookie,
     FileCookie,
     merge_cookies,
@@ -16,7 +15,7 @@ from scraperd.model.cookies import (
 from scraperd.model.limits import KIB
 from scraperd.model.text import original_bytes
 from scraperd.model.urls import Url, is_public_suffix, site_of
-from scraperd.web.addresses import known_addresses
+from scraperd.web.addresses import is_secure, known_addresses
 from scraperd.web.headers import parse_date
 from scraperd.web.request import Request
 
@@ -74,8 +73,8 @@ class Jar:
         self._add([cookie._replace(set_at=now) for cookie in cookies])
 
     def overriding(self, from_file: Sequence[Cookie]) -> Iterable[Cookie]:
-        """Returns the file's cookies and the jar's. Where name, domain and path are equal, the jar's cookie wins."""
-        return {cookie[:3]: cookie for cookie in (*from_file, *self.cookies)}.values()
+        """Returns the file's cookies and the jar's. Where both have the same cookie, the jar's wins."""
+        return {cookie.identity: cookie for cookie in (*from_file, *self.cookies)}.values()
 
     def header(self, request: Request, from_file: Sequence[Cookie], given: bytes) -> bytes:
         """Returns the value of the Cookie header for a request.
@@ -97,7 +96,7 @@ class Jar:
         (url, lines), self._unparsed = self._unparsed, None
         now = self._next_timestamp()
         # Expired cookies are kept, because one may be deleting a cookie that came from the --cookies file.
-        self._add([cookie for line in lines[-MAX_COOKIES:] if (cookie := _parse_set_cookie(line, url, now))])
+        self._add([cookie for line in lines if (cookie := _parse_set_cookie(line, url, now))])
 
     def _next_timestamp(self) -> float:
         """Returns the time to stamp new cookies with. It is later than all in the jar, even if another clock
@@ -122,7 +121,7 @@ def _matches(cookie: Cookie, url: Url, now: float) -> bool:
     return (
         (url.host == cookie.domain or (cookie.subdomains and cookie.domain in domains_of(url.host)))
         and (path == cookie.path or path.startswith(cookie.path.removesuffix("/") + "/"))
-        and (url.scheme == "https" or not cookie.secure)
+        and (not cookie.secure or is_secure(url))
         and (cookie.expires is None or cookie.expires > now)
     )
 
@@ -156,7 +155,7 @@ def _parse_set_cookie(line: str, url: Url, now: float) -> Cookie | None:
         return None
     attributes = {key.strip().lower(): text.strip() for key, _, text in (part.partition("=") for part in rest)}
     secure = "secure" in attributes
-    if secure and url.scheme != "https":
+    if secure and not is_secure(url):
         return None
     domain = attributes.get("domain", "").lower().removeprefix(".")
     if domain and domain != url.host and (domain not in domains_of(url.host) or is_public_suffix(domain)):
@@ -168,7 +167,8 @@ def _parse_set_cookie(line: str, url: Url, now: float) -> Cookie | None:
         expires: float | None = time.time() + float(age) if float(age) > 0 else 0.0
     else:
         expires = parse_date(attributes.get("expires", ""))
-    cookie = Cookie(name.encode("latin-1"), domain or url.host, path, value.encode("latin-1"), bool(domain), secure)
+    subdomains = bool(domain) and len(domains_of(domain)) > 1 and not is_public_suffix(domain)
+    cookie = Cookie(name.encode("latin-1"), domain or url.host, path, value.encode("latin-1"), subdomains, secure)
     same_site = parse_same_site(attributes.get("samesite", ""), secure=secure)
     return cookie._replace(expires=expires, set_at=now, http_only="httponly" in attributes, same_site=same_site)
 
@@ -179,8 +179,8 @@ class FileCookies:
     def __init__(self, cookies: Iterable[FileCookie]) -> None:
         self._by_domain: dict[str, list[tuple[int | None, Cookie]]] = {}
         for domain, subdomains, path, secure, expires, name, value, port, http_only, same_site in cookies:
-            end = expires or None
-            cookie = Cookie(original_bytes(name), domain, path, original_bytes(value), subdomains, secure, end)
+            end, is_wide = expires or None, subdomains and len(domains_of(domain)) > 1  # An address has no subdomains.
+            cookie = Cookie(original_bytes(name), domain, path, original_bytes(value), is_wide, secure, end)
             self._by_domain.setdefault(domain, []).append(
                 (port, cookie._replace(http_only=http_only, same_site=same_site))
             )

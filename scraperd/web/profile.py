@@ -10,6 +10,7 @@ from scraperd.model.cookies import Cookie, cookies_in
 from scraperd.model.option_checks import is_credential
 from scraperd.model.options import Options
 from scraperd.model.urls import Url, shares_origin
+from scraperd.web.addresses import is_secure
 from scraperd.web.cookies import FileCookies, Jar, cookie_header
 from scraperd.web.decoding import ACCEPT_ENCODING
 from scraperd.web.proxy import ProxySelector, basic_authorization
@@ -33,6 +34,7 @@ class Profile:
         headers = {"User-Agent": options.user_agent, "Accept": _ACCEPT, "Accept-Encoding": ACCEPT_ENCODING}
         headers |= {_CANONICAL_NAMES.get(name.lower(), name): value for name, value in options.headers.items()}
         self.user_agent = options.user_agent
+        self._login_is_https = (options.login or "").lower().startswith("https:")
         self._seed_headers = {name: value.encode() for name, value in headers.items() if value}
         self._cross_origin_headers = {
             name: value for name, value in self._seed_headers.items() if not is_credential(name)
@@ -43,16 +45,16 @@ class Profile:
         """The task's TLS context, which is loaded on first use."""
         return shared_context(TrustSettings(*self.trust))
 
-    def apply_headers(self, request: Request, seed: Url, jar: Jar) -> Request:
+    def apply_headers(self, request: Request, seed: Url, jar: Jar, token: str | None = None) -> Request:
         """Returns the request with the task's headers and the jar's cookies added.
 
-        Credentials go only to the origin of the listed URL, `seed`, and not when a page of another origin started the
-        request.
+        Credentials, such as the `token` of a login, go only to the origin of the listed URL, `seed`, and not when a
+        page of another origin started the request.
         """
         url, initiator = request.url, request.initiator
         is_seed_origin = url is seed or shares_origin(url, seed)
         with_credentials = is_seed_origin and (initiator is None or initiator.may_use_credentials)
-        task_headers = self._seed_headers if with_credentials else self._cross_origin_headers
+        task_headers = self._with_credentials(url, token) if with_credentials else self._cross_origin_headers
         headers = {"Host": url.authority.encode(), **task_headers, **request.headers}
         if userinfo := url.userinfo or (with_credentials and seed.userinfo):
             headers.setdefault("Authorization", basic_authorization(userinfo))
@@ -61,7 +63,7 @@ class Profile:
             headers["Cookie"] = cookies
         return Request(url, request.method, headers, request.body)
 
-    def apply_headers_for_browser(self, request: Request, seed: Url | None) -> Request:
+    def apply_headers_for_browser(self, request: Request, seed: Url | None, token: str | None = None) -> Request:
         """Returns a request that the browser made, with the task's headers added.
 
         The browser has already added its cookies, and its own headers take precedence. Credentials go only to the
@@ -70,13 +72,22 @@ class Profile:
         url = request.url
         browser_headers = {_CANONICAL_NAMES.get(name.lower(), name): value for name, value in request.headers.items()}
         matching_seed = seed if seed and shares_origin(url, seed) else None
-        task_headers = self._seed_headers if matching_seed else self._cross_origin_headers
+        task_headers = self._with_credentials(url, token) if matching_seed else self._cross_origin_headers
         headers = {"Host": url.authority.encode(), **task_headers, **browser_headers}
         if userinfo := url.userinfo or (matching_seed and matching_seed.userinfo):
             headers.setdefault("Authorization", basic_authorization(userinfo))
         if "Cookie" in task_headers and "Cookie" in browser_headers:
             headers["Cookie"] = cookie_header(task_headers["Cookie"], browser_headers["Cookie"].split(b"; "))
         return Request(url, request.method, headers, request.body)
+
+    def may_send_token(self, url: Url) -> bool:
+        """Returns whether a login's token may go to this URL of the listed origin. It never goes from https to http."""
+        return not self._login_is_https or is_secure(url)
+
+    def _with_credentials(self, url: Url, token: str | None) -> dict[str, bytes]:
+        if token and self.may_send_token(url):
+            return self._seed_headers | {"Authorization": f"Bearer {token}".encode()}
+        return self._seed_headers
 
     def cookies_for_browser(self, seed: Url, jar: Jar) -> list[Cookie]:
         """Returns the cookies to load into the browser before it renders a page."""
@@ -92,3 +103,4 @@ class SendOptions(NamedTuple):
     connect_timeout: float | None = None  # bounds connecting and the handshake
     read_timeout: float | None = None  # bounds each read; the engine sets none, since it bounds the whole fetch
     fetch_issuers: bool = True  # whether intermediate certificates that the server omits are downloaded
+    may_resend: bool = True  # if not, it gets a new connection, since a kept one may die before it is answered

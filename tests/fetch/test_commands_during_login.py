@@ -61,6 +61,31 @@ def test_a_new_list_waits_for_the_login_that_is_under_way(shared_daemon, site, h
     assert titles(shared_daemon.finish(task)) == ["/m/new"] and held.tries == 1
 
 
+def test_an_edit_that_leaves_the_account_alone_does_not_send_the_password_again(shared_daemon, site, held):
+    task = logging_in(shared_daemon, site, held)
+    for timeout in (20, 21, 22):
+        shared_daemon.client.edit(task, {"timeout": timeout})
+    held.release.set()
+    assert titles(shared_daemon.finish(task)) == PATHS and held.tries == 1
+
+
+@pytest.mark.parametrize("interruption", ["stop", "crash"])
+def test_a_password_that_was_never_answered_is_sent_twice_at_most(unstarted, site, held, interruption):
+    daemon = unstarted.start()
+    task = daemon.add(map(site.url, PATHS), **held.options)
+    for count in (1, 2):
+        eventually(lambda count=count: len(site.requests(target="/enter")) == count)
+        if interruption == "stop":
+            daemon.client.stop(task)
+            daemon.client.resume(task)
+        else:
+            daemon.terminate() if daemon.store else daemon.kill()
+            daemon.start()
+    eventually(lambda: daemon.status_of(task) == "stopped")
+    assert "could lock the account" in daemon.client.show(task)["stopped_because"]
+    assert len(site.requests(target="/enter")) == 2
+
+
 def test_a_login_goes_on_after_a_crash(unstarted, site, held):
     daemon = unstarted.start()
     task = logging_in(daemon, site, held)

@@ -1,6 +1,7 @@
 """Logging in through a form, logging in again when the session ends, and sharing cookies within a site."""
 
 import json
+from urllib.parse import parse_qsl, urlsplit
 
 import pytest
 
@@ -43,7 +44,30 @@ def test_forbidden_pages_scattered_through_a_list_do_not_each_cause_a_login(shar
     members = Members(site)
     wanted = [path for pair in zip(paths(15), paths(15, "closed"), strict=True) for path in pair]
     results = shared_daemon.fetch(map(site.url, wanted), per_host=1, **members.options)
-    assert titles(results)[1::2] == ["!login"] * 15 and members.tries == 3
+    assert titles(results)[1::2] == ["!login"] * 15 and members.tries == 2
+
+
+def test_a_wrong_password_that_the_site_does_not_report_is_sent_twice_although_public_pages_open(shared_daemon, site):
+    members = Members(site)
+    members.sets_cookie = False
+    wanted = (paths(12) + paths(12, "public")) * 3
+    urls = [site.url(f"{path}?{n}") for n, path in enumerate(wanted)]
+    results = shared_daemon.fetch(urls, per_host=1, **members.options)
+    assert [result["error"] for result in results] == (["login"] * 12 + [None] * 12) * 3 and members.tries == 2
+    assert "the password is wrong or the page is closed" in results[0]["detail"]
+
+
+def test_closed_pages_do_not_use_up_the_logins_that_expiring_sessions_need(shared_daemon, site):
+    members = Members(site, lasts=5)
+    wanted = paths(5) + paths(10, "closed") + paths(25)[5:]
+    results = shared_daemon.fetch(map(site.url, wanted), per_host=1, **members.options)
+    assert titles(results) == paths(5) + ["!login"] * 10 + paths(25)[5:]
+
+
+def test_sessions_of_posted_pages_are_renewed_as_often_as_they_end(shared_daemon, site):
+    members = Members(site, lasts=4)
+    results = shared_daemon.fetch(map(site.url, paths(40)), per_host=1, form=["q=tea"], **members.options)
+    assert titles(results) == paths(40) and members.tries == 10
 
 
 def test_a_form_for_editing_an_account_is_not_mistaken_for_the_login_form(shared_daemon, site):
@@ -112,10 +136,38 @@ def test_login_values_go_to_no_other_site(shared_daemon, site, way):
 
 
 def test_a_crawl_behind_a_login_does_not_log_itself_out(shared_daemon, site):
-    members = Members(site, links='<a href="/m/1">1</a><a href="/account/log-out">x</a><a href="/login?next=/">x</a>')
+    members = Members(
+        site,
+        links='<a href="/m/1">1</a><a href="/account/log-out">x</a><a href="/login?next=/">x</a>'
+        '<a href="/m/bye">Abmelden</a>',
+    )
     task = shared_daemon.add([site.url("/m/0")], depth=3, **members.options)
     assert titles(shared_daemon.finish(task)) == paths(2) and members.tries == 1
-    assert shared_daemon.client.show(task)["skipped_links"] == {"login": 4}
+    assert shared_daemon.client.show(task)["skipped_links"] == {"login": 6}
+
+
+def test_a_login_on_two_pages_is_passed_on_to_another_site_and_made_again(shared_daemon, site):
+    def enter(request):
+        sent = dict(parse_qsl(request.body.decode() or urlsplit(request.target).query))
+        if sent == {"who": "ann", "pass": PASSWORD}:
+            relay = f"<form method=post action={site.url('/back', 2)}><input type=hidden name=SAMLResponse value=7>"
+            return titled("Wait", relay)
+        second = f"<form method=post action=/enter><input type=hidden name=who value={sent.get('user')}>"
+        return titled("In", f"{second}<input type=password name=pass>" if sent else first)
+
+    def members_only(request):
+        if request.body == b"SAMLResponse=7":
+            sessions.append(2)
+            return reply("", headers={"Set-Cookie": "in=1"})
+        sessions[-1] -= 1
+        return titled(request.target, "" if "cookie" in request.headers and sessions[-1] >= 0 else first)
+
+    first, sessions = "<form action=/enter><input name=user></form>", []
+    site.route("*", enter)
+    site.route("*", members_only, 2)
+    login = {"login": site.url("/login"), "login_fields": {"user": "ann", "pass": PASSWORD}}
+    results = shared_daemon.fetch([site.url(path, 2) for path in paths(3)], per_host=1, no_robots=True, **login)
+    assert titles(results) == paths(3) and len(sessions) == 2
 
 
 def test_try_shows_a_logins_steps_and_the_names_that_its_form_has(shared_daemon, site, tmp_path):

@@ -128,3 +128,21 @@ def test_a_site_can_replace_and_delete_given_cookies():
 )
 def test_no_cookie_can_break_a_request(parts):
     assert not set(sent(SETTER, "".join(parts))) & set("\r\n\0")
+
+
+def test_a_hosts_cookie_and_its_domains_are_two_cookies():
+    own, wide = "a=own", "a=wide; Domain=www.shop.co.uk"
+    assert sent(SETTER, own, wide) == "a=own; a=wide"
+    assert sent(SETTER, own, wide, f"{wide}; Max-Age=0") == "a=own"
+    assert sent("http://127.0.0.1/", "a=1", "a=2; Domain=127.0.0.1", setter="http://127.0.0.1/") == "a=2"
+
+
+def test_deleted_cookies_do_not_push_out_a_live_one():
+    assert sent(SETTER, "live=1", *(f"gone{n}=; Max-Age=0" for n in range(500))) == "live=1"
+
+
+@pytest.mark.parametrize(
+    ("host", "cookie"), [("127.9.0.1", "a=1"), ("[::1]", "a=1"), ("app.localhost", "a=1"), ("10.0.0.1", "")]
+)
+def test_this_machine_is_secure_without_https(host, cookie):
+    assert sent(f"http://{host}/", "a=1; Secure", setter=f"http://{host}/") == cookie

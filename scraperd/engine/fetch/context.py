@@ -58,12 +58,14 @@ class Location:
 
 @dataclass(slots=True)
 class SessionState:
-    """The cookies that an attempt uses, and the login that they belong to. `login.py` writes it."""
+    """The cookies that an attempt uses, and the login that they belong to. `login.py` and `session.py` write it."""
 
     login: SessionInfo  # The task's latest login when the attempt began.
     jar: Jar
     site: str | None = None  # The site whose shared jar this is, or None if the jar is this attempt's alone.
     is_private: bool = False  # The jar is that of one listing that sends forms. See `submit.py`.
+    is_confirmed: bool = False  # This attempt has shown that the site accepted the password.
+    token: str | None = None  # What a login with --login-token has received.
 
 
 @dataclass(slots=True)
@@ -147,7 +149,8 @@ class Trace:
     def note(self, step: str, **facts: Any) -> None:
         if self.steps is not None:
             shown = {key: self._shown(fact) if isinstance(fact, Url) else fact for key, fact in facts.items()}
-            self.steps.append({"step": step, **shown})
+            if self.steps[-1:] != [entry := {"step": step, **shown}]:  # A hop that was deferred begins twice.
+                self.steps.append(entry)
 
     def _shown(self, url: Url) -> str:
         return without_password(url.href.partition("?")[0] if self._hides_queries else url.href)
@@ -349,3 +352,7 @@ Stage = Callable[[Attempt, Hop], NextStep]
 
 class SessionEnded(Exception):
     """The site asked for a login instead of serving the page. The URL starts over after the next login."""
+
+
+class StartOver(Exception):
+    """A stored request must not be sent again, so the URL goes back to its first hop without using up an attempt."""

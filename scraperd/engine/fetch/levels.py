@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from scraperd.engine.fetch.context import Attempt, FoundLinks, Hop
 from scraperd.engine.fetch.links import provenance_from
-from scraperd.engine.fetch.login import is_login_or_logout
+from scraperd.engine.fetch.session import is_login_or_logout
 from scraperd.model.bodies import placeholders_in
 from scraperd.model.entry import ROLES, Entry, EntryExtras, LevelState, new_url, to_stored_json
 from scraperd.model.errors import ErrorKind

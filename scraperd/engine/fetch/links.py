@@ -6,7 +6,7 @@ from functools import partial
 from msgspec.structs import astuple
 
 from scraperd.engine.fetch.context import Attempt, FoundLinks, Hop
-from scraperd.engine.fetch.login import is_login_or_logout
+from scraperd.engine.fetch.session import is_login_or_logout
 from scraperd.model.changes import role_of
 from scraperd.model.entry import ROLES, Entry, Provenance, Role, new_url
 from scraperd.model.limits import MAX_LINKS_BYTES
@@ -23,7 +23,7 @@ def add_links(attempt: Attempt, hop: Hop) -> None:
     found = FoundLinks()
     if not attempt.traits.leads_to_urls:  # A page outside the scope leads no further, not even to files.
         return
-    if page.links or page.downloads or page.sitemaps or page.nofollow:
+    if page.links or page.downloads or page.sitemaps or page.nofollow or page.logout_links:
         is_login_link = partial(is_login_or_logout, attempt.session.login) if options.login else None
         recipe, public = attempt.compiled.recipe, attempt.location.public_only
         found = attempt.parse(partial(collect_links, page, attempt.entry, recipe, seed, url, public, is_login_link))
@@ -84,6 +84,8 @@ def collect_links(
     depth, parent, _, origin, scope = astuple(provenance_from(entry, seed, final, steps=0 if from_sitemap else 1))
     links = sort_links(recipe, page.links, None if from_sitemap else scope)
     found = FoundLinks(skipped=links.skipped | ({"nofollow": page.nofollow} if page.nofollow else {}))
+    if page.logout_links:
+        found.skipped["login"] = page.logout_links
     bytes_left = MAX_LINKS_BYTES
 
     def add(urls: Iterable[Url], role: Role) -> None:

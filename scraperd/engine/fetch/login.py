@@ -1,50 +1,101 @@
-"""Logins and sessions: submitting the login form, sharing a site's cookies, and noticing that a session has ended.
+"""The stages of a login, which sends the user's values through one or two forms, or to an API that gives a token.
 
-A login is the one URL of an unlisted task, and has stages of its own. The store decides when one is needed, by the
-rules in `model/login.py`.
+A login is the one URL of an unlisted task. The store decides when one is needed, by the rules in `model/login.py`, and
+`session.py` has what the task's own pages do with the session.
 """
 
 import re
-from dataclasses import dataclass
-from functools import lru_cache, partial
-from time import monotonic
-from typing import NamedTuple
-from urllib.parse import parse_qsl, urlsplit
+import secrets
+from functools import partial
+from typing import Any
 
-import msgspec
-
-from scraperd.engine.fetch.context import DONE, Attempt, Hop, NextStep, SendLater, SessionEnded, Stage
-from scraperd.model.errors import FetchError
-from scraperd.model.limits import MIB
-from scraperd.model.login import MAX_FAILED_LOGINS
+from scraperd.engine.fetch.context import DONE, Attempt, Hop, NextStep, Stage, StartOver
+from scraperd.engine.fetch.response import send_request
+from scraperd.model.errors import FetchError, Requeue
+from scraperd.model.limits import MAX_TOKEN_CHARS
+from scraperd.model.login import MAX_FAILED_LOGINS, LoginProgress
 from scraperd.model.submission import Submission
-from scraperd.model.urls import Url, parse_url, site_of
-from scraperd.page import mime
+from scraperd.model.urls import Url, site_of
+from scraperd.page.document import html_document
 from scraperd.page.login import (
     LoginPage,
     fill_login_form,
-    is_login_form,
-    is_logout_url,
+    is_refusal,
     password_inputs,
     read_login_page,
+    self_sending_form,
     text_inputs,
 )
-from scraperd.protocol.engine_messages import SessionInfo, StoredJar
+from scraperd.page.logout import offers_logout
+from scraperd.page.steps.step import StepContext, to_json
 from scraperd.system.lru_cache import LruCache
-from scraperd.web.cookies import Jar
-from scraperd.web.request import Request, form_request, started_by
+from scraperd.web.request import Request, form_post, form_request, json_post, navigation_headers, started_by
 
-MAX_JARS = 4096
-MAX_JARS_BYTES = 8 * MIB
-FRESH_SECONDS = 10.0  # An older jar is reread, to get the cookies that other engines have received.
-
-_START_PAGE = re.compile(r"(/index\.\w+)?")
-_LOGIN_PATH = re.compile(r"(log|sign)[-_]?[io]n", re.IGNORECASE)
-_PASSWORD_INPUT = re.compile(rb"""type\s*=\s*["']?password""", re.IGNORECASE)  # This spares most pages a parse.
-_LOGIN_QUERY_VALUE = re.compile(r"^[^/]*(log|sign)[-_]?[io]n[^/]*$|^\w+/login$", re.IGNORECASE)
+_SENT_TOO_OFTEN = (
+    f"the password was sent {MAX_FAILED_LOGINS} times with no sign that the site accepted it, and more tries could lock"
+    " the account"
+)
+_NOT_AN_ANSWER = (429, 502, 503)  # With these statuses, the site has not looked at the password.
+_MAX_KEYS_IN_MESSAGE = 30
 
 
-# Logging in
+def _progress(attempt: Attempt) -> LoginProgress:
+    extras = attempt.progress_extras
+    extras.login = extras.login or LoginProgress()
+    return extras.login
+
+
+def _has_sent_password(attempt: Attempt) -> bool:
+    return attempt.progress_extras.form_page is not None
+
+
+# Sending the password
+
+
+def send_and_count(unused_keys: LruCache[bool], attempt: Attempt, hop: Hop) -> None:
+    """Sends a login's request. One that carries the password is first counted in the store, to protect the account.
+
+    The count is committed together with a random key, which this engine keeps in `unused_keys` until it sends the
+    request. After a crash the key is unknown, so the login starts over and is counted again. The password is therefore
+    never sent more often than the store says.
+    """
+    progress, extras = _progress(attempt), attempt.progress_extras
+    if not progress.password_is_next:
+        send_request(attempt, hop)
+    elif progress.key is not None:
+        if not unused_keys.pop(progress.key):
+            raise StartOver
+        _send_password(attempt, hop, progress)
+    elif extras.forms_sent >= MAX_FAILED_LOGINS:
+        raise FetchError("login", _SENT_TOO_OFTEN)
+    else:
+        extras.forms_sent, progress.key = extras.forms_sent + 1, secrets.token_hex(8)
+        unused_keys.put(progress.key, True)
+        raise Requeue("the count must be committed before the password is sent")
+
+
+def _send_password(attempt: Attempt, hop: Hop, progress: LoginProgress) -> None:
+    """Sends the request exactly once, and takes back its count if the site cannot have refused it."""
+    client, extras = attempt.client, attempt.progress_extras
+    written_before, client.may_resend = client.requests_written, False
+    try:
+        send_request(attempt, hop)
+    finally:
+        client.may_resend = True
+        if client.requests_written == written_before:
+            extras.forms_sent, progress.key = extras.forms_sent - 1, None
+    extras.form_page, progress.password_is_next = progress.first_page, False
+    if extras.has_logged_in and hop.response.status in _NOT_AN_ANSWER:
+        extras.forms_sent -= 1
+
+
+# Logging in through forms
+
+
+def open_login_page(attempt: Attempt, hop: Hop) -> None:
+    """Gives the first request the headers of a browser into which the URL was typed."""
+    if not attempt.progress.chain:
+        hop.request = hop.request._replace(headers=navigation_headers(None, hop.request.url))
 
 
 def lenient_after_submit(stage: Stage, attempt: Attempt, hop: Hop) -> NextStep:
@@ -56,174 +107,116 @@ def lenient_after_submit(stage: Stage, attempt: Attempt, hop: Hop) -> NextStep:
         return stage(attempt, hop)
     except FetchError as error:
         is_harmless = error.error == "robots" or (error.error == "http" and hop.response.status in (403, 404, 410))
-        if is_harmless and _is_submitted(attempt) and hop.request.body is None:
+        if is_harmless and _has_sent_password(attempt) and hop.request.body is None:
             return DONE
         raise
 
 
 def submit_or_verify(attempt: Attempt, hop: Hop) -> NextStep:
-    """Reads a page of the login. It fills in and submits the form, or, if that is done, checks the site's answer."""
-    url, response = hop.request.url, hop.response
-    with response:
-        page = attempt.parse(partial(read_login_page, url, response.headers, b"".join(attempt.read_body(response))))
-    if page.refresh and not any(map(password_inputs, page.forms)):
-        return Request(page.refresh, initiator=started_by(url, attempt.client.seed))
-    if _is_submitted(attempt):
-        return _verify_login(attempt, page)
-    attempt.trace.note("form", url=url, inputs=[form.names for form in page.forms if password_inputs(form)])
-    form = attempt.parse(partial(fill_login_form, page.forms, attempt.options.login_fields)).submission
-    request = _login_request(form, url, attempt.client.seed)
-    extras = attempt.progress_extras
-    if extras.forms_sent >= MAX_FAILED_LOGINS:
-        raise FetchError("login", f"the form was sent {MAX_FAILED_LOGINS} times, and the site failed to answer it")
-    extras.forms_sent += 1
-    extras.form_page = url.origin + url.target
-    attempt.trace.note("submit", url=request.url, inputs=[name for name, _ in form.pairs])
-    return SendLater(request)  # The count is committed first, so that retries cannot lock the account.
+    """Reads a page of the login, and goes on as a user would: to the next page, through a form, or to the end.
 
-
-def _is_submitted(attempt: Attempt) -> bool:
-    return attempt.progress_extras.form_page is not None
-
-
-def _verify_login(attempt: Attempt, page: LoginPage) -> NextStep:
-    """Fails the login if the answer shows the login form again. Any other answer counts as a success."""
-    if any(is_login_form(form, attempt.options.login_fields) for form in page.forms):
-        raise FetchError("login", "the site showed its login form again, so it has refused the values of --login-field")
-    return DONE
-
-
-def _login_request(form: Submission, page: Url, given: Url) -> Request:
-    """Returns the POST for a filled-in form, as a browser would send it.
-
-    `page` is where the form was found, and `given` is the URL of --login. The values are never sent to another site, or
-    over http if either of those is https.
+    Once the password has been sent, a page that shows the form again is a refusal, and any other ends the login.
     """
-    action = parse_url(form.action)
-    assert action is not None
+    url, progress = hop.request.url, _progress(attempt)
+    page = attempt.parse(partial(read_login_page, url, hop.response.headers, _whole_body(attempt, hop)))
+    has_logout = attempt.parse(partial(offers_logout, page.document))
+    if _has_sent_password(attempt):
+        attempt.session.is_confirmed = has_logout and not progress.saw_logout
+        names = attempt.options.login_fields
+        if not attempt.session.is_confirmed and attempt.parse(partial(is_refusal, page, names, progress.forms)):
+            raise FetchError(
+                "login", "the site showed its login form again, so it has refused the values of --login-field"
+            )
+    else:
+        progress.saw_logout |= has_logout
+    if not any(map(password_inputs, page.forms)) and (onward := _request_by_page(attempt, url, page)):
+        return onward
+    return DONE if _has_sent_password(attempt) else _submit_login_form(attempt, url, page)
+
+
+def _whole_body(attempt: Attempt, hop: Hop) -> bytes:
+    with hop.response:
+        return b"".join(attempt.read_body(hop.response))
+
+
+def _request_by_page(attempt: Attempt, url: Url, page: LoginPage) -> Request | None:
+    """Returns the request that the page makes by itself, with a hidden form or a refresh, if it makes one."""
+    if form := attempt.parse(partial(self_sending_form, page)):
+        request = _form_request(attempt, url, form)
+        given = attempt.options.login_fields
+        passwords = {given.get(name) for sent in _progress(attempt).forms for name in sent.passwords}
+        if any(value and value in passwords for _, value in form.pairs):
+            _check_destination(url, request.url, attempt.client.seed)
+        return request
+    if page.refresh:
+        headers = navigation_headers(url, page.refresh)
+        return Request(page.refresh, headers=headers, initiator=started_by(url, attempt.client.seed))
+    return None
+
+
+def _submit_login_form(attempt: Attempt, url: Url, page: LoginPage) -> Request:
+    """Fills in the form that takes the password, or the name that comes before it, and returns its request."""
+    progress = _progress(attempt)
+    candidates = list(filter(password_inputs, page.forms)) or list(filter(text_inputs, page.forms))
+    attempt.trace.note("form", url=url, inputs=[form.names for form in candidates])
+    form, sent = attempt.parse(partial(fill_login_form, page.forms, attempt.options.login_fields, progress.forms))
+    request = _form_request(attempt, url, form)
+    _check_destination(url, request.url, attempt.client.seed)
+    progress.first_page = progress.first_page or url.origin + url.target
+    progress.forms, progress.password_is_next = [*progress.forms, sent], bool(sent.passwords)
+    return request
+
+
+def _form_request(attempt: Attempt, page: Url, form: Submission) -> Request:
+    """Returns the form's request. A page of the site of --login acts for the user, so no cookie is withheld from it."""
+    request = form_request(form, page, attempt.client.seed)
+    attempt.trace.note("submit", url=request.url, inputs=[name for name, _ in form.pairs])
+    return request._replace(initiator=None) if site_of(page.host) == site_of(attempt.client.seed.host) else request
+
+
+def _check_destination(page: Url, action: Url, given: Url) -> None:
+    """Fails the login if its values would go to another site than that of --login, `given`, or from https to http."""
     for url in (page, action):
         if site_of(url.host) != site_of(given.host):
             raise FetchError("login", f"it leads to {url.host}, and login values go only to the site of --login")
     if action.scheme == "http" and "https" in (page.scheme, given.scheme):
-        raise FetchError("login", f"the form would send the password to {action.origin}, in the clear")
-    return form_request(form, page, given)._replace(initiator=None)
+        raise FetchError("login", f"the form would send the login values to {action.origin}, in the clear")
 
 
-# Sharing cookies within a site
+# Logging in to an API
 
 
-@dataclass(slots=True)
-class _CachedJar:
-    """An engine's copy of one site's cookies, with a note of how up to date it is."""
-
-    jar: Jar
-    ticket: int = -1  # The jar has the cookies of every page that led to a pending URL with this ticket or a lower one.
-    read_at: float = 0.0
-
-
-class SiteJars:
-    """Caches the cookie jars of recently visited sites, for each task and login. The store has all of them."""
-
-    def __init__(self) -> None:
-        self._jars: LruCache[_CachedJar] = LruCache(MAX_JARS, MAX_JARS_BYTES)
-
-    def use_site_jar(self, attempt: Attempt, hop: Hop) -> None:
-        """Gives the attempt the cookie jar that its task shares on this site, after rereading it if it may be stale."""
-        if attempt.session.site is not None or attempt.session.is_private:
-            return
-        site = site_of(hop.request.url.host)
-        key = attempt.compiled.limits.serial, attempt.session.login.number, site
-        cached = self._jars.get(key)
-        if cached is None or cached.ticket < attempt.pending_key.ticket or monotonic() - cached.read_at > FRESH_SECONDS:
-            answer = attempt.look_up("jar", site)
-            stored = msgspec.msgpack.decode(answer, type=StoredJar) if answer else StoredJar(0, b"")
-            cached = self._jars.get(key) or _CachedJar(Jar())  # Another fetcher may have made it meanwhile.
-            cached.jar.merge(stored.cookies)
-            cached.ticket, cached.read_at = max(cached.ticket, stored.ticket), monotonic()
-        cached.jar.merge(attempt.progress.cookies)  # From redirects that began before the task had sessions.
-        self._jars.put(key, cached, cached.jar.size)
-        attempt.session.site, attempt.session.jar = site, cached.jar
+def ask_for_token(attempt: Attempt, hop: Hop) -> None:
+    """Makes the first request a POST of the login fields: as JSON, or as a form if they are an OAuth 2 grant."""
+    if attempt.progress.chain:
+        return
+    fields, url, progress = attempt.options.login_fields, hop.request.url, _progress(attempt)
+    request = hop.request._replace(headers={"Accept": b"application/json, */*;q=0.8"})
+    hop.request = form_post(request, fields.items()) if "grant_type" in fields else json_post(request, fields)
+    if progress.key is not None:  # It is about to be sent, and not only counted.
+        attempt.trace.note("submit", url=url, inputs=list(fields))
+    progress.first_page, progress.password_is_next = url.origin + url.target, True
 
 
-# Noticing that the session has ended
+def take_token(attempt: Attempt, hop: Hop) -> NextStep:
+    """Takes the token from the API's answer with --login-token. No message repeats any value of that answer."""
+    spec = attempt.compiled.recipe.login_token
+    assert spec is not None
+    document = html_document(hop.request.url, hop.response.headers, _whole_body(attempt, hop))
+    found = attempt.parse(lambda: to_json(spec.first(StepContext(document, wants_all=False))))
+    if not isinstance(found, str) or not found.strip():
+        keys = attempt.parse(lambda: _keys_of(document.json))
+        raise FetchError("login", f"--login-token {spec.text} finds no text in the answer{keys}")
+    token = re.sub(r"(?i)^bearer\s+", "", found.strip())
+    if len(token) > MAX_TOKEN_CHARS or not re.fullmatch("[!-~]+", token):
+        raise FetchError(
+            "login",
+            f"what --login-token finds is no token: expected up to {MAX_TOKEN_CHARS} ASCII characters with no space",
+        )
+    attempt.session.token, attempt.session.is_confirmed = token, True
+    return DONE
 
 
-def check_session(attempt: Attempt, hop: Hop) -> None:
-    """Raises SessionEnded if the response asks for a login: by a redirect, by a 401, or by showing the login form."""
-    response, url, session = hop.response, hop.request.url, attempt.session.login
-    target = response.location(url)
-    took_part = attempt.session.site in session.sites  # The login visited this site, or got cookies for it.
-    is_redirected = target and is_redirect_to_login(url, target, session)
-    if is_redirected or (response.status == 401 and took_part):
-        attempt.client.drain_and_close(response)
-        raise SessionEnded
-    if (response.is_success or response.status == 403) and took_part and _shows_login_form(attempt, hop):
-        raise SessionEnded
-
-
-def is_redirect_to_login(url: Url, target: Url, session: SessionInfo) -> bool:
-    """Returns whether going from `url` to `target` means that the site wants a login."""
-    return is_dedicated_login_page(target, session) and not _is_login_page(url, session)
-
-
-def _shows_login_form(attempt: Attempt, hop: Hop) -> bool:
-    """Returns whether the response holds the login form, which some sites show in place of a page with no redirect.
-
-    It reads the whole body, and leaves a copy in `hop.response` for the later stages.
-    """
-    response, url = hop.response, hop.request.url
-    if not mime.may_be_html(mime.content_type(response.headers).essence):
-        return False
-    with response:
-        body = b"".join(attempt.read_body(response))
-    hop.response = response.with_body(body)
-    forms = attempt.parse(
-        lambda: read_login_page(url, response.headers, body).forms if _PASSWORD_INPUT.search(body) else []
-    )
-    given, is_login_page = attempt.options.login_fields.keys(), _is_login_page(url, attempt.session.login)
-    # On any other page, a form that asks for more than the login fields may be for editing an account.
-    return any(is_login_form(form, given) and (is_login_page or given >= text_inputs(form)) for form in forms)
-
-
-def is_login_or_logout(session: SessionInfo, url: Url) -> bool:
-    """Returns whether a link leads to the login page or would log out. A crawl behind a login skips such links."""
-    return is_logout_url(url) or is_dedicated_login_page(url, session)
-
-
-def _is_login_page(url: Url, session: SessionInfo) -> bool:
-    page, here = _page_identity(session.page), _page_identity(url.href)
-    return page[:2] == here[:2] and page.query <= here.query
-
-
-def is_dedicated_login_page(url: Url, session: SessionInfo) -> bool:
-    """Returns whether the URL is the login page, and that page serves no other purpose.
-
-    The form may instead be on the start page, or in one script that serves the whole site. A redirect to such a page
-    does not mean that the session has ended.
-    """
-    if not _is_login_page(url, session):
-        return False
-    page = _page_identity(session.page)
-    if page.query or _LOGIN_PATH.search(page.path):
-        return True
-    are_return_urls = (value.startswith(("/", "http")) for _, value in parse_qsl(urlsplit(url.href).query))
-    return not _START_PAGE.fullmatch(page.path) and all(are_return_urls)
-
-
-class _PageIdentity(NamedTuple):
-    """The parts of a URL that decide whether it is the login page."""
-
-    host: str
-    path: str
-    query: frozenset[tuple[str, str]]
-
-
-@lru_cache(maxsize=64)
-def _page_identity(href: str | None) -> _PageIdentity:
-    """Returns a URL's host, its path, and those query parameters that name a login page, such as action=login.
-
-    Other parameters, such as tokens and return URLs, differ from one visit to the next.
-    """
-    parts = urlsplit(href or "")
-    query = frozenset(pair for pair in parse_qsl(parts.query) if _LOGIN_QUERY_VALUE.search(pair[1]))
-    return _PageIdentity(parts.hostname or "", parts.path.partition(";")[0].rstrip("/"), query)
+def _keys_of(answer: Any) -> str:
+    keys = [key[:100] for key in answer][:_MAX_KEYS_IN_MESSAGE] if isinstance(answer, dict) else []
+    return f", which has the keys {', '.join(keys)}" if keys else ""

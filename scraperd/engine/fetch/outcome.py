@@ -16,6 +16,7 @@ from scraperd.model.changes import change_of_page
 from scraperd.model.cookies import Cookie, pack_cookies
 from scraperd.model.entry import Entry, Progress, ProgressExtras, to_stored_json
 from scraperd.model.errors import FetchError
+from scraperd.model.login import AuthFailures, LoginProgress
 from scraperd.model.result import KeptPage, ResultExtras, cut_short_by_failure
 from scraperd.model.text import format_duration, without_password
 from scraperd.model.urls import Url, host_key, host_name, site_of, url_key
@@ -61,7 +62,7 @@ def record(attempt: Attempt) -> Record:
 def defer(attempt: Attempt, after: float = 0.0) -> Defer:
     """Leaves the URL pending without using up an attempt. It continues from its current hop in `after` seconds."""
     progress, url = attempt.progress, attempt.location.url
-    if url is None or not progress.chain:
+    if url is None or not (progress.chain or attempt.traits.is_login):
         return Defer(attempt.pending_key, attempt.pending_key.host, after)
     progress.url, progress.spent = url.href, attempt.spent
     progress.cookies = b"" if attempt.session.site else attempt.session.jar.save()
@@ -97,9 +98,15 @@ def fail(attempt: Attempt, error: FetchError) -> Record | Defer:
     return failed
 
 
+def start_over(attempt: Attempt) -> Defer:
+    """Restarts the URL without using up an attempt."""
+    return _restart(attempt, attempt.progress.attempts)
+
+
 def await_login(attempt: Attempt) -> Defer:
     """Restarts the URL without using up an attempt, and tells the store that the session has ended."""
-    again = _restart(attempt, attempt.progress.attempts)
+    attempt.progress_extras.auth_failures = attempt.progress_extras.auth_failures or AuthFailures()
+    again = start_over(attempt)
     again.session = SessionUpdate(attempt.session.login.number, has_ended=True)
     return again
 
@@ -119,7 +126,12 @@ def _restart(
     """Sends the URL back to its first hop. Only its counts of attempts, parser crashes, logins and waits are kept."""
     assert attempt.location.listed is not None
     old = attempt.progress
-    extras = old.extras and ProgressExtras(old.extras.auth_failures, old.extras.forms_sent, old.extras.rate_limit_waits)
+    extras = old.extras and ProgressExtras(
+        old.extras.auth_failures,
+        old.extras.forms_sent,
+        old.extras.rate_limit_waits,
+        has_logged_in=old.extras.has_logged_in,
+    )
     progress = to_stored_json(Progress(attempts, old.parser_crashes, extras=extras))
     return Defer(attempt.pending_key, host_key(host_name(attempt.location.listed)), after, progress, suspected_cause)
 
@@ -166,17 +178,21 @@ def _result_extras(attempt: Attempt) -> ResultExtras | None:
 
 
 def _session_update(attempt: Attempt) -> SessionUpdate | None:
-    """Returns the cookies to store: a login's whole jar, by site, or those that a page's responses have changed."""
+    """Returns what to store of the session: a login's token and whole jar, or the cookies that a page has changed."""
     session = attempt.session
     if attempt.traits.is_login and (form_page := attempt.progress_extras.form_page):
         by_site: dict[str, list[Cookie]] = defaultdict(list, {site_of(attempt.client.seed.host): []})
         for cookie in session.jar.cookies:
             by_site[site_of(cookie.domain)].append(cookie)
-        return SessionUpdate(0, {site: pack_cookies(cookies) for site, cookies in by_site.items()}, form_page=form_page)
-    if session.is_private and (url := attempt.location.url) and (changed := session.jar.take_updates()):
-        return SessionUpdate(session.login.number, {site_of(url.host): changed})  # for the pages that it links to
-    if session.site and (changed := session.jar.take_updates()):
-        return SessionUpdate(session.login.number, {session.site: changed})
+        cookies = {site: pack_cookies(each) for site, each in by_site.items()}
+        forms = (attempt.progress_extras.login or LoginProgress()).forms
+        return SessionUpdate(
+            0, cookies, is_confirmed=session.is_confirmed, form_page=form_page, forms=forms, token=session.token
+        )
+    # The cookies of a private jar are stored too, for the pages that its listing links to.
+    site = site_of(url.host) if session.is_private and (url := attempt.location.url) else session.site
+    if site and ((changed := session.jar.take_updates()) or session.is_confirmed):
+        return SessionUpdate(session.login.number, {site: changed}, is_confirmed=session.is_confirmed)
     return None
 
 

@@ -16,16 +16,16 @@ from scraperd.engine.fetch import (
     keeping,
     levels,
     links,
-    login,
     outcome,
     paging,
     repeats,
     response,
     revalidate,
     robots,
+    session,
     submit,
 )
-from scraperd.engine.fetch.context import Attempt, Hop, NextStep, SendLater, SessionEnded, Stage
+from scraperd.engine.fetch.context import Attempt, Hop, NextStep, SendLater, SessionEnded, Stage, StartOver
 from scraperd.engine.host_client import Gate, HostClient
 from scraperd.engine.lookups import Lookups
 from scraperd.engine.parser import ParseContext, Parser
@@ -43,6 +43,7 @@ from scraperd.web.request import Request
 
 HTTPS_SHARE = 0.4  # A URL with no scheme gets this share of the timeout to connect by https, before http is tried.
 MAX_HTTP_ONLY_ORIGINS = 4096
+MAX_WAITING_LOGINS = 4096
 _parse_origin = lru_cache(maxsize=256)(parse_url)
 
 
@@ -58,7 +59,9 @@ class StageTable:
     """Lists every stage in order, each with the condition under which a URL goes through it."""
 
     def __init__(self, policy: robots.RobotsPolicy, rendering: RenderStages) -> None:
-        self._robots, self._jars = policy, login.SiteJars()
+        self._robots, self._jars = policy, session.SiteJars()
+        self._confirmer = session.LoginConfirmer()
+        self._unused_login_keys: LruCache[bool] = LruCache(MAX_WAITING_LOGINS)
         self._rendering = rendering
         self._cache: WeakKeyDictionary[CompiledOptions, dict[Role, list[Stage]]] = WeakKeyDictionary()
 
@@ -95,7 +98,7 @@ class StageTable:
             # Get the response, and act on its status.
             (response.send_request,                         live),
             (keeping.load_kept_page,                        not live),
-            (login.check_session,                           options.logs_in),
+            (session.check_session,                         options.logs_in),
             (response.follow_redirect,                      live),
             (submit.submit_form,                            submits),
             (self._rendering.stay_after_download,           renders),
@@ -110,6 +113,7 @@ class StageTable:
             (response.check_not_empty,                      role.is_in_scope and not options.wants_title_only),
             (self._rendering.render,                        renders),
             (partial(revalidate.save_validators, shape),    revalidates),
+            (self._confirmer.confirm_login,                 options.logs_in),
             # Take values and URLs from the page.
             (extract.check_unwanted,                        options.fail_if),
             (paging.add_next_page,                          paged),
@@ -123,13 +127,20 @@ class StageTable:
         ]
 
     def _login_stages(self, options: Options) -> list[tuple[Stage, object]]:
-        obey_robots = partial(robots.obey_robots, self._robots)
+        from scraperd.engine.fetch import login  # It needs the whole HTML reader, which most tasks do not.
+
+        obey_robots, by_token = partial(robots.obey_robots, self._robots), bool(options.login_token)
         return [
-            (partial(login.lenient_after_submit, obey_robots),           not options.no_robots),
-            (response.send_request,                                      True),
+            (partial(login.lenient_after_submit, obey_robots),           not options.no_robots and not by_token),
+            (obey_robots,                                                not options.no_robots and by_token),
+            (login.open_login_page,                                      not by_token),
+            (login.ask_for_token,                                        by_token),
+            (partial(login.send_and_count, self._unused_login_keys),     True),
             (response.follow_redirect,                                   True),
-            (partial(login.lenient_after_submit, response.check_status), True),
-            (login.submit_or_verify,                                     True),
+            (partial(login.lenient_after_submit, response.check_status), not by_token),
+            (login.submit_or_verify,                                     not by_token),
+            (response.check_status,                                      by_token),
+            (login.take_token,                                           by_token),
         ]
     # fmt: on
 
@@ -161,6 +172,8 @@ class FetchPipeline:
             return self._run_hops(attempt)
         except Requeue as postponed:
             return outcome.defer(attempt, postponed.after)
+        except StartOver:
+            return outcome.start_over(attempt)
         except SessionEnded:
             return outcome.await_login(attempt)
         except FetchError as error:

@@ -32,7 +32,9 @@ def send_request(attempt: Attempt, hop: Hop) -> None:
     """Sends the hop's request to the host, and receives the response's headers. Later stages read the body."""
     request = hop.request
     before = attempt.spent if attempt.trace.is_on else 0.0
-    response = attempt.client.send(request, attempt.session.jar, attempt.location.public_only)
+    response = attempt.client.send(
+        request, attempt.session.jar, attempt.location.public_only, attempt.session.login.token
+    )
     if attempt.trace.is_on:
         facts = {"status": response.status, "address": response.peer.address, "content_type": response.content_type}
         ms = round((attempt.spent - before) * 1000)

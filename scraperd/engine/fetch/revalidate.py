@@ -5,6 +5,7 @@ A result is stored with its page's validators (ETag and Last-Modified). The next
 """
 
 import zlib
+from functools import partial
 
 import msgspec
 
@@ -75,13 +76,19 @@ def reuse_on_304(shape: int, attempt: Attempt, hop: Hop) -> None:
         attempt.reserve_memory(len(kept))
         attempt.output.kept_page = msgspec.msgpack.decode(kept, type=KeptPage)
     attempt.result.content_type = was.content_type
-    rows = [was.fields or {}] if was.items is None else was.items
+    fields, items = was.fields, was.items
+    if "headers" in attempt.compiled.recipe.needs and attempt.traits.has_values:
+        from scraperd.page.header_fields import updated_fields
+
+        updated = attempt.parse(partial(updated_fields, attempt.compiled.recipe, hop.request.url, hop.response.headers))
+        fields, items = fields and fields | updated, items and [item | updated for item in items]
+    rows = [fields or {}] if items is None else items
     attempt.output.fetch_time = FetchTime(was.fetched_at, was.relative_dates)
     hop.not_modified = True
     hop.page = Page(
         title=was.title,
-        fields=was.fields,
-        items=was.items,
+        fields=fields,
+        items=items,
         empty_fields=empty_in_every_row(attempt.options.field_names, rows),
         anchors=was.extras.anchors or [] if was.extras else [],
         **{name: getattr(saved, name) for name in _SAVED_PAGE_ATTRIBUTES},
@@ -95,6 +102,10 @@ def save_validators(shape: int, attempt: Attempt, hop: Hop) -> None:
     etag, modified = response.header("etag"), _reliable_last_modified(response)
     cache_control = ",".join(response.values("cache-control")).lower()
     may_be_stored = attempt.revalidation.is_reusable and "no-store" not in cache_control
+    if "headers" in (recipe := attempt.compiled.recipe).needs | (recipe.links.needs if recipe.links else set()):
+        from scraperd.page.header_fields import can_update_headers
+
+        may_be_stored = may_be_stored and can_update_headers(recipe)
     if response.status == 200 and hop.request.body is None and (etag or modified) and may_be_stored:
         found = {name: getattr(hop.page, name) for name in _SAVED_PAGE_ATTRIBUTES}
         if attempt.options.uses_link_header:  # A 304 need not repeat the Link header.

@@ -5,8 +5,9 @@ from contextlib import suppress
 
 from scraperd.browser.request_names import Purpose, endpoint_of, words_in
 from scraperd.browser.traffic import Subrequest
-from scraperd.engine.fetch import extract, login
+from scraperd.engine.fetch import extract
 from scraperd.engine.fetch.context import Attempt, Hop, SessionEnded
+from scraperd.engine.fetch.session import is_dedicated_login_page
 from scraperd.engine.render.lost_requests import (
     PageFacts,
     Shortfall,
@@ -68,7 +69,7 @@ class CompletenessCheck:
             each
             for each in requests
             if each.is_data and each.status and each.is_redirected and (url := parse_url(each.url))
-            if login.is_dedicated_login_page(url, session)
+            if is_dedicated_login_page(url, session)
         ]
         for request in (*refused, *redirected):
             key, url = (attempt.compiled.task_key, endpoint_of(request.url)), parse_url(request.url)

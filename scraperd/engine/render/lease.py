@@ -120,6 +120,6 @@ class TabLease:
 
 def _changed_cookies(before: list[Cookie], after: list[Cookie]) -> list[Cookie]:
     """Returns the cookies that the page set or changed, and an expired copy of each one that it deleted."""
-    still_there = {cookie[:3] for cookie in after}
-    deleted = [cookie._replace(expires=0.0) for cookie in before if cookie[:3] not in still_there]
+    still_there = {cookie.identity for cookie in after}
+    deleted = [cookie._replace(expires=0.0) for cookie in before if cookie.identity not in still_there]
     return [*deleted, *(cookie for cookie in after if cookie not in before)]

@@ -12,7 +12,7 @@ from functools import partial
 
 from scraperd.browser.pool import TabPool
 from scraperd.browser.traffic import Fulfilment, InterceptedRequest, RequestHandler, Subrequest
-from scraperd.engine.fetch import login
+from scraperd.engine.fetch import session
 from scraperd.engine.fetch.context import Attempt, Hop, NextStep, PreviousPage, SessionEnded
 from scraperd.engine.fetch.keeping import keep_response
 from scraperd.engine.fetch.pipeline import RenderStages
@@ -195,7 +195,7 @@ def _navigation_request(attempt: Attempt, hop: Hop, body: bytes, intercepted: In
     """
     if (target := with_fragment(parse_url(intercepted.url), intercepted.url)) is None:
         raise FetchError("bad_url", "a script sends the page to what is no usable HTTP URL")
-    if attempt.options.logs_in and login.is_redirect_to_login(hop.request.url, target, attempt.session.login):
+    if attempt.options.logs_in and session.is_redirect_to_login(hop.request.url, target, attempt.session.login):
         raise SessionEnded
     hops = len(attempt.progress.chain)
     attempt.rendering.previous_page = PreviousPage(hop.request, hop.response.with_body(body), hops, intercepted.url)
@@ -230,7 +230,7 @@ def _replace_plain_page(attempt: Attempt, hop: Hop, rendered: Hop, warnings: lis
     """Makes the rendered page the hop's page, after checking that it is not the login form."""
     attempt.location.url, hop.request, hop.response = rendered.request.url, rendered.request, rendered.response
     if attempt.options.logs_in:
-        login.check_session(attempt, hop)
+        session.check_session(attempt, hop)
     if attempt.options.keep_pages:
         keep_response(attempt, hop)
     hop.page = page = rendered.page

@@ -127,7 +127,7 @@ class Adapter(BaseAdapter):
         If there is none, or the server turns out to have closed it, a new connection is opened.
         """
         key = pool_key(request, send_options.profile, proxy)
-        if connection := self._pool.take(key):
+        if send_options.may_resend and (connection := self._pool.take(key)):
             if self._dialer.rules.allows(connection.peer[0], send_options.public_only and proxy is None):
                 try:
                     head = self._send_once(connection, request, send_options, proxy)
