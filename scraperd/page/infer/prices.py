@@ -46,8 +46,10 @@ _NOT_THE_PRICE = re.compile(
     r"|instal|\bemi\b|month|/ ?mo\b|monat|\d ?x\b|(?:/|\bper|\bpro|\bje) ?(?:\d+ ?)?(?:kg|g|ml|l|oz|ounce|lb|count)\b",
     re.IGNORECASE,
 )
-_NAMED_OLD = re.compile(r"old|was|before|compare|strike|cross|original|previous|list|retail|rrp|msrp|saving|per-?unit")
-_NAMED_CURRENT = re.compile(r"sale|special|final|current|now\b|new\b|our|actual|offer")
+_NAMED_OLD = re.compile(
+    r"(?<![bgsh])old|was(?!h)|before|compare|strike|cross|original|previous|list.?price|retail|rrp|msrp|saving|per-?unit"
+)
+_NAMED_CURRENT = re.compile(r"sale|special|final|current|now\b|new\b|our.?price|actual|offer")
 _NAMED_PRICE = re.compile(r"price|preis|prix|pre[cç]i?o|prezzo|prijs|cost|amount|money")
 _NAMED_ELSEWHERE = re.compile(
     r"related|recommend|upsell|cross-?sell|similar|also|recently|accessor|carousel|mini-?cart|drawer|shipping|warranty"

@@ -47,6 +47,7 @@ _SKU_LABEL = (
 _SKU = re.compile(rf"(?:{_SKU_LABEL})(?!\w)[\s.:：#№\u200e\u200f]*+(\w[\w./-]{{1,38}}\w)?", re.IGNORECASE)
 _SKU_INPUTS = "input:is([name=sku i], [name=asin i], [name=product_sku i])"
 _ID_IN_URL = re.compile(r"/(?:dp|sku|items?|itm|products?|p)/((?=[A-Z]*\d)[A-Z\d]{5,30})(?:\.html?)?(?=[/?]|$)")
+_SKU_IN_SCRIPT = re.compile(rb'sku"\s*:\s*"([\w./-]{3,40})"')
 _GTIN = re.compile(r"(?:gtin|ean|upc|isbn|barcode)(?:-?1[23])?(?!\w)[\s.:：#\u200e\u200f]*+([\d-]{8,17})?", re.I)
 _BRAND = re.compile(r"(?:brand|marke|hersteller|marque|marca|merk|бренд)\s*(?:[:：]\s*(.{2,40})?)?$", re.IGNORECASE)
 _MACHINE_NUMBER = re.compile(r"\d+(?:\.\d+)?")
@@ -192,8 +193,14 @@ class Product:
         shown = (text for text in self._labelled(_SKU) if re.search(r"\d", text) and " " not in text)
         inputs = (node.attrs.sget("value") for node in self._page.root.css(_SKU_INPUTS) if self._is_product_page)
         in_url = _ID_IN_URL.findall(self._page.document.url.target) if self._is_product_page else ()
-        values = filter(None, chain(inputs, stated, shown, self._stated("productID"), in_url))
+        values = filter(None, chain(inputs, stated, shown, self._stated("productID"), self._skus_in_scripts(), in_url))
         return next((_SKU.sub(r"\1", text) if _SKU.fullmatch(text) and ":" in text else text for text in values), None)
+
+    def _skus_in_scripts(self) -> Iterator[str]:
+        """Yields the SKU in the data of the page's scripts, unless they name several, as for related products."""
+        if self._is_product_page:
+            found = set(_SKU_IN_SCRIPT.findall(self._page.document.body))
+            yield from [found.pop().decode()] if len(found) == 1 else ()
 
     @property
     def gtin(self) -> str | None:

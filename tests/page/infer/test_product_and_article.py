@@ -36,6 +36,7 @@ def pot(**properties):
         ("<p>Cart: $0.00<h1>Iron pot</h1><p>Free shipping over $50<p><s>$30</s> <b>$24</b><p>Save $6", 24),
         ("<h1>Iron pot</h1><div class=price><span>€</span><span>24</span><sup>50</sup></div>", 24.5),
         ("<h1>Iron pot</h1><p>4 payments of $6.00<p class=price>$24.00", 24),
+        ("<h1>Iron pot</h1><b class=bold>$24</b><p>Tray<p>$9", 24),
         ("<h1>Iron pot</h1><p>Call us<div class=related><p class=price>$9</div><a href=/lid>Lid $3</a>", None),
     ],
 )
@@ -52,6 +53,7 @@ def test_the_price_is_the_products_own_and_current_one(body, price):
         (json_ld(pot(offers={"availability": "http://schema.org/SoldOut"})), "availability", "OutOfStock"),
         ("<h1>Iron pot</h1><button>In den Warenkorb</button>", "availability", "InStock"),
         ("<h1>Iron pot</h1><b>€5</b><dl><dt>Art.-Nr.:<dd>IP-07</dl>", "sku", "IP-07"),
+        ('<h1>Iron pot</h1><b>€5</b><script>track({"sku": "IP-07"})</script>', "sku", "IP-07"),
         (json_ld(pot(gtin13="4006381333931")), "gtin", "4006381333931"),
         (json_ld(pot(gtin13="4006381333932")), "gtin", None),
         (json_ld(pot(brand={"@type": "Brand", "name": "Oigen &amp; Co"})), "brand", "Oigen & Co"),
