@@ -29,8 +29,8 @@ _SEPARATOR = r" ?[-/] ?|\. ?"
 _ORDINAL = r"(?:st|nd|rd|th|ST|ND|RD|TH)?"
 _DAY = r"(?<!\d[.,:])(?P<day>\d\d?)"
 _UNTIL = (
-    r"(?:[-\u2010-\u2015−~～〜&/]|\b(?:to|through|thru|till?|until|and|bis(?: zum)?|und|au|et|al?|y|e|ao|até"
-    r"|tot(?: en met)?|t/m|en|do|i|og|och|по|до|и|έως|تا)\b)"
+    r"(?:[-\u2010-\u2015−~～〜&]|(?<=\d)/(?=\d)|\b(?:to|through|thru|till?|until|and|bis(?: zum)?|und|au|et|al?|y"
+    r"|e|ao|até|tot(?: en met)?|t/m|en|do|i|og|och|по|до|и|έως|تا)\b)"
 )
 _MORE_DAYS = rf"(?:(?:{_ORDINAL}, \d\d?){{0,5}}{_ORDINAL}\.?,? ?{_UNTIL} ?\d\d?)?"  # March 4 - 6, 2026
 # Two digits after a month are more often a count, as in "4 March, 12 comments".
@@ -245,7 +245,7 @@ _NAMED_START = re.compile(rf"(?<![\d.,:])\d\d?(?:{_MONTH_NAME}| t\w+g \d\d?)$|[^
 _DAY_START = re.compile(rf"(?<![\d#$€£/:.,-])(?P<day>\d\d?)(?:{_ORDINAL}|er|º)\.?(?:, \d\d?{_ORDINAL}\.?){{0,5}}$")
 _NUMBERED_THING = re.compile(
     r"\b(?:no|nr|n°|issue|vol|volume|ep|episode|part|chapter|day|week|round|game|season|session|room|page|version|v"
-    r"|update|release|level|folge|ausgabe|teil)\W{0,2}$",
+    r"|update|release|level|comments?|views|likes|replies|folge|ausgabe|teil)\W{0,2}$",
     re.IGNORECASE,
 )
 

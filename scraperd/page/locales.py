@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache, lru_cache
+from itertools import chain
 from pathlib import Path
 from typing import Any, Literal
 
@@ -34,9 +35,9 @@ _MORE_MONTHS = {"sept": 9, "jänner": 1, "mrz": 3, "setiembre": 9}
 _MORE_PERIODS = {
     "am": "am,上午,早上,凌晨,午前,오전,पूर्वाह्न,सुबह,ص,صباحا,π.μ.,vorm,утра,de la mañana,da manhã",
     "pm": "pm,下午,傍晚,午後,오후,अपराह्न,शाम,م,مساء,μ.μ.,nachm,nachmittags,abends,вечера,дня,du soir,de la tarde,"
-    "da tarde,del pomeriggio,di sera,'s middags,'s avonds,afternoon,evening,po południu,wieczorem,chiều",
+    "da tarde,del pomeriggio,di sera,'s middags,'s avonds,po południu,wieczorem,chiều",
     "noon": "noon,中午,mittags,दोपहर",
-    "night": "晚上,夜,밤,tonight,night,de la noche,da noite,रात,tối",
+    "night": "晚上,夜,밤,tonight,de la noche,da noite,रात,tối",
 }
 _PERIOD_KINDS = {"am": "am", "morning": "am", "pm": "pm", "noon": "noon", "afternoon": "noon", "evening": "pm"}
 _NOT_LETTERS = re.compile(r"[\s!-/:-@\[-`{-~·•’،\u2010-\u2015（），、]+")
@@ -170,6 +171,6 @@ def _periods(locale: Locale) -> dict[str, str]:
     """Maps each of the locale's words for a period of the day to "am", "noon", "pm" or "night"."""
     periods = {_key(name): kind for kind, names in _MORE_PERIODS.items() for name in names.split(",")}
     for each in (locale, _US_ENGLISH):
-        for period, name in _names(each.day_periods):
+        for period, name in chain(*(each.day_periods["format"][width].items() for width in ("wide", "abbreviated"))):
             periods.setdefault(_key(name), _PERIOD_KINDS.get(period.rstrip("12"), "night"))
     return periods

@@ -10,7 +10,7 @@ from scraperd.model.errors import FetchError
 
 MAX_DEPTH = 64  # each level is parsed again with all that it holds
 
-_SHADOW_ROOTS = "template:is([shadowrootmode=open i], [shadowrootmode=closed i], [shadowroot])"
+_SHADOW_ROOTS = "template:is([shadowrootmode=open i], [shadowrootmode=closed i])"
 
 
 def expand_shadow_roots(root: LexborNode) -> None:

@@ -33,7 +33,7 @@ def parse(markup: str | bytes, parser: str) -> Tree:
         tree = Tree(*parse_with_html5lib(markup if isinstance(markup, str) else markup.decode(errors="replace")))
     else:
         tree = _parse_with_lexbor(markup)
-    if "shadowroot" in markup if isinstance(markup, str) else b"shadowroot" in markup:
+    if "shadowrootmode" in markup if isinstance(markup, str) else b"shadowrootmode" in markup:
         from scraperd.page.shadow_dom import expand_shadow_roots
 
         expand_shadow_roots(tree.root)

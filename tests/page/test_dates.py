@@ -55,6 +55,7 @@ WIDTHS = ("short", "medium", "long", "full")
         "March 4, 9:00 am - April 6, 2026",
         "4 March – 6 January 2027",
         "Episode 2 - 4 March 2026",
+        "Comments: 3 / 4 March 2026, 2 night stay",
         "Tea 12 - 4 March 2026",
         "04.03.2026",
         "2026-03-04-05:00",

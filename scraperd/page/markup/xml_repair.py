@@ -14,8 +14,8 @@ MAX_DEPTH = 2000  # lxml reads little more
 
 _NAME = r"[^\W\d][\w.:-]*+"
 _MARKUP = re.compile(
-    rf"""(?P<kept><!\[CDATA\[.*?(?:\]\]>|\Z)|</{_NAME}\s*+>)
-    |(?P<dropped><!--.*?-->|<\?[^<>]*+>|<!(?i:DOCTYPE)[^\[<>]*+(?:\[.*?\]\s*+)?>)
+    rf"""(?P<kept><!\[CDATA\[.*?(?:\]\]>|\Z)|<!--(?!.*?-->).*|</{_NAME}\s*+>)
+    |(?P<dropped><!--.*?-->|<\?[^<>]*+>|<!(?i:DOCTYPE)[^\[<>]*+(?:>|\[.*?(?:\]\s*+>|\Z)))
     |<(?P<name>{_NAME})(?P<attributes>(?:\s(?>=\s*+"[^"]{{0,9999}}+"|=\s*+'[^']{{0,9999}}+'|[^<>])*?)?)(?P<slash>/?)>
     |<|\]\]>|&\#[xX]?\w{{1,8}};""",
     re.VERBOSE | re.DOTALL,

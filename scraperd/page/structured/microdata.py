@@ -75,6 +75,8 @@ def _read(root: Element, scopes: list[LexborNode], syntax: _Syntax, absolute: Ab
 
 def _names(node: LexborNode, attribute: str) -> list[str]:
     """Returns the types or properties that an attribute lists, without their vocabulary's URL or prefix."""
+    if attribute not in node.attrs:
+        return []
     written = node.attrs.sget(attribute).split()
     return [re.split("[/:]", name.rstrip("/"))[-1] for name in written if not _OTHER_PREFIX.match(name)]
 

@@ -13,7 +13,8 @@ MAX_PARTS = 50_000
 _MAX_COMPARED = 20  # how many objects with one @id, or values of one property, a new one is compared with
 _ENTITY = re.compile(r"&#?\w+;")
 _VOCABULARY = re.compile(r"schema:|https?://schema\.org/")
-_WRAPPERS = ("@value", "@list", "@set")
+_WRAPPERS = frozenset({"@value", "@list", "@set"})
+_CONTAINERS = (dict, list)
 _ALIASES = {"type": "@type", "id": "@id"}  # schema.org's context defines these
 
 SchemaObject = dict[str, Any]
@@ -33,9 +34,9 @@ def simplified(objects: list[SchemaObject]) -> list[SchemaObject]:
     pending: list[tuple[Any, Any, bool]] = []
 
     def copy_of(value: Any, has_context: bool) -> Any:
-        while isinstance(value, dict) and (wrapper := next((key for key in _WRAPPERS if key in value), None)):
-            value = value[wrapper]
-        if not isinstance(value, dict | list):
+        while isinstance(value, dict) and (wrappers := _WRAPPERS.intersection(value)):
+            value = value[min(wrappers)]
+        if not isinstance(value, _CONTAINERS):
             return value
         if id(value) not in copies:
             copies[id(value)] = type(value)()
@@ -126,7 +127,7 @@ def _breadth_first(outermost: list[SchemaObject]) -> list[SchemaObject]:
     level = outermost
     while fresh := {id(each): each for each in level if id(each) not in found}:
         found |= fresh
-        values = (value for each in fresh.values() for value in each.values() if isinstance(value, dict | list))
+        values = (value for each in fresh.values() for value in each.values() if isinstance(value, _CONTAINERS))
         level = [each for value in values for each in members(value) if isinstance(each, dict)]
     return list(found.values())
 

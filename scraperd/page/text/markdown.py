@@ -197,7 +197,7 @@ def _leaf_html(node: LexborNode, tag: str, absolute: Absolute) -> str | None:
 
     Markdown has no formatting inside these, so their children need not be walked.
     """
-    if (notation := formula_or_line_number(node, tag)) is not None:
+    if (notation := formula_or_line_number(node, tag, node.attributes.get("class"))) is not None:
         return notation and f"$<code>{escape(notation, quote=False)}</code>$"  # as GitHub writes math
     if tag in ("sup", "sub"):
         return _exponent_or_index(node, tag)

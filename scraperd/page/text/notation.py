@@ -5,6 +5,7 @@ put line numbers among the code.
 """
 
 import re
+from functools import lru_cache
 
 from selectolax.lexbor import LexborNode
 
@@ -15,19 +16,19 @@ _CLASSES = re.compile(
     r"(?<!\S)(?:(?P<formula>katex|mwe-math-element|MathJax(?:_Preview|_Display|_CHTML|_SVG)?)"
     r"|lnt?|lineno(?:s|div)?|line-?num(?:ber)?s?|\S+-line-number|hljs-ln-numbers|(?:rouge-)?gutter|blob-num)(?!\S)"
 )
+_find_class = lru_cache(maxsize=512)(_CLASSES.search)  # a page repeats a few classes many times
 _OPERATORS = {"msup": "^", "msub": "_", "mfrac": "/", "msubsup": "_^", "munderover": "_^"}  # between their children
 _MAX_DEPTH = 30
 
 
-def formula_or_line_number(node: LexborNode, tag: str) -> str | None:
+def formula_or_line_number(node: LexborNode, tag: str, classes: str | None) -> str | None:
     """Returns the text that stands for the element: a formula's source, or "" for one that is to be left out.
 
     Returns None for an ordinary element.
     """
     if tag == "script":
         return " ".join(node.text().split()) if _is_tex_script(node) else None
-    classes = node.attrs.get("class")
-    found = _CLASSES.search(classes) if classes else None
+    found = _find_class(classes) if classes else None
     if tag in _FORMULA_TAGS or (found and found["formula"]):
         return _formula(node)
     return "" if found and _numbers_lines(node) else None

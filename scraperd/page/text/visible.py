@@ -64,11 +64,15 @@ def ancestors(node: LexborNode) -> Iterator[LexborNode]:
         yield (node := parent)
 
 
-def is_hidden(node: LexborNode, tag: str) -> bool:
-    """Says whether a browser would hide the element, judging by its tag and attributes but not by style sheets."""
+def is_hidden(node: LexborNode, tag: str, attributes: dict[str, str | None] | None = None) -> bool:
+    """Says whether a browser would hide the element, judging by its tag and attributes but not by style sheets.
+
+    A caller that has read the element's attributes may pass them, which saves reading them again.
+    """
     if tag in _NEVER_DISPLAYED:
         return True
-    attributes = node.attributes
+    if attributes is None:
+        attributes = node.attributes
     if "hidden" in attributes and attributes["hidden"] != "until-found":
         return True
     if tag == "dialog" and "open" not in attributes:
@@ -150,12 +154,16 @@ def inner_text(node: LexborNode) -> str:
     # The outermost open element that keeps its spaces.
     verbatim = next((outer for outer in (node, *ancestors(node)) if _keeps_spaces(outer.tag, _style(outer))), None)
     cells_before = [False]  # for each open table, whether its row has had a cell
+    styles: list[str | None] = []  # of the open elements
     text, separator = "", None
 
     def skips(inner: LexborNode, tag: str) -> bool:
-        if (notation := formula_or_line_number(inner, tag)) is None:
-            return is_hidden(inner, tag)
-        builder.add_words(notation)
+        attributes = inner.attributes
+        if (notation := formula_or_line_number(inner, tag, attributes.get("class"))) is not None:
+            builder.add_words(notation)
+        elif not is_hidden(inner, tag, attributes):
+            styles.append(attributes.get("style"))
+            return False
         return True
 
     for inner, tag, opens in walk(node, skips):
@@ -164,7 +172,7 @@ def inner_text(node: LexborNode) -> str:
             text, separator = _kept_apart(text, written, separator) if separator else written, None
             (builder.add_words if verbatim is None else builder.add_verbatim)(text)
             continue
-        style = _style(inner)
+        style = styles[-1] if opens else styles.pop()
         if inner is verbatim:
             verbatim = None
         elif opens and verbatim is None and _keeps_spaces(tag, style):
@@ -190,7 +198,7 @@ def inner_text(node: LexborNode) -> str:
 
 
 def _style(node: LexborNode) -> str | None:
-    return node.attrs.get("style")
+    return node.attributes.get("style")
 
 
 def is_block(tag: str, style: str | None) -> bool:

@@ -269,7 +269,7 @@ def test_no_item_of_a_malformed_feed_is_lost_or_nested(first):
     assert [tuple(item.values()) for item in items] == [("A b", None), ("1 < 3", "/1"), ("2 < 3", "/2")]
 
 
-@pytest.mark.parametrize("end", ["<item><title>Ass", "", "<item><title><![CDATA[Ass"])
+@pytest.mark.parametrize("end", ["<item><title>Ass", "", "<item><title><![CDATA[Ass", "<!-- <item/>"])
 def test_a_feed_that_is_cut_short_fails(end):
     with pytest.raises(FetchError, match="cut short"):
         values(f"<rss><channel><item><title>Uva</title></item>{end}", "css:title", "text/xml")
