@@ -6,15 +6,25 @@ from scraperd.model.errors import BadInput, NoSuchTask, Refused, ScraperdError, 
 
 if TYPE_CHECKING:
     from scraperctl.client import Client, Row
+    from scraperctl.jobs.check import check_job
+    from scraperctl.jobs.file import Job, load_job
+    from scraperctl.jobs.run import run_job
 else:
+    _MODULES = {
+        "Client": "client", "Row": "client",
+        "Job": "jobs.file", "load_job": "jobs.file", "check_job": "jobs.check", "run_job": "jobs.run",
+    }  # fmt: skip
 
     def __getattr__(name: str) -> object:
-        """Imports the client on first use, so that the command can handle Ctrl-C before anything slow is imported."""
-        if name not in ("Client", "Row"):
+        """Imports a name on first use, so that the command can handle Ctrl-C before anything slow is imported."""
+        if name not in _MODULES:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        from scraperctl import client
+        from importlib import import_module
 
-        return getattr(client, name)
+        return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
 
 
-__all__ = ["BadInput", "Client", "NoSuchTask", "Refused", "Row", "ScraperdError", "Unavailable", "Unreachable"]
+__all__ = [
+    "BadInput", "Client", "Job", "NoSuchTask", "Refused", "Row", "ScraperdError", "Unavailable", "Unreachable",
+    "check_job", "load_job", "run_job",
+]  # fmt: skip

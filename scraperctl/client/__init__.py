@@ -22,6 +22,7 @@ from scraperd.model.errors import ScraperdError
 from scraperd.protocol.frames import VERSION
 
 if TYPE_CHECKING:
+    from scraperctl.client.hold import NameHold
     from scraperd.protocol import views
 
 __all__ = ["Client", "Row"]
@@ -65,9 +66,30 @@ class Client:
         default_name: str | None = None,
         stopped: bool = False,
         now: bool = False,
+        recover: bool = False,
+        owes_changes: bool = False,
     ) -> views.Intake:
-        """Creates a task from a list of URLs. Returns the task, with counts of the accepted, merged and bad URLs."""
-        return self._upload("add", rows, options=options, default_name=default_name, stopped=stopped, now=now)
+        """Creates a task from a list of URLs. Returns the task, with counts of the accepted, merged and bad URLs.
+
+        With `recover`, for which the caller must `hold` the task's name, an unfinished run of that name is taken over
+        or replaced. `owes_changes` then promises that the caller will write the changes and call `delivered`.
+        """
+        arguments = {"stopped": stopped, "now": now, "recover": recover, "owes_changes": owes_changes}
+        return self._upload("add", rows, options=options, default_name=default_name, **arguments)
+
+    def hold(self, name: str) -> NameHold:
+        """Keeps other clients from running this name until the hold is released. Raises Refused if one is doing so."""
+        from scraperctl.client.hold import NameHold
+
+        token = os.urandom(12).hex()
+        return NameHold(lambda: self._open("hold", self._timeout, name=name, token=token))
+
+    def undelivered(self, task: Task) -> builtins.list[int]:
+        """Returns the ids of the earlier good runs of this task's name whose changes have reached no output."""
+        return cast("list[int]", self._call("undelivered", self._timeout, task=task))
+
+    def delivered(self, tasks: Iterable[int]) -> None:
+        self._call("delivered", tasks=[*tasks])
 
     def append(self, task: Task, rows: Rows) -> views.Intake:
         return self._upload("append", rows, task=task)

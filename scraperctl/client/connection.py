@@ -133,6 +133,11 @@ class DaemonConnection:
         while (frame := self.receive())[0] == "chunk":
             yield frame[1]
 
+    def hang_up(self) -> None:
+        """Ends the connection at once, also while another thread is reading from it."""
+        with contextlib.suppress(OSError):
+            self._socket.shutdown(socket.SHUT_RDWR)
+
     def wait_for_close(self) -> None:
         with contextlib.suppress(OSError):
             self._socket.recv(1)

@@ -250,6 +250,9 @@ def send_list(
 def report_intake(intake: Intake) -> None:
     """Prints how many URLs of a list were accepted, merged and bad, followed by any warnings."""
     task = intake["task"]
+    if intake.get("taken_over"):
+        note(f"Task {task_label(task)} is an unfinished run of the same job, which nobody waited for. It goes on.")
+        return
     if task["waits_for"]:
         note(f"Task {task_label(task)} takes its URLs from task {task['waits_for']}, once that has completed.")
         return

@@ -29,12 +29,14 @@ from scraperctl.commands.exit_codes import (
 )
 from scraperctl.commands.export_flags import export_flags, follow_option, request_from_flags
 from scraperctl.commands.task_flags import options_from_flags, task_flags
-from scraperctl.commands.wait import WaitReporter, poll_task, wait_with_progress
+from scraperctl.commands.wait import WaitReporter, paused_notice, poll_task, wait_with_progress
+from scraperctl.display.terminal import warn
 from scraperctl.exports.request import ANY_EXPORT, RESULTS, RUN
 from scraperctl.exports.write import follow_export
 from scraperctl.jobs.file import Job, load_job
 from scraperctl.jobs.outputs import Output, overridden
 from scraperctl.jobs.run import Run
+from scraperctl.jobs.timer import Timer, load_timer_job
 from scraperctl.lists import is_job_file
 from scraperctl.private import existing_or_private_daemon
 from scraperd.model.errors import ScraperdError
@@ -57,6 +59,12 @@ from scraperd.protocol.views import TaskView
     "--changes-beside",
     is_flag=True,
     help="If the task has --since, also write its changes beside the results: for -o shop.csv, to shop.changes.csv.",
+)
+@click.option(
+    "--timer",
+    nargs=3,
+    metavar="NAME LIST OUTPUT",
+    help="For the timer unit: SOURCE is a job, and these serve where it names no URLs or no output of its own.",
 )
 @max_wait_option
 @task_flags
@@ -85,20 +93,22 @@ def run(
         encoding=encoding or job.encoding,
         max_wait=job.max_wait if max_wait is None else max_wait,
         now=now or job.now,
-        writes_changes_beside=changes_beside,
+        writes_changes_beside=changes_beside or job.writes_changes_beside,
     )
     this_run = Run(job)
     this_run.check_writable()
-    with existing_or_private_daemon(get_client()) as (client, private):
+    with existing_or_private_daemon(get_client()) as (client, private), this_run:
         intake = send_list(
             job.sources, partial(this_run.start, client), encoding=job.encoding, check=check_key_has_since
         )
         report_intake(intake)
+        if private and job.path and job.owes_changes:
+            warn("a private daemon keeps no earlier run to compare with, so every row is new. Changes need a daemon.")
         task, (export, *others) = intake["task"], this_run.exports
         consequence = "The task ends with its private daemon." if private else still_running_note(task)
         with if_interrupted(consequence), deletion_as_abandonment(task):
             # For a file, the choice between FILE and FILE.partial must wait until the end.
-            if follow and export.destination.kind == "stdout" and not others:
+            if follow and export.can_follow and not others:
                 WaitReporter(client).report(task)
                 task = follow_export(client, task, export, job.max_wait)
                 report_outcome(task, private=private)
@@ -109,8 +119,11 @@ def run(
 def _job_from_flags(sources: Sequence[str], flags: Mapping[str, Any]) -> Job:
     """Returns the job file that the command line names, with the flags applied, or else a job made of the flags."""
     options, request = options_from_flags(flags), request_from_flags(flags)
-    if len(sources) == 1 and is_job_file(sources[0]):
-        job = load_job(sources[0], options)
+    if flags["timer"] and len(sources) != 1:
+        raise click.UsageError("--timer needs one SOURCE, which is the job's file.")
+    if flags["timer"] or (len(sources) == 1 and is_job_file(sources[0])):
+        timer = flags["timer"] and Timer(*flags["timer"])
+        job = load_timer_job(sources[0], options, timer) if timer else load_job(sources[0], options)
         return dataclasses.replace(job, outputs=overridden(job.outputs, request, data_only=not job.has_default_list))
     check_new_list(sources, options)
     return Job(options=options, sources=tuple(sources), outputs=(Output(request),))
@@ -130,6 +143,7 @@ def _wait_and_write(client: Client, task: TaskView, this_run: Run, private: bool
                 interrupt.add_note(this_run.write_partial(client, client.show(task["id"]), patient=False))
         raise
     if error := exit_error(task, private=private):
+        error.add_note(paused_notice(client, task) if task["status"] == "waitSlot" else "")
         error.add_note(this_run.write_partial(client, task, patient=True))
         print_result_warnings(task)
         raise error

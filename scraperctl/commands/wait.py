@@ -135,6 +135,8 @@ class WaitReporter:
         reason = "declined" if task["declined"] else reason
         if task["resting"] and task["resting"]["seconds"] > _LONG_REST_SECONDS and "resting" not in self._reported:
             reason = "resting"
+        if reason == "waitSlot" and reason in self._reported:  # a task ahead of it may be paused at any time
+            reason = "behind_paused"
         if reason in self._reported:
             return
         with contextlib.suppress(*OUTAGE_ERRORS):
@@ -146,6 +148,8 @@ class WaitReporter:
         match reason:
             case "waitSlot" | "declined":
                 return self._explain_queued(task)
+            case "behind_paused":
+                return paused_notice(self._client, task)
             case "paused":
                 return f"Task {task_label(task)} is paused. `scraperctl resume {task['id']}` goes on with it."
             case "resting":
@@ -176,6 +180,21 @@ class WaitReporter:
         more = f" and {len(ahead) - _MAX_NAMED_TASKS} more" if len(ahead) > _MAX_NAMED_TASKS else ""
         names = ", ".join(ahead[:_MAX_NAMED_TASKS]) + more
         return names and f"Task {task_label(task)} is queued behind task{'s' * (len(ahead) > 1)} {names}."
+
+
+def paused_notice(client: Client, task: TaskView) -> str:
+    """Returns a sentence for a queued task that cannot start because paused tasks hold every slot, and otherwise ""."""
+    with contextlib.suppress(*OUTAGE_ERRORS):
+        status = client.status()
+        if status["tasks"]["paused"] >= status["slots"] > 0 and not (task["waits_for"] or task["declined"]):
+            paused = [other for other in client.list() if other["status"] == "paused"][:_MAX_NAMED_TASKS]
+            if paused:
+                return (
+                    f"Task {task_label(task)} cannot start, since every slot is held by a paused task: "
+                    f"{', '.join(map(task_label, paused))}. `scraperctl resume {paused[0]['id']}` goes on with it, and "
+                    f"`scraperctl stop {paused[0]['id']}` frees its slot."
+                )
+    return ""
 
 
 def _is_ahead(other: TaskView, task: TaskView) -> bool:

@@ -3,7 +3,7 @@
 import gc
 import sys
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from itertools import chain
@@ -52,8 +52,11 @@ def _rare_garbage_collection() -> Iterator[None]:
 
 
 @_rare_garbage_collection()
-def write_export(client: Client, task: TaskView, export: Export, *, patient: bool) -> None:
-    """Exports what the task has now, in list order. With `patient`, it waits for a daemon that is restarting."""
+def write_export(client: Client, task: TaskView, export: Export, *, patient: bool, earlier: Sequence[int] = ()) -> None:
+    """Exports what the task has now, in list order. With `patient`, it waits for a daemon that is restarting.
+
+    In an export of changes, those of the `earlier` tasks come first.
+    """
     request = export.request
     only = request.only if request.subject == "results" else None
     read_results = partial(
@@ -74,7 +77,7 @@ def write_export(client: Client, task: TaskView, export: Export, *, patient: boo
             pages = _with_progress(([page] for page in read_pages()), total, draw)
             written = format_count(write_pages(export, task, pages), "page")
         elif request.changes:
-            read_changes = partial(client.change_batches, task["id"], patient=patient)
+            read_changes = partial(_change_batches, client, [*earlier, task["id"]], patient)
             written = format_count(write_changes(export, task, read_changes), "change")
         elif request.link_report:
             from scraperctl.exports.link_report import link_batches
@@ -84,6 +87,10 @@ def write_export(client: Client, task: TaskView, export: Export, *, patient: boo
         else:
             written = format_count(write_results(export, task, results), "result")
     _report_written(export, written)
+
+
+def _change_batches(client: Client, tasks: Sequence[int], patient: bool) -> Batches:
+    return (batch for task in tasks for batch in client.change_batches(task, patient=patient))
 
 
 def follow_export(client: Client, task: TaskView, export: Export, seconds: float | None) -> TaskView:

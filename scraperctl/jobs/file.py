@@ -63,13 +63,16 @@ class Job:
     now: bool = False
     outputs: tuple[Output, ...] = ()
     writes_changes_beside: bool = False  # as with --changes-beside
+    owes_changes: bool = False  # the file has an output of changes, even if flags have put another in its place
 
     def task_options(self) -> dict[str, Any]:
         """Returns the options for the task, with those that follow from the job's key and outputs."""
         options = dict(self.options)
         for output in self.outputs:
             options |= implied_options(output.request, options)
-        if self.path and (options.get("key") or any(output.request.changes for output in self.outputs)):
+        if self.path and (
+            options.get("key") or self.owes_changes or any(output.request.changes for output in self.outputs)
+        ):
             options.setdefault("since", options["name"])
         elif self.path:
             options.setdefault("compare_runs", True)
@@ -93,6 +96,7 @@ def load_job(path: str | os.PathLike[str], options: Mapping[str, Any] | None = N
         if len(given := [key for key, value in origins.items() if value]) > 1:
             raise BadInput(f"{given[0]} and {given[1]} both say where the URLs come from. Keep one of them.")
         lists = settings.list if given else (f"{path.stem}.list",)
+        outputs = parse_outputs(settings.output, path.parent)
         return Job(
             options=msgspec.to_builtins(merged),
             path=path,
@@ -102,7 +106,8 @@ def load_job(path: str | os.PathLike[str], options: Mapping[str, Any] | None = N
             encoding=settings.encoding,
             max_wait=settings.max_wait,
             now=settings.now,
-            outputs=parse_outputs(settings.output, path.parent),
+            outputs=outputs,
+            owes_changes=any(output.request.changes for output in outputs),
         )
 
 

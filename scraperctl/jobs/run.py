@@ -3,18 +3,21 @@
 import datetime
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import nullcontext
 from functools import partial
-from typing import Any
+from typing import Any, Self
 
 from scraperctl.client import Client, Row
+from scraperctl.client.hold import NameHold
 from scraperctl.client.upload import ListReader
 from scraperctl.display.terminal import warn
 from scraperctl.exports.plan import Export, check_against_task
 from scraperctl.exports.request import ExportRequest
 from scraperctl.exports.write import remove_stale_partial, write_export
-from scraperctl.jobs.file import Job, check_list_exists, errors_naming
+from scraperctl.jobs.file import Job, check_list_exists, errors_naming, load_job
 from scraperctl.jobs.outputs import Output, Placeholders, changes_beside, check_distinct
-from scraperctl.lists import default_name
+from scraperctl.lists import default_name, read_for_task
+from scraperctl.private import existing_or_private_daemon
 from scraperd.model.errors import BadInput
 from scraperd.model.text import printable, without_password
 from scraperd.model.urls import parse_listed
@@ -22,18 +25,29 @@ from scraperd.protocol.views import Intake, TaskView
 
 
 class Run:
-    """One run of a job. Creating it plans the exports, and raises BadInput for a mistake in them or a missing list."""
+    """One run of a job. Creating it plans the exports, and raises BadInput for a mistake in them or a missing list.
+
+    Use it in a `with` block, since it holds the job's name in the daemon from `start` on.
+    """
 
     def __init__(self, job: Job) -> None:
         self.job, self.options = job, job.task_options()
         self.input_columns: list[str] | None = None  # the list's other columns, once the list has been read
         self._outputs = job.outputs or (Output(ExportRequest(data_only=not job.has_default_list)),)
+        self._hold: NameHold | None = None
         self._placeholders = Placeholders(self.options.get("name", ""), datetime.date.today())
         with errors_naming(job.path):
             check_list_exists(job)
             self.exports = [output.plan(self._placeholders) for output in self._outputs]
             if job.path:
                 check_distinct(self.exports, [job.path, *job.sources])
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._hold:
+            self._hold.release()
 
     def check_writable(self) -> None:
         """Raises BadInput if an output could not be written, so that this is known before any work is done."""
@@ -42,16 +56,24 @@ class Run:
                 output.check_writable(export)
 
     def start(self, client: Client, read_list: ListReader) -> Intake:
-        """Adds the job's task. A task whose results could not be exported as the job asks is refused."""
+        """Adds the job's task, or takes over its last run. Refuses a task that the outputs do not fit."""
         job = self.job
-        add = partial(client.add, default_name=default_name(job.sources) if job.sources else None, now=job.now)
+        self._hold = client.hold(name) if (name := self.options.get("name")) else None
+        add = partial(
+            client.add,
+            default_name=default_name(job.sources) if job.sources else None,
+            now=job.now,
+            recover=self._hold is not None,
+            owes_changes=job.owes_changes or job.writes_changes_beside or self._writes_changes,
+        )
         with errors_naming(job.path):
             intake = add(lambda options: self.checked_rows(options, read_list(options)), self.options)
             task = intake["task"]
             try:  # a task with --from has no list, so this is its first check
                 self._check_exports(task["options"], task["input_columns"])
             except BadInput:
-                client.delete(task["id"], force=True)
+                if not intake.get("taken_over"):
+                    client.delete(task["id"], force=True)
                 raise
         self.exports = [output.plan(self._placeholders._replace(id=task["id"])) for output in self._outputs]
         if job.writes_changes_beside and task["options"].get("since"):
@@ -89,22 +111,43 @@ class Run:
     def write(self, client: Client, task: TaskView, *, is_last_chance: bool = False) -> None:
         """Writes the outputs of a good run, and removes what an earlier bad run left beside them.
 
+        Changes of earlier runs that reached no output are written too. The daemon is told as soon as they are, and
+        outputs of changes come last, so that a failure of another output does not have them written twice.
+
         `is_last_chance` says that the results end with this process. If an output then refuses them, as for a value
         that does not fit its column, they are set aside as for a bad run.
         """
+        if self._hold:
+            self._hold.check()
         self._make_folders()
-        for at, export in enumerate(self.exports):
+        earlier = client.patiently(lambda: client.undelivered(task["id"])) if self._delivers_changes else []
+        exports = sorted(self.exports, key=lambda export: export.request.changes)
+        for at, export in enumerate(exports):
             try:
-                write_export(client, task, export, patient=True)
+                write_export(client, task, export, patient=True, earlier=earlier)
             except BadInput as refusal:
                 if is_last_chance and export.destination.keeps_content:
-                    refusal.add_note(self._set_aside(client, task, self.exports[at:], patient=False))
+                    refusal.add_note(self._set_aside(client, task, exports[at:], patient=False))
                 raise
+        if self._delivers_changes:
+            client.patiently(lambda: client.delivered([*earlier, task["id"]]))
+        for export in exports:
             remove_stale_partial(export)
 
     def write_partial(self, client: Client, task: TaskView, *, patient: bool) -> str:
         """Writes the rows of a bad or unfinished run beside the last good ones. Returns a sentence that says where."""
-        return self._set_aside(client, task, self.exports, patient=patient)
+        where = self._set_aside(client, task, self.exports, patient=patient)
+        if task["verdict"] == "bad" and self._delivers_changes:  # the user has them, should the run be accepted
+            client.patiently(lambda: client.delivered([task["id"]]))
+        return where
+
+    @property
+    def _writes_changes(self) -> bool:
+        return any(export.request.changes for export in self.exports)
+
+    @property
+    def _delivers_changes(self) -> bool:
+        return self._hold is not None and self._writes_changes
 
     def _set_aside(self, client: Client, task: TaskView, exports: Sequence[Export], *, patient: bool) -> str:
         main = exports[0]
@@ -128,3 +171,23 @@ class Run:
         for output, export in zip(self._outputs, self.exports, strict=True):
             with output.errors_named():
                 check_against_task(export, options, input_columns)
+
+
+def run_job(job: Job | str | os.PathLike[str], client: Client | None = None) -> TaskView:
+    """Runs a job as `scraperctl run` does, and returns its task, whose `verdict` is "good" or "bad".
+
+    The verdict is None if the task has stopped, or if the job's `max_wait` ran out. Only a good run replaces the
+    outputs. With no `client`, it uses the default daemon, or else a private one.
+    """
+    job = job if isinstance(job, Job) else load_job(job)
+    daemon = nullcontext((client, False)) if client else existing_or_private_daemon(Client())
+    with Run(job) as run:
+        run.check_writable()
+        with daemon as (client, is_private):
+            intake = run.start(client, partial(read_for_task, job.sources, encoding=job.encoding))
+            task = client.wait(intake["task"]["id"], job.max_wait)
+            if task["verdict"] == "good":
+                run.write(client, task, is_last_chance=is_private)
+            else:
+                run.write_partial(client, task, patient=True)
+            return task

@@ -44,6 +44,8 @@ class Task(msgspec.Struct, kw_only=True, rename={"canaries": "witnesses"}):
     extra_slot: bool = False
     owner: int | None = None  # the node that is building or trying it, while it is not listed
     waits_for: int | None = None
+    is_run: bool = False  # `run` has started it or taken it over, so a later run of its name may replace it
+    job_digest: int | None = None  # a hash of the list and the options with which it was added
     generation: int = 0
     clearing: bool = False  # its pending URLs are being replaced, and none may be fetched
 

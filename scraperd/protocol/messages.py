@@ -43,6 +43,25 @@ class AddRequest(ClientRequest):
     default_name: str | None = None
     stopped: bool = False
     now: bool = False
+    recover: bool = False  # take over or replace an unfinished run of the same name; the client must hold that name
+    owes_changes: bool = False  # with `recover`: the client will write the changes, and then send `delivered`
+
+
+class HoldRequest(ClientRequest):
+    """Holds a name for as long as the connection stays open, so that no other client runs it meanwhile."""
+
+    name: Annotated[str, msgspec.Meta(max_length=200, pattern="^[^\x00]+$")]
+    token: Annotated[str, msgspec.Meta(pattern=r"^\w{1,64}$")]  # the same whenever this client asks again
+
+
+class UndeliveredRequest(TaskRequest):
+    """Lists the earlier good runs of a task's name whose changes have reached no output."""
+
+
+class DeliveredRequest(ClientRequest):
+    """Says that the changes of these tasks have been written."""
+
+    tasks: Annotated[list[Count], msgspec.Meta(max_length=100_000)]
 
 
 class AppendRequest(TaskRequest):

@@ -105,6 +105,7 @@ class Intake(TypedDict):
     bad: int
     slowest: SlowHost | None
     warnings: list[str]
+    taken_over: NotRequired[bool]  # with `recover`: the task is an earlier run, which goes on
 
 
 class Retried(TypedDict):

@@ -60,5 +60,5 @@ def purge_batch(tx: Tx, task: int, purge: str, limit: int) -> bool:
 
 def finish_purge(tx: Tx, task: int) -> None:
     """Deletes the task's own records, once all of PURGE_QUERIES have run to their end."""
-    for query in ("delete_events", "delete_options", "delete_declines", "delete_task"):
+    for query in ("delete_events", "delete_options", "delete_declines", "delete_undelivered", "delete_task"):
         tx.run(query, task=task)

@@ -22,6 +22,7 @@ from scraperd.supervisor.control.lists import ListLoader
 from scraperd.supervisor.control.metrics import MetricsCollector, MetricsListener
 from scraperd.supervisor.control.ops import HANDLERS
 from scraperd.supervisor.control.server import ControlServer
+from scraperd.supervisor.control.waiters import Waiters
 from scraperd.supervisor.dispatcher import Dispatcher
 from scraperd.supervisor.fleet.engines import Fleet
 from scraperd.supervisor.fleet.progress import ProgressTracker
@@ -78,6 +79,7 @@ class Daemon:
             started_at=started_at,
             views=views,
             loader=ListLoader(store, purger, disk, state_dir),
+            waiters=Waiters(store),
             planner=planner,
             recorder=recorder,
             fleet=fleet,

@@ -121,12 +121,13 @@ DELETE FROM declines WHERE task = :task;
 -- name: dependents
 SELECT id FROM tasks WHERE stage = 'listed' AND status IN ('waitSlot', 'stopped') AND waits_for = :id;
 
--- A task outlives its --keep while background work or a comparison still needs it.
+-- A task outlives its --keep while background work or a comparison still needs it, or its changes are undelivered.
 -- name: expired_tasks
 SELECT id FROM tasks
 WHERE stage = 'listed' AND status = 'completed' AND expires <= :now
     AND NOT EXISTS (SELECT 1 FROM chores WHERE tasks.id IN (chores.task, chores.source))
     AND NOT EXISTS (SELECT 1 FROM baselines WHERE source = tasks.id)
+    AND NOT (is_good = 1 AND EXISTS (SELECT 1 FROM undelivered WHERE task = tasks.id))
 LIMIT 100;
 
 -- name: unlisted_tasks

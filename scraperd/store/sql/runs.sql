@@ -22,3 +22,24 @@ DELETE FROM unique_values WHERE (task, rule, key) IN (
 UPDATE tasks SET expires = :now
 WHERE job = :job AND id <= (SELECT id FROM tasks WHERE job = :job ORDER BY job DESC, id DESC LIMIT 1 OFFSET :keep)
     AND status = 'completed';
+
+-- Changes no row if another client holds the name through another live node.
+-- name: hold_name
+INSERT INTO held_names VALUES (:name, :node, :token)
+ON CONFLICT (name) DO UPDATE SET node = excluded.node, token = excluded.token
+WHERE held_names.token = excluded.token OR held_names.node = excluded.node
+    OR NOT EXISTS (SELECT 1 FROM nodes WHERE id = held_names.node);
+
+-- name: release_name
+DELETE FROM held_names WHERE name = :name AND node = :node AND token = :token;
+
+-- name: add_undelivered
+INSERT INTO undelivered VALUES (:task) ON CONFLICT DO NOTHING;
+
+-- name: earlier_undelivered
+SELECT task FROM undelivered
+WHERE task < :task AND (SELECT 1 FROM tasks WHERE id = undelivered.task AND name = :name AND is_good = 1) IS NOT NULL
+ORDER BY task;
+
+-- name: delete_undelivered
+DELETE FROM undelivered WHERE task = :task;

@@ -16,6 +16,7 @@ from scraperd.supervisor.background import BackgroundWorker, Purger
 from scraperd.supervisor.config import ConfigFile
 from scraperd.supervisor.control.lists import ListLoader
 from scraperd.supervisor.control.metrics import MetricsCollector
+from scraperd.supervisor.control.waiters import Waiters
 from scraperd.supervisor.fleet.engines import Fleet
 from scraperd.supervisor.fleet.progress import ProgressTracker, slowest_host
 from scraperd.supervisor.greenlets import Broadcast
@@ -71,6 +72,7 @@ class OpContext:
     started_at: float  # on the monotonic clock
     views: TaskViews
     loader: ListLoader
+    waiters: Waiters
     planner: Planner
     recorder: Recorder
     fleet: Fleet

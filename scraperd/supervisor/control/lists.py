@@ -8,6 +8,7 @@ all.
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from hashlib import blake2b
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -40,6 +41,7 @@ class ReceivedList(NamedTuple):
 
     columns: list[str]  # the names of the list's other columns
     warnings: list[str]
+    digest: str = ""  # a hash of the rows, by which a job that is run again is known to be unchanged
 
 
 def receive_list(client: ClientConnection, scratch: ScratchFile, options: Options) -> ReceivedList:
@@ -64,7 +66,9 @@ def receive_list(client: ClientConnection, scratch: ScratchFile, options: Option
             has_cookie_for = None
         return found
 
+    digest = blake2b(digest_size=12)
     for rows in client.receive_rows(shown_options(options)):
+        digest.update(msgspec.msgpack.encode(rows))
         scratch.add(map(to_new_url, rows))
     scratch.sort()
     if scratch.bad == scratch.distinct:
@@ -73,8 +77,8 @@ def receive_list(client: ClientConnection, scratch: ScratchFile, options: Option
     check_list_columns(options, names.known)
     if options.cookies and has_cookie_for:
         unused = f"no cookie in {options.cookies.name} is for a host of this list, or all that are have expired."
-        return ReceivedList(list(names.known), [unused])
-    return ReceivedList(list(names.known), [])
+        return ReceivedList(list(names.known), [unused], digest.hexdigest())
+    return ReceivedList(list(names.known), [], digest.hexdigest())
 
 
 def _columns(text: str) -> dict[str, Any]:

@@ -12,6 +12,7 @@ from socket import SO_PEERCRED, SOL_SOCKET
 from typing import Any, TypeVar
 
 import gevent
+import gevent.select
 import msgspec
 from gevent.pool import Pool
 from gevent.socket import socket
@@ -75,10 +76,20 @@ class ClientConnection:
         """Raises EOFError if the client has disconnected. Handlers call this during long work, which would not notice
         otherwise.
         """
+        if not self.is_connected:
+            raise EOFError
+
+    @property
+    def is_connected(self) -> bool:
         poll = select.poll()
         poll.register(self._socket, select.POLLHUP)
-        if poll.poll(0):
-            raise EOFError
+        return not poll.poll(0)
+
+    def wait_for_close(self, seconds: float) -> bool:
+        """Waits for at most `seconds`, and returns whether the client has closed the connection."""
+        if gevent.select.select([self._socket], [], [], seconds)[0] and self.is_connected:
+            gevent.sleep(seconds)  # it has sent something, and must not keep the daemon busy
+        return not self.is_connected
 
     def keep_open_until_exit(self) -> None:
         """Keeps the connection open until this process exits, so that the client of `shutdown` can wait for that."""

@@ -14,6 +14,9 @@ from scraperd.supervisor.control.server import ClientConnection
 
 HANDLERS: Mapping[Any, Callable[[OpContext, ClientConnection, Any], object]] = {
     messages.AddRequest: submit.add,
+    messages.HoldRequest: submit.hold,
+    messages.UndeliveredRequest: tasks.undelivered,
+    messages.DeliveredRequest: tasks.delivered,
     messages.AppendRequest: submit.append,
     messages.EditRequest: submit.edit,
     messages.CopyRequest: submit.copy,

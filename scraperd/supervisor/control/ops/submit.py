@@ -15,10 +15,10 @@ from scraperd.model.result import Result, ResultRow
 from scraperd.model.settings import Trait
 from scraperd.model.task import UNUSABLE_OPTIONS, Task
 from scraperd.model.text import printable
-from scraperd.model.urls import fill_template
+from scraperd.model.urls import digest, fill_template
 from scraperd.protocol import messages
 from scraperd.protocol.views import Intake
-from scraperd.store import intake, queue, records, results
+from scraperd.store import intake, queue, records, recovery, results
 from scraperd.store.base import as_json
 from scraperd.store.changes import baseline
 from scraperd.supervisor.config import new_options, options_editor
@@ -39,7 +39,11 @@ def add(context: OpContext, client: ClientConnection, request: messages.AddReque
         raise BadInput("--carry needs --from, with the task and the field that name the URLs")
     if request.stopped and request.now:
         raise BadInput("--stopped and --now cannot go together")
-    context.store.read(queue.check_name_is_free, options.name)  # before a long upload, and again when it counts
+    recovers = request.recover and options.name is not None and not request.stopped
+    if recovers:
+        context.waiters.check_nobody_waits(options.name or "")
+    else:
+        context.store.read(queue.check_name_is_free, options.name)  # before a long upload, and again when it counts
     warnings = _check_since(context, options)
     name = printable(request.default_name or "")[:MAX_NAME_CHARS].strip() or "list"
     with context.loader.new_scratch() as scratch:
@@ -50,11 +54,26 @@ def add(context: OpContext, client: ClientConnection, request: messages.AddReque
         else:
             received = receive_list(client, scratch, options)
         name = options.name or (f"list {name}" if name.isdigit() else name)
+        job_digest, owes_changes = digest(options, received.digest), request.owes_changes
+        if recovers and (
+            task := context.store.write(recovery.take_over, name, job_digest, client.user, owes_changes=owes_changes)
+        ):
+            return {**context.views.intake(task.id, 0, 0, 0), "taken_over": True}
         with context.loader.build(client, scratch, name, options, received.columns, for_queue=True) as task:
-            context.store.write(intake.publish, task, client.user, stopped=request.stopped, now=request.now)
+            task.job_digest = job_digest
+            if not recovers:
+                context.store.write(intake.publish, task, client.user, stopped=request.stopped, now=request.now)
+            elif old := context.store.write(
+                recovery.publish_run, task, client.user, now=request.now, owes_changes=owes_changes
+            ):
+                warnings.append(f"task {old} was an unfinished run of {name} that nobody waited for, and is deleted.")
     return context.views.intake(
         task.id, scratch.distinct, scratch.lines - scratch.distinct, scratch.bad, warnings + received.warnings
     )
+
+
+def hold(context: OpContext, client: ClientConnection, request: messages.HoldRequest) -> None:
+    context.waiters.hold(request.name, request.token, client)
 
 
 def append(context: OpContext, client: ClientConnection, request: messages.AppendRequest) -> Intake:

@@ -19,7 +19,7 @@ from scraperd.model.text import format_time
 from scraperd.model.verdict import judge
 from scraperd.protocol import messages
 from scraperd.protocol.views import PageView, Retried, SlotsView, TaskView
-from scraperd.store import bodies, lifecycle, queue, records, results
+from scraperd.store import bodies, lifecycle, queue, records, recovery, results
 from scraperd.store.changes import baseline
 from scraperd.supervisor.config import options_editor
 from scraperd.supervisor.control.context import OpContext
@@ -102,10 +102,11 @@ def wait(context: OpContext, client: ClientConnection, request: messages.WaitReq
     deadline = monotonic() + min(request.seconds, MAX_WAIT_SECONDS)
     limit = None if request.max_failed is None else check_options({"max_failed": request.max_failed})["max_failed"]
     task, position = context.store.read(queue.show, request.task)
-    while task.status not in _ENDED and (left := deadline - monotonic()) > 0:
-        context.queue_changed.wait(min(left, 1.0))
-        client.check_connected()
-        task, position = context.store.read(queue.show, task.id)
+    with context.waiters.waiting_for(task.id, client):
+        while task.status not in _ENDED and (left := deadline - monotonic()) > 0:
+            context.queue_changed.wait(min(left, 1.0))
+            client.check_connected()
+            task, position = context.store.read(queue.show, task.id)
     view = context.views.view(task, position)
     if limit is not None and task.verdict and not task.verdict.accepted:
         task.options = msgspec.structs.replace(task.options, max_failed=limit)
@@ -135,7 +136,8 @@ def stream_results(context: OpContext, client: ClientConnection, request: messag
         # The task was read before the rows, so that if it had ended by then, none can be missing.
         if not request.follow or task.status in _ENDED:
             return context.views.show(task.id)  # refused if it was deleted meanwhile, and so gave only a part
-        context.committed.wait(POLL_SECONDS)
+        with context.waiters.waiting_for(task.id, client):
+            context.committed.wait(POLL_SECONDS)
         client.check_connected()
         task = context.store.read(records.find, task.id)
 
@@ -225,6 +227,14 @@ def stream_changes(context: OpContext, client: ClientConnection, request: messag
     if _ready_round(context, task.id) != compared or request.round not in (None, compared):
         raise Refused(f"{task.label} was compared anew while its changes were being read. Try again.")
     return context.views.show(task.id)
+
+
+def undelivered(context: OpContext, client: ClientConnection, request: messages.UndeliveredRequest) -> list[int]:
+    return context.store.read(recovery.earlier_undelivered, request.task)
+
+
+def delivered(context: OpContext, client: ClientConnection, request: messages.DeliveredRequest) -> None:
+    context.store.write(recovery.mark_delivered, request.tasks)
 
 
 def _ready_round(context: OpContext, task: int) -> int | None:

@@ -1,0 +1,76 @@
+"""Lets the next run of a job recover from the last one, whose client was killed or which has stopped.
+
+A run that nobody waits for is taken over or replaced, so it never blocks its job. A run whose changes were to be
+written stays `undelivered` until a client says that it has written them, and does not expire before that.
+"""
+
+from scraperd.model.errors import Refused
+from scraperd.model.task import Task
+from scraperd.store import intake, queue, records
+from scraperd.store.base import Tx
+
+
+def hold_name(tx: Tx, name: str, token: str) -> None:
+    """Records that a client of this node is running this name, or refuses if a client of another node is."""
+    if not tx.run("hold_name", name=name, node=tx.node or 0, token=token):
+        raise refusal(tx, name)
+
+
+def release_name(tx: Tx, name: str, token: str) -> None:
+    tx.run("release_name", name=name, node=tx.node or 0, token=token)
+
+
+def refusal(tx: Tx, name: str) -> Refused:
+    """Returns the error for a run of a name that another client is running."""
+    if task := unfinished_run(tx, name):
+        return Refused(
+            f"the name {name} belongs to task {task.id}, which is not finished. Another client waits for it."
+        )
+    return Refused(f"another client is running {name} just now. Try again when it has ended.")
+
+
+def unfinished_run(tx: Tx, name: str) -> Task | None:
+    task_id = tx.value("unfinished_named", name=name, id=0)
+    return None if task_id is None else records.find(tx, task_id)
+
+
+def take_over(tx: Tx, name: str, job_digest: int, who: str, *, owes_changes: bool) -> Task | None:
+    """Returns the unfinished task of this name, if it is a run of the very same job and has not stopped."""
+    task = unfinished_run(tx, name)
+    if task is None or task.job_digest != job_digest or task.status == "stopped":
+        return None
+    records.log(tx, task, "status", "taken over by a new run, since no client was waiting for it", who)
+    _begin_run(tx, task, owes_changes)
+    records.save(tx, task)
+    return task
+
+
+def publish_run(tx: Tx, task: Task, who: str, *, now: bool, owes_changes: bool) -> int | None:
+    """Queues a new run in place of the unfinished task of its name, if any, and returns that one's id.
+
+    A task that someone added by hand may hold results that they want, so it is replaced only if it is stopped and
+    either has none or stopped by itself.
+    """
+    old = unfinished_run(tx, task.name)
+    if old and (old.is_run or (old.status == "stopped" and (old.stopped_because or not old.done))):
+        queue.delete(tx, old.id, True, f"{who} (replaced by task {task.id})")
+    _begin_run(tx, task, owes_changes)
+    intake.publish(tx, task, who, now=now)
+    return old.id if old else None
+
+
+def _begin_run(tx: Tx, task: Task, owes_changes: bool) -> None:
+    task.is_run = True
+    if owes_changes and task.options.since:
+        tx.run("add_undelivered", task=task.id)
+
+
+def earlier_undelivered(tx: Tx, reference: int | str) -> list[int]:
+    """Returns the earlier good runs of a task's name whose changes have reached no output, the oldest first."""
+    task = records.find(tx, reference)
+    return [task_id for (task_id,) in tx.rows("earlier_undelivered", task=task.id, name=task.name)]
+
+
+def mark_delivered(tx: Tx, tasks: list[int]) -> None:
+    for task_id in tasks:
+        tx.run("delete_undelivered", task=task_id)

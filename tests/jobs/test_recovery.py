@@ -1,0 +1,127 @@
+"""Tests that a job recovers by itself from a killed client or a stopped run, and that the timer unit runs it."""
+
+import csv
+import re
+import shlex
+import subprocess
+import threading
+from pathlib import Path
+
+import pytest
+
+from scraperctl import Refused, load_job, run_job
+from tests.support.daemon import BIN, ENV, eventually
+from tests.support.shop import Shop, shelf
+from tests.support.site import titled
+
+TEAS = 'each = "li"\nkey = "tea"\nfields = { tea = "css:i", price = "css:b >> number" }\n'
+CHANGES = '[[output]]\nto = "changes.csv"\nchanges = true\n'
+
+
+def table(path):
+    return list(csv.DictReader(path.read_text().splitlines()))
+
+
+@pytest.fixture
+def held_page(site):
+    """The URL of a page that does not answer until the test ends, or sets `go_on`."""
+    go_on = threading.Event()
+    yield site.route("/held", lambda request: go_on.wait(60) and titled("Held")), go_on
+    go_on.set()
+
+
+@pytest.mark.both_stores
+def test_changes_that_reached_no_output_come_with_the_next_run_and_only_then(queue, site, write_job, tmp_path):
+    shop, client = Shop(site, {"all": shelf([("sencha", 4)])}), queue.client
+    job = write_job("keep_runs = 1\n" + TEAS + CHANGES, shop.url("all"))
+    assert run_job(job, client)["verdict"] == "good"
+    shop.pages["all"] = shelf([("sencha", 5)])
+    client.slots(0)
+    impatient = write_job("max_wait = 0\n" + job.read_text(), name="impatient")
+    abandoned = run_job(load_job(impatient, {"name": "teas"}), client)
+    client.slots(1)
+    assert abandoned["verdict"] is None and client.wait(abandoned["id"])["verdict"] == "good"
+    shop.pages["all"] = shelf([("sencha", 6)])
+    run_job(job, client)
+    assert [(row["was.price"], row["price"]) for row in table(tmp_path / "changes.csv")] == [("4", "5"), ("5", "6")]
+    run_job(job, client)
+    assert table(tmp_path / "changes.csv") == []
+
+
+@pytest.mark.both_stores
+def test_a_run_is_refused_while_a_client_waits_and_takes_over_once_that_is_killed(queue, site, write_job, held_page):
+    url, go_on = held_page
+    job = write_job('timeout = 60\noutput = "held.csv"', url)
+    with subprocess.Popen([BIN / "scraperctl", "--socket", queue.socket, "run", job], env=ENV) as first:
+        eventually(site.requests)
+        with pytest.raises(Refused, match="Another client waits for it"):
+            run_job(job, queue.client)
+        first.kill()
+    [orphan] = queue.client.list()
+    impatient = load_job(write_job("max_wait = 0\n" + job.read_text()))
+    assert run_job(impatient, queue.client)["id"] == orphan["id"]
+    go_on.set()
+    assert queue.client.wait(orphan["id"])["verdict"] == "good" and len(site.requests()) == 1
+
+
+def test_a_changed_or_stopped_run_is_replaced_but_a_task_added_by_hand_is_not(queue, site, write_job):
+    client, job = queue.client, write_job('max_wait = 0\noutput = "a.csv"', site.url("/page/a"))
+    client.slots(0)
+    first = run_job(job, client)["id"]
+    second = run_job(load_job(job, {"retries": 1}), client)["id"]
+    client.stop(second)
+    third = run_job(load_job(job, {"retries": 1}), client)["id"]
+    assert first < second < third and [task["id"] for task in client.list("all")] == [third]
+    by_hand = queue.add(site.pages(2), name="mine")
+    with pytest.raises(Refused, match=f"belongs to task {by_hand}"):
+        run_job(load_job(job, {"name": "mine"}), client)
+
+
+def test_a_client_holds_its_name_again_after_the_daemon_restarts(daemon):
+    def is_held():
+        try:
+            daemon.client.hold("teas").release()
+        except Refused:
+            return True
+
+    hold = daemon.client.hold("teas")
+    daemon.kill()
+    daemon.start()
+    # Linux lists an accepted connection under the listener's path, and this client is the only one.
+    eventually(lambda: Path("/proc/net/unix").read_text().count(str(daemon.socket)) > 1)
+    daemon.client.status()
+    assert is_held()
+    hold.check()
+    hold.release()
+    eventually(lambda: not is_held())
+
+
+def test_a_job_behind_a_paused_task_says_so(queue, site, write_job):
+    ahead = queue.add(site.pages(500, ms=100), per_host=1, name="slow")
+    queue.client.pause(ahead)
+    said = queue.ctl("run", write_job("max_wait = 0", site.url("/page/a")), code=6).stderr
+    assert f"every slot is held by a paused task: {ahead} (slow)" in said
+
+
+def run_unit(daemon, home, name):
+    """Runs the command of the user's timer unit, with its folders under `home`."""
+    unit = (Path(__file__).parents[2] / "systemd/user/scraperd-job@.service").read_text()
+    unit = (
+        unit.replace("%E/scraperd/jobs", str(home)).replace("%h/scraperd-jobs", str(home / "out")).replace("%i", name)
+    )
+    (home / "out").mkdir(exist_ok=True)
+    variables = dict(pair.split("=") for pair in shlex.split(re.search("^Environment=(.*)", unit, re.M)[1]))
+    daemon.ctl("run", *re.sub(r"\$\{(\w+)}", lambda it: variables[it[1]], re.search(" run (.*)", unit)[1]).split())
+
+
+def test_the_timer_unit_runs_a_whole_job_and_also_an_options_file_with_its_list(queue, site, write_job, tmp_path):
+    shop = Shop(site, {"all": shelf([("sencha", 4)])})
+    write_job(TEAS, shop.url("all"), name="whole")
+    run_unit(queue, tmp_path, "whole")
+    assert list(table(tmp_path / "out/whole.csv")[0]) == ["tea", "price", "url", "error"]
+    write_job('delay = 0\nsince = "job-plain"\n' + TEAS, name="plain")
+    (tmp_path / "plain.list").write_text(shop.url("all"))
+    run_unit(queue, tmp_path, "plain")
+    assert list(table(tmp_path / "out/plain.csv")[0])[:3] == ["n", "url", "final_url"]
+    assert [row["change"] for row in table(tmp_path / "out/plain.changes.csv")] == ["new"]
+    assert [task["name"] for task in queue.client.list("all")] == ["whole", "job-plain"]
