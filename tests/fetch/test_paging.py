@@ -158,6 +158,13 @@ def test_a_cursor_that_stays_the_same_is_sent_until_it_brings_nothing(shared_dae
     assert ids(results) == [0, 1, 2, 3] and len(results) == 5
 
 
+def test_a_lost_answer_makes_the_run_bad_if_the_cursor_moves_on_at_the_server(shared_daemon, site):
+    site.route("*", sequence(api(0, scroll="s"), reply("", 504), api(2, scroll="s"), api(scroll="s")))
+    task = shared_daemon.add([site.url("/")], next="json:scroll", next_param="id", retries=1, **ROWS)
+    assert ids(shared_daemon.finish(task)) == [0, 2]
+    assert [problem["check"] for problem in shared_daemon.client.show(task)["problems"]] == ["paging"]
+
+
 def test_a_cursor_that_the_body_has_no_key_for_is_an_error_if_the_site_ignores_it(shared_daemon, site):
     site.route("*", api(1, after="x"))
     _, second = shared_daemon.fetch(

@@ -27,6 +27,7 @@ from scraperd.web.request import Request
 
 _BAD_PARAMETER_STATUSES = (400, 416, 422)
 _TITLE_CHARS = 100
+_MAY_BE_MISSING = "pages may be missing"
 
 
 # The stages
@@ -177,8 +178,12 @@ def _follow_site(attempt: Attempt, hop: Hop, found: Comparison) -> NextStep:
     if here.before and found.has_little_new:
         disguises.refuse_return_to_start(attempt, hop, found.fingerprint)
     target = (next_page.from_cursor if options.next_param else next_page.from_link)(attempt, hop)
-    if target and target.is_same_request and (found.is_repeat or not (target.form or _has_list(hop.page))):
-        target = None
+    if target and target.is_same_request:
+        if here.before and attempt.progress.attempts and not target.form:
+            problem = "was asked for twice with a cursor that moves on at the server"
+            attempt.output.incomplete = listing_cut_short(attempt.entry, problem, "Run it again.", _MAY_BE_MISSING)
+        if found.is_repeat or not (target.form or _has_list(hop.page)):
+            target = None
     state = _state_after(attempt, hop, found)
     if target:
         _go_on(attempt, hop, found, target, state)
@@ -234,7 +239,7 @@ def _check_last_runs_page(attempt: Attempt, hop: Hop, found: Comparison) -> bool
         return False
     problem = "still has new items, but the page before it no longer leads there"
     advice = "`scraperctl try` shows what --next finds on that page."
-    attempt.output.incomplete = listing_cut_short(attempt.entry, problem, advice, consequence="pages may be missing")
+    attempt.output.incomplete = listing_cut_short(attempt.entry, problem, advice, _MAY_BE_MISSING)
     return True
 
 
