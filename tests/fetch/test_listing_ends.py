@@ -104,12 +104,14 @@ def test_a_list_that_ends_earlier_than_last_time_is_checked(shared_daemon, site,
     shelf, name = Shelf(site), request.node.name
 
     def gone():
-        shared_daemon.finish(task := shared_daemon.add([shelf.url], name=name, since=name, **ITEMS, **paging))
+        options = {"name": name, "since": name, "expect": ["rows >= 0"], "optional": ["name"]}
+        shared_daemon.finish(task := shared_daemon.add([shelf.url], **options, **ITEMS, **paging))
         return sorted(row["was"]["name"] for row in shared_daemon.client.changes(task) if row["change"] == "gone")
 
     gone()
-    shelf.broken[2] = listing([])
-    assert gone() == []
+    closed = titled("Teas", "Back soon")
+    for shelf.broken in ({2: listing([])}, {1: listing([])}, {1: closed, 2: closed}):
+        assert gone() == []
     shelf.broken.clear()
     shelf.pages = 3
     assert gone() == teas(4)

@@ -36,17 +36,25 @@ def refuse_graphql_errors(page: Page) -> None:
         raise error_in_disguise(f'the answer has GraphQL errors: "{message}"')
 
 
-def refuse_error_page(attempt: Attempt, page: Page) -> None:
-    """Fails a later page that has no items, and is an API's error, a login page or a notice of maintenance.
+def items_in_last_run(attempt: Attempt) -> int:
+    """Returns the number of items that this page had in the run of --since."""
+    previous = attempt.revalidation.previous
+    return len(previous.row.result.items or ()) if previous else 0
 
-    What the first page had too does not count, since it is part of every page, like a login form in the header.
+
+def refuse_error_page(attempt: Attempt, hop: Hop) -> None:
+    """Fails a page that lacks its items, and is an API's error, a login page or a notice of maintenance.
+
+    What the first page had too does not count, since it is part of every page, like a login form in the header. The
+    first page itself is judged only if it had items in the last run.
     """
-    listing, notices = attempt.paging.listing, notices_of(page)
-    if listing is None or page.items:
+    listing, notices = attempt.paging.listing, notices_of(hop.page)
+    if hop.page.items or not (listing or items_in_last_run(attempt)):
         return
+    usual = listing.notices if listing else [] if was_redirected(attempt, hop) else ["login"]
     for notice, detail in _DETAILS.items():
         is_outweighed = "no_more" in notices and notice != "login"  # as in "No results. Please try again."
-        if notice in notices and notice not in listing.notices and not is_outweighed:
+        if notice in notices and notice not in usual and not is_outweighed:
             raise error_in_disguise(detail.format(notices[notice]))
 
 

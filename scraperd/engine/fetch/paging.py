@@ -77,6 +77,8 @@ def add_next_page(attempt: Attempt, hop: Hop) -> NextStep:
     try:
         if found.is_empty:
             disguises.refuse_graphql_errors(hop.page)
+        if attempt.paging.guess == "last_run" and not _check_last_runs_page(attempt, hop, found):
+            return _end_listing(attempt, "the last run's next page has nothing new")
         return (_count_on if options.counts_pages else _follow_site)(attempt, hop, found)
     except CannotFollow as error:
         _cut_short(attempt, error.problem, error.advice)
@@ -93,12 +95,14 @@ def add_next_page(attempt: Attempt, hop: Hop) -> NextStep:
 def _count_on(attempt: Attempt, hop: Hop, found: Comparison) -> NextStep:
     """Counts up to the next page. The first page that is empty or repeats earlier ones ends the listing."""
     here, check = attempt.paging, attempt.end_check
-    disguises.refuse_error_page(attempt, hop.page)
+    disguises.refuse_error_page(attempt, hop)
     if check and check.looks_back:
         leads_to_first = found.fingerprint == check.fingerprint == here.first != here.previous
         return _conclude_check(attempt, check, is_end=not (found.is_empty or leads_to_first))
     if found.is_empty and not here.before:
         attempt.trace.note("no_next", why="this page gives nothing, so no later page is asked for")
+        if size := disguises.items_in_last_run(attempt):
+            _add_page_after_empty_first(attempt, hop, found, size)
         return None
     if found.is_empty:
         is_doubtful = not disguises.looks_like_the_end(attempt, hop)
@@ -116,6 +120,14 @@ def _count_on(attempt: Attempt, hop: Hop, found: Comparison) -> NextStep:
     state.guess = "page_one" if step == 1 and state.previous_value in (None, "") else None
     _go_on(attempt, hop, found, next_page.by_counting(attempt, state.step), state)
     return None
+
+
+def _add_page_after_empty_first(attempt: Attempt, hop: Hop, found: Comparison, last_size: int) -> None:
+    """Adds the second page of a listing whose first has lost all its items, to see if the list is really empty."""
+    step = attempt.options.paging_step
+    is_unnumbered = step == 1 and next_page.current_value(attempt) in (None, "")  # Page 1 may be this very page.
+    target = next_page.by_counting(attempt, last_size if step == "items" else step + is_unnumbered)
+    next_page.enqueue(attempt, hop, target, replace(_state_after(attempt, hop, found), guess="last_run"))
 
 
 def _end_numbered_listing(attempt: Attempt, hop: Hop, why: str, fingerprint: int, *, is_doubtful: bool) -> NextStep:
@@ -173,8 +185,6 @@ def _forget_check(attempt: Attempt, check: EndCheck) -> None:
 def _follow_site(attempt: Attempt, hop: Hop, found: Comparison) -> NextStep:
     """Goes on while the site names a next page, and checks a page that names none."""
     here, options = attempt.paging, attempt.options
-    if here.guess == "last_run" and not _check_last_runs_page(attempt, hop, found):
-        return _end_listing(attempt, "the last run's next page has nothing new")
     if here.before and found.has_little_new:
         disguises.refuse_return_to_start(attempt, hop, found.fingerprint)
     target = (next_page.from_cursor if options.next_param else next_page.from_link)(attempt, hop)
@@ -215,7 +225,7 @@ def _check_last_page(attempt: Attempt, hop: Hop, found: Comparison) -> None:
             disguises.refuse_graphql_errors(hop.page)
         _cut_short(attempt, f'has GraphQL errors ("{errors}") and names no next page', "Check the query.")
         return
-    disguises.refuse_error_page(attempt, hop.page)
+    disguises.refuse_error_page(attempt, hop)
     should_have_items = attempt.paging.before and attempt.options.has_items and hop.page.is_html
     if should_have_items and found.is_empty and not disguises.looks_like_the_end(attempt, hop):
         raise disguises.error_in_disguise("the page has no items, and does not look like a page of the list")
@@ -232,13 +242,13 @@ def _add_last_runs_next_page(attempt: Attempt, hop: Hop, found: Comparison, stat
 
 
 def _check_last_runs_page(attempt: Attempt, hop: Hop, found: Comparison) -> bool:
-    """Returns whether a page that only the last run led to still has new items. If so, the site's links are broken."""
-    disguises.refuse_error_page(attempt, hop.page)
+    """Returns whether a page that only the last run led to still has new items, and if so marks the run."""
+    disguises.refuse_error_page(attempt, hop)
     if found.is_empty or found.has_little_new or disguises.was_redirected(attempt, hop):
         attempt.output.is_repeat = True
         return False
-    problem = "still has new items, but the page before it no longer leads there"
-    advice = "`scraperctl try` shows what --next finds on that page."
+    problem = "still has new items, but the list seems to end before it"
+    advice = "`scraperctl try` shows what the page before it gives."
     attempt.output.incomplete = listing_cut_short(attempt.entry, problem, advice, _MAY_BE_MISSING)
     return True
 
