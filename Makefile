@@ -11,7 +11,7 @@ unexport PYTHONDONTWRITEBYTECODE
 # $(call flag,NAME,name) is --name=VALUE if NAME was given on the command line, and not merely found in the environment.
 flag = $(if $(filter command line,$(origin $1)),--$2="$($1)")
 
-.PHONY: help run sample test lint docs dist lock bench bench-scale chaos clean
+.PHONY: help run sample test lint docs dist lock bench bench-learning bench-scale chaos clean
 .DELETE_ON_ERROR:
 
 help: ## List the targets.
@@ -46,6 +46,9 @@ bench: $(VENV)/.has-bench $(PEERS)/.has-peers ## Measure speed: ONLY=titles,prof
 	@.ci/need nginx chromium-headless-shell node-react node-react-dom $(if $(ONLY),$(if $(findstring postgres,$(ONLY))$(findstring database,$(ONLY))$(findstring nodes,$(ONLY)),postgresql),postgresql)
 	@$(BIN)/python -m bench.speed --peers=$(PEERS)/bin/python \
 		$(call flag,ONLY,only) $(call flag,ROUNDS,rounds) $(call flag,SECONDS,seconds) $(call flag,PAGES,pages)
+
+bench-learning: $(VENV)/.has-bench $(PEERS)/.has-peers ## Measure how fast selectors are learned: PAGES=folder
+	@$(BIN)/python -m bench.learning --peers=$(PEERS)/bin/python $(call flag,PAGES,pages)
 
 bench-scale: $(VENV)/.has-bench ## Measure at scale: ONLY=lists,slots,queue,changes,load SLOTS=20,100,1000 QUEUED=1k,10k,100k STORE=sqlite SIZES=1M,10M SHAPES=shared,own SECONDS=60 SHORT=30k PAGES=folder
 	@.ci/need nginx $(if $(filter postgres,$(STORE))$(findstring load,$(or $(ONLY),load)),postgresql)

@@ -6,7 +6,7 @@ import builtins
 import math
 import os
 import time
-from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from typing import IO, TYPE_CHECKING, Any, Literal, TypeVar, cast
 
 from scraperctl.client.connection import (
@@ -255,6 +255,25 @@ class Client:
         import json
 
         return cast("dict[str, Any]", json.loads(self._call("try", url=url, options=options)))
+
+    def suggest(
+        self, rows: Rows, options: Options = None, *, examples: Mapping[str, Sequence[str]] | None = None
+    ) -> views.SuggestionView:
+        """Learns task options from a few pages of a list. `examples` has values of the first page, by field name."""
+        import json
+
+        reply = cast("str", self._upload("suggest", rows, options=options, examples=examples))
+        return cast("views.SuggestionView", json.loads(reply))
+
+    def repair(self, task: Task, *, with_urls: bool = False) -> views.RepairView:
+        """Learns corrections to a task's selectors from the values of its last good run. It changes nothing."""
+        import json
+
+        urls = []
+        with self._open("repair", task=task, with_urls=with_urls) as connection:
+            while (reply := connection.receive())[0] == "chunk":
+                urls += reply[1]
+        return cast("views.RepairView", json.loads(reply[1]) | {"urls": urls})
 
     def fetchers(self) -> builtins.list[views.FetcherView]:
         return cast("list[views.FetcherView]", self._call("fetchers", self._timeout))

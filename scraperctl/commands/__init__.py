@@ -29,6 +29,10 @@ SECTIONS = {
         "copy": ".add:copy",
         "retry": ".add:retry",
     },
+    "Finding selectors": {
+        "suggest": ".learn:suggest",
+        "repair": ".learn:repair",
+    },
     "Steering the queue": {
         "list": ".queue:list_",
         "show": ".queue:show",

@@ -13,7 +13,6 @@ import click
 from scraperctl.client import Row
 from scraperctl.client.upload import ListReader
 from scraperctl.commands.common import (
-    Function,
     command,
     confirm,
     get_client,
@@ -21,12 +20,14 @@ from scraperctl.commands.common import (
     json_option,
     task_argument,
 )
+from scraperctl.commands.learn import auto_flags, learn_if_asked
+from scraperctl.commands.list_flags import encoding_option, list_reader, sources_argument
 from scraperctl.commands.task_flags import options_from_flags, task_flags, unset_option
 from scraperctl.display.progress import progress
 from scraperctl.display.tasks import task_label
 from scraperctl.display.terminal import note, print_json, warn
 from scraperctl.display.text import line
-from scraperctl.lists import check_sources, default_name, is_job_file, read_for_task
+from scraperctl.lists import check_sources, default_name, is_job_file
 from scraperd.model.errors import BadInput, ErrorKind
 from scraperd.model.text import format_count, format_duration
 from scraperd.protocol.views import Intake
@@ -35,12 +36,7 @@ SLOW_SECONDS = 600  # a list that must take longer than this is worth a warning
 _ROWS_PER_DRAW = 1000
 
 now_option = click.option("--now", is_flag=True, help="Start at once, in an extra slot of its own.")
-encoding_option = click.option("--encoding", metavar="NAME", help="The list's charset, if it is not to be detected.")
 _stopped_option = click.option("--stopped", is_flag=True, help="Queue it as stopped, to be resumed later.")
-
-
-def sources_argument(*, required: bool) -> Callable[[Function], Function]:
-    return click.argument("sources", metavar="SOURCE...", nargs=-1, required=required, type=click.Path(readable=False))
 
 
 @command(
@@ -54,6 +50,7 @@ def sources_argument(*, required: bool) -> Callable[[Function], Function]:
 @_stopped_option
 @now_option
 @json_option
+@auto_flags
 @task_flags
 def add(sources: tuple[str, ...], encoding: str | None, stopped: bool, now: bool, as_json: bool, **flags: Any) -> None:
     """Queue a list of URLs as a task, and print its id.
@@ -65,10 +62,10 @@ def add(sources: tuple[str, ...], encoding: str | None, stopped: bool, now: bool
         raise click.UsageError("--stopped and --now exclude each other.")
     options = options_from_flags(flags)
     check_new_list(sources, options)
-    request = partial(
-        get_client().add, options=options, default_name=default_task_name(sources), stopped=stopped, now=now
-    )
-    _report_new_task(send_list(sources, request, encoding=encoding, check=check_key_has_since), as_json)
+    client = get_client()
+    options, read = learn_if_asked(client, flags, options, list_reader(sources, encoding=encoding))
+    request = partial(client.add, options=options, default_name=default_task_name(sources), stopped=stopped, now=now)
+    _report_new_task(send_list(read, request, check=check_key_has_since), as_json)
 
 
 @command("append", "scraperctl append 7 more.txt")
@@ -84,7 +81,8 @@ def append(task: str, sources: tuple[str, ...], encoding: str | None, column: st
     """
     check_sources(sources)
     _report_added(
-        send_list(sources, lambda rows: get_client().append(task, rows), column=column, encoding=encoding), as_json
+        send_list(list_reader(sources, column=column, encoding=encoding), lambda rows: get_client().append(task, rows)),
+        as_json,
     )
 
 
@@ -109,7 +107,10 @@ def edit(task: str, urls: tuple[str, ...], encoding: str | None, unset: list[str
     if urls:
         check_sources(urls)
         _report_added(
-            send_list(urls, lambda rows: get_client().edit(task, options, unset=unset, urls=rows), encoding=encoding),
+            send_list(
+                list_reader(urls, encoding=encoding),
+                lambda rows: get_client().edit(task, options, unset=unset, urls=rows),
+            ),
             as_json,
         )
     else:
@@ -211,14 +212,12 @@ def default_task_name(sources: Sequence[str]) -> str | None:
 
 
 def send_list(
-    sources: Sequence[str],
+    read_list: ListReader,
     request: Callable[[ListReader], Intake],
     *,
-    column: str | None = None,
-    encoding: str | None = None,
     check: Callable[[dict[str, Any]], None] = lambda _: None,
 ) -> Intake:
-    """Reads the URLs in `sources` and uploads them by calling `request`, with a progress line on a terminal.
+    """Reads a list and uploads it by calling `request`, with a progress line on a terminal.
 
     Reading starts only after the daemon has sent the task's options, because they say how to read the list. `check` is
     called with those options first, and may raise to cancel the upload.
@@ -229,7 +228,7 @@ def send_list(
         nonlocal fully_sent
         check(options)
         count = 0
-        for count, row in enumerate(read_for_task(sources, options, column=column, encoding=encoding, note=note), 1):
+        for count, row in enumerate(read_list(options), 1):
             if not count % _ROWS_PER_DRAW:
                 draw(line(f"Reading the list: {format_count(count, 'URL')}"))
             yield row

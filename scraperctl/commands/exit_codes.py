@@ -32,6 +32,12 @@ class BadRun(ScraperdError):
     exit_code = 4
 
 
+class NoSelectors(ScraperdError):
+    """`suggest`, `repair` or --auto could not learn the selectors that were asked for."""
+
+    exit_code = 4
+
+
 class TaskAbandoned(ScraperdError):
     """The task was stopped or deleted before it completed."""
 

@@ -12,11 +12,9 @@ from scraperctl.client import Client
 from scraperctl.commands.add import (
     check_key_has_since,
     check_new_list,
-    encoding_option,
     now_option,
     report_intake,
     send_list,
-    sources_argument,
 )
 from scraperctl.commands.common import command, get_client, if_interrupted
 from scraperctl.commands.exit_codes import (
@@ -28,6 +26,8 @@ from scraperctl.commands.exit_codes import (
     still_running_note,
 )
 from scraperctl.commands.export_flags import export_flags, follow_option, request_from_flags
+from scraperctl.commands.learn import auto_flags, learn_if_asked
+from scraperctl.commands.list_flags import encoding_option, list_reader, sources_argument
 from scraperctl.commands.task_flags import options_from_flags, task_flags
 from scraperctl.commands.wait import WaitReporter, paused_notice, poll_task, wait_with_progress
 from scraperctl.display.terminal import warn
@@ -47,6 +47,7 @@ from scraperd.protocol.views import TaskView
     "run",
     "scraperctl run urls.txt",
     "scraperctl run shop.toml",
+    "scraperctl run https://shop.example/teas --auto -o teas.xlsx",
     "scraperctl run https://example.com/ --depth 2 --max-pages 100 -o site.csv",
     "scraperctl run urls.txt --name prices --since prices --changes -o changes.xlsx",
 )
@@ -67,6 +68,7 @@ from scraperd.protocol.views import TaskView
     help="For the timer unit: SOURCE is a job, and these serve where it names no URLs or no output of its own.",
 )
 @max_wait_option
+@auto_flags
 @task_flags
 def run(
     sources: tuple[str, ...],
@@ -98,9 +100,9 @@ def run(
     this_run = Run(job)
     this_run.check_writable()
     with existing_or_private_daemon(get_client()) as (client, private), this_run:
-        intake = send_list(
-            job.sources, partial(this_run.start, client), encoding=job.encoding, check=check_key_has_since
-        )
+        read = list_reader(job.sources, encoding=job.encoding)
+        this_run.options, read = learn_if_asked(client, flags, this_run.options, read, job.urls)
+        intake = send_list(read, partial(this_run.start, client), check=check_key_has_since)
         report_intake(intake)
         if private and job.path and job.owes_changes:
             warn("a private daemon keeps no earlier run to compare with, so every row is new. Changes need a daemon.")

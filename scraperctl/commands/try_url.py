@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from scraperctl.commands.common import command, get_client, json_option, report
+from scraperctl.commands.learn import auto_flags, learn_if_asked
 from scraperctl.commands.task_flags import options_from_flags, task_flags
 from scraperctl.display.try_report import try_report
 from scraperctl.jobs.file import Job, check_list_exists, errors_naming, load_job
@@ -22,6 +23,7 @@ from scraperd.model.errors import BadInput
 )
 @click.argument("url", metavar="URL|JOB", type=click.Path(readable=False))
 @json_option
+@auto_flags
 @task_flags
 def try_(url: str, as_json: bool, **flags: Any) -> None:
     """Fetch one URL now, and explain each step.
@@ -36,7 +38,8 @@ def try_(url: str, as_json: bool, **flags: Any) -> None:
         options, path = job.options, job.path
         with errors_naming(path):
             url = _first_url(job)
-    with existing_or_private_daemon(get_client(), config="engines = 1") as (client, _), errors_naming(path):
+    with existing_or_private_daemon(get_client(), config="engines = 1") as (client, _private), errors_naming(path):
+        options, _ = learn_if_asked(client, flags, options, lambda _: [url.strip()])
         trial = client.try_url(url.strip(), options)
     report(trial, as_json, lambda _: try_report(trial))
 

@@ -25,7 +25,11 @@ _EXIT_CODES = (
         "2", "Wrong usage, a bad value, input that cannot be read or holds no URL, or a file that cannot be written."
     ),
     Definition("3", "The daemon cannot be reached."),
-    Definition("4", "The task completed, but the run is bad, as when too many URLs failed or a listing was cut short."),
+    Definition(
+        "4",
+        "The task completed, but the run is bad, as when too many URLs failed or a listing was cut short. "
+        "Also: no selectors could be learned.",
+    ),
     Definition("5", "The task was stopped or deleted before it completed."),
     Definition("6", "--max-wait ran out. The task goes on."),
     Definition("130", "Ctrl-C. The message says what goes on running."),

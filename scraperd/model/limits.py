@@ -3,7 +3,7 @@
 docs/limits.md says what happens at each limit.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TypeVar
 
 KIB = 1024
@@ -28,6 +28,14 @@ MAX_LINKS = 50_000  # from one page
 MAX_LINKS_BYTES = 100 * MIB  # the same as they are stored, each with its parent
 MAX_VALUES_BYTES = 32 * MIB  # one page's fields, as JSON
 MAX_LINK_TEXT_CHARS = 500
+MAX_SAMPLE_PAGES = 5  # of one site, that `suggest` and `repair` fetch
+MAX_SAMPLED_URLS = 1000  # the samples are chosen from this many URLs at the start of a list
+MAX_PREVIEWED_ITEMS = 1000  # of one sample, that learned options are tried on
+MAX_EXAMPLES = 100
+LEARNING_SECONDS = 4.0  # of CPU time, after which the best selectors so far are taken
+MAX_LEARNING_SECONDS = 30  # of CPU time, after which learning fails
+MAX_LEARNING_PROCESSES = 2  # further requests wait
+MAX_LEARNED_ELEMENTS = 30_000  # of one page, that selectors are learned from
 MAX_NEXT_PAGES = 100_000  # from one listed URL
 MAX_PAGES_WITH_NOTHING_NEW = 10  # in a row, after which a listing ends
 MAX_NEXT_FORM_CHARS = 4 * MIB  # of a form that leads to a next page; ASP.NET takes no more by default
@@ -73,3 +81,10 @@ def batches(
             batch, used = [], 0
     if batch:
         yield batch
+
+
+def spread(values: Sequence[T], count: int) -> list[T]:
+    """Returns up to `count` values at even steps, from the first to the last."""
+    if len(values) <= count:
+        return list(values)
+    return [values[place * (len(values) - 1) // max(1, count - 1)] for place in range(count)]

@@ -11,12 +11,14 @@ from itertools import chain, islice
 from typing import Any
 
 from scraperd.page.document import Document, is_shell
+from scraperd.page.extraction import find_items
+from scraperd.page.learn.hints import SelectorHints
 from scraperd.page.markup.css import compile_selector
 from scraperd.page.markup.dom import Element
 from scraperd.page.page import Page
 from scraperd.page.recipe import Recipe
 from scraperd.page.steps.spec import Spec, compile_spec, looks_like_misspelt_step, step_name, unrecognized_step
-from scraperd.page.steps.step import Item, StepContext, to_json
+from scraperd.page.steps.step import StepContext, to_json
 
 _MAX_VALUES = 3
 _MAX_CHARS = 80
@@ -29,23 +31,24 @@ _SCRIPTS = compile_selector("script")
 Note = dict[str, Any]
 
 
-def explain_fields(recipe: Recipe, document: Document, items: Iterator[Item], page: Page) -> list[Note]:
+def explain_fields(recipe: Recipe, document: Document, page: Page) -> list[Note]:
     """Returns a note for --each (or for a --table that found nothing), one for --next, and one for each field.
 
     On a page with items, a field's note is about the first item that has a value for it. Failing that, it is about the
     first item in which the field's first step matched.
     """
     notes = []
-    first_items = list(islice(items, _ITEMS_TRIED))
+    candidates = SelectorHints(document, recipe.options.each)
+    first_items = list(islice(find_items(recipe, StepContext(document)), _ITEMS_TRIED))
     if recipe.each:
         for spec in recipe.each.alternatives or (recipe.each,):
-            notes.append(_note("--each", spec, StepContext(document), recipe, empty=not first_items))
+            notes.append(_note("--each", spec, StepContext(document), recipe, candidates, empty=not first_items))
     for flag, selector in (("--table", recipe.options.table), ("--pairs", recipe.options.pairs)):
         if selector and not first_items:
             spec = compile_spec(f"css:{selector.removeprefix('css:')}")
-            notes.append(_note(flag, spec, StepContext(document), recipe, empty=True))
+            notes.append(_note(flag, spec, StepContext(document), recipe, candidates, empty=True))
     if recipe.next and not recipe.options.uses_link_header:
-        notes.append(_note("--next", recipe.next, StepContext(document), recipe, empty=page.next is None))
+        notes.append(_note("--next", recipe.next, StepContext(document), recipe, candidates, empty=page.next is None))
     if page.items == []:
         return notes
     for field in recipe.fields:
@@ -54,11 +57,13 @@ def explain_fields(recipe: Recipe, document: Document, items: Iterator[Item], pa
             filled = (each for each, row in zip(scopes, page.items or [], strict=False) if row[field.name])
             started = (each for each in scopes if next(spec.values(each, 1), None) is not None)
             context = next(chain(filled, started, scopes), StepContext(document))
-            notes.append(_note(field.name, spec, context, recipe, empty=field.name in page.empty_fields))
+            notes.append(_note(field.name, spec, context, recipe, candidates, empty=field.name in page.empty_fields))
     return notes
 
 
-def _note(name: str, spec: Spec, context: StepContext, recipe: Recipe, *, empty: bool) -> Note:
+def _note(
+    name: str, spec: Spec, context: StepContext, recipe: Recipe, candidates: SelectorHints, *, empty: bool
+) -> Note:
     """Runs the spec one step further at a time, and records the first few values after each step."""
     after = []
     for count, part in enumerate(spec.parts, 1):
@@ -68,6 +73,8 @@ def _note(name: str, spec: Spec, context: StepContext, recipe: Recipe, *, empty:
         if not values and not any(step_name(later) == "default" for later in spec.parts[count:]):
             break
     hints = list(_hints(spec, context, recipe)) if empty else []
+    if empty and context.document.html and step_name(spec.parts[0]) in ("css", "xpath") and not after[0]["values"]:
+        hints += candidates.instead_of(name, spec.parts[0])
     return {"step": "field", "name": name, "after": after, "hints": hints}
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from itertools import islice
 from typing import Any
 
 import msgspec
@@ -39,17 +40,17 @@ def _label_errors(what: str) -> Iterator[None]:
         raise
 
 
-def extract(page: Page, recipe: Recipe, document: Document, *, links: bool, explain: bool) -> None:
+def extract(page: Page, recipe: Recipe, document: Document, *, links: bool, max_items: int | None = None) -> None:
     """Fills in `page` with everything that the recipe asks for.
 
-    `links` says whether the crawl wants this page's links, and `explain` adds the notes for `scraperctl try`.
+    `links` says whether the crawl wants this page's links. `max_items` is for a preview, which needs only some.
     """
     context = StepContext(document)
     page.unwanted = next((spec.text for spec in recipe.fail_if if _finds_anything(spec, document)), None)
     marks: list[int] = []
     if recipe.options.has_items:
         with _label_errors("--each" if recipe.each else "--table" if recipe.table else "--pairs"):
-            items = _find_items(recipe, context)
+            items: Iterator[Item] = islice(find_items(recipe, context), max_items)
             items = with_marks(items, marks) if recipe.options.turns_pages else items
             page.items = rows = _extract_rows(recipe, document, items, page.item_keys)
     else:
@@ -74,10 +75,6 @@ def extract(page: Page, recipe: Recipe, document: Document, *, links: bool, expl
         with _label_errors("--keep-links"):
             page.anchors = _anchors(document, [*page.links, *page.downloads])
     page.is_shell = _extracted_little(page, recipe, links=links) and is_shell(document)
-    if explain:
-        from scraperd.page.explanation import explain_fields
-
-        page.notes = explain_fields(recipe, document, _find_items(recipe, context), page)
 
 
 def _finds_anything(spec: Spec, document: Document) -> bool:
@@ -89,7 +86,7 @@ def _finds_anything(spec: Spec, document: Document) -> bool:
         return any(spec.values(StepContext(document, wants_all=False)))
 
 
-def _find_items(recipe: Recipe, context: StepContext) -> Iterator[Item]:
+def find_items(recipe: Recipe, context: StepContext) -> Iterator[Item]:
     """Yields the table rows of --table, the one item of --pairs, or the matches of --each."""
     if recipe.table and (root := context.document.html):
         yield from (Item(element, cells) for element, cells in table_rows(root.find(recipe.table)))

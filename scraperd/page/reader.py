@@ -4,8 +4,10 @@ The reader says when it has seen enough, so that a task which wants only titles 
 The code for fields is imported only when a task needs it.
 """
 
+from dataclasses import replace
 from typing import TYPE_CHECKING, Protocol
 
+from scraperd.model.options import Options, apply_options
 from scraperd.model.relative_dates import FetchTime
 from scraperd.model.urls import Url
 from scraperd.page import charset as charsets
@@ -15,7 +17,7 @@ from scraperd.page.head import HeadReader, PageHead, head_from_tree
 from scraperd.page.links import refresh_from_header
 from scraperd.page.mime import BodyKind, Headers
 from scraperd.page.page import Page
-from scraperd.page.recipe import Recipe
+from scraperd.page.recipe import Recipe, compile_recipe
 
 if TYPE_CHECKING:
     from scraperd.page.document import Document
@@ -58,6 +60,14 @@ def open_reader(
     return _PageReader(recipe, url, headers, links, explain, fetch_time)
 
 
+def read_document(url: Url, headers: Headers, body: bytes, parser: str) -> "Document":
+    """Returns a complete response as a document, decoded as it would be for a task with fields."""
+    recipe = compile_recipe(apply_options(Options(), {"parser": parser}))
+    reader = _PageReader(replace(recipe, needs=frozenset({"markup", "text"})), url, headers, False, False, None)
+    reader.feed(body)
+    return reader.whole_document()
+
+
 class _PageReader:
     """The `Reader` for every response but a sitemap. It buffers only as much of the body as the recipe needs."""
 
@@ -97,6 +107,15 @@ class _PageReader:
     def finish(self) -> Page:
         return self._build_page(self._head)
 
+    def whole_document(self) -> "Document":
+        kind = self._sniff(whole=True)
+        assert kind
+        if not self._head_reader:
+            return self._document(kind, self._text_charset() if kind == "text" else None)
+        head = self._head_reader.read(self._data, whole=True)
+        assert head
+        return self._document(kind, self._head_reader.charset_of_whole_page(head, self._data))
+
     def _build_page(self, head: PageHead | None) -> Page:
         """Builds the page from the buffered bytes. `head` is given if it was already read while streaming."""
         kind = self._sniff(whole=True)
@@ -122,7 +141,11 @@ class _PageReader:
             from scraperd.page.extraction import extract
 
             document = document or self._document(kind, charset)
-            extract(page, self._recipe, document, links=self._links, explain=self._explain)
+            extract(page, self._recipe, document, links=self._links)
+            if self._explain:
+                from scraperd.page.explanation import explain_fields
+
+                page.notes = explain_fields(self._recipe, document, page)
         elif charset and (self._explain or page.title is None) and self._has_all_of_a_short_page():
             from scraperd.page.document import is_shell
 

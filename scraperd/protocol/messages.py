@@ -9,9 +9,11 @@ import msgspec
 
 from scraperd.model.config import MAX_SLOTS
 from scraperd.model.errors import ErrorKind
+from scraperd.model.limits import MAX_EXAMPLES
 
 TaskRef = Annotated[int, msgspec.Meta(ge=0, le=2**62)] | Annotated[str, msgspec.Meta(max_length=1000)]
 Count = Annotated[int, msgspec.Meta(ge=0, le=2**62)]
+_ExampleValues = Annotated[list[str], msgspec.Meta(max_length=MAX_EXAMPLES)]
 ResultFilter = Literal["ok", "failed"] | None
 
 
@@ -181,6 +183,19 @@ class TryRequest(ClientRequest):
 
     url: str
     options: dict[str, Any] = {}
+
+
+class SuggestRequest(ClientRequest):
+    """Learns selectors from a few pages of a list, which the client then sends as it does for `add`."""
+
+    options: dict[str, Any] = {}
+    examples: Annotated[dict[str, _ExampleValues], msgspec.Meta(max_length=MAX_EXAMPLES)] = {}
+
+
+class RepairRequest(TaskRequest):
+    """Learns corrections to a task's selectors from its last good run. It does not change the task."""
+
+    with_urls: bool = False
 
 
 class FetchersRequest(ClientRequest):

@@ -108,6 +108,25 @@ class Intake(TypedDict):
     taken_over: NotRequired[bool]  # with `recover`: the task is an earlier run, which goes on
 
 
+class SuggestionView(TypedDict):
+    """The reply to `suggest`: the task options that were learned, and the first rows that they give."""
+
+    options: dict[str, Any]
+    rows: list[dict[str, Any]]
+    row_count: int
+    notes: list[str]
+    failure: str | None  # why nothing was learned
+
+
+class RepairView(SuggestionView):
+    """The reply to `repair`. Its `options` are only those that have to change."""
+
+    broken: list[str]  # the options and fields that could not be corrected
+    task: TaskView
+    good_run: int  # the id of the task whose values were looked for
+    urls: list[str]  # the task's listed URLs, if they were asked for
+
+
 class Retried(TypedDict):
     """The reply to `retry`: the task, and the number of its URLs that are pending again."""
 

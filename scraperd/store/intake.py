@@ -110,10 +110,11 @@ def publish(tx: Tx, task: Task, who: str, *, stopped: bool = False, now: bool = 
     lifecycle.fill_slots(tx)
 
 
-def start_trial(tx: Tx, task: Task, row: NewUrl) -> None:
-    """Starts the unlisted task behind `scraperctl try`, which has one URL and needs no slot."""
+def start_trial(tx: Tx, task: Task, rows: list[NewUrl], input_columns: list[str]) -> None:
+    """Starts the unlisted task behind `try`, `suggest` or `repair`, which has a few URLs and needs no slot."""
     _check_still_building(tx, task)
-    frontier.add_urls(tx, task, [row])
+    frontier.add_urls(tx, task, rows)
+    task.input_columns = input_columns
     task.change_stage("try")
     lifecycle.change_status(tx, task, "start")
 

@@ -15,7 +15,7 @@ from scraperd.model.text import format_size, text_keeping_bytes
 
 def read_toml(path: Path) -> dict[str, Any]:
     try:
-        return tomllib.loads(_read_text(path))
+        return tomllib.loads(read_text(path))
     except tomllib.TOMLDecodeError as error:
         raise BadInput(f"{path} is not valid TOML: {error}") from None
 
@@ -29,7 +29,7 @@ def with_files_read(options: Mapping[str, Any], folder: Path) -> dict[str, Any]:
     for key in (declared.key for declared in declared_with(Trait.IS_FILE)):
         if isinstance(name := read.get(key), str | Path):
             path = folder / Path(name).expanduser()
-            read[key] = {"name": path.name, "text": _read_text(path, keep_bytes=True)}
+            read[key] = {"name": path.name, "text": read_text(path, keep_bytes=True)}
     with_at_files = {declared.key for declared in declared_with(Trait.READS_AT_FILES)}
     for key in [key for key in read if keys_by_flag_name().get(key, key) in with_at_files]:
         if isinstance(given := read[key], Mapping):
@@ -49,10 +49,10 @@ def _secret(value: object, folder: Path) -> object:
     path = folder / Path(value[1:]).expanduser()
     if not path.exists():  # the message must not show what may be a password
         raise BadInput("a login field's value starts with @, and names no file. Write @@ for a value's own @.")
-    return _read_text(path).removesuffix("\n").removesuffix("\r")
+    return read_text(path).removesuffix("\n").removesuffix("\r")
 
 
-def _read_text(path: Path, keep_bytes: bool = False) -> str:
+def read_text(path: Path, keep_bytes: bool = False) -> str:
     try:
         with path.open("rb") as file:
             data = file.read(MAX_OPTION_FILE_BYTES + 1)

@@ -47,21 +47,13 @@ class ReceivedList(NamedTuple):
 def receive_list(client: ClientConnection, scratch: ScratchFile, options: Options) -> ReceivedList:
     """Reads the client's list into the scratch file, and sorts it. Raises BadInput if the list holds no URL."""
     names = InputColumnNames()
-    template, fills_body = options.url_template, bool(options.url_template and placeholders_in(options.body))
     has_cookie_for = (
         has_cookies_for(options.cookies, time.time()) if options.cookies else None
     )  # None once a cookie fits
 
     def to_new_url(row: str | tuple[str, str]) -> NewUrl:
         nonlocal has_cookie_for
-        text, columns = (row.strip(), None) if isinstance(row, str) else (row[0].strip(), _columns(row[1]))
-        value = text if fills_body and text else None
-        if columns := with_value(columns or {}, value) if value else columns:
-            names.add(columns)
-        url = fill_template(template, text) if template and text else text
-        found = new_listed_url(
-            url, as_json(columns) if columns else None, value=value, routes=options.by_level[0].renders
-        )
+        found = listed_row(row, options, names)
         if has_cookie_for and has_cookie_for(found.name):
             has_cookie_for = None
         return found
@@ -72,13 +64,24 @@ def receive_list(client: ClientConnection, scratch: ScratchFile, options: Option
         scratch.add(map(to_new_url, rows))
     scratch.sort()
     if scratch.bad == scratch.distinct:
-        hint = " For a list of ids or keywords, use --url-template." if scratch.bad and not template else ""
+        hint = " For a list of ids or keywords, use --url-template." if scratch.bad and not options.url_template else ""
         raise BadInput(f"the list holds no URL.{hint}")
     check_list_columns(options, names.known)
     if options.cookies and has_cookie_for:
         unused = f"no cookie in {options.cookies.name} is for a host of this list, or all that are have expired."
         return ReceivedList(list(names.known), [unused], digest.hexdigest())
     return ReceivedList(list(names.known), [], digest.hexdigest())
+
+
+def listed_row(row: str | tuple[str, str], options: Options, names: InputColumnNames) -> NewUrl:
+    """Prepares a row of the client's list for the store, and adds the names of its other columns to `names`."""
+    template = options.url_template
+    text, columns = (row.strip(), None) if isinstance(row, str) else (row[0].strip(), _columns(row[1]))
+    value = text if template and text and placeholders_in(options.body) else None
+    if columns := with_value(columns or {}, value) if value else columns:
+        names.add(columns)
+    url = fill_template(template, text) if template and text else text
+    return new_listed_url(url, as_json(columns) if columns else None, value=value, routes=options.by_level[0].renders)
 
 
 def _columns(text: str) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from typing import Any
 
 from scraperd.protocol import messages
 from scraperd.supervisor.control.context import OpContext
-from scraperd.supervisor.control.ops import node, submit, tasks
+from scraperd.supervisor.control.ops import learn, node, submit, tasks
 from scraperd.supervisor.control.server import ClientConnection
 
 HANDLERS: Mapping[Any, Callable[[OpContext, ClientConnection, Any], object]] = {
@@ -21,6 +21,8 @@ HANDLERS: Mapping[Any, Callable[[OpContext, ClientConnection, Any], object]] = {
     messages.EditRequest: submit.edit,
     messages.CopyRequest: submit.copy,
     messages.TryRequest: submit.try_url,
+    messages.SuggestRequest: learn.suggest,
+    messages.RepairRequest: learn.repair,
     messages.PauseRequest: tasks.pause,
     messages.ResumeRequest: tasks.resume,
     messages.StopRequest: tasks.stop,

@@ -2,6 +2,8 @@
 
 import re
 import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 import msgspec
 
@@ -151,10 +153,30 @@ def try_url(context: OpContext, client: ClientConnection, request: messages.TryR
     row = _url_to_try(request.url.strip(), options)
     if not row.name:
         raise BadInput(f"{request.url[:200]} is no http or https URL")
+    with finished_trial(context, client, [row], options) as (now, rows):
+        return _explained(now, rows or [_login_failure_row(row, now)])
+
+
+def _explained(trial: Task, rows: list[ResultRow]) -> str:
+    """Returns the reply to `try`. For a job it is about the last page that was reached, and `levels` has them all."""
+    view = result_viewer(shown_options(trial.options))
+    pages = [{"result": view(row), "steps": row.result.steps or []} for row in rows]
+    pages[0]["steps"] = [*(trial.login.steps if trial.login else ()), *pages[0]["steps"]]
+    return msgspec.json.encode(pages[-1] | {"levels": pages} if trial.options.levels else pages[0]).decode()
+
+
+@contextmanager
+def finished_trial(
+    context: OpContext, client: ClientConnection, urls: list[NewUrl], options: Options, columns: Sequence[str] = ()
+) -> Iterator[tuple[Task, list[ResultRow]]]:
+    """Fetches a few URLs in an unlisted task, and yields that task and its results. It is purged afterwards.
+
+    The results are in the order of the URLs. Some are missing if the task has stopped, as after a failed login.
+    """
     if context.halts.reason:
         raise Refused(f"work is halted: {context.halts.reason}")
     with context.purger.unlisted_task("try", options, for_queue=False) as task:
-        context.store.write(intake.start_trial, task, row)
+        context.store.write(intake.start_trial, task, urls, list(columns))
         while True:
             if (now := context.store.read(records.load, task.id)) is None:
                 raise Refused("this node lost its lease meanwhile, or a node cannot do this. Their logs say which.")
@@ -167,15 +189,7 @@ def try_url(context: OpContext, client: ClientConnection, request: messages.TryR
         rows: list[ResultRow] = []
         while batch := context.store.read(results.in_order, task.id, rows[-1].n if rows else 0, MAX_LEVELS):
             rows += batch
-    return _explained(now, rows or [_login_failure_row(row, now)])
-
-
-def _explained(trial: Task, rows: list[ResultRow]) -> str:
-    """Returns the reply to `try`. For a job it is about the last page that was reached, and `levels` has them all."""
-    view = result_viewer(shown_options(trial.options))
-    pages = [{"result": view(row), "steps": row.result.steps or []} for row in rows]
-    pages[0]["steps"] = [*(trial.login.steps if trial.login else ()), *pages[0]["steps"]]
-    return msgspec.json.encode(pages[-1] | {"levels": pages} if trial.options.levels else pages[0]).decode()
+        yield now, rows
 
 
 def _url_to_try(given: str, options: Options) -> NewUrl:

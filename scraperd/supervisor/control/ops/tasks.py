@@ -153,7 +153,7 @@ def stream_pages(context: OpContext, client: ClientConnection, request: messages
             if kept.later and not request.only_starts:
                 if size > MAX_BODY_BYTES:
                     raise Refused(f"the body of URL {n} is too large for one message. Ask for it with only_starts")
-                body = b"".join([body, *_later_chunks(context, kept.later, 0)])
+                body = b"".join([body, *later_chunks(context, kept.later, 0)])
             page = PageView(
                 n=n,
                 url=kept.url,
@@ -177,12 +177,12 @@ def stream_body(context: OpContext, client: ClientConnection, request: messages.
     if not found or found[0] != request.n:
         raise Refused(f"{task.label} has no kept page for URL {request.n}")
     if later := msgspec.msgpack.decode(found[1], type=KeptPage).later:
-        for after, data in enumerate(_later_chunks(context, later, request.after), request.after + 1):
+        for after, data in enumerate(later_chunks(context, later, request.after), request.after + 1):
             client.send("chunk", {"after": after, "data": data})
     return context.views.show(task.id)
 
 
-def _later_chunks(context: OpContext, later: LaterChunks, start: int) -> Iterator[bytes]:
+def later_chunks(context: OpContext, later: LaterChunks, start: int) -> Iterator[bytes]:
     for number in range(start, later.count):
         if (chunk := context.store.read(bodies.read_chunk, later.body, number)) is None:
             raise Refused("the kept page was deleted while it was being read")

@@ -1,0 +1,9 @@
+"""This package learns ordinary task options from a few sample pages. It uses no language model, and does no I/O.
+
+Start at `suggest.py` and `repair.py`, which the process of `page/learner.py` calls.
+
+- `outline` copies a page into plain objects, `selectors` writes candidates for an element, and `trials` runs them.
+- `rows` finds a listing and `page_kinds` checks that it is one. `slots`, `columns` and `naming` give it fields.
+- `places` finds a known value on a page, and `examples` chooses among the specs that read it from there.
+- `data` does the same work for JSON and XML.
+"""

@@ -1,0 +1,240 @@
+"""This module finds the columns of a listing's rows, and writes a spec for each.
+
+A slot of the aligned rows is a column if its text differs from row to row. The price, the link and the image are found
+by what they are, in `common_columns.py`.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from statistics import mean
+from typing import Any, Literal
+
+from scraperd.model.limits import spread
+from scraperd.page.learn.common_columns import image_spec, is_piece_of_price, link_spec, price_specs
+from scraperd.page.learn.naming import Column, name_columns, table_header
+from scraperd.page.learn.outline import PRICE, HtmlNode, Region, squeeze
+from scraperd.page.learn.selectors import cheapest, element_specs, stable_part, tag_selector
+from scraperd.page.learn.slots import CONTROLS, Slot, align_rows, is_highlight, label_of
+from scraperd.page.learn.trials import TimeBudget, all_values, first_value, selected_nodes
+from scraperd.page.text.visible import BLOCKS, HEADINGS
+
+SAMPLE_ROWS = 40
+_MAX_COLUMNS = 10
+_MAX_TABLE_COLUMNS = 60
+_MIN_FILLED = 0.2
+_PROSE_CHARS = 60
+_VARIANTS_BONUS = 1.5
+_CONTROL_NAME = re.compile(r"(?i)(dropdown|dropdown-menu|pager|pagination|popupbody)(?!\S)")
+
+# A column's value is an element's whole text, that text without its children's, or the texts of several like elements.
+Form = Literal["whole", "own", "list"]
+
+
+def find_columns(all_rows: Sequence[Region], budget: TimeBudget) -> dict[str, str]:
+    """Returns the fields of a listing, by name."""
+    rows = spread(all_rows, SAMPLE_ROWS)
+    top = align_rows(rows)
+    every_slot = list(top.descendants())
+    slot_of = {node: slot for slot in every_slot for node in slot.nodes.values()}
+    slots = sorted(
+        (each for part in top.children for each in _text_slots(part, len(rows))), key=lambda each: -len(each[0].nodes)
+    )
+    found = (_column(slot, form, rows, slot_of) for slot, form in budget.limit(slots[:_MAX_TABLE_COLUMNS], at_least=3))
+    columns = _without_duplicates([column for column in found if column])
+    has_header = any(map(table_header, columns))
+    prices = {} if has_header else price_specs(rows, budget)
+    amounts = [{first_value(spec, row) for spec in prices.values()} - {None} for row in rows]
+    columns = [column for column in columns if not _is_among(column, amounts, rows)]
+    columns = columns[: _MAX_TABLE_COLUMNS if has_header else _MAX_COLUMNS - len(prices)]
+    columns.sort(key=lambda column: mean(node.order - rows[index].top.order for index, node in column.nodes.items()))
+    fields, title = name_columns(columns, rows, prices)
+    urls = {"link": link_spec(every_slot, title, rows), "image": image_spec(every_slot, rows)}
+    return fields | {name: spec for name, spec in urls.items() if spec}
+
+
+def _varies(texts: Sequence[str]) -> bool:
+    return len({squeeze(text) for text in texts} - {""}) > 1
+
+
+def _own_text(node: HtmlNode) -> str:
+    return " ".join([node.own_text, *(each.text for each in node.children if is_highlight(each))])
+
+
+def _text_slots(slot: Slot, row_count: int) -> Iterator[tuple[Slot, Form]]:
+    """Yields the slots at or below this one that make a column, each with the form of its value."""
+    filled = [node for node in slot.nodes.values() if node.text]
+    if len(filled) < max(min(2, row_count), _MIN_FILLED * row_count) or slot.first.tag in CONTROLS:
+        return
+    if (not _varies(slot.texts) and row_count > 1) or _CONTROL_NAME.search(slot.first.names):
+        return
+    own = [_own_text(node) for node in filled]
+    children = [child for child in slot.children if any(child.texts)]
+    has_own_value = mean(bool(squeeze(text)) for text in own) >= 0.3 and _varies(own)
+    if not children or (has_own_value and _is_one_value(slot, children, own)):
+        yield slot, "whole"
+        return
+    if has_own_value:
+        yield slot, "whole" if mean(map(_has_child_in_the_middle, filled)) > 0.3 else "own"
+    skipped: set[Slot] = set()
+    for child in children:
+        if _is_list(child) and child not in skipped:
+            skipped.update(child.repeats)
+            yield child, "list"
+        elif child not in skipped:
+            yield from _text_slots(child, row_count)
+
+
+def _is_one_value(slot: Slot, children: list[Slot], own_texts: list[str]) -> bool:
+    """Says whether an element with text of its own is one value, so that its children are no columns."""
+    regular = [child for child in children if len(child.nodes) > len(slot.nodes) / 2]
+    if any(child.first.tag in BLOCKS or child.first.tag == "time" for child in regular):
+        return False
+    labels = [child for child in regular if child.first.text.endswith(":")]
+    if labels:
+        return len(labels) > 1
+    is_title = slot.first.tag in HEADINGS or slot.first.tag == "a"
+    return (
+        mean(map(len, own_texts)) >= _PROSE_CHARS
+        or (is_title and not any(each.first.classes for each in regular))
+        or not regular
+    )
+
+
+def _has_child_in_the_middle(node: HtmlNode) -> bool:
+    """Says whether taking the children out of the element's text would leave a broken sentence."""
+    owners = "".join(
+        "o" if run.parent is node or is_highlight(run.parent) else "c" for run in node.runs if squeeze(run.text)
+    )
+    return bool(re.search("oc+o", owners)) or node.own_text.startswith(",")
+
+
+def _is_list(slot: Slot) -> bool:
+    """Says whether the slot and its like siblings are a list of short values, such as tags or sizes."""
+    if not slot.repeats:
+        return False
+    members = [node for each in (slot, *slot.repeats) for node in each.nodes.values()]
+    is_plain = all(node.end_run - node.first_run <= 2 and ":" not in node.text for node in members)
+    is_uneven = len(slot.repeats[-1].nodes) < 0.8 * len(slot.nodes)
+    is_listlike = slot.first.tag in ("a", "li") or (len(slot.repeats) >= 2 and bool(slot.first.classes))
+    return (
+        is_plain and is_listlike and (is_uneven or len(slot.repeats) > 4) and _varies([node.text for node in members])
+    )
+
+
+def _column(slot: Slot, form: Form, rows: Sequence[Region], slot_of: dict[HtmlNode, Slot]) -> Column | None:
+    """Returns the slot as a column, or None if no spec selects it or its values would tell a user nothing."""
+    if not (spec := _slot_spec(slot, rows, slot_of, is_list=form == "list")):
+        return None
+    if form == "own":
+        dropped = dict.fromkeys(_dropping_selector(each) for each in slot.children if any(each.texts))
+        spec += f" >> drop:{', '.join(dropped)}"
+    values: list[Any] = [(all_values(spec, row) or None) if form == "list" else first_value(spec, row) for row in rows]
+    column = Column(spec, values, slot.nodes, is_list=form == "list")
+    is_useful = (
+        (_varies(column.filled) or len(rows) == 1)
+        and column.filled
+        and not (column.share(":$") == 1 and len(set(column.filled)) < 4)
+    )
+    return column if is_useful and column.share(r"..|\d") else None
+
+
+def _dropping_selector(slot: Slot) -> str:
+    shared = set.intersection(*(set(node.classes) for node in slot.nodes.values()))
+    name = next((name for name in slot.first.classes if name in shared and stable_part(name) == name), None)
+    return f".{name}" if name else tag_selector(slot.first)
+
+
+def _slot_spec(slot: Slot, rows: Sequence[Region], slot_of: dict[HtmlNode, Slot], *, is_list: bool) -> str | None:
+    """Returns the spec whose first match is the slot's element in each row, and nothing in a row that lacks it."""
+    proposed = (
+        each.then("", 0.1 * distance)
+        for index, node in spread(list(slot.nodes.items()), 3)
+        for distance, same in enumerate(_with_same_text(node, rows[index]))
+        for each in element_specs(same, rows[index])
+    )
+    best, best_loss = None, 12.0
+    for text, cost in cheapest(proposed, 70):
+        loss, has_variants = cost, False
+        for index, row in enumerate(rows):
+            if loss - _VARIANTS_BONUS >= best_loss:
+                break
+            found = selected_nodes(text, row, None if is_list else 1)
+            if found and index not in slot.nodes and _is_variant(found[0], slot, slot_of):
+                has_variants = True
+            elif not _is_right(found, slot, index, is_list):
+                loss += (40 if found else 20) / len(slot.nodes)  # a wrong value is worse than none
+        if (loss := loss - _VARIANTS_BONUS * has_variants) < best_loss:
+            best, best_loss = text, loss
+    return best
+
+
+def _with_same_text(node: HtmlNode, row: Region) -> list[HtmlNode]:
+    """Returns the element, and the nearest ancestors within the row that add no text. They may have better names."""
+    above = (each for each in islice(node.lineage(), 1, 3) if each.depth > row.top.depth)
+    return [
+        node,
+        *(each for each in above if each.text == node.text and not (node.get("datetime") or node.get("content"))),
+    ]
+
+
+def _is_right(found: list[HtmlNode], slot: Slot, index: int, is_list: bool) -> bool:
+    """Says whether a spec's matches in one row give the slot's text."""
+    if is_list:
+        return [node.text for node in found] == [
+            each.nodes[index].text for each in (slot, *slot.repeats) if index in each.nodes
+        ]
+    if wanted := slot.nodes.get(index):
+        return bool(found) and found[0].contains(wanted) and found[0].text == wanted.text
+    return not found or not found[0].text
+
+
+def _is_variant(found: HtmlNode, slot: Slot, slot_of: dict[HtmlNode, Slot]) -> bool:
+    """Says whether a match in a row without the slot holds the same kind of value, in a row that is built otherwise."""
+    inner = [each for each in found.subtree[:4] if each.text == found.text]
+    ours = slot.first
+    for node in inner if found.text else ():
+        is_apart = node not in slot_of or slot_of[node].nodes.keys().isdisjoint(slot.nodes)
+        is_alike = bool(set(node.classes) & set(ours.classes)) or (
+            node.tag == ours.tag and not (node.classes and ours.classes)
+        )
+        if is_apart and is_alike and (label_of(node) == label_of(ours) or node.tag in (*HEADINGS, "a")):
+            return True
+    return False
+
+
+def _without_duplicates(columns: list[Column]) -> list[Column]:
+    """Returns the columns without those whose values another has too. Visible and well filled columns come first."""
+    kept: list[Column] = []
+    for column in sorted(columns, key=lambda each: (each.is_hidden, -len(each.filled), -len(each.filled[0]))):
+        if not any(_repeats(column, other) for other in kept):
+            kept.append(column)
+    return kept
+
+
+def _repeats(column: Column, other: Column) -> bool:
+    both = zip(column.values, other.values, strict=True)
+    pairs = [(squeeze(str(ours)), squeeze(str(theirs or ""))) for ours, theirs in both if ours]
+    if column.is_hidden:  # a text for screen readers often repeats several columns
+        return mean(bool(theirs) and (theirs in ours or ours in theirs) for ours, theirs in pairs) >= 0.7
+    # "10" repeats "10 comments" too.
+    return (
+        mean(ours == theirs or (ours.isdecimal() and ours == re.sub(r"\D", "", theirs)) for ours, theirs in pairs)
+        >= 0.8
+    )
+
+
+def _is_among(column: Column, amounts: list[set[Any]], rows: Sequence[Region]) -> bool:
+    """Says whether the column only repeats the rows' prices, or a piece of them such as the cents."""
+    if column.is_list or not any(amounts) or mean(map(len, column.filled)) > 40:
+        return False
+
+    if ":nth-" in column.spec and all(PRICE.search(node.text) and not label_of(node) for node in column.nodes.values()):
+        return True
+
+    def is_price(index: int, node: HtmlNode) -> bool:
+        if PRICE.search(node.text):
+            return first_value(f"{column.spec} >> number", rows[index]) in amounts[index]
+        return any(each.size <= 20 and is_piece_of_price(node.text, each) for each in islice(node.lineage(), 3))
+
+    return mean(is_price(*each) for each in column.nodes.items()) >= 0.7

@@ -1,0 +1,136 @@
+"""This module aligns the rows of a listing: it finds the elements that play the same part in each row."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+from scraperd.page.learn.outline import HtmlNode, Region
+from scraperd.page.learn.selectors import is_marked_as_label, label_before, own_label
+from scraperd.page.text.visible import CELLS, HEADINGS
+
+CONTROLS = frozenset({"button", "select", "textarea", "input", "noscript"})
+_MAX_SIBLINGS = 60
+_MAX_DEPTH = 20
+_MIN_SHARE_OF_ROWS = 0.1
+
+
+@dataclass(eq=False)
+class Slot:
+    """The elements that play one part in the rows: at most one from each row, by the row's index."""
+
+    nodes: dict[int, HtmlNode] = field(default_factory=dict)
+    children: list["Slot"] = field(default_factory=list)
+    repeats: list["Slot"] = field(default_factory=list)  # the like siblings that follow, as in a list of tags
+
+    @property
+    def first(self) -> HtmlNode:
+        return next(iter(self.nodes.values()))
+
+    @property
+    def texts(self) -> list[str]:
+        return [node.text for node in self.nodes.values()]
+
+    def descendants(self) -> Iterator["Slot"]:
+        for child in self.children:
+            yield child
+            yield from child.descendants()
+
+
+def align_rows(rows: Sequence[Region]) -> Slot:
+    """Returns a slot with no elements of its own, whose children are the slots of the rows' top elements."""
+    places = range(max(len(row.parts) for row in rows))
+    parts = [Slot({i: row.parts[place] for i, row in enumerate(rows) if place < len(row.parts)}) for place in places]
+    for slot in parts:
+        _add_children(slot, len(rows), 0)
+    return Slot(children=parts)
+
+
+def is_highlight(node: HtmlNode) -> bool:
+    """Says whether the element only stresses words of its parent's text, as a search page does with the query."""
+    if node.tag in ("mark", "br", "wbr") or (
+        node.classes and re.search("(?i)highlight|match|^hl$", " ".join(node.classes))
+    ):
+        return node.end_order - node.order <= 2 and node.tag not in ("div", "li", "td", "a")
+    if node.tag not in ("b", "strong", "em") or node.classes or not node.parent or node.text.endswith(":"):
+        return False
+    own_text = node.parent.own_text
+    return len(own_text) >= 20 or (bool(own_text) and (node.parent.tag == "a" or node.parent.tag in HEADINGS))
+
+
+def _add_children(parent: Slot, row_count: int, depth: int) -> None:
+    """Sorts the children into slots, by their tag, their label or most telling class, and their order."""
+    if depth > _MAX_DEPTH or len(parent.nodes) < _MIN_SHARE_OF_ROWS * row_count or parent.first.tag in CONTROLS:
+        return
+    siblings = {
+        i: [each for each in node.children[:_MAX_SIBLINGS] if not is_highlight(each)]
+        for i, node in parent.nodes.items()
+    }
+    names = {node: _names(node) for nodes in siblings.values() for node in nodes}
+    labels = [name for each in names.values() for name in each if name[1].endswith(":")]
+    if len(set(labels)) > max(3, len(labels) / 2) and row_count > 3:  # they are values, as in "Ann: …" and "Bo: …"
+        names = {node: [name for name in each if not name[1].endswith(":")] for node, each in names.items()}
+    rows_with = Counter(
+        name for nodes in siblings.values() for name in {each for node in nodes for each in names[node]}
+    )
+    uses = Counter(name for each in names.values() for name in each)
+    # A title such as "Dune: Part Two" only looks labelled, so a label without markup of its own must be in most rows.
+    least = {
+        name: 0.7 * len(siblings) if name[1].endswith(":") and not _has_label_element(node) else min(2, row_count - 2)
+        for node, each in names.items()
+        for name in each
+    }
+    has_only_children = all(len(nodes) <= 1 for nodes in siblings.values())
+    slots: dict[tuple[str, str, int], Slot] = defaultdict(Slot)
+    for index, nodes in siblings.items():
+        seen: Counter[tuple[str, str]] = Counter()
+        for node in nodes:
+            usual = [each for each in names[node] if rows_with[each] >= least[each]]
+            # A label says most. After that comes a class that many rows have, each of them once.
+            name = max(
+                usual, key=lambda each: (each[1].endswith(":"), rows_with[each] ** 2 / uses[each]), default=("", "")
+            )[1]
+            kind = (
+                ("td", "")
+                if node.tag in CELLS
+                else (node.tag, "" if has_only_children and not name.endswith(":") else name)
+            )
+            slots[*kind, seen[kind]].nodes[index] = node
+            seen[kind] += 1
+    for (tag, name, place), slot in slots.items():
+        if place and tag != "td":
+            slots[tag, name, 0].repeats.append(slot)
+        _add_children(slot, row_count, depth + 1)
+    parent.children = list(slots.values())
+
+
+def _names(node: HtmlNode) -> list[tuple[str, str]]:
+    """Returns the element's classes and its label, which ends in a colon, each with the element's tag."""
+    names = [name for name in node.classes if not re.search("odd|even|first|last|active", name)]
+    names += [node.get("itemprop"), node.get("data-testid"), label_of(node)]
+    return [(node.tag, name) for name in dict.fromkeys(names) if name]
+
+
+def label_of(node: HtmlNode) -> str:
+    """Returns the label at the start of the element or in the sibling before it, ending in a colon, or else ""."""
+    if node.parent and (found := label_before(node)) and found[1].depth > node.parent.depth - 1:
+        is_next_to_it = node.parent.contains(found[1]) and not node.text.endswith(":")
+        is_title = (
+            (node.tag == "a" or node.tag in HEADINGS) and found[1].tag not in ("dt", "th") and ":" not in found[1].text
+        )
+        if (
+            is_next_to_it
+            and not is_title
+            and is_marked_as_label(*found)
+            and not (node.tag in CELLS and found[1].tag == "td")
+        ):
+            return f"{found[0].rstrip(' :：')}:"
+    label = own_label(node)
+    return label and f"{label[:-1].rstrip()}:"
+
+
+def _has_label_element(node: HtmlNode) -> bool:
+    before = node.run_before
+    if node.children and node.children[0].text == own_label(node) != "":
+        return not is_highlight(node.children[0])
+    return node.tag in ("dd", "td") or (before is not None and before.text.endswith((":", "：")))
