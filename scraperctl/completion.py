@@ -1,6 +1,4 @@
-"""Tab completion for bash, zsh and fish. This module generates each shell's script, and answers the script's
-queries.
-"""
+"""Tab completion for bash, zsh and fish: generates each shell's script, and answers that script's queries."""
 
 import re
 

@@ -107,8 +107,9 @@ def _programs_folder() -> Path:
 
 
 def _write_files(paths: InstallPaths, programs: Path, root: Path) -> None:
-    """Writes the units, config, completions, man pages and links under `root`, and prints each path. An existing config
-    is kept.
+    """Writes the units, config, completions, man pages and links under `root`, and prints each path.
+
+    An existing config is kept.
     """
     # These imports are deferred because the manual and the completion load every command, including this one.
     from scraperctl.commands import COMPLETE_VARIABLE, scraperctl

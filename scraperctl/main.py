@@ -1,6 +1,4 @@
-"""The entry point of `scraperctl`. It runs one command, and turns any error or signal into a message and an
-exit code.
-"""
+"""The entry point of `scraperctl`. It runs one command, and turns an error or signal into a message and exit code."""
 
 import os
 import signal
@@ -42,8 +40,9 @@ def _run() -> int:
 
 
 def _exit_on_signal(number: int, _: object) -> NoReturn:
-    """Handles SIGTERM and SIGHUP by raising SystemExit, so that half-written files are removed and the terminal
-    is restored.
+    """Handles SIGTERM and SIGHUP by raising SystemExit.
+
+    Half-written files are then removed, and the terminal is restored.
     """
     sys.exit(_SIGNAL_EXIT_BASE + number)
 

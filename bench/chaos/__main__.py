@@ -1,4 +1,7 @@
-"""Exits 1 unless every fault happened during the work, and nothing was lost, doubled, wrong or sent too early."""
+"""The entry point of `make chaos`.
+
+It exits 1 unless every fault happened during the work, and nothing was lost, doubled, wrong or sent too early.
+"""
 
 import argparse
 import sys

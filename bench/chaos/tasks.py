@@ -84,7 +84,7 @@ def shell_urls(origins: list[str], size: int) -> list[str]:
 
 
 def is_subrequest(request: LoggedRequest) -> bool:
-    """Returns whether a page's script made the request. It then uses its page's permit, and owes no delay."""
+    """Returns whether a page's script made the request. Such a request uses its page's permit, with no delay."""
     return request.target.startswith(SHELL_DATA)
 
 

@@ -23,7 +23,10 @@ SECONDS_FOR_A_MILLION = 60
 
 
 def database_load(folder: Path, size: int) -> None:
-    """Each row is a page of its own and has all the default columns, which is the slowest kind of row to export."""
+    """Reports how long it takes to load a task's rows into PostgreSQL in each of the three ways.
+
+    Each row is a page of its own and has all the default columns, which is the slowest kind of row to export.
+    """
     report.heading(f"{size:,} rows into PostgreSQL")
     with (
         nginx([BenchPage(gzip.compress(PAGE), "", {})]) as site,

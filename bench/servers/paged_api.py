@@ -42,8 +42,9 @@ class PagedApi:
         return _response("200 OK", "Content-Type: application/json", json.dumps(data))
 
     def _enter(self, form: dict[str, str]) -> bytes:
-        """Answers the login form. It sends no redirect, which a client may follow at once, so every request owes a
-        delay.
+        """Answers the login form.
+
+        It sends no redirect, since a client may follow one at once. So every request must wait for the host's delay.
         """
         if form != ACCOUNT | {"token": "t0k"}:
             return _response("403 Forbidden", "Content-Type: text/html", _FORM)

@@ -127,9 +127,7 @@ class DaemonConnection:
             raise Unreachable(f"what listens at {self._path} does not answer as scraperd does") from None
 
     def chunks(self) -> Iterator[Any]:
-        """Yields the chunks of a streamed reply, and stops at the final frame, which shows that the stream is
-        complete.
-        """
+        """Yields the chunks of a streamed reply, up to the final frame that shows the stream to be complete."""
         while (frame := self.receive())[0] == "chunk":
             yield frame[1]
 

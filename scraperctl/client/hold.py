@@ -11,10 +11,13 @@ _RETRY_SECONDS = 0.1
 
 
 class NameHold:
-    """An open connection that stands for the hold. If the daemon restarts, a thread opens a new one."""
+    """Reserves a job's name in the daemon by keeping a connection open.
+
+    If the daemon restarts, a thread opens a new connection.
+    """
 
     def __init__(self, request: Callable[[], DaemonConnection]) -> None:
-        """`request` asks the daemon for the name. Raises Refused if another client has it."""
+        """Reserves the name by calling `request`. Raises Refused if another client has it."""
         self._request = request
         self._released, self._lock = threading.Event(), threading.Lock()
         self._refusal: Refused | None = None

@@ -28,7 +28,7 @@ from scraperd.protocol.views import FetcherView, TaskView
 
 _MAX_NAMED_TASKS = 3
 _MAX_QUEUE_TO_LIST = 200  # a longer queue is too costly to fetch just to name three tasks
-_LONG_REST_SECONDS = 30  # a waiting user is not told of a host that rests for less
+_LONG_REST_SECONDS = 30  # a waiting user is not told of a shorter cool-down
 _RECENT_SECONDS = 5  # `watch` also reports fetchers killed this long before it started, as just after `add`
 
 
@@ -119,9 +119,7 @@ def _print(text: str) -> None:
 
 
 class WaitReporter:
-    """Tells a waiting user why a task is not making progress, such as being queued or paused. Each reason is
-    told once.
-    """
+    """Tells a waiting user why a task is not making progress, such as being queued. Each reason is given once."""
 
     def __init__(self, client: Client) -> None:
         self._client = client
@@ -160,9 +158,7 @@ class WaitReporter:
         return None
 
     def _explain_queued(self, task: TaskView) -> str | None:
-        """Returns a sentence that says what a queued task waits for: a capable node, another task's results, or
-        a slot.
-        """
+        """Returns a sentence that says what a queued task waits for: a capable node, another task, or a slot."""
         if why := task["declined"]:
             return f"Task {task_label(task)} waits, since {why}."
         if task["waits_for"]:

@@ -33,8 +33,9 @@ def print_lines(lines: Iterable[Line]) -> None:
 
 
 def print_json(value: object, *, one_line: bool = False) -> None:
-    """Prints a value as JSON, indented on a terminal. The output is ASCII, so a page's text cannot affect the
-    terminal.
+    """Prints a value as JSON, indented on a terminal.
+
+    The output is ASCII, so a page's text cannot affect the terminal.
     """
     import json
 

@@ -26,8 +26,9 @@ Text = str | Span | Line
 
 
 def line(*parts: Text) -> Line:
-    """Joins strings, spans and lines into one line. Control characters are replaced, so a page's text cannot affect the
-    terminal.
+    """Joins strings, spans and lines into one line.
+
+    Control characters are replaced, so a page's text cannot affect the terminal.
     """
     spans = (span for part in parts for span in (part if isinstance(part, list) else [part]))
     return [Span(printable(s)) if isinstance(s, str) else Span(printable(s.text), s.style) for s in spans]
@@ -118,8 +119,9 @@ def _shrink_to_fit(columns: Sequence[TableColumn], widths: dict[int, int], width
 
 
 def labelled(pairs: Iterable[tuple[str, Text | None]]) -> list[Line]:
-    """Returns aligned "label value" lines, and skips pairs that have no value. An empty label continues the one
-    above.
+    """Returns aligned "label value" lines, and skips pairs that have no value.
+
+    An empty label continues the one above.
     """
     shown = [(line(Span(label, "dim")), value) for label, value in pairs if value]
     width = max((width_of(label) for label, _ in shown), default=0)

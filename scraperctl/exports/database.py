@@ -34,7 +34,7 @@ class TableColumn(NamedTuple):
 
 
 class Connection(NamedTuple):
-    """An open transaction, with the few things that the two databases do differently."""
+    """An open transaction on SQLite or PostgreSQL, with the operations and SQL in which the two differ."""
 
     execute: Callable[[str], Any]  # returns a cursor
     insert: Callable[[str, Sequence[str], Iterable[Rows]], None]  # takes a table and its columns, both as SQL
@@ -117,7 +117,10 @@ def _refusing_lossy_values(
 
 
 def _with_keys_only(groups: Iterable[Rows], key: int, key_name: str) -> Iterator[Rows]:
-    """Yields the rows that have a key, each with its position added. Each load would insert the others again."""
+    """Yields the rows that have a key, each with its position added.
+
+    A row without a key matches nothing, so every load would insert it again.
+    """
     positions, left_out = count(), 0
     for rows in groups:
         left_out += sum(row[key] in (None, "") and row[-1] is not False for row in rows)

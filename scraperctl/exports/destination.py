@@ -44,7 +44,7 @@ class Destination:
 
     @property
     def keeps_content(self) -> bool:
-        """Whether it holds the last export until the next one is complete."""
+        """Whether the destination holds the last export until the next one is complete."""
         return self.kind in ("file", "postgresql")
 
     def check(self) -> None:

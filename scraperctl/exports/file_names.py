@@ -78,7 +78,10 @@ def name_from_headers(headers: Iterable[tuple[str, str]]) -> str:
 
 
 def _path(url: str, variant: str, stem: str, extension: str, *, last_segment: str) -> SavePath:
-    """Adds the URL's folders to a name. The path spells out the URL if these and `last_segment` give the URL again."""
+    """Builds a file's path from the URL's folders and a name.
+
+    The path needs no hash if those folders and `last_segment` together reproduce the URL exactly.
+    """
     parsed = parse_listed(url)
     if parsed is None:
         return SavePath((), "file", extension, _hash(url, variant))

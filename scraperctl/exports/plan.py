@@ -41,7 +41,7 @@ class Export:
 
     @property
     def can_follow(self) -> bool:
-        """Whether it is written while results arrive.
+        """Whether the export is written while results arrive.
 
         Pages, links and changes are read only at the end. A file or a database shows nothing before the end anyway, and
         by waiting it gets the columns that only later items have.
@@ -51,7 +51,7 @@ class Export:
 
     @property
     def writes_in_place(self) -> bool:
-        """Whether it changes one table of a database, and does not replace a whole file."""
+        """Whether the export changes one table of a database, and does not replace a whole file."""
         return self.format.is_database and self.destination.keeps_content and not self.destination.is_compressed
 
     @property

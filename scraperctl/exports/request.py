@@ -103,7 +103,7 @@ class ExportRequest(msgspec.Struct, frozen=True, kw_only=True):
 
     @property
     def shapes_rows(self) -> bool:
-        """Whether it says anything about columns. JSON then holds flat rows, and not whole records."""
+        """Whether the request has any setting about columns. JSON then holds flat rows, and not whole records."""
         return bool(self.columns or self.data_only or self.types)
 
     @property

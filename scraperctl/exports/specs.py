@@ -1,4 +1,4 @@
-"""Reads from a field's spec what kind of value the field gives, so that no export depends on one night's data.
+"""Infers the type of a field's values from its spec, so that a column's type is the same in every run.
 
 The client does not import the code that runs specs, so it looks only at the names of the last steps.
 """

@@ -114,8 +114,9 @@ def _delimited(export: Export, table: Table, separator: str) -> Iterator[str]:
 
 
 def _aligned(table: Table, width: int | None) -> Iterator[str]:
-    """Yields the rows in aligned columns under a header. The first batch sets the widths. With no `width`, no cell is
-    cut.
+    """Yields the rows in aligned columns under a header.
+
+    The first batch sets the widths. With no `width`, no cell is cut.
     """
     names = table.names
     header = [printable(name) for name in names]

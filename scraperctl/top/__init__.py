@@ -1,6 +1,4 @@
-"""The main loop of `scraperctl top`, a live screen of the daemon's activity with keys that control the selected
-task.
-"""
+"""The main loop of `scraperctl top`, a live screen of the daemon's activity with keys to control tasks."""
 
 import contextlib
 import time

@@ -132,9 +132,7 @@ def _queue(tasks: list[TaskView], selected: int, width: int, room: int) -> list[
 
 
 def _hosts(hosts: list[HostView], width: int) -> list[Line]:
-    """Returns the tables of the busiest hosts and of the hosts in a cool-down, side by side if the terminal is
-    wide enough.
-    """
+    """Returns the tables of the busiest hosts and of those in a cool-down, side by side if there is space."""
     if not hosts:
         return []
     beside = width >= _SIDE_BY_SIDE_WIDTH

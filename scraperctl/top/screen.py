@@ -70,9 +70,7 @@ class Screen:
         ]
 
     def _suspend(self) -> None:
-        """Handles Ctrl-Z: restores the terminal, stops the process, and returns to full-screen mode when it is
-        continued.
-        """
+        """Handles Ctrl-Z: restores the terminal, stops the process, and returns to full screen on SIGCONT."""
         self.leave()
         handler = signal.signal(signal.SIGTSTP, signal.SIG_DFL)
         signal.raise_signal(signal.SIGTSTP)

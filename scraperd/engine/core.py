@@ -209,7 +209,7 @@ class Engine:
             (self._frontier.open if is_open else self._frontier.close)(task)
 
     def _open_and_close_tasks(self) -> None:
-        """Opens or closes each task as the plan and the lease say, and cancels the requests that they do not cover.
+        """Starts or stops scheduling each task, as the plan and the lease say, and cancels disallowed requests.
 
         A request to a host whose shard has moved to another engine gets the plan's grace period first.
         """

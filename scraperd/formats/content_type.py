@@ -24,8 +24,9 @@ def parse_content_type(values: Iterable[str]) -> ContentType:
 
 
 def _parse(sent: str) -> ContentType:
-    """Parses the joined headers. If there are several types, the last one counts; if it has no charset, it keeps that
-    of an earlier header with the same type.
+    """Parses the joined headers. If there are several types, the last one counts.
+
+    If that has no charset, it keeps the charset of an earlier header with the same type.
     """
     found = ContentType("", None)
     for value in _VALUE.findall(sent):

@@ -81,7 +81,10 @@ class XmlSitemap:
             self._parts[:] = ["".join(self._parts).lstrip()[:MAX_ENTRY_CHARS]]
 
     def skip(self, text: str) -> None:
-        """Used in place of `feed` once no more URLs are wanted. It only counts the entries, which is far quicker."""
+        """Counts the entries without reading them. It replaces `feed` once no more URLs are wanted.
+
+        Counting is far quicker than parsing.
+        """
         self._count(text)
         self._has_skipped = True
 
@@ -140,8 +143,7 @@ class XmlSitemap:
         self._xml.collect(None)
 
     def _enclosing_entry(self) -> str | None:
-        """Returns the tag of the entry that a URL at this place belongs to, or None if it describes an image or the
-        like.
+        """Returns the tag of the entry that the current URL belongs to, or None if it is an image's or the like.
 
         Other elements may lie in between, if the document left them open.
         """

@@ -134,8 +134,9 @@ class LenientXmlParser:
         return True
 
     def _skip(self, at: int) -> None:
-        """Resumes parsing at the first tag from byte `at` on. If the tag before was left unfinished, that is the tag at
-        the error itself.
+        """Resumes parsing at the first tag from byte `at` on.
+
+        If the tag before was left unfinished, that is the tag at the error itself.
         """
         self.has_skipped = True
         self._handler.discard_text()
@@ -146,9 +147,7 @@ class LenientXmlParser:
         self._restart(tag)
 
     def _restart(self, at: int) -> None:
-        """Starts a new expat parser at byte `at`, and replays the open elements' start tags so that it has the same
-        state.
-        """
+        """Starts a new expat parser at byte `at`, and restores its state by replaying the open start tags."""
         opening = "".join(f"<{name}>" for name in (_TOP, *self.path)).encode()
         self._parser = parser = expat.ParserCreate("utf-8")
         parser.Parse(opening, False)

@@ -38,7 +38,7 @@ class Cookie(NamedTuple):
 
     @property
     def identity(self) -> tuple[bytes, str, str, bool]:
-        """What a new cookie must share with this one to replace it. A host's own cookie is not that of its domain."""
+        """The key by which a new cookie replaces an old one. A host-only cookie and a domain cookie differ in it."""
         return self.name, self.domain, self.path, self.subdomains
 
 

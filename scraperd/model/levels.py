@@ -28,10 +28,11 @@ def bare_names(fields: Collection[str]) -> list[str]:
 
 
 def hoist(options: Table, whole_job: Collection[str], at_start: Collection[str]) -> None:
-    """Moves the options that are not a level's own out of the levels of `options`, to the top.
+    """Moves each option that applies to the whole job out of the level that sets it, to the top of `options`.
 
     `whole_job` has the keys of options that all levels share, such as the login. `at_start` has those that say how the
-    listed URLs are requested, which is the first level's work. The last level's rules are the job's, as its rows are.
+    listed URLs are requested, which is the first level's work. The last level gives the job's rows, so its rules become
+    the job's rules.
     """
     levels = options["level"]
     for number, level in enumerate(levels, 1):
@@ -68,9 +69,10 @@ def check_chain(levels: Sequence[Table], top_fields: Collection[str]) -> None:
 
 
 def own_options(levels: Sequence[Table], index: int, top: Mapping[str, Any]) -> Table:
-    """Returns what sets one level apart from the job's own options `top`. Its `follow` is left out.
+    """Returns the options in which one level differs from the job's top-level options `top`, without `follow`.
 
-    The job's own fields are taken on the last level. Its `require` and `optional` go to the level with that field.
+    The job's top-level fields are extracted on the last level. Each name in its `require` and `optional` goes to the
+    level that has that field.
     """
     level, is_last = levels[index], index == len(levels) - 1
     own = {key: value for key, value in level.items() if key not in FOLLOW_KEYS}

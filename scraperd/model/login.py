@@ -86,7 +86,10 @@ class Login(msgspec.Struct, omit_defaults=True, rename={"auth_failures": "rebuff
         return self.number > 0 and not self.is_new_account
 
     def forget_refusals(self) -> None:
-        """Allows two tries again, because the site has accepted the password or because the user has stepped in."""
+        """Resets the count of refused passwords, after the site has accepted one or the user has stepped in.
+
+        The password may then be tried twice again.
+        """
         self.failures = self.refusals = self.unconfirmed = 0
 
     def schedule_next(self, now: float) -> float:

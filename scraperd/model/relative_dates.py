@@ -15,7 +15,7 @@ _SLACK_SECONDS = 300  # a page may have been cached, and values are cut to the m
 
 
 class RelativeDate(msgspec.Struct, array_like=True, frozen=True, gc=False):
-    """What a page said of a date. All three are in seconds."""
+    """A date that a page gave relative to the time of its fetch, such as "3 days ago". All values are in seconds."""
 
     offset: int  # from the fetch to the date; it is negative for the past
     precision: int  # the length of the phrase's unit
@@ -26,7 +26,7 @@ RelativeDates = dict[str, dict[str, RelativeDate]]  # by the field's name, and t
 
 
 class FetchTime(msgspec.Struct):
-    """The time against which a page's relative dates are read, and those that have been read against it."""
+    """The time at which a page was fetched, with the relative dates that have been resolved against that time."""
 
     now: float
     dates: RelativeDates = {}
@@ -52,7 +52,10 @@ def _members(value: Any) -> list[Any]:
 
 
 def without_drift(was: Any, now: Any, old_dates: RelativeDates, new_dates: RelativeDates, field: str = "") -> Any:
-    """Returns the JSON value `now`, with its counterpart in `was` for each date that has only moved with the time."""
+    """Returns the JSON value `now`, with the old value from `was` for each relative date that has not changed.
+
+    "2 weeks ago" resolves to another day in each run, and that alone must not be reported as a change.
+    """
     if not (old_dates or new_dates):
         return now
     if isinstance(was, dict) and isinstance(now, dict):

@@ -68,9 +68,7 @@ def parse_url(text: str, base: str | None = None) -> Url | None:
 
 
 def route_of(text: str) -> str:
-    """Returns the URL's fragment if it is a single-page application's route, such as #/teas or #!teas, and else
-    nothing.
-    """
+    """Returns the URL's fragment if it is a single-page app's route, such as #/teas or #!teas, and otherwise ""."""
     fragment = text.partition("#")[2]
     return f"#{fragment}" if fragment.startswith(("/", "!")) and fragment.strip("/!") else ""
 
@@ -126,8 +124,9 @@ def host_name(url: Url) -> str:
 
 
 def shares_origin(url: Url, other: Url) -> bool:
-    """Returns whether a URL has the same origin as another. An upgrade from http to https on the default ports counts
-    as the same, since it exposes nothing.
+    """Returns whether a URL has the same origin as another.
+
+    An upgrade from http to https on the default ports counts as the same origin, since it exposes nothing.
     """
     here, there = (url.scheme, url.port), (other.scheme, other.port)
     return url.host == other.host and (here == there or (here, there) == (("https", 443), ("http", 80)))

@@ -165,10 +165,11 @@ def _parse_numeric(match: re.Match[str], language: DateWords) -> _DateMatch | No
 
 
 def _is_day_first(first: int, second: int, mark: str, language: DateWords) -> bool | None:
-    """Says whether a date in figures starts with its day, or returns None if that is in doubt.
+    """Says whether a date in figures starts with its day, or returns None if that is ambiguous.
 
-    Those who put the month first write slashes. Many pages of other countries declare US English or no language, so
-    there a date with other marks does not follow the language, unless the user named that.
+    Countries that put the month first write dates with slashes. Many pages of other countries declare US English or no
+    language. So on such a page, the language does not decide a date with other separators, unless the user named the
+    language.
     """
     if language.day_first or language.year_first or language.source == "user" or mark == "/":
         return language.day_first

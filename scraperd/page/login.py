@@ -35,7 +35,7 @@ _SENDS_FORM = re.compile(r"(?:\.|\[['\"])(?:submit|requestSubmit|click)\b")
 
 
 class LoginPage(NamedTuple):
-    """A page that a login has come to."""
+    """A page that was fetched during a login, in the form in which the login's stages examine it."""
 
     document: Document
     forms: list[Form]

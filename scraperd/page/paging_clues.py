@@ -1,4 +1,8 @@
-"""This module gathers what tells a listing's pages apart, and its real end from an error that comes with status 200."""
+"""This module gathers the facts about a page that pagination needs.
+
+They show whether two pages of a listing differ, and whether a page without items is the listing's real end or an error
+that came with status 200.
+"""
 
 import re
 import zlib
@@ -45,7 +49,7 @@ _LOG_IN = re.compile(r"\W*(?:please )?(?:log|sign)[ -]?(?:in|on)\b", re.IGNORECA
 
 
 def with_marks(items: Iterator[Item], marks: list[int]) -> Iterator[Item]:
-    """Yields the items, and appends the mark of each to `marks`."""
+    """Yields the items, and appends a hash of each one's content to `marks`."""
     for item in items:
         marks.append(_mark(item))
         yield item
@@ -66,7 +70,7 @@ def says_no_more(text: str) -> bool:
 
 
 def read_clues(page: Page, recipe: Recipe, document: Document, item_marks: list[int]) -> PagingClues:
-    """Returns the clues of a page whose values have been extracted."""
+    """Returns the facts that pagination needs about a page. Call it after the page's values have been extracted."""
     root, wants_json = document.html, recipe.options.takes_json_items
     if root is None or (wants_json and document.json is not None):
         return PagingClues(item_marks, zlib.crc32(document.body), dict(_notices_in_data(recipe, document)))

@@ -31,8 +31,9 @@ class FrameStream:
         self._stream.sendall(len(payload).to_bytes(4) + payload)
 
     def receive(self) -> bytes:
-        """Returns the next frame's payload. Raises EOFError once the other end has closed, and OSError as a socket
-        does.
+        """Returns the next frame's payload.
+
+        Raises EOFError once the other end has closed, and OSError as a socket does.
         """
         self._fill(4)
         size = int.from_bytes(self._buffer[:4])

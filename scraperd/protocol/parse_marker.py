@@ -18,9 +18,7 @@ class ParseMarker:
     """
 
     def __init__(self, fd: int | None = None) -> None:
-        """Maps the shared memory behind `fd`, as an engine does. Without `fd`, as in the supervisor, it creates the
-        memory.
-        """
+        """Maps the shared memory behind `fd` in an engine. The supervisor passes no `fd`, and creates the memory."""
         if fd is None:
             fd = create_memory_file("parse-note")
             os.ftruncate(fd, _LAYOUT.size)

@@ -1,7 +1,8 @@
-"""Keeps the counts from which a task is judged: as results are committed, and afresh when the counts are out of date.
+"""Keeps the counts from which a task's verdict is worked out, and recounts them when they are out of date.
 
-They go out of date when results are retried or the rules of `--expect` change, and a task that an earlier release began
-has none. Background work then reads all of the task's results again, before the task completes.
+The counts are updated as results are committed. They go out of date when results are retried or the rules of `--expect`
+change, and a task that an earlier release began has none. Background work then reads all of the task's results again,
+before the task completes.
 """
 
 from collections.abc import Iterable, Sequence

@@ -133,7 +133,7 @@ def accept(tx: Tx, task: Task, who: str) -> None:
 
 
 def _count_changes(tx: Tx, task: Task) -> None:
-    """Tells the metrics of a good run's changes, apart from those that they had before the task was retried."""
+    """Adds a good run's changes to the metrics, except those that were counted before the task was retried."""
     if tracking := task.tracking:
         for kind, count in tracking.counts.rows.items():
             announced = tracking.announced.get(kind, 0)
@@ -153,6 +153,6 @@ def _schedule_hook(tx: Tx, task: Task, hook: str | None) -> None:
 
 
 def _expire_old_runs(tx: Tx, task: Task) -> None:
-    """Has the clean-up delete the older tasks of this one's name that `--keep-runs` leaves no room for."""
+    """Marks the older runs of this task's name for deletion, beyond the number that `--keep-runs` keeps."""
     if task.options.keep_runs and task.options.name and task.stage == "listed":
         tx.run("expire_old_runs", job=task.name, keep=task.options.keep_runs, now=tx.now)

@@ -205,7 +205,7 @@ def _begin_session(tx: Tx, task: Task, login: Login, update: SessionUpdate) -> N
 
 
 def _give_up(tx: Tx, task: Task, login: Login, why: str, stop: StopTask) -> None:
-    """Stops the task, and resets its counts of logins so that `resume` starts afresh."""
+    """Stops a task whose login has failed, and resets its counts of logins so that `resume` starts afresh."""
     login.tries = 0
     login.forget_refusals()
     stop(tx, task, why)

@@ -282,7 +282,7 @@ def review_declines(tx: Tx) -> None:
 
 
 def reset_declines(tx: Tx) -> None:
-    """Has this node judge every task again after a reload, since it may have been given what it lacked."""
+    """Clears this node's declines after a reload, since the new config may let it run those tasks."""
     tx.run("delete_own_declines", node=tx.node or 0)
     review_declines(tx)
 

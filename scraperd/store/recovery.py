@@ -35,7 +35,7 @@ def unfinished_run(tx: Tx, name: str) -> Task | None:
 
 
 def take_over(tx: Tx, name: str, job_digest: int, who: str, *, owes_changes: bool) -> Task | None:
-    """Returns the unfinished task of this name, if it is a run of the very same job and has not stopped."""
+    """Returns the unfinished task that a new run can resume: one of this name and this same job, not stopped."""
     task = unfinished_run(tx, name)
     if task is None or task.job_digest != job_digest or task.status == "stopped":
         return None

@@ -66,15 +66,17 @@ class BackgroundWorker:
         return self._start(work).get()
 
     def stop(self, seconds: float) -> None:
-        """Gives running hooks `seconds` to finish, and then kills all work. Whatever is cut short resumes at the next
-        start.
+        """Gives running hooks `seconds` to finish, and then kills all work.
+
+        Whatever is cut short resumes at the next start.
         """
         self._hooks.join(timeout=seconds)
         gevent.killall(list(self._running.values()), timeout=1)
 
     def _can_do(self, work: BackgroundWork) -> bool:
-        """Returns whether this node can start the work now. A hook needs an entry in the config, a valid lease, and a
-        free place.
+        """Returns whether this node can start the work now.
+
+        A hook needs an entry in the config and a valid lease, and must stay within MAX_CONCURRENT_HOOKS.
         """
         if work.kind != "hook":
             return True

@@ -31,8 +31,9 @@ class ConfigFile:
         self.config = self.read()
 
     def read(self) -> Config:
-        """Reads and returns the file's present contents, without applying them. Raises BadInput, naming the file and
-        the key.
+        """Reads and returns the file's present contents, without applying them.
+
+        Raises BadInput, naming the file and the key.
         """
         usual = Path(os.environ.get("XDG_CONFIG_HOME") or "~/.config").expanduser() / "scraperd" / "scraperd.toml"
         self.path = Path(self._named) if self._named else usual if os.access(usual, os.F_OK) else None
@@ -51,8 +52,9 @@ class ConfigFile:
 
 
 def _checked_config(values: dict[str, Any], folder: Path) -> Config:
-    """Builds a `Config` from parsed TOML, and checks its defaults and presets. Files that they name are relative to
-    `folder`.
+    """Builds a `Config` from parsed TOML, and checks its defaults and presets.
+
+    Files that they name are relative to `folder`.
     """
 
     def with_files(table: Any) -> Any:
@@ -145,8 +147,9 @@ def check_supported(browser: Browser, options: Options) -> None:
 
 @lru_cache(maxsize=1)
 def _check_browser_starts(browser: Browser) -> None:
-    """Starts and closes the browser, once for each config. A broken browser thus refuses the task, and does not fail
-    each URL.
+    """Starts and closes the browser, once for each config.
+
+    If the browser is broken, the task is thus refused at once, and does not fail URL by URL.
     """
     from scraperd.browser.pool import Chromium
 

@@ -72,8 +72,9 @@ class Dispatcher:
         return self._planner.takeover()
 
     def _handle_report(self, engine: EngineProcess, report: engine_messages.Report) -> None:
-        """Passes a report's outcomes to the recorder, except those that an outage may explain, and rebalances the
-        threads.
+        """Passes a report's outcomes to the recorder, and rebalances the threads.
+
+        Failures that a network outage may explain are held back.
         """
         self._outages.observe(report.loads)
         certain = self._outages.hold_suspect_failures(engine, report.outcomes)

@@ -56,8 +56,9 @@ class GreenletSupervisor:
         return gevent.spawn(run_forever)
 
     def call_logging_errors(self, name: str, function: Callable[..., object], *args: object) -> None:
-        """Calls the function, and logs an exception in place of raising it. Each `name` is logged at most once a
-        minute.
+        """Calls the function, and logs an exception in place of raising it.
+
+        Each `name` is logged at most once a minute.
         """
         try:
             function(*args)

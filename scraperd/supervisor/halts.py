@@ -88,9 +88,7 @@ class DiskMonitor:
             self._halts.write_failed(Unavailable(problem))
 
     def check(self) -> None:
-        """Checks the store's file and the free space, and sets or clears their halts. The daemon calls this every
-        second.
-        """
+        """Checks the store's file and the free space, and sets or clears their halts. It is called every second."""
         self.check_store()
         folder = self._folder
         try:

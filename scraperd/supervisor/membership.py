@@ -54,8 +54,9 @@ class Membership:
             self.maintain()
 
     def maintain(self) -> None:
-        """Starts the configured number of engines, joins the cluster if need be, and renews the lease. A failure halts
-        work.
+        """Starts the configured number of engines, joins the cluster if need be, and renews the lease.
+
+        A failure halts work.
         """
         try:
             if len(self._fleet.engine_slots) != self._file.engines:
@@ -105,9 +106,7 @@ class Membership:
             self._fleet.add_shards(new, self._planner.takeover())
 
     def _rejoin(self) -> None:
-        """Kills the engines and drops their uncommitted outcomes after the lease was lost, so as to join as a new
-        member.
-        """
+        """Prepares to join as a new member after a lost lease: kills the engines, and drops uncommitted outcomes."""
         logger.warning("this node's lease ran out and its hosts went to others; joining again")
         self._extend_lease(-math.inf)
         self._fleet.kill_engines()
@@ -122,9 +121,7 @@ class Membership:
         self._fleet.kill_engines()
 
     def leave(self) -> None:
-        """Leaves the cluster at shutdown, so that other nodes can take the shards without waiting for the lease to run
-        out.
-        """
+        """Leaves the cluster at shutdown, so that other nodes can take the shards before the lease runs out."""
         self._extend_lease(-math.inf)
         if self._store.shared and self._store.node is not None:
             try:
@@ -134,8 +131,7 @@ class Membership:
                 logger.warning("others take over only when the lease runs out: %s", error)
 
     def acknowledge_forever(self) -> None:
-        """After each change to the queue, waits until this node's engines have applied it, and then publishes its
-        revision.
+        """Publishes each new revision of the queue once this node's engines have applied it.
 
         Other nodes wait for that in `wait_for_all_nodes`.
         """

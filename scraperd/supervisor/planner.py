@@ -51,9 +51,7 @@ class Planner:
         self._stale.set()
 
     def refresh_forever(self) -> None:
-        """Refreshes the snapshot whenever it is marked stale, and also periodically while a task works or work is
-        halted.
-        """
+        """Refreshes the snapshot when it is marked stale, and periodically while a task works or work is halted."""
         while True:
             is_busy = self._halts.reason or any(task.status == "work" for task in self.snapshot.tasks)
             pause = max(1.0, 5 * REFRESH_PAUSE_PER_TASK * len(self.snapshot.tasks))
@@ -66,8 +64,9 @@ class Planner:
             gevent.sleep(REFRESH_PAUSE_PER_TASK * len(self.snapshot.tasks))
 
     def refresh(self) -> None:
-        """Reads a new snapshot from the store, and replans. If the store cannot be read, it halts work and raises
-        Unavailable.
+        """Reads a new snapshot from the store, and replans.
+
+        If the store cannot be read, it halts work and raises Unavailable.
         """
         with self._refreshing:
             try:
@@ -81,9 +80,7 @@ class Planner:
             self.replan()
 
     def replan(self) -> None:
-        """Sends the engines a plan made from the present snapshot, and rebalances the threads of the tasks that
-        changed.
-        """
+        """Sends the engines a plan made from the present snapshot, and rebalances the changed tasks' threads."""
         assignments = []
         for task in self.snapshot.tasks:
             outage_state = self._outages.state(task.id)
@@ -116,9 +113,7 @@ class Planner:
         rebalance_threads(self._fleet.engines, self._progress.threads(changed), monotonic())
 
     def wait_until_applied(self) -> int:
-        """Refreshes the snapshot, waits until all of this node's engines have applied it, and returns the queue's
-        revision.
-        """
+        """Refreshes the snapshot, and returns the queue's revision once all of this node's engines have applied it."""
         self.refresh()
         revision = self.snapshot.revision
         self._fleet.wait_for_plans()

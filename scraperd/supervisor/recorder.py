@@ -36,8 +36,9 @@ RECENT_FAILURES = 50
 
 
 class Recorder:
-    """Holds the next batch of outcomes and commits it. It also counts results for the metrics, and keeps recent
-    failures.
+    """Holds the next batch of outcomes and commits it.
+
+    It also counts results for the metrics, and keeps the recent failures.
     """
 
     def __init__(self, store: Store, halts: Halts) -> None:
@@ -80,15 +81,14 @@ class Recorder:
             self._due.set()
 
     def save_canaries(self, task: int, canaries: list[Canary]) -> None:
-        """Adds a task's canary hosts to the next batch. They are stored only if that batch also has outcomes or events
-        of the task.
+        """Adds a task's canary hosts to the next batch.
+
+        They are stored only if that batch also has outcomes or events of the task.
         """
         self._batch.canaries[task] = canaries
 
     def discard(self) -> None:
-        """Starts an empty batch. After a lost lease, this keeps the old outcomes from being committed under the new
-        one.
-        """
+        """Drops the uncommitted batch after a lost lease, so that its outcomes are not committed under the new one."""
         self._batch, self._senders = OutcomeBatch(None), defaultdict(list)
 
     def flush(self, seconds: float = float("inf")) -> bool:
@@ -99,9 +99,7 @@ class Recorder:
         return self._committed.wait_until(lambda: self._rounds >= goal, seconds)
 
     def commit_forever(self) -> None:
-        """Commits each batch shortly after its first outcome arrives, and then acknowledges the outcomes to their
-        engines.
-        """
+        """Commits each batch shortly after its first outcome arrives, and then acknowledges it to the engines."""
         while self._due.wait():
             self._urgent.wait(BATCH_SECONDS)
             self._due.clear()
@@ -119,8 +117,9 @@ class Recorder:
             gevent.sleep(MIN_COMMIT_INTERVAL)
 
     def _commit(self, batch: OutcomeBatch) -> list[Record]:
-        """Commits one batch, and returns the records that counted. While the store fails, it halts work and keeps
-        trying.
+        """Commits one batch, and returns the results that were stored.
+
+        While the store fails, it halts work and keeps trying.
         """
         while True:
             started = time.monotonic()

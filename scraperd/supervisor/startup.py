@@ -109,8 +109,9 @@ def _needing_psycopg() -> Iterator[None]:
 
 @contextmanager
 def listening(path: Path) -> Iterator[socket]:
-    """Yields the listening control socket: the one that systemd passed, or else a new one at `path`, which is removed
-    afterwards.
+    """Yields the listening control socket.
+
+    That is the one that systemd passed, or else a new one at `path`, which is removed afterwards.
     """
     if (fd := systemd.passed_socket()) is not None:
         yield socket(fileno=fd)  # systemd owns the socket file, and removes it
@@ -134,9 +135,7 @@ def listening(path: Path) -> Iterator[socket]:
 
 
 def _remove_if_stale(path: Path) -> None:
-    """Removes a socket file that a dead daemon left. Raises Refused if the socket is in use, or the file is not a
-    socket.
-    """
+    """Removes a socket file that a dead daemon left. Raises Refused if it is in use, or is not a socket."""
     if path.is_socket():
         with socket(AF_UNIX) as client:
             if client.connect_ex(str(path)) == 0:

@@ -15,9 +15,7 @@ _LOCAL_NAT64 = IPv6Network("64:ff9b:1::/48")
 
 
 def known_addresses(host: str) -> tuple[str, ...]:
-    """Returns the addresses of a host that needs no DNS look-up, which is an IP literal or localhost. Others
-    give ().
-    """
+    """Returns the addresses of an IP literal or of localhost, which need no DNS look-up. Other hosts give ()."""
     if host[0] == "[":
         return (host[1:-1],)
     last_label = host.removesuffix(".").rpartition(".")[2]
@@ -32,9 +30,7 @@ def is_secure(url: Url) -> bool:
 
 
 def _destination(address: str) -> IPv4Address | IPv6Address:
-    """Returns the address that a connection really reaches. For example, an IPv4 address inside an IPv6 one is
-    unwrapped.
-    """
+    """Returns the address that a connection really reaches, such as the IPv4 address inside an IPv6 one."""
     ip = ip_address(address)
     if isinstance(ip, IPv6Address):
         if int(ip) <= 1:

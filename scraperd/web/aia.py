@@ -95,8 +95,9 @@ class IssuerCache:
             entry.expires_at = monotonic() + (CACHE_SECONDS if entry.certificates else MISSING_SECONDS)
 
     def _download(self, url: Url, send_options: SendOptions) -> bytes:
-        """Downloads a certificate file, following redirects. The task's headers and cookies are for its site,
-        and are not sent.
+        """Downloads a certificate file, following redirects.
+
+        The task's headers and cookies are meant for its own site, and are not sent.
         """
         for _ in range(MAX_REDIRECTS + 1):
             headers = {"Host": url.authority.encode(), "User-Agent": send_options.profile.user_agent.encode()}
@@ -125,8 +126,9 @@ class AiaDialer:
         self._intermediates: LruCache[tuple[bytes, ...]] = LruCache(MAX_HOSTS)  # what each host omits
 
     def dial(self, url: Url, proxy: Proxy | None, send_options: SendOptions) -> _Connected:
-        """Opens a connection as `Dialer.dial` does. If the chain is incomplete, it fetches the issuers and
-        tries again.
+        """Opens a connection as `Dialer.dial` does.
+
+        If the certificate chain is incomplete, it fetches the issuers and tries again.
         """
         key = url.host, url.port, send_options.profile.trust
         fetched = self._intermediates.get(key) or ()
@@ -196,9 +198,7 @@ def _intermediates_in(data: bytes) -> tuple[bytes, ...]:
 
 
 def _issuer_urls(certificates: Sequence[bytes]) -> list[Url]:
-    """Follows the chain up from the first certificate as far as the others allow, and returns the top one's
-    issuer URLs.
-    """
+    """Returns the issuer URLs of the topmost certificate that the chain leads to from its first one."""
     from cryptography import x509
     from cryptography.x509.oid import AuthorityInformationAccessOID
 

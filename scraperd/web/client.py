@@ -29,8 +29,9 @@ class HttpClient:
         return cast(Response, self._adapter.send(prepared(request), stream=True, send_options=send_options).raw)
 
     def profile(self, options: Options) -> Profile:
-        """Returns the HTTP settings for a task with these options. Proxy variables come from the daemon's
-        environment.
+        """Returns the HTTP settings for a task with these options.
+
+        Proxy variables come from the daemon's environment.
         """
         return Profile(options, os.environ)
 

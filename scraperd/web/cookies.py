@@ -60,8 +60,9 @@ class Jar:
         return pack_cookies(updates)
 
     def receive(self, url: Url, lines: Sequence[str]) -> None:
-        """Records a response's Set-Cookie headers. They are parsed only when needed, since usually no request
-        follows.
+        """Records a response's Set-Cookie headers.
+
+        They are parsed only when needed, since usually no request follows.
         """
         self._parse_pending()
         self._unparsed = url, lines
@@ -99,9 +100,7 @@ class Jar:
         self._add([cookie for line in lines if (cookie := _parse_set_cookie(line, url, now))])
 
     def _next_timestamp(self) -> float:
-        """Returns the time to stamp new cookies with. It is later than all in the jar, even if another clock
-        was ahead.
-        """
+        """Returns the timestamp for new cookies. It is later than all in the jar, even if another clock was ahead."""
         return max(time.time(), self._cookies[-1].set_at + 1e-3 if self._cookies else 0.0)
 
     def _add(self, cookies: list[Cookie]) -> None:

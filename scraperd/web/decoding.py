@@ -89,8 +89,9 @@ class _BrotliDecompressor:
 
 
 def decoded(pieces: Iterator[bytes], codings: Sequence[str]) -> Iterator[bytes]:
-    """Returns the body's pieces with its codings undone. `codings` lists them in the order in which the server
-    applied them.
+    """Returns the body's pieces with its content codings undone.
+
+    `codings` lists them in the order in which the server applied them.
     """
     if not codings:
         return _sliced(pieces, FIRST_PIECE)
@@ -129,8 +130,9 @@ def gunzipped(pieces: Iterator[bytes]) -> Iterator[bytes]:
 
 
 def _sliced(pieces: Iterator[bytes], size: int) -> Iterator[bytes]:
-    """Splits large pieces into slices that start at `size` and double, so a reader that stops early does little
-    work.
+    """Splits large pieces into slices that start at `size` and double.
+
+    A reader that stops early then causes little work.
     """
     for piece in pieces:
         while len(piece) > size:

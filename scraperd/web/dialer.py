@@ -1,5 +1,6 @@
-"""Opens new connections: it resolves the host, checks its address, connects directly or through a proxy, and
-starts TLS.
+"""Opens new connections.
+
+It resolves the host, checks its address, connects directly or through a proxy, and starts TLS.
 """
 
 from collections.abc import Iterator
@@ -75,8 +76,7 @@ class Dialer:
         return sock, (address, proxy.port if proxy else url.port)
 
     def check_proxy_login(self, profile: Profile, url: Url, proxy: Proxy) -> None:
-        """Finds out whether a 401 for `url` came from the proxy and not from the site, and raises ProxyFailure if it
-        did.
+        """Raises ProxyFailure if a 401 for `url` came from the proxy and not from the site.
 
         The response does not say who sent it. So this asks the proxy for a tunnel, which only the proxy can answer.
         """

@@ -172,9 +172,7 @@ class StreamingBody:
         self._first_piece = self._framing.feed(head.rest)
 
     def close(self) -> None:
-        """Releases the connection to the pool if the whole body has arrived and it can be reused, and else
-        closes it.
-        """
+        """Returns the connection to the pool if it is reusable and the whole body has arrived, or else closes it."""
         connection, self._connection = self._connection, None
         if connection and self._framing.done and self._framing.keep_alive:
             self._release(connection)
@@ -188,9 +186,7 @@ class StreamingBody:
         return cooperatively(decoded(self._raw_pieces(), codings))
 
     def drain(self) -> None:
-        """Reads and discards the rest of the body if it is small and arrives quickly, so the connection can be
-        reused.
-        """
+        """Discards the rest of the body if it is small and arrives quickly, so the connection can be reused."""
         framing, connection = self._framing, self._connection
         if framing.done or connection is None:
             return

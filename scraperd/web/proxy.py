@@ -119,8 +119,9 @@ class ProxyRotation:
 
 
 def forwards_request(proxy: Proxy | None, url: Url) -> bool:
-    """Returns whether the request itself is sent to the proxy, and not through a tunnel. HTTP proxies do that
-    for http URLs.
+    """Returns whether the request itself is sent to the proxy, and not through a tunnel.
+
+    That is how an HTTP proxy is used for an http URL.
     """
     return proxy is not None and not proxy.socks and url.scheme == "http"
 
@@ -151,8 +152,9 @@ class ProxySelector:
             self._read_environment(environment)
 
     def rotation_for(self, url: Url) -> ProxyRotation | None:
-        """Returns the proxies to use for the URL, or None for a direct connection. Raises FetchError if the
-        setting is invalid.
+        """Returns the proxies to use for the URL, or None for a direct connection.
+
+        Raises FetchError if the setting is invalid.
         """
         found = self._by_scheme.get(url.scheme)
         if found is None or self._is_exempt(url):
@@ -162,9 +164,7 @@ class ProxySelector:
         return found
 
     def _read_environment(self, environment: Mapping[str, str]) -> None:
-        """Reads `http_proxy`, `https_proxy`, `all_proxy` and `no_proxy`. A lower-case variable overrides an
-        upper-case one.
-        """
+        """Reads `http_proxy`, `https_proxy`, `all_proxy` and `no_proxy`. Lower case overrides upper case."""
 
         def variable(name: str) -> str:
             return environment.get(name, environment.get(name.upper(), "")).strip()
@@ -258,8 +258,9 @@ def socks_tunnel(sock: socket, proxy: Proxy, url: Url) -> None:
 
 
 def _socks_reply(sock: socket) -> bytes:
-    """Reads one whole SOCKS5 reply. Its length depends on the type of its address, and socksio does not find
-    the end.
+    """Reads one whole SOCKS5 reply.
+
+    Its length depends on the type of its address, and socksio does not find the end.
     """
     start = _receive(sock, 5)
     return start + _receive(sock, _SOCKS_ADDRESS_BYTES.get(start[3:4], 1 + start[4]) - 1 + 2)

@@ -102,9 +102,7 @@ class Response:
         peer: Peer,
         values: Mapping[str, list[str]] | None = None,
     ) -> None:
-        """A caller that has already indexed the headers by lower-case name passes them as `values`, to save the
-        work.
-        """
+        """Creates a response. To save work, `values` may give its headers already indexed by lower-case name."""
         self.status, self.reason, self.headers, self.peer = status, reason, headers, peer
         self._body = body
         self._values = _by_name(headers) if values is None else values
@@ -145,8 +143,9 @@ class Response:
 
     @property
     def content_type(self) -> str | None:
-        """The MIME type without parameters, such as "text/html". As in the Fetch standard, the last valid one
-        counts.
+        """The MIME type without parameters, such as "text/html".
+
+        As in the Fetch standard, the last valid one counts.
         """
         return parse_content_type(self._values.get("content-type", ())).essence or None
 
@@ -191,9 +190,7 @@ class Response:
             yield piece
 
     def drain(self) -> None:
-        """Reads and discards the rest of the body if it is small and arrives quickly, so the connection can be
-        reused.
-        """
+        """Discards the rest of the body if it is small and arrives quickly, so the connection can be reused."""
         self._body.drain()
 
 

@@ -77,9 +77,7 @@ def _start_connecting(address: str, port: int) -> socket:
 
 
 def _connect_error(host: str, port: int, failures: list[tuple[str, OSError]]) -> Exception:
-    """Returns the exception to raise when all addresses have failed. A local shortage is reported before other
-    errors.
-    """
+    """Returns the exception to raise when all addresses have failed. A local shortage takes precedence."""
     for address, error in failures:
         # For IPv6 this code usually means that the machine has none, which waiting does not fix.
         if is_shortage(error) and not (":" in address and error.errno == errno.EADDRNOTAVAIL):
@@ -89,8 +87,9 @@ def _connect_error(host: str, port: int, failures: list[tuple[str, OSError]]) ->
 
 
 class ResourceShortage(Requeue):
-    """Raised when this machine is out of descriptors, ports or buffers. The host is not blamed, and the URL is
-    queued again.
+    """Raised when this machine is out of descriptors, ports or buffers.
+
+    The host is not blamed, and the URL is queued again.
     """
 
     def __init__(self, error: OSError) -> None:

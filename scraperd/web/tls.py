@@ -40,8 +40,9 @@ def shared_context(trust: TrustSettings) -> SSLContext:
 
 
 def _new_context(trust: TrustSettings) -> SSLContext:
-    """Creates a client TLS context. It trusts the system's certificates and the task's, or anything under
-    --insecure.
+    """Creates a client TLS context.
+
+    It trusts the system's certificates and the task's, or anything under --insecure.
     """
     context = SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     context.check_hostname = False  # see _check_name
@@ -150,9 +151,7 @@ def _check_root(secured: socket, host: str, fetched: Sequence[bytes]) -> None:
 
 
 def _ssl_object(secured: Any) -> Any:
-    """Returns the socket's private SSL object, because the ssl module exposes certificate chains only from
-    Python 3.13.
-    """
+    """Returns the socket's private SSL object, since `ssl` exposes certificate chains only from Python 3.13."""
     return getattr(secured, "sslobj", secured)._sslobj  # an SSLTransport keeps it inside its `sslobj`
 
 

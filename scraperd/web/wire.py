@@ -69,8 +69,9 @@ def _as_bytes(data: bytes | str, charset: str = "utf-8") -> bytes:
 
 
 class NoResponse(FetchError):
-    """Raised when nothing that looks like HTTP came back. On a pooled connection, it usually means that the
-    server closed it.
+    """Raised when nothing that looks like HTTP came back.
+
+    On a pooled connection, it usually means that the server closed it.
     """
 
     def __init__(self, detail: str) -> None:
@@ -126,8 +127,9 @@ def read_head(receive: Callable[[int], bytes]) -> ResponseHead:
 
 
 def _receive_more(receive: Callable[[int], bytes], first: bool) -> bytes:
-    """Returns the next bytes of a head. If the connection ends, it raises NoResponse when `first`, and else
-    FetchError.
+    """Returns the next bytes of a response's head.
+
+    If the connection ends, it raises NoResponse when these are the `first` bytes, and otherwise FetchError.
     """
     try:
         if data := receive(RECEIVE_BYTES):
@@ -139,9 +141,7 @@ def _receive_more(receive: Callable[[int], bytes], first: bool) -> bytes:
 
 
 def _parse_headers(fields: str) -> tuple[list[tuple[str, str]], dict[str, list[str]]]:
-    """Returns the headers both as a list in their order, and indexed by lower-case name. Malformed lines are
-    skipped.
-    """
+    """Returns the headers as a list in their order, and indexed by lower-case name. It skips malformed lines."""
     headers = []
     values: dict[str, list[str]] = {}
     for line in _FOLD.sub(" ", fields.replace("\r\n", "\n")).replace("\r", " ").replace("\0", " ").split("\n"):
@@ -242,8 +242,9 @@ class ChunkedFraming:
 
 
 def framing_of(head: ResponseHead, method: str = "GET") -> LengthFraming | ChunkedFraming:
-    """Returns the framing that finds the end of this response's body, and knows whether the connection can be
-    reused.
+    """Returns the framing that finds the end of this response's body.
+
+    The framing also knows whether the connection can be reused.
     """
     connection = head.tokens("connection") + head.tokens("proxy-connection")
     keep_alive = "close" not in connection and (head.is_http11 or "keep-alive" in connection)

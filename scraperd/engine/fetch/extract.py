@@ -38,7 +38,7 @@ def take_values(attempt: Attempt, hop: Hop) -> None:
 
 
 def check_subject_found(attempt: Attempt, hop: Hop) -> None:
-    """Fails a page on which --extract found none of its fields."""
+    """Fails a page on which --extract found none of its fields, so that it is not a product or an article."""
     names, rows = attempt.options.extracted_fields, hop.page.items or [hop.page.fields or {}]
     if names and empty_in_every_row(names, rows) == names:
         raise FetchError("missing", f"no {attempt.options.extract} was found on the page")

@@ -111,9 +111,9 @@ def lacks_place_in_body(attempt: Attempt) -> bool:
 
 
 def by_counting(attempt: Attempt, step: int) -> NextPage:
-    """Returns the page whose number or offset is `step` further. A listed URL without one is taken to have 0.
+    """Returns the request for the page whose number or offset is `step` higher than this page's.
 
-    The new number has the type and the zero padding of the old.
+    A listed URL without the parameter is taken to have 0. The new number has the type and the zero padding of the old.
     """
     value = current_value(attempt)
     if value in (None, "") or type(value) is int:

@@ -24,7 +24,7 @@ from scraperd.protocol.engine_messages import Defer, PageStats, Record, SessionU
 
 
 def record(attempt: Attempt) -> Record:
-    """Returns the attempt's result, with the links, kept page, cookies and counts that are committed with it."""
+    """Returns the outcome of a finished URL: its result, with the links, kept page, cookies and counts to commit."""
     result, entry, output, page = attempt.result, attempt.entry, attempt.output, None
     if not attempt.options.offline:  # An offline task keeps these values from the original fetch.
         result.fetched_at, result.elapsed_ms = int(time.time()), round(attempt.spent * 1000)

@@ -23,7 +23,7 @@ MAX_ADVERTS = 3  # So many new items may be adverts, on a page that otherwise re
 
 
 class _Content(NamedTuple):
-    """What a page gave, as keys for the store."""
+    """The items, fields and links of a page, as the keys under which the store remembers them."""
 
     fingerprint: int
     members: list[str]  # one key for each item, or for each value of a field that takes all matches
@@ -85,10 +85,10 @@ def compare(attempt: Attempt, hop: Hop) -> Comparison:
 
 
 def _may_be_adverts(new: int, repeated: int, here: Paging, *, are_items: bool) -> bool:
-    """Returns whether a page repeats the listing's last one, apart from a few members that may be changing adverts.
+    """Returns whether a page repeats the listing's last page, apart from a few items that may be rotating adverts.
 
-    Items that are pinned to every page repeat from the second page on. So more must repeat than did then, or else
-    nearly all, as in a listing of one page.
+    Some sites pin the same items to every page, so some repetition is normal. The page must therefore repeat more items
+    than earlier pages did, or nearly all of its items, as happens in a listing of one page.
     """
     if not 0 < new <= min(MAX_ADVERTS, repeated):
         return new == 0

@@ -43,7 +43,7 @@ class Permits:
 
 
 class Permit:
-    """The right to send a request to a host. Releasing it a second time does nothing, so it cannot free another's."""
+    """The right to send a request to a host. Releasing it twice is harmless, and never frees a second permit."""
 
     __slots__ = ("_permits",)
 

@@ -45,7 +45,7 @@ class Spacing:
         self._last_used_at = last_used_at
 
     def waits(self, delay: float) -> Iterator[float]:
-        """Yields the times to sleep until `delay` has passed since the last use, and then takes the turn."""
+        """Yields the times to sleep until `delay` has passed since the last request, and then records a new one."""
         while (left := self._last_used_at + delay - monotonic()) > 0:
             yield left
         self.note_use()

@@ -42,7 +42,7 @@ class Prefetcher:
         return self._outstanding is not None
 
     def schedule(self, task_id: int, *, urgent: bool = True) -> None:
-        """Includes the task's needs in the next request. Only if they are `urgent` do they cause a request."""
+        """Adds the task's reads to the next request. Only an `urgent` call causes that request to be sent."""
         self._scheduled[task_id] = None
         if urgent:
             self._wake.set()
@@ -84,7 +84,10 @@ class Prefetcher:
             self.schedule_searches()
 
     def finish_request(self) -> dict[int, PendingRead]:
-        """Returns what each task had asked for, when the reply has come. They are scheduled again, for any more."""
+        """Ends the outstanding request when its reply has come, and returns what each task had asked for.
+
+        Those tasks are scheduled again, in case they need more.
+        """
         reads, self._outstanding = self._outstanding or {}, None
         self._scheduled |= dict.fromkeys(reads)
         self._wake.set()
@@ -132,9 +135,10 @@ class StricterTaskLookup:
             self._to_check_everywhere.add(self._tasks[task_id])
 
     def check_host(self, host: Host, strictness: Strictness | None = None) -> None:
-        """Suspends a host for a search if a task of this strictness would tighten its limits.
+        """Checks whether a task of this strictness would tighten the host's limits, if it had URLs there.
 
-        Without `strictness`, the host is compared with the strictest of all working tasks.
+        If so, the host gives out no permits until the store has been searched for such a task. Without `strictness`,
+        the host is compared with the strictest of all working tasks.
         """
         if (present := host.task_limits.strictness) and self._tasks:
             strictness = strictness or Strictness._make(-ranking[0][0] for ranking in self._rankings)

@@ -117,7 +117,10 @@ def _belongs_elsewhere(element: LexborNode, names: str, page: PageMetadata) -> b
 
 
 def currency_code(sign: str, page: PageMetadata) -> str | None:
-    """Returns the ISO 4217 code for a sign. One that many countries use needs the page's domain or language to tell."""
+    """Returns the ISO 4217 code for a currency sign.
+
+    If many countries use the sign, the page's domain or language must decide which one is meant.
+    """
     if sign in _CODES:
         return _CODES[sign]
     countries = _BY_COUNTRY.get(sign.replace("￥", "¥"), {})

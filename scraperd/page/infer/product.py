@@ -92,7 +92,10 @@ class Product:
 
     @cached_property
     def _offer(self) -> tuple[float | None, list[SchemaObject]]:
-        """The price that the markup states, and the offers that have it. Of several, the one shown counts."""
+        """The price that the markup states, and the offers that have it.
+
+        If the markup states several prices, the one that the page shows is taken.
+        """
         priced = [(price, offer) for offer in self._offers for price in islice(self._prices_of(offer), 1)]
         prices = [price for price, _ in priced]
         if len(set(prices)) > 1:

@@ -1,7 +1,7 @@
 """This module rewrites a malformed XML document, such as a feed, as a well-formed one that loses none of its text.
 
 It uses the lenient parser that reads sitemaps. That parser skips what is near an error, so the faults within tags and
-text are mended first, and the parser then only has to settle how the elements nest.
+text are repaired first, and the parser then only has to settle how the elements nest.
 """
 
 import re
@@ -46,7 +46,7 @@ def _count(pattern: str, text: str) -> int:
 
 
 def _mend(found: re.Match[str]) -> str:
-    """Rewrites a start tag with its attributes quoted and distinct, and escapes a sign that is meant as text."""
+    """Rewrites a start tag with its attributes quoted and distinct, and escapes a markup character meant as text."""
     if found["kept"] or found["dropped"]:
         return found["kept"] or ""
     if not found["name"]:

@@ -9,7 +9,7 @@ from scraperd.page.steps.step import PlainText, Step, StepContext
 
 
 def next_page(_: str) -> Step:
-    """Compiles `next_page`, which gives the absolute URL of a listing's next page."""
+    """Compiles the step `next_page`, which gives the absolute URL of a listing's next page."""
     from scraperd.page.infer.next_page import find_next_page
 
     def start(context: StepContext) -> list[str | None]:
@@ -19,14 +19,14 @@ def next_page(_: str) -> Step:
 
 
 def product(name: str) -> Step:
-    """Compiles `product:`, which gives one standard field of the product that the page is about."""
+    """Compiles the step `product:`, which gives one standard field of the product that the page is about."""
     from scraperd.page.infer.product import Product
 
     return _standard_field(Product, "product", name.strip())
 
 
 def article(name: str) -> Step:
-    """Compiles `article:`, which gives one standard field of the article that the page is about."""
+    """Compiles the step `article:`, which gives one standard field of the article that the page is about."""
     from scraperd.page.infer.article import Article
 
     return _standard_field(Article, "article", name.strip())

@@ -26,14 +26,15 @@ _NEARLY_ALL = 0.9  # a wrapper of this share of the text is no aside, though its
 
 
 def trust_main(top: TextBlock, *, comments: bool) -> None:
-    """Chooses all the text of a page's <main>, apart from lists of links and the parts that are marked as asides."""
+    """Marks all the text of a page's <main> as content, apart from lists of links and parts marked as asides."""
     _choose(top, lambda block: not is_mostly_links(block), comments=comments)
 
 
 def complete_article(top: TextBlock) -> TextBlock | None:
-    """Chooses the paragraphs that an extractor left out of an article, and returns the outermost block with any.
+    """Marks as content the paragraphs that an extractor left out of an article.
 
-    They are the lead, between the headline and the chosen text, and those in a wrapper just like that of the text.
+    They are the lead, between the headline and the chosen text, and those in a wrapper just like that of the text. It
+    returns the outermost block that has any of the article.
     """
     block, holder, is_in_landmark = top, None, False
     while (body := max(block.children, key=lambda part: part.distinct, default=None)) and body.distinct:

@@ -111,8 +111,9 @@ def _fallback(place: LexborNode) -> list[LexborNode]:
 
 
 def _extractor_input(node: LexborNode) -> str:
-    """Returns the node's HTML with colspan and rowspan disabled, since an extractor could expand one to a million
-    cells.
+    """Returns the node's HTML with colspan and rowspan disabled.
+
+    An extractor could otherwise expand one cell into a million.
     """
     return (node.html or "").replace('span="', 'spans="')
 

@@ -58,7 +58,10 @@ class ItemVersion(msgspec.Struct, array_like=True, gc=False):
 
 
 def comparable(was: ItemVersion, now: ItemVersion) -> tuple[ItemVersion, ItemVersion]:
-    """Returns two versions with one value for each field that has several: one that went or came, if there is any."""
+    """Prepares an item's two versions for comparison, where a carried field has several values.
+
+    Each such field is reduced to one value: one that was removed or added, if there is any.
+    """
     old, new = dict(was.values), dict(now.values)
     for name in (was.variants.keys() | now.variants.keys()) & old.keys() & new.keys():
         before, after = was.variants_of(name), now.variants_of(name)
@@ -77,7 +80,10 @@ class TrackedItem(msgspec.Struct, omit_defaults=True, gc=False):
     is_gone: bool = False
 
     def keep_unseen_variants(self) -> bool:
-        """Carries on the variants that a run with gaps did not come across. Returns whether there were any."""
+        """Keeps the baseline's values of carried fields that this run did not see, and returns whether it kept any.
+
+        It is for a run with gaps, which may have missed the pages that had those values.
+        """
         if not (self.was and self.now):
             return False
         unseen = {

@@ -59,8 +59,9 @@ class ClientConnection:
         return _decode(payload, request_types)
 
     def receive_rows(self, options: dict[str, Any]) -> Iterator[list[str | tuple[str, str]]]:
-        """Asks the client for its list, and yields the rows frame by frame. The client reads the list by the given
-        options.
+        """Asks the client for its list, and yields the rows frame by frame.
+
+        The client is sent the given options, which say how to read the list.
         """
         self.send("ready", options)
         while True:
@@ -73,8 +74,9 @@ class ClientConnection:
         self._frames.send(msgspec.msgpack.encode({key: value}))
 
     def check_connected(self) -> None:
-        """Raises EOFError if the client has disconnected. Handlers call this during long work, which would not notice
-        otherwise.
+        """Raises EOFError if the client has disconnected.
+
+        Handlers call this during long work, in which they would not notice otherwise.
         """
         if not self.is_connected:
             raise EOFError

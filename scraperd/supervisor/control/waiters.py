@@ -42,9 +42,10 @@ class Waiters:
             raise self._store.read(recovery.refusal, name)
 
     def hold(self, name: str, token: str, client: ClientConnection) -> None:
-        """Gives the client a name, tells it so, and returns when it disconnects. Refuses if another has the name.
+        """Reserves a job's name for the client, confirms that to it, and returns when it disconnects.
 
-        `token` identifies the client, so that it gets the name back at once after its node has died.
+        It refuses if another client has the name. `token` identifies the client, so that it gets the name back at once
+        after its node has died.
         """
         if (holder := self._holders.get(name)) and holder.is_connected:
             raise self._store.read(recovery.refusal, name)
@@ -67,7 +68,7 @@ class Waiters:
             gevent.sleep(_CHECK_SECONDS)
 
     def _record(self, name: str, token: str) -> int | None:
-        """Tells the other nodes of a hold, and returns the id under which this node did so."""
+        """Records in the store that a client holds a name, so that other nodes see it. Returns this node's id."""
         node = self._store.node
         if self._store.shared:
             self._store.write(recovery.hold_name, name, token)

@@ -146,8 +146,9 @@ class EngineProcess:
             self.plan = plan
 
     def ask(self, make_request: Callable[[int], ToEngine], seconds: float) -> EngineReply | None:
-        """Sends the request that `make_request` builds from a serial number. Returns the reply, or None if none comes
-        in time.
+        """Sends a request to the engine, and returns the reply, or None if none comes in time.
+
+        `make_request` builds the request from a serial number.
         """
         serial = next(self._serials)
         self._replies[serial] = AsyncResult()
@@ -158,9 +159,7 @@ class EngineProcess:
             del self._replies[serial]
 
     def messages(self) -> Iterator[ToSupervisor]:
-        """Yields the engine's messages until its socket closes. Replies are not yielded, but go to the waiting `ask`
-        call.
-        """
+        """Yields the engine's messages until its socket closes. Replies go to the waiting `ask` call instead."""
         with suppress(EOFError, OSError, Unreachable):
             while True:
                 message = _decode(self._frames.receive())
@@ -172,8 +171,9 @@ class EngineProcess:
 
     @cached_property
     def _stats(self) -> psutil.Process:
-        """The psutil handle of the process. It is created on first use, since that reads /proc and fails if descriptors
-        are short.
+        """The psutil handle of the process.
+
+        It is created on first use, since that reads /proc and fails if descriptors are short.
         """
         return psutil.Process(self.pid)
 

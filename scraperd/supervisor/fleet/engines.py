@@ -66,8 +66,7 @@ class EngineListener(Protocol):
 
 @dataclass(eq=False)
 class EngineSlot:
-    """A place for one engine. It holds the shards and the crash history, which pass from each process to its
-    replacement.
+    """A place for one engine, with the shards and the crash history that pass from each process to its replacement.
 
     Its engine is restarted for as long as it is in `Fleet.engine_slots`.
     """
@@ -123,8 +122,9 @@ class Fleet:
             engine.send(self._lease)
 
     def notify_new_urls(self, task: int, hosts: Iterable[int] | None) -> None:
-        """Tells the engines that own these hosts that the task has new URLs there. If `hosts` is None, all engines are
-        told.
+        """Tells the engines that own these hosts that the task has new URLs there.
+
+        If `hosts` is None, all engines are told.
         """
         by_shard = defaultdict(list)
         for host in hosts or ():
@@ -223,9 +223,7 @@ class Fleet:
         engine_slot.parse_marker.close()
 
     def _serve_until_exit(self, engine_slot: EngineSlot, engine: EngineProcess) -> None:
-        """Passes an engine's messages to the listener until the engine exits, and then prepares its shards for the next
-        one.
-        """
+        """Passes an engine's messages to the listener until it exits, and then prepares its shards for the next."""
         if engine_slot not in self.engine_slots:  # kill_engines() ran while the process started
             engine.kill("closed")
         engine.send(self._lease)

@@ -92,9 +92,7 @@ class Adapter(BaseAdapter):
     def _exchange_through_proxy(
         self, rotation: ProxyRotation, request: Request, send_options: SendOptions
     ) -> tuple[HttpConnection, ResponseHead]:
-        """Sends the request through the next proxy of the rotation. A proxy that is itself at fault gets a
-        cool-down.
-        """
+        """Sends the request through the next proxy of the rotation. A proxy that is at fault gets a cool-down."""
         self._check_literal_address(request, send_options)
         proxy = rotation.pick(monotonic())
         seconds = send_options.profile.timeout * PROXY_TIMEOUT_SHARE
@@ -180,9 +178,7 @@ class Adapter(BaseAdapter):
             self._dialer.rules.allowed(request.url.host, [address], send_options.public_only)
 
     def reconfigure(self, network: Network) -> None:
-        """Applies a reloaded `[network]` config. If it has changed, idle connections and cached DNS answers are
-        dropped.
-        """
+        """Applies a reloaded `[network]` config. A change drops the idle connections and the cached DNS answers."""
         if network != self._network:
             self.close()
             self._network, self._dialer = network, Dialer(network)

@@ -71,8 +71,9 @@ def as_requests_errors(request: requests.PreparedRequest) -> Iterator[None]:
 
 
 def complete_response(reply: requests.Response) -> requests.Response:
-    """Fills in the parts of a response that the engine does not need: headers, charset, cookies, and the body
-    as a file.
+    """Fills in what a Session needs of a response and the engine does not.
+
+    That is the headers, the charset, the cookies, and the body as a file.
     """
     response = cast(Response, reply.raw)
     file: Any = _BodyFile(response)

@@ -29,8 +29,9 @@ HOSTS_PER_COUNT = 16
 
 
 def status(context: OpContext, client: ClientConnection, request: messages.StatusRequest) -> StatusView:
-    """Returns the daemon's state. If the store does not answer within two seconds, that is given as the reason for a
-    halt.
+    """Returns the daemon's state.
+
+    If the store does not answer within two seconds, that is given as the reason for a halt.
     """
     store, halted, members = context.store, context.planner.halted, []
     try:
@@ -96,8 +97,9 @@ def fetchers(context: OpContext, client: ClientConnection, request: messages.Fet
 
 
 def hosts(context: OpContext, client: ClientConnection, request: messages.HostsRequest) -> list[HostView]:
-    """Lists the hosts that the engines are working on: those in a cool-down first, and then those with most pending
-    URLs.
+    """Lists the hosts that the engines are working on.
+
+    Those in a cool-down come first, and then those with the most pending URLs.
     """
     tasks = {task.id: task for task in context.planner.snapshot.tasks}
 
