@@ -21,7 +21,7 @@ class Fault(NamedTuple):
     after: int  # URLs that the servers have seen
     action: Literal["kill", "freeze"]
     victim: str  # supervisor, engine, engines, all, browser or database
-    seconds: float  # frozen, or down
+    seconds: float  # how long the victim stays frozen or down
     pick: int  # decides which node, of those that are free of faults, and which engine
 
 

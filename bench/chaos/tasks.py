@@ -16,7 +16,7 @@ from bench.servers.site import LoggedRequest
 from bench.servers.slow import SHELL, SHELL_DATA
 from bench.urls import HOSTS, page_of
 
-SESSIONS = 15  # that the pages need, which is within the burst of logins that a task may make
+SESSIONS = 15  # the paged task needs this many logins, which is within the burst that a task may make
 
 
 def count_list_results(urls: list[str], results: Iterable[dict[str, Any]], pages: list[BenchPage]) -> dict[str, int]:

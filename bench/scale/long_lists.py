@@ -31,8 +31,8 @@ class ListSetup(NamedTuple):
     folder: Path
     site: BenchSite
     resolver: str
-    origin_of: Callable[[int], str]  # of a list's nth URL
-    seconds: float  # of work on each list
+    origin_of: Callable[[int], str]  # gives the origin of a list's nth URL
+    seconds: float  # how long to work on each list
 
 
 def short_list(setup: ListSetup, size: int) -> None:
@@ -84,7 +84,7 @@ def start_monitor(node: BenchDaemon, site: BenchSite) -> Monitor:
     """Adds an idle task for the monitor to send commands about, and returns the monitor."""
     own_host = f"http://localhost:{site.port}"
     idle_task = node.add([page_url(own_host, n, 1) for n in range(9)], now=True, delay="1d", name="bystander")
-    node.client.pause(idle_task)  # which returns once the engines have started, and respond
+    node.client.pause(idle_task)  # this returns once the engines have started and respond
     node.client.resume(idle_task)
     return Monitor(node, idle_task)
 
@@ -139,9 +139,9 @@ def _in_turns(setup: ListSetup, node: BenchDaemon, task: int, short: int) -> flo
     with _daemon(setup) as (other, monitor):
         for turn in range(TURNS):
             listed = _list(setup, short, turn * short)  # else it alone would find its hosts' names in the cache
-            brief = int(monitor.scraperctl("add", listed, *FULL_SPEED)[1])
-            short_rate = _rate(other, brief, TURN_SECONDS)
-            other.client.delete(brief, force=True)
+            short_task = int(monitor.scraperctl("add", listed, *FULL_SPEED)[1])
+            short_rate = _rate(other, short_task, TURN_SECONDS)
+            other.client.delete(short_task, force=True)
             node.client.resume(task)
             ratios.append(_rate(node, task, TURN_SECONDS) / short_rate)
             node.client.pause(task)

@@ -82,7 +82,7 @@ def _spy(process: psutil.Process, output: Path, seconds: int) -> subprocess.Pope
 def by_package(stacks: str) -> Counter[str]:
     """Counts each of py-spy's "outer;inner COUNT" lines for the innermost frame that is in a known package."""
     samples = Counter[str]()
-    root = str(Path(__file__).parents[2])  # whose own name must match nothing
+    root = str(Path(__file__).parents[2])  # removed, so that the folder's name cannot match a package
     for line in stacks.replace(root, "").splitlines():
         stack, _, count = line.rpartition(" ")
         frames = reversed(stack.split(";"))

@@ -20,7 +20,7 @@ from scraperd.browser.launcher import find_program
 from scraperd.model.config import Browser
 from tests.support.daemon import ENV
 
-PAGES_PER_SECOND = 25  # of --seconds
+PAGES_PER_SECOND = 25  # a run has this many pages for each second of --seconds
 RENDER = [*FULL_SPEED, "--render", "--field=head=css:h1"]
 
 

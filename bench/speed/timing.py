@@ -29,7 +29,7 @@ class SpeedSetup(NamedTuple):
 
     pages: list[BenchPage]
     folder: Path
-    peers: Path  # the Python that has them
+    peers: Path  # the Python interpreter in which the other crawlers are installed
     rounds: int
     seconds: float  # of one run
 

@@ -21,7 +21,7 @@ _STAGING = "scraperctl_rows"
 _CHANGES_AS_A_NUMBER = re.compile(r"\s*[-+]?(?:0[0-9]+|[0-9]{16,})\s*")
 
 
-class TableColumn(NamedTuple):
+class DatabaseColumn(NamedTuple):
     """A column that the export writes, as the database is to see it."""
 
     name: str
@@ -33,7 +33,7 @@ class TableColumn(NamedTuple):
         return f"{quoted(self.name)} {self.sql_type}"
 
 
-class Connection(NamedTuple):
+class LoadTransaction(NamedTuple):
     """An open transaction on SQLite or PostgreSQL, with the operations and SQL in which the two differ."""
 
     execute: Callable[[str], Any]  # returns a cursor
@@ -53,8 +53,8 @@ def distinct_names(names: Sequence[str], fold: Callable[[str], str], max_bytes: 
     """
 
     def cut(name: str, suffix: str = "") -> str:
-        room = None if max_bytes is None else max_bytes - len(suffix)
-        return name.replace("\0", " ").encode(errors="replace")[:room].decode(errors="ignore") + suffix
+        bytes_left = None if max_bytes is None else max_bytes - len(suffix)
+        return name.replace("\0", " ").encode(errors="replace")[:bytes_left].decode(errors="ignore") + suffix
 
     reserved = {fold(cut(name)) for name in names}
     chosen: dict[str, str] = {}
@@ -70,10 +70,10 @@ def distinct_names(names: Sequence[str], fold: Callable[[str], str], max_bytes: 
 
 
 def load(
-    connection: Connection,
+    connection: LoadTransaction,
     table: str,
     existing: Mapping[str, Storage] | None,
-    columns: Sequence[TableColumn],
+    columns: Sequence[DatabaseColumn],
     groups: Iterable[Rows],
     key: int | None,
 ) -> None:
@@ -97,7 +97,7 @@ def load(
 
 
 def _refusing_lossy_values(
-    groups: Iterable[Rows], columns: Sequence[TableColumn], existing: Mapping[str, Storage]
+    groups: Iterable[Rows], columns: Sequence[DatabaseColumn], existing: Mapping[str, Storage]
 ) -> Iterator[Rows]:
     """Raises BadInput for a value that an existing numeric column would silently change, such as the text 007."""
     at_risk = [
@@ -129,7 +129,7 @@ def _with_keys_only(groups: Iterable[Rows], key: int, key_name: str) -> Iterator
         warn(f"--upsert left out {format_count(left_out, 'row')} with no {key_name}.")
 
 
-def _upsert(connection: Connection, table: str, names: Sequence[str], groups: Iterable[Rows], key: int) -> None:
+def _upsert(connection: LoadTransaction, table: str, names: Sequence[str], groups: Iterable[Rows], key: int) -> None:
     """Merges the rows into the table through a temporary one, so that the table needs no unique index.
 
     The row of a failed page is inserted if its key is new, and updates nothing. Of rows that share a key, the last good

@@ -15,9 +15,9 @@ from scraperctl.exports.columns import Column, Rows, Table, cell_text
 from scraperctl.exports.database import (
     LOCK_SECONDS,
     STORE_TABLES,
-    Connection,
+    DatabaseColumn,
+    LoadTransaction,
     Storage,
-    TableColumn,
     distinct_names,
     load,
     quoted,
@@ -56,14 +56,14 @@ class _Target(NamedTuple):
 def write(export: Export, table: Table) -> None:
     with spooled(table) as (kinds, groups), _transaction(export) as database:
         names = distinct_names(table.names, str, _MAX_NAME_BYTES)
-        columns = list(map(TableColumn, names, map(_sql_type, table.columns, kinds), kinds))
+        columns = list(map(DatabaseColumn, names, map(_sql_type, table.columns, kinds), kinds))
         target, existing = _lock_target(database, export), None
         if target.oid is not None and export.destination.is_partial:
             database.execute(f"DROP TABLE {target.sql}")
         elif target.oid is not None:
             query = "SELECT attname, typname FROM pg_attribute JOIN pg_type t ON t.oid = atttypid WHERE attrelid = %s"
             existing = {name: _STORAGE.get(it, "other") for name, it in database.execute(query, [target.oid])}
-        connection = Connection(database.execute, partial(_copy, database), _ROWS_DIFFER, "ANALYZE {0} ({1})")
+        connection = LoadTransaction(database.execute, partial(_copy, database), _ROWS_DIFFER, "ANALYZE {0} ({1})")
         load(connection, target.sql, existing, columns, _as_copy_values(groups, kinds), table.key)
         if existing is None:
             database.execute(f"COMMENT ON TABLE {target.sql} IS '{_OUR_COMMENT}'")

@@ -17,9 +17,9 @@ from scraperctl.exports.columns import Rows, Table, cell_text
 from scraperctl.exports.database import (
     LOCK_SECONDS,
     STORE_TABLES,
-    Connection,
+    DatabaseColumn,
+    LoadTransaction,
     Storage,
-    TableColumn,
     distinct_names,
     load,
     quoted,
@@ -32,7 +32,7 @@ from scraperd.model.text import printable
 
 def write(export: Export, table: Table) -> None:
     with spooled(table) as (kinds, groups):
-        columns = list(map(TableColumn, distinct_names(table.names, _folded), map(_sql_type, kinds), kinds))
+        columns = list(map(DatabaseColumn, distinct_names(table.names, _folded), map(_sql_type, kinds), kinds))
         write_into = partial(_write_into, export, columns, _bindable(groups, kinds), table.key)
         if export.writes_in_place:
             write_into(Path(export.destination.path))
@@ -60,7 +60,7 @@ def remove_partial(export: Export) -> None:
 
 
 def _write_into(
-    export: Export, columns: Sequence[TableColumn], groups: Iterable[Rows], key: int | None, path: Path
+    export: Export, columns: Sequence[DatabaseColumn], groups: Iterable[Rows], key: int | None, path: Path
 ) -> None:
     table = f"main.{quoted(export.table_name)}"
     with _connected(export, path) as database:
@@ -73,7 +73,7 @@ def _write_into(
             else:
                 storage = {_folded(name): _storage(sql_type) for name, sql_type in types.items()}
                 existing = {it.name: storage[_folded(it.name)] for it in columns if _folded(it.name) in storage}
-        connection = Connection(
+        connection = LoadTransaction(
             database.execute, partial(_insert, database), "({0}) IS NOT ({1})", "CREATE INDEX {0}_key ON {0} ({1})"
         )
         load(connection, table, existing, columns, groups, key)

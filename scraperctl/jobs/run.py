@@ -137,7 +137,7 @@ class Run:
     def write_partial(self, client: Client, task: TaskView, *, patient: bool) -> str:
         """Writes the rows of a bad or unfinished run beside the last good ones. Returns a sentence that says where."""
         where = self._set_aside(client, task, self.exports, patient=patient)
-        if task["verdict"] == "bad" and self._delivers_changes:  # the user has them, should the run be accepted
+        if task["verdict"] == "bad" and self._delivers_changes:  # the changes are in the partial output now
             client.patiently(lambda: client.delivered([task["id"]]))
         return where
 

@@ -12,9 +12,12 @@ from scraperctl.jobs.outputs import Output
 
 
 class Timer(NamedTuple):
-    """The values of `run --timer`. A job's .env file may change the last two."""
+    """The values that the timer unit passes with `run --timer`.
 
-    name: str  # the unit's instance
+    A job's .env file may change the list and the output.
+    """
+
+    name: str  # the instance name of the systemd unit
     list: str
     output: str
 

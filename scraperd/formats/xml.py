@@ -66,9 +66,9 @@ class LenientXmlParser:
         self.has_skipped = False
         self.open_at_end: list[str] = []
         self._handler = handler
-        self._line = line  # in which the present parser started
+        self._line = line  # the line at which the current expat parser started
         self._held_back = ""
-        self._data = bytearray()  # from the last place that the parser may find fault with
+        self._data = bytearray()  # the input, from the earliest byte at which expat may still report an error
         self._fed = self._parsed = self._parser_start = 0  # places in `_data`; `_parser_start` is the parser's byte 0
         self._reread = 0
         self._parts: list[str] | None = None
@@ -107,7 +107,7 @@ class LenientXmlParser:
             return self._recover(error, self._parser_start + parser.ErrorByteIndex, is_end=not piece)
         self._parsed = max(
             self._parsed, self._parser_start + parser.CurrentByteIndex
-        )  # which is -1 while work is put off
+        )  # CurrentByteIndex is -1 while expat defers parsing
         if self._fed - self._parsed > _MAX_TAG_BYTES:
             self._note_error(f"a tag or a comment of over {_MAX_TAG_BYTES // MIB} MiB", parser.CurrentLineNumber)
             self._skip(self._parsed)

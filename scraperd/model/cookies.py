@@ -90,10 +90,10 @@ class FileCookie(NamedTuple):
     subdomains: bool
     path: str
     secure: bool
-    expires: int  # 0: with the session
+    expires: int  # in Unix time, or 0 for a session cookie
     name: str
     value: str  # see original_bytes
-    port: int | None = None  # the one that set it, which wget notes
+    port: int | None = None  # the port of the server that set it, which only wget records
     http_only: bool = False
     same_site: SameSite | None = None  # only JSON files record it
 

@@ -39,7 +39,7 @@ class AuthFailures(
 class SentForm(msgspec.Struct, frozen=True):
     """Describes a form that a login has sent, so that it can be recognized if the site shows it again."""
 
-    path: str  # of its action
+    path: str  # the path of the form's action
     names: tuple[str, ...]  # the login fields that it took
     passwords: tuple[str, ...]  # those of them that went into password inputs
 

@@ -22,7 +22,7 @@ _YEARS = range(1000, 2400)
 _FIRST_NUMERIC_YEAR = 1600  # a date such as 1404/12/13 belongs to another calendar
 _LAST_SHORT_YEAR = 68  # POSIX's rule: 68 is 2068, and 69 is 1969
 _BUDDHIST_ERA = 543
-_ERAS = {"令和": 2018, "平成": 1988, "昭和": 1925, "民國": 1911, "民国": 1911}  # the year before each began
+_ERAS = {"令和": 2018, "平成": 1988, "昭和": 1925, "民國": 1911, "民国": 1911}  # the year before each era
 
 _SPACES = re.compile(r"\s{2,}|[^\S ]")
 _SEPARATOR = r" ?[-/] ?|\. ?"

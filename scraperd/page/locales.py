@@ -22,7 +22,7 @@ INVISIBLE = re.compile("[\xad\u061c\u200b-\u200f\u202a-\u202e\u2060\u2066-\u2069
 
 _US_ENGLISH = Locale("en", "US")
 
-LanguageSource = Literal["user", "page", "default"]  # who chose the language in which a text is read
+LanguageSource = Literal["user", "page", "default"]  # where a text's language came from
 
 # The month names of these languages are recognized on any page, because many pages declare no language or a wrong one.
 _COMMON_LANGUAGES = (

@@ -35,7 +35,7 @@ _SENDS_FORM = re.compile(r"(?:\.|\[['\"])(?:submit|requestSubmit|click)\b")
 
 
 class LoginPage(NamedTuple):
-    """A page that was fetched during a login, in the form in which the login's stages examine it."""
+    """A page that was fetched during a login, parsed into its document, its forms and its refresh redirect."""
 
     document: Document
     forms: list[Form]

@@ -119,16 +119,16 @@ def _chain(tx: Tx, task: Task, work: BackgroundWork, limit: int) -> bool:
     if task.tracking and any(map(deletions.may_have_held_urls, rows)):
         task.tracking.has_partial_list = True
     new_urls: list[NewUrl] = []
-    room = BATCH_BYTES  # a template or a long base makes URLs far larger than the values that they come from
+    bytes_left = BATCH_BYTES  # a template or a long base makes URLs far larger than the values that they come from
     for count, row in enumerate(rows, 1):
         work.read_limit = 2 * count
         values = intake.field_values(row, field) if gives_rows(row.entry, source.options) else iter(())
         for value, siblings in islice(values, work.values_taken, work.values_taken + CHAINED_PER_STEP - len(new_urls)):
             work.values_taken += 1
             new_urls.append(new_url := intake.chained_url(task.options, field, row, value, siblings))
-            if (room := room - len(new_url.entry) - len(new_url.input or "")) <= 0:
+            if (bytes_left := bytes_left - len(new_url.entry) - len(new_url.input or "")) <= 0:
                 break
-        if room <= 0 or len(new_urls) == CHAINED_PER_STEP:
+        if bytes_left <= 0 or len(new_urls) == CHAINED_PER_STEP:
             break
         work.after, work.values_taken = row.n, 0
     work.changed += len(frontier.add_urls(tx, task, new_urls))

@@ -23,9 +23,9 @@ _TASKS_IN_FIRST_QUERY = 32  # in a search for stricter tasks; for the rest, a qu
 
 
 def add_urls(
-    tx: Tx, task: Task, new_urls: Sequence[NewUrl], room: int | None = None, *, are_links: bool = False
+    tx: Tx, task: Task, new_urls: Sequence[NewUrl], max_new: int | None = None, *, are_links: bool = False
 ) -> list[NewUrl]:
-    """Adds the URLs that the task has not seen, at most `room` of them, and returns those that it added.
+    """Adds the URLs that the task has not seen, at most `max_new` of them, and returns those that it added.
 
     With `are_links`, it also skips URLs that a redirect has reached. The caller must save the task afterwards.
     """
@@ -39,9 +39,9 @@ def add_urls(
     if unseen and are_links and task.has_reached:
         reached = already_seen(tx, task.id, [reached_key(new_url.key) for new_url in unseen])
         unseen = [new_url for new_url in unseen if reached_key(new_url.key) not in reached]
-    if room is not None and len(unseen) > room:
-        add_counts(task.skipped_links, {"max_pages": len(unseen) - room})
-        del unseen[room:]
+    if max_new is not None and len(unseen) > max_new:
+        add_counts(task.skipped_links, {"max_pages": len(unseen) - max_new})
+        del unseen[max_new:]
     if unseen:
         numbered = list(enumerate(unseen, task.last_n + 1))
         tx.run("add_urls", task=task.id, batch=[[n, new_url.entry, new_url.input] for n, new_url in numbered])

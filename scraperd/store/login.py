@@ -22,7 +22,7 @@ from scraperd.protocol.engine_messages import Defer, Record, SessionUpdate
 from scraperd.store import frontier, records
 from scraperd.store.base import Tx
 
-RELOGIN_RETRIES = 14  # some ten minutes, for a login page that has worked before
+RELOGIN_RETRIES = 14  # a login that has worked before is retried this often, which takes some ten minutes
 
 _STILL_ASKED = "The login form is accepted, but the task's pages still ask for a login. Check --login-field."
 _MAY_BE_CLOSED = "The page asks for a login even right after one, so it may be closed to this user."
@@ -176,7 +176,7 @@ def finish_login(tx: Tx, login_task: Task, record: Record, stop: StopTask) -> No
         login.on("abandon")
         login.failures += 1
         is_refused = record.session and result.status and result.status < 500 and result.status != 429
-        if is_refused and task.done > login.done_before:  # This site shows refusals, so the earlier logins were none.
+        if is_refused and task.done > login.done_before:  # The site shows refusals, so it accepted earlier logins.
             login.refusals, login.unconfirmed = login.refusals - login.unconfirmed, 0
         # Values that worked before get a second try, since a site may refuse a login for reasons of its own.
         if not login.has_worked or max(login.failures, login.refusals) >= MAX_FAILED_LOGINS:

@@ -15,10 +15,10 @@ ANSWER_BYTES = 4 * MIB
 
 def answer(tx: Tx, lookups: Sequence[Lookup]) -> list[bytes | None]:
     """Answers an engine's lookups in order, and stops once the answers fill a message. None means not found."""
-    found, room = [], ANSWER_BYTES
+    found, bytes_left = [], ANSWER_BYTES
     for lookup in lookups:
         found.append(answer := _READERS[lookup.what](tx, lookup.task, lookup.key))
-        if (room := room - len(answer or b"")) <= 0:
+        if (bytes_left := bytes_left - len(answer or b"")) <= 0:
             break
     return found
 

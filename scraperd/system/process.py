@@ -18,7 +18,7 @@ _prctl = ctypes.CDLL(None).prctl
 def die_with(parent: int, by: signal.Signals = signal.SIGKILL) -> None:
     """Has the kernel send this process a signal when its parent ends, for whatever reason. Call it in the child."""
     _prctl(_PR_SET_PDEATHSIG, ctypes.c_ulong(by), 0, 0, 0)
-    if os.getppid() != parent:  # it ended before we asked
+    if os.getppid() != parent:  # the parent ended before prctl took effect
         os._exit(1)
 
 

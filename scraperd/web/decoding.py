@@ -75,14 +75,14 @@ class _BrotliDecompressor:
                 raise
         return piece
 
-    def _step(self, room: int) -> bytes:
+    def _step(self, max_bytes: int) -> bytes:
         """Feeds half of the waiting input to brotli, and returns the output.
 
         A call that meets junk after the end of the stream loses all its output. Halving keeps that loss small.
         """
         size = (len(self._unfed) + 1) // 2 if self._brotli.can_accept_more_data() else 0
         data, self._unfed = self._unfed[:size], self._unfed[size:]
-        piece: bytes = self._brotli.process(data, output_buffer_limit=room)
+        piece: bytes = self._brotli.process(data, output_buffer_limit=max_bytes)
         self.eof = self._brotli.is_finished()
         self.needs_input = not (piece or self._unfed) and self._brotli.can_accept_more_data()
         return piece

@@ -3,7 +3,7 @@
 import random
 from dataclasses import dataclass
 
-FAILURES_UNTIL_DOWN = 20  # in a row
+FAILURES_UNTIL_DOWN = 20  # a host is down after this many failures in a row
 SOFT_FAILURES_UNTIL_DOWN = 100  # more of these are needed, since a few URLs in a row may well be at fault themselves
 MAX_BACKOFF = 60.0
 _RECOVERY_PER_RESPONSE = 0.2
@@ -23,9 +23,9 @@ class HostHealth:
     """
 
     throttle_level: float = 0.0  # it rises by one for each 429, and falls a little with each other response
-    failures: int = 0  # in a row
+    failures: int = 0  # consecutive failures
     down_for: float = 0.0  # the total of the cool-downs since the host was found to be down
-    soft_failures: int = 0  # in a row
+    soft_failures: int = 0  # consecutive soft failures
 
     @property
     def is_down(self) -> bool:

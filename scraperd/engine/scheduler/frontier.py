@@ -172,7 +172,7 @@ class Frontier:
             if queue := requested.get(key):
                 self._fill_queue(queue, list(rows), state, now)
             elif queue := frontier.queues.get(key):
-                queue.lifecycle.on("invalidate")  # it asks for itself, since a scan does not know its last ticket
+                queue.lifecycle.on("invalidate")  # it refills itself, since only it knows its last ticket
             elif state and state.cool_down > EVICT_SECONDS and self._frontiers.is_crowded:
                 frontier.cursor.skip_host(now)
             elif self._hosts.owns(key):
@@ -192,7 +192,7 @@ class Frontier:
             queue.lifecycle.on("invalidate")
             self._update_queue(queue)
         elif host:
-            self._stricter_tasks.check_host(host)  # the task has stopped meanwhile, and may have hidden the next one
+            self._stricter_tasks.check_host(host)  # that task has stopped, so look for the next strictest
 
     # Host queues
 

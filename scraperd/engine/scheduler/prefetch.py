@@ -15,7 +15,7 @@ from scraperd.protocol.engine_messages import SCAN_HOSTS, SCAN_ROWS, StricterTas
 MAX_BUFFERED_URLS = 12_000  # in all host queues together
 MAX_BATCH_ROWS = 256  # for one refill of one queue
 BYTES_PER_ROW = 1024  # a queue gets this much for each row that it may hold, and so fewer rows if they are longer
-MAX_QUEUES_PER_REQUEST = 512  # each brings at least one row, however long
+MAX_QUEUES_PER_REQUEST = 512  # each queue gets at least one row, however long that row is
 MAX_PAIRS_PER_REQUEST = 50_000  # pairs of a host and a task that the search for stricter tasks may check
 
 

@@ -28,12 +28,12 @@ _ITEMS = ("item", "entry")
 def repair_xml(text: str) -> str:
     """Returns the document as well-formed XML. Fails the page if part of it is missing or cannot be read."""
     warning = _SERVER_WARNING.match(text)
-    mended = _MARKUP.sub(_mend, text[warning.end() if warning else 0 :])
+    repaired = _MARKUP.sub(_repair_markup, text[warning.end() if warning else 0 :])
     writer = _Writer(
-        any(_count(f"<{name}(?:\\s[^>]*)?(?<!/)>", mended) > _count(f"</{name}\\s*>", mended) for name in _ITEMS)
+        any(_count(f"<{name}(?:\\s[^>]*)?(?<!/)>", repaired) > _count(f"</{name}\\s*>", repaired) for name in _ITEMS)
     )
     parser = writer.parser
-    parser.feed(mended, last=True)
+    parser.feed(repaired, last=True)
     if parser.open_at_end[1:] and parser.open_at_end[0] == writer.open_names[0]:  # only the root may be left open
         raise FetchError("parse", f"the XML is cut short, within <{parser.open_at_end[-1]}>")
     if parser.has_skipped:
@@ -45,7 +45,7 @@ def _count(pattern: str, text: str) -> int:
     return len(re.findall(pattern, text))
 
 
-def _mend(found: re.Match[str]) -> str:
+def _repair_markup(found: re.Match[str]) -> str:
     """Rewrites a start tag with its attributes quoted and distinct, and escapes a markup character meant as text."""
     if found["kept"] or found["dropped"]:
         return found["kept"] or ""

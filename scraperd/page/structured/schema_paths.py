@@ -17,12 +17,12 @@ class SchemaInterpreter(TreeInterpreter):
 
     def __init__(self, schema_objects: SchemaObjects) -> None:
         super().__init__()
-        self._things = schema_objects
+        self._schema_objects = schema_objects
 
     def visit_field(self, node: AstNode, value: Any) -> Any:
         if isinstance(value, list):
             return list(members([self.visit_field(node, each) for each in value])) or None
-        return self._things.resolve(value).get(node["value"]) if isinstance(value, dict) else None
+        return self._schema_objects.resolve(value).get(node["value"]) if isinstance(value, dict) else None
 
     def visit_multi_select_dict(self, node: AstNode, value: Any) -> Any:
         if isinstance(value, list):

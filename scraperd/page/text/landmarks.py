@@ -34,7 +34,7 @@ def complete_article(top: TextBlock) -> TextBlock | None:
     """Marks as content the paragraphs that an extractor left out of an article.
 
     They are the lead, between the headline and the chosen text, and those in a wrapper just like that of the text. It
-    returns the outermost block that has any of the article.
+    returns the outermost block in which it added any, or None.
     """
     block, holder, is_in_landmark = top, None, False
     while (body := max(block.children, key=lambda part: part.distinct, default=None)) and body.distinct:

@@ -53,7 +53,7 @@ def _leaves_gap(row: ResultRow, known: BaselinePage | None, options: Options) ->
         return False
     if role.is_sitemap or (entry.extras and entry.extras.paging):  # nothing else leads to the later pages
         return True
-    if known and known.row.result.error:  # no run has read it, and this is not the first to try
+    if known and known.row.result.error:  # it failed before too, and no run has ever read it
         return False
     if result.status in GONE_STATUSES:  # a missing start page more likely means that the site is in trouble
         return entry.provenance is None and bool(options.follows_links or options.turns_pages or options.levels)

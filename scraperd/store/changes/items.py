@@ -102,7 +102,7 @@ class TrackedItem(msgspec.Struct, omit_defaults=True, gc=False):
 
 
 def versions_in(rows: Iterable[ResultRow], task: Task) -> Iterator[ItemVersion]:
-    """Yields the rows of the whole results among `rows`."""
+    """Yields an `ItemVersion` for each item of the complete, successful results among `rows`."""
     options = task.options
     reach, places = reach_of(options), placeholders_in(options.body) - {""}
     for row in rows:

@@ -91,7 +91,7 @@ def rebalance_threads(engines: Sequence[GrantReceiver], threads: Mapping[int, in
         demands = [engine.shares.demand(task) for engine in engines]
         held = [engine.shares.granted.get(task, 0) for engine in engines]
         if sum(held) == total and all(map(lt, demands, held)):
-            continue  # each has more than it needs
+            continue  # every engine holds more threads than it needs
         fair = fair_shares(total, demands, int(now / ROTATION_SECONDS))
         spare = total - sum(engine.shares.may_run.get(task, 0) for engine in engines)
         for engine, share in zip(engines, fair, strict=True):
