@@ -18,7 +18,7 @@ urls = Path(listed).read_text().split()
 exceptions = "".join(f", EXCLUDE {host}" for host in {urlsplit(url).hostname for url in urls})
 
 
-class Pages(scrapy.Spider):
+class RenderedPages(scrapy.Spider):
     """Renders each listed page, and takes its heading."""
 
     name = "pages"
@@ -48,5 +48,5 @@ process = CrawlerProcess(
         "FEEDS": {output: {"format": "jsonlines", "overwrite": True}},
     }
 )
-process.crawl(Pages)
+process.crawl(RenderedPages)
 process.start()

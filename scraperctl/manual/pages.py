@@ -1,6 +1,4 @@
-"""The content of the manual: blocks generated from the declared commands, options and config keys, and the
-prose around them.
-"""
+"""The content of the manual: blocks generated from the declared commands, options and config keys, and prose."""
 
 import inspect
 import textwrap
@@ -178,9 +176,7 @@ def _command(command: click.Command, path: str) -> Iterator[Block]:
 
 
 def _paragraphs(text: str | None) -> Iterator[Block]:
-    """Splits a click help text into blocks. As in click, a paragraph marked with a backspace character keeps
-    its lines.
-    """
+    """Splits a click help text into blocks. As in click, a paragraph marked with a backspace keeps its lines."""
     for paragraph in filter(None, inspect.cleandoc(text or "").split("\n\n")):
         if paragraph.startswith("Example: "):
             yield from ("Example:", CodeBlock(paragraph.removeprefix("Example: "), "sh"))

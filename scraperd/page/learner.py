@@ -16,7 +16,7 @@ from scraperd.model.urls import parse_url
 from scraperd.page.learn.repair import repair
 from scraperd.page.learn.samples import NothingLearned, Sample
 from scraperd.page.learn.suggest import suggest
-from scraperd.page.learn.trials import TimeBudget
+from scraperd.page.learn.trials import LearningBudget
 from scraperd.page.reader import read_document
 from scraperd.protocol.learning import LearningRequest, Suggestion
 from scraperd.system.process import die_with
@@ -31,7 +31,7 @@ def learn(request: LearningRequest) -> Suggestion:
         samples.append(
             Sample(page.url, read_document(url, page.headers, page.body, request.options.parser), page.known_rows)
         )
-    budget = TimeBudget(LEARNING_SECONDS)
+    budget = LearningBudget(LEARNING_SECONDS)
     try:
         if request.is_repair:
             found = repair(samples, request.options, budget)

@@ -1,4 +1,4 @@
-"""The messages between the supervisor and the process in which it has selectors learned."""
+"""The messages between the supervisor and the process that learns selectors."""
 
 from typing import Any
 

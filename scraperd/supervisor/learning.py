@@ -19,7 +19,10 @@ _processes = BoundedSemaphore(MAX_LEARNING_PROCESSES)
 
 
 def learn_in_a_process(request: LearningRequest, check_wanted: Callable[[], None]) -> Suggestion:
-    """Returns the process's answer. `check_wanted` is called meanwhile, and may raise in order to end the process."""
+    """Learns selectors in a child process, and returns that process's answer.
+
+    `check_wanted` is called meanwhile, and may raise in order to end the process.
+    """
     command = [sys.executable, "-P", "-m", "scraperd.page.learner", str(os.getpid())]
     try:
         # With pipes in place of these files, a read or a write could block the supervisor.

@@ -14,7 +14,7 @@ from tests.support.site import dead_url, sequence, silence, titled
 FAST = {"delay": 0, "retries": 0}
 
 
-def test_a_list_goes_in_and_results_come_out(shared_daemon, site):
+def test_the_client_adds_a_list_and_reads_its_results(shared_daemon, site):
     client = shared_daemon.client
     intake = client.add([site.url("/page/a"), (site.url("/page/b"), {"sku": 2**70}), "\ud800"], FAST)
     assert (intake["taken"], intake["bad"]) == (3, 1)

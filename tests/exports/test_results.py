@@ -120,7 +120,7 @@ def test_no_results_still_give_a_header_and_an_empty_cell_still_gives_a_row():
     assert cells(written(plan("csv", columns="title"), [result()])) == [["title"], [""]]
 
 
-def test_each_gives_a_row_for_an_item_and_for_a_failure_but_none_for_an_empty_page():
+def test_an_item_and_a_failure_each_give_a_row_but_an_empty_page_gives_none():
     results = [result(1, items=[{"price": "1"}, {"price": "2"}]), result(2, items=[]), result(3, error="http")]
     options = FIELDS | {"each": "li"}
     assert cells(written(plan("csv", columns="price, n"), results, options))[1:] == [["1", "1"], ["2", "1"], ["", "3"]]

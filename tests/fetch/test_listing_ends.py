@@ -61,7 +61,7 @@ def errors(results):
     ],
     ids=["maintenance", "login", "unknown", "empty", "first page"],
 )
-def test_a_stand_in_with_status_200_fails_and_a_retry_goes_on_from_it(shared_daemon, site, paging, stand_in):
+def test_an_error_page_with_status_200_fails_and_a_retry_goes_on_from_it(shared_daemon, site, paging, stand_in):
     shelf = Shelf(site)
     shelf.broken[3] = stand_in
     results = shared_daemon.finish(task := shared_daemon.add([shelf.url], **ITEMS, **paging))
@@ -73,7 +73,7 @@ def test_a_stand_in_with_status_200_fails_and_a_retry_goes_on_from_it(shared_dae
     assert names(shared_daemon.finish(task)) == teas(1, 2, 3, 4)
 
 
-def test_a_site_that_closes_altogether_is_noticed_by_the_page_before(shared_daemon, site):
+def test_a_site_that_closes_mid_listing_is_detected_by_rechecking_the_previous_page(shared_daemon, site):
     shelf, closed = Shelf(site), titled("Hmm", "Kurz geschlossen")
     shelf.broken = {2: sequence(listing(teas(2)), closed), 3: closed, 4: closed}
     [error] = errors(shared_daemon.fetch([shelf.url], **ITEMS, **BY_NUMBER))
@@ -85,7 +85,7 @@ def test_a_site_that_closes_altogether_is_noticed_by_the_page_before(shared_daem
     [reply('{"code": "rest_post_invalid_page_number"}', 400), reply(""), titled("Oh", "Slut"), moved("/teas")],
     ids=["WordPress", "empty", "unknown", "first page"],
 )
-def test_an_odd_answer_for_every_later_number_is_the_end(shared_daemon, site, ending):
+def test_a_listing_ends_where_every_later_page_number_gives_the_same_odd_response(shared_daemon, site, ending):
     shelf = Shelf(site)
     shelf.broken = {3: ending, 4: ending}
     results = shared_daemon.fetch([shelf.url], **ITEMS, **BY_NUMBER)

@@ -125,7 +125,7 @@ def test_a_304_keeps_a_pages_own_values_and_takes_those_from_above_afresh(night,
 
 
 @pytest.mark.parametrize("key", ["tea", "origin", None])
-def test_a_product_on_two_shelves_changes_once(night, tea_shop, key):
+def test_a_product_in_two_categories_changes_once(night, tea_shop, key):
     tea_shop.stock({"green": {"sencha": 4}, "sale": {"sencha": 4}})
     assert len(night(key)[1]) == 1
     tea_shop.stock({"sale": {"sencha": 4}, "green": {"sencha": 4}})

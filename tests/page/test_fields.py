@@ -143,7 +143,7 @@ def test_a_bad_selector_is_refused_by_the_options_name(option):
         compile_recipe(Options(**{option: "a["}))
 
 
-def test_a_template_holds_no_elements():
+def test_selectors_do_not_match_inside_a_template_element():
     page = read("<table><template><tr><td>0</template><tr><td>1</table>", fields={"cell": "css:td"})
     assert page.fields == {"cell": "1"}
 

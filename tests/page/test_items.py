@@ -27,7 +27,7 @@ def test_beside_json_items_a_selector_searches_the_page():
     assert (page.items, page.item_keys) == ([{"id": 1, "shop": "Shop"}, {"id": 2, "shop": "Shop"}], [])
 
 
-def test_elements_need_a_field():
+def test_each_over_html_elements_needs_a_field():
     with pytest.raises(BadInput, match="needs a --field"):
         read("<p>", each="p")
     with pytest.raises(FetchError, match="add a --field"):

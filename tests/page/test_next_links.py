@@ -66,7 +66,7 @@ def test_a_cursor_may_be_any_value_that_is_not_empty(body, spec, cursor):
         ("<script src=app.js></script>", set()),
     ],
 )
-def test_what_a_page_without_items_says(body, notices):
+def test_a_page_without_items_is_classified_by_what_it_says(body, notices):
     assert set(read(body, each="li", fields={"v": "css:b"}, next_param="page").clues.notices) == notices
 
 
@@ -82,5 +82,5 @@ def test_what_a_page_without_items_says(body, notices):
         ('{"rows": [{"id"', "not_json"),
     ],
 )
-def test_what_an_answer_in_json_says(body, notice):
+def test_a_json_response_without_items_is_classified_by_what_it_says(body, notice):
     assert next(iter(read(body, JSON, each="json:rows", next_param="page").clues.notices)) == notice

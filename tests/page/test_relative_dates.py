@@ -66,7 +66,7 @@ def test_relative_dates_are_read_as_babel_writes_them(language):
         ("3 days ago", "2026-01-01", True),
     ],
 )
-def test_what_a_day_alone_explains_is_no_change(before, after, is_change):
+def test_a_relative_date_that_moved_only_because_a_day_passed_is_no_change(before, after, is_change):
     was, old = relative_date(before, None, NOW)
     now, new = relative_date(after, None, NOW + 86_400) or (after, None)
     compared = without_drift({"d": [was]}, {"d": [now]}, {"d": {was: old}}, {"d": {now: new}} if new else {})

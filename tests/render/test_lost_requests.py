@@ -108,15 +108,15 @@ def test_a_page_whose_data_is_whole_may_lose_other_requests(page, requests):
         ["Loading…"],
     ],
 )
-def test_placeholders(value):
+def test_a_placeholder_is_recognized(value):
     assert is_placeholder(value) and may_be_placeholder(value)
 
 
 @pytest.mark.parametrize("value", ["Loading", "$0.00", "0,00 €", "0 kr", 0, "—", "NaN", "Price: {{ price }}"])
-def test_values_that_may_be_placeholders_or_real(value):
+def test_an_ambiguous_value_counts_only_as_a_possible_placeholder(value):
     assert may_be_placeholder(value) and not is_placeholder(value)
 
 
 @pytest.mark.parametrize("value", ["Loading dock ramp", "To be continued…", "$0.50", "10", False, 4.5, ["Assam", "—"]])
-def test_real_values(value):
+def test_a_real_value_is_not_taken_for_a_placeholder(value):
     assert not may_be_placeholder(value)

@@ -89,7 +89,7 @@ def test_timeouts_name_their_phase(session, site, ports):
         session.get(site.route("/body", then_hang(chunked(b"a", end=b""))), timeout=(30, 0.1))
 
 
-def test_verify_decides_on_trust(session, secure_site, authority, tmp_path):
+def test_the_verify_argument_decides_which_certificates_are_trusted(session, secure_site, authority, tmp_path):
     url = secure_site.route("/", reply("safe"))
     authority.cert_pem.write_to_path(path := str(tmp_path / "ca.pem"))
     assert session.get(url, verify=path).text == session.get(url, verify=False).text == "safe"

@@ -82,7 +82,7 @@ def test_killing_one_greenlet_does_not_affect_others_that_wait_for_the_same_name
 
 
 @pytest.mark.parametrize("fault", [SILENT, FAILING])
-def test_the_next_server_steps_in_and_is_then_asked_first(names, closing, monkeypatch, fault):
+def test_the_next_dns_server_takes_over_and_is_then_asked_first(names, closing, monkeypatch, fault):
     monkeypatch.setattr(dns, "NEXT_SERVER_SECONDS", 0.05)
     names.names["*.test"] = LIVE
     broken = closing(NameServer({"*.test": fault}))

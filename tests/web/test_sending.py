@@ -61,7 +61,7 @@ def test_a_post_on_a_dead_connection_is_sent_again(client, site):
     assert send(client, Request(parse_url(url), "POST"))[1] == b"again"
 
 
-def test_a_header_cannot_start_another(client, site):
+def test_a_line_break_in_a_header_is_refused(client, site):
     with pytest.raises(ValueError, match="line break"):
         send(client, Request(parse_url(site.url("/")), headers={"A": b"1\r\nB: 2"}))
     assert not site.log

@@ -1,4 +1,4 @@
-"""Recognizes a page that stands in place of a listing's page although its status is 200, such as a login page.
+"""Recognizes a soft error in a listing: a page with status 200 that is really a login page or an error.
 
 Such a page has no items and names no next page, so it would otherwise pass for the end of the listing.
 """
@@ -23,7 +23,7 @@ _DETAILS: dict[Notice, str] = {
 
 
 def error_in_disguise(detail: str) -> FetchError:
-    """Returns the error for a page that is not the listing's. It is retried, since such a fault often passes."""
+    """Returns the error for a page that is not part of its listing. The error is transient, so the page is retried."""
     return FetchError("unwanted", printable(detail), retryable=True)
 
 

@@ -34,7 +34,7 @@ _MAY_BE_MISSING = "pages may be missing"
 
 
 def spare_page_one(obey_robots: Stage, attempt: Attempt, hop: Hop) -> NextStep:
-    """Obeys robots.txt, but goes on to page 2 if it forbids page 1, as sites do to avoid duplicates."""
+    """Obeys robots.txt, but goes on to page 2 if it forbids page 1, as sites do to avoid duplicate pages."""
     try:
         return obey_robots(attempt, hop)
     except FetchError as error:

@@ -1,7 +1,7 @@
 """This module finds the columns of a listing's rows, and writes a spec for each.
 
-A slot of the aligned rows is a column if its text differs from row to row. The price, the link and the image are found
-by what they are, in `common_columns.py`.
+`slots.py` aligns the rows into slots, which are the places in their template. A slot is a column if its text differs
+from row to row. The price, the link and the image have rules of their own, in `common_columns.py`.
 """
 
 import re
@@ -12,11 +12,11 @@ from typing import Any, Literal
 
 from scraperd.model.limits import spread
 from scraperd.page.learn.common_columns import image_spec, is_piece_of_price, link_spec, price_specs
-from scraperd.page.learn.naming import Column, name_columns, table_header
+from scraperd.page.learn.naming import UnnamedColumn, name_columns, table_header
 from scraperd.page.learn.outline import PRICE, HtmlNode, Region, squeeze
 from scraperd.page.learn.selectors import cheapest, element_specs, stable_part, tag_selector
 from scraperd.page.learn.slots import CONTROLS, Slot, align_rows, is_highlight, label_of
-from scraperd.page.learn.trials import TimeBudget, all_values, first_value, selected_nodes
+from scraperd.page.learn.trials import LearningBudget, all_values, first_value, selected_nodes
 from scraperd.page.text.visible import BLOCKS, HEADINGS
 
 SAMPLE_ROWS = 40
@@ -31,7 +31,7 @@ _CONTROL_NAME = re.compile(r"(?i)(dropdown|dropdown-menu|pager|pagination|popupb
 Form = Literal["whole", "own", "list"]
 
 
-def find_columns(all_rows: Sequence[Region], budget: TimeBudget) -> dict[str, str]:
+def find_columns(all_rows: Sequence[Region], budget: LearningBudget) -> dict[str, str]:
     """Returns the fields of a listing, by name."""
     rows = spread(all_rows, SAMPLE_ROWS)
     top = align_rows(rows)
@@ -122,7 +122,7 @@ def _is_list(slot: Slot) -> bool:
     )
 
 
-def _column(slot: Slot, form: Form, rows: Sequence[Region], slot_of: dict[HtmlNode, Slot]) -> Column | None:
+def _column(slot: Slot, form: Form, rows: Sequence[Region], slot_of: dict[HtmlNode, Slot]) -> UnnamedColumn | None:
     """Returns the slot as a column, or None if no spec selects it or its values would tell a user nothing."""
     if not (spec := _slot_spec(slot, rows, slot_of, is_list=form == "list")):
         return None
@@ -130,7 +130,7 @@ def _column(slot: Slot, form: Form, rows: Sequence[Region], slot_of: dict[HtmlNo
         dropped = dict.fromkeys(_dropping_selector(each) for each in slot.children if any(each.texts))
         spec += f" >> drop:{', '.join(dropped)}"
     values: list[Any] = [(all_values(spec, row) or None) if form == "list" else first_value(spec, row) for row in rows]
-    column = Column(spec, values, slot.nodes, is_list=form == "list")
+    column = UnnamedColumn(spec, values, slot.nodes, is_list=form == "list")
     is_useful = (
         (_varies(column.filled) or len(rows) == 1)
         and column.filled
@@ -190,7 +190,10 @@ def _is_right(found: list[HtmlNode], slot: Slot, index: int, is_list: bool) -> b
 
 
 def _is_variant(found: HtmlNode, slot: Slot, slot_of: dict[HtmlNode, Slot]) -> bool:
-    """Says whether a match in a row without the slot holds the same kind of value, in a row that is built otherwise."""
+    """Says whether an element that a spec matched in a row without the slot holds the same kind of value.
+
+    That happens when some rows have another layout.
+    """
     inner = [each for each in found.subtree[:4] if each.text == found.text]
     ours = slot.first
     for node in inner if found.text else ():
@@ -203,16 +206,16 @@ def _is_variant(found: HtmlNode, slot: Slot, slot_of: dict[HtmlNode, Slot]) -> b
     return False
 
 
-def _without_duplicates(columns: list[Column]) -> list[Column]:
+def _without_duplicates(columns: list[UnnamedColumn]) -> list[UnnamedColumn]:
     """Returns the columns without those whose values another has too. Visible and well filled columns come first."""
-    kept: list[Column] = []
+    kept: list[UnnamedColumn] = []
     for column in sorted(columns, key=lambda each: (each.is_hidden, -len(each.filled), -len(each.filled[0]))):
         if not any(_repeats(column, other) for other in kept):
             kept.append(column)
     return kept
 
 
-def _repeats(column: Column, other: Column) -> bool:
+def _repeats(column: UnnamedColumn, other: UnnamedColumn) -> bool:
     both = zip(column.values, other.values, strict=True)
     pairs = [(squeeze(str(ours)), squeeze(str(theirs or ""))) for ours, theirs in both if ours]
     if column.is_hidden:  # a text for screen readers often repeats several columns
@@ -224,7 +227,7 @@ def _repeats(column: Column, other: Column) -> bool:
     )
 
 
-def _is_among(column: Column, amounts: list[set[Any]], rows: Sequence[Region]) -> bool:
+def _is_among(column: UnnamedColumn, amounts: list[set[Any]], rows: Sequence[Region]) -> bool:
     """Says whether the column only repeats the rows' prices, or a piece of them such as the cents."""
     if column.is_list or not any(amounts) or mean(map(len, column.filled)) > 40:
         return False

@@ -1,7 +1,7 @@
 """This module writes the specs for a listing's price, link and image.
 
-These are found in each row by what they are, since their markup often differs between rows: a product on sale has two
-prices, and only the images further down are loaded lazily.
+These are found in each row by their content and not by their position, since their markup often differs between rows: a
+product on sale has two prices, and only the images further down are loaded lazily.
 """
 
 import re
@@ -10,7 +10,7 @@ from itertools import islice
 from statistics import mean
 
 from scraperd.model.limits import spread
-from scraperd.page.learn.naming import Column, name_words
+from scraperd.page.learn.naming import UnnamedColumn, name_words
 from scraperd.page.learn.outline import PRICE, HtmlNode, Region
 from scraperd.page.learn.selectors import (
     Candidate,
@@ -19,7 +19,7 @@ from scraperd.page.learn.selectors import (
     simple_selectors,
 )
 from scraperd.page.learn.slots import Slot
-from scraperd.page.learn.trials import TimeBudget, first_value, selected_nodes
+from scraperd.page.learn.trials import LearningBudget, first_value, selected_nodes
 from scraperd.page.numbers import first_number
 from scraperd.page.text.figures import is_struck_out
 
@@ -39,7 +39,7 @@ _IMAGE_ATTRIBUTES = ("data-src", "data-original", "data-lazy-src", "data-lazy", 
 Amount = tuple[HtmlNode, float]
 
 
-def price_specs(rows: Sequence[Region], budget: TimeBudget) -> dict[str, str]:
+def price_specs(rows: Sequence[Region], budget: LearningBudget) -> dict[str, str]:
     """Returns the fields `price`, which is what a buyer pays, and `old_price`, as far as the rows have them."""
     current, old = zip(*map(_prices_in, rows), strict=True)
     if sum(map(bool, current)) < 0.4 * len(rows) or not (price := _price_spec(current, old, rows, budget)):
@@ -49,7 +49,7 @@ def price_specs(rows: Sequence[Region], budget: TimeBudget) -> dict[str, str]:
 
 
 def is_piece_of_price(text: str, box: HtmlNode) -> bool:
-    """Says whether a text in the box is a price, or figures whose currency sign stands in another element of it."""
+    """Says whether a text inside the element `box` is a price, or digits whose currency sign is elsewhere in it."""
     if PRICE.search(text):
         return True
     is_figures = bool(re.fullmatch(r"[\d\W]+", text))
@@ -125,7 +125,7 @@ def _price_spec(
     wanted: Sequence[Amount | None],
     old: Sequence[Amount | None],
     rows: Sequence[Region],
-    budget: TimeBudget,
+    budget: LearningBudget,
     *,
     is_old: bool = False,
 ) -> str | None:
@@ -171,14 +171,14 @@ def _price_spec(
 def _with_fallbacks(
     results: dict[Candidate, list[float | None]], loss: Callable[[list[float | None]], float]
 ) -> Iterator[tuple[float, str]]:
-    """Yields specs for shops that give a sale price other markup than a regular one: the first, or else the second."""
+    """Yields specs of the form `A || B`, for shops that give a sale price other markup than a regular one."""
     for first, ours in islice(results.items(), 30):
         for second, theirs in islice(results.items(), 30) if None in ours else ():
             merged = [b if a is None else a for a, b in zip(ours, theirs, strict=True)]
             yield 25 * loss(merged) + first.cost + second.cost, f"{first.text} >> number || {second.text} >> number"
 
 
-def link_spec(slots: list[Slot], title: Column | None, rows: Sequence[Region]) -> str | None:
+def link_spec(slots: list[Slot], title: UnnamedColumn | None, rows: Sequence[Region]) -> str | None:
     """Returns the spec for each row's own link: that of its title, or else the one that differs most between rows."""
 
     def targets(slot: Slot) -> set[str]:
@@ -218,7 +218,7 @@ def image_spec(slots: list[Slot], rows: Sequence[Region]) -> str | None:
 
 
 def _selecting_spec(slot: Slot, attribute: str, rows: Sequence[Region]) -> str | None:
-    """Returns the cheapest spec that selects elements with the same values of this attribute as the slot's have."""
+    """Returns the cheapest spec whose match in each row has the same value of `attribute` as the slot's element."""
 
     def loss(candidate: Candidate) -> float:
         found = ((selected_nodes(candidate.text, rows[i], 1), node) for i, node in slot.nodes.items())

@@ -1,8 +1,8 @@
 """This module learns a field's spec from values that it should give.
 
-Each place where a value stands proposes specs (see `places.py`). Those that give the known values are then run on the
-samples whose values are unknown, and those samples vote: a good spec gives a similar value there, after the same label,
-and agrees with the specs of other places.
+`places.py` finds each place where a known value stands, and proposes specs for it. The specs that give the known values
+are then run on the samples whose values are unknown, and are scored by what they give there. A good spec gives a
+similar value, after the same label, and agrees with the specs of other places.
 """
 
 import math
@@ -17,7 +17,7 @@ from typing import Any, NamedTuple
 from scraperd.page.learn.outline import HtmlNode, Region, squeeze
 from scraperd.page.learn.places import Place, Wanted, find_places
 from scraperd.page.learn.selectors import Candidate, is_marked_as_label, label_before, own_label
-from scraperd.page.learn.trials import TimeBudget, all_values, first_value, selected_nodes
+from scraperd.page.learn.trials import LearningBudget, all_values, first_value, selected_nodes
 
 _PROPOSING_REGIONS = 3
 _TRIED_PER_PLACE = 150
@@ -26,7 +26,10 @@ _FINALISTS = 30
 
 
 class Evidence(NamedTuple):
-    """A page or a row, with the values that a field should have there. With no values, the region only votes."""
+    """A page or a row, with the values that a field should have there.
+
+    If no values are known, the region only serves to compare what the candidate specs give.
+    """
 
     region: Region
     values: Sequence[Wanted] = ()
@@ -49,7 +52,7 @@ class _Contender:
     accuracy: float
 
 
-def learn_spec(name: str, evidence: Sequence[Evidence], budget: TimeBudget) -> LearnedSpec | None:
+def learn_spec(name: str, evidence: Sequence[Evidence], budget: LearningBudget) -> LearnedSpec | None:
     """Returns the best spec for a field, or None if no spec gives any of its values. `name` ends in [] for a list."""
     is_list = name.endswith("[]")
     contenders = _contenders(evidence, is_list, budget)
@@ -82,7 +85,7 @@ def accuracy_of(value: Any, known: Sequence[Wanted], *, is_list: bool) -> float:
     )
 
 
-def _contenders(evidence: Sequence[Evidence], is_list: bool, budget: TimeBudget) -> list[_Contender]:
+def _contenders(evidence: Sequence[Evidence], is_list: bool, budget: LearningBudget) -> list[_Contender]:
     run = all_values if is_list else first_value
     found: dict[str, _Contender] = {}
     tried: set[tuple[str, Region]] = set()
@@ -108,25 +111,29 @@ def _contenders(evidence: Sequence[Evidence], is_list: bool, budget: TimeBudget)
 
 
 def _votes(contenders: list[_Contender], regions: int) -> list[dict[str, float]]:
-    """Returns, for each region, the share of the votes that each value has.
+    """Returns, for each region, how strongly the candidates agree on each value. The top value gets 1.
 
-    Each place has one vote, which its specs share. Cheap places and cheap specs count for more.
+    Each place has one vote, which its specs share. Specs with a low cost count for more.
     """
     by_place = defaultdict(list)
     for each in contenders:
         by_place[id(each.place)].append(each)
-    tallies: list[dict[str, float]] = [defaultdict(float) for _ in range(regions)]
-    for rivals in by_place.values():
-        weights = [1 / (0.5 + each.spec.cost) ** 2 for each in rivals]
-        for each, weight in zip(rivals, weights, strict=True):
-            for tally, value in zip(tallies, each.values, strict=True):
+    vote_counts: list[dict[str, float]] = [defaultdict(float) for _ in range(regions)]
+    for same_place in by_place.values():
+        weights = [1 / (0.5 + each.spec.cost) ** 2 for each in same_place]
+        for each, weight in zip(same_place, weights, strict=True):
+            for counts, value in zip(vote_counts, each.values, strict=True):
                 if value:
-                    tally[squeeze(str(value))] += max(weights) * weight / sum(weights)
-    return [{value: count / max(tally.values()) for value, count in tally.items()} for tally in tallies]
+                    counts[squeeze(str(value))] += max(weights) * weight / sum(weights)
+    return [{value: count / max(counts.values()) for value, count in counts.items()} for counts in vote_counts]
 
 
 def _support(contender: _Contender, evidence: Sequence[Evidence], votes: list[dict[str, float]]) -> float:
-    """Scores what the spec gives in the regions whose values are unknown."""
+    """Scores what the spec gives in the regions whose values are unknown.
+
+    A value scores well if it resembles the known one without being equal to it, and if other specs give it too. A value
+    under another label counts against the spec.
+    """
     example = (
         next(value for value, each in zip(contender.values, evidence, strict=True) if each.values and value is not None)
         if contender.accuracy
@@ -135,7 +142,7 @@ def _support(contender: _Contender, evidence: Sequence[Evidence], votes: list[di
     node = contender.place.node
     label = _label_of_value(node, example) if node else ""
     scores = []
-    for value, (region, known), tally in zip(contender.values, evidence, votes, strict=True):
+    for value, (region, known), counts in zip(contender.values, evidence, votes, strict=True):
         if known:
             continue
         if value in (None, []):
@@ -147,7 +154,7 @@ def _support(contender: _Contender, evidence: Sequence[Evidence], votes: list[di
             scores.append(
                 1
                 + 3 * _likeness(value, example)
-                + 1.5 * tally.get(squeeze(str(value)), 0)
+                + 1.5 * counts.get(squeeze(str(value)), 0)
                 + (2.5 if len(evidence) > 2 else 1.5) * is_new
             )
     return mean(scores) if scores else 0.0
@@ -186,7 +193,7 @@ def _profile(text: str) -> Counter[str]:
 
 
 def _single_fit(contender: _Contender, evidence: Sequence[Evidence]) -> float:
-    """Marks down a spec that matches other values too, and so gives the right one only by coming first."""
+    """Returns a penalty for a spec that matches other values too, and gives the right one only as its first match."""
     others = [
         len({squeeze(str(value)) for value in all_values(contender.spec.text, each.region, 6)}) - 1
         for each in evidence[:3]
@@ -195,7 +202,7 @@ def _single_fit(contender: _Contender, evidence: Sequence[Evidence]) -> float:
 
 
 def _list_fit(contender: _Contender, evidence: Sequence[Evidence]) -> float:
-    """Marks down a list that starts with other values than the known ones, or that mixes unlike elements."""
+    """Scores a spec for a list. The list should start with a known value, and not mix unlike elements or repeat."""
     values, (region, known) = next(each for each in zip(contender.values, evidence, strict=True) if each[1].values)
     starts_right = bool(values) and any(each.similarity(values[0]) for each in known)
     node, nodes = contender.place.node, selected_nodes(contender.spec.text, region)

@@ -16,7 +16,7 @@ from scraperd.page.learn.naming import is_code_name
 from scraperd.page.learn.outline import Region
 from scraperd.page.learn.places import Wanted, find_places, jmespath_of, json_paths, wanted_from_text
 from scraperd.page.learn.samples import NothingLearned, Sample, nearest_text
-from scraperd.page.learn.trials import TimeBudget
+from scraperd.page.learn.trials import LearningBudget
 
 _VOTING_ROWS = 12
 
@@ -24,7 +24,7 @@ Examples = dict[str, list[Wanted]]
 
 
 def options_from_examples(
-    samples: Sequence[Sample], given: Options, typed: Mapping[str, Sequence[str]], budget: TimeBudget
+    samples: Sequence[Sample], given: Options, typed: Mapping[str, Sequence[str]], budget: LearningBudget
 ) -> dict[str, Any]:
     """Returns `fields`, and `each` if there are rows. The values must be on the first sample, and the others vote."""
     examples = {name: [wanted_from_text(text) for text in texts] for name, texts in typed.items()}
@@ -54,7 +54,10 @@ def options_from_examples(
 
 
 def _as_on_page(name: str, wanted: Wanted, sample: Sample) -> Wanted:
-    """Returns the value as a number, date or URL if the page has it so, and else as text. It must be on the page."""
+    """Returns the example as a number, date or URL if the page has it in that form, and otherwise as text.
+
+    Raises NothingLearned if it is not on the page at all.
+    """
     is_code = wanted.step == "number" and is_code_name(name)
     for each in (Wanted(wanted.text),) if is_code else dict.fromkeys([wanted, Wanted(wanted.text)]):
         if find_places(each, sample.page):
@@ -71,7 +74,7 @@ def _row_examples(examples: Examples) -> list[Wanted]:
 
 
 def _rows(
-    samples: Sequence[Sample], given: Options, examples: Examples, budget: TimeBudget
+    samples: Sequence[Sample], given: Options, examples: Examples, budget: LearningBudget
 ) -> tuple[str | None, list[Region]]:
     """Returns the selector for `--each` if one had to be learned, and the rows of all samples."""
     if given.each:
@@ -92,7 +95,10 @@ def _rows(
 def _evidence_in_rows(
     name: str, values: list[Wanted], rows: list[Region], examples: Examples, first: Sample
 ) -> list[Evidence]:
-    """Returns the rows that have the values, followed by some that only vote. It is empty if a value is in no row."""
+    """Returns the rows that hold the example values, followed by some other rows on which to compare specs.
+
+    The result is empty if one of the values is in no row.
+    """
     anchors = (
         [rows_holding(rows, nodes_with(each, first.outline))[:1] for each in _row_examples(examples)] if rows else []
     )

@@ -11,7 +11,7 @@ from scraperd.page.learn.listing import selected_rows
 from scraperd.page.learn.outline import Outline, Region
 from scraperd.page.learn.rows import each_selector, row_groups
 from scraperd.page.learn.selectors import css_selectors, stable_part
-from scraperd.page.learn.trials import TimeBudget, first_value, selected_nodes, whole_page
+from scraperd.page.learn.trials import LearningBudget, first_value, selected_nodes, whole_page
 
 _MAX_CANDIDATES = 3
 _MAX_SHOWN_CHARS = 40
@@ -23,7 +23,7 @@ class SelectorHints:
 
     def __init__(self, document: Document, each: str | None) -> None:
         self._document, self._each = document, each
-        self._budget = TimeBudget(_SECONDS)
+        self._budget = LearningBudget(_SECONDS)
         self._columns: dict[str, str] | None = None
 
     @cached_property

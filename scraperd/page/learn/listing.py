@@ -6,22 +6,22 @@ from typing import NamedTuple
 from scraperd.page.learn.outline import HtmlNode, Outline, Region
 from scraperd.page.learn.places import Wanted, find_places
 from scraperd.page.learn.rows import each_selector, row_groups, with_following_parts
-from scraperd.page.learn.trials import TimeBudget, selected_nodes, whole_page
+from scraperd.page.learn.trials import LearningBudget, selected_nodes, whole_page
 
 
-class Listing(NamedTuple):
+class LearnedListing(NamedTuple):
     """A selector for `--each`, with the rows that it selects on all the samples."""
 
     each: str
     rows: list[Region]
 
 
-def listing_of(rows: Sequence[Region], outlines: Sequence[Outline], budget: TimeBudget) -> Listing:
-    """Returns the listing that has these rows, which are from one of the pages."""
+def listing_of(rows: Sequence[Region], outlines: Sequence[Outline], budget: LearningBudget) -> LearnedListing:
+    """Finds a selector for these rows of one sample, and returns it with the rows that it selects on all samples."""
     others = [outline for outline in outlines if outline is not rows[0].top.outline]
     each, found = each_selector(rows, others, budget)
     has_parts = any(len(row.parts) > 1 for row in found)
-    return Listing(
+    return LearnedListing(
         each, [*found, *(row for outline in others for row in selected_rows(each, outline, has_parts=has_parts))]
     )
 
@@ -44,9 +44,13 @@ def rows_holding(rows: Sequence[Region], nodes: Iterable[HtmlNode]) -> list[Regi
 
 
 def rows_with_examples(
-    in_different_rows: Sequence[Wanted], others: Sequence[Wanted], outline: Outline, budget: TimeBudget
+    in_different_rows: Sequence[Wanted], others: Sequence[Wanted], outline: Outline, budget: LearningBudget
 ) -> list[Region]:
-    """Returns the group of rows that has the first values in different rows, and as many of the others as any has."""
+    """Returns the group of rows that best fits the user's examples, or an empty list if none does.
+
+    The values of `in_different_rows` must all be in the group, and not in a single row. Among such groups, the one that
+    holds the most of `others` wins.
+    """
     places = [nodes_with(wanted, outline) for wanted in in_different_rows]
     other_places = [nodes_with(wanted, outline) for wanted in others]
 

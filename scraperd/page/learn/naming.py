@@ -62,7 +62,7 @@ _VAGUE_WORDS = frozenset({
 
 
 @dataclass(eq=False)
-class Column:
+class UnnamedColumn:
     """A column that has a spec and no name yet. `values` has one entry for each row, and `nodes` is by row index."""
 
     spec: str
@@ -106,8 +106,8 @@ def unique_name(name: str, taken: Iterable[str]) -> str:
 
 
 def name_columns(
-    columns: Sequence[Column], rows: Sequence[Region], prices: dict[str, str]
-) -> tuple[dict[str, str], Column | None]:
+    columns: Sequence[UnnamedColumn], rows: Sequence[Region], prices: dict[str, str]
+) -> tuple[dict[str, str], UnnamedColumn | None]:
     """Returns the fields, which start with the title and the prices, and the column that is the title."""
     labels = {column: table_header(column) or _label(column) for column in columns}
     steps = {column: _fitting_step(column, labels[column], rows) for column in columns}
@@ -116,7 +116,7 @@ def name_columns(
     }
     title = max((each for each in merits if merits[each] >= 1.5), key=merits.__getitem__, default=None)
     fields = ({labels[title] or "title": title.spec} if title else {}) | prices
-    named: dict[str, Column] = {}
+    named: dict[str, UnnamedColumn] = {}
     for column in (each for each in columns if each is not title):
         name, spec = labels[column] or _name_by_content(column, steps[column], rows), column.spec + steps[column]
         if name in _LAST_RESORTS and _is_filler(column, fields, rows):
@@ -129,8 +129,8 @@ def name_columns(
     return fields, title
 
 
-def _is_filler(column: Column, fields: dict[str, str], rows: Sequence[Region]) -> bool:
-    """Says whether a column with no telling name is not worth having: it hardly varies, or is one of many like it."""
+def _is_filler(column: UnnamedColumn, fields: dict[str, str], rows: Sequence[Region]) -> bool:
+    """Says whether to drop a column that has no meaningful name, because it hardly varies or is one of many such."""
     if rows[0].top.tag == "tr":
         return False
     is_placed = ":nth-" in column.spec
@@ -139,13 +139,13 @@ def _is_filler(column: Column, fields: dict[str, str], rows: Sequence[Region]) -
     return (hardly_varies and (is_placed or column.is_list or "drop:" in column.spec)) or (is_placed and nameless >= 3)
 
 
-def _are_alternatives(column: Column, other: Column) -> bool:
+def _are_alternatives(column: UnnamedColumn, other: UnnamedColumn) -> bool:
     """Says whether two columns are never filled in the same row, as when some rows have another layout."""
     both = zip(column.values, other.values, strict=True)
     return not (column.is_list or other.is_list or any(ours and theirs for ours, theirs in both))
 
 
-def table_header(column: Column) -> str:
+def table_header(column: UnnamedColumn) -> str:
     """Returns the name that a table's header gives to the column."""
     cell = next((each for each in islice(column.node.lineage(), 4) if each.tag in ("td", "th")), None)
     table = next((each for each in cell.lineage() if each.tag == "table"), None) if cell else None
@@ -159,7 +159,7 @@ def table_header(column: Column) -> str:
     return ""
 
 
-def _label(column: Column) -> str:
+def _label(column: UnnamedColumn) -> str:
     """Returns the name from the label that the value has in every row."""
 
     def nearest(node: HtmlNode) -> str:
@@ -180,20 +180,20 @@ def _label(column: Column) -> str:
     return field_name(labels.pop()) if len(labels) == 1 and not has_several else ""
 
 
-def _is_price(column: Column) -> bool:
+def _is_price(column: UnnamedColumn) -> bool:
     is_short = mean(map(len, column.filled)) <= 30
     is_named = "price" in column.node.names.lower() and column.share(r"^\D{0,12}\d[\d.,]*[^\d%]{0,6}$") >= 0.8
     return is_short and not column.is_list and (column.share(PRICE) >= 0.6 or is_named)
 
 
-def _nearby(column: Column, rows: Sequence[Region]) -> list[HtmlNode]:
+def _nearby(column: UnnamedColumn, rows: Sequence[Region]) -> list[HtmlNode]:
     """Returns the column's first element, and its ancestors in the row that hold little else."""
     index, node = next(iter(column.nodes.items()))
     above = [each for each in islice(node.lineage(), 1, 4) if each.depth > rows[index].top.depth]
     return [node, *(each for each in above if column.is_list or each.size <= 1.3 * node.size + 12)]
 
 
-def _title_merit(column: Column, rows: Sequence[Region]) -> float:
+def _title_merit(column: UnnamedColumn, rows: Sequence[Region]) -> float:
     index, node = next(iter(column.nodes.items()))
     inside = [each for each in node.lineage() if each.depth >= rows[index].top.depth]
     words = {word for each in _nearby(column, rows) for word in name_words(each)}
@@ -224,13 +224,13 @@ def _known_word(words: Sequence[str]) -> str:
     return next(found, "")
 
 
-def _name_by_content(column: Column, step: str, rows: Sequence[Region]) -> str:
+def _name_by_content(column: UnnamedColumn, step: str, rows: Sequence[Region]) -> str:
     nearby, row = _nearby(column, rows), rows[next(iter(column.nodes))]
     if "date" in step or (column.node.tag == "time" and column.node.size < 40):
         return "date"
     if column.share(r"^(?:https?://|www\.)|^[a-z\d.-]+\.[a-z]{2,4}(?:/\S*)?$") >= 0.8:
         return "display_url"
-    if unit := _counted_thing(column):
+    if unit := _counted_noun(column):
         return unit
     before = column.node.run_before if column.node.first_run > row.top.first_run else None
     if column.share(r"(?i)^(written |posted )?by:? ") >= 0.8 or (before and re.search(r"(?i)\bby:?$", before.text)):
@@ -269,8 +269,8 @@ def _name_by_content(column: Column, step: str, rows: Sequence[Region]) -> str:
     )
 
 
-def _counted_thing(column: Column) -> str:
-    """Returns the word for what the values count, as in "12 comments", or else "". A unit of measure is none."""
+def _counted_noun(column: UnnamedColumn) -> str:
+    """Returns the noun that follows the values, as in "12 comments". It is "" for none, or for a unit of measure."""
     found = (re.fullmatch(r"\(?\d[\d.,]*[kKM]? ([^\W\d]{4,})\)?", value) for value in column.filled)
     words = Counter(each[1].lower() for each in found if each)
     if words.total() < 0.8 * len(column.filled) or len({word[:4] for word in words}) > 1:
@@ -278,7 +278,7 @@ def _counted_thing(column: Column) -> str:
     return "" if _MEASURE.match(word := max(words, key=len)) else word
 
 
-def _fitting_step(column: Column, label: str, rows: Sequence[Region]) -> str:
+def _fitting_step(column: UnnamedColumn, label: str, rows: Sequence[Region]) -> str:
     """Returns the step that gives the column's values their type, or takes their label off, or else "".
 
     A step is used only if it reads every value, since it would turn the others into null.
@@ -305,7 +305,7 @@ def _fitting_step(column: Column, label: str, rows: Sequence[Region]) -> str:
     return ""
 
 
-def _date_language(column: Column) -> str:
+def _date_language(column: UnnamedColumn) -> str:
     """Returns `:en-GB` or `:en-US` if a date such as 31/07/2026 shows the order that all the column's dates have."""
     pairs = [found for value in column.filled if (found := re.search(r"(?<![\d/.-])(\d\d?)[/-](\d\d?)[/-]\d\d", value))]
     if any(int(found[1]) > 12 for found in pairs):
@@ -313,14 +313,14 @@ def _date_language(column: Column) -> str:
     return ":en-US" if any(int(found[2]) > 12 for found in pairs) else ""
 
 
-def _is_only_dates(column: Column) -> bool:
+def _is_only_dates(column: UnnamedColumn) -> bool:
     """Says whether the values have no more words than a date with its weekday and its time has."""
     varying = [set(re.findall(r"[^\W\d]{3,}", value)) for value in column.filled]
     constant = set.intersection(*varying)
     return bool(column.node.get("datetime")) or all(len(words - constant) <= 2 for words in varying)
 
 
-def _is_one_quantity(column: Column, label: str) -> bool:
+def _is_one_quantity(column: UnnamedColumn, label: str) -> bool:
     """Says whether each value is one number in the same unit. Codes, such as 0042 or a phone number, stay text."""
     numbers = [_NUMBER.findall(value) for value in column.filled]
     if _is_price(column):
@@ -333,4 +333,4 @@ def _is_one_quantity(column: Column, label: str) -> bool:
         return False  # a name such as "A4" or "Model 3"
     # A unit such as "g" may be "kg" on another page, so it must stay with its number.
     rest = {_NUMBER.sub("", _LEADING_LABEL.sub("", value)).strip(" -−+#.()[]") for value in column.filled}
-    return rest in ({""}, {"%"}) or bool(_counted_thing(column))
+    return rest in ({""}, {"%"}) or bool(_counted_noun(column))

@@ -46,7 +46,7 @@ _GENERAL_TYPE = re.compile(r"\w*(Page|Site|Article|Posting|List|ListItem|Object|
 
 
 class Wanted(NamedTuple):
-    """A value to find, with the step that must end a spec in order to give a value of its type."""
+    """A value to look for on a page, with the final step, such as `number`, that a spec needs to give its type."""
 
     text: str
     step: str = ""  # number, date, url or none
@@ -150,7 +150,7 @@ def _in_text(wanted: Wanted, region: Region) -> Iterator[Place]:
         specs += _beside_struck_text(node, region) if wanted.step == "number" else ()
         specs = [each.then(ending) for each in specs]
         specs += (start.then(wanted.old_steps, -0.2) for start in starts if wanted.old_steps)
-        yield Place(node, cheapest(each.then("", _doubt(node)) for each in specs))
+        yield Place(node, cheapest(each.then("", _place_penalty(node)) for each in specs))
 
 
 def _is_slow(start: Candidate, cut: Candidate) -> bool:
@@ -159,7 +159,10 @@ def _is_slow(start: Candidate, cut: Candidate) -> bool:
 
 
 def _beside_struck_text(node: HtmlNode, region: Region) -> Iterator[Candidate]:
-    """Yields specs for a sale price that also fit a page without a sale: its box, where `number` skips the old one."""
+    """Yields specs for the element around a sale price and its struck-out old price.
+
+    `number` skips the old price there, so these specs also fit a page without a sale.
+    """
     for box in islice(node.lineage(), 4):
         struck = next((each for each in box.subtree[:30] if each.tag in STRUCK_OUT), None)
         if struck and not struck.contains(node) and region.top.contains(box):
@@ -167,8 +170,8 @@ def _beside_struck_text(node: HtmlNode, region: Region) -> Iterator[Candidate]:
             return
 
 
-def _doubt(node: HtmlNode) -> float:
-    """Returns the added cost of a place that is unlikely to be the one which the user was looking at."""
+def _place_penalty(node: HtmlNode) -> float:
+    """Returns the extra cost of an element that the user probably did not mean: hidden, boilerplate or struck out."""
     is_struck = any(each.tag in STRUCK_OUT for each in islice(node.lineage(), 3))
     return 0.5 * node.is_hidden + 0.6 * (node in node.outline.boilerplate) + is_struck
 

@@ -25,7 +25,7 @@ from scraperd.page.learn.rows import row_groups
 from scraperd.page.learn.samples import Sample, nearest_text, wanted_from_value
 from scraperd.page.learn.selectors import css_selectors
 from scraperd.page.learn.suggest import PREVIEW_ROWS
-from scraperd.page.learn.trials import TimeBudget, all_values, first_value, selected_nodes
+from scraperd.page.learn.trials import LearningBudget, all_values, first_value, selected_nodes
 from scraperd.protocol.learning import Suggestion
 
 _COMPARED_GROUPS = 8
@@ -36,7 +36,7 @@ _ENOUGH = 0.4  # the share of the old values that a new spec must give
 Pair = tuple[Region, Row]  # a page or a row of today, and what the last good run took from it
 
 
-def repair(samples: Sequence[Sample], options: Options, budget: TimeBudget) -> Suggestion:
+def repair(samples: Sequence[Sample], options: Options, budget: LearningBudget) -> Suggestion:
     """Returns the options that have to change. `broken` names those that do not work and could not be corrected."""
     repairing = _Repair(samples, options, budget)
     is_html = samples[0].document.html is not None
@@ -55,7 +55,7 @@ def repair(samples: Sequence[Sample], options: Options, budget: TimeBudget) -> S
 class _Repair:
     """One repair in progress: the changes so far, a note for the user on each, and what is beyond repair."""
 
-    def __init__(self, samples: Sequence[Sample], options: Options, budget: TimeBudget) -> None:
+    def __init__(self, samples: Sequence[Sample], options: Options, budget: LearningBudget) -> None:
         is_html = samples[0].document.html is not None
         self._samples = [each for each in samples if (each.document.html is not None) == is_html]
         self._options, self._budget = options, budget
@@ -128,7 +128,7 @@ class _Repair:
             else:
                 self.broken.append(bare)
 
-    def _by_similar_text(self, name: str, known: list[Evidence], budget: TimeBudget) -> str | None:
+    def _by_similar_text(self, name: str, known: list[Evidence], budget: LearningBudget) -> str | None:
         """Learns a field from the texts that are nearly its old values, as after a title has been reworded."""
         similar = []
         for region, values in budget.limit(known[:3]):

@@ -14,7 +14,7 @@ from typing import NamedTuple
 from scraperd.model.limits import spread
 from scraperd.page.learn.outline import PRICE, HtmlNode, Outline, Region
 from scraperd.page.learn.selectors import Candidate, cheapest, css_selectors, simple_selectors, stable_part
-from scraperd.page.learn.trials import TimeBudget, selected_nodes, whole_page
+from scraperd.page.learn.trials import LearningBudget, selected_nodes, whole_page
 from scraperd.page.text.visible import HEADINGS
 
 _SCORED_GROUPS = 80
@@ -37,7 +37,9 @@ class RowGroup(NamedTuple):
     likeness: float  # how alike the rows are in structure, from 0 to 1
 
 
-def row_groups(outline: Outline, budget: TimeBudget, accepts: Callable[[list[Region]], bool] = bool) -> list[RowGroup]:
+def row_groups(
+    outline: Outline, budget: LearningBudget, accepts: Callable[[list[Region]], bool] = bool
+) -> list[RowGroup]:
     """Returns the page's groups of like elements that the test accepts, the likeliest listing first."""
     shapes = _Shapes()
     likely = sorted(_like_elements(outline), key=_rough_score, reverse=True)
@@ -53,7 +55,7 @@ def row_groups(outline: Outline, budget: TimeBudget, accepts: Callable[[list[Reg
 
 
 def _subdivides(group: RowGroup, best: RowGroup) -> bool:
-    """Says whether the best group's rows are made of nothing but several of these, as a grid's lines are of cards."""
+    """Says whether each row of `best` only wraps several rows of `group`, as a line of a grid wraps its cards."""
     if group.score < 0.4 * best.score or group.likeness < 0.85 or not _shared_classes(group.rows):
         return False
     outer = {part for row in best.rows for part in row.parts}
@@ -122,7 +124,10 @@ def _rough_score(nodes: Sequence[HtmlNode]) -> float:
 
 
 def with_following_parts(heads: Sequence[HtmlNode]) -> list[Region]:
-    """Returns rows that each run from one of these siblings to the next, or none unless most have the same parts."""
+    """Builds rows that consist of several siblings, such as a <dt> and its <dd>. Each starts at one of `heads`.
+
+    Returns an empty list unless most of the rows have text in their later siblings.
+    """
     gaps = Counter(b.position - a.position for a, b in pairwise(heads) if a.parent is b.parent)
     length = gaps.most_common(1)[0][0] if gaps else 0
     if not 2 <= length <= _MAX_PARTS:
@@ -225,7 +230,7 @@ def _has_headlines(row: Region) -> bool:
 
 
 def each_selector(
-    rows: Sequence[Region], other_pages: Sequence[Outline], budget: TimeBudget
+    rows: Sequence[Region], other_pages: Sequence[Outline], budget: LearningBudget
 ) -> tuple[str, list[Region]]:
     """Returns the selector that matches these rows best, and the rows that it does match.
 
@@ -244,7 +249,7 @@ def each_selector(
 
 
 def _best_selector(
-    tops: Sequence[HtmlNode], other_pages: Sequence[Outline], budget: TimeBudget
+    tops: Sequence[HtmlNode], other_pages: Sequence[Outline], budget: LearningBudget
 ) -> tuple[float, str, list[HtmlNode]]:
     page, wanted = whole_page(tops[0].outline), set(tops)
     proposed = (each for top in spread(tops, 3) for each in css_selectors(top, page.top))
@@ -267,20 +272,23 @@ def _best_selector(
             others = [node for node in nodes if node not in wanted]
             pending += (
                 Candidate(f"{text}:has({each.text})", cost + 0.6 + 0.4 * each.cost)
-                for each in _telling_parts(tops, others)
+                for each in _distinguishing_descendants(tops, others)
             )
     return best
 
 
 def _cost_of_extras(nodes: Sequence[HtmlNode], wanted: set[HtmlNode]) -> float:
-    """Returns what it costs to match other elements too, however few. A sibling with the rows' class may be a row."""
+    """Returns the penalty for a selector that matches other elements besides the wanted rows.
+
+    It is smaller if those are siblings with the rows' class, since they may be rows too.
+    """
     kinds = {(node.parent, node.classes[0]) for node in wanted if node.classes}
     extras = [node for node in nodes if node not in wanted]
     return max((0.7 if node.classes and (node.parent, node.classes[0]) in kinds else 2.5 for node in extras), default=0)
 
 
-def _telling_parts(tops: Sequence[HtmlNode], others: Sequence[HtmlNode]) -> list[Candidate]:
-    """Returns selectors for what every row has inside it, and the other elements do not."""
+def _distinguishing_descendants(tops: Sequence[HtmlNode], others: Sequence[HtmlNode]) -> list[Candidate]:
+    """Returns up to two selectors for descendants that every row has, and that the `others` most often lack."""
 
     def inside(node: HtmlNode) -> set[Candidate]:
         return {each for inner in node.subtree[1:_MAX_SHAPE_NODES] for each in simple_selectors(inner)}

@@ -1,4 +1,4 @@
-"""This module has what `suggest` and `repair` share: their samples, and running options on a sample."""
+"""This module holds the sample pages that `suggest` and `repair` learn from, and runs options on them."""
 
 from collections.abc import Mapping, Sequence
 from difflib import SequenceMatcher

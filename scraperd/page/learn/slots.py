@@ -1,4 +1,8 @@
-"""This module aligns the rows of a listing: it finds the elements that play the same part in each row."""
+"""This module aligns the rows of a listing: it finds the elements that play the same part in each row.
+
+The rows come from one template, and a slot is one place in that template, such as the title or the price. It has
+nothing to do with the slots that tasks hold in the queue.
+"""
 
 import re
 from collections import Counter, defaultdict
@@ -17,7 +21,10 @@ _MIN_SHARE_OF_ROWS = 0.1
 
 @dataclass(eq=False)
 class Slot:
-    """The elements that play one part in the rows: at most one from each row, by the row's index."""
+    """One place in the rows' template, such as the price, with the element that fills it in each row.
+
+    `nodes` is keyed by the row's index. A row that lacks the element has no entry.
+    """
 
     nodes: dict[int, HtmlNode] = field(default_factory=dict)
     children: list["Slot"] = field(default_factory=list)
@@ -59,7 +66,11 @@ def is_highlight(node: HtmlNode) -> bool:
 
 
 def _add_children(parent: Slot, row_count: int, depth: int) -> None:
-    """Sorts the children into slots, by their tag, their label or most telling class, and their order."""
+    """Groups the children of a slot's elements into child slots, recursively.
+
+    Children of different rows share a slot if they have the same tag, the same label or most distinctive class, and the
+    same position among such siblings.
+    """
     if depth > _MAX_DEPTH or len(parent.nodes) < _MIN_SHARE_OF_ROWS * row_count or parent.first.tag in CONTROLS:
         return
     siblings = {
@@ -86,7 +97,7 @@ def _add_children(parent: Slot, row_count: int, depth: int) -> None:
         seen: Counter[tuple[str, str]] = Counter()
         for node in nodes:
             usual = [each for each in names[node] if rows_with[each] >= least[each]]
-            # A label says most. After that comes a class that many rows have, each of them once.
+            # A label identifies an element best. Next best is a class that occurs once in each of many rows.
             name = max(
                 usual, key=lambda each: (each[1].endswith(":"), rows_with[each] ** 2 / uses[each]), default=("", "")
             )[1]

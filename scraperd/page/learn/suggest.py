@@ -17,7 +17,7 @@ from scraperd.page.learn.places import Wanted
 from scraperd.page.learn.rows import RowGroup, row_groups
 from scraperd.page.learn.samples import NothingLearned, Sample
 from scraperd.page.learn.selectors import is_marked_as_label, label_before
-from scraperd.page.learn.trials import TimeBudget
+from scraperd.page.learn.trials import LearningBudget
 from scraperd.protocol.learning import Suggestion
 
 PREVIEW_ROWS = 5
@@ -30,7 +30,7 @@ _ONE_SITE = (
 
 
 def suggest(
-    samples: Sequence[Sample], given: Options, examples: Mapping[str, Sequence[str]], budget: TimeBudget
+    samples: Sequence[Sample], given: Options, examples: Mapping[str, Sequence[str]], budget: LearningBudget
 ) -> Suggestion:
     """Returns the options to add to those that the user has given. Raises NothingLearned if there are none.
 
@@ -91,7 +91,7 @@ def _from_data(samples: Sequence[Sample], given: Options) -> dict[str, Any]:
     return {"each": None if given.each else each, "fields": fields}
 
 
-def _from_html(samples: Sequence[Sample], given: Options, budget: TimeBudget, notes: list[str]) -> dict[str, Any]:
+def _from_html(samples: Sequence[Sample], given: Options, budget: LearningBudget, notes: list[str]) -> dict[str, Any]:
     if given.has_items and not given.each:
         return {"fields": {}}  # the page names the columns itself
     if given.extract:
@@ -118,7 +118,7 @@ def _from_html(samples: Sequence[Sample], given: Options, budget: TimeBudget, no
     return {"fields": fields}
 
 
-def _judge(sample: Sample, budget: TimeBudget) -> tuple[PageKind, RowGroup | None]:
+def _judge(sample: Sample, budget: LearningBudget) -> tuple[PageKind, RowGroup | None]:
     best = next(iter(row_groups(sample.outline, budget)), None)
     return page_kind(sample.outline, best, has_next_page=sample.has_next_page), best
 
@@ -129,8 +129,8 @@ def _columns_or_fail(fields: dict[str, str]) -> dict[str, str]:
     return fields
 
 
-def _fields_of_one_thing(samples: Sequence[Sample], kind: str, budget: TimeBudget) -> dict[str, str]:
-    """Returns the standard fields of a product or an article that have values, and the values that have a label."""
+def _fields_of_one_thing(samples: Sequence[Sample], kind: str, budget: LearningBudget) -> dict[str, str]:
+    """Returns the fields for a product or an article: the standard ones that have values, and the labelled values."""
     standard = {name: f"{kind}:{name}" for name in STANDARD_FIELDS.get(kind, ())}
     fields = {
         name: spec
@@ -145,7 +145,7 @@ def _fields_of_one_thing(samples: Sequence[Sample], kind: str, budget: TimeBudge
     return fields | {name: spec for name, spec in labelled.items() if name not in fields}
 
 
-def _labelled_values(samples: Sequence[Sample], budget: TimeBudget) -> dict[str, str]:
+def _labelled_values(samples: Sequence[Sample], budget: LearningBudget) -> dict[str, str]:
     """Returns a field for each label in the samples' definition lists and two-column tables."""
     known: dict[str, Evidence] = {}
     for sample in budget.limit(samples):

@@ -16,7 +16,7 @@ T = TypeVar("T")
 _MAX_MATCHES = 500
 
 
-class TimeBudget:
+class LearningBudget:
     """The CPU time that learning may take. Candidates are tried best first, so stopping early still gives an answer."""
 
     def __init__(self, seconds: float) -> None:
@@ -26,9 +26,9 @@ class TimeBudget:
     def left(self) -> float:
         return self._end - time.process_time()
 
-    def share(self, parts: int) -> "TimeBudget":
-        """Returns the budget for the first of several pieces of work, so that it leaves time for the others."""
-        return TimeBudget(self.left / parts)
+    def share(self, parts: int) -> "LearningBudget":
+        """Returns a budget with an equal share of the time that is left, for the next of `parts` pieces of work."""
+        return LearningBudget(self.left / parts)
 
     def limit(self, candidates: Iterable[T], at_least: int = 1) -> Iterator[T]:
         """Yields the candidates until the time is up."""
@@ -40,7 +40,7 @@ class TimeBudget:
 
 @lru_cache(maxsize=512)
 def _compiled(text: str) -> Spec | None:
-    """Returns None for a candidate that is no valid spec, which odd names on a page can cause."""
+    """Compiles a candidate spec. Returns None if it is invalid, which odd names on a page can cause."""
     try:
         return compile_spec(text)
     except ValueError:

@@ -31,7 +31,7 @@ def test_the_next_link_is_found_however_it_is_labelled(pager):
     assert next_page(pager) == "/dir/page?page=2"
 
 
-def test_a_cursor_counts_as_a_page():
+def test_a_next_link_with_a_cursor_is_found():
     assert next_page('<a href="?after=t3_abc">next ›</a>') == "/dir/page?after=t3_abc"
 
 

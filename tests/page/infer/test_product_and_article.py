@@ -62,7 +62,7 @@ def test_the_price_is_the_products_own_and_current_one(body, price):
         ("<h1>About us</h1><p>We like tea.", "name", None),
     ],
 )
-def test_a_products_other_fields(body, name, expected):
+def test_a_products_other_standard_fields_are_found(body, name, expected):
     assert value(body, f"product:{name}") == expected
 
 
@@ -85,7 +85,7 @@ POST = {"@type": "BlogPosting", "author": [{"name": "A. Lee"}, {"name": "B. Roy"
         ("<h1>Iron pot</h1><aside><time datetime=2026-01-01>1 Jan</time></aside>", "date", None),
     ],
 )
-def test_an_articles_fields(body, name, expected):
+def test_an_articles_standard_fields_are_found(body, name, expected):
     assert value(body, f"article:{name}") == expected
 
 

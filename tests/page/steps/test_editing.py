@@ -34,11 +34,11 @@ PAGE = "<article><h1>Pot</h1><s></s><b>€4.50</b><i>tall</i><i></i><i>it's/blue
         (".a >> default:007", "007"),
     ],
 )
-def test_a_spec_gives_its_value(spec, value):
+def test_a_spec_extracts_the_expected_value(spec, value):
     assert read(PAGE, fields={"v": spec}).fields == {"v": value}
 
 
-def test_bars_within_jmespath_are_its_own():
+def test_a_double_bar_within_jmespath_does_not_split_the_spec():
     fields = {"own": "json:a || main", "ours": "json:a || json:main"}
     assert read('{"main": 2}', "application/json", fields=fields).fields == {"own": 2, "ours": 2}
 

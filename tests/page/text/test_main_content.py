@@ -57,7 +57,7 @@ def test_a_manual_keeps_its_headings_code_tables_and_classes(head):
     assert found.css_first("a.mark").attributes["href"] == "#w"
 
 
-def test_a_page_with_no_content_has_none():
+def test_a_page_with_no_text_has_no_main_content():
     assert main("<script>start()</script>") is None
 
 

@@ -24,7 +24,7 @@ def test_lines_and_pages_stay_apart_and_a_hyphenated_word_is_joined():
     assert text == "Crème de thé\ncosts 4 €\n\nWarm the teapot first"
 
 
-def test_a_pdf_with_no_text_has_none():
+def test_a_pdf_with_no_text_gives_null():
     assert pdf_text(pdf([])) is None
 
 

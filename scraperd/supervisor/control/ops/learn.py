@@ -41,8 +41,8 @@ from scraperd.supervisor.control.ops.tasks import later_chunks
 from scraperd.supervisor.control.server import ClientConnection
 from scraperd.supervisor.learning import learn_in_a_process
 
-_COMPARED_RESULTS = 100  # of a level, that the samples for a repair are chosen from
-_OTHER_SITES = 2  # that are sampled, to see if the selectors fit them too
+_COMPARED_RESULTS = 100  # a repair picks its samples from this many results of each level
+_OTHER_SITES = 2  # this many other sites are sampled, to see if the selectors fit them too
 _NAMING_FIELDS = ("require", "optional", "key", "expect")  # these may name fields that have yet to be learned
 _SELECTING = ("fields", "each", "table", "pairs", "extract", "outside", "render_if_needed")
 _ABOUT_OTHER_RUNS = ("name", "since", "from", "offline", "compare_runs", "keep_runs")
@@ -87,7 +87,7 @@ def suggest(context: OpContext, client: ClientConnection, request: messages.Sugg
 
 
 def _choose(urls: list[NewUrl]) -> list[NewUrl]:
-    """Returns the first URL, some more from all over its site, and the first of each of a few other sites."""
+    """Chooses the sample URLs: the list's first, some more of its site, and the first of a few other sites."""
     by_site: dict[str, list[NewUrl]] = {}
     for url in urls:
         by_site.setdefault(site_of(url.name), []).append(url)
@@ -215,7 +215,7 @@ def _learn(
 
 
 def _for_samples(options: Options, renders: bool, is_repair: bool) -> Options:
-    """Returns options that fetch a page as the task would, keep it, and neither take anything from it nor go on."""
+    """Returns options that fetch a page as the task would and keep it, but extract nothing and follow no links."""
     unset = [*_NAMING_FIELDS, *_SELECTING, *_ABOUT_OTHER_RUNS]
     unset += (each.key for trait in (Trait.FINDS_URLS, Trait.NAMES_HOOK) for each in declared_with(trait))
     if is_repair:
