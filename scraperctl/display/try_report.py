@@ -52,6 +52,13 @@ def _step(step: Mapping[str, Any]) -> Pairs:
             yield "Request", line(status, " ", _request(step), _in_parentheses(facts))
         case "render":
             yield from _rendering(step["requests"])
+        case "action":
+            outcome = Span(step["outcome"], {"done": "green", "skipped": "yellow"}.get(step["outcome"], "red"))
+            yield "Action", line(outcome, " ", step["action"])
+        case "scroll":
+            yield "Scrolling", _scrolling(step)
+        case "click":
+            yield "Clicking", _clicking(step)
         case "shell":
             yield "Scripts", Span(f"The page looks like an empty shell that they fill: try {step['advice']}.", "yellow")
         case "form":
@@ -70,7 +77,7 @@ def _rendering(requests: list[Mapping[str, Any]]) -> Pairs:
 
     Images, fonts and media are only counted, because a page may have hundreds.
     """
-    unloaded = Counter(each["type"] for each in requests if each["type"] in _UNLOADED_TYPES)
+    unloaded = Counter(each["type"] for each in requests if each["type"] in _UNLOADED_TYPES and each["refused"])
     yield "Rendered", f"with {format_count(len(requests), 'request')}"
     yield from labelled_group("", (_page_request(each) for each in requests if each["type"] not in _UNLOADED_TYPES))
     yield "Not loaded", format_counts(unloaded)
@@ -78,6 +85,24 @@ def _rendering(requests: list[Mapping[str, Any]]) -> Pairs:
     if data:
         advice = Span("These answered JSON. Asking one directly, with json: fields, is far cheaper:", "yellow")
         yield from labelled_group("API", [advice, *_truncated(list(dict.fromkeys(data)))])
+
+
+def _scrolling(step: Mapping[str, Any]) -> Text:
+    views = f"went through {format_count(step['views'], 'view')}" if step["views"] else "found nothing to scroll"
+    if step["is_virtual"]:
+        return f"The list holds only the rows that are in view, so scraperd {views}."
+    if step["with_more"]:
+        return f"--scroll {views}, and more came {format_count(step['with_more'], 'time')}."
+    return Span(f"--scroll {views}, and nothing more came.", "yellow")
+
+
+def _clicking(step: Mapping[str, Any]) -> Text:
+    if not step["clicks"]:
+        return Span(f"Nothing that can be clicked matches {step['selector']}.", "yellow")
+    clicks = f"{step['selector']} was clicked {format_count(step['clicks'], 'time')}"
+    if step["with_more"]:
+        return f"{clicks}, and {step['with_more']:,} of them brought more."
+    return Span(f"{clicks}, and nothing more came.", "yellow")
 
 
 def _page_request(request: Mapping[str, Any]) -> Line:

@@ -16,7 +16,7 @@ from scraperctl.exports.specs import ColumnType, field_type
 from scraperd.model.columns import RESULT_KEYS, column_names
 from scraperd.model.errors import BadInput, suggestion
 from scraperd.model.text import format_count, printable
-from scraperd.protocol.views import declared_fields, has_items, keeps_items_whole
+from scraperd.protocol.views import declared_fields, has_items, is_set_anywhere, keeps_items_whole
 
 Rows = list[list[Any]]
 Batches = Iterable[list[dict[str, Any]]]
@@ -107,6 +107,12 @@ class _TaskColumns:
         return Column(name, "input", name) if self.more_inputs and self._request.data_only else None
 
 
+def picture_columns(options: Mapping[str, Any]) -> list[Literal["screenshot", "pdf"]]:
+    """Returns the columns in which --save-to gives the paths of a task's pictures."""
+    kinds: tuple[Literal["screenshot", "pdf"], ...] = ("screenshot", "pdf")
+    return [kind for kind in kinds if is_set_anywhere(options, kind)]
+
+
 class ResultColumns(_TaskColumns):
     """The columns of a task's results."""
 
@@ -114,7 +120,7 @@ class ResultColumns(_TaskColumns):
 
     def defaults(self, *, brief: bool = False) -> list[Column]:
         """Returns the columns for an export that names none. With `brief`, they are the few that fit a screen."""
-        file = ["file"] if self._request.save_to is not None else []
+        file = self._file_names
         if self._request.data_only:
             fields = [self._field(name, name) for name in self._fields]
             columns = [*self._input_columns(taken=self._fields), *fields]
@@ -187,7 +193,11 @@ class ResultColumns(_TaskColumns):
 
     @cached_property
     def _own_names(self) -> tuple[str, ...]:
-        return (*column_names(self._options), *(["file"] if self._request.save_to is not None else []))
+        return (*column_names(self._options), *self._file_names)
+
+    @property
+    def _file_names(self) -> list[str]:
+        return [] if self._request.save_to is None else ["file", *picture_columns(self._options)]
 
     def _header_of(self, field: str) -> str:
         """Returns a field's header beside the result's own columns, which is fields.NAME if the bare name is taken."""

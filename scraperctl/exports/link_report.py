@@ -12,7 +12,7 @@ import msgspec
 from scraperctl.exports.columns import LINK_COLUMNS, Batches
 from scraperctl.exports.files import temporary_database
 from scraperd.model.text import without_password
-from scraperd.model.urls import parse_listed, parse_url
+from scraperd.model.urls import parse_listed, parse_url, route_of
 
 _NOT_REQUESTED = {"robots", "denied", "not_kept", "login", "internal"}  # so nothing is known of the link
 _ANSWERED = {
@@ -23,6 +23,7 @@ _ANSWERED = {
     "too_large",
     "parse",
     "render",
+    "action",
 }  # the host answered, whatever became of the content
 _OTHER_SCHEME = re.compile(r"(?!https?:)[a-z][a-z0-9+.-]*:", re.IGNORECASE)
 _ROWS_PER_BATCH = 2000
@@ -76,7 +77,7 @@ def _store_outcomes(database: sqlite3.Connection, batch: list[dict[str, Any]]) -
     for result in batch:
         outcome = (result["status"], result["error"], result["final_url"])
         if url := parse_listed(result["url"]):
-            own.append((url.href, *outcome))
+            own.append((url.href + (route_of(result["url"]) if result.get("rendered") else ""), *outcome))
         others = {result["final_url"], *(hop["url"] for hop in result["redirects"])} - {None, url and url.href}
         passed += [(other.href, *outcome) for other in map(parse_url, others) if other]
     database.executemany("INSERT OR REPLACE INTO outcomes VALUES (?, ?, ?, ?)", own)
@@ -102,6 +103,8 @@ def _rows(
 
 def _look_up(database: sqlite3.Connection, link: str) -> _LinkOutcome:
     if url := parse_url(link):
-        found = database.execute("SELECT status, error, final_url FROM outcomes WHERE url = ?", [url.href]).fetchone()
+        # A #/route is a page of its own only if it was rendered. Otherwise the link leads to the URL without it.
+        query = "SELECT status, error, final_url FROM outcomes WHERE url IN (?, ?) ORDER BY length(url) DESC"
+        found = database.execute(query, [url.href + route_of(link), url.href]).fetchone()
         return _LinkOutcome(*found or ())
     return _LinkOutcome() if _OTHER_SCHEME.match(link) else _LinkOutcome(error="bad_url")

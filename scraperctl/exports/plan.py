@@ -157,7 +157,7 @@ def check_against_task(export: Export, options: Mapping[str, Any], input_columns
     `input_columns` is None until the task's list has been read, and any name of a list's column passes until then.
     """
     request = export.request
-    keeps_pages = is_set_anywhere(options, "keep_pages", "offline", "download")
+    keeps_pages = is_set_anywhere(options, "keep_pages", "offline", "download", "screenshot", "pdf")
     if (export.format.takes == "pages" or request.saves_pages) and not keeps_pages:
         asked = "--save-to" if request.saves_pages else "a WARC"
         raise BadInput(f"{asked} needs the pages themselves, which only a task with --keep-pages or --download stores")

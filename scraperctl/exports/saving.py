@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from scraperctl.display.terminal import warn
-from scraperctl.exports.columns import Batches, cell_text
+from scraperctl.exports.columns import Batches, cell_text, picture_columns
 from scraperctl.exports.file_names import SavePath, field_path, name_from_headers, page_path
 from scraperctl.exports.file_types import HEAD_BYTES
 from scraperctl.exports.files import new_draft, publish, sync_folder, temporary_database, write_errors_explained
@@ -43,6 +43,9 @@ def with_files_saved(
                 while page and page["n"] < result["n"]:
                     page = next(pages, None)
                 result["file"] = None
+                for kind in picture_columns(options):
+                    is_there = page and page["n"] == result["n"] and _is_worth_saving(result, page)
+                    result[kind] = saver.save_picture(result, page and page[kind], kind) if is_there else None
                 if field is not None and (values := _field_values(result, field)):
                     result["file"] = saver.save_field(result, values, field_extension(options, field))
                 elif page and page["n"] == result["n"] and _is_worth_saving(result, page):
@@ -74,7 +77,7 @@ class _Saver:
 
     def __init__(self, top: Path, options: Mapping[str, Any], database: sqlite3.Connection) -> None:
         self._top, self._database = top, database
-        self._request_body = is_set_anywhere(options, "form", "json_body")
+        self._request_body = is_set_anywhere(options, "form", "json_body", "do")
         self._changed_folders = {top.absolute().parent}
         self.displaced = 0  # the files that went to the top, because something blocked their path
 
@@ -90,6 +93,10 @@ class _Saver:
     def save_field(self, result: Mapping[str, Any], values: Sequence[Any], extension: str) -> str | None:
         text = "\n\n".join(cell_text(value).rstrip("\n") for value in values) + "\n"
         return self._save(result, partial(field_path, extension=extension), lambda file: file.write(text.encode()))
+
+    def save_picture(self, result: Mapping[str, Any], picture: bytes | None, kind: str) -> str | None:
+        path_for = partial(field_path, extension=".pdf" if kind == "pdf" else ".png")
+        return self._save(result, path_for, lambda file: file.write(picture)) if picture else None
 
     def sync_folders(self) -> None:
         """Makes the new names survive a power cut. Doing this once for a batch is much faster than for each file."""

@@ -19,7 +19,7 @@ from gevent.socket import AF_UNIX, socket, socketpair
 
 from scraperd.browser.cdp import BrowserLost, CdpConnection, CommandFailed
 from scraperd.browser.launcher import BrowserStatus, LaunchSpec, find_program
-from scraperd.browser.tab import PageNavigated, Tab, TabCrashed
+from scraperd.browser.tab import PageNavigated, Persona, Tab, TabCrashed
 from scraperd.model.config import Browser
 from scraperd.model.errors import FetchError, Refused
 from scraperd.protocol.views import BrowserView
@@ -162,7 +162,7 @@ class TabPool:
         self._queue, self._starting, self._released = Semaphore(), Semaphore(), Event()
         self._cleanups = Group()
 
-    def acquire(self, owner: Hashable, user_agent: str) -> PooledTab:
+    def acquire(self, owner: Hashable, persona: Persona) -> PooledTab:
         """Returns a blank tab, and waits if all are in use.
 
         If the browser needs a restart, this first waits for all its tabs to be released. Raises FetchError if no
@@ -176,7 +176,7 @@ class TabPool:
                 self._close_browser()
             self._in_use += 1
         try:
-            return self._find_or_open(owner, user_agent)
+            return self._find_or_open(owner, persona)
         except BaseException:
             self._note_release()
             raise
@@ -213,7 +213,7 @@ class TabPool:
         self._chromium.close()
         self._chromium, self._idle = None, []
 
-    def _find_or_open(self, owner: Hashable, user_agent: str) -> PooledTab:
+    def _find_or_open(self, owner: Hashable, persona: Persona) -> PooledTab:
         """Returns an idle tab of this owner, or opens a new one and closes an idle one to make room."""
         chromium = self._ensure_browser()
         if found := next((pooled for pooled in reversed(self._idle) if pooled.owner == owner), None):
@@ -225,7 +225,7 @@ class TabPool:
         try:
             with gevent.Timeout(REPLY_SECONDS, BrowserLost("the browser stopped answering")):
                 pooled = PooledTab(Tab(chromium.cdp), owner, chromium)
-                pooled.tab.open(user_agent)
+                pooled.tab.open(persona)
         except (BrowserLost, CommandFailed, TabCrashed) as error:
             chromium.close()
             raise BrowserLost(str(error) or "a new tab crashed") from None

@@ -1,33 +1,54 @@
 """One browser tab: it loads a page, intercepts the page's requests, and exchanges cookies with the engine."""
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from functools import partial
 from importlib.resources import files
-from typing import Any
+from typing import Any, NamedTuple
 
+import gevent
 from gevent.event import AsyncResult, Event
 
 from scraperd.browser.cdp import CdpConnection, CommandFailed, Params
 from scraperd.browser.traffic import (
-    NOT_LOADED,
     Fulfilment,
     InterceptedRequest,
     RequestHandler,
+    RequestRules,
     Traffic,
     fulfill_params,
     parse_paused_request,
+    without_cache_buster,
 )
 from scraperd.model.cookies import Cookie
 from scraperd.model.errors import FetchError
-from scraperd.model.limits import MAX_PAGE_REQUESTS
+from scraperd.model.limits import MAX_FRAMES, MAX_PAGE_REQUESTS
 
-_WATCHER_SCRIPT = files("scraperd.browser").joinpath("watcher.js").read_text("utf-8")
+_SCRIPT_FILES = ("changes", "requests", "styles", "snapshot", "elements", "scrolling")
+_SCRIPT_PARTS = [files("scraperd.browser").joinpath(f"scripts/{name}.js").read_text("utf-8") for name in _SCRIPT_FILES]
+_PUBLISH = 'Object.defineProperty(window, "__scraperd", { value: Object.freeze(api) })'
+PAGE_SCRIPT = f"(() => {{ {''.join(_SCRIPT_PARTS)} {_PUBLISH} }})()"
 _BLANK = "about:blank"
 _STORAGE = "local_storage,indexeddb,file_systems,cache_storage"
+SCREEN_WIDTH, SCREEN_HEIGHT = 1280, 800
 # A page is laid out for the screen, but painted at a tenth of its size. No one sees it, and that saves 4% of CPU time.
-_SCREEN = {"width": 1280, "height": 800, "screenWidth": 1280, "screenHeight": 800, "deviceScaleFactor": 1}
-_CANVAS = {"width": 128, "height": 80}
+PAINT_SCALE = 0.1
+_SCREEN = {"width": SCREEN_WIDTH, "height": SCREEN_HEIGHT, "screenWidth": SCREEN_WIDTH, "screenHeight": SCREEN_HEIGHT}
+_CANVAS = {"width": round(SCREEN_WIDTH * PAINT_SCALE), "height": round(SCREEN_HEIGHT * PAINT_SCALE)}
+
+
+class Persona(NamedTuple):
+    """What a tab tells a page's scripts about its user."""
+
+    user_agent: str
+    languages: str = ""  # Language tags, separated by commas.
+
+
+class PageFrozen(FetchError):
+    """The page did not answer a command in time, because one of its scripts does not end."""
+
+    def __init__(self) -> None:
+        super().__init__("timeout", "a script kept the page from answering")
 
 
 class TabCrashed(Exception):
@@ -57,30 +78,38 @@ class Tab:
         # A navigation to one of these URLs is ignored, and does not raise PageNavigated. None blocks every URL.
         self.blocked_navigations: set[str] | None = set()
         self.navigation_was_blocked = False
+        self.ignores_reloads = False  # The page stays if it asks for its own URL again.
+        self.ignored_reload: InterceptedRequest | None = None
+        self.reply_seconds: float | None = None  # If it is set, a command that takes longer raises PageFrozen.
+        self.child_frames: dict[str, tuple[str, int]] = {}  # By id: the parent's id, and a count of its documents.
         self._context = cdp.call("Target.createBrowserContext", disposeOnDetach=True)["browserContextId"]
-        self._session = self._frame = ""
+        self._session = self.main_frame = ""
         self._document: Fulfilment | None = None  # The main document, until the browser has asked for it.
         self._has_page, self._is_blank = Event(), Event()
         self._interruption: AsyncResult[None] = AsyncResult()
         self._origins: set[str] = set()  # The origins whose storage may need clearing.
         self._origin = ""  # The origin of the main frame.
         self._cross_origin_frames: set[str] = set()  # The frames within such frames count too.
-        self._frames: set[str] = set()  # All of the page's frames that the browser has reported so far.
+        self._frames: dict[str, str] = {}  # The origin of each frame that the browser has reported so far.
+        self._url = ""  # The page's URL as it was loaded, without its fragment.
         self._chains: dict[str, tuple[str, ...]] = {}  # By request id, the URL and those that redirected to it.
 
-    def open(self, user_agent: str) -> None:
-        """Creates the tab in the browser, installs watcher.js, and turns on the interception of requests."""
+    def open(self, persona: Persona) -> None:
+        """Creates the tab in the browser, installs our scripts, and turns on the interception of requests."""
         call, context = self.cdp.call, {"browserContextId": self._context}
         self.cdp.send("Browser.setDownloadBehavior", behavior="deny", **context)
-        self._frame = call("Target.createTarget", url=_BLANK, **_CANVAS, **context)["targetId"]
-        self._session = call("Target.attachToTarget", targetId=self._frame, flatten=True)["sessionId"]
+        self.main_frame = call("Target.createTarget", url=_BLANK, **_CANVAS, **context)["targetId"]
+        self._session = call("Target.attachToTarget", targetId=self.main_frame, flatten=True)["sessionId"]
         self.cdp.listeners[self._session] = self._on_event
         self._send("Page.enable")
         self._send("Inspector.enable")
-        self._send("Emulation.setUserAgentOverride", userAgent=user_agent)
-        self._send("Emulation.setDeviceMetricsOverride", **_SCREEN, mobile=False, scale=0.1, dontSetVisibleSize=True)
-        self._send("Page.addScriptToEvaluateOnNewDocument", source=_WATCHER_SCRIPT)
-        self._call("Fetch.enable")
+        self._send("Emulation.setUserAgentOverride", userAgent=persona.user_agent, acceptLanguage=persona.languages)
+        if persona.languages:
+            self._send("Emulation.setLocaleOverride", locale=persona.languages.partition(",")[0])
+        painting = {"deviceScaleFactor": 1, "scale": PAINT_SCALE, "dontSetVisibleSize": True}
+        self._send("Emulation.setDeviceMetricsOverride", **_SCREEN, **painting, mobile=False)
+        self._send("Page.addScriptToEvaluateOnNewDocument", source=PAGE_SCRIPT)
+        self.call("Fetch.enable")
 
     def close(self) -> None:
         self.cdp.listeners.pop(self._session, None)
@@ -88,9 +117,9 @@ class Tab:
 
     # Loading a page
 
-    def intercept_with(self, handler: RequestHandler, page_url: str, block: Sequence[str]) -> Traffic:
+    def intercept_with(self, handler: RequestHandler, page_url: str, rules: RequestRules) -> Traffic:
         """Sends the next page's requests to `handler`, and returns the object that will track them."""
-        self.traffic = Traffic(page_url, handler, self._interrupt, block)
+        self.traffic = Traffic(page_url, handler, self._interrupt, rules)
         return self.traffic
 
     def load(self, url: str, document: Fulfilment) -> None:
@@ -99,16 +128,16 @@ class Tab:
         From then until `unload`, any method that waits may raise PageNavigated, TabCrashed or BrowserLost.
         """
         self.pages += 1
-        self._chains = {}
+        self._chains, self._url, self.ignored_reload = {}, url.partition("#")[0], None
         self._document, self._interruption, self.navigation_was_blocked = document, AsyncResult(), False
-        if failure := self._call("Page.navigate", url=url, transitionType="link").get("errorText"):
+        if failure := self.call("Page.navigate", url=url, transitionType="link").get("errorText"):
             raise FetchError("render", f"the browser does not show this page ({failure})")
         self.cdp.wait(self._has_page, self._interruption)
 
-    def call_watcher(self, function: str, *arguments: object) -> Any:
-        """Calls a function of watcher.js in the page, and returns its result."""
+    def call_script(self, function: str, *arguments: object) -> Any:
+        """Calls a function of our scripts in the page, and returns its result."""
         expression = f"__scraperd.{function}(...{json.dumps(arguments)})"
-        reply = self._call("Runtime.evaluate", expression=expression, awaitPromise=True, returnByValue=True)
+        reply = self.call("Runtime.evaluate", expression=expression, awaitPromise=True, returnByValue=True)
         if error := reply.get("exceptionDetails"):
             message = str(error.get("exception", {}).get("description") or error.get("text")).partition("\n")[0]
             raise FetchError("render", f"the browser could not read the page: {message[:300]}")
@@ -120,15 +149,15 @@ class Tab:
 
     def unload(self, *, clear_storage: bool) -> None:
         """Ends the page's scripts and clears the cookies. With `clear_storage`, all that pages have stored goes too."""
-        self._interruption = AsyncResult()
+        self._interruption, self.reply_seconds = AsyncResult(), None
         if clear_storage and self._has_page.is_set():
             self._send("Runtime.evaluate", expression="__scraperd.clearStorage()")
         self._has_page.clear()
         self._is_blank.clear()
-        self._call("Page.navigate", url=_BLANK, transitionType="link")
+        self.call("Page.navigate", url=_BLANK, transitionType="link")
         self.cdp.wait(self._is_blank, self._interruption)  # The page may still hang while it unloads.
         while clear_storage and self._origins:
-            self._call("Storage.clearDataForOrigin", origin=self._origins.pop(), storageTypes=_STORAGE)
+            self.call("Storage.clearDataForOrigin", origin=self._origins.pop(), storageTypes=_STORAGE)
         self.cdp.call("Storage.clearCookies", browserContextId=self._context)
 
     # Cookies
@@ -145,12 +174,18 @@ class Tab:
     def _send(self, method: str, /, **params: Any) -> None:
         self.cdp.send(method, self._session, **params)
 
-    def _call(self, method: str, /, **params: Any) -> Params:
+    def call(self, method: str, /, **params: Any) -> Params:
+        """Sends a command to the page and returns its reply."""
         try:
-            return self.cdp.call(method, self._session, self._interruption, **params)
+            return self.try_call(method, **params)
         except CommandFailed:
             self.sleep(0.5)  # The event that explains the failure, such as a crash, may come just after.
             raise
+
+    def try_call(self, method: str, /, **params: Any) -> Params:
+        """Sends a command that may well fail, such as one about a frame, and raises CommandFailed at once if so."""
+        with gevent.Timeout(self.reply_seconds, PageFrozen):
+            return self.cdp.call(method, self._session, self._interruption, **params)
 
     def _interrupt(self, cause: Exception) -> None:
         """Makes every wait on this page raise `cause`. Only the first cause counts."""
@@ -162,9 +197,9 @@ class Tab:
             case "Fetch.requestPaused":
                 self._on_request(params)
             case "Page.frameAttached":
-                self._frames.add(params["frameId"])
-                if params["parentFrameId"] in self._cross_origin_frames:
-                    self._cross_origin_frames.add(params["frameId"])
+                self._on_frame_attached(params["frameId"], params["parentFrameId"])
+            case "Page.frameDetached":
+                self.child_frames.pop(params["frameId"], None)
             case "Page.frameNavigated":
                 self._on_frame_navigated(params["frame"])
             case "Page.javascriptDialogOpening":
@@ -172,16 +207,27 @@ class Tab:
             case "Inspector.targetCrashed" | "Inspector.detached":
                 self._interrupt(TabCrashed())
 
+    def _on_frame_attached(self, frame: str, parent: str) -> None:
+        self._frames[frame] = self._frames.get(parent, "")
+        if len(self.child_frames) < MAX_FRAMES:
+            self.child_frames[frame] = parent, 0
+        if parent in self._cross_origin_frames:
+            self._cross_origin_frames.add(frame)
+
     def _on_frame_navigated(self, frame: Params) -> None:
         """Notes the origin of a frame's new document. For the main frame, it ends the wait in `load` or `unload`."""
         if frame["securityOrigin"].startswith("http"):
             self._origins.add(frame["securityOrigin"])
-        if frame["id"] != self._frame:
+        if frame["id"] != self.main_frame:
             if frame["securityOrigin"] != self._origin and not frame["url"].startswith("about:"):
                 self._cross_origin_frames.add(frame["id"])
+            if not frame["url"].startswith("about:"):
+                self._frames[frame["id"]] = frame["securityOrigin"]
+            if known := self.child_frames.get(frame["id"]):
+                self.child_frames[frame["id"]] = known[0], known[1] + 1
             return
         self._origin, self._cross_origin_frames = frame["securityOrigin"], set()
-        self._frames = {self._frame}
+        self._frames, self.child_frames = {self.main_frame: self._origin}, {}
         if self._has_page.is_set():
             self._interrupt(FetchError("bad_url", "a script sends the page to what is no http or https URL"))
         else:
@@ -190,7 +236,7 @@ class Tab:
     def _on_request(self, event: Params) -> None:
         """Decides what happens to a request that the browser has paused."""
         intercepted, reply = parse_paused_request(event), partial(self._reply, event["requestId"])
-        is_main_document = intercepted.kind == "Document" and event["frameId"] == self._frame
+        is_main_document = intercepted.kind == "Document" and event["frameId"] == self.main_frame
         if is_main_document and self._document:
             reply(self._document)
             self._document = None
@@ -202,12 +248,19 @@ class Tab:
             reply(None)
             if "Upgrade-Insecure-Requests" not in intercepted.headers:
                 return  # Every navigation has that header, so this is a link with the attribute `download`.
-            if self.blocked_navigations is None or intercepted.url in self.blocked_navigations:
-                self.navigation_was_blocked = True
-            else:
-                url = intercepted.url + event["request"].get("urlFragment", "")
-                is_cross_origin = self._may_be_cross_origin(intercepted)
-                self._interrupt(PageNavigated(intercepted._replace(url=url, is_cross_origin=is_cross_origin)))
+            self._on_navigation(intercepted, event["request"].get("urlFragment", ""))
+
+    def _on_navigation(self, intercepted: InterceptedRequest, fragment: str) -> None:
+        """Raises PageNavigated in whoever waits for the page, unless the page is to stay."""
+        is_reload = intercepted.method == "GET" and is_same_page(intercepted.url, self._url)
+        is_cross_origin = self._may_be_cross_origin(intercepted)
+        navigation = intercepted._replace(url=intercepted.url + fragment, is_cross_origin=is_cross_origin)
+        if is_reload and (self.ignores_reloads or self.blocked_navigations is None):
+            self.ignored_reload = navigation
+        elif self.blocked_navigations is None or intercepted.url in self.blocked_navigations:
+            self.navigation_was_blocked = True
+        else:
+            self._interrupt(PageNavigated(navigation))
 
     def _with_source(self, intercepted: InterceptedRequest, event: Params) -> InterceptedRequest:
         """Adds to a subrequest whether a frame of another origin made it, and which redirects led to it."""
@@ -218,9 +271,10 @@ class Tab:
         if intercepted.kind == "Document" and (is_cross_origin or not intercepted.url.startswith(f"{self._origin}/")):
             self._cross_origin_frames.add(frame)  # Its first requests may arrive before `frameNavigated` does.
         earlier = self._chains.pop(event.get("redirectedRequestId", ""), ())
-        if len(self._chains) < 2 * MAX_PAGE_REQUESTS and intercepted.kind not in NOT_LOADED:
+        if len(self._chains) < 4 * MAX_PAGE_REQUESTS and self.traffic.loads(intercepted.kind):
             self._chains[event["requestId"]] = (*earlier, intercepted.url[:500])
-        return intercepted._replace(is_cross_origin=is_cross_origin, redirected_from=earlier)
+        origin = self._frames.get(frame, "" if is_cross_origin else self._origin)
+        return intercepted._replace(is_cross_origin=is_cross_origin, redirected_from=earlier, origin=origin)
 
     def _may_be_cross_origin(self, intercepted: InterceptedRequest) -> bool:
         """Judges a request whose source the browser does not name, such as a navigation of the whole page.
@@ -237,6 +291,11 @@ class Tab:
             self._send("Fetch.fulfillRequest", requestId=request, **fulfill_params(response))
         else:  # With any other reason, the browser would replace a document with an error page.
             self._send("Fetch.failRequest", requestId=request, errorReason="Aborted")
+
+
+def is_same_page(url: str, other: str) -> bool:
+    """Returns whether two URLs differ at most in their fragments, and in a timestamp that defeats caches."""
+    return without_cache_buster(url.partition("#")[0]) == without_cache_buster(other.partition("#")[0])
 
 
 def _to_cdp_cookie(cookie: Cookie) -> Params:

@@ -27,6 +27,7 @@ NOT_LOADED = {
     "EventSource": "event streams are not opened",
 }
 DATA_KINDS = ("XHR", "Fetch")
+PICTURE_KINDS = ("Image", "Font")  # These are loaded after all for --screenshot and --pdf.
 _ANSWERS_BEFORE_POLLING = 2  # A request that has been answered this often, and is made again, counts as polling.
 _TRIES_BEFORE_POLLING = 4  # So does one that has ended this often in any way.
 _BACKGROUND_SECONDS = 2.5  # How long a page is kept waiting for a request that does not seem to be for its data.
@@ -45,7 +46,16 @@ class InterceptedRequest(NamedTuple):
     body: bytes | None
     is_cross_origin: bool = False  # It comes, or may come, from a frame whose origin is not the page's.
     redirected_from: tuple[str, ...] = ()  # The URLs whose redirects led to this one.
+    origin: str = ""  # The origin of the frame that makes it, if that is known.
     repeats: int = 0  # How often the same request has ended since the last action.
+
+
+class RequestRules(NamedTuple):
+    """What a task asks of its pages' requests."""
+
+    block: Sequence[str] = ()  # Requests to URLs that match are refused.
+    wanted: Sequence[re.Pattern[str]] = ()  # Responses from URLs that match are kept, for `response:` steps.
+    loads_pictures: bool = False
 
 
 class Fulfilment(NamedTuple):
@@ -84,6 +94,7 @@ class Subrequest:
     body_start: bytes = b""  # Kept for data requests only.
     failure_reason: str | None = None
     error: FetchError | None = None  # Not set for what is never loaded, or is blocked, since a page can do without.
+    is_wanted: bool = False  # A `response:` step names it.
     is_redirected: bool = False  # A redirect led to it.
     is_polling: bool = False
     is_read: bool = True  # The script waits for the response, as far as can be told. It does not for most analytics.
@@ -106,7 +117,7 @@ class Subrequest:
     def is_background(self) -> bool:
         """Whether it has been open for a while, and seems to be a long poll or a tracker's request."""
         is_incidental = self.purpose != Purpose.UNKNOWN or not self.is_read
-        return is_incidental and monotonic() - self.started_at > _BACKGROUND_SECONDS
+        return is_incidental and not self.is_wanted and monotonic() - self.started_at > _BACKGROUND_SECONDS
 
     @property
     def is_open(self) -> bool:
@@ -146,16 +157,17 @@ class Traffic:
     """
 
     def __init__(
-        self, page_url: str, handler: RequestHandler, on_error: Callable[[Exception], None], block: Sequence[str]
+        self, page_url: str, handler: RequestHandler, on_error: Callable[[Exception], None], rules: RequestRules
     ) -> None:
-        """Requests whose URL matches a pattern of `block` are refused."""
         self.subrequests: list[Subrequest] = []
         self.activity_count = 0  # Goes up whenever a request starts or ends, unless it is polling.
-        self._page_url, self._handler, self._on_error, self._block = page_url, handler, on_error, block
-        self._pool = Pool(MAX_PAGE_REQUESTS)
+        self._page_url, self._handler, self._on_error, self._rules = page_url, handler, on_error, rules
+        self._pool = Pool(2 * MAX_PAGE_REQUESTS)
         self._repeats: Counter[int] = Counter()
         self._answers: Counter[int] = Counter()
-        self._forwarded = self._round = 0
+        self._wanted: dict[tuple[int, bytes], tuple[float, str]] = {}  # By key and body: when it began, and its URL.
+        self._forwarded: Counter[bool] = Counter()  # Pictures are counted apart, so that they cannot crowd out data.
+        self._round = 0
         self._cause: Cause = "load"
         self._last_active_at = monotonic()
         self._is_closed = False
@@ -168,6 +180,20 @@ class Traffic:
         return [each for each in self.subrequests if each.is_open and each.round == self._round and not each.is_polling]
 
     @property
+    def wanted_count(self) -> int:
+        return len(self._wanted)
+
+    def wanted_responses(self) -> tuple[tuple[str, bytes], ...]:
+        """Returns the URL and body of each response that the task wants, in the order of their requests.
+
+        A request that the page repeats, and that brings the same answer, counts once.
+        """
+        return tuple((url, body) for (_, body), (_, url) in sorted(self._wanted.items(), key=lambda each: each[1]))
+
+    def loads(self, kind: str) -> bool:
+        return kind not in NOT_LOADED or (self._rules.loads_pictures and kind in PICTURE_KINDS)
+
+    @property
     def open_count(self) -> int:
         return len(self._pool)
 
@@ -176,7 +202,7 @@ class Traffic:
         """The time at which any request, polling or not, was last open."""
         return monotonic() if self.open_count else self._last_active_at
 
-    def begin_action(self, cause: Cause) -> None:
+    def begin_round(self, cause: Cause) -> None:
         """Starts a new round, before an action, a scroll or a click.
 
         What counted as polling is forgotten, since the page may load more by repeating an earlier request.
@@ -202,13 +228,15 @@ class Traffic:
         refusal = self._reason_to_skip(intercepted)
         if refusal and not self._is_closed and len(self.subrequests) < MAX_PAGE_REQUESTS:
             self._add(intercepted.url, intercepted.kind, intercepted.method).failure_reason = refusal
-        if refusal or self._is_closed or self._forwarded > MAX_PAGE_REQUESTS:
+        is_picture = intercepted.kind in PICTURE_KINDS
+        if refusal or self._is_closed or self._forwarded[is_picture] > MAX_PAGE_REQUESTS:
             reply(_BLANK_IMAGE if intercepted.kind == "Image" else None)
             return
         subrequest = self._add(intercepted.url, intercepted.kind, intercepted.method)
         subrequest.is_redirected = bool(intercepted.redirected_from)
-        self._forwarded += 1
-        if self._forwarded > MAX_PAGE_REQUESTS:
+        subrequest.is_wanted = subrequest.is_data and any(each.search(intercepted.url) for each in self._rules.wanted)
+        self._forwarded[is_picture] += 1
+        if self._forwarded[is_picture] > MAX_PAGE_REQUESTS:
             subrequest.error = FetchError("too_large", f"a page may make {MAX_PAGE_REQUESTS:,} requests")
             subrequest.failure_reason = subrequest.error.detail
             reply(None)
@@ -229,9 +257,9 @@ class Traffic:
             self._pool.kill()
 
     def _reason_to_skip(self, intercepted: InterceptedRequest) -> str | None:
-        if any(re.search(pattern, intercepted.url) for pattern in self._block):
+        if any(re.search(pattern, intercepted.url) for pattern in self._rules.block):
             return "--block names it"
-        return NOT_LOADED.get(intercepted.kind)
+        return None if self.loads(intercepted.kind) else NOT_LOADED[intercepted.kind]
 
     def _add(self, url: str, kind: str, method: str) -> Subrequest:
         subrequest = Subrequest(url[:500], kind, method, cause=self._cause, round=self._round, started_at=monotonic())
@@ -248,6 +276,8 @@ class Traffic:
             response = self._handler(intercepted)
             subrequest.response = response._replace(headers=[], body=b"")
             subrequest.body_start = response.body[:_BODY_START_BYTES] if subrequest.is_data else b""
+            if subrequest.is_wanted and 200 <= response.status < 300:
+                self._wanted.setdefault((subrequest.key, response.body), (subrequest.started_at, intercepted.url))
         except FetchError as error:
             subrequest.failure_reason, subrequest.error = error.detail, error.with_traceback(None)
         except Exception as unexpected:

@@ -2,7 +2,8 @@
 
 import json
 import re
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 from scraperd.model.errors import BadInput, suggestion
@@ -30,13 +31,8 @@ class BodyTemplate(NamedTuple):
         return (value for _, value in self.data) if self.is_form else _strings(self.data)
 
     def filled(self, cells: Mapping[str, Any]) -> "BodyTemplate":
-        """Returns the body with each {NAME} replaced by that cell, and {} by the cell named "". Other braces stay."""
-
-        def fill(text: str) -> str:
-            return _PLACEHOLDER.sub(
-                lambda placeholder: as_text(cells[placeholder[1]]) if placeholder[1] in cells else placeholder[0], text
-            )
-
+        """Returns the body with the placeholders in its strings filled in."""
+        fill = partial(fill_placeholders, cells=cells)
         pairs = [(name, fill(value)) for name, value in self.data] if self.is_form else None
         return BodyTemplate(_with_strings(self.data, fill) if pairs is None else pairs, self.is_form)
 
@@ -63,23 +59,28 @@ def body_of(form: Sequence[str], json_body: str | None) -> BodyTemplate | None:
     return None if json_body is None else BodyTemplate(json.loads(json_body), False)
 
 
-def placeholders_in(body: BodyTemplate | None) -> set[str]:
-    """Returns the names that stand in braces in the body. The placeholder {} has the empty name."""
-    return {name for text in body.texts() for name in _PLACEHOLDER.findall(text)} if body else set()
+def fill_placeholders(text: str, cells: Mapping[str, Any]) -> str:
+    """Returns the text with each {NAME} replaced by that cell, and {} by the cell named "". Other braces stay."""
+    return _PLACEHOLDER.sub(lambda found: as_text(cells[found[1]]) if found[1] in cells else found[0], text)
 
 
-def check_placeholders(body: BodyTemplate | None, columns: Collection[str]) -> None:
+def placeholders_in(texts: Iterable[str]) -> set[str]:
+    """Returns the names that stand in braces in these texts. The placeholder {} has the empty name."""
+    return {name for text in texts for name in _PLACEHOLDER.findall(text)}
+
+
+def check_placeholders(texts: Iterable[str], columns: Collection[str]) -> None:
     """Raises BadInput for a placeholder that was clearly meant for a column that the list does not have.
 
     Other text in braces is allowed, since it may be part of a GraphQL query.
     """
-    for text in body.texts() if body else ():
+    for text in texts:
         for name in _PLACEHOLDER.findall(text):
             if name and name not in columns and re.fullmatch(r"\w[\w .-]*", name):
                 hint = suggestion(name, columns)
                 if hint or text == f"{{{name}}}":
                     has = f"It has {', '.join(list(columns)[:30])}." if columns else "It has none."
-                    raise BadInput(f"the body names {{{name}}}, and the list has no such column.{hint} {has}")
+                    raise BadInput(f"a value names {{{name}}}, and the list has no such column.{hint} {has}")
 
 
 def as_text(value: Any) -> str:

@@ -149,6 +149,13 @@ class Initiator(SparseRecord):
     may_use_credentials: bool = False  # the page, and each redirect since, was at the listed URL's origin
 
 
+class ActionProgress(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
+    """How far the actions of --do have come, when one of them leads to another page."""
+
+    done: int = 0
+    has_matched: bool = False  # whether the selector of --wait-for has matched before an action
+
+
 class ProgressExtras(SparseRecord, rename={"auth_failures": "rebuffs", "saved_request": "sending"}):
     """The optional parts of a `Progress`."""
 
@@ -163,6 +170,7 @@ class ProgressExtras(SparseRecord, rename={"auth_failures": "rebuffs", "saved_re
     initiator: Initiator | None = None
     end_check: EndCheck | None = None
     is_submitted: bool = False  # the form of --submit has been sent, so the next page is its answer
+    actions: ActionProgress | None = None
 
 
 class Entry(msgspec.Struct, array_like=True, gc=False):

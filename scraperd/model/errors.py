@@ -6,7 +6,7 @@ from typing import Literal
 ErrorKind = Literal[
     "notitle", "http", "timeout", "connect", "proxy", "protocol", "dns", "tls", "redirect", "too_large",
     "robots", "denied", "bad_url", "host_down", "parse", "not_kept", "missing", "unwanted", "login", "render",
-    "internal",
+    "action", "internal",
 ]  # fmt: skip
 
 

@@ -10,8 +10,9 @@ from typing import Any
 
 import msgspec
 
+from scraperd.model.actions import parse_action
 from scraperd.model.bodies import BodyTemplate
-from scraperd.model.limits import MAX_REQUEST_BODY_CHARS, MAX_THREADS
+from scraperd.model.limits import MAX_ACTIONS, MAX_REQUEST_BODY_CHARS, MAX_THREADS
 from scraperd.model.settings import integer, text, texts
 from scraperd.model.text import HIDDEN, printable
 from scraperd.model.urls import has_scheme, parse_url
@@ -206,6 +207,19 @@ def file_text(value: object) -> FileText:
 def selector(value: object) -> str:
     """Checks a CSS selector that the browser will run. It may start with css:, as a field's does."""
     return text(text(value).removeprefix("css:"))
+
+
+def actions(value: object) -> tuple[str, ...]:
+    """Checks --do. A message names an action by its place, since its value may be a secret."""
+    if len(found := texts(value)) > MAX_ACTIONS:
+        raise ValueError(f"a task may have {MAX_ACTIONS} actions")
+    _check_body_size(sum(map(len, found)))
+    for place, action in enumerate(found, 1):
+        try:
+            parse_action(action)
+        except ValueError as error:
+            raise ValueError(f"in action {place}, {error}" if found[1:] else str(error)) from None
+    return found
 
 
 def is_credential(header: str) -> bool:

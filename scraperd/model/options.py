@@ -15,6 +15,7 @@ import msgspec
 from scraperd import __version__
 from scraperd.model import levels
 from scraperd.model import option_checks as values
+from scraperd.model.actions import Action, parse_action
 from scraperd.model.bodies import BodyTemplate, body_of, check_placeholders, placeholders_in
 from scraperd.model.cookies import cookies_file
 from scraperd.model.errors import BadInput, suggestion
@@ -189,12 +190,23 @@ class Options(msgspec.Struct, frozen=True, kw_only=True, dict=True, rename={"sou
     wait_for: Annotated[str | None, OptionGroup.RENDERING, Setting(
         values.selector, "CSS", "A rendered page is ready once this matches.", "once it has gone quiet",
         traits=Trait.SHAPES_VALUES | Trait.SHAPES_REACH)] = None
+    do: Annotated[tuple[str, ...], OptionGroup.RENDERING, Setting(
+        values.actions, "ACTION",
+        "Render, and do this: click, hover, check or wait CSS; fill or select CSS = TEXT; press KEY; maybe ACTION.",
+        repeatable=True,
+        traits=Trait.SHAPES_VALUES | Trait.SHAPES_REACH)] = ()
     scroll: Annotated[int | None, OptionGroup.RENDERING, Setting(
-        integer(1, 10_000), "N", "Scroll a rendered page to its end up to N times, while that brings more.",
+        integer(1, 10_000), "N", "Scroll a rendered page through, up to N times while that brings more.",
         traits=Trait.SHAPES_VALUES | Trait.SHAPES_REACH)] = None
     click: Annotated[str | None, OptionGroup.RENDERING, Setting(
-        values.selector, "CSS", "Click this in a rendered page, until it is gone or brings no more.",
+        values.selector, "CSS", "Click each match in a rendered page, and again while that brings more.",
         traits=Trait.SHAPES_VALUES | Trait.SHAPES_REACH)] = None
+    screenshot: Annotated[bool, OptionGroup.RENDERING, Setting(
+        switch, "", "Render, and keep each page with a PNG of the whole of it, for --save-to.",
+        traits=Trait.SHAPES_VALUES)] = False
+    pdf: Annotated[bool, OptionGroup.RENDERING, Setting(
+        switch, "", "Render, and keep each page with a PDF of it, for --save-to.",
+        traits=Trait.SHAPES_VALUES)] = False
     block: Annotated[tuple[str, ...], OptionGroup.RENDERING, Setting(
         values.patterns, "RE", "Refuse a rendered page's requests to URLs that match, and do not miss them.",
         repeatable=True,
@@ -387,10 +399,30 @@ class Options(msgspec.Struct, frozen=True, kw_only=True, dict=True, rename={"sou
         return body_of(self.form, self.json_body)
 
     @property
+    def actions(self) -> list[Action]:
+        return [*map(parse_action, self.do)]
+
+    @property
+    def templates(self) -> list[str]:
+        """The values in which placeholders such as {} may stand: those of the body, and those that actions enter."""
+        body = self.body
+        return [*(body.texts() if body else ()), *(action.value for action in self.actions if action.takes_text)]
+
+    @property
+    def placeholders(self) -> set[str]:
+        return placeholders_in(self.templates)
+
+    @property
+    def takes_pictures(self) -> bool:
+        return self.screenshot or self.pdf
+
+    @property
     def wants_title_only(self) -> bool:
         """Whether the task asks for nothing but titles. Only such a task fails a page that has no title."""
         wants_more = self.fields or self.has_items or self.follows_links or self.turns_pages or self.sitemap
-        return not (wants_more or self.download or self.keep_links) and "title" not in self.optional
+        return (
+            not (wants_more or self.download or self.keep_links or self.takes_pictures) and "title" not in self.optional
+        )
 
     @property
     def extracted_fields(self) -> list[str]:
@@ -461,13 +493,13 @@ def check_each_level(options: Options, check: Callable[[Options], object]) -> No
 
 
 def check_list_columns(options: Options, columns: Collection[str]) -> None:
-    """Raises BadInput if a body names a column that neither the list nor, in a job, a level above has."""
+    """Raises BadInput if a body or an action names a column that neither the list nor, in a job, a level above has."""
     known, is_open = list(columns), False
 
     def check(level: Options) -> None:
         nonlocal is_open
         if not is_open:
-            check_placeholders(level.body, known)
+            check_placeholders(level.templates, known)
         known.extend(name for name in level.field_names if name not in (levels.FOLLOWED_LINK, levels.FOLLOWED_VALUE))
         is_open |= level.has_own_columns  # its pages name further columns
 
@@ -531,6 +563,7 @@ def apply_options(base: Options, *layers: Mapping[str, Any], unset: Iterable[str
         if current.get("level"):
             current["level"] = tuple({name: level[name] for name in level if name != key} for level in current["level"])
     options = Options(**{known[key].attribute: value for key, value in merge_options(current, *layers).items()})
+    options = _with_implied(options)
     if extracted := [name for name in options.extracted_fields if name not in options.optional]:
         options = msgspec.structs.replace(options, optional=(*options.optional, *extracted))
     if options.levels:
@@ -549,9 +582,18 @@ def apply_options(base: Options, *layers: Mapping[str, Any], unset: Iterable[str
     return options
 
 
+def _with_implied(options: Options) -> Options:
+    """Turns on the options without which others could not work."""
+    specs = [*options.fields.values(), options.each, options.links, options.next, options.download, *options.fail_if]
+    reads_responses = any(spec and re.search(r"(?:^|\s\|\|\s)\s*response:", spec) for spec in specs)
+    if not (options.do or options.takes_pictures or reads_responses) or options.offline:
+        return options
+    return msgspec.structs.replace(options, render=True, keep_pages=options.keep_pages or options.takes_pictures)
+
+
 def _check_together(options: Options) -> None:
     """Raises BadInput if one option needs or excludes another."""
-    has_placeholder, template = "" in placeholders_in(options.body), options.url_template
+    has_placeholder, template = "" in options.placeholders, options.url_template
     faults = {
         "--extract reads the one subject of a page, so it cannot go with --each or --table": (
             options.extract and (options.each or options.table)
@@ -564,11 +606,14 @@ def _check_together(options: Options) -> None:
             options.submit and options.json_body
         ),
         "--form and --json-body cannot go together": options.form and options.json_body,
-        "--url-template needs a {} for the list's values, as in https://example.com/p/{}, unless the body has one": (
-            template and "{}" not in template and not placeholders_in(options.body)
+        "--url-template needs a {} for the list's values, as in https://example.com/p/{}, unless a value has one": (
+            template and "{}" not in template and not options.placeholders
         ),
         "{} in a body stands for a list's keywords, so it needs --url-template with the URL to POST to": (
             has_placeholder and not template and "{}" in (options.body.texts() if options.body else ())
+        ),
+        "{} in an action stands for a list's keywords, so it needs --url-template with the URL of the page": (
+            not template and any("{}" in action.value for action in options.actions)
         ),
         "--login needs --login-field NAME=VALUE for the form's inputs": options.login and not options.login_fields,
         "--login-field needs --login with the URL of the form": options.login_fields and not options.login,

@@ -145,6 +145,8 @@ class KeptPage(msgspec.Struct):
     later: LaterChunks | None = None  # if this is set, `body` is only the start
     is_repeat: bool = False  # it only repeats earlier pages of its listing
     repeated_items: list[bool] | None = None  # for each of its items, whether an earlier page had it
+    screenshot: bytes | None = None  # a PNG
+    pdf: bytes | None = None
 
 
 class ResultRow(msgspec.Struct, array_like=True, gc=False):

@@ -13,6 +13,7 @@ from scraperd.page import links, mime
 from scraperd.page.charset import Charset
 from scraperd.page.markup.dom import Dom, Element
 from scraperd.page.mime import BodyKind, Headers
+from scraperd.page.rendered import STAND_IN_PREFIX, responses_in, restore_tag_names
 from scraperd.page.structured.json import json_ld_objects, load_body, objects_in
 from scraperd.page.structured.microdata import marked_objects
 from scraperd.page.structured.schema_org import SchemaObjects, simplified
@@ -59,7 +60,10 @@ class Document:
         if not self._charset or self.kind not in ("html", "xhtml"):
             return None
         if self.kind == "html" and self._charset.name == "utf-8":
-            return parse(self.body[self._charset.bom_size() :], self._parser)
+            tree = parse(self.body[self._charset.bom_size() :], self._parser)
+            if f"<{STAND_IN_PREFIX}".encode() in self.body:
+                restore_tag_names(tree.root)
+            return tree
         markup = self.text or ""
         return parse(xhtml_as_html(markup) if self.kind == "xhtml" else markup, self._parser)
 
@@ -83,6 +87,11 @@ class Document:
     @cached_property
     def json(self) -> Any:
         return load_body(self.text or "")
+
+    @cached_property
+    def responses(self) -> list[tuple[str, Any]]:
+        """Returns the URL and the JSON of each response that was kept with a rendered page. Others give None."""
+        return [(url, load_body(text)) for url, text in responses_in(self.body)]
 
     @cached_property
     def json_ld(self) -> list[Any] | None:

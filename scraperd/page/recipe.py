@@ -47,6 +47,8 @@ class Recipe:
     links: Spec | None
     download: Spec | None
     login_token: Spec | None
+    browser_selectors: dict[str, Selector]  # those that the browser runs, by their text
+    responses: tuple[re.Pattern[str], ...]  # the URLs that `response:` steps name
     include: tuple[re.Pattern[str], ...]
     exclude: tuple[re.Pattern[str], ...]
 
@@ -59,13 +61,16 @@ def compile_recipe(options: Options) -> Recipe:
         raise BadInput("--each finds elements, so it needs a --field to say what to take from each")
     table = None if options.table is None else _compile_option("--table", options.table, _compile_selector)
     pairs = None if options.pairs is None else _compile_option("--pairs", options.pairs, _compile_selector)
-    for flag, selector in (("--wait-for", options.wait_for), ("--click", options.click)):
-        if selector:
-            _compile_option(flag, selector, _compile_browser_selector)
+    in_browser = [("--wait-for", options.wait_for), ("--click", options.click)]
+    in_browser += [("a selector of --do", action.selector) for action in options.actions]
+    browser_selectors = {
+        text: _compile_option(flag, text, _compile_browser_selector) for flag, text in in_browser if text
+    }
     fail_if = tuple(_compile_option("--fail-if", text, _compile_spec_or_css) for text in options.fail_if)
     next_page = _optional_spec("--next", _NAMED_NEXT_SPECS.get(options.next or "", options.next))
     download = _optional_spec("--download", options.download)
-    specs = filter(None, [*(field.spec for field in fields), each, *fail_if, next_page, download])
+    specs = [*filter(None, [*(field.spec for field in fields), each, *fail_if, next_page, download])]
+    links = _optional_spec("--links", options.links)
     needs: set[ResponsePart] = {need for spec in specs for need in spec.needs}
     if table or pairs or options.keep_links:
         needs.add("markup")
@@ -79,9 +84,11 @@ def compile_recipe(options: Options) -> Recipe:
         submit=None if options.submit is None else _compile_option("--submit", options.submit, _compile_selector),
         fail_if=fail_if,
         next=next_page,
-        links=_optional_spec("--links", options.links),
+        links=links,
         download=download,
         login_token=_compile_token_spec(options.login_token) if options.login_token else None,
+        browser_selectors=browser_selectors,
+        responses=tuple(re.compile(url) for spec in filter(None, [*specs, links]) for url in spec.response_patterns),
         include=tuple(_compile_option("--include", pattern, re.compile) for pattern in options.include),
         exclude=tuple(_compile_option("--exclude", pattern, re.compile) for pattern in options.exclude),
     )
@@ -132,8 +139,8 @@ def _compile_selector(text: str) -> Selector:
 
 def _compile_browser_selector(text: str) -> Selector:
     """Compiles a selector that the browser will run, and rejects the extensions that only scraperd supports."""
-    if found := re.search(r":contains\(|::(?:attr|text)", text):
-        raise ValueError(f"a browser does not know {found[0].rstrip('(')}")
+    if found := re.search(r"::(?:attr|text|url)", text):
+        raise ValueError(f"a browser does not know {found[0]}")
     return _compile_selector(text)
 
 

@@ -247,6 +247,8 @@ class PageView(TypedDict):
     size: int  # of the whole body, in bytes
     rendered: bool  # the body is the browser's page after its scripts ran, and not what the server sent
     body: bytes
+    screenshot: bytes | None  # a PNG, with --screenshot
+    pdf: bytes | None  # with --pdf
 
 
 class PageStream(PageView):

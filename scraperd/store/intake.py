@@ -10,7 +10,6 @@ from typing import Any
 
 import msgspec
 
-from scraperd.model.bodies import placeholders_in
 from scraperd.model.columns import InputColumnNames
 from scraperd.model.counts import RowCounts
 from scraperd.model.entry import Entry, NewUrl, new_listed_url, with_value
@@ -161,7 +160,7 @@ def find_chain_source(tx: Tx, options: Options) -> tuple[Task, str]:
 def chained_input_columns(options: Options) -> list[str]:
     """Returns a chained task's input columns: those of `--carry`, and the value itself if a request body uses it."""
     columns = dict.fromkeys(options.carry)
-    return list(with_value(columns, "?") if options.url_template and placeholders_in(options.body) else columns)
+    return list(with_value(columns, "?") if options.url_template and options.placeholders else columns)
 
 
 def field_values(row: ResultRow, field: str) -> Iterator[tuple[str, Mapping[str, Any]]]:
@@ -178,7 +177,7 @@ def chained_url(options: Options, field: str, row: ResultRow, value: str, siblin
     """Makes a URL for a chained task from one value of the source's field. `siblings` has the values to carry."""
     columns = {name: siblings.get(name) for name in options.carry}
     if template := options.url_template:
-        in_body = value if placeholders_in(options.body) else None
+        in_body = value if options.placeholders else None
         columns = {name: columns.get(name, value) for name in chained_input_columns(options)}
         url, cells = fill_template(template, value), as_json(columns) if columns else None
         return new_listed_url(url, cells, value=in_body, routes=options.by_level[0].renders)

@@ -1,6 +1,6 @@
 """The request record, and functions that build requests for redirects, forms and JSON bodies."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from types import MappingProxyType
 from typing import Any, NamedTuple
 from urllib.parse import urlencode
@@ -63,6 +63,17 @@ def navigation_headers(page: Url | None, target: Url) -> dict[str, bytes]:
         headers["Sec-Fetch-Site"] = _relation(page, target) if page else b"none"
         headers |= {"Sec-Fetch-Mode": b"navigate", "Sec-Fetch-User": b"?1", "Sec-Fetch-Dest": b"document"}
     return headers
+
+
+def fetch_metadata(page: Url | None, urls: Sequence[Url], mode: str, destination: str) -> dict[str, bytes]:
+    """Returns the Sec-Fetch-* headers of a request that a page makes. `urls` are its redirects, and lastly its own URL.
+
+    `page` is None if the page or frame has no origin of its own, or it is not known which one asks.
+    """
+    if not is_secure(urls[-1]):
+        return {}
+    site = max((_relation(page, url) for url in urls), key=_RELATIONS.index) if page else b"cross-site"
+    return {"Sec-Fetch-Site": site, "Sec-Fetch-Mode": mode.encode(), "Sec-Fetch-Dest": destination.encode()}
 
 
 def _relation(page: Url, target: Url) -> bytes:

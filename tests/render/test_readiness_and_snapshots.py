@@ -10,8 +10,6 @@ from tests.support.site import moved, reply, sequence, silence, titled
 
 pytestmark = pytest.mark.browser
 HEADING_FIELD = {"head": "css:h1"}
-ADD = """let n = 0; const add = () => fetch('/page/more?' + n).then(() =>
-    n < 3 && list.insertAdjacentHTML('beforeend', `<li style="height: 2000px">${++n}`)); add();"""
 ROWS = {"render": True, "each": "li", "fields": {"n": "css::scope"}}
 
 
@@ -52,6 +50,10 @@ def test_a_page_is_read_only_once_its_scripts_have_finished(render_daemon, site)
         scripted("onload = () => setTimeout(() => document.write('<h1>Whole</h1>'))", early),
         scripted("var Boolean = 0, Promise = 0, Set = 0", "<h1>Whole</h1>"),
         reply("<h1>Whole</h1>", headers={"Content-Security-Policy": "img-src *; sandbox allow-forms"}),
+        scripted(f"const t = setInterval(() => (clearInterval(t), {show}), 1500)", "<h1>Loading…</h1>"),
+        scripted("setTimeout(() => location.reload(), 500)", "<h1>Whole</h1>"),
+        titled("", "<meta http-equiv=refresh content=0><h1>Whole</h1>"),
+        titled("", "<p><template shadowrootmode=closed><h1>Whole</h1></template></p>"),
         titled("", "<noscript><h1>Turn on scripts</h1></noscript><h1>Whole</h1>"),
         titled("", f"<img src=/a.png onerror='document.body.innerHTML = 0' onload=\"{show}\">"),
     ]
@@ -120,51 +122,6 @@ def test_wait_for_waits_and_a_timeout_names_it_and_what_was_refused(render_daemo
     assert ".no" in never["detail"] and "127.0.2.99:8000/x" in never["detail"]
 
 
-@pytest.mark.parametrize(
-    ("script", "how", "count"),
-    [
-        ("onscroll = add", {"scroll": 9}, 3),
-        ("onscroll = add", {"scroll": 1}, 2),
-        ("list.style = 'height: 99px; overflow: auto'; list.onscroll = add", {"scroll": 9}, 3),
-        ("more.onclick = add", {"click": "#more"}, 3),
-    ],
-)
-def test_scrolling_and_clicking_continue_while_they_load_more(render_daemon, site, script, how, count):
-    [result] = render_daemon.fetch(
-        [site.route("/", scripted(ADD + script, "<ul id=list></ul><b id=more>+</b>"))], **ROWS, **how
-    )
-    assert [item["n"] for item in result["items"]] == ["1", "2", "3"][:count] and result["detail"] is None
-
-
-def test_a_click_never_leaves_the_page(render_daemon, site):
-    [left] = render_daemon.fetch([site.route("/", titled("", "<li>1</li><a href=/page/2>Next</a>"))], **ROWS, click="a")
-    assert left["items"] == [{"n": "1"}] and "--next" in left["detail"] and not site.requests(1, "/page/2")
-
-
-@pytest.mark.parametrize(
-    ("script", "how"),
-    [
-        ("(onscroll = () => show(Math.floor(scrollY / 200), 5))()", {"scroll": 1}),
-        ("let at = 0; show(0, 7); more.onclick = () => show(at = (at + 7) % 21, 7)", {"click": "#more"}),
-    ],
-)
-def test_rows_that_a_page_removes_on_a_scroll_or_click_are_kept(render_daemon, site, script, how):
-    show = """const show = (from, count) => list.innerHTML = [...Array(20).keys()].slice(from, from + count)
-        .map(n => `<li>${n}</li>`).join('');"""
-    url = site.route("/", scripted(show + script, "<ul id=list style='height: 4000px'></ul><b id=more>+</b>"))
-    [result] = render_daemon.fetch([url], **ROWS, **how)
-    assert [int(item["n"]) for item in result["items"]] == list(range(20))
-
-
-def test_a_row_that_changes_as_it_comes_into_view_stays_one_row(render_daemon, site):
-    script = "onscroll = () => document.querySelectorAll('li').forEach(row => row.title = 'loaded')"
-    url = site.route("/", scripted(script, "<li style='height: 2000px'>1</li><li>2</li>"))
-    [result] = render_daemon.fetch(
-        [url], **ROWS | {"fields": {"n": "css::scope", "t": "css::scope::attr(title)"}}, scroll=3
-    )
-    assert result["items"] == [{"n": "1", "t": "loaded"}, {"n": "2", "t": "loaded"}]
-
-
 def test_routes_after_the_hash_are_pages_of_their_own(render_daemon, site):
     links = "<a href='#/a'>a</a><a href='#/b'>b</a><a href='#top'>top</a><a href='#/'>home</a>"
     url = site.route("/", scripted("document.title = 'At ' + location.hash", links))
@@ -199,7 +156,7 @@ def test_rows_and_cells_that_a_script_puts_outside_a_table_are_kept(render_daemo
         b.append(make('td', 'x'), 'and', make('td', 'y'));
         c.append(make('tea-row', make('tr', make('td', '1'))), make('tea-row', make('tr', make('td', '2'))))"""
     body = "<div id=a></div><p id=b></p><table><tbody id=c></table>"
-    fields = {"rows[]": "css:#a tr", "cells[]": "css:#b td", "all": "css:#b", "sound[]": "css:#c > tr"}
+    fields = {"rows[]": "css:#a tr", "cells[]": "css:#b td", "all": "css:#b", "sound[]": "css:#c > tea-row > tr"}
     [result] = render_daemon.fetch([site.route("/", scripted(script, body))], render=True, fields=fields)
     assert result["fields"] == {"rows": ["12 50", "7"], "cells": ["x", "y"], "all": "x and y", "sound": ["1", "2"]}
 
@@ -209,8 +166,10 @@ def test_elements_that_a_script_nests_stay_nested(render_daemon, site):
         outer.prepend(Object.assign(document.createElement(outer.id), {innerHTML: '<b>in</b>'}), ' ') }"""
     body = "<p id=p>out</p><a id=a>out</a><button id=button>out</button><p><button><div>as it is</div></button>"
     fields = {name: f"css:#{name}" for name in ("p", "a", "button")} | {"sound": "css:p > button > div"}
+    fields |= {"child": "css:p > p > b", "source": "css:#a >> html"}
     [result] = render_daemon.fetch([site.route("/", scripted(script, body))], render=True, fields=fields)
-    assert result["fields"] == {"p": "in out", "a": "in out", "button": "in out", "sound": "as it is"}
+    assert result["fields"].pop("source") == '<a id="a"><a><b>in</b></a> out</a>'
+    assert result["fields"] == {"child": "in", "p": "in out", "a": "in out", "button": "in out", "sound": "as it is"}
 
 
 def test_rendered_text_is_decoded_correctly(render_daemon, site):
@@ -277,3 +236,38 @@ def test_an_empty_shell_is_rendered_even_if_rendering_added_nothing_to_other_pag
     urls = [*(site.url(f"/{n}") for n in range(4)), site.route("/shell", scripted("document.write('<b>4</b>')"))]
     results = render_daemon.fetch(urls, render_if_needed=True, fields={"price": "css:b"}, wait_for="body", per_host=1)
     assert results[-1]["fields"] == {"price": "4"}
+
+
+def test_frames_and_style_sheets_decide_what_a_page_says(render_daemon, site):
+    inner = site.route("/in/", scripted("document.write('<i>far</i><a href=x>x</a>')"), 2)
+    body = f"""<style>.no {{ display: none }} .row {{ display: flex }} .gap {{ gap: 1em }}
+        .was {{ text-decoration: line-through }} .line {{ display: block }}</style>
+        <p id=price class=row><span class=no>3</span
+        ><span class=was>$19</span><span>$</span><span>12</span><span>.99</span></p>
+        <p id=rating class="row gap"><span>4.5</span><span>120</span></p>
+        <p id=lines><b class=line>a</b>b<u class=no>c</u></p>
+        <input id=total value=0><table><tr><th>A<th class=no>B<tr><td>1<td class=no>2
+        <tr class=no><td>3<td>4<tr class=no><td>5<td>6</table>
+        <i>before</i><p><iframe src={inner}></iframe></p>
+        <iframe sandbox srcdoc="<i>boxed</i>"></iframe><i>after</i>"""
+    fields = {name: f"css:#{name} >> number" for name in ("price", "total")} | {"rating": "css:#rating"}
+    fields |= {"lines": "css:#lines >> text", "source": "css:u >> html", "i[]": "css:i", "link": "css:a >> url"}
+    urls = [
+        site.route("/", scripted("total.value = 4.5", body)),
+        site.route("/set", reply(f"<frameset><frame src={inner}>")),
+    ]
+    page, frameset = (result["fields"] for result in render_daemon.fetch(urls, render=True, fields=fields))
+    assert page == {
+        "price": 12.99, "total": 4.5, "rating": "4.5 120", "lines": "a\nb", "source": '<u class="no">c</u>',
+        "i": ["before", "far", "boxed", "after"], "link": f"{inner}x",
+    }  # fmt: skip
+    assert frameset["i"] == ["far"]
+    assert render_daemon.fetch(urls[:1], render=True, table="table")[0]["items"] == [{"A": "1"}]
+
+
+def test_a_route_that_does_not_exist_fails(render_daemon, site):
+    url = site.route("/", scripted("h.append(location.hash == '#/teas' ? 'Teas' : 'Page not found')", "<h1 id=h></h1>"))
+    assert headings(render_daemon.fetch([f"{url}#/teas", f"{url}#/gone"], render=True, fields=HEADING_FIELD)) == [
+        "Teas",
+        "!http",
+    ]

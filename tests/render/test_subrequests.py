@@ -159,12 +159,16 @@ def test_a_navigation_by_a_script_is_followed_like_a_redirect(render_daemon, sit
     site.route("/robots.txt", reply("User-agent: *\nDisallow: /private"))
     site.route("/form", lambda request: titled(f"{request.method} {request.body.decode()}"))
     site.route("/file", reply(b"PK", headers={"Content-Type": "application/zip", "Content-Disposition": "attachment"}))
+    site.route("/all.csv", reply("a,b", headers={"Content-Type": "text/csv"}))
+    site.route("*", scripted("location.search += 'a'"))
     zipped = reply(b"PK", headers={"Content-Type": "application/zip"})
     scripts = {
         f"location = '{site.url('/page/There', 2)}'": "There",
         "location = '/private'": "!robots",
         "location = 'http://127.0.2.99:8000/'": "!denied",
-        "location.reload()": "!redirect",
+        "document.title = 'Read'; location.reload()": "Read",
+        "location.search += 'a'": "!redirect",
+        "document.title = 'Shown'; location = '/all.csv'": "Shown",
         "location = 'about:blank'": "!bad_url",
         "f.submit()": "POST q=tea",
         "localStorage.ok ? document.title = 'Again' : (localStorage.ok = 1, location.reload())": "Again",

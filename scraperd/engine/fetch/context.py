@@ -19,7 +19,17 @@ from scraperd.engine.lookups import Lookups
 from scraperd.engine.parser import ParseContext
 from scraperd.engine.scheduler.queues import HostQueue
 from scraperd.model.changes import BaselinePage, role_of
-from scraperd.model.entry import ROLES, EndCheck, NewUrl, Paging, Progress, ProgressExtras, Role, SavedRequest
+from scraperd.model.entry import (
+    ROLES,
+    ActionProgress,
+    EndCheck,
+    NewUrl,
+    Paging,
+    Progress,
+    ProgressExtras,
+    Role,
+    SavedRequest,
+)
 from scraperd.model.errors import FetchError
 from scraperd.model.limits import (
     MAX_BODY_BYTES,
@@ -85,6 +95,7 @@ class PreviousPage(NamedTuple):
     response: Response
     hops: int  # The number of redirects that led to it.
     target: str
+    actions: ActionProgress  # How far the actions had come when it was loaded.
 
 
 class HeldTab(Protocol):
@@ -102,6 +113,7 @@ class RenderState:
 
     lease: HeldTab | None = None
     previous_page: PreviousPage | None = None
+    reloads: int = 0  # How often in a row the page has reloaded itself.
     is_rendered: bool = False  # The current hop's page came from the browser.
 
 

@@ -1,9 +1,11 @@
 """Builds the POST request of a task that sends a form or a JSON body, filled in from the user's list."""
 
+from typing import Any
+
 import msgspec
 
 from scraperd.engine.fetch.context import Attempt, Hop
-from scraperd.model.bodies import BodyTemplate, placeholders_in
+from scraperd.model.bodies import BodyTemplate
 from scraperd.model.options import Options
 from scraperd.web.request import Request, form_post, json_post
 
@@ -52,16 +54,22 @@ def has_body(attempt: Attempt) -> bool:
 
 def request_body(attempt: Attempt) -> BodyTemplate | None:
     """Returns the body for this URL, if it has one, with the list's values and the paging cursor filled in."""
-    body, extras = attempt.compiled.body, attempt.entry.extras
+    body = attempt.compiled.body
     if body is None or not has_body(attempt):
         return None
-    # The empty name is that of the placeholder {}, which stands for the value that the list had in place of a URL.
-    cells = {"": extras.value} if extras and extras.value is not None else {}
-    if placeholders_in(body) - {""}:
-        row = attempt.input_row()
-        cells |= dict.fromkeys(row.columns, "") | msgspec.json.decode(row.cells or "{}") | attempt.entry.carried
-    body = body.filled(cells)
+    body = body.filled(list_values(attempt))
     value = (attempt.end_check or attempt.paging).value
     if value is not None and attempt.options.next_param:
         return body.with_value(attempt.options.next_param, value)
     return body
+
+
+def list_values(attempt: Attempt) -> dict[str, Any]:
+    """Returns the values from this URL's row of the user's list, by the names of the placeholders that take them."""
+    extras = attempt.entry.extras
+    # The empty name is that of the placeholder {}, which stands for the value that the list had in place of a URL.
+    cells = {"": extras.value} if extras and extras.value is not None else {}
+    if attempt.options.placeholders - {""}:
+        row = attempt.input_row()
+        cells |= dict.fromkeys(row.columns, "") | msgspec.json.decode(row.cells or "{}") | attempt.entry.carried
+    return cells

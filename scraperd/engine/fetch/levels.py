@@ -14,7 +14,6 @@ from msgspec.structs import replace
 from scraperd.engine.fetch.context import Attempt, FoundLinks, Hop
 from scraperd.engine.fetch.links import provenance_from
 from scraperd.engine.fetch.session import is_login_or_logout
-from scraperd.model.bodies import placeholders_in
 from scraperd.model.entry import ROLES, Entry, EntryExtras, LevelState, new_url, to_stored_json
 from scraperd.model.errors import ErrorKind
 from scraperd.model.levels import FOLLOWED_LINK, FOLLOWED_VALUE
@@ -73,7 +72,7 @@ def _next_level_urls(attempt: Attempt, page_url: Url, cells: str | None) -> Foun
     options, dates = following.options, attempt.output.fetch_time.dates if attempt.output.fetch_time else {}
     role = "sitemap" if options.sitemap else "page"
     provenance = replace(provenance_from(entry, attempt.client.seed, page_url, steps=0), depth=0, role=role)
-    places = sorted(placeholders_in(following.body) - {""})
+    places = sorted(options.placeholders - {""})
     columns = msgspec.json.decode(cells) if cells and places else {}
     found, bytes_left = FoundLinks(), MAX_LINKS_BYTES
     for row in [result.fields or {}] if result.items is None else result.items:

@@ -13,7 +13,6 @@ from scraperd import __version__
 from scraperd.engine.fetch.context import Attempt, Hop
 from scraperd.engine.fetch.levels import remove_carried
 from scraperd.engine.fetch.links import wants_links
-from scraperd.model.bodies import placeholders_in
 from scraperd.model.changes import BaselinePage, page_key
 from scraperd.model.errors import FetchError
 from scraperd.model.options import Options, options_with
@@ -44,7 +43,7 @@ def load_previous(attempt: Attempt, hop: Hop) -> None:
     """Loads this page's result in the previous run from the store, once for each attempt."""
     if not attempt.revalidation.needs_lookup:
         return
-    places = placeholders_in(attempt.compiled.body) - {""}
+    places = attempt.options.placeholders - {""}
     cells = msgspec.json.decode(attempt.input_row().cells or "{}") if places else {}
     answer = attempt.look_up("known", page_key(attempt.entry, cells, places))
     attempt.revalidation.previous, attempt.revalidation.needs_lookup = _decode_known(answer) if answer else None, False

@@ -1,5 +1,8 @@
 """Renders pages: it connects the fetch pipeline to the browser.
 
-`stage` decides whether to render a page and does so, `lease` holds the tab, `snapshots` extracts values from the DOM,
-`subrequests` makes the page's own requests, and `cache` keeps its scripts and styles.
+`stage` decides whether to render a page, with the `predictor`, and does so. `lease` holds the tab, and `navigation`
+follows a page that leaves. `subrequests` makes the page's own requests, with their `pacing` and their `cache`.
+
+`snapshots` extracts values from the DOM, and `rows` collects those of a long list. `completeness` then judges the page,
+by its `lost_requests` and its `placeholders`, and `dead_routes` notices one that says it does not exist.
 """

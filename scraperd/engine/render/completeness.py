@@ -18,7 +18,7 @@ from scraperd.engine.render.lost_requests import (
     requests_that_cost_data,
 )
 from scraperd.engine.render.placeholders import is_loading_row, without_placeholders
-from scraperd.engine.render.snapshots import MissingValues
+from scraperd.engine.render.snapshots import MissingValues, values_of
 from scraperd.model.errors import ErrorKind, FetchError
 from scraperd.model.result import Incomplete, empty_in_every_row, is_empty
 from scraperd.model.urls import parse_url, site_of
@@ -57,6 +57,22 @@ class CompletenessCheck:
         if missing.names or facts.is_unchanged:
             _add_detail(hop.page, describe_failed_requests(requests))
 
+    def explain(self, attempt: Attempt, error: FetchError, requests: Sequence[Subrequest]) -> FetchError:
+        """Returns the error for a page that failed in the browser. A lost request may explain a failed action.
+
+        It raises SessionEnded if that request was refused for want of a login.
+        """
+        if error.error != "action":
+            return error
+        assert attempt.location.url is not None
+        costly = requests_that_cost_data(requests, PageFacts(site_of(attempt.location.url.host), Shortfall.MISSING))
+        if attempt.options.logs_in:
+            self._check_session(attempt, requests, costly)
+        if not costly:
+            return error
+        detail = f"{error.detail}. The page's request for {costly[0].url[:200]} {describe_loss(costly[0])}"
+        return FetchError("action", detail, retryable=any(map(is_transient, costly)))
+
     def _check_session(self, attempt: Attempt, requests: Sequence[Subrequest], costly: Sequence[Subrequest]) -> None:
         """Raises SessionEnded if a request to the site of the login was answered 401, or was sent to the login page.
 
@@ -92,19 +108,15 @@ def _add_detail(page: Page, sentence: str) -> None:
 
 def _page_facts(attempt: Attempt, hop: Hop, plain: Page, missing: MissingValues) -> PageFacts:
     page, options = hop.page, attempt.options
-    values = _values(page)
+    values = values_of(page)
     return PageFacts(
         site_of(hop.request.url.host),
         _shortfall(attempt, page, missing),
         frozenset(word for name in missing.names if name.startswith("field ") for word in words_in(name[6:])),
         is_list=options.takes_lists,
-        is_unchanged=values == _values(plain) and page.links == plain.links,
+        is_unchanged=values == values_of(plain) and page.links == plain.links,
         values=values,
     )
-
-
-def _values(page: Page) -> object:
-    return page.items if page.items is not None else page.fields or page.title
 
 
 def _shortfall(attempt: Attempt, page: Page, missing: MissingValues) -> Shortfall:

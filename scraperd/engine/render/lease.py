@@ -1,22 +1,30 @@
 """An attempt's hold on a browser tab, and the rendering of a page in that tab."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from copy import copy
 from typing import NamedTuple
 
 from scraperd.browser.cdp import BrowserLost, CommandFailed
+from scraperd.browser.frames import DomSnapshot
+from scraperd.browser.pictures import Pictures, take_pictures
 from scraperd.browser.pool import PooledTab, TabPool
-from scraperd.browser.readiness import DomSnapshot, PageWaiter, SnapshotReader
-from scraperd.browser.tab import PageNavigated, TabCrashed
-from scraperd.browser.traffic import Fulfilment, InterceptedRequest, RequestHandler, Subrequest
+from scraperd.browser.readiness import PageWaiter, SnapshotReader
+from scraperd.browser.tab import PageNavigated, Persona, TabCrashed
+from scraperd.browser.traffic import Fulfilment, InterceptedRequest, RequestHandler, RequestRules, Subrequest
+from scraperd.browser.visit import Visit, visit_page
 from scraperd.engine.budget import TimeBudget
+from scraperd.engine.fetch.context import Attempt
 from scraperd.engine.render.lost_requests import describe_failed_requests
+from scraperd.engine.render.subrequests import languages_of
+from scraperd.model.actions import Action
 from scraperd.model.cookies import Cookie
+from scraperd.model.entry import ActionProgress
 from scraperd.model.errors import FetchError
 from scraperd.model.limits import MAX_TAB_MEMORY, MIB
 from scraperd.model.options import Options
 
 RENDER_TRIES = 3  # A tab or a browser may crash through no fault of the page that it is showing.
+MAX_RELOADS = 5  # A page that refreshes itself is reloaded once, and up to this often while it has no values.
 GRACE_SECONDS = 1.0  # How long the requests that are still open get, once the page has been read.
 
 
@@ -27,7 +35,12 @@ class RenderRequest(NamedTuple):
     document: Fulfilment
     cookies: list[Cookie]
     make_handler: Callable[[], RequestHandler]  # Each try gets a new handler, with a fresh limit of bytes.
+    rules: RequestRules
+    selectors: Mapping[str, object]
     reader: SnapshotReader
+    actions: Sequence[Action] = ()
+    progress: ActionProgress = ActionProgress()
+    reloads: int = 0  # How often in a row the page has reloaded itself.
 
 
 class RenderResult(NamedTuple):
@@ -36,6 +49,8 @@ class RenderResult(NamedTuple):
     outcome: DomSnapshot | InterceptedRequest  # The finished page, or the navigation that it started.
     cookies: list[Cookie]  # Those that the page set, changed or deleted.
     warnings: list[str]
+    is_unsettled: bool
+    pictures: Pictures
 
 
 class TabLease:
@@ -46,6 +61,7 @@ class TabLease:
 
     def __init__(self, tabs: TabPool, owner: Hashable, options: Options, budget: TimeBudget) -> None:
         self.subrequests: list[Subrequest] = []  # The requests of the latest page.
+        self.visit = Visit(ActionProgress())  # What was done in the latest page.
         self.waiting_for: str | None = None  # What the latest page was waiting for, if it did not finish.
         self.blocked_navigations: set[str] = set()  # URLs that turned out not to be pages, such as downloads.
         self._tabs, self._owner, self._options, self._budget = tabs, owner, options, budget
@@ -90,32 +106,48 @@ class TabLease:
         The timeout is paused during the wait for a tab, and while the page's last requests finish.
         """
         self._is_reusable, self.waiting_for, self.subrequests = False, "the browser", []
+        self.visit, options, pictures = Visit(request.progress), self._options, Pictures()
         if self._pooled:
             self._pooled.tab.unload(clear_storage=False)
         else:
             with self._budget:
-                self._pooled = self._tabs.acquire(self._owner, self._options.user_agent)
+                self._pooled = self._tabs.acquire(
+                    self._owner, Persona(self._options.user_agent, languages_of(self._options))
+                )
         tab = self._pooled.tab
         outcome: DomSnapshot | InterceptedRequest | None = None
         tab.set_cookies(request.cookies)
         before = tab.cookies() if request.cookies else []
-        tab.blocked_navigations = self.blocked_navigations
-        traffic = tab.intercept_with(request.make_handler(), request.url, self._options.block)
-        self.subrequests, waiter = traffic.subrequests, PageWaiter(tab, self._options, request.reader, self._budget)
+        tab.blocked_navigations, tab.ignores_reloads = self.blocked_navigations, request.reloads > 0
+        traffic = tab.intercept_with(request.make_handler(), request.url, request.rules)
+        self.subrequests = traffic.subrequests
+        waiter = PageWaiter(tab, options, request.selectors, request.reader, self._budget)
         try:
             tab.load(request.url, request.document)
-            waiter.wait()
-            outcome = waiter.snapshot()
+            outcome = visit_page(waiter, request.actions, self.visit, may_reload=request.reloads < MAX_RELOADS)
             self.subrequests = [*map(copy, traffic.subrequests)]  # An answer that comes from now on is too late.
+            if options.takes_pictures and options.keep_pages:
+                pictures = take_pictures(waiter)
         except PageNavigated as navigation:
             outcome = navigation.intercepted
         finally:
             self.waiting_for = waiter.waiting_for
             with self._budget:
                 traffic.close(GRACE_SECONDS if outcome else 0.0)
-        result = RenderResult(outcome, _changed_cookies(before, tab.cookies()), waiter.warnings)
+        cookies, warnings = (
+            _changed_cookies(before, tab.cookies()),
+            [*waiter.warnings, *filter(None, [pictures.warning])],
+        )
+        result = RenderResult(outcome, cookies, warnings, waiter.is_unsettled, pictures)
         self._is_reusable, self.waiting_for = True, None
         return result
+
+
+def lease_of(attempt: Attempt) -> TabLease:
+    """Returns the lease of an attempt that has begun to render."""
+    lease = attempt.rendering.lease
+    assert isinstance(lease, TabLease)
+    return lease
 
 
 def _changed_cookies(before: list[Cookie], after: list[Cookie]) -> list[Cookie]:

@@ -57,7 +57,7 @@ def requests_that_cost_data(requests: Sequence[Subrequest], page: PageFacts) -> 
         if _is_final_answer(request):  # A 404 is how a list may end, so it counts only before a page that was read.
             is_gap = 0 <= _page_number(request) < pages_read.get(endpoint, -1)
             return is_gap or (page.shortfall == Shortfall.BLANK and _site(request) == page.site and _is_plain(request))
-        if page.is_list and endpoint in pages_read and request.purpose != Purpose.UPDATES:
+        if request.is_wanted or (page.is_list and endpoint in pages_read and request.purpose != Purpose.UPDATES):
             return True
         if request.purpose == Purpose.TRACKING or _is_empty_reply_to_post(request, answered):
             return False

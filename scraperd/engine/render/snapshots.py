@@ -1,30 +1,27 @@
 """Extracts a task's values from snapshots of a rendered page, and tells which values a page is missing."""
 
-from collections import Counter
+from functools import partial
 from itertools import filterfalse
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
-import msgspec
-
-from scraperd.browser.readiness import Content, DomSnapshot, LastAction
+from scraperd.browser.frames import DomSnapshot
+from scraperd.browser.readiness import Content, RowChange
 from scraperd.engine.fetch.context import Attempt, Hop
 from scraperd.engine.fetch.links import wants_links
 from scraperd.engine.fetch.response import read_page
 from scraperd.engine.render.placeholders import is_placeholder, may_be_placeholder
+from scraperd.engine.render.rows import Row, RowAccumulator
 from scraperd.engine.render.subrequests import headers_for_browser
-from scraperd.model.errors import FetchError
-from scraperd.model.limits import MAX_VALUES_BYTES, MIB
 from scraperd.model.options import Options
 from scraperd.model.result import empty_in_every_row, is_empty
 from scraperd.model.urls import parse_url, with_route
 from scraperd.page.page import Page
+from scraperd.page.rendered import with_responses
 from scraperd.web.response import InMemoryBody, Response
 
 _XHTML = "application/xhtml+xml"
 _PLAIN_BODY_HEADERS = ("content-type", "etag", "last-modified", "refresh")
-
-_ItemRow = dict[str, Any]
-_row_key = msgspec.json.encode
+_LINK_LISTS = ("links", "downloads", "anchors")
 
 
 class SnapshotExtractor:
@@ -33,7 +30,8 @@ class SnapshotExtractor:
     def __init__(self, attempt: Attempt, plain: Hop) -> None:
         self._attempt, self._plain = attempt, plain
         self._last: tuple[DomSnapshot, Hop] | None = None
-        self._rows = RowAccumulator()
+        self._lists: dict[str | None, RowAccumulator] = {}  # The items, and each field that has all values by its name.
+        self._links: dict[str, dict[Any, None]] = {}  # All that were seen, by their attribute of the page.
 
     def parse_snapshot(self, snapshot: DomSnapshot) -> Hop:
         """Returns a hop whose response and page are the snapshot's. The latest one is cached."""
@@ -43,20 +41,56 @@ class SnapshotExtractor:
             url = shown if shown and shown.origin == request.url.origin else request.url
             hop = Hop(request._replace(url=url))
             headers = [*headers_for_browser(sent, *_PLAIN_BODY_HEADERS), content_type_header(sent, "utf-8")]
-            hop.response = Response(sent.status, sent.reason, headers, InMemoryBody(snapshot.html), sent.peer)
+            hop.response = Response(sent.status, sent.reason, headers, InMemoryBody(_markup(snapshot)), sent.peer)
             attempt.parse.reset_cpu_limit()
             read_page(attempt, hop)
             self._last = snapshot, hop
         return self._last[1]
 
     def final_hop(self, snapshot: DomSnapshot) -> Hop:
-        """Parses the last snapshot, and adds the rows that the page dropped earlier."""
-        hop = self.parse_snapshot(snapshot)
-        self._rows.add_to(hop.page)
+        """Parses the last snapshot, and adds the rows and links that the page dropped earlier."""
+        page = (hop := self.parse_snapshot(snapshot)).page
+        for name, rows in self._lists.items():
+            if name is None:
+                page.items = rows.rows
+                page.item_keys = page.item_keys and [*dict.fromkeys(key for row in page.items for key in row)]
+            elif page.fields:
+                page.fields[name] = [row[name] for row in rows.rows]
+        if self._lists:
+            page.empty_fields = empty_in_every_row(self._attempt.options.field_names, page.items or [page.fields or {}])
+        for name, links in self._links.items():
+            setattr(page, name, list(links))
         return hop
 
-    def rows_were_replaced(self, snapshot: DomSnapshot, action: LastAction) -> bool:
-        return self._rows.observe(self.parse_snapshot(snapshot).page, action)
+    @property
+    def may_have_merged_rows(self) -> bool:
+        return any(rows.may_have_merged_rows for rows in self._lists.values())
+
+    def start_rows(self, snapshot: DomSnapshot) -> None:
+        page = self.parse_snapshot(snapshot).page
+        self._lists = {name: RowAccumulator(rows) for name, rows in self._lists_in(page).items()}
+        self._links = {name: dict.fromkeys(getattr(page, name)) for name in _LINK_LISTS}
+
+    def note_rows(self, snapshot: DomSnapshot, cause: Literal["scroll", "click"], *, is_virtual: bool) -> RowChange:
+        page, links_before = self.parse_snapshot(snapshot).page, sum(map(len, self._links.values()))
+        changes = [
+            self._attempt.parse(partial(self._lists[name].add_view, rows, cause, is_virtual=is_virtual))
+            for name, rows in self._lists_in(page).items()
+        ]
+        for name, links in self._links.items():
+            links.update(dict.fromkeys(getattr(page, name)))
+        has_new = any(each.has_new for each in changes) or sum(map(len, self._links.values())) > links_before
+        return RowChange(has_new, any(each.has_dropped for each in changes))
+
+    def _lists_in(self, page: Page) -> dict[str | None, list[Row]]:
+        options = self._attempt.options
+        if options.has_items:
+            return {None: page.items or []}
+        names = [name.removesuffix("[]") for name in options.fields if name.endswith("[]")]
+        return {name: [{name: value} for value in (page.fields or {}).get(name) or ()] for name in names}
+
+    def values_of(self, snapshot: DomSnapshot) -> object:
+        return values_of(self.parse_snapshot(snapshot).page)
 
     def content_of(self, snapshot: DomSnapshot) -> Content:
         """Returns how much the snapshot has of the task's values. The shell that the server sent counts as nothing."""
@@ -67,6 +101,19 @@ class SnapshotExtractor:
         if missing.is_everything or (page.is_shell and page.title == plain.title):
             return Content.NOTHING
         return Content.DOUBTFUL if missing.doubtful else Content.SOME if missing.names else Content.ALL
+
+
+def _markup(snapshot: DomSnapshot) -> bytes:
+    if not snapshot.responses:
+        return snapshot.html
+    return with_responses(
+        snapshot.html, [(url, body.decode("utf-8-sig", "replace")) for url, body in snapshot.responses]
+    )
+
+
+def values_of(page: Page) -> object:
+    """Returns what the task takes from the page: its items, its fields, or its title."""
+    return page.items if page.items is not None else page.fields or page.title
 
 
 def content_type_header(response: Response, charset: str | None) -> tuple[str, str]:
@@ -100,7 +147,7 @@ def missing_values(attempt: Attempt, page: Page, plain: Page) -> MissingValues:
     if options.keep_links:
         found["anchors"] = page.anchors
     loading = {name for name, values in columns.items() if is_placeholder([*filterfalse(is_empty, values)])}
-    if page.is_shell and found.keys() != {"title"}:
+    if page.is_shell and found.keys() - {"title"}:
         return MissingValues(frozenset(found), is_everything=True, is_loading=bool(loading))
     absent = {name for name, is_there in found.items() if not is_there}
     doubtful = {
@@ -119,58 +166,8 @@ def _columns(options: Options, page: Page) -> dict[str, list[Any]]:
     columns = {f"field {name}": [row.get(name) for row in rows] for name in names}
     if options.has_own_columns:
         columns["cells"] = [value for row in rows for value in row.values()]
-    if "title" in options.require or not (options.fields or options.has_items or "title" in options.optional):
+    if "title" in options.require or not (
+        options.fields or options.has_items or options.takes_pictures or "title" in options.optional
+    ):
         columns["title"] = [page.title]
     return columns
-
-
-class RowAccumulator:
-    """Keeps the rows that a page removes as it is scrolled or clicked, as virtual lists and in-page pagination do."""
-
-    def __init__(self) -> None:
-        self._last: list[_ItemRow] = []
-        self._dropped: dict[bytes, _ItemRow] = {}
-        self._links: dict[str, None] = {}
-        self._size = 0
-
-    def observe(self, page: Page, action: LastAction) -> bool:
-        """Keeps the rows that the page has dropped since the previous call, and returns whether there were any."""
-        if action == "start":
-            self._last, self._dropped, self._links, self._size = [], {}, {}, 0
-        last, self._last = self._last, page.items or []
-        self._links |= dict.fromkeys(page.links)
-        if _are_same_rows(last, self._last) and (
-            action == "scroll" or len(self._last) > len(last) or self._last == last
-        ):
-            return False
-        known = self._dropped.keys() | set(map(_row_key, self._last))
-        dropped = {key: row for row in last if (key := _row_key(row)) not in known}
-        self._dropped |= dropped
-        self._size += sum(map(len, dropped))
-        if self._size > MAX_VALUES_BYTES:
-            raise FetchError("too_large", f"the page's fields come to more than {MAX_VALUES_BYTES // MIB} MiB")
-        return bool(dropped)
-
-    def add_to(self, page: Page) -> None:
-        """Puts the dropped rows before the page's own, and adds the links that were seen along the way."""
-        if not self._dropped:
-            return
-        page.items = rows = [
-            *self._dropped.values(),
-            *(row for row in page.items or [] if _row_key(row) not in self._dropped),
-        ]
-        page.links = list(self._links | dict.fromkeys(page.links))
-        page.empty_fields = empty_in_every_row(page.empty_fields, rows)
-
-
-def _are_same_rows(last: list[_ItemRow], now: list[_ItemRow]) -> bool:
-    """Returns whether most rows are still in their places.
-
-    A row may change, as when its picture loads late. So it is recognized by any value that no other row had.
-    """
-    counts = Counter(_row_key(pair) for row in last for pair in row.items())
-    same = sum(
-        was == row or any(counts[_row_key(pair)] == 1 and pair in row.items() for pair in was.items())
-        for was, row in zip(last, now, strict=False)
-    )
-    return same > len(last) / 2 or not last

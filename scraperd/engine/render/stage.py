@@ -1,25 +1,35 @@
 """The stages of the fetch pipeline that render a page.
 
 The page is first fetched and parsed like any other. If it is to be rendered, the browser gets that same body, and the
-rendered page replaces the plain one for all later stages. A navigation by a script is followed like a redirect.
+rendered page replaces the plain one for all later stages.
 """
 
 import re
 from collections import deque
 from collections.abc import Hashable
-from dataclasses import dataclass
 from functools import partial
+from typing import Literal
 
+from scraperd.browser.frames import DomSnapshot
 from scraperd.browser.pool import TabPool
-from scraperd.browser.traffic import Fulfilment, InterceptedRequest, RequestHandler, Subrequest
+from scraperd.browser.traffic import PICTURE_KINDS, Fulfilment, InterceptedRequest, RequestHandler, RequestRules
 from scraperd.engine.fetch import session
-from scraperd.engine.fetch.context import Attempt, Hop, NextStep, PreviousPage, SessionEnded
+from scraperd.engine.fetch.context import Attempt, Hop, NextStep
+from scraperd.engine.fetch.forms import list_values
 from scraperd.engine.fetch.keeping import keep_response
 from scraperd.engine.fetch.pipeline import RenderStages
 from scraperd.engine.fetch.robots import RobotsPolicy, check_subrequest
 from scraperd.engine.render.cache import AssetCache
-from scraperd.engine.render.completeness import CompletenessCheck
-from scraperd.engine.render.lease import RenderRequest, RenderResult, TabLease
+from scraperd.engine.render.completeness import CompletenessCheck, mark_incomplete
+from scraperd.engine.render.dead_routes import not_found_message
+from scraperd.engine.render.lease import RenderRequest, RenderResult, TabLease, lease_of
+from scraperd.engine.render.navigation import (
+    action_progress,
+    navigation_request,
+    stay_on_page_after_download,
+    url_with_fragment,
+)
+from scraperd.engine.render.predictor import RenderPredictor
 from scraperd.engine.render.snapshots import MissingValues, SnapshotExtractor, content_type_header, missing_values
 from scraperd.engine.render.subrequests import (
     HostThrottled,
@@ -27,19 +37,19 @@ from scraperd.engine.render.subrequests import (
     SubrequestFetcher,
     ThirdPartyLimiter,
     headers_for_browser,
-    to_request,
 )
-from scraperd.model.entry import Initiator
+from scraperd.engine.render.trace import trace_rendering
+from scraperd.model.actions import Action
+from scraperd.model.bodies import placeholders_in
 from scraperd.model.errors import FetchError
 from scraperd.model.limits import MAX_PAGE_BYTES
-from scraperd.model.urls import Url, parse_url, route_of, site_of, with_fragment
-from scraperd.system.lru_cache import LruCache
-from scraperd.web.request import Request, started_by
-from scraperd.web.response import REDIRECTS, Response
+from scraperd.model.result import Incomplete
+from scraperd.model.urls import route_of, site_of
+from scraperd.page.page import Page
+from scraperd.web.response import Response
 
-MAX_HISTORIES = 4096
-TRIES_BEFORE_SKIPPING = 3
-MAX_SKIPPED_IN_A_ROW = 100
+_CLOSED_SHADOW_ROOT = re.compile(rb"""(shadowrootmode\s*=\s*["']?)closed""")
+_META_REFRESH = re.compile(rb"""(http-equiv\s*=\s*["']?)(?=refresh)""", re.IGNORECASE)
 
 
 class Renderer:
@@ -61,10 +71,11 @@ class Renderer:
             return None
         plain = hop.page
         missing = missing_values(attempt, plain, plain)
-        key = attempt.compiled.task_key, attempt.host.key, missing.names, hop.page.is_shell
-        can_render = hop.page.is_html and _may_run_scripts(hop.response)
+        key = attempt.compiled.task_key, attempt.host.key, missing.names, plain.is_shell
+        can_render = plain.is_html and _may_run_scripts(hop.response)
         if not (can_render and self._should_render(attempt, hop, missing, key)):
             attempt.client.drain_and_close(hop.held)
+            _check_no_action_is_left(attempt, plain)
             return None
         body = b"".join(attempt.read_body(hop.response))
         hop.held.close()
@@ -75,12 +86,14 @@ class Renderer:
         rendered = self._render_in_browser(attempt, hop, body, extractor)
         if isinstance(rendered.outcome, InterceptedRequest):
             self._predictor.record(key, added_values=True)
-            return _navigation_request(attempt, hop, body, rendered.outcome)
-        _lease_of(attempt).release()
-        _replace_plain_page(attempt, hop, extractor.final_hop(rendered.outcome), rendered.warnings)
+            return navigation_request(attempt, hop, body, rendered.outcome)
+        lease_of(attempt).release()
+        _replace_plain_page(attempt, hop, extractor.final_hop(rendered.outcome), rendered)
         still_missing = missing_values(attempt, hop.page, plain)
         self._predictor.record(key, added_values=bool(missing.names - still_missing.names))
-        self._completeness.check(attempt, hop, plain, still_missing, _lease_of(attempt).subrequests)
+        self._completeness.check(attempt, hop, plain, still_missing, lease_of(attempt).subrequests)
+        _check_route(attempt, hop.page, plain, rendered.outcome)
+        _note_if_cut_short(attempt, hop.page, rendered, extractor)
         return None
 
     def _should_render(self, attempt: Attempt, hop: Hop, missing: MissingValues, key: Hashable) -> bool:
@@ -101,39 +114,55 @@ class Renderer:
         """Runs the page in the attempt's tab with the task's cookies, and puts the cookies that it sets in the jar."""
         if len(body) > MAX_PAGE_BYTES:
             raise FetchError("too_large", f"the page is too long to be rendered, with {len(body):,} bytes")
-        compiled, url, page_host = attempt.compiled, hop.request.url, PageHostLimiter(attempt.host)
-        public_only = attempt.location.public_only
-        owner = compiled, attempt.session.login.number, public_only  # Pages share a tab only if all three match.
-
-        def make_handler() -> RequestHandler:
-            check_robots = partial(check_subrequest, self._robots, attempt)
-            return SubrequestFetcher(
-                attempt.client, attempt.options, page_host, self._third_parties, self._cache,
-                check_robots=check_robots, budget=attempt.budget, owner=(compiled.task_key, *owner[1:]), page=url,
-                public_only=public_only,
-            ).handle  # fmt: skip
-
-        headers = headers_for_browser(hop.response, "content-type", "content-disposition", "set-cookie", "refresh")
-        document = Fulfilment(200, [*headers, content_type_header(hop.response, hop.page.charset)], body)
-        cookies = compiled.profile.cookies_for_browser(attempt.client.seed, attempt.session.jar)
-        attempt.rendering.lease = attempt.rendering.lease or TabLease(
-            self._tabs, owner, attempt.options, attempt.budget
+        compiled, options, page_host = attempt.compiled, attempt.options, PageHostLimiter(attempt.host)
+        # Pages share a tab only if all three of these match.
+        owner = compiled, attempt.session.login.number, attempt.location.public_only
+        lease = attempt.rendering.lease = attempt.rendering.lease or TabLease(
+            self._tabs, owner, options, attempt.budget
         )
-        lease = _lease_of(attempt)
+        assert isinstance(lease, TabLease)
+        request = RenderRequest(
+            url_with_fragment(attempt, hop),
+            _document(attempt, hop, body),
+            compiled.profile.cookies_for_browser(attempt.client.seed, attempt.session.jar),
+            partial(self._request_handler, attempt, hop, page_host),
+            RequestRules(options.block, compiled.recipe.responses, options.takes_pictures),
+            {text: each._asdict() for text, each in compiled.recipe.browser_selectors.items()},
+            extractor,
+            _actions_for(attempt),
+            action_progress(attempt),
+            attempt.rendering.reloads,
+        )
+        rendered = None
         try:
-            rendered = lease.render(
-                RenderRequest(_url_with_fragment(attempt, hop), document, cookies, make_handler, extractor)
-            )
+            rendered = lease.render(request)
         except HostThrottled as refusal:
             raise FetchError("http", str(refusal), retryable=True) from None
+        except FetchError as error:
+            raise self._completeness.explain(attempt, error, lease.subrequests) from None
         finally:
             page_host.release_borrowed(attempt.host.delay_for(compiled.limits))
             if attempt.trace.is_on:
-                attempt.trace.note("render", url=url, requests=[*map(_trace_entry, lease.subrequests)])
+                is_finished = rendered is not None and isinstance(rendered.outcome, DomSnapshot)
+                trace_rendering(attempt, hop.request.url, lease, is_finished=is_finished)
         attempt.session.jar.put(
             each for each in rendered.cookies if attempt.session.site in (None, site_of(each.domain))
         )
         return rendered
+
+    def _request_handler(self, attempt: Attempt, hop: Hop, page_host: PageHostLimiter) -> RequestHandler:
+        """Returns what fetches a page's requests. Pictures have a limit of bytes of their own."""
+        public_only = attempt.location.public_only
+        data, pictures = (
+            SubrequestFetcher(
+                attempt.client, attempt.options, page_host, self._third_parties, self._cache,
+                check_robots=partial(check_subrequest, self._robots, attempt), budget=attempt.budget,
+                owner=(attempt.compiled.task_key, attempt.session.login.number, public_only), page=hop.request.url,
+                public_only=public_only,
+            )
+            for _ in range(2)
+        )  # fmt: skip
+        return lambda request: (pictures if request.kind in PICTURE_KINDS else data).handle(request)
 
 
 def buffer_body(attempt: Attempt, hop: Hop) -> None:
@@ -146,130 +175,87 @@ def buffer_body(attempt: Attempt, hop: Hop) -> None:
         deque(attempt.read_body(hop.response), 0)
 
 
-def stay_on_page_after_download(attempt: Attempt, hop: Hop) -> None:
-    """Goes back to the previous page if its script navigated to a download or to an empty response.
-
-    A browser stays on the page in that case. So the page is rendered again, with that navigation blocked.
-    """
-    if not (attempt.rendering.lease and attempt.rendering.previous_page):
-        return
-    response, (request, plain, hops, target) = hop.response, attempt.rendering.previous_page
-    attempt.rendering.previous_page = None
-    if _is_download_or_empty(response):
-        response.close()
-        _lease_of(attempt).blocked_navigations.add(target)
-        del attempt.progress.chain[hops:]
-        attempt.location.url, hop.request, hop.response = request.url, request, plain
-        attempt.result.status, attempt.result.content_type = plain.status, plain.content_type
-
-
-def _lease_of(attempt: Attempt) -> TabLease:
-    lease = attempt.rendering.lease
-    assert isinstance(lease, TabLease)
-    return lease
-
-
-def _is_download_or_empty(response: Response) -> bool:
-    is_attachment = (response.header("content-disposition") or "").lower().startswith("attachment")
-    is_a_file = re.fullmatch("application/(?!.*(json|xml|pdf|script)$).*", response.content_type or "")
-    return response.status in (204, 205) or is_attachment or bool(response.is_success and is_a_file)
-
-
 def _always_renders(attempt: Attempt, hop: Hop) -> bool:
     """Returns whether the page is rendered whatever it lacks, because the plain page cannot show what is missing."""
     options = attempt.options
-    return bool(options.render or options.scroll or options.click or route_of(_url_with_fragment(attempt, hop)))
+    return bool(options.render or options.scroll or options.click or route_of(url_with_fragment(attempt, hop)))
 
 
 def _may_run_scripts(response: Response) -> bool:
-    """Returns False if the page's Content-Security-Policy sandboxes it without scripts, which also stops watcher.js."""
+    """Returns False if the page's Content-Security-Policy sandboxes it without scripts, which also stops ours."""
     rules = re.split("[;,]", ";".join(response.values("content-security-policy")).lower())
     return not any(words[:1] == ["sandbox"] and "allow-scripts" not in words for words in map(str.split, rules))
 
 
-def _navigation_request(attempt: Attempt, hop: Hop, body: bytes, intercepted: InterceptedRequest) -> Request:
-    """Turns a page's navigation into the next hop's request. Raises SessionEnded if it leads to the login page.
+def _document(attempt: Attempt, hop: Hop, body: bytes) -> Fulfilment:
+    """Returns the page for the browser.
 
-    The browser's Cookie header is dropped, since the jar supplies the cookies for this request and its redirects. The
-    request's initiator decides which cookies and credentials may go.
+    A shadow tree that the markup declares as closed is opened, since no script could read it. A <meta> refresh is
+    disabled if there are actions, since it would undo them halfway.
     """
-    if (target := with_fragment(parse_url(intercepted.url), intercepted.url)) is None:
-        raise FetchError("bad_url", "a script sends the page to what is no usable HTTP URL")
-    if attempt.options.logs_in and session.is_redirect_to_login(hop.request.url, target, attempt.session.login):
-        raise SessionEnded
-    hops = len(attempt.progress.chain)
-    attempt.rendering.previous_page = PreviousPage(hop.request, hop.response.with_body(body), hops, intercepted.url)
-    request = to_request(intercepted, target, "cookie", "accept", "upgrade-insecure-requests")
-    initiator = Initiator() if intercepted.is_cross_origin else started_by(hop.request.url, attempt.client.seed)
-    return request._replace(initiator=initiator)
+    headers = headers_for_browser(hop.response, "content-type", "content-disposition", "set-cookie", "refresh")
+    body = _CLOSED_SHADOW_ROOT.sub(rb"\1open", body)
+    if attempt.options.do:
+        body = _META_REFRESH.sub(rb"\1no-", body)
+    return Fulfilment(200, [*headers, content_type_header(hop.response, hop.page.charset)], body)
 
 
-def _url_with_fragment(attempt: Attempt, hop: Hop) -> str:
-    """Returns the URL that the browser shows. The listed URL's fragment lasts through HTTP redirects that name none."""
-    url: Url = hop.request.url
-    is_inherited = "#" not in url.href and all(status in REDIRECTS for _, status in attempt.progress.chain)
-    _, mark, fragment = (attempt.entry.url if is_inherited else url.href).partition("#")
-    return f"{url.origin}{url.target}{mark}{fragment}"
+def _actions_for(attempt: Attempt) -> list[Action]:
+    """Returns the actions for this URL, with the list's values filled in.
+
+    Actions that type text or use the list's values are a search, which leads to the pages that the task then finds.
+    Doing it again in those would lead back to its first results, so they get only the optional clicks.
+    """
+    actions, entry = attempt.options.actions, attempt.entry
+    is_found = not entry.is_start and (attempt.paging.before or (entry.provenance and entry.provenance.depth))
+    if is_found and any(action.verb == "fill" or placeholders_in([action.value]) for action in actions):
+        return [action for action in actions if action.is_optional and action.verb == "click"]
+    cells = list_values(attempt) if actions else {}
+    return [action.filled(cells) for action in actions]
 
 
-def _trace_entry(subrequest: Subrequest) -> dict[str, object]:
-    """Describes a subrequest for the output of `scraperctl try`."""
-    response = subrequest.response
-    return {
-        "method": subrequest.method,
-        "url": subrequest.url,
-        "type": subrequest.kind.lower(),
-        "status": response and response.status,
-        "content_type": response and response.content_type,
-        "cached": bool(response and response.is_cached),
-        "refused": subrequest.failure_reason or (None if response else "it was still open when the page ended"),
-    }
+def _check_no_action_is_left(attempt: Attempt, page: Page) -> None:
+    """Fails a page that cannot be rendered, if it is HTML or an action led to it, and it has an action to do."""
+    done = action_progress(attempt).done
+    if (done or page.is_html) and (left := [each for each in _actions_for(attempt)[done:] if not each.is_optional]):
+        reason = "the page forbids scripts" if page.is_html else "the action before it led to what is no web page"
+        raise FetchError("action", f"the action {left[0].text!r} could not be done: {reason}")
 
 
-def _replace_plain_page(attempt: Attempt, hop: Hop, rendered: Hop, warnings: list[str]) -> None:
+def _replace_plain_page(attempt: Attempt, hop: Hop, final: Hop, rendered: RenderResult) -> None:
     """Makes the rendered page the hop's page, after checking that it is not the login form."""
-    attempt.location.url, hop.request, hop.response = rendered.request.url, rendered.request, rendered.response
+    attempt.location.url, hop.request, hop.response = final.request.url, final.request, final.response
     if attempt.options.logs_in:
         session.check_session(attempt, hop)
     if attempt.options.keep_pages:
         keep_response(attempt, hop)
-    hop.page = page = rendered.page
-    page.refresh, page.detail = None, " ".join(filter(None, [page.detail, *warnings])) or None
+    if kept := attempt.output.kept_page:
+        kept.screenshot, kept.pdf = rendered.pictures.screenshot, rendered.pictures.pdf
+    hop.page = page = final.page
+    page.refresh, page.detail = None, " ".join(filter(None, [page.detail, *rendered.warnings])) or None
 
 
-@dataclass(slots=True)
-class _History:
-    """What rendering has recently achieved for one kind of page."""
+def _check_route(attempt: Attempt, page: Page, plain: Page, snapshot: DomSnapshot) -> None:
+    """Fails an app's page that says it does not exist. The server of such an app answers 200 for every route."""
+    is_drawn_by_script = route_of(snapshot.url) or plain.is_shell or page.title != plain.title
+    if (
+        is_drawn_by_script
+        and not attempt.options.do
+        and (message := not_found_message(page.title, snapshot.heading, snapshot.url))
+    ):
+        attempt.result.title = page.title
+        raise FetchError("http", f"the page's scripts say that it does not exist: {message}")
 
-    useless_renders: int = 0  # The renderings in a row that added nothing. It is negative after a useful one.
-    pages_to_skip: int = 0
 
-
-class RenderPredictor:
-    """Learns where --render-if-needed adds nothing, and renders such pages less and less often.
-
-    The key holds the task, the host and the names of the missing values, because a site's listings and its detail pages
-    lack different things.
-    """
-
-    def __init__(self) -> None:
-        self._histories: LruCache[_History] = LruCache(MAX_HISTORIES)
-
-    def should_render(self, key: Hashable) -> bool:
-        """Returns whether to render the next such page. The gap between tries doubles while they add nothing."""
-        if (history := self._histories.get(key)) is None or history.useless_renders < TRIES_BEFORE_SKIPPING:
-            return True
-        if history.pages_to_skip:
-            history.pages_to_skip -= 1
-            return False
-        history.pages_to_skip = min(2 ** (history.useless_renders - TRIES_BEFORE_SKIPPING + 1), MAX_SKIPPED_IN_A_ROW)
-        return True
-
-    def record(self, key: Hashable, *, added_values: bool) -> None:
-        """Notes whether a rendering added values.
-
-        After one that did, it takes many useless ones before a page is skipped again.
-        """
-        history = self._histories.get(key) or _History()
-        history.useless_renders = -10 * TRIES_BEFORE_SKIPPING if added_values else min(history.useless_renders + 1, 20)
-        self._histories.put(key, history)
+def _note_if_cut_short(attempt: Attempt, page: Page, rendered: RenderResult, extractor: SnapshotExtractor) -> None:
+    """Marks a page that keeps its rows, but may have had more."""
+    cause: Literal["paging", "rendering"] = "paging" if attempt.options.takes_lists else "rendering"
+    if reason := lease_of(attempt).visit.list_report.cut_short:
+        mark_incomplete(attempt, page, Incomplete(cause, f"The page's list was cut short: {reason}."))
+    elif extractor.may_have_merged_rows:
+        message = (
+            "The list shows a few rows at a time, and they look alike. Use --each with a field that tells them apart."
+        )
+        mark_incomplete(attempt, page, Incomplete(cause, message))
+    elif rendered.is_unsettled:
+        mark_incomplete(attempt, page, Incomplete(cause, "The page's values were still changing; see --wait-for."))

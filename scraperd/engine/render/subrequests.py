@@ -3,6 +3,7 @@
 Requests to the page's own host use that host's permits. Requests to other hosts have a limit of their own.
 """
 
+import re
 from collections import deque
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import AbstractContextManager, contextmanager
@@ -31,7 +32,7 @@ from scraperd.model.urls import Url, host_name, parse_url, shares_origin
 from scraperd.system.lru_cache import LruCache
 from scraperd.web.cookies import Jar
 from scraperd.web.rate_limits import is_throttling, requested_wait
-from scraperd.web.request import Request
+from scraperd.web.request import Request, fetch_metadata
 from scraperd.web.response import Response
 from scraperd.web.tcp import deadline
 
@@ -40,7 +41,8 @@ MAX_FREE_DELAYS = 100  # This many waits for a host's delay do not count against
 DEFAULT_COOL_DOWN = 10.0  # In seconds, for a host that throttles us without a Retry-After.
 
 _DEFAULT_DELAY = Options().delay
-_CACHED_KINDS = ("Script", "Stylesheet")
+_CACHED_KINDS = ("Script", "Stylesheet", "Image", "Font")
+_DESTINATIONS = {"Document": "iframe", "Script": "script", "Stylesheet": "style", "Image": "image", "Font": "font"}
 _DROPPED_REQUEST_HEADERS = ("user-agent", "accept-encoding", "host", "connection")
 # The browser gets each body whole and decompressed, and has no connections of its own.
 _DROPPED_RESPONSE_HEADERS = ("content-encoding", "content-length", "transfer-encoding", "alt-svc", "www-authenticate")
@@ -251,7 +253,8 @@ class SubrequestFetcher:
 
     def _get(self, intercepted: InterceptedRequest, url: Url, limit: int) -> BufferedResponse:
         """Takes the response from the cache or from the host."""
-        request, seed = to_request(intercepted, url), self._home_for(intercepted)
+        request, seed = to_request(intercepted, url, self._options), self._home_for(intercepted)
+        request = request._replace(headers={**request.headers, **_fetch_metadata(intercepted, url)})
         self._count_bytes(len(request.body or b""))
         fetch = partial(self._fetch, request, seed, limit, intercepted=intercepted)
         if intercepted.kind not in _CACHED_KINDS or request.method != "GET":
@@ -320,14 +323,34 @@ class SubrequestFetcher:
             raise FetchError("too_large", f"a page's requests may come to {MAX_PAGE_BYTES // MIB} MiB")
 
 
-def to_request(intercepted: InterceptedRequest, url: Url, *left_out: str) -> Request:
+def to_request(intercepted: InterceptedRequest, url: Url, options: Options, *left_out: str) -> Request:
     """Converts the browser's request into ours, without the headers that we set ourselves and those in `left_out`."""
+    if _language_tags(intercepted.headers.get("Accept-Language", "")) == languages_of(options):
+        left_out += ("accept-language",)  # The browser has rewritten the task's own header.
     headers = {
         name: value.encode(errors="replace")
         for name, value in intercepted.headers.items()
         if name.lower() not in _DROPPED_REQUEST_HEADERS + left_out and not name.lower().startswith("sec-ch-ua")
     }
     return Request(url, intercepted.method, headers, intercepted.body)
+
+
+def languages_of(options: Options) -> str:
+    """Returns the languages of the task's Accept-Language header, as a browser takes them."""
+    return _language_tags(next((v for name, v in options.headers.items() if name.lower() == "accept-language"), ""))
+
+
+def _language_tags(header: str) -> str:
+    tags = (each.partition(";")[0].strip() for each in header.split(","))
+    return ",".join(tag for tag in tags if re.fullmatch(r"[a-zA-Z]+(-[a-zA-Z0-9]+)*", tag))
+
+
+def _fetch_metadata(intercepted: InterceptedRequest, url: Url) -> dict[str, bytes]:
+    """Returns a request's Sec-Fetch-* headers, which the browser would add only after we have intercepted it."""
+    is_cors = intercepted.kind in (*DATA_KINDS, "Font") or "Origin" in intercepted.headers
+    mode = "navigate" if intercepted.kind == "Document" else "cors" if is_cors else "no-cors"
+    urls = [*filter(None, map(parse_url, intercepted.redirected_from)), url]
+    return fetch_metadata(parse_url(intercepted.origin), urls, mode, _DESTINATIONS.get(intercepted.kind, "empty"))
 
 
 def headers_for_browser(response: Response, *left_out: str) -> list[tuple[str, str]]:

@@ -9,13 +9,14 @@ from msgspec import Struct
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from scraperd.page.markup.css import MARK, Contains, Nth, Selector, match
+from scraperd.page.rendered import COMPUTED_STYLE
 from scraperd.page.text.figures import cell_text
 from scraperd.page.text.visible import one_line
 
 if TYPE_CHECKING:
     from scraperd.page.markup.lxml_tree import LxmlTree
 
-_MARKS = re.compile(rf' {MARK}\d+=""')
+_MARKS = re.compile(rf' {MARK}\d+=""| {COMPUTED_STYLE}="[^"]*"')
 _TABLE_PART = re.compile(r"\s*<(?:t[rdh]|tbody|thead|tfoot)[\s>]", re.IGNORECASE)
 _MANY_SIBLINGS = ":nth-child(500)"
 
@@ -50,7 +51,7 @@ class Dom:
         return one_line(node)
 
     def source(self, node: LexborNode) -> str:
-        """Returns the element's markup, without the marks that selectors have added."""
+        """Returns the element's markup, without the marks that selectors and rendering have added."""
         return _MARKS.sub("", node.html or "")
 
     def inner_markup(self, node: LexborNode) -> str | None:

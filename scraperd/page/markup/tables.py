@@ -13,6 +13,7 @@ from selectolax.lexbor import LexborNode
 
 from scraperd.model.errors import FetchError
 from scraperd.page.markup.dom import Element
+from scraperd.page.rendered import COMPUTED_STYLE
 from scraperd.page.text.visible import CELLS, takes_no_space
 
 MAX_COLUMNS = 1000  # as browsers limit a colspan
@@ -24,7 +25,9 @@ _TABLE_ROLES = ("table", "grid", "treegrid")
 _HEADER_ROLES = ("columnheader", "rowheader")
 _CELL_ROLES = ("cell", "gridcell", *_HEADER_ROLES)
 _HIDING_CLASSES = ("hidden", "hide", "d-none", "is-hidden")
-_MAY_BE_HIDDEN = ", ".join(["[hidden]", "[style*=none i]", *(f".{name}" for name in _HIDING_CLASSES)])
+_MAY_BE_HIDDEN = ", ".join(
+    ["[hidden]", "[style*=none i]", f"[{COMPUTED_STYLE}]", *(f".{name}" for name in _HIDING_CLASSES)]
+)
 _ICONS = "[aria-hidden=true], mat-icon, [class*=material-icons], [class*=material-symbols]"
 _SPOKEN_ONLY = ".sr-only, .visually-hidden, [class*=visuallyHidden], .screen-reader-text"
 _ARROWS = " ▲△▴▵▼▽▾▿⏶⏷↑↓↕⇅⇵⇧⇩⇕⬆⬇⬍⌃⌄˄˅♦◆🔼🔽\ufe0e\ufe0f"
@@ -135,9 +138,24 @@ def _children(node: LexborNode, *tags: str) -> list[LexborNode]:
 def _html_sections(table: LexborNode) -> list[list[_SourceRow]]:
     """Returns the rows of each <thead> and then of each <tbody>. The <tfoot> and nested tables are left out."""
     return [
-        [_SourceRow(row, _children(row, "td", "th"), section.tag == "thead") for row in _children(section, "tr")]
+        [_SourceRow(row, _cells_of(row), section.tag == "thead") for row in _rows_of(section)]
         for section in [*_children(table, "thead"), *_children(table, "tbody")]
     ]
+
+
+def _rows_of(section: LexborNode) -> Iterator[LexborNode]:
+    """Yields a section's rows. A script may have wrapped one in another element, or made that element the row."""
+    for child in section.iter():
+        if child.tag == "tr":
+            yield child
+        elif child.is_element_node:
+            yield from _outermost(child, lambda node: node.tag == "tr" or bool(_children(node, *CELLS)))
+
+
+def _cells_of(row: LexborNode) -> list[LexborNode]:
+    cells = list(row.iter())
+    is_plain = all(cell.tag in CELLS for cell in cells)
+    return cells if is_plain else [*_outermost(row, lambda node: node.tag in CELLS)]
 
 
 def _aria_rows(table: LexborNode) -> list[_SourceRow]:
@@ -172,13 +190,15 @@ def _has_hiding_class(cell: LexborNode) -> bool:
 def _without_hidden_parts(sections: list[list[_SourceRow]]) -> list[list[_SourceRow]]:
     """Leaves out the cells that a browser gives no column, and single hidden rows, such as a template.
 
-    Hidden rows in a run are kept, since they are the further pages of a table that a script turns. A style sheet may
-    hide more cells than the markup shows, so cells are left out in the way that makes the rows equally wide.
+    Hidden rows in a run are kept, since they are the further pages of a table that a script turns, unless the page
+    was rendered. A style sheet may hide more cells than the markup shows, so cells are left out in the way that
+    makes the rows equally wide.
     """
     kept = []
     for rows in sections:
         hidden = [False, *(_is_hidden(row.node) for row in rows), False]
-        kept.append([row for at, row in enumerate(rows) if hidden[at : at + 3] != [False, True, False]])
+        shown = [row for at, row in enumerate(rows) if hidden[at : at + 3] != [False, True, False]]
+        kept.append([row for row in shown if not (COMPUTED_STYLE in row.node.attrs and _is_hidden(row.node))])
 
     def is_even(hides: NodeTest) -> bool:
         full_rows = (row for rows in kept for row in rows if len(row.cells) > 1)

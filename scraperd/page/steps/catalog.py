@@ -35,6 +35,7 @@ KINDS = {
     "jsonld": StepKind(selectors.json_ld, "expression", ("markup",), can_follow=False),
     "schema": StepKind(selectors.schema, "expression", ("markup", "text"), can_follow=False),
     "header": StepKind(selectors.header, "expression", ("headers",), can_follow=False),
+    "response": StepKind(selectors.response, "expression", ("text",), can_follow=False),
     "main": StepKind(converters.main, "nothing", ("markup", "text", "pdf"), can_follow=False),
     "next_page": StepKind(automatic.next_page, "nothing", ("markup",), can_follow=False),
     "product": StepKind(automatic.product, "expression", ("markup",), can_follow=False),

@@ -223,6 +223,15 @@ def json(expression: str) -> Step:
     return Step(start, follow, reads_item=lambda item: item.data is not None, takes_lists=True)
 
 
+def response(expression: str) -> Step:
+    """Compiles `response:`, which gives each JSON response that a rendered page fetched from a matching URL."""
+    try:
+        pattern = re.compile(expression.strip())
+    except (re.error, OverflowError) as error:
+        raise ValueError(f"it is no regular expression: {error}") from None
+    return Step(lambda context: (from_json(data) for url, data in context.document.responses if pattern.search(url)))
+
+
 def json_ld(expression: str) -> Step:
     """Compiles `jsonld:`, which runs JMESPath on the list of the page's JSON-LD objects."""
     search = compile_jmespath(expression)

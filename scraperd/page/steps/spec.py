@@ -18,7 +18,7 @@ from scraperd.page.structured.schema_org import members
 _QUOTED = r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|`[^`]*`|\\."""
 _SEPARATOR = r"(?P<separator>\s>>\s+)|(?P<alternative>\s\|\|\s+)"
 _SEPARATORS = {
-    **dict.fromkeys(("re", "join", "replace", "default"), re.compile(_SEPARATOR)),  # a quote means nothing in these
+    **dict.fromkeys(("re", "response", "join", "replace", "default"), re.compile(_SEPARATOR)),  # quotes mean nothing
     "xpath": re.compile(rf"""{_SEPARATOR}|"[^"]*"|'[^']*'"""),  # XPath has no backslash escapes
 }
 _OTHER_SEPARATORS = re.compile(f"{_SEPARATOR}|{_QUOTED}")
@@ -43,6 +43,12 @@ class Spec(NamedTuple):
         if self.alternatives:
             return all(each.gives_elements for each in self.alternatives)
         return step_name(self.parts[-1]) in ("css", "drop") and not re.search(r"::(attr|url)\(", self.parts[-1])
+
+    @property
+    def response_patterns(self) -> list[str]:
+        """Returns the patterns of the spec's `response:` steps."""
+        firsts = [spec.parts[0] for spec in self.alternatives or [self]]
+        return [first.partition(":")[2].strip() for first in firsts if step_name(first) == "response"]
 
     def values(self, context: StepContext, steps: int | None = None) -> Iterator[Any]:
         """Lazily yields the values after all steps, or after the first `steps` of them."""
@@ -139,7 +145,7 @@ def compile_spec_or_css(text: str) -> Spec:
     Text that could be both, such as `main` or `header:first-child`, is taken as CSS.
     """
     is_spec = re.match(
-        r"\s*(?:css|xpath|json|jsonld|schema|re|product):|\s*next_page\b|\s*header:[\w-]+(?:\s>>\s|\s*$)", text
+        r"\s*(?:(?:css|xpath|json|jsonld|schema|re|product|response):|next_page\b|header:[\w-]+(?:\s>>\s|\s*$))", text
     )
     if is_spec and step_name(text) == "header" and _is_css(text):
         is_spec = None

@@ -16,6 +16,7 @@ from scraperd.page.text.visible import (
     is_hidden,
     one_line,
     raised,
+    style_in,
     walk,
 )
 
@@ -80,7 +81,7 @@ class _FigureText:
         for node, tag, _ in walk(top, self._skips):
             if tag == TEXT:
                 self._add(node)
-            elif tag in WORD_SEPARATORS or is_block(tag, node.attributes.get("style")):
+            elif tag in WORD_SEPARATORS or is_block(tag, style_in(node.attributes)):
                 self._gap = "\n"
             elif tag not in _WITHIN_WORDS:
                 self._has_boundary = True
@@ -149,6 +150,6 @@ def is_struck_out(node: LexborNode, tag: str) -> bool:
     if tag in STRUCK_OUT:
         return True
     attributes = node.attributes
-    if "line-through" in (attributes.get("style") or "") or attributes.get("data-a-strike"):
+    if "line-through" in (style_in(attributes) or "") or attributes.get("data-a-strike"):
         return True
     return bool(_OLD_PRICE_CLASS.search(attributes.get("class") or ""))

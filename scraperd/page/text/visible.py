@@ -1,10 +1,11 @@
 """This module extracts an element's text as a person sees it, on one line or laid out like a browser's `innerText`."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 
 from selectolax.lexbor import LexborNode
 
+from scraperd.page.rendered import COMPUTED_STYLE
 from scraperd.page.text.notation import formula_or_line_number
 
 BLOCKS = frozenset({
@@ -65,7 +66,7 @@ def ancestors(node: LexborNode) -> Iterator[LexborNode]:
 
 
 def is_hidden(node: LexborNode, tag: str, attributes: dict[str, str | None] | None = None) -> bool:
-    """Says whether a browser would hide the element, judging by its tag and attributes but not by style sheets.
+    """Says whether a browser would hide the element, judging by style sheets only if the page was rendered.
 
     A caller that has read the element's attributes may pass them, which saves reading them again.
     """
@@ -73,6 +74,8 @@ def is_hidden(node: LexborNode, tag: str, attributes: dict[str, str | None] | No
         return True
     if attributes is None:
         attributes = node.attributes
+    if computed := attributes.get(COMPUTED_STYLE):
+        return bool(_HIDING_STYLE.match(computed))
     if "hidden" in attributes and attributes["hidden"] != "until-found":
         return True
     if tag == "dialog" and "open" not in attributes:
@@ -85,7 +88,7 @@ def is_hidden(node: LexborNode, tag: str, attributes: dict[str, str | None] | No
 
 def takes_no_space(node: LexborNode, tag: str) -> bool:
     """Says whether the element is hidden and leaves no gap, unlike one with `visibility: hidden`."""
-    styles = _HIDING_STYLE.findall(node.attrs.sget("style"))
+    styles = _HIDING_STYLE.findall(style_in(node.attributes) or "")
     return is_hidden(node, tag) and not (styles and all(styles) and "hidden" not in node.attrs)
 
 
@@ -152,7 +155,9 @@ def inner_text(node: LexborNode) -> str:
         return node.text()
     builder = _TextBuilder()
     # The outermost open element that keeps its spaces.
-    verbatim = next((outer for outer in (node, *ancestors(node)) if _keeps_spaces(outer.tag, _style(outer))), None)
+    verbatim = next(
+        (outer for outer in (node, *ancestors(node)) if _keeps_spaces(outer.tag, style_in(outer.attributes))), None
+    )
     cells_before = [False]  # for each open table, whether its row has had a cell
     styles: list[str | None] = []  # of the open elements
     text, separator = "", None
@@ -162,7 +167,7 @@ def inner_text(node: LexborNode) -> str:
         if (notation := formula_or_line_number(inner, tag, attributes.get("class"))) is not None:
             builder.add_words(notation)
         elif not is_hidden(inner, tag, attributes):
-            styles.append(attributes.get("style"))
+            styles.append(style_in(attributes))
             return False
         return True
 
@@ -197,8 +202,10 @@ def inner_text(node: LexborNode) -> str:
     return "".join(builder.pieces)
 
 
-def _style(node: LexborNode) -> str | None:
-    return node.attributes.get("style")
+def style_in(attributes: Mapping[str, str | None]) -> str | None:
+    """Returns an element's inline style. In a rendered page, what the style sheets make of it comes first."""
+    style = attributes.get("style")
+    return f"{computed};{style or ''}" if (computed := attributes.get(COMPUTED_STYLE)) else style
 
 
 def is_block(tag: str, style: str | None) -> bool:

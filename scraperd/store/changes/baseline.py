@@ -6,7 +6,6 @@ So each run needs only the run before it. A bad run is never the baseline: only 
 
 from collections.abc import Sequence
 
-from scraperd.model.bodies import placeholders_in
 from scraperd.model.changes import BaselinePage, Tracking, page_key, reach_of, role_of
 from scraperd.model.counts import LastGoodRun, count_results
 from scraperd.model.errors import BadInput, Refused
@@ -216,7 +215,7 @@ def _save_pages(tx: Tx, task: Task, source: Task, pages: Sequence[tuple[int, Bas
     negated.
     """
     assert task.tracking is not None
-    places = placeholders_in(task.options.body) - {""}
+    places = task.options.placeholders - {""}
     by_key: dict[str, tuple[int, BaselinePage]] = {}
     for n, known in pages:
         key = page_key(known.row.entry, known.row.input or {}, places)

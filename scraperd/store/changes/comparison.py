@@ -6,7 +6,6 @@ whatever has been retried or appended since the last one.
 
 from typing import Any
 
-from scraperd.model.bodies import placeholders_in
 from scraperd.model.changes import (
     GONE_STATUSES,
     BaselinePage,
@@ -147,7 +146,7 @@ class _Comparison:
 
     def _keys_of(self, rows: list[ResultRow]) -> list[str]:
         """Returns the key under which the baseline would have each result's page, or none if it is empty."""
-        places = placeholders_in(self._options.body) - {""}
+        places = self._options.placeholders - {""}
         return [page_key(row.entry, row.input or {}, places) for row in rows] if self._tracking.known else []
 
     def _report_page(self, row: ResultRow, known: BaselinePage | None) -> None:

@@ -6,7 +6,6 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from scraperd.model.bodies import placeholders_in
 from scraperd.model.changes import GONE_STATUSES, Values, item_key, page_key, reach_of
 from scraperd.model.counts import rows_of
 from scraperd.model.relative_dates import RelativeDates, relative_dates_in, without_drift
@@ -104,7 +103,7 @@ class TrackedItem(msgspec.Struct, omit_defaults=True, gc=False):
 def versions_in(rows: Iterable[ResultRow], task: Task) -> Iterator[ItemVersion]:
     """Yields an `ItemVersion` for each item of the complete, successful results among `rows`."""
     options = task.options
-    reach, places = reach_of(options), placeholders_in(options.body) - {""}
+    reach, places = reach_of(options), options.placeholders - {""}
     for row in rows:
         page = None if options.has_items else page_key(row.entry, row.input or {}, places)
         for at, values in enumerate(rows_of(row.entry, row.result, options) if row.result.is_whole else ()):

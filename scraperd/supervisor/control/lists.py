@@ -14,7 +14,6 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from scraperd.model.bodies import placeholders_in
 from scraperd.model.columns import InputColumnNames
 from scraperd.model.cookies import has_cookies_for
 from scraperd.model.entry import NewUrl, new_listed_url, with_value
@@ -77,7 +76,7 @@ def listed_row(row: str | tuple[str, str], options: Options, names: InputColumnN
     """Prepares a row of the client's list for the store, and adds the names of its other columns to `names`."""
     template = options.url_template
     text, columns = (row.strip(), None) if isinstance(row, str) else (row[0].strip(), _columns(row[1]))
-    value = text if template and text and placeholders_in(options.body) else None
+    value = text if template and text and options.placeholders else None
     if columns := with_value(columns or {}, value) if value else columns:
         names.add(columns)
     url = fill_template(template, text) if template and text else text

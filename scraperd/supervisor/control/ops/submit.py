@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 import msgspec
 
-from scraperd.model.bodies import check_placeholders, placeholders_in
+from scraperd.model.bodies import check_placeholders
 from scraperd.model.columns import result_viewer
 from scraperd.model.entry import Entry, NewUrl, new_listed_url
 from scraperd.model.errors import BadInput, Refused
@@ -196,14 +196,14 @@ def _url_to_try(given: str, options: Options) -> NewUrl:
     """Builds the row for the argument of `try`. A whole URL is used as it is, and any other value fills
     `--url-template`.
     """
-    places, template = placeholders_in(options.body), options.url_template
+    places, template = options.placeholders, options.url_template
     if template is None or (re.match("https?://", given, re.IGNORECASE) and not places):
-        check_placeholders(options.body, ())
+        check_placeholders(options.templates, ())
         return new_listed_url(given)
     if not places:
         return new_listed_url(fill_template(template, given))
     columns = {options.column or "value": given}
-    check_placeholders(options.body, columns)
+    check_placeholders(options.templates, columns)
     return new_listed_url(fill_template(template, given), as_json(columns), value=given)
 
 

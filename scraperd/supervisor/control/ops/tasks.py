@@ -165,6 +165,8 @@ def stream_pages(context: OpContext, client: ClientConnection, request: messages
                 size=size,
                 body=body,
                 rendered=bool(kept.result.extras and kept.result.extras.rendered),
+                screenshot=kept.screenshot,
+                pdf=kept.pdf,
             )
             client.send("chunk", [page])
     return context.views.show(task.id)
