@@ -381,6 +381,10 @@ class Options(msgspec.Struct, frozen=True, kw_only=True, dict=True, rename={"sou
         return any(level.keep_pages or level.download for level in self.by_level)
 
     @property
+    def uses_json_api(self) -> bool:
+        return bool(self.json_body or self.takes_json_items or self.login_token)
+
+    @property
     def logs_in(self) -> bool:
         return bool(self.login) and not self.offline
 

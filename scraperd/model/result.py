@@ -46,6 +46,7 @@ class CacheEntry(SparseRecord, rename={"key": "mark"}):
     next_url: str | None = None
     detail: str | None = None
     clues: PagingClues | None = None
+    logout_links: list[str] = []
 
 
 class Incomplete(SparseRecord):

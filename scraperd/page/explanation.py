@@ -165,7 +165,7 @@ def _content_type_hints(kind: str, document: Document, recipe: Recipe) -> Iterat
     accept = next((value for name, value in recipe.options.headers.items() if name.lower() == "accept"), None)
     if kind == "json" and document.json is None:
         yield f"The response is {sent}, and no JSON can be read from it."
-        asks_for_json = "json" in accept if accept else recipe.options.takes_json_items or recipe.options.json_body
+        asks_for_json = "json" in accept if accept else recipe.options.uses_json_api
         if not asks_for_json and (document.html or document.is_xml):
             yield "The Accept header may be the cause: try --header 'Accept: application/json'."
         if document.html and document.html.node.css_first("script:not([src])"):

@@ -8,6 +8,7 @@ from typing import Any
 import msgspec
 
 from scraperd.model.errors import FetchError
+from scraperd.model.levels import FOLLOWED_LINK
 from scraperd.model.limits import MAX_LINK_TEXT_CHARS, MAX_LINKS, MAX_VALUES_BYTES, MIB
 from scraperd.model.result import empty_in_every_row
 from scraperd.page.document import SHELL_TEXT_CHARS, Document, is_shell
@@ -69,8 +70,10 @@ def extract(page: Page, recipe: Recipe, document: Document, *, links: bool, max_
     if recipe.download:
         with _label_errors("--download"):
             page.downloads = _absolute_links(document, _selected_links(recipe.download, document))
-    if recipe.options.login and (page.links or page.downloads):
-        _drop_logout_links(page, document)
+    if recipe.options.login and (page.links or page.downloads or FOLLOWED_LINK in recipe.options.field_names):
+        from scraperd.page.logout import logout_links
+
+        page.logout_links = logout_links(document)
     if recipe.options.keep_links:
         with _label_errors("--keep-links"):
             page.anchors = _anchors(document, [*page.links, *page.downloads])
@@ -166,16 +169,6 @@ def _find_links(recipe: Recipe, document: Document) -> tuple[Iterable[str], int]
     if not recipe.links:
         return followable_links(document.html.node) if document.html else ([], 0)
     return _selected_links(recipe.links, document), 0
-
-
-def _drop_logout_links(page: Page, document: Document) -> None:
-    """Leaves out the links that say "Log out", since the pages after them would show what a stranger sees."""
-    from scraperd.page.logout import logout_links
-
-    unwanted = logout_links(document)
-    page.logout_links = len(unwanted.intersection([*page.links, *page.downloads]))
-    page.links = [link for link in page.links if link not in unwanted]
-    page.downloads = [link for link in page.downloads if link not in unwanted]
 
 
 def _selected_links(spec: Spec, document: Document) -> Iterator[str]:

@@ -5,7 +5,7 @@ from urllib.parse import unquote
 
 from selectolax.lexbor import LexborNode
 
-from scraperd.model.urls import Url
+from scraperd.model.urls import Url, parse_url
 from scraperd.page.document import Document
 
 _MAX_LABEL_WORDS = 4
@@ -31,10 +31,12 @@ def is_logout_url(url: Url) -> bool:
     return _names_logout(unquote(url.target))
 
 
-def logout_links(document: Document) -> set[str]:
-    """Returns the absolute URLs of the page's links that say "Log out", in their text, icon, tooltip or name."""
+def logout_links(document: Document) -> list[str]:
+    """Returns the URLs of the page's links that say "Log out", in their text, icon, tooltip or name."""
     elements = document.html.node.css(":is(a, area)[href]") if document.html else ()
-    return {document.absolute(node.attrs.sget("href")) or "" for node in elements if _says_logout(node)}
+    hrefs = (node.attrs.sget("href") for node in elements if _says_logout(node))
+    urls = (parse_url(document.absolute(href) or "") for href in hrefs if not href.startswith("#"))
+    return sorted({url.href for url in urls if url})
 
 
 def offers_logout(document: Document) -> bool:

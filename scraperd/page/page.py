@@ -30,7 +30,7 @@ class Page:
     downloads: list[str] = field(default_factory=list)
     anchors: list[tuple[str, str]] = field(default_factory=list)  # each link with its text, for --keep-links
     nofollow: int = 0  # how many links are marked nofollow
-    logout_links: int = 0  # how many links were left out because they say "Log out"
+    logout_links: list[str] = field(default_factory=list)  # those that say "Log out", if the task logs in
     sitemaps: list[str] = field(default_factory=list)  # the sitemaps that a sitemap index lists
     is_shell: bool = False  # almost nothing was extracted, and the page may need its scripts to be run
     detail: str | None = None  # a warning about parts that could not be read, though the page counts as ok

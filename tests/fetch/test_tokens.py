@@ -72,6 +72,7 @@ def test_an_oauth_grant_is_sent_as_a_form_and_a_token_may_come_in_a_header(share
     url = site.route("/me", lambda request: titled(request.headers["authorization"]))
     results = shared_daemon.fetch([url], login=login, login_fields=grant, login_token="header:authorization")
     assert titles(results) == ["Bearer t0k"]
+    assert site.requests(target="/me")[0].headers["accept"].startswith("application/json")
     assert [dict(parse_qsl(request.body.decode())) for request in site.requests(target="/token")] == [grant]
 
 

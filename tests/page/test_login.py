@@ -137,4 +137,4 @@ def test_a_url_that_only_resembles_one_is_followed(target):
     ],
 )
 def test_a_link_that_says_log_out_is_known(rest, expected):
-    assert logout_links(page(f"<a href=/x {rest}</a>").document) == ({"https://a.test/x"} if expected else set())
+    assert logout_links(page(f"<a href=/x {rest}</a>").document) == ["https://a.test/x"] * expected

@@ -14,8 +14,8 @@ _ACCEPT_JSON = b"application/json, application/*;q=0.9, text/*;q=0.8"
 
 
 def wants_json(options: Options) -> bool:
-    """Returns whether the task sends JSON or takes its items from JSON, and has no Accept header of its own."""
-    return bool(options.json_body or options.takes_json_items) and "accept" not in map(str.lower, options.headers)
+    """Returns whether the task uses an API that speaks JSON, and has no Accept header of its own."""
+    return options.uses_json_api and "accept" not in map(str.lower, options.headers)
 
 
 def ask_for_json(attempt: Attempt, hop: Hop) -> None:

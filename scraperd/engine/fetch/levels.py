@@ -46,7 +46,7 @@ def rename_clashing_keys(attempt: Attempt, hop: Hop) -> None:
 
 def follow_to_next_level(attempt: Attempt, hop: Hop) -> None:
     """Adds a URL of the next level for each of the page's rows. Under `try` it adds only the first."""
-    found = attempt.parse(partial(_next_level_urls, attempt, hop.request.url, attempt.input_row().cells))
+    found = attempt.parse(partial(_next_level_urls, attempt, hop, attempt.input_row().cells))
     attempt.trace.note("links", follow=[url.href for url, _ in found.roles], outside=[], skipped=found.skipped)
     if attempt.trace.is_on:
         found.new_urls = [new for new in found.new_urls if new.name][:1]
@@ -61,7 +61,7 @@ def follow_to_next_level(attempt: Attempt, hop: Hop) -> None:
         )
 
 
-def _next_level_urls(attempt: Attempt, page_url: Url, cells: str | None) -> FoundLinks:
+def _next_level_urls(attempt: Attempt, hop: Hop, cells: str | None) -> FoundLinks:
     """Turns the page's rows into entries of the next level, and counts those that are left out.
 
     If the next level is the last, a row whose link cannot be followed still gets an entry, which fails with no request.
@@ -71,8 +71,8 @@ def _next_level_urls(attempt: Attempt, page_url: Url, cells: str | None) -> Foun
     assert following is not None
     options, dates = following.options, attempt.output.fetch_time.dates if attempt.output.fetch_time else {}
     role = "sitemap" if options.sitemap else "page"
-    provenance = replace(provenance_from(entry, attempt.client.seed, page_url, steps=0), depth=0, role=role)
     places = sorted(options.placeholders - {""})
+    provenance = replace(provenance_from(entry, attempt.client.seed, hop.request.url, steps=0), depth=0, role=role)
     columns = msgspec.json.decode(cells) if cells and places else {}
     found, bytes_left = FoundLinks(), MAX_LINKS_BYTES
     for row in [result.fields or {}] if result.items is None else result.items:
@@ -87,7 +87,7 @@ def _next_level_urls(attempt: Attempt, page_url: Url, cells: str | None) -> Foun
         )
         for text in [*_texts(row.get(FOLLOWED_LINK) or row.get(FOLLOWED_VALUE))] or [""]:
             link = fill_template(options.url_template, text) if options.url_template and text else text
-            url, reason = _checked_link(attempt, link, provenance.scope)
+            url, reason = _checked_link(attempt, hop, link, provenance.scope)
             if bytes_left <= 0 or len(found.new_urls) >= MAX_LINKS:
                 url, reason = None, "too_many"
             if reason:
@@ -117,7 +117,7 @@ def _texts(value: object) -> Iterator[str]:
         yield text
 
 
-def _checked_link(attempt: Attempt, link: str, scope: tuple[str, ...]) -> tuple[Url, None] | tuple[None, str]:
+def _checked_link(attempt: Attempt, hop: Hop, link: str, scope: tuple[str, ...]) -> tuple[Url, None] | tuple[None, str]:
     """Returns the parsed link if the next level may read it, and otherwise the reason why not."""
     following = attempt.compiled.next_level
     assert following is not None
@@ -126,7 +126,7 @@ def _checked_link(attempt: Attempt, link: str, scope: tuple[str, ...]) -> tuple[
     links = sort_links(attempt.compiled.recipe, [link], None if following.options.url_template else scope)
     if not (url := next(iter([*links.follow, *links.outside]), None)):
         return None, next(iter(links.skipped)).replace("not_http", "bad_url")
-    if attempt.options.login and is_login_or_logout(attempt.session.login, url):
+    if attempt.options.login and is_login_or_logout(attempt.session.login, hop.page, url):
         return None, "login"
     return (with_route(parse_url(link), link) if following.options.renders else parse_url(link)) or url, None
 

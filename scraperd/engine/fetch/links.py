@@ -23,8 +23,8 @@ def add_links(attempt: Attempt, hop: Hop) -> None:
     found = FoundLinks()
     if not attempt.traits.leads_to_urls:  # A page outside the scope leads no further, not even to files.
         return
-    if page.links or page.downloads or page.sitemaps or page.nofollow or page.logout_links:
-        is_login_link = partial(is_login_or_logout, attempt.session.login) if options.login else None
+    if page.links or page.downloads or page.sitemaps or page.nofollow:
+        is_login_link = partial(is_login_or_logout, attempt.session.login, page) if options.login else None
         recipe, public = attempt.compiled.recipe, attempt.location.public_only
         found = attempt.parse(partial(collect_links, page, attempt.entry, recipe, seed, url, public, is_login_link))
     if not attempt.trace.is_on:
@@ -84,8 +84,6 @@ def collect_links(
     depth, parent, _, origin, scope = astuple(provenance_from(entry, seed, final, steps=0 if from_sitemap else 1))
     links = sort_links(recipe, page.links, None if from_sitemap else scope)
     found = FoundLinks(skipped=links.skipped | ({"nofollow": page.nofollow} if page.nofollow else {}))
-    if page.logout_links:
-        found.skipped["login"] = page.logout_links
     bytes_left = MAX_LINKS_BYTES
 
     def add(urls: Iterable[Url], role: Role) -> None:

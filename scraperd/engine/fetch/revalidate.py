@@ -28,6 +28,7 @@ _decode_known = msgspec.json.Decoder(BaselinePage).decode
 # A 304 has no body, so these attributes of a page are stored with its validators.
 _SAVED_PAGE_ATTRIBUTES = (
     "is_html", "item_keys", "links", "nofollow", "sitemaps", "downloads", "next", "next_url", "detail", "clues",
+    "logout_links",
 )  # fmt: skip
 
 

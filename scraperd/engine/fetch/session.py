@@ -20,6 +20,7 @@ from scraperd.model.limits import MIB
 from scraperd.model.login import MAX_FAILED_LOGINS
 from scraperd.model.urls import Url, shares_origin, site_of
 from scraperd.page import mime
+from scraperd.page.page import Page
 from scraperd.protocol.engine_messages import SessionInfo, StoredJar
 from scraperd.system.lru_cache import LruCache
 from scraperd.web.cookies import Jar
@@ -121,11 +122,11 @@ def _shows_login_form(attempt: Attempt, hop: Hop) -> bool:
     return attempt.parse(partial(asks_for_login, page, names, session.forms, is_login_page=is_login_page))
 
 
-def is_login_or_logout(session: SessionInfo, url: Url) -> bool:
-    """Returns whether a link leads to the login page or would log out. A crawl behind a login skips such links."""
+def is_login_or_logout(session: SessionInfo, page: Page, url: Url) -> bool:
+    """Returns whether a page's link leads to the login page or would log out. A task that logs in skips it."""
     from scraperd.page.logout import is_logout_url
 
-    return is_logout_url(url) or is_dedicated_login_page(url, session)
+    return url.href in page.logout_links or is_logout_url(url) or is_dedicated_login_page(url, session)
 
 
 def _is_login_page(url: Url, session: SessionInfo) -> bool:
