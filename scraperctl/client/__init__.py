@@ -230,6 +230,21 @@ class Client:
         ):
             yield json.loads(chunk["rows"])
 
+    def jobs(self) -> builtins.list[views.JobView]:
+        """Returns the newest task of each name that a user gave, with its verdict."""
+        return cast("list[views.JobView]", self._call("jobs", self._timeout))
+
+    def history(self, name: Task, *, key: str | int | None = None) -> Iterator[Result]:
+        """Yields the runs of a name, oldest first. With `key`, it yields that item's fields in each good run."""
+        return (row for batch in self.history_batches(name, key=key) for row in batch)
+
+    def history_batches(self, name: Task, *, key: str | int | None = None) -> Iterator[builtins.list[Result]]:
+        import json
+
+        arguments = {"task": name, "key": None if key is None else str(key)}
+        for chunk in self._chunks("history", False, lambda it: {"after": it["after"]}, **arguments):
+            yield json.loads(chunk["rows"])
+
     def pages(self, task: Task, *, only: Only = None, patient: bool = False) -> Iterator[views.PageView]:
         """Yields the responses that a task stored because of --keep-pages or --download."""
         for chunk in self._chunks("pages", patient, lambda it: {"after": it[-1]["n"]}, task=task, only=only):

@@ -49,8 +49,10 @@ SECTIONS = {
         "watch": ".wait:watch",
         "results": ".results:results",
         "changes": ".results:changes",
+        "history": ".runs:history",
     },
     "Seeing what goes on": {
+        "jobs": ".runs:jobs",
         "top": ".monitor:top",
         "status": ".monitor:status",
         "hosts": ".monitor:hosts",

@@ -85,11 +85,11 @@ def get_client(timeout: float = 60.0) -> Client:
     return Client(click.get_current_context().meta.get("socket"), timeout=timeout, tell=note)
 
 
-def task_argument(*, many: bool = False) -> Callable[[Function], Function]:
+def task_argument(*, many: bool = False, metavar: str = "ID") -> Callable[[Function], Function]:
     """Returns a decorator that adds the ID argument, or with `many` the ID... argument, with tab completion."""
     if many:
-        return click.argument("tasks", metavar="ID...", nargs=-1, required=True, shell_complete=_complete_task)
-    return click.argument("task", metavar="ID", shell_complete=_complete_task)
+        return click.argument("tasks", metavar=f"{metavar}...", nargs=-1, required=True, shell_complete=_complete_task)
+    return click.argument("task", metavar=metavar, shell_complete=_complete_task)
 
 
 def _complete_task(context: click.Context, _: click.Parameter, typed: str) -> list[CompletionItem]:

@@ -90,8 +90,12 @@ def exit_error(task: TaskView, *, private: bool = False) -> ScraperdError | None
     if task["verdict"] == "bad":
         can_retry = task["failed"] and not private and "scraperctl retry" not in problem_text(task)
         again = f" `scraperctl retry {task['id']}` tries the failed URLs again." if can_retry else ""
-        return BadRun(f"{name} completed, but the run is bad. {problem_text(task)}{again}")
+        return BadRun(f"{name} completed, but the run is bad: {_uncapitalized(problem_text(task))}{again}")
     return None
+
+
+def _uncapitalized(sentence: str) -> str:
+    return sentence[0].lower() + sentence[1:] if sentence.split()[0].istitle() else sentence
 
 
 def print_result_warnings(task: TaskView) -> None:

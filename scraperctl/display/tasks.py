@@ -37,6 +37,9 @@ _BOTTLENECKS = {
     "threads": "its threads (--threads)",
     "cpu": "the CPU",
     "disk": "the disk",
+    "network": "this machine's network, which seems to be down",
+    "login": "its login, which has not been made yet",
+    "bookkeeping": "work on its stored rows, such as copying or comparing with the last good run",
 }
 
 
@@ -100,7 +103,7 @@ def _row_cells(task: TaskView, bar_width: int) -> list[Text]:
         str(task["position"] or ""),
         str(task["id"]),
         task["name"],
-        Span(task["status"], style),
+        status_label(task["status"]),
         verdict_label(task["verdict"]),
         bar(percent(task), bar_width, style),
         f"{percent(task)}%",
@@ -112,6 +115,10 @@ def _row_cells(task: TaskView, bar_width: int) -> list[Text]:
         whole_seconds(task["seconds_left"]),
         local_time(task["completed_at"], "%Y-%m-%d %H:%M"),
     ]
+
+
+def status_label(status: str) -> Span:
+    return Span(status, _STATUS_STYLES.get(status, ""))
 
 
 def verdict_label(verdict: str | None) -> Span:
@@ -212,7 +219,7 @@ def task_details(task: TaskView) -> list[Line]:
     return labelled(
         [
             ("Task", Span(task_label(task), "bold")),
-            ("Status", line(Span(task["status"], _STATUS_STYLES.get(task["status"], "")), place, source)),
+            ("Status", line(status_label(task["status"]), place, source)),
             ("Verdict", task["verdict"] and verdict_label(task["verdict"])),
             *labelled_group("Problems", (f"{it['check']}: {it['message']}" for it in task["problems"])),
             *labelled_group("Accepted", (f"{it['check']}: {it['message']}" for it in task["accepted"])),
@@ -245,6 +252,10 @@ def task_details(task: TaskView) -> list[Line]:
 def _bottleneck(task: TaskView) -> str | None:
     """Returns a phrase that says what limits the task's speed, or None if that is not known."""
     limit = task["limited_by"]
+    if limit == "failures" and (failing := task["failing"]):
+        return f"failures on {failing['host']}: {failing['detail']}"
+    if limit == "hosts" and (rest := task["resting"]):
+        return f"a rest of {rest['host']}"
     if limit == "hosts" and (other := task["slowed_by"]):
         return f"a limit on {other['host']} that is set by {other['set_by']}, and is stricter than its own"
     return limit and _BOTTLENECKS.get(limit, limit)

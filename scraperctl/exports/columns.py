@@ -1,6 +1,6 @@
-"""Works out which columns a task's results, changes and links have, and flattens them into rows.
+"""Works out which columns a task's results, changes, links and history have, and flattens them into rows.
 
-Each of the three has a class that knows its columns. `choose_columns` applies a request to one of them.
+Each of the four has a class that knows its columns. `choose_columns` applies a request to one of them.
 """
 
 from collections import Counter
@@ -32,6 +32,15 @@ _RECORD_TYPES: dict[str, ColumnType] = {
     **dict.fromkeys(("ok", "rendered"), "boolean"),
     **dict.fromkeys(("redirects", "fields", "items", "input", "now", "was"), "json"),
     "fetched_at": "time",
+}
+
+_RUN_TYPES: dict[str, ColumnType] = {
+    "task": "integer",
+    **dict.fromkeys(("run_at", "completed_at"), "time"),
+    **dict.fromkeys(("status", "verdict"), "text"),
+    **dict.fromkeys(("rows", "done", "failed", "new", "changed", "gone"), "integer"),
+    "checks": "text",
+    "problems": "json",
 }
 
 
@@ -269,10 +278,43 @@ class LinkColumns:
         return _record(name) if name in LINK_COLUMNS else None
 
     def rows(self, batches: Batches, columns: Sequence[Column]) -> Iterator[Rows]:
-        return ([[link.get(column.name) for column in columns] for link in batch] for batch in batches)
+        return _flat_rows(batches, columns)
 
 
-AvailableColumns = ResultColumns | ChangeColumns | LinkColumns
+class HistoryColumns:
+    """The columns of a name's runs, or if `item_keys` are given, of one item's values in those runs."""
+
+    subject = "runs"
+    come_from_pages = more_keys = more_inputs = False
+
+    def __init__(self, options: Mapping[str, Any], item_keys: Sequence[str] | None) -> None:
+        types: Mapping[str, ColumnType | None] = _RUN_TYPES
+        if item_keys is not None:
+            fields = (f"fields.{name}" if name in ("task", "run_at") else name for name in declared_fields(options))
+            names = dict.fromkeys([*fields, *item_keys])
+            types = {"task": "integer", "run_at": "time"}
+            types |= {name: field_type(options, name.removeprefix("fields.")) for name in names if name not in types}
+            types = {**types, "url": types.get("url")}
+        self._columns = {name: Column(name, "record", name, column_type) for name, column_type in types.items()}
+        self._is_of_runs = item_keys is None
+
+    def defaults(self, *, brief: bool = False) -> list[Column]:
+        """Returns all of the columns. With `brief`, it leaves out those that make a run's row too wide for a screen."""
+        hidden = ("completed_at", "done", "problems") if brief and self._is_of_runs else ()
+        return [column for name, column in self._columns.items() if name not in hidden]
+
+    def find(self, name: str) -> Column | None:
+        return self._columns.get(name)
+
+    def rows(self, batches: Batches, columns: Sequence[Column]) -> Iterator[Rows]:
+        return _flat_rows(batches, columns)
+
+
+def _flat_rows(batches: Batches, columns: Sequence[Column]) -> Iterator[Rows]:
+    return ([[record.get(column.name) for column in columns] for record in batch] for batch in batches)
+
+
+AvailableColumns = ResultColumns | ChangeColumns | LinkColumns | HistoryColumns
 SUCCEEDED = Column("ok", "record", "ok")  # the further value of each row for --upsert
 
 

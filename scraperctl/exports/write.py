@@ -21,6 +21,7 @@ from scraperctl.exports.columns import (
     AvailableColumns,
     Batches,
     ChangeColumns,
+    HistoryColumns,
     LinkColumns,
     ResultColumns,
     Table,
@@ -152,6 +153,21 @@ def write_changes(export: Export, task: TaskView, read: Callable[[], Batches]) -
         keys = item_keys_of_changes(keys, read())
     _write_table(export, task, ChangeColumns(export.request, task["options"], task["input_columns"], keys), changes)
     return changes.count
+
+
+def write_history(export: Export, task: TaskView, read: Callable[[], Batches], *, of_item: bool) -> int:
+    """Writes the runs of the task's name, or one item's values in them, and returns the number of rows.
+
+    For an item, a table calls `read` twice, because earlier runs may have had other fields.
+    """
+    rows = _CountedBatches(read())
+    if _takes_whole_records(export):
+        export.format.load()(export, rows)
+    else:
+        keys = [*{key: None for batch in read() for row in batch for key in row}] if of_item else None
+        _write_table(export, task, HistoryColumns(task["options"], keys), _with_large_first_batch(iter(rows)))
+    _report_written(export, format_count(rows.count, "run"))
+    return rows.count
 
 
 def write_pages(export: Export, task: TaskView, batches: Iterable[list[PageStream]]) -> int:

@@ -111,6 +111,8 @@ class HostClient:
 
         Returns what on our side may have caused the error instead, so that the supervisor can check for an outage.
         """
+        if (error.retryable and not self.is_rate_limited) or error.error in ("dns", "tls"):
+            self._host.last_failures[self._route_key] = error.detail
         cause = self.suspected_cause if error.retryable else None
         may_be_the_hosts = error.error != "proxy" and (error.error != "timeout" or self._counts_for_health)
         if cause and may_be_the_hosts and not self._queue.task.outage:
@@ -149,6 +151,8 @@ class HostClient:
             looked_up = response.peer.address not in (None, url.host.strip("[]"))
             canary = Canary(url.host, *response.peer.endpoint, looked_up)
             queue.task.count_response(canary, just_resolved=looked_up and not host.has_responded)
+        if host.last_failures and response.status < 500:
+            host.last_failures.pop(self._route_key, None)
         if self._obey_rate_limit(response, self._written_at):
             return
         if response.status not in SERVER_UNAVAILABLE:

@@ -70,6 +70,13 @@ def page_key(entry: Entry, cells: Mapping[str, Any], placeholders: set[str]) -> 
     return url_key((url.href + route_of(entry.url) if url else entry.url) + body)
 
 
+def page_identity(entry: Entry) -> str:
+    """Returns the text by which a user names a page in `history`: the value that was posted for it, or else its URL."""
+    if entry.extras and entry.extras.value is not None:
+        return entry.extras.value
+    return url.href + route_of(entry.url) if (url := parse_listed(entry.url)) else entry.url
+
+
 def item_key(item: Values, key: str | None, names: Sequence[str] | None) -> tuple[str, str | None]:
     """Returns the hash that identifies an item across runs, and the text of its --key field if it has one.
 
@@ -170,6 +177,7 @@ class Tracking(msgspec.Struct, omit_defaults=True):
     names: list[str] | None = None  # the fields that both tasks have, by which an item with no key is known
     known: int = 0  # the number of pages copied from the baseline
     has_partial_list: bool = False  # its URLs came from a task that may have missed some
+    has_page_numbers: bool = False  # the comparison has indexed the pages by their `page_identity`
     # Each comparison starts afresh, so that it is right whatever has been retried or appended.
     round: int = 0
     basis: tuple[int, int, bool] | None = None  # the last arrival, the total, and whether it was complete then

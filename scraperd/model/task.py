@@ -1,6 +1,6 @@
 """A task as the store keeps it, and as users see it."""
 
-from typing import Literal
+from typing import Any, Literal
 
 import msgspec
 
@@ -101,6 +101,10 @@ class Task(msgspec.Struct, kw_only=True, rename={"canaries": "witnesses"}):
         return self.total - self.done - self.failed
 
     @property
+    def rows(self) -> int | None:
+        return self.counts.rows if self.counts else None
+
+    @property
     def is_good(self) -> bool:
         return self.verdict is not None and not self.verdict.problems
 
@@ -119,10 +123,13 @@ class Task(msgspec.Struct, kw_only=True, rename={"canaries": "witnesses"}):
         return self.chain_source.listed if self.chain_source else self.counts.listed if self.counts else 0
 
     @property
+    def awaits_login(self) -> bool:
+        return self.options.logs_in and self.login is not None and self.login.state != "good"
+
+    @property
     def is_held_back(self) -> bool:
         """Whether a login, a copy of the baseline or a replacement of its URLs must finish before fetching."""
-        awaits_login = self.options.logs_in and self.login is not None and self.login.state != "good"
-        return self.clearing or awaits_login or (self.tracking is not None and self.tracking.state == "recalling")
+        return self.clearing or self.awaits_login or (self.tracking is not None and self.tracking.state == "recalling")
 
     @property
     def label(self) -> str:
@@ -164,11 +171,12 @@ def shown_task(task: Task, position: int | None) -> dict[str, object]:
         "threads": None,
         "limited_by": None,
         "slowed_by": None,
+        "failing": None,
         "resting": None,
     }
 
 
-def shown_verdict(verdict: Verdict | None) -> dict[str, object]:
+def shown_verdict(verdict: Verdict | None) -> dict[str, Any]:
     """Returns the keys of a task's JSON that hold its verdict."""
     if verdict is None:
         return {"verdict": None, "problems": [], "notes": [], "accepted": []}

@@ -16,7 +16,7 @@ from scraperd.model.config import Browser, Ceiling, Network
 from scraperd.model.entry import Entry, NewUrl, Progress
 from scraperd.model.login import SentForm
 from scraperd.model.options import Options
-from scraperd.protocol.views import BrowserView, FetcherView, HostLimit, HostView
+from scraperd.protocol.views import BrowserView, FetcherView, HostFailure, HostLimit, HostView
 
 HEARTBEAT_SECONDS = 0.5  # an engine reports at least this often
 HEARTBEAT_LIMIT = 5.0  # and is killed after this much silence
@@ -329,6 +329,7 @@ class TaskLoad(Part):
     resolved_at: float  # when a host answered whose name had just been looked up
     canaries: list[Canary]
     slowed_by: HostLimit | None = None
+    failing: HostFailure | None = None
 
 
 class Rejection(Part):

@@ -157,6 +157,17 @@ class ChangesRequest(TaskRequest):
     round: Count | None = None
 
 
+class JobsRequest(ClientRequest):
+    """Asks for the newest task of each name that a user gave."""
+
+
+class HistoryRequest(TaskRequest):
+    """Streams the runs that have this task's name, or with `key` the values of one item in them."""
+
+    key: Annotated[str, msgspec.Meta(min_length=1)] | None = None
+    after: Count = 0
+
+
 class PagesRequest(TaskRequest):
     """Streams the responses that a task has kept."""
 

@@ -9,7 +9,7 @@ from typing import Any, Literal, NotRequired, TypedDict
 from scraperd.model.lifecycle import Status
 
 FetcherState = Literal["lock", "run", "wait", "idle"]
-Limit = Literal["hosts", "threads", "cpu", "disk"]
+Limit = Literal["hosts", "threads", "cpu", "disk", "network", "failures", "login", "bookkeeping"]
 
 
 class HostLimit(TypedDict):
@@ -17,6 +17,13 @@ class HostLimit(TypedDict):
 
     host: str
     set_by: str  # "task 3 (name)", "the config", "Crawl-delay", or the host itself
+
+
+class HostFailure(TypedDict):
+    """A host on which a task's last fetch failed, and the `detail` of that failure."""
+
+    host: str
+    detail: str
 
 
 class HostRest(TypedDict):
@@ -84,7 +91,22 @@ class TaskView(TypedDict):
     threads: int | None  # the number in force on this node, which --threads auto may have chosen
     limited_by: Limit | None
     slowed_by: HostLimit | None  # the limit that holds on most of the hosts where it has waited longest
+    failing: HostFailure | None  # set if fetches fail on half or more of the hosts where it has waited longest
     resting: HostRest | None  # of the hosts that have most of its pending URLs, the one that rests longest
+
+
+class JobView(TypedDict):
+    """The newest task of one name that a user gave. The keys that a `TaskView` has too mean the same there."""
+
+    name: str
+    id: int
+    status: Status
+    verdict: Literal["good", "bad"] | None
+    rows: int | None
+    rows_before: int | None  # those of the last good run before this one
+    problems: list[ProblemView]
+    stopped_because: str | None
+    last_good_at: str | None  # when the last good run completed, which may be this one
 
 
 class SlowHost(TypedDict):

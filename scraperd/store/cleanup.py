@@ -6,7 +6,7 @@ from scraperd.store.base import Tx
 
 PURGE_QUERIES = (
     "purge_pending", "purge_pages", "purge_results", "purge_urls", "purge_seen", "purge_jars",
-    "purge_known", "purge_items", "purge_gaps", "purge_changes", "purge_unique_values",
+    "purge_known", "purge_items", "purge_gaps", "purge_changes", "purge_unique_values", "purge_page_numbers",
 )  # fmt: skip
 # Rows in these tables may be large, so a query measures them first.
 _SIZES = {

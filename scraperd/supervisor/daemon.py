@@ -70,7 +70,7 @@ class Daemon:
         self._maintenance = Group()  # greenlets that are killed first at shutdown, so that they start nothing new
 
         # What clients reach
-        views = TaskViews(file, store, halts, recorder, progress)
+        views = TaskViews(file, store, halts, recorder, progress, outages)
         self._metrics = metrics = MetricsCollector(store, planner, fleet, progress, recorder)
         context = OpContext(
             config_file=file,

@@ -289,6 +289,10 @@ class OutageMonitor:
     def state(self, task: int) -> OutageState:
         return self._detectors[task].state
 
+    def is_in_outage(self, task: int) -> bool:
+        """Returns whether the network seems down for the task, which need not hold a slot."""
+        return task in self._detectors and self.state(task) in OUTAGE_STATES
+
     def update_tasks(self, tasks: Sequence[Task]) -> None:
         """Creates and drops detectors to match the tasks that hold a slot now."""
         self._labels = {task.id: task.label for task in tasks}

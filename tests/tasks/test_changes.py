@@ -136,7 +136,7 @@ def test_a_page_that_is_first_found_by_a_longer_way_does_not_make_its_links_gone
 def test_a_page_is_gone_despite_a_failure_on_another_site_or_a_link_that_was_always_broken(repeated, site):
     one = Shop(site, {"a": page(1, "b", "x"), "b": page(2), "x": 500})
     two = Shop(site, {"c": page(3, "d"), "d": page(4)}, host=2)
-    task = repeated([one.url("a"), two.url("c")], depth=5)
+    task = repeated([one.url("a"), two.url("c")], depth=5, max_failed="100%")
     task.run_once()
     one.pages["a"], two.pages["c"] = page(1, "x"), 503
     assert task.run_once() == [("gone", "b", 2, None)]
@@ -233,7 +233,11 @@ def test_over_many_runs_with_failures_and_kills_exactly_the_true_changes_are_rep
             else:
                 daemon.kill()
                 daemon.start()
-        for kind, name, was, now in task.changes():
+        changes = task.changes()
+        if daemon.client.show(task.id)["verdict"] == "bad":  # its changes come again with the next good run
+            assert night < 13
+            continue
+        for kind, name, was, now in changes:
             assert (was, now) == (reported.pop(name, None), truth.get(name)) and was != now, (night, kind, name)
             reported |= {} if now is None else {name: now}
         assert failing or reported == truth, night

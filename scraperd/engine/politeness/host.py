@@ -49,6 +49,7 @@ class Host:
         self.unavailable_reason = ""
         self.delay_ends_at = 0.0  # for the permit that went into `wait` last
         self.has_responded = False
+        self.last_failures: dict[int, str] = {}  # by route key, the detail of a failure since the last response
         self.is_restored = False  # whether the state that the store has of this host has been read
         self._policy, self._outbox, self._on_idle = policy, outbox, on_idle
         self._is_suspended = False

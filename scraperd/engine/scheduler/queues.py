@@ -20,7 +20,7 @@ from scraperd.engine.scheduler.task import ActiveTask
 from scraperd.model.lifecycle import Lifecycle
 from scraperd.model.urls import SHARD_SHIFT, host_name, parse_listed
 from scraperd.protocol.engine_messages import SCAN_HOSTS, SCAN_ROWS, Defer, PendingUrl, Record, SavedHostState
-from scraperd.protocol.views import HostLimit
+from scraperd.protocol.views import HostFailure, HostLimit
 
 MAX_QUEUES = 2048  # the working tasks share these evenly
 MIN_QUEUES = 2  # for each task, however many tasks there are
@@ -210,8 +210,16 @@ class TaskFrontier:
         return len(self.queues) < BASE_QUEUES or threads.waiting < 16 + threads.limit // 2
 
     def update_slowed_by(self) -> None:
-        """Finds out whose limit, other than the task's own, holds on most of its oldest hosts. `show` displays that."""
+        """Finds out whose limit, other than the task's own, holds on most of its oldest hosts.
+
+        It also finds out whether fetches fail on most of those hosts. `show` displays both.
+        """
         hosts = [queue.host for queue in islice(self.queues.values(), _SAMPLED_QUEUES)]
+        route = self.task.levels[0].limits.route_key
+        failing = [
+            HostFailure(host=host.name, detail=detail) for host in hosts if (detail := host.last_failures.get(route))
+        ]
+        self.task.failing = failing[0] if failing and 2 * len(failing) >= len(hosts) else None
         sources = [host.limits.stricter_source(self.task.levels[0].limits) for host in hosts]
         source = Counter(sources).most_common(1)[0][0] if any(sources) else None
         self.task.slowed_by = HostLimit(host=hosts[sources.index(source)].name, set_by=source) if source else None

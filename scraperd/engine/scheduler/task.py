@@ -15,7 +15,7 @@ from scraperd.model.settings import Trait
 from scraperd.model.urls import digest
 from scraperd.page.recipe import Recipe, compile_recipe
 from scraperd.protocol.engine_messages import Assignment, Canary, TaskLoad
-from scraperd.protocol.views import HostLimit
+from scraperd.protocol.views import HostFailure, HostLimit
 from scraperd.web.profile import Profile
 
 _serials = count(1)
@@ -77,6 +77,7 @@ class ActiveTask:
         self.session, self.has_known_pages = assignment.session, assignment.has_known_pages
         self.threads = ConcurrencyLimiter(on_thread_shortage)
         self.slowed_by: HostLimit | None = None
+        self.failing: HostFailure | None = None
         self._fetches = self._timeouts = 0
         self._seconds = self._answered_at = self._resolved_at = 0.0
         self._canaries: deque[Canary] = deque(maxlen=4)
@@ -110,13 +111,20 @@ class ActiveTask:
         threads = self.threads
         if self._fetches or self._timeouts or (or_lacks_threads and threads.waiting):
             return True
-        return self._last_reported != (threads.running, threads.waiting, self._answered_at, self.slowed_by)
+        return self._last_reported != (
+            threads.running,
+            threads.waiting,
+            self._answered_at,
+            self.slowed_by,
+            self.failing,
+        )
 
     def take_load(self) -> TaskLoad:
         """Returns the task's load for a report, and resets the counts."""
-        self._last_reported = self.threads.running, self.threads.waiting, self._answered_at, self.slowed_by
+        threads, causes = self.threads, (self.slowed_by, self.failing)
+        self._last_reported = threads.running, threads.waiting, self._answered_at, *causes
         counts = self._fetches, self._seconds, self._timeouts, self._answered_at, self._resolved_at
-        load = TaskLoad(self.threads.running, self.threads.waiting, *counts, list(self._canaries), self.slowed_by)
+        load = TaskLoad(threads.running, threads.waiting, *counts, list(self._canaries), *causes)
         self._fetches, self._seconds, self._timeouts = 0, 0.0, 0
         self._canaries.clear()
         return load

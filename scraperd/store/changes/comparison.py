@@ -13,6 +13,7 @@ from scraperd.model.changes import (
     Tracking,
     Values,
     change_between,
+    page_identity,
     page_key,
     reach_of,
     role_of,
@@ -60,6 +61,8 @@ class _Comparison:
         if self._tracking.state == "ready":
             self._tracking.on("compare")
             self._tracking.round += 1
+            options = self._options
+            self._tracking.has_page_numbers = bool(options.name) and not (options.has_items or options.key)
             self._tracking.basis, self._tracking.counting = baseline.comparison_basis(self._task), ChangeCounts()
         purges = ("purge_changes", "purge_gaps")
         return any(self._tx.run(purge, task=self._task.id, limit=limit) for purge in purges)
@@ -93,6 +96,9 @@ class _Comparison:
         if self._options.compares_rows:
             items.record_versions(self._tx, self._task, items.versions_in(rows, self._task), as_old=False)
             items.mark_unread(self._tx, self._task, rows)
+        if self._tracking.has_page_numbers:
+            numbers = [[url_key(page_identity(row.entry)), row.n] for row in rows if row.result.is_whole]
+            self._tx.run("add_page_numbers", task=self._task.id, batch=sorted(numbers))
         return self._flush()
 
     def find_deleted_pages(self, limit: int) -> bool:

@@ -43,3 +43,38 @@ ORDER BY task;
 
 -- name: delete_undelivered
 DELETE FROM undelivered WHERE task = :task;
+
+-- For each name that a user gave: its newest task, the one before that, and its last good one before the newest. The
+-- recursion steps from name to name in the index, so it reads none of the older runs.
+-- name: latest_runs
+-- packed
+WITH RECURSIVE names (job) AS (
+    SELECT min(job) FROM tasks WHERE job IS NOT NULL
+    UNION ALL
+    SELECT (SELECT min(job) FROM tasks WHERE job > names.job) FROM names WHERE job IS NOT NULL
+)
+SELECT '[' || (SELECT doc FROM tasks WHERE id = newest.id) || ',' || coalesce((
+    SELECT doc FROM tasks WHERE job = newest.job AND id < newest.id ORDER BY job DESC, id DESC LIMIT 1
+), 'null') || ',' || coalesce((
+    SELECT doc FROM tasks WHERE name = newest.job AND is_good = 1 AND id < newest.id ORDER BY name DESC, id DESC LIMIT 1
+), 'null') || ']' AS item
+FROM (
+    SELECT job, (SELECT id FROM tasks WHERE job = names.job ORDER BY job DESC, id DESC LIMIT 1) AS id
+    FROM names WHERE job IS NOT NULL
+) AS newest;
+
+-- name: runs_after
+-- packed
+SELECT '[' || doc || ',' || (SELECT doc FROM task_options WHERE task = tasks.id) || ']' AS item
+FROM tasks WHERE name = :name AND stage = 'listed' AND id > :after ORDER BY name, stage, id LIMIT :limit;
+
+-- name: add_page_numbers
+-- batch: key text, n bigint
+INSERT INTO page_numbers SELECT :task, key, n FROM batch WHERE true ON CONFLICT DO NOTHING;
+
+-- name: page_numbers
+SELECT n FROM page_numbers WHERE task = :task AND key = :key ORDER BY n LIMIT 100;
+
+-- name: purge_page_numbers
+DELETE FROM page_numbers WHERE task = :task
+    AND key <= (SELECT max(key) FROM (SELECT key FROM page_numbers WHERE task = :task ORDER BY key LIMIT :limit) AS part);

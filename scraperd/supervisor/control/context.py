@@ -9,7 +9,7 @@ from pathlib import Path
 from gevent.event import Event
 
 from scraperd.model.task import Task
-from scraperd.protocol.views import Intake, TaskView
+from scraperd.protocol.views import Intake, Limit, TaskView
 from scraperd.store import queue
 from scraperd.store.base import Store
 from scraperd.supervisor.background import BackgroundWorker, Purger
@@ -22,6 +22,7 @@ from scraperd.supervisor.fleet.progress import ProgressTracker, slowest_host
 from scraperd.supervisor.greenlets import Broadcast
 from scraperd.supervisor.halts import Halts
 from scraperd.supervisor.membership import Membership
+from scraperd.supervisor.outage import OutageMonitor
 from scraperd.supervisor.planner import Planner
 from scraperd.supervisor.recorder import Recorder
 
@@ -30,17 +31,28 @@ class TaskViews:
     """Builds the view of a task that clients get, from the stored task and this node's live measurements."""
 
     def __init__(
-        self, file: ConfigFile, store: Store, halts: Halts, recorder: Recorder, progress: ProgressTracker
+        self,
+        file: ConfigFile,
+        store: Store,
+        halts: Halts,
+        recorder: Recorder,
+        progress: ProgressTracker,
+        outages: OutageMonitor,
     ) -> None:
         self._file = file
         self._store = store
         self._halts = halts
         self._recorder = recorder
         self._progress = progress
+        self._outages = outages
 
     def view(self, task: Task, position: int | None) -> TaskView:
-        is_disk_limited = bool(self._halts.reason) or self._recorder.is_slow
-        return self._progress.view(task, position, self._file.config.hosts, is_disk_limited)
+        limit: Limit | None = None
+        if self._halts.reason or self._recorder.is_slow:
+            limit = "disk"
+        elif self._outages.is_in_outage(task.id):
+            limit = "network"
+        return self._progress.view(task, position, self._file.config.hosts, limit)
 
     def show(self, reference: int | str) -> TaskView:
         """Reads the task with that id or name from the store, and returns its view."""

@@ -1,6 +1,6 @@
 """Collects the daemon's Prometheus metrics, and serves them over HTTP if the config asks for that.
 
-No label holds a task or a host, so the number of time series stays small.
+No label holds a task's id or a host, so the number of time series stays small. A job has three, by its name.
 """
 
 from collections import Counter
@@ -13,7 +13,7 @@ from gevent.pool import Pool
 from scraperd.model.changes import CHANGE_KINDS
 from scraperd.model.config import split_address
 from scraperd.model.errors import ErrorKind, Refused, Unavailable
-from scraperd.store import queue
+from scraperd.store import queue, runs
 from scraperd.store.base import Store
 from scraperd.supervisor.config import ConfigFile
 from scraperd.supervisor.fleet.engines import Fleet
@@ -96,13 +96,20 @@ class MetricsCollector:
             yield name, "engine", help, {engine: browser[key] for engine, browser in browsers.items()}
         yield "browsers", "", "Browsers that are running.", sum(bool(each["pid"]) for each in browsers.values())
         try:
-            totals = self._store.read(queue.totals)
+            totals, jobs = self._store.read(queue.totals), self._store.read(runs.job_states)
         except Unavailable:
             return
         yield "tasks", "status", "Tasks, over all nodes.", totals.tasks
         yield "slots", "", "Slots, over all nodes.", totals.slots
         yield "slots_used", "", "Slots that are held.", totals.used
         yield "urls_pending", "", "URLs of unfinished tasks that have no result yet.", totals.pending
+        ended = {job.newest.name: job.last_ended for job in jobs if job.last_ended}
+        rows = {name: task.counts.rows for name, task in ended.items() if task.counts}
+        yield "job_rows", "name", "Rows of the job's last run that ended.", rows
+        is_good = {name: int(task.is_good) for name, task in ended.items()}
+        yield "job_good", "name", "1 if that run is good, and 0 if it is bad or stopped by itself.", is_good
+        good_at = {job.newest.name: job.last_good_at or 0 for job in jobs}
+        yield "job_last_good_timestamp_seconds", "name", "When its last good run completed, or 0.", good_at
 
 
 class MetricsListener:

@@ -16,7 +16,7 @@ from scraperd.model.limits import MAX_THREADS
 from scraperd.model.task import Task, shown_task
 from scraperd.model.text import format_time
 from scraperd.protocol.engine_messages import DELAY_REASON, SavedHostState, TaskLoad
-from scraperd.protocol.views import HostLimit, HostRest, Limit, SlowHost, TaskView
+from scraperd.protocol.views import HostFailure, HostLimit, HostRest, Limit, SlowHost, TaskView
 from scraperd.supervisor.fleet.engine_process import EngineProcess
 from scraperd.supervisor.fleet.threads import ThreadTuner
 
@@ -31,6 +31,7 @@ class TaskMeter:
         self.tuner = ThreadTuner()
         self.latency = 0.0
         self.slowed_by: HostLimit | None = None
+        self.failing: HostFailure | None = None
         self.starved = 0.0  # the recent share of the time in which it lacked threads
         self._samples: deque[tuple[float, int]] = deque()
         self._is_starved, self._counted_at = False, monotonic()
@@ -127,6 +128,7 @@ class ProgressTracker:
             meter = self._meters[task_id]
             all_loads = [load for engine in engines if (load := engine.shares.loads.get(task_id))]
             meter.slowed_by = next((load.slowed_by for load in all_loads if load.slowed_by), None)
+            meter.failing = next((load.failing for load in all_loads if load.failing), None)
             is_starved = sum(load.running + load.waiting for load in all_loads) > self._threads(self._tasks[task_id])
             meter.record_load(loads[task_id], is_starved, now)
             if (options := self._tasks[task_id].options).threads == "auto":
@@ -134,9 +136,12 @@ class ProgressTracker:
                 meter.tuner.adjust(options.timeout, self._is_cpu_saturated, most)
 
     def view(
-        self, task: Task, position: int | None, ceilings: Mapping[str, Ceiling], is_disk_limited: bool
+        self, task: Task, position: int | None, ceilings: Mapping[str, Ceiling], outside_limit: Limit | None
     ) -> TaskView:
-        """Returns a task's view. For a working task it adds the rate, time left, threads, and what limits it."""
+        """Returns a task's view. For a working task it adds the rate, time left, threads, and what limits it.
+
+        `outside_limit` is set if the disk or the network holds the task back, which no meter can tell.
+        """
         view: dict[str, Any] = shown_task(task, position)
         if task.status == "work" and (meter := self._meters.get(task.id)):
             rate, slowest = (
@@ -144,9 +149,12 @@ class ProgressTracker:
                 slowest_host(task, ceilings, self._host_states, meter.latency),
             )
             estimates = [*([task.pending / rate] if rate else []), *([slowest["seconds"]] if slowest else [])]
-            view["rate"], view["seconds_left"] = round(rate, 2), round(max(estimates), 1) if estimates else None
-            view["threads"], view["limited_by"] = self._threads(task), self._limit(meter, is_disk_limited)
-            view["slowed_by"], view["resting"] = meter.slowed_by, self._longest_rest(task)
+            rest, limit = self._longest_rest(task), outside_limit or self._limit(task, meter)
+            # Rates and delays do not tell how long any of these will last.
+            is_predictable = estimates and limit not in ("network", "failures", "login", "bookkeeping")
+            view["rate"], view["seconds_left"] = round(rate, 2), round(max(estimates), 1) if is_predictable else None
+            view["threads"], view["limited_by"], view["resting"] = self._threads(task), limit, rest
+            view["slowed_by"], view["failing"] = (None if limit == "failures" else meter.slowed_by), meter.failing
         return cast(TaskView, view)
 
     def _longest_rest(self, task: Task) -> HostRest | None:
@@ -159,12 +167,12 @@ class ProgressTracker:
         name, until = task.busiest[state.host][0], format_time(math.ceil(time() + left))
         return HostRest(host=name, reason=state.cool_down_reason, until=until, seconds=round(left, 1))
 
-    def _limit(self, meter: TaskMeter, is_disk_limited: bool) -> Limit:
-        if is_disk_limited:
-            return "disk"
+    def _limit(self, task: Task, meter: TaskMeter) -> Limit:
+        if task.is_held_back or not task.pending:
+            return "login" if task.awaits_login else "bookkeeping"
         if self._is_cpu_saturated or (self._cores_are_busy and meter.lacks_threads and meter.latency < 0.25):
             return "cpu"
-        return "threads" if meter.lacks_threads else "hosts"
+        return "threads" if meter.lacks_threads else "failures" if meter.failing else "hosts"
 
 
 def slowest_host(

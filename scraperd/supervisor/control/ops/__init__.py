@@ -9,7 +9,7 @@ from typing import Any
 
 from scraperd.protocol import messages
 from scraperd.supervisor.control.context import OpContext
-from scraperd.supervisor.control.ops import learn, node, submit, tasks
+from scraperd.supervisor.control.ops import learn, node, runs, submit, tasks
 from scraperd.supervisor.control.server import ClientConnection
 
 HANDLERS: Mapping[Any, Callable[[OpContext, ClientConnection, Any], object]] = {
@@ -39,6 +39,8 @@ HANDLERS: Mapping[Any, Callable[[OpContext, ClientConnection, Any], object]] = {
     messages.PagesRequest: tasks.stream_pages,
     messages.BodyRequest: tasks.stream_body,
     messages.LogRequest: tasks.log,
+    messages.JobsRequest: runs.jobs,
+    messages.HistoryRequest: runs.stream_history,
     messages.FetchersRequest: node.fetchers,
     messages.HostsRequest: node.hosts,
     messages.FailuresRequest: node.failures,
