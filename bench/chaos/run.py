@@ -1,4 +1,4 @@
-"""Runs the three tasks of a chaos run to their end while the faults are injected, and prints the report."""
+"""Runs the tasks of a chaos run and a nightly job while the faults are injected, and prints the report."""
 
 import contextlib
 import gzip
@@ -22,6 +22,7 @@ from bench.chaos.tasks import (
     paged_api_for,
     shell_urls,
 )
+from bench.nights import NightlyJob
 from bench.node import BenchDaemon, running
 from bench.pages import BenchPage
 from bench.servers.paged_api import FORM_TARGET
@@ -92,12 +93,14 @@ def run(size: int, faults: list[Fault], node_count: int) -> bool:
         urls = [page_url(origins[n % len(origins)], n, len(pages)) for n in range(size)]
         start = time.monotonic()
         politeness = {"per_host": USUAL.permits, "delay": USUAL.delay, "retries": 2}
-        nodes[0].ctl("slots", 3)
+        nodes[0].ctl("slots", 4)
         task = nodes[0].add(urls, threads=100, **politeness)
         paged = add_paged(nodes[0], site.origins[0], **politeness)
         rendered = nodes[0].add(rendered_urls := shell_urls(site.origins, size), render=True, threads=2, **politeness)
         progress = RunProgress(site, [task, paged, rendered])
-        injected, thaws = _inject_all(faults, nodes, database, progress, until=0.98 * size)
+        job = stack.enter_context(contextlib.closing(NightlyJob(nodes[0], seed=size)))
+        with job.running_meanwhile():
+            injected, thaws = _inject_all(faults, nodes, database, progress, until=0.98 * size)
 
         lifted = time.time()  # or the strict hosts would make the end a long wait
         for node in nodes:
@@ -109,6 +112,8 @@ def run(size: int, faults: list[Fault], node_count: int) -> bool:
         counts = count_list_results(urls, nodes[-1].client.results(task), pages)
         counts |= count_items(archive.items, nodes[-1].client.results(paged))
         counts |= count_rendered(rendered_urls, nodes[-1].client.results(rendered))
+        job.run_night(is_flawless=True)
+        counts |= job.mistakes
 
     under_ceiling = [request for request in requests if request.host in STRICT_HOSTS and request.start < lifted]
     found = breaches(filterfalse(is_subrequest, requests), USUAL) | breaches(under_ceiling, STRICT)
@@ -128,6 +133,7 @@ def run(size: int, faults: list[Fault], node_count: int) -> bool:
     report.figure(
         "faults while rendering", _during("/app/", injected, requests), f"for {len(rendered_urls):,} rendered pages"
     )
+    report.figure("nights of the job", job.nights, f"of which {job.broken_nights} were broken")
     return not any(counts.values()) and len(injected) == len(faults)
 
 

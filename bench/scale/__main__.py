@@ -1,4 +1,4 @@
-"""Runs long lists, many slots, long queues, changes and a database load.
+"""Runs long lists, many slots, long queues, changes, a database load, verdicts and a long history.
 
 It exits 1 for a wrong result. A missed target is only printed.
 """
@@ -16,14 +16,16 @@ from bench.machine import benchmark_folder
 from bench.pages import load_pages
 from bench.scale.changes import two_nights
 from bench.scale.database_load import database_load
+from bench.scale.history import long_history
 from bench.scale.long_lists import ListSetup, long_list, short_list
 from bench.scale.many_tasks import Environment, long_queue, many_slots
+from bench.scale.verdicts import cost_of_judging, false_alarms
 from bench.servers.nginx import nginx
 from bench.servers.resolver import resolver
 from bench.servers.site import BenchSite
 from tests.support.postgres import Postgres
 
-PARTS = ("lists", "slots", "queue", "changes", "load")
+PARTS = ("lists", "slots", "queue", "changes", "load", "alarms", "judging", "history")
 SHAPES: dict[str, tuple[str, Callable[[BenchSite, int], str]]] = {
     "shared": ("on 200 hosts", lambda site, n: site.origins[n % len(site.origins)]),
     "own": ("each on a host of its own", lambda site, n: f"http://www.site{n}.test:{site.port}"),
@@ -35,11 +37,14 @@ def main() -> int:
     parser.add_argument("--only", type=some_of(PARTS), default=PARTS, help=", ".join(PARTS))
     parser.add_argument("--slots", type=counts, default=counts("20,100,1000"), help="the first is the base")
     parser.add_argument("--queued", type=counts, default=counts("1k,10k,100k"), help="likewise")
-    parser.add_argument("--store", choices=("sqlite", "postgres"), default="sqlite", help="for slots and queue")
+    parser.add_argument(
+        "--store", choices=("sqlite", "postgres"), default="sqlite", help="for slots, queue and history"
+    )
     parser.add_argument("--sizes", type=counts, default=counts("1M,10M"))
     parser.add_argument("--shapes", type=some_of(SHAPES), default=list(SHAPES), help=", ".join(SHAPES))
     parser.add_argument("--seconds", type=count, default=60, help="of work on each long list")
     parser.add_argument("--short", type=count, default=30_000, help="the size of the list that is worked to its end")
+    parser.add_argument("--names", type=count, default=1000, help="of jobs with a year of runs each")
     parser.add_argument("--pages", type=Path, help="as for make bench")
     args = parser.parse_args()
     with (
@@ -61,6 +66,12 @@ def main() -> int:
                 two_nights(pages, folder, args.sizes[0])
             if "load" in args.only:
                 database_load(folder, args.sizes[0])
+            if "alarms" in args.only:
+                false_alarms()
+            if "judging" in args.only:
+                cost_of_judging(folder, args.sizes[0])
+            if "history" in args.only:
+                long_history(args.names, environment.new_store())
         except report.WrongOutput as error:
             report.line("FAILED", str(error))
             return 1

@@ -15,7 +15,7 @@ from scraperd.model.entry import Entry
 from scraperd.model.expectations import Rule, parse_rule
 from scraperd.model.limits import MAX_ITEM_COLUMNS
 from scraperd.model.options import Options
-from scraperd.model.result import Result, is_empty
+from scraperd.model.result import Result, cut_short_by_failure, is_empty
 from scraperd.model.text import without_password
 from scraperd.model.urls import url_key
 
@@ -219,17 +219,12 @@ def _members(values: list[Any]) -> Iterator[Any]:
             yield value
 
 
-def _pages_before(entry: Entry) -> int:
-    """Returns the number of pages that come before this one in its listing."""
-    return entry.extras.paging.before if entry.extras and entry.extras.paging else 0
-
-
 def _count_listing_page(counts: RowCounts, entry: Entry, result: Result, rows: Sequence[Values]) -> None:
-    if entry.extras and entry.extras.paging and entry.extras.paging.guess == "last_run":
-        return  # --next did not lead to this page
-    if before := _pages_before(entry):
-        counts.next_pages += 1
-        counts.paged_listings += before == 1 and bool(rows)
+    """Counts what shows whether --next still finds the later pages."""
+    if paging := entry.extras and entry.extras.paging:
+        if paging.guess != "last_run":  # --next did not lead to such a page
+            counts.next_pages += 1
+            counts.paged_listings += paging.before == 1 and bool(rows)
     else:  # a page with no items may hold its entries in a field such as name[]
         lists = (len(value) for value in (result.fields or {}).values() if isinstance(value, list))
         counts.page_size = max(counts.page_size, len(rows), *lists)
@@ -237,13 +232,11 @@ def _count_listing_page(counts: RowCounts, entry: Entry, result: Result, rows: S
 
 def _why_listing_was_cut(entry: Entry, result: Result, options: Options) -> str | None:
     """Returns a message for the user if this result ended a listing early or lacks a part of it, and otherwise None."""
-    incomplete, before = result.incomplete, _pages_before(entry)
+    # A failure that the store or an earlier release recorded has no `Incomplete` of its own.
+    incomplete = result.incomplete or (cut_short_by_failure(entry, result) if result.error else None)
     is_listing = options.has_items or options.turns_pages or options.follows_links or options.scroll or options.click
-    if not ((incomplete and (incomplete.cause == "paging" or is_listing)) or (result.error and before)):
+    if incomplete is None or not (incomplete.cause == "paging" or is_listing):
         return None
-    url = without_password(entry.url)[:_MAX_URL_CHARS_SHOWN]
-    if incomplete:
-        listing = entry.extras and entry.extras.paging and entry.extras.paging.listing
-        names_page = url in incomplete.message or (listing and listing.url[:_MAX_URL_CHARS_SHOWN] in incomplete.message)
-        return incomplete.message if names_page else f"{url}: {incomplete.message}"
-    return f"Page {before + 1} of a listing, {url}, failed, so the later pages were not read. {result.detail}"
+    listing = entry.extras and entry.extras.paging and entry.extras.paging.listing
+    url = (listing.url if listing else without_password(entry.url))[:_MAX_URL_CHARS_SHOWN]
+    return incomplete.message if url in incomplete.message else f"{url}: {incomplete.message}"

@@ -98,7 +98,8 @@ class TradingShop:
             self.failing_once.discard(target)
             return 500, ""
         category, number = map(int, re.fullmatch(r"/(\d+)\?page=(\d+)", target).groups())
-        skus = [sku for sku in self.products if sku.startswith(f"{category}-")]
+        prefix = f"{category}-"
+        skus = [sku for sku in self.products if sku.startswith(prefix)]
         cards = "".join(map(self._card, skus[PAGE_SIZE * (number - 1) : PAGE_SIZE * number]))
         more = f'<a class=next href="?page={number + 1}">Next</a>' if PAGE_SIZE * number < len(skus) else ""
         html = f"<title>Category {category}</title><ul>{cards}</ul>{more}"

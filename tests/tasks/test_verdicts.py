@@ -74,7 +74,7 @@ def test_a_change_on_a_bad_night_comes_with_the_next_good_run(listing, is_delete
         job.client.delete(good["id"])
         with pytest.raises(NoSuchTask, match="good run"):
             job.client.show(f"{job.name}@good")
-    shop.pages["one"], first_page = shelf(TEAS[:2]), shop.pages["one"]
+    shop.pages, first_page = {"one": shelf(TEAS[:2])}, shop.pages["one"]
     shrunk = job.run()
     assert (checks(shrunk), shrunk["rows_before"], job.changes(shrunk)) == (["rows"], 12, [])
     shop.pages = {"one": first_page, "two": shelf(TEAS[6:])}
@@ -87,7 +87,7 @@ def test_a_change_on_a_bad_night_comes_with_the_next_good_run(listing, is_delete
 def test_an_accepted_run_has_its_gone_items_calls_its_hook_and_is_the_baseline(listing, shared_daemon):
     shop, job = listing
     job.run()
-    shop.pages["one"] = shelf(TEAS[:2])
+    shop.pages = {"one": shelf(TEAS[:2])}
     shrunk = job.run(on_failure="alarm", on_change="news")
     assert eventually(lambda: job.hooks(shrunk)) == ["hook alarm failed with exit code 1"]
     warnings = [line for line in shared_daemon.log().splitlines() if "warning" in line.lower() and job.name in line]
@@ -137,7 +137,7 @@ def test_a_shorter_list_is_no_drop(products):
 def test_runs_are_compared_without_since_if_they_ask_for_it(listing):
     shop, job = listing
     job.run(since=None)
-    shop.pages["one"] = shelf(TEAS[:2])
+    shop.pages = {"one": shelf(TEAS[:2])}
     assert checks(job.run(since=None, compare_runs=True, keep_runs=1)) == ["rows"]
     eventually(lambda: len(list(job.client.history(job.name))) == 1)
     assert checks(job.run(since=None, compare_runs=True)) == ["rows"]
@@ -181,7 +181,7 @@ def test_a_task_whose_source_is_deleted_stops_by_itself(shared_daemon, site):
 def test_jobs_and_the_metrics_show_the_newest_run_of_each_name(listing, shared_daemon):
     shop, job = listing
     good, unnamed = job.run(), shared_daemon.add(job.urls)
-    shop.pages["one"] = shelf(TEAS[:2])
+    shop.pages = {"one": shelf(TEAS[:2])}
     bad = job.run()
     done = shared_daemon.ctl("jobs", "--json", code=4)
     views = {view["id"]: view for view in json.loads(done.stdout)}
