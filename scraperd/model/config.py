@@ -162,7 +162,8 @@ class Config(msgspec.Struct, frozen=True, kw_only=True):
         lambda value: Browser(**check_settings(Browser, value, "key", "browser.")), "TABLE",
         "The browser, for tasks that render.")] = Browser()
     hooks: Annotated[dict[str, tuple[str, ...]], Setting(
-        _hooks, "TABLE", "Commands for --on-complete, each a list of words. They get the task's JSON on stdin.")] = {}
+        _hooks, "TABLE", "Commands for --on-complete, --on-failure and --on-change, each a list of words. "
+        "They get the task's JSON on stdin.")] = {}
     # fmt: on
 
 
