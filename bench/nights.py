@@ -39,7 +39,7 @@ class NightlyJob:
         shop.trade()
         shop.breakage = ALL_BREAKAGES[breakage] if breakage else None
         if is_flawless or breakage:
-            shop.failing = set()
+            shop.failing, shop.failing_once = set(), set()  # so that only the breakage can make the run bad
         self._last_task = eventually(self._add_task, 300)
         task = eventually(lambda: self._try(lambda: client.wait(self._last_task)), 300)
         self.nights, self.broken_nights = self.nights + 1, self.broken_nights + bool(breakage)

@@ -54,7 +54,7 @@ def recount_step(tx: Tx, task: Task, work: BackgroundWork, limit: int) -> bool:
 
 def _count(tx: Tx, task: Task, new: Iterable[tuple[Entry, Result]]) -> None:
     assert task.counts is not None
-    values = count_results(task.counts, new, task.options)
+    values = sorted(count_results(task.counts, new, task.options))  # neighbours share the pages of the index
     for start in range(0, len(values), _VALUES_PER_QUERY):
         _count_duplicates(tx, task, values[start : start + _VALUES_PER_QUERY])
 
