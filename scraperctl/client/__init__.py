@@ -374,6 +374,10 @@ class Client:
 
     def _open(self, op: str, timeout: float | None = None, /, **arguments: Any) -> DaemonConnection:
         """Connects and sends one request, leaving out arguments that are None. The caller must close the connection."""
+        if (options := arguments.get("options")) and ("{env:" in repr(options) or "{file:" in repr(options)):
+            from scraperd.system.secrets import with_secrets_read  # it loads the options' declarations, which is slow
+
+            arguments["options"] = with_secrets_read(options)
         # Remember which path answered, so that the client does not switch to another daemon while this one restarts.
         sock, self.socket_path = connect([self.socket_path] if self.socket_path else default_sockets())
         self._has_connected = True

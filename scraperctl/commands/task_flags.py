@@ -82,9 +82,9 @@ def options_from_flags(flags: Mapping[str, Any]) -> dict[str, Any]:
     checked = {}
     for key, value in with_files_read(typed, Path()).items():
         try:
-            checked[key] = _DECLARED[key].setting.check(value)
+            checked[key] = declarations(Options)[key].setting.check(value)
         except ValueError as error:
-            raise BadInput(f"bad value for {_DECLARED[key].flag}: {error}") from None
+            raise BadInput(f"bad value for {declarations(Options)[key].flag}: {error}") from None
     from_files = [_read_options(Path(name)) for name in flags["options"]]
     options: dict[str, Any] = msgspec.to_builtins(merge_options(*from_files, checked))
     return options

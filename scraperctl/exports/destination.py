@@ -5,10 +5,13 @@ import sys
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import BinaryIO, Literal, cast
 
 from scraperctl.exports.files import check_writable, is_stream, whole_file
 from scraperd.model.errors import BadInput
+from scraperd.model.secrets import Secrets, hide_in_message
+from scraperd.system.secrets import SecretReader
 
 _HOST = r"(?:\[[^\]@/]*\]|[^:@/?,\[]*)(?::[0-9]*)?"
 # This is stricter than libpq, which takes a part of a password with a bare @ or / for the host, and then prints it.
@@ -25,6 +28,7 @@ class Destination:
     kind: Literal["stdout", "stream", "file", "postgresql"]
     address: str = field(default="", repr=False)  # as given with -o, so it may hold a password
     is_terminal: bool = False
+    secrets: Secrets = field(default_factory=dict, repr=False)  # those that a database's URL refers to
     is_partial: bool = False  # the rows are a bad run's, so they go beside the last good ones
 
     @property
@@ -35,7 +39,8 @@ class Destination:
     def name(self) -> str:
         """The destination as messages show it, with no password."""
         if self.kind == "postgresql" and (url := _POSTGRESQL_URL.fullmatch(self.address)):
-            return f"postgresql://{url['user'] + '@' if url['user'] else ''}{url['place']}"
+            user = f"{url['user']}@" if url["user"] else ""
+            return hide_in_message(self.secrets, f"postgresql://{user}{url['place']}")
         return self.path or "stdout"
 
     @property
@@ -70,13 +75,17 @@ class Destination:
             out.flush()
 
 
-def parse_destination(address: str | None, *, stdout_is_terminal: bool) -> Destination:
-    """Returns the destination that -o names. It is stdout if there is no -o."""
+def parse_destination(address: str | None, *, stdout_is_terminal: bool, folder: Path = Path()) -> Destination:
+    """Returns the destination that -o names. It is stdout if there is no -o.
+
+    A database's URL may refer to secrets, or be one. `folder` is where the paths of their files start.
+    """
     if address is None or address == "-":
         return Destination("stdout", is_terminal=stdout_is_terminal)
-    if _POSTGRESQL_URL.fullmatch(address):
-        return Destination("postgresql", address)
-    if _MEANT_AS_A_DATABASE.search(address):  # it is not quoted, because it may hold a password
+    reader = SecretReader(folder)
+    if _POSTGRESQL_URL.fullmatch(url := reader.url(address)):
+        return Destination("postgresql", url, secrets=reader.secrets)
+    if reader.secrets or _MEANT_AS_A_DATABASE.search(address):  # it is not quoted, because it may hold a password
         raise BadInput(
             "an output is a file, or a URL of the form postgresql://USER:PASSWORD@HOST:PORT/DATABASE. "
             "In a user name or a password, write @ as %40, / as %2F and ? as %3F"

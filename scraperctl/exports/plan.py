@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from importlib.util import find_spec
-from pathlib import PurePath
+from pathlib import Path, PurePath
 from typing import Any
 
 import msgspec
@@ -77,7 +77,7 @@ class Export:
         return replace(self, request=request, destination=replace(self.destination, is_partial=True))
 
 
-def plan_export(request: ExportRequest, *, stdout_is_terminal: bool = False) -> Export:
+def plan_export(request: ExportRequest, *, stdout_is_terminal: bool = False, folder: Path = Path()) -> Export:
     """Chooses the destination and the format, and raises BadInput for settings that cannot go together.
 
     It writes nothing. `check_against_task` and `check_destination` make the remaining checks.
@@ -88,7 +88,7 @@ def plan_export(request: ExportRequest, *, stdout_is_terminal: bool = False) -> 
             raise BadInput(f"{flags[one].flag} and {flags[other].flag} exclude each other.")
     if request.save_field is not None and request.save_to is None:
         raise BadInput("--save-field needs --save-to with the folder for its files")
-    destination = parse_destination(request.to, stdout_is_terminal=stdout_is_terminal)
+    destination = parse_destination(request.to, stdout_is_terminal=stdout_is_terminal, folder=folder)
     chosen = _chosen_format(request, destination)
     format = chosen or FORMATS["table" if destination.is_terminal else "jsonl"]
     _check_format(format, request, destination)

@@ -24,6 +24,7 @@ from scraperctl.exports.database import (
 )
 from scraperctl.exports.plan import Export
 from scraperd.model.errors import BadInput
+from scraperd.model.secrets import hide_in_message
 from scraperd.model.text import HIDDEN, printable
 
 _MAX_NAME_BYTES = 63
@@ -100,7 +101,7 @@ def _transaction(export: Export) -> Iterator[_Database]:
             database.execute(f"SET LOCAL lock_timeout = '{LOCK_SECONDS}s'")
             yield database
     except (psycopg.Error, UnicodeError) as error:
-        cause = " ".join(str(error).split())
+        cause = hide_in_message(export.destination.secrets, " ".join(str(error).split()))
         for secret in filter(None, (given.get("password"), given.get("sslpassword"))):
             cause = re.sub(rf"(?<!\w){re.escape(secret)}(?!\w)", HIDDEN, cause)
         raise _refusal(export, cause[:500]) from None

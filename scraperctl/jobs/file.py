@@ -20,6 +20,7 @@ from scraperd.model.options import Options, check_options, keys_by_flag_name, me
 from scraperd.model.settings import Setting, check_settings, declarations, duration, switch, text, texts
 from scraperd.model.text import printable
 from scraperd.system.files import read_toml, with_files_read
+from scraperd.system.secrets import SecretReader, with_secrets_read
 
 _YEAR = 365 * 86400
 
@@ -85,7 +86,7 @@ def load_job(path: str | os.PathLike[str], options: Mapping[str, Any] | None = N
     Raises BadInput, naming the file and the key. Selectors and columns are checked by `check_job`, or by a run.
     """
     path = Path(path)
-    table, overrides = read_toml(path), check_options(options or {})
+    table, overrides = read_toml(path), check_options(with_secrets_read(options or {}))
     with errors_naming(path):
         _refuse_unknown_keys(table)
         own = {key: table.pop(key) for key in declarations(JobSettings) if key in table}
@@ -96,11 +97,14 @@ def load_job(path: str | os.PathLike[str], options: Mapping[str, Any] | None = N
         if len(given := [key for key, value in origins.items() if value]) > 1:
             raise BadInput(f"{given[0]} and {given[1]} both say where the URLs come from. Keep one of them.")
         lists = settings.list if given else (f"{path.stem}.list",)
+        reader = SecretReader(path.parent)
+        urls = tuple(map(reader.text if merged.get("url_template") else reader.url, settings.urls))
+        merged = reader.with_secrets(merged)
         outputs = parse_outputs(settings.output, path.parent)
         return Job(
             options=msgspec.to_builtins(merged),
             path=path,
-            urls=settings.urls,
+            urls=urls,
             sources=tuple(_beside(path, name) for name in lists),
             has_default_list=not given,
             encoding=settings.encoding,
@@ -140,7 +144,7 @@ def _as_key(flag: re.Match[str]) -> str:
 
 
 def _refuse_unknown_keys(table: Mapping[str, Any]) -> None:
-    known = [*declarations(JobSettings), *declarations(Options)]
+    known = [*declarations(JobSettings), *(key for key in declarations(Options) if key != "secrets")]
     for key in table:
         if key not in known and key not in keys_by_flag_name():
             if key in declarations(ExportRequest):

@@ -56,13 +56,16 @@ class Output(NamedTuple):
         request = self.request
         with self.errors_named():
             if self.folder is not None:
-                if request.to and parse_destination(request.to, stdout_is_terminal=False).kind == "file":
+                if (
+                    request.to
+                    and parse_destination(request.to, stdout_is_terminal=False, folder=self.folder).kind == "file"
+                ):
                     request = replace(request, to=_resolved(self.folder, placeholders.fill(request.to)))
                 if request.save_to:
                     request = replace(request, save_to=_resolved(self.folder, placeholders.fill(request.save_to)))
                 if request.db_table:
                     request = replace(request, db_table=placeholders.fill(request.db_table))
-            return plan_export(request, stdout_is_terminal=sys.stdout.isatty())
+            return plan_export(request, stdout_is_terminal=sys.stdout.isatty(), folder=self.folder or Path())
 
     def check_writable(self, export: Export) -> None:
         """Raises BadInput if the export could not be written. It makes no folder yet, since the run may not start."""

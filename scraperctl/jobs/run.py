@@ -19,6 +19,7 @@ from scraperctl.jobs.outputs import Output, Placeholders, changes_beside, check_
 from scraperctl.lists import default_name, read_for_task
 from scraperctl.private import existing_or_private_daemon
 from scraperd.model.errors import BadInput
+from scraperd.model.secrets import hide_in_message
 from scraperd.model.text import printable, without_password
 from scraperd.model.urls import parse_listed
 from scraperd.protocol.views import Intake, TaskView
@@ -93,8 +94,9 @@ class Run:
         is_keywords = bool(options.get("url_template"))
         for url in self.job.urls:
             if not is_keywords and not parse_listed(url.strip()):
+                shown = without_password(hide_in_message(self.options.get("secrets", {}), url))
                 raise BadInput(
-                    printable(f"urls: {without_password(url)[:200]} is no http or https URL. ")
+                    printable(f"urls: {shown[:200]} is no http or https URL. ")
                     + "A file of URLs goes in `list`, and ids or keywords need `url_template`."
                 )
             yield url

@@ -12,9 +12,11 @@ from tomlkit.items import AoT, Item, Table
 from scraperd.model.levels import FOLLOW_KEYS, FOLLOWED_LINK, FOLLOWED_VALUE
 from scraperd.model.option_checks import fields
 from scraperd.model.options import Options, merge_options, shown_options
+from scraperd.model.secrets import masker_of
 from scraperd.model.settings import Trait, declarations
 from scraperd.model.text import HIDDEN
 from scraperd.protocol.views import RepairView
+from scraperd.system.secrets import has_reference
 
 _DECLARED = declarations(Options)
 _FIRST_KEYS = ("name", "each", "table", "pairs", "next", "next_param")
@@ -36,15 +38,25 @@ def job_text(origin: Mapping[str, Any], options: Mapping[str, Any], remarks: tup
 
 def options_to_write(options: Mapping[str, Any], flags: Mapping[str, Any]) -> dict[str, Any]:
     """Returns a command line's options with their secrets hidden, and with the paths of the files that they name."""
-    written = dict(options)
-    for key, value in options.items():
+    written = {key: value for key, value in options.items() if key != "secrets"}
+    masker = masker_of(options.get("secrets", {}))
+    for key, value in written.items():
         declared = _DECLARED[key]
+        if masker and Trait.TAKES_SECRETS in declared.setting.traits:
+            written[key] = value = masker.value(value, masker.with_references)
         if Trait.IS_FILE in declared.setting.traits:
             typed = flags[declared.attribute]
             written[key] = str(Path(typed).absolute()) if typed else value["name"]
         elif declared.setting.hide and value:
-            written[key] = declared.setting.hide(value)
+            written[key] = _keeping_references(value, declared.setting.hide(value))
     return written
+
+
+def _keeping_references(value: Any, hidden: Any) -> Any:
+    """Returns the hidden form of a value, apart from those of its texts that only refer to a secret."""
+    if isinstance(value, Mapping):
+        return {key: _keeping_references(value[key], hidden[key]) for key in value}
+    return value if isinstance(value, str) and has_reference(value) else hidden
 
 
 def task_job_text(repair: RepairView) -> str:
@@ -52,6 +64,7 @@ def task_job_text(repair: RepairView) -> str:
     task = repair["task"]
     defaults = msgspec.json.decode(msgspec.json.encode(shown_options(Options())))
     options = {key: value for key, value in task["options"].items() if value not in (None, defaults[key])}
+    options.pop("secrets", None)
     options = merge_options(options, {"name": task["name"]})
     if not (options.get("form") or options.get("json_body")):  # the listed URLs have the template filled in already
         options = {key: value for key, value in options.items() if key not in ("url_template", "column")}

@@ -7,9 +7,12 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from scraperd.model.errors import BadInput, suggestion
+from scraperd.model.text import BRACE_STAND_INS
 
 _GRAPHQL_QUERY = re.compile(r"\s*(?:query\b[^{]*)?\{[^{}]*\{")
 _PLACEHOLDER = re.compile(r"\{([^{}]*)\}")
+_BRACES = {chr(stand_in): chr(brace) for brace, stand_in in BRACE_STAND_INS.items()}
+_PLACEHOLDER_OR_STAND_IN = re.compile("|".join([_PLACEHOLDER.pattern, *_BRACES]))
 
 
 class BodyTemplate(NamedTuple):
@@ -61,7 +64,12 @@ def body_of(form: Sequence[str], json_body: str | None) -> BodyTemplate | None:
 
 def fill_placeholders(text: str, cells: Mapping[str, Any]) -> str:
     """Returns the text with each {NAME} replaced by that cell, and {} by the cell named "". Other braces stay."""
-    return _PLACEHOLDER.sub(lambda found: as_text(cells[found[1]]) if found[1] in cells else found[0], text)
+    return _PLACEHOLDER_OR_STAND_IN.sub(lambda found: _filled(found, cells), text)
+
+
+def _filled(found: re.Match[str], cells: Mapping[str, Any]) -> str:
+    """Returns the cell that a placeholder names. Any other text stays, and a secret in it gets its braces back."""
+    return as_text(cells[found[1]]) if found[1] in cells else "".join(_BRACES.get(char, char) for char in found[0])
 
 
 def placeholders_in(texts: Iterable[str]) -> set[str]:

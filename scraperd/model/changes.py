@@ -14,6 +14,7 @@ from scraperd.model.lifecycle import Lifecycle
 from scraperd.model.options import Options, options_with
 from scraperd.model.relative_dates import without_drift
 from scraperd.model.result import Change, Result, ResultRow, is_empty
+from scraperd.model.secrets import masker_of
 from scraperd.model.settings import Trait
 from scraperd.model.urls import digest, parse_listed, route_of, url_key
 
@@ -66,6 +67,8 @@ def page_key(entry: Entry, cells: Mapping[str, Any], placeholders: set[str]) -> 
         posted += [cells.get(name) for name in sorted(placeholders)]
     if extras and extras.paging and extras.paging.turn:
         posted.append(extras.paging.turn)
+    if extras and extras.hidden:  # so that a page stays the same one when its secret is changed
+        posted += extras.hidden.references
     body = msgspec.json.encode(posted).decode() if any(part is not None for part in posted) else ""
     return url_key((url.href + route_of(entry.url) if url else entry.url) + body)
 
@@ -134,6 +137,9 @@ def reach_of(options: Options) -> int:
         key_spec = [level.fields.get(options.key or "") for level in options.by_level]
         follows = [[level.get(key) for key in FOLLOW_KEYS] for level in options.levels]
         return digest([*map(reach_of, options.by_level)], follows, options.key, key_spec)
+    if masker := masker_of(options.secrets):  # a new token reaches the same pages
+        bodies = masker.value(options_with(Trait.HAS_PLACEHOLDERS, options), masker.with_references)
+        options = msgspec.structs.replace(options, **bodies)
     in_format_5 = [[getattr(options, name) for name in group] for group in _REACH_IN_FORMAT_5]
     in_format_5[2].append(options.fields.get(options.key or ""))
     later = {

@@ -122,12 +122,20 @@ class LevelState(SparseRecord):
 _FIRST_LEVEL = LevelState()
 
 
+class HiddenUrl(msgspec.Struct, array_like=True, frozen=True, gc=False):
+    """The real URL of an entry whose own has *** in place of a secret."""
+
+    url: str
+    references: list[str]  # such as {env:KEY}, for each *** in turn
+
+
 class EntryExtras(SparseRecord):
     """The optional parts of an `Entry`."""
 
     value: str | None = None  # the text in the user's list, for a {} in the POST body
     paging: Paging | None = None
     level: LevelState | None = None
+    hidden: HiddenUrl | None = None
 
 
 class SavedRequest(SparseRecord):
@@ -180,6 +188,14 @@ class Entry(msgspec.Struct, array_like=True, gc=False):
     public: bool = False  # a page at a public address named it, so it may not lead to a private one
     provenance: Provenance | None = None
     extras: EntryExtras | None = None
+
+    @property
+    def revealed(self) -> "Entry":
+        """The entry with its real URL, which may hold a secret. It is for making requests, and is never shown."""
+        if not (self.extras and self.extras.hidden):
+            return self
+        extras = msgspec.structs.replace(self.extras, hidden=None)
+        return Entry(self.extras.hidden.url, self.public, self.provenance, None if extras == EntryExtras() else extras)
 
     @property
     def level_state(self) -> LevelState:

@@ -24,6 +24,7 @@ from scraperd.model.levels import Table
 from scraperd.model.limits import MAX_FILE_BYTES, MAX_LEVELS, MAX_PER_HOST, MIB
 from scraperd.model.option_checks import FileText
 from scraperd.model.proxies import proxies_file, proxy_url, shown_proxy
+from scraperd.model.secrets import check_secrets, masker_of
 from scraperd.model.settings import (
     Declaration,
     Setting,
@@ -101,7 +102,8 @@ class Options(msgspec.Struct, frozen=True, kw_only=True, dict=True, rename={"sou
         traits=Trait.SHAPES_VALUES | Trait.FOR_LOGIN)] = 10 * MIB
     headers: Annotated[dict[str, str], OptionGroup.REQUESTS, Setting(
         values.headers, "'NAME: VALUE'", "A request header.", flag="--header", repeatable=True,
-        traits=Trait.SHAPES_VALUES | Trait.IDENTIFIES | Trait.FOR_LOGIN, hide=values.hide_credentials)] = {}
+        traits=Trait.TAKES_SECRETS | Trait.SHAPES_VALUES | Trait.IDENTIFIES
+        | Trait.FOR_LOGIN, hide=values.hide_credentials)] = {}
     user_agent: Annotated[str, OptionGroup.REQUESTS, Setting(
         values.header_value, "TEXT", "The User-Agent. robots.txt is matched on its product token.",
         "scraperd/VERSION",
@@ -109,24 +111,26 @@ class Options(msgspec.Struct, frozen=True, kw_only=True, dict=True, rename={"sou
     form: Annotated[tuple[str, ...], OptionGroup.REQUESTS, Setting(
         values.form, "NAME=VALUE", "POST this to the listed URLs. {} is the list's value, and {COLUMN} a cell.",
         repeatable=True,
-        traits=Trait.AT_START | Trait.SHAPES_REACH)] = ()
+        traits=Trait.TAKES_SECRETS | Trait.HAS_PLACEHOLDERS | Trait.AT_START | Trait.SHAPES_REACH)] = ()
     submit: Annotated[str | None, OptionGroup.REQUESTS, Setting(
         values.selector, "CSS", "Fill in this form of each listed page with --form, and send it. Or name its button.",
         traits=Trait.AT_START | Trait.SHAPES_VALUES | Trait.SHAPES_REACH)] = None
     json_body: Annotated[str | None, OptionGroup.REQUESTS, Setting(
         values.json_body, "JSON", "POST this to the listed URLs. Its strings may hold {} and {COLUMN}.",
-        traits=Trait.AT_START | Trait.SHAPES_REACH)] = None
+        traits=Trait.TAKES_SECRETS | Trait.HAS_PLACEHOLDERS | Trait.AT_START | Trait.SHAPES_REACH)] = None
     session: Annotated[bool | None, OptionGroup.LOGINS, Setting(
         switch, "", "Whether cookies last from page to page, for each site.",
         "on with links, downloads, next pages, a login or rendering", opposite="--no-session",
         traits=Trait.WHOLE_JOB)] = None
     login: Annotated[str | None, OptionGroup.LOGINS, Setting(
         values.login_page, "URL", "Log in through the form on this page, and again when the session ends.",
-        traits=Trait.WHOLE_JOB | Trait.SHAPES_VALUES | Trait.FOR_LOGIN, hide=without_password)] = None
+        traits=Trait.TAKES_SECRETS | Trait.WHOLE_JOB | Trait.SHAPES_VALUES
+        | Trait.FOR_LOGIN, hide=without_password)] = None
     login_fields: Annotated[dict[str, str], OptionGroup.LOGINS, Setting(
         values.login_fields, "NAME=VALUE", "A value for the login form. NAME=@FILE reads it from a file.",
         flag="--login-field", repeatable=True,
-        traits=Trait.WHOLE_JOB | Trait.FOR_LOGIN | Trait.READS_AT_FILES, hide=values.hide_values)] = {}
+        traits=Trait.TAKES_SECRETS | Trait.WHOLE_JOB | Trait.FOR_LOGIN
+        | Trait.READS_AT_FILES, hide=values.hide_values)] = {}
     login_token: Annotated[str | None, OptionGroup.LOGINS, Setting(
         text, "SPEC", "--login is an API: POST the login fields to it, and send what this finds as a Bearer token.",
         traits=Trait.WHOLE_JOB | Trait.SHAPES_VALUES | Trait.FOR_LOGIN)] = None
@@ -136,7 +140,7 @@ class Options(msgspec.Struct, frozen=True, kw_only=True, dict=True, rename={"sou
         hide=values.file_name)] = None
     proxy: Annotated[str | None, OptionGroup.NETWORK, Setting(
         proxy_url, "URL", "An http, https, socks5 or socks5h proxy.", "the daemon's proxy variables",
-        traits=Trait.IDENTIFIES | Trait.FOR_LOGIN, hide=shown_proxy)] = None
+        traits=Trait.TAKES_SECRETS | Trait.IDENTIFIES | Trait.FOR_LOGIN, hide=shown_proxy)] = None
     proxies: Annotated[FileText | None, OptionGroup.NETWORK, Setting(
         proxies_file, "FILE", "Proxies to use in rotation, one on each line.",
         traits=Trait.IDENTIFIES | Trait.FOR_LOGIN | Trait.IS_FILE, hide=values.file_name)] = None
@@ -151,7 +155,7 @@ class Options(msgspec.Struct, frozen=True, kw_only=True, dict=True, rename={"sou
         traits=Trait.WHOLE_JOB | Trait.DEFINES_LIST)] = None
     url_template: Annotated[str | None, OptionGroup.LIST, Setting(
         values.url_template, "URL", "The list holds ids or keywords, which are escaped into this URL's {}.",
-        traits=Trait.AT_START | Trait.DEFINES_LIST, hide=without_password)] = None
+        traits=Trait.TAKES_SECRETS | Trait.AT_START | Trait.DEFINES_LIST, hide=without_password)] = None
     fields: Annotated[dict[str, str], OptionGroup.VALUES, Setting(
         values.fields, "NAME=SPEC", "Take the first match, or all with NAME[]: 'price=css:.price >> number'.",
         flag="--field", repeatable=True,
@@ -194,7 +198,7 @@ class Options(msgspec.Struct, frozen=True, kw_only=True, dict=True, rename={"sou
         values.actions, "ACTION",
         "Render, and do this: click, hover, check or wait CSS; fill or select CSS = TEXT; press KEY; maybe ACTION.",
         repeatable=True,
-        traits=Trait.SHAPES_VALUES | Trait.SHAPES_REACH)] = ()
+        traits=Trait.TAKES_SECRETS | Trait.HAS_PLACEHOLDERS | Trait.SHAPES_VALUES | Trait.SHAPES_REACH)] = ()
     scroll: Annotated[int | None, OptionGroup.RENDERING, Setting(
         integer(1, 10_000), "N", "Scroll a rendered page through, up to N times while that brings more.",
         traits=Trait.SHAPES_VALUES | Trait.SHAPES_REACH)] = None
@@ -302,6 +306,9 @@ class Options(msgspec.Struct, frozen=True, kw_only=True, dict=True, rename={"sou
         check_rules, "RULE", "The run is bad unless this holds: 'rows >= 90%', 'filled price >= 95%', 'unique sku'.",
         repeatable=True,
         traits=Trait.JUDGES)] = ()
+    secrets: Annotated[dict[str, str], OptionGroup.TASK, Setting(
+        check_secrets, "TABLE", "The values that the client has read for {env:NAME} and {file:PATH}, to be hidden.",
+        traits=Trait.NO_FLAG | Trait.WHOLE_JOB | Trait.FOR_LOGIN, hide=lambda known: sorted({*known.values()}))] = {}
     preset: Annotated[str | None, OptionGroup.TASK, Setting(
         text, "NAME", "Start from this preset of the daemon's config.")] = None
     # fmt: on
@@ -515,7 +522,7 @@ def _options_of_level(job: Options, index: int) -> Options:
     assert job.levels is not None
     own = levels.own_options(job.levels, index, {"require": job.require, "optional": job.optional})
     unset = [*(_keys_with(Trait.AT_START) if index else ()), "level", "key", "expect"]
-    unset += ["fields"] * (index < len(job.levels) - 1)
+    unset += ["fields", "extract"] * (index < len(job.levels) - 1)
     unset += levels.ITEM_KEYS if any(map(own.get, levels.ITEM_KEYS)) else ()
     has_items = any(own.get(key) or getattr(job, key) for key in levels.ITEM_KEYS)
     shared = {
@@ -660,7 +667,11 @@ def _check_names(options: Options) -> None:
 
 def shown_options(options: Options) -> dict[str, Any]:
     """Returns the options as users see them, with every secret hidden."""
-    return {key: _shown(each, getattr(options, each.attribute)) for key, each in declarations(Options).items()}
+    shown = {key: _shown(each, getattr(options, each.attribute)) for key, each in declarations(Options).items()}
+    if masker := masker_of(options.secrets):
+        for table in (shown, *(shown["level"] or ())):
+            table |= {key: masker.value(table[key]) for key in _keys_with(Trait.TAKES_SECRETS) if key in table}
+    return shown
 
 
 def _shown(declared: Declaration, value: Any) -> Any:

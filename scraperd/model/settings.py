@@ -29,6 +29,8 @@ class Trait(Flag):
     DEFINES_LIST = auto()  # It says how the list is read, so a copy of the task cannot change it.
     SETS_PACE = auto()  # `show` displays it even when it is at its default.
     IS_FILE = auto()  # It names a file. The client reads that, and passes on a FileText.
+    TAKES_SECRETS = auto()  # It may hold {env:NAME} and {file:PATH}, which the client replaces with their values.
+    HAS_PLACEHOLDERS = auto()  # It may hold {} and {COLUMN}, which are filled in from the list.
     WHOLE_JOB = auto()  # All the levels of a job share it.
     AT_START = auto()  # It says how the URLs that a level starts from are requested, so no later level inherits it.
     NO_FLAG = auto()  # It can be given only in TOML or through the socket.

@@ -14,6 +14,7 @@ from scraperd.model.changes import gives_rows
 from scraperd.model.counts import ChainSource
 from scraperd.model.entry import Entry, NewUrl, new_listed_url
 from scraperd.model.limits import BATCH_BYTES
+from scraperd.model.secrets import hide_in_url
 from scraperd.model.task import Task
 from scraperd.model.text import format_count
 from scraperd.store import counting, frontier, intake, lifecycle, records, results
@@ -125,7 +126,11 @@ def _chain(tx: Tx, task: Task, work: BackgroundWork, limit: int) -> bool:
         values = intake.field_values(row, field) if gives_rows(row.entry, source.options) else iter(())
         for value, siblings in islice(values, work.values_taken, work.values_taken + CHAINED_PER_STEP - len(new_urls)):
             work.values_taken += 1
-            new_urls.append(new_url := intake.chained_url(task.options, field, row, value, siblings))
+            new_urls.append(
+                new_url := hide_in_url(
+                    task.options.secrets, intake.chained_url(task.options, field, row, value, siblings)
+                )
+            )
             if (bytes_left := bytes_left - len(new_url.entry) - len(new_url.input or "")) <= 0:
                 break
         if bytes_left <= 0 or len(new_urls) == CHAINED_PER_STEP:
@@ -145,7 +150,7 @@ def _retry(tx: Tx, task: Task, work: BackgroundWork, limit: int) -> bool:
         error = row.result.error
         if error and row.arrival <= work.arrival and (error in work.errors or not work.errors):
             frontier.add_counts(task.errors, {error: -1})
-            new_url = new_listed_url(row.entry.url)
+            new_url = new_listed_url(row.entry.revealed.url)
             names[new_url.host] = new_url.name
             pending.append((frontier.offline_host(row.n) if task.options.offline else new_url.host, row.n, None, None))
     if pending:

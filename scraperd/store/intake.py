@@ -16,6 +16,7 @@ from scraperd.model.entry import Entry, NewUrl, new_listed_url, with_value
 from scraperd.model.errors import BadInput, Refused, Unavailable, suggestion
 from scraperd.model.options import Options, check_list_columns
 from scraperd.model.result import ResultRow
+from scraperd.model.secrets import hide_in_url
 from scraperd.model.task import Task
 from scraperd.model.text import format_count, without_password
 from scraperd.model.urls import fill_template, has_scheme, parse_url
@@ -68,9 +69,8 @@ def read_listed_urls(tx: Tx, source: int, after: int, limit: int, options: Optio
 def rebuild_listed_url(entry: Entry, columns: object, options: Options) -> NewUrl:
     """Turns a stored URL of a list back into the form in which it was added, with its key and its host."""
     value = entry.extras.value if entry.extras else None
-    return new_listed_url(
-        entry.url, as_json(columns) if columns else None, entry.public, value, routes=options.by_level[0].renders
-    )
+    cells, routes = as_json(columns) if columns else None, options.by_level[0].renders
+    return hide_in_url(options.secrets, new_listed_url(entry.revealed.url, cells, entry.public, value, routes=routes))
 
 
 def copy_kept_pages(tx: Tx, task: Task, source: int, after: int, limit: int) -> list[int]:

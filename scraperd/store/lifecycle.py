@@ -5,6 +5,7 @@ import time
 
 from scraperd import __version__
 from scraperd.model.lifecycle import HOLDS_SLOT, StatusEvent
+from scraperd.model.secrets import hide_in_message
 from scraperd.model.task import Task, shown_change_counts, shown_task
 from scraperd.model.verdict import judge
 from scraperd.protocol.engine_messages import MIN_STORED_DELAY
@@ -37,7 +38,7 @@ def change_status(tx: Tx, task: Task, event: StatusEvent, who: str = DAEMON, why
 
 def stop(tx: Tx, task: Task, why: str) -> None:
     """Stops a task that cannot go on, records the reason for its user, and gives its slot to the next task."""
-    task.stopped_because = why
+    task.stopped_because = hide_in_message(task.options.secrets, why)
     change_status(tx, task, "stop", why=f": {why}")
     fill_slots(tx)
 

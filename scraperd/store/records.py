@@ -9,6 +9,7 @@ import msgspec
 from scraperd.model.errors import BadInput, NoSuchTask, Refused
 from scraperd.model.lifecycle import HOLDS_SLOT
 from scraperd.model.options import Options
+from scraperd.model.secrets import hide_in_message
 from scraperd.model.task import Task
 from scraperd.model.text import format_time
 from scraperd.model.verdict import judge
@@ -175,7 +176,7 @@ def log(
     """
     if task.stage != "listed":
         return
-    task.last_event += 1
+    task.last_event, text = task.last_event + 1, hide_in_message(task.options.secrets, text)
     if len(text) > MAX_EVENT_CHARS:
         text = f"{text[: MAX_EVENT_CHARS - 1]}…"
     event = {"id": task.last_event, "at": format_time(int(time.time())), "kind": kind, "who": who, "text": text}

@@ -3,6 +3,7 @@
 import json
 import tomllib
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ from scraperd.model.limits import MAX_OPTION_FILE_BYTES
 from scraperd.model.options import declared_with, keys_by_flag_name
 from scraperd.model.settings import Trait
 from scraperd.model.text import format_size, text_keeping_bytes
+from scraperd.system.secrets import SecretReader, with_each_level
 
 
 def read_toml(path: Path) -> dict[str, Any]:
@@ -21,11 +23,14 @@ def read_toml(path: Path) -> dict[str, Any]:
 
 
 def with_files_read(options: Mapping[str, Any], folder: Path) -> dict[str, Any]:
-    """Returns the options with each path replaced by that file's content. Relative paths start at `folder`."""
-    read = dict(options)
-    if isinstance(levels := read.get("level"), Mapping | list):
-        tables = levels if isinstance(levels, list) else [levels]
-        read["level"] = [with_files_read(level, folder) if isinstance(level, Mapping) else level for level in tables]
+    """Returns the options with each path and each reference to a secret replaced by its content.
+
+    Relative paths start at `folder`.
+    """
+    reader = SecretReader(folder)
+    read = reader.options(
+        with_each_level(dict(options), partial(with_files_read, folder=folder)), without=Trait.READS_AT_FILES
+    )
     for key in (declared.key for declared in declared_with(Trait.IS_FILE)):
         if isinstance(name := read.get(key), str | Path):
             path = folder / Path(name).expanduser()
@@ -33,19 +38,19 @@ def with_files_read(options: Mapping[str, Any], folder: Path) -> dict[str, Any]:
     with_at_files = {declared.key for declared in declared_with(Trait.READS_AT_FILES)}
     for key in [key for key in read if keys_by_flag_name().get(key, key) in with_at_files]:
         if isinstance(given := read[key], Mapping):
-            read[key] = {name: _secret(value, folder) for name, value in given.items()}
+            read[key] = {name: _at_file(value, folder, reader) for name, value in given.items()}
         elif isinstance(given, str | list | tuple):
             pairs = (str(pair).partition("=") for pair in ([given] if isinstance(given, str) else given))
-            read[key] = [f"{name}{sign}{_secret(value, folder)}" for name, sign, value in pairs]
-    return read
+            read[key] = [f"{name}{sign}{_at_file(value, folder, reader)}" for name, sign, value in pairs]
+    return reader.with_secrets(read)
 
 
-def _secret(value: object, folder: Path) -> object:
+def _at_file(value: object, folder: Path, reader: SecretReader) -> object:
     """Resolves a value of the form @FILE to that file's text, less its last line break. @@ stands for a literal @."""
-    if not isinstance(value, str) or not value.startswith("@"):
+    if not isinstance(value, str):
         return value
-    if value.startswith("@@"):
-        return value[1:]
+    if not value.startswith("@") or value.startswith("@@"):
+        return reader.text(value.removeprefix("@"))
     path = folder / Path(value[1:]).expanduser()
     if not path.exists():  # the message must not show what may be a password
         raise BadInput("a login field's value starts with @, and names no file. Write @@ for a value's own @.")

@@ -189,7 +189,7 @@ class Attempt:
         # What to fetch
         self.pending_key: Final = pending_key
         self.n: Final = pending.n
-        self.entry: Final = pending.entry
+        self.entry: Final = pending.entry.revealed if pending.entry.extras else pending.entry
         self.host: Final = queue.host
         self.compiled: Final = task.levels[pending.entry.level]
         self.options: Final = self.compiled.options

@@ -15,6 +15,7 @@ import msgspec
 
 from scraperd.engine.fetch.context import DONE, Attempt, Hop, NextStep
 from scraperd.engine.fetch.response import set_response
+from scraperd.engine.fetch.secrets import hide_in_body
 from scraperd.model.errors import FetchError
 from scraperd.model.limits import CHUNK_BYTES, DOWNLOAD_BYTES_PER_TIMEOUT, KIB
 from scraperd.model.result import KeptPage, LaterChunks
@@ -58,21 +59,25 @@ def keep_response(attempt: Attempt, hop: Hop) -> None:
     is_file = attempt.traits.is_file or (attempt.options.wants_title_only and not may_be_html(sent.content_type or ""))
     keep_gzip = _is_gzip_file(attempt, url, sent)
     in_memory: list[bytes] = []
+    with_secrets: list[bytes] = []  # what later stages read, if the kept body has *** in their place
     try:
         with sent:
             read = partial(_read_file, attempt) if is_file else attempt.read_body
-            for chunk in _in_chunks(read(sent, keep_gzip=keep_gzip)):
+            pieces = read(sent, keep_gzip=keep_gzip)
+            if masker := attempt.compiled.masker:
+                pieces = hide_in_body(masker, pieces, sent.content_type or "", None if is_file else with_secrets)
+            for chunk in _in_chunks(pieces):
                 if attempt.traits.is_file and sent.is_success and not in_memory:
                     _refuse_web_page(attempt, url, chunk)
                 _store_chunk(attempt, kept, chunk)
-                if not (is_file and in_memory):
+                if not (with_secrets or (is_file and in_memory)):
                     in_memory.append(chunk)
     except FetchError:
         if sent.is_success:
             raise
         return  # The error status tells the user more than the broken body does.
     attempt.output.kept_page = kept
-    hop.response = sent.with_body(b"".join(in_memory))
+    hop.response = sent.with_body(b"".join(with_secrets or in_memory))
 
 
 def _read_file(attempt: Attempt, response: Response, *, keep_gzip: bool) -> Iterator[bytes]:

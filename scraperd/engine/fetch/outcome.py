@@ -9,7 +9,7 @@ from urllib.parse import unquote
 
 import msgspec
 
-from scraperd.engine.fetch import levels
+from scraperd.engine.fetch import levels, secrets
 from scraperd.engine.fetch.context import Attempt
 from scraperd.engine.politeness.health import backoff
 from scraperd.model.changes import change_of_page
@@ -31,8 +31,10 @@ def record(attempt: Attempt) -> Record:
         result.public, result.redirects = attempt.location.public_only, attempt.progress.chain or None
         if url := attempt.location.url:
             result.final_url = "" if url.href == entry.url else without_password(url.href)
-        if attempt.options.keep_pages or attempt.traits.is_file:
-            page = _encode_kept_page(attempt)
+    if masker := attempt.compiled.masker:
+        secrets.hide_in_result(masker, attempt)
+    if not attempt.options.offline and (attempt.options.keep_pages or attempt.traits.is_file):
+        page = _encode_kept_page(attempt)
     is_trimmed = not result.error and _drop_form_and_cookies(entry)
     result.extras = _result_extras(attempt)
     if entry.extras and entry.level:
@@ -41,7 +43,7 @@ def record(attempt: Attempt) -> Record:
             levels.join_carried(entry, result)
     result.fetched_at = result.fetched_at or int(time.time())
     result.steps = attempt.trace.steps
-    return Record(
+    finished = Record(
         attempt.pending_key,
         to_stored_json(result),
         result.error,
@@ -57,6 +59,9 @@ def record(attempt: Attempt) -> Record:
         entry=entry,
         replaces_entry=is_trimmed,
     )
+    if masker:
+        secrets.hide_in_record(masker, attempt, finished)
+    return finished
 
 
 def defer(attempt: Attempt, after: float = 0.0) -> Defer:

@@ -46,7 +46,8 @@ def load_previous(attempt: Attempt, hop: Hop) -> None:
         return
     places = attempt.options.placeholders - {""}
     cells = msgspec.json.decode(attempt.input_row().cells or "{}") if places else {}
-    answer = attempt.look_up("known", page_key(attempt.entry, cells, places))
+    stored_entry = masker.entry(attempt.entry) if (masker := attempt.compiled.masker) else attempt.entry
+    answer = attempt.look_up("known", page_key(stored_entry, cells, places))
     attempt.revalidation.previous, attempt.revalidation.needs_lookup = _decode_known(answer) if answer else None, False
     if attempt.entry.level and (previous := attempt.revalidation.previous):
         remove_carried(previous.row.entry, previous.row.result)

@@ -123,7 +123,7 @@ class HostQueue:
         """Names the host after the queue's first URL, restores its saved state, and applies the task's limits to it."""
         host = self.host
         if not host.name and not self.task.options.offline:
-            url = parse_listed((first.progress and first.progress.url) or first.entry.url)
+            url = parse_listed((first.progress and first.progress.url) or first.entry.revealed.url)
             host.set_name(host_name(url) if url else "")
         if saved and not host.is_restored:
             host.restore(saved)

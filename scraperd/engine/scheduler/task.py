@@ -11,6 +11,7 @@ from gevent.event import Event
 from scraperd.engine.politeness.limits import Strictness, TaskLimits
 from scraperd.model.bodies import BodyTemplate
 from scraperd.model.options import Options, options_with
+from scraperd.model.secrets import Masker, masker_of
 from scraperd.model.settings import Trait
 from scraperd.model.urls import digest
 from scraperd.page.recipe import Recipe, compile_recipe
@@ -37,6 +38,7 @@ class CompiledOptions:
     identity_key: int
     # This cache key is the task's alone. It is for conclusions that no other task may act on.
     task_key: int
+    masker: Masker | None  # if the task has secrets
     next_level: "CompiledOptions | None"  # in a job, the level that this one's rows lead to
 
 
@@ -59,7 +61,15 @@ def _compile(
     robots_keys = () if options.no_robots or options.offline else (identity, task_key)
     limits = TaskLimits(serial, label, options.per_host, options.delay, robots_keys, digest(proxies, options.timeout))
     return CompiledOptions(
-        options, compile_recipe(options), profile, options.body, limits, identity, task_key, next_level
+        options,
+        compile_recipe(options),
+        profile,
+        options.body,
+        limits,
+        identity,
+        task_key,
+        masker_of(options.secrets),
+        next_level,
     )
 
 

@@ -177,7 +177,7 @@ class _Comparison:
         entry = known.row.entry
         if entry.provenance and known.reach != reach_of(self._options):
             return False
-        reached = [[reached_key(url_key(entry.url))]]
+        reached = [[reached_key(url_key(entry.revealed.url))]]
         if self._task.has_reached and self._tx.items("already_seen", str, task=self._task.id, batch=reached):
             return False  # a redirect led to it before any link did
         return not self._has_gap(deletions.gaps_that_could_hide(known, self._options))

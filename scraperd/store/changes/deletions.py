@@ -71,7 +71,9 @@ def gaps_that_could_hide(known: BaselinePage, options: Options) -> set[str]:
 
 def sites_of(entry: Entry) -> set[str]:
     """Returns the URL's own site, and the sites of the crawl that found it."""
-    urls = filter(None, map(parse_listed, [entry.url, *([entry.provenance.seed_origin] if entry.provenance else [])]))
+    urls = filter(
+        None, map(parse_listed, [entry.revealed.url, *([entry.provenance.seed_origin] if entry.provenance else [])])
+    )
     return {
         site_of(host) for host in (*(url.host for url in urls), *(entry.provenance.scope if entry.provenance else ()))
     }

@@ -20,6 +20,7 @@ from scraperd.model.entry import NewUrl, new_listed_url, with_value
 from scraperd.model.errors import BadInput, Refused
 from scraperd.model.limits import MAX_LINE_CHARS, MIB
 from scraperd.model.options import Options, check_list_columns, options_with, shown_options
+from scraperd.model.secrets import hide_in_url
 from scraperd.model.settings import Trait
 from scraperd.model.task import Task
 from scraperd.model.urls import fill_template
@@ -80,7 +81,8 @@ def listed_row(row: str | tuple[str, str], options: Options, names: InputColumnN
     if columns := with_value(columns or {}, value) if value else columns:
         names.add(columns)
     url = fill_template(template, text) if template and text else text
-    return new_listed_url(url, as_json(columns) if columns else None, value=value, routes=options.by_level[0].renders)
+    found = new_listed_url(url, as_json(columns) if columns else None, value=value, routes=options.by_level[0].renders)
+    return hide_in_url(options.secrets, found) if options.secrets else found
 
 
 def _columns(text: str) -> dict[str, Any]:

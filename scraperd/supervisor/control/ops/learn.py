@@ -177,7 +177,7 @@ def _known_pages(rows: list[ResultRow]) -> list[_SampleUrl]:
         entry = row.entry
         if entry.extras and entry.level:  # the task that fetches the samples has only one level
             entry = replace(entry, extras=replace(entry.extras, level=replace(entry.level_state, index=0)))
-        url = new_url(entry, parse_listed(entry.url), as_json(row.input) if row.input else None, str(row.n))
+        url = new_url(entry, parse_listed(entry.revealed.url), as_json(row.input) if row.input else None, str(row.n))
         return _SampleUrl(url, _rows_of(row)[:_COMPARED_RESULTS])
 
     rows = sorted(rows, key=merit, reverse=True)

@@ -14,6 +14,7 @@ from scraperd.model.errors import BadInput, Refused
 from scraperd.model.limits import MAX_LEVELS
 from scraperd.model.options import Options, apply_options, declared_with, shown_options
 from scraperd.model.result import Result, ResultRow
+from scraperd.model.secrets import hide_in_message, hide_in_url
 from scraperd.model.settings import Trait
 from scraperd.model.task import UNUSABLE_OPTIONS, Task
 from scraperd.model.text import printable
@@ -150,9 +151,9 @@ def try_url(context: OpContext, client: ClientConnection, request: messages.TryR
     """
     options = new_options(context.config_file.config, request.options)
     options = apply_options(options, {"retries": 0, "keep_pages": False}, unset=("offline", "from", "since"))
-    row = _url_to_try(request.url.strip(), options)
+    row = hide_in_url(options.secrets, _url_to_try(request.url.strip(), options))
     if not row.name:
-        raise BadInput(f"{request.url[:200]} is no http or https URL")
+        raise BadInput(f"{hide_in_message(options.secrets, request.url)[:200]} is no http or https URL")
     with finished_trial(context, client, [row], options) as (now, rows):
         return _explained(now, rows or [_login_failure_row(row, now)])
 

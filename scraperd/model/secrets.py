@@ -1,0 +1,181 @@
+"""Hides a task's secrets, which are the values that the client has read for {env:NAME} and {file:PATH}.
+
+The task's options have the values in their places, and the option `secrets` lists them. An engine hides them before
+anything is stored, so no command, hook or export can show one. A URL that holds one is stored with *** in its place,
+and only an engine reads the real one, from the entry's extras.
+"""
+
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import lru_cache
+from typing import Any
+from urllib.parse import unquote
+
+import msgspec
+from msgspec.structs import replace
+
+from scraperd.model.entry import Entry, EntryExtras, HiddenUrl, NewUrl, to_stored_json
+from scraperd.model.limits import MAX_SECRET_CHARS, MAX_SECRETS
+from scraperd.model.text import BRACE_STAND_INS, HIDDEN
+
+Secrets = Mapping[str, str]  # each value, with the reference that it was read for
+
+REFERENCE = r"\{(env|file):([^{}]*)\}"
+MIN_SECRET_CHARS = 4  # a shorter value keeps nothing secret, and hiding it would garble ordinary data
+_DISTINCT_CHARS = 8  # a shorter one may be a part of other words, so it is hidden only where it stands alone
+_KEY_IN_URL = re.compile(r"(?<==)[^&#=]{16,}|(?<=:)[^:/@]+(?=@)")
+_ENTITIES = {"&": "amp", "<": "lt", ">": "gt", '"': "quot", "'": "apos"}
+_ESCAPED_CHAR_BYTES = 24  # the longest spelling of one character: four bytes, each escaped twice
+_CONTEXT_BYTES = 8  # that the pattern may look at around a match
+
+_decode_entry = msgspec.json.Decoder(Entry).decode
+
+
+def check_secrets(value: object) -> dict[str, str]:
+    """Checks the option `secrets`."""
+    if not isinstance(value, Mapping) or not all(
+        isinstance(secret, str) and isinstance(reference, str) and re.fullmatch(REFERENCE, reference)
+        for secret, reference in value.items()
+    ):
+        raise ValueError("the client sets it. Write {env:NAME} or {file:PATH} where a secret is needed")
+    if len(value) > MAX_SECRETS or any(len(secret) > MAX_SECRET_CHARS for secret in value):
+        raise ValueError(f"a task may have {MAX_SECRETS} secrets, each of up to {MAX_SECRET_CHARS:,} characters")
+    return dict(value)
+
+
+class Masker:
+    """Replaces secrets with ***, whether they are written plainly or escaped for a URL, HTML or JSON."""
+
+    def __init__(self, secrets: Secrets) -> None:
+        forms = {form: reference for secret, reference in secrets.items() for form in _forms_of(secret)}
+        self._forms = sorted(forms, key=len, reverse=True)
+        self._references = [forms[form] for form in self._forms]
+        self._pattern = _compile(self._forms)
+        self._in_binary = _compile([form for form in self._forms if len(form) >= _DISTINCT_CHARS])
+
+    def text(self, text: str) -> str:
+        return self._pattern.sub(HIDDEN, text)
+
+    def message(self, text: str) -> str:
+        """Like `text`, but it also hides the start of a secret in a value that was shortened with an ellipsis."""
+        *cut, last = self.text(text).split("…")
+        return "…".join([*map(self._without_cut_secret, cut), last])
+
+    def _without_cut_secret(self, text: str) -> str:
+        for form in self._forms:
+            at = text.rfind(form[:MIN_SECRET_CHARS])
+            if at >= 0 and form.startswith(text[at:]):
+                return text[:at] + HIDDEN
+        return text
+
+    def with_references(self, text: str) -> str:
+        """Returns the text with {env:NAME} or {file:PATH} for each secret, so that it is the same when those change."""
+        return self._pattern.sub(self._reference_of, text)
+
+    def _reference_of(self, found: re.Match[str]) -> str:
+        return self._references[(found.lastindex or 1) - 1]
+
+    def value(self, value: Any, hide: Callable[[str], str] | None = None) -> Any:
+        """Returns a copy of a JSON value with its texts passed through `hide`, which is `text` by default."""
+        if isinstance(value, str):
+            return (hide or self.text)(value)
+        if isinstance(value, list | tuple):
+            return type(value)(self.value(member, hide) for member in value)
+        if isinstance(value, dict):
+            return {key: self.value(member, hide) for key, member in value.items()}
+        is_long_number = type(value) is int and abs(value) >= 10 ** (_DISTINCT_CHARS - 1)
+        return HIDDEN if is_long_number and str(value) in self._forms else value
+
+    def stream(self, pieces: Iterable[bytes], *, is_text: bool) -> Iterator[bytes]:
+        """Yields a body with its secrets hidden, also across pieces. Short ones could occur in a binary by chance."""
+        pattern = self._pattern if is_text else self._in_binary
+        held_back = _ESCAPED_CHAR_BYTES * max(map(len, self._forms), default=0) + _CONTEXT_BYTES
+        text, start = "", 0  # what is before `start` has been yielded, and stays only for the pattern to look at
+        for piece in pieces:
+            text += piece.decode("latin-1")
+            if (end := len(text) - held_back) > start + held_back:
+                hidden, end = _hide_between(pattern, text, start, end)
+                yield hidden
+                start = min(end, _CONTEXT_BYTES)
+                text = text[end - start :]
+        yield _hide_between(pattern, text, start, len(text))[0]
+
+    def entry(self, entry: Entry) -> Entry:
+        """Returns an entry as the store keeps it. `Entry.revealed` gives its real URL back."""
+        url, provenance, extras = self.text(entry.url), entry.provenance, entry.extras
+        if url != entry.url:
+            references = [*map(self._reference_of, self._pattern.finditer(entry.url))]
+            extras = replace(extras or EntryExtras(), hidden=HiddenUrl(entry.url, references))
+        if extras and extras.level:
+            extras = replace(extras, level=replace(extras.level, carried=self.value(extras.level.carried)))
+        if extras and extras.paging and (listing := extras.paging.listing):
+            listing = replace(listing, url=self.text(listing.url), title=self.text(listing.title))
+            extras = replace(extras, paging=replace(extras.paging, listing=listing))
+        provenance = provenance and replace(provenance, parent=self.text(provenance.parent))
+        return Entry(url, entry.public, provenance, extras)
+
+
+def _hide_between(pattern: re.Pattern[str], text: str, start: int, end: int) -> tuple[bytes, int]:
+    """Hides the secrets that begin between two positions. Returns that part, and where it ends, which may be later."""
+    parts = []
+    while (found := pattern.search(text, start)) and found.start() < end:
+        parts += [text[start : found.start()], HIDDEN]
+        start = found.end()
+    return "".join([*parts, text[start:end]]).encode("latin-1"), max(start, end)
+
+
+def masker_of(secrets: Secrets) -> Masker | None:
+    """Returns the masker for a task's secrets, or None if it has none."""
+    return _cached_masker(tuple(secrets.items())) if secrets else None
+
+
+@lru_cache(maxsize=256)
+def _cached_masker(secrets: tuple[tuple[str, str], ...]) -> Masker:
+    return Masker(dict(secrets))
+
+
+def hide_in_message(secrets: Secrets, text: str) -> str:
+    return masker.message(text) if (masker := masker_of(secrets)) else text
+
+
+def hide_in_url(secrets: Secrets, url: NewUrl) -> NewUrl:
+    """Returns a URL that is about to be added to a task, with the task's secrets hidden in its entry."""
+    if masker := masker_of(secrets):
+        url.entry = to_stored_json(masker.entry(_decode_entry(url.entry)))
+    return url
+
+
+def _forms_of(secret: str) -> set[str]:
+    """Returns the texts to hide for one secret. Of a whole URL, the password and any long key count alone too."""
+    forms = {secret, unquote(secret)}
+    if re.match(r"\w+://", secret):
+        forms |= {*secret.split("{}"), *map(unquote, _KEY_IN_URL.findall(secret))}
+    return {form.strip() for form in forms if len(form.strip()) >= MIN_SECRET_CHARS}
+
+
+def _compile(forms: list[str]) -> re.Pattern[str]:
+    """Returns a pattern with a group for each text."""
+    groups = []
+    for form in forms:
+        pattern = "".join(map(_spellings, form))
+        if len(form) < _DISTINCT_CHARS:
+            pattern = rf"(?:(?<![^\W_])|(?<=%[0-9A-Fa-f]{{2}})){pattern}(?![^\W_])"
+        groups.append(f"({pattern})")
+    return re.compile("|".join(groups) or "(?!)")
+
+
+def _spellings(char: str) -> str:
+    """Returns a pattern for one character: as it is, in UTF-8 read as Latin-1, and escaped in the usual ways."""
+    if char.isascii() and char.isalnum():
+        return char
+    data, code, units = char.encode(errors="replace"), ord(char), char.encode("utf-16-be", "replace").hex(" ", 2)
+    escaped = [
+        "".join(f"%(?:25)?{byte:02x}" for byte in data),
+        f"&#0*{code};",
+        f"&#x0*{code:x};",
+        "".join(rf"\\u{unit}" for unit in units.split()),
+        *([f"&{_ENTITIES[char]};"] if char in _ENTITIES else []),
+    ]
+    plain = {char, data.decode("latin-1"), char.translate(BRACE_STAND_INS), "\\" + char.replace("\n", "n")}
+    plain |= {"+", "%2B"} if char == " " else set()
+    return f"(?:(?i:{'|'.join(escaped)})|{'|'.join(map(re.escape, sorted(plain, key=len, reverse=True)))})"
