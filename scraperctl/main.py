@@ -1,13 +1,16 @@
 """The entry point of `scraperctl`. It runs one command, and turns an error or signal into a message and exit code."""
 
+import gc
 import os
 import signal
 import sys
+from contextlib import ExitStack
 from typing import NoReturn
 
 from scraperd.model.errors import BadInput, ScraperdError
 
 _SIGNAL_EXIT_BASE = 128  # shells report death by a signal as 128 plus its number
+_MAY_USE_PRIVATE_DAEMON = ("run", "try", "suggest", "repair")
 
 
 def main() -> None:
@@ -15,6 +18,7 @@ def main() -> None:
     for number in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) is signal.SIG_DFL:  # a signal that nohup ignores stays ignored
             signal.signal(number, _exit_on_signal)
+    gc.set_threshold(100_000)  # imports make many objects and no garbage
     try:
         code = _run()
     except KeyboardInterrupt as interrupt:
@@ -32,9 +36,16 @@ def main() -> None:
 
 
 def _run() -> int:
-    from scraperctl.commands import run_command  # imported here, so that Ctrl-C during the import is handled
+    """Imports and runs the command. The imports are here so that a Ctrl-C during them is handled."""
+    arguments = sys.argv[1:]
+    with ExitStack() as stack:
+        if arguments and arguments[0] in _MAY_USE_PRIVATE_DAEMON:
+            from scraperctl.private import head_start
 
-    code = run_command(sys.argv[1:])
+            stack.enter_context(head_start(arguments))
+        from scraperctl.commands import run_command
+
+        code = run_command(arguments)
     sys.stdout.flush()
     return code
 
@@ -61,4 +72,5 @@ def _flush_and_exit(code: int) -> NoReturn:
             stream.flush()
         except OSError:  # discard the output, or Python would flush again at exit and print an error
             os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+    gc.freeze()  # so that the interpreter does not search every module for cycles as it exits
     sys.exit(code)

@@ -125,7 +125,7 @@ def suggest(sources: tuple[str, ...], examples: Examples, encoding: str | None, 
         raise click.UsageError(f"{job} is a job. To correct its selectors, use `scraperctl repair {job}`.")
     check_sources(sources)
     options = options_from_flags(flags)
-    with existing_or_private_daemon(get_client(), config="engines = 1") as (client, _):
+    with existing_or_private_daemon(get_client(), one_engine=True) as (client, _):
         found, rows = _suggestion(client, options, examples, list_reader(sources, encoding=encoding))
     if as_json:
         print_json(found)

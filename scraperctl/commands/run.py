@@ -99,7 +99,7 @@ def run(
     )
     this_run = Run(job)
     this_run.check_writable()
-    with existing_or_private_daemon(get_client()) as (client, private), this_run:
+    with existing_or_private_daemon(get_client(), one_engine=job.is_small()) as (client, private), this_run:
         read = list_reader(job.sources, encoding=job.encoding)
         this_run.options, read = learn_if_asked(client, flags, this_run.options, read, job.urls)
         intake = send_list(read, partial(this_run.start, client), check=check_key_has_since)

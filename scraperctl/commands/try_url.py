@@ -38,7 +38,7 @@ def try_(url: str, as_json: bool, **flags: Any) -> None:
         options, path = job.options, job.path
         with errors_naming(path):
             url = _first_url(job)
-    with existing_or_private_daemon(get_client(), config="engines = 1") as (client, _private), errors_naming(path):
+    with existing_or_private_daemon(get_client(), one_engine=True) as (client, _private), errors_naming(path):
         options, _ = learn_if_asked(client, flags, options, lambda _: [url.strip()])
         trial = client.try_url(url.strip(), options)
     report(trial, as_json, lambda _: try_report(trial))

@@ -13,16 +13,17 @@ import msgspec
 from scraperctl.exports.plan import implied_options
 from scraperctl.exports.request import ExportRequest
 from scraperctl.jobs.outputs import Output, parse_outputs
-from scraperctl.lists import check_sources, is_url
+from scraperctl.lists import check_sources, is_url, source_size
 from scraperd.model.errors import BadInput, suggestion
 from scraperd.model.option_checks import tables
 from scraperd.model.options import Options, check_options, keys_by_flag_name, merge_options
-from scraperd.model.settings import Setting, check_settings, declarations, duration, switch, text, texts
+from scraperd.model.settings import Setting, Trait, check_settings, declarations, duration, switch, text, texts
 from scraperd.model.text import printable
 from scraperd.system.files import read_toml, with_files_read
 from scraperd.system.secrets import SecretReader, with_secrets_read
 
 _YEAR = 365 * 86400
+_SMALL_LIST_BYTES = 4096  # about a hundred URLs
 
 
 def _urls(value: object) -> tuple[str, ...]:
@@ -65,6 +66,13 @@ class Job:
     outputs: tuple[Output, ...] = ()
     writes_changes_beside: bool = False  # as with --changes-beside
     owes_changes: bool = False  # the file has an output of changes, even if flags have put another in its place
+
+    def is_small(self) -> bool:
+        """Returns whether the job is known to be little work: a short list, no URLs beyond it, and no browser."""
+        finds_urls = (key for key, it in declarations(Options).items() if Trait.FINDS_URLS in it.setting.traits)
+        if any(self.options.get(key) for key in (*finds_urls, "render", "render_if_needed")):
+            return False
+        return sum(map(len, self.urls)) + sum(map(source_size, self.sources)) <= _SMALL_LIST_BYTES
 
     def task_options(self) -> dict[str, Any]:
         """Returns the options for the task, with those that follow from the job's key and outputs."""

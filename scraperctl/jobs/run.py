@@ -182,7 +182,7 @@ def run_job(job: Job | str | os.PathLike[str], client: Client | None = None) -> 
     outputs. With no `client`, it uses the default daemon, or else a private one.
     """
     job = job if isinstance(job, Job) else load_job(job)
-    daemon = nullcontext((client, False)) if client else existing_or_private_daemon(Client())
+    daemon = nullcontext((client, False)) if client else existing_or_private_daemon(Client(), one_engine=job.is_small())
     with Run(job) as run:
         run.check_writable()
         with daemon as (client, is_private):

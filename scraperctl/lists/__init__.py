@@ -4,6 +4,7 @@ A file's type is detected from its content (`detect`), and each type has a modul
 keyword, alone or with a dictionary of the list's other columns.
 """
 
+import math
 import os
 import re
 import stat
@@ -18,7 +19,16 @@ from scraperd.model.errors import BadInput
 from scraperd.model.text import printable
 from scraperd.model.urls import parse_listed, parse_url
 
-__all__ = ["Row", "check_sources", "default_name", "is_job_file", "is_url", "read_for_task", "read_sources"]
+__all__ = [
+    "Row",
+    "check_sources",
+    "default_name",
+    "is_job_file",
+    "is_url",
+    "read_for_task",
+    "read_sources",
+    "source_size",
+]
 
 
 def check_sources(sources: Sequence[str]) -> None:
@@ -35,6 +45,13 @@ def check_sources(sources: Sequence[str]) -> None:
             raise _unreadable(source, error) from None
         if not os.access(source, os.R_OK):
             raise BadInput(printable(f"cannot read {source}: Permission denied"))
+
+
+def source_size(source: str) -> float:
+    """Returns the length of a URL or the size of a file. A pipe, whose size is not known, counts as endless."""
+    if is_url(source):
+        return len(source)
+    return Path(source).stat().st_size if source != "-" and Path(source).is_file() else math.inf
 
 
 def default_name(sources: Sequence[str]) -> str:

@@ -1,36 +1,57 @@
-"""Starts a temporary private daemon for `run` and `try` when no other daemon is named or running."""
+"""Starts a temporary private daemon for a command such as `run`, when no other daemon is named or running."""
 
 import contextlib
 import os
 import select
 import subprocess
 import sys
-import tempfile
-from collections.abc import Iterator
-from pathlib import Path
+from collections.abc import Iterator, Sequence
 
 from scraperctl.client import Client
-from scraperctl.client.connection import NoDaemon
+from scraperctl.client.connection import NoDaemon, default_sockets
 from scraperctl.display.terminal import note
 from scraperd.model.errors import Unreachable
+from scraperd.system.systemd import environment_for_children
 
-_MAX_TEMP_PATH_BYTES = 70  # a socket's whole path may have 107 bytes
-_SERVICE_VARIABLES = ("NOTIFY_SOCKET", "WATCHDOG_", "LISTEN_", "JOURNAL_STREAM")  # meant for the client's own unit
+_LAUNCHER = f"{__path__[0]}/launcher.py"
+_started_early: "list[subprocess.Popen[bytes]]" = []  # the launcher of `head_start`, until the command takes it
 
 
 @contextlib.contextmanager
-def existing_or_private_daemon(client: Client, *, config: str = "") -> Iterator[tuple[Client, bool]]:
+def head_start(arguments: Sequence[str]) -> Iterator[None]:
+    """Starts a private daemon at once, if a command with these arguments is likely to ask for one within the block.
+
+    The daemon then imports its code while the command imports its own. A wrong guess costs only time.
+    """
+    has_other_plans = any(argument.startswith(("--socket", "--help", "-h")) for argument in arguments)
+    if has_other_plans or Client().socket_path or any(map(os.path.lexists, default_sockets())):
+        yield
+        return
+    _started_early.append(_start_launcher())
+    try:
+        yield
+    finally:
+        if _started_early:
+            _started_early.pop().communicate()
+
+
+@contextlib.contextmanager
+def existing_or_private_daemon(client: Client, *, one_engine: bool) -> Iterator[tuple[Client, bool]]:
     """Yields the client and whether its daemon is private.
 
-    If no socket was named and no daemon listens on a default one, a private daemon runs for the length of the block,
-    with `config` as the text of its config file.
+    If no socket was named and no daemon listens on a default one, a private daemon runs for the length of the block.
+    It has an engine for each core, unless `one_engine` says that the work is too little to repay their start-up.
     """
     if client.socket_path or _is_listening(client):
         yield client, False
         return
     note("No daemon is running, so this uses a private one, which leaves nothing behind.")
-    with _private_daemon(client, config):
+    launcher = _started_early.pop() if _started_early else _start_launcher()
+    try:
+        _connect(client, launcher, config="engines = 1" if one_engine else "")
         yield client, True
+    finally:
+        launcher.communicate()  # closing its stdin tells it to clean up; this waits until it has
 
 
 def _is_listening(client: Client) -> bool:
@@ -41,27 +62,25 @@ def _is_listening(client: Client) -> bool:
     return True
 
 
-@contextlib.contextmanager
-def _private_daemon(client: Client, config: str) -> Iterator[None]:
-    """Starts launcher.py, points the client at the new daemon's socket, and waits until that daemon answers."""
-    parent = tempfile.gettempdir()
-    parent = parent if len(os.fsencode(parent)) <= _MAX_TEMP_PATH_BYTES else "/tmp"
-    launcher = subprocess.Popen(
-        [sys.executable, "-I", "-S", Path(__file__).with_name("launcher.py"), parent, config],
+def _start_launcher() -> "subprocess.Popen[bytes]":
+    return subprocess.Popen(
+        [sys.executable, "-I", "-S", _LAUNCHER],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         bufsize=0,
-        env={name: value for name, value in os.environ.items() if not name.startswith(_SERVICE_VARIABLES)},
+        env=environment_for_children(),
         start_new_session=True,
     )
-    try:
-        assert launcher.stdout
-        client.socket_path = os.fsdecode(launcher.stdout.readline().rstrip(b"\n"))
-        while not _is_listening(client):
-            if select.select([launcher.stdout], [], [], 0.02)[0]:
-                last_line = launcher.stdout.read().decode(errors="replace").strip().rpartition("\n")[2]
-                raise Unreachable(f"the private daemon did not start: {last_line or 'it gave no reason'}")
-        yield
-    finally:
-        launcher.communicate()  # closing its stdin tells it to clean up; this waits until it has
+
+
+def _connect(client: Client, launcher: "subprocess.Popen[bytes]", config: str) -> None:
+    """Gives the launcher's daemon its one line of config, points the client at it, and waits until it answers."""
+    assert launcher.stdin and launcher.stdout
+    with contextlib.suppress(BrokenPipeError):  # the launcher has failed, and its output says why
+        launcher.stdin.write(f"{config}\n".encode())
+    client.socket_path = os.fsdecode(launcher.stdout.readline().rstrip(b"\n"))
+    while not _is_listening(client):
+        if select.select([launcher.stdout], [], [], 0.01)[0]:
+            last_line = launcher.stdout.read().decode(errors="replace").strip().rpartition("\n")[2]
+            raise Unreachable(f"the private daemon did not start: {last_line or 'it gave no reason'}")

@@ -6,6 +6,7 @@ import time
 import traceback
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
 import gevent
 import msgspec
@@ -13,7 +14,6 @@ from gevent.event import Event
 from gevent.pool import Group
 from gevent.socket import socket
 
-from scraperd.browser.pool import TabPool
 from scraperd.engine import inspection
 from scraperd.engine.budget import SHARE_OF_MEMORY, MemoryBudget
 from scraperd.engine.fetch.pipeline import FetchPipeline, StageTable
@@ -25,8 +25,6 @@ from scraperd.engine.outbox import Outbox
 from scraperd.engine.parser import Parser
 from scraperd.engine.politeness.host import HostRegistry
 from scraperd.engine.probe import probe
-from scraperd.engine.render.stage import Renderer
-from scraperd.engine.render.subrequests import ThirdPartyLimiter
 from scraperd.engine.scheduler.frontier import Frontier
 from scraperd.engine.scheduler.queues import HostQueue
 from scraperd.engine.scheduler.task import ActiveTask
@@ -40,6 +38,9 @@ from scraperd.system.process import uptime
 from scraperd.web.client import HttpClient
 from scraperd.web.tcp import is_shortage
 
+if TYPE_CHECKING:
+    from scraperd.engine.render.stage import Renderer
+
 
 class Engine:
     """Works on the tasks and shards that the supervisor's plan gives it, for as long as the node's lease lasts."""
@@ -51,9 +52,9 @@ class Engine:
         self._web, self._hosts = HttpClient(Network()), HostRegistry(self._outbox)
         self._parser = Parser(marker, self._outbox.report_urgently)
         self._lookups, self._memory = Lookups(self._outbox.send), MemoryBudget(0)
-        self._tabs, self._third_parties = TabPool(), ThirdPartyLimiter()
-        robots = RobotsPolicy()
-        stages = StageTable(robots, Renderer(self._tabs, self._third_parties, robots).stages())
+        self._robots = RobotsPolicy()
+        self._stages = stages = StageTable(self._robots)
+        self._renderer: Renderer | None = None  # until a task needs it
         pipeline = FetchPipeline(self._web, self._may_request, self._parser, self._lookups, self._memory, stages)
         self._pool = FetcherPool(pipeline, self._outbox)
         self._frontier = Frontier(self._hosts, self._outbox, self._pool)
@@ -130,7 +131,8 @@ class Engine:
             self._frontier.evict_queues(now)
             self._frontier.update_slowed_by()
             self._web.expire_idle()
-            self._tabs.tick(now)
+            if self._renderer:
+                self._renderer.tabs.tick(now)
 
     def _may_request(self, queue: HostQueue) -> bool:
         """Returns whether a request may be written: its task is working, and this engine still owns its host."""
@@ -148,7 +150,6 @@ class Engine:
         plan.tasks = [*(assignment for assignment in old.tasks if assignment.id in plan.kept), *changed]
         self._outbox.task_count = len(plan.tasks)
         self._web.reconfigure(plan.network)
-        self._tabs.settings, self._third_parties.ceilings = plan.browser, plan.ceilings
         self._memory.size = plan.memory * SHARE_OF_MEMORY
         has_new_limits = self._hosts.apply_plan(plan)
         generations = {assignment.id: assignment.generation for assignment in plan.tasks}
@@ -159,6 +160,8 @@ class Engine:
             self._rejections.pop(gone, None)
         for assignment in changed:
             has_new_limits |= self._apply_assignment(assignment)
+        if self._renderer:
+            self._renderer.configure(plan.browser, plan.ceilings)
         if plan.shards.keys() != old.shards.keys():
             self._frontier.on_shards_changed()
         self._open_and_close_tasks()
@@ -174,6 +177,8 @@ class Engine:
         task, options = self._tasks.get(assignment.id), assignment.options
         is_edited = task is not None and options != task.options
         try:
+            if options.needs_browser and not self._renderer:
+                self._load_renderer()
             if task is None:
                 task = ActiveTask(assignment, self._web.profile, self._outbox.report_soon)
                 self._tasks[task.id] = task
@@ -191,6 +196,13 @@ class Engine:
         if is_edited:
             self._frontier.apply_edit(task)
         return is_edited
+
+    def _load_renderer(self) -> None:
+        """Imports and sets up the code for rendering, which most engines never need."""
+        from scraperd.engine.render.stage import Renderer
+
+        self._renderer = Renderer(self._robots)
+        self._stages.rendering = self._renderer.stages()
 
     def _reject_task(self, assignment: messages.Assignment, error: Exception) -> None:
         """Gives up a task whose options cannot be compiled, so that the other tasks can go on."""
@@ -261,7 +273,8 @@ class Engine:
             self._shortage_reported_at = time.monotonic()
         tasks = self._tasks.values()
         loads = {task.id: task.take_load() for task in tasks if task.needs_report(or_lacks_threads=repeat_shortage)}
-        report = messages.Report(self._plan.serial, self._grant.serial, strays, loads, [], [], [], self._tabs.view())
+        browser = self._renderer.tabs.view() if self._renderer else None
+        report = messages.Report(self._plan.serial, self._grant.serial, strays, loads, [], [], [], browser)
         report.rejections = list(self._rejections.values())  # repeated until the task is stopped, in case one is lost
         return report
 

@@ -18,12 +18,10 @@ class ParseMarker:
     """
 
     def __init__(self, fd: int | None = None) -> None:
-        """Maps the shared memory behind `fd` in an engine. The supervisor passes no `fd`, and creates the memory."""
-        if fd is None:
-            fd = create_memory_file("parse-note")
-            os.ftruncate(fd, _LAYOUT.size)
-        self.fd = fd
-        self._memory = mmap.mmap(fd, _LAYOUT.size)
+        """Maps the memory file `fd`, or a new one. Either process may be the first to give the file its size."""
+        self.fd = create_memory_file("parse-marker") if fd is None else fd
+        os.ftruncate(self.fd, _LAYOUT.size)
+        self._memory = mmap.mmap(self.fd, _LAYOUT.size)
 
     def write(self, pending_key: PendingKey) -> None:
         _LAYOUT.pack_into(self._memory, 0, pending_key.task, pending_key.host, pending_key.ticket, True)

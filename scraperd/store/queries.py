@@ -13,14 +13,14 @@ one statement handle many rows:
 """
 
 import re
-from importlib.resources import files
+from pathlib import Path
 from typing import Literal
 
 from scraperd.model.limits import BATCH_BYTES
 from scraperd.system.log import logger
 
 Dialect = Literal["sqlite", "postgres"]
-_FOLDER = files("scraperd.store") / "sql"
+_FOLDER = Path(__file__).with_name("sql")
 # The running sum is the expensive part, so the LIMIT skips it unless some row is larger than its share of a batch.
 _ROW_THAT_FILLS_BATCH = """
 SELECT taken FROM (

@@ -6,7 +6,6 @@ from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
-from scraperd.browser.launcher import find_program
 from scraperd.model.config import Browser, Config
 from scraperd.model.errors import BadInput, Refused, suggestion
 from scraperd.model.options import Options, apply_options, check_each_level, check_options, merge_options, options_with
@@ -123,7 +122,7 @@ def _check_usable(options: Options, old: Options, config: Config) -> None:
     _check_hook(options, old, config)
     check_each_level(options, compile_recipe)
     if options.needs_browser:
-        find_program(config.browser)
+        _check_browser_installed(config.browser)
 
 
 def _check_hook(options: Options, old: Options, config: Config) -> None:
@@ -140,9 +139,15 @@ def check_supported(browser: Browser, options: Options) -> None:
     check_each_level(options, compile_recipe)
     if options.needs_browser:
         try:
-            find_program(browser)
+            _check_browser_installed(browser)
         except Refused as error:
             raise BadInput(str(error)) from None
+
+
+def _check_browser_installed(browser: Browser) -> None:
+    from scraperd.browser.launcher import find_program
+
+    find_program(browser)
 
 
 @lru_cache(maxsize=1)

@@ -26,6 +26,7 @@ from scraperd.supervisor.control.waiters import Waiters
 from scraperd.supervisor.dispatcher import Dispatcher
 from scraperd.supervisor.fleet.engines import Fleet
 from scraperd.supervisor.fleet.progress import ProgressTracker
+from scraperd.supervisor.fleet.spawn import SpawnedEngine
 from scraperd.supervisor.greenlets import Broadcast, GreenletSupervisor
 from scraperd.supervisor.halts import DiskMonitor, Halts
 from scraperd.supervisor.membership import Membership
@@ -46,7 +47,9 @@ class Daemon:
     built after it, the constructor sets a callback.
     """
 
-    def __init__(self, file: ConfigFile, store: Store, state_dir: Path, listener: socket) -> None:
+    def __init__(
+        self, file: ConfigFile, store: Store, state_dir: Path, listener: socket, first_engine: SpawnedEngine | None
+    ) -> None:
         started_at = monotonic()
         self._file, self._store, self._socket = file, store, listener.getsockname()
         self._greenlets = greenlets = GreenletSupervisor()
@@ -56,7 +59,7 @@ class Daemon:
         self._queue_changed = Broadcast()
 
         # The engines, and what passes between them and the store
-        self._fleet = fleet = Fleet(file, greenlets.spawn_critical)
+        self._fleet = fleet = Fleet(file, greenlets.spawn_critical, first_engine)
         self._progress = progress = ProgressTracker()
         self._recorder = recorder = Recorder(store, halts)
         outages = OutageMonitor(file, fleet, recorder, greenlets.spawn_critical)

@@ -2,9 +2,7 @@
 
 import fcntl
 import os
-import resource
 import struct
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -27,7 +25,6 @@ from scraperd.system import systemd
 from scraperd.system.log import logger
 
 BACKUP_PREFIX = "backup-in-progress-"
-_MAX_DESCRIPTORS = 2**20
 _FLOCK = struct.Struct("hhqqi4x")
 _REJECT_TOTAL_SECONDS = 5.0
 _REJECT_CLIENT_SECONDS = 0.5
@@ -53,14 +50,6 @@ def lock_state_dir(folder: Path) -> None:
     for leftover in folder.glob(f"{BACKUP_PREFIX}*"):
         leftover.unlink()
     keep_scratch_files_in(folder)
-
-
-def prepare_process() -> None:
-    """Raises the limit on open files, which the engines inherit, and makes Python switch between threads more often."""
-    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    with suppress(OSError, ValueError):
-        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, _MAX_DESCRIPTORS)), hard))
-    sys.setswitchinterval(0.001)  # the store's threads need the GIL briefly but often
 
 
 def open_store(config: Config, folder: Path) -> Store:

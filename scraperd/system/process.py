@@ -1,9 +1,13 @@
-"""Linux facilities that the daemon's processes need: a steady clock, dying with the parent, and allocator tuning."""
+"""Linux facilities that the daemon's processes need: a steady clock, dying with the parent, limits and tuning."""
 
 import ctypes
+import gc
 import os
+import resource
 import signal
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 
 
 def uptime() -> float:
@@ -20,6 +24,27 @@ def die_with(parent: int, by: signal.Signals = signal.SIGKILL) -> None:
     _prctl(_PR_SET_PDEATHSIG, ctypes.c_ulong(by), 0, 0, 0)
     if os.getppid() != parent:  # the parent ended before prctl took effect
         os._exit(1)
+
+
+_MAX_DESCRIPTORS = 2**20
+
+
+def raise_descriptor_limit() -> None:
+    """Raises the limit on open files as far as is allowed. Child processes inherit it."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with suppress(OSError, ValueError):
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, _MAX_DESCRIPTORS)), hard))
+
+
+@contextmanager
+def loading_code() -> Iterator[None]:
+    """Pauses the garbage collector while modules are imported, and then has it ignore them, since they never die."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3

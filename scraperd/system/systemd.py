@@ -6,6 +6,12 @@ from contextlib import suppress
 from functools import cache
 
 _FIRST_PASSED_FD = 3
+_SERVICE_VARIABLES = ("NOTIFY_SOCKET", "WATCHDOG_", "LISTEN_", "JOURNAL_STREAM")
+
+
+def environment_for_children() -> dict[str, str]:
+    """Returns the environment without the variables that systemd meant for this process alone."""
+    return {name: value for name, value in os.environ.items() if not name.startswith(_SERVICE_VARIABLES)}
 
 
 class Notifier:

@@ -3,11 +3,10 @@
 import resource
 from collections import OrderedDict
 from collections.abc import Callable, Hashable, Iterator
-from select import POLLIN
+from select import POLLIN, poll
 from time import monotonic
 from typing import Any, TypeVar
 
-from gevent.monkey import get_original
 from gevent.socket import socket
 
 from scraperd.model.errors import FetchError
@@ -27,7 +26,6 @@ IDLE_SECONDS = 30.0
 _CONNECTION_AUTH_SCHEMES = (b"ntlm ", b"negotiate ")  # these authenticate the connection, not just one request
 
 _Result = TypeVar("_Result")
-_system_poll = get_original("select", "poll")  # gevent's poll would switch to the hub
 
 DRAIN_BYTES = 192 * KIB
 DRAIN_SECONDS = 0.1
@@ -41,7 +39,7 @@ class HttpConnection:
         self.key = key  # equal for connections that are interchangeable
         self.peer = peer
         self._timeout: float | None = None
-        self._input = _system_poll()
+        self._input = poll()  # not gevent's, which would switch to the hub
         self._input.register(sock.fileno(), POLLIN)
 
     @property

@@ -8,7 +8,6 @@ from select import POLLOUT
 from socket import AF_INET, AF_INET6, IPPROTO_TCP, SO_ERROR, SOL_SOCKET, TCP_NODELAY
 
 import gevent
-from gevent.monkey import get_original
 from gevent.select import poll
 from gevent.socket import socket
 
@@ -26,7 +25,6 @@ _SHORTAGE_ERRNOS = {
     errno.EAGAIN,
 }
 _SHORTAGE_RETRY_SECONDS = 0.25
-_close = get_original("os", "close")  # gevent's close may be deferred
 
 
 def connect(host: str, addresses: Sequence[str], port: int) -> tuple[socket, str]:
@@ -108,7 +106,7 @@ def require_free_descriptor() -> None:
     Call it around libraries that would otherwise blame the host for the shortage, or ignore it silently.
     """
     try:
-        _close(os.eventfd(0))
+        os.close(os.eventfd(0))
     except OSError as error:
         if is_shortage(error):
             raise ResourceShortage(error) from None

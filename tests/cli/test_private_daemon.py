@@ -1,10 +1,12 @@
 """Tests of the private daemon that `run` and `try` start when no other is running."""
 
 import json
+import os
 import socket
 
 import psutil
 
+from scraperd.supervisor.config import MAX_DEFAULT_ENGINES
 from tests.cli.terminal import Terminal
 from tests.support.daemon import eventually, titles
 from tests.support.site import silence
@@ -35,6 +37,20 @@ def test_a_private_daemon_that_cannot_start_says_why(machine, site):
     (machine.folder / "gevent.py").write_text("raise ImportError('gevent is broken')")
     done = machine.ctl("try", site.url("/page/1"), env={"PYTHONPATH": str(machine.folder)})
     assert done.returncode == 3 and "gevent is broken" in done.stderr and not list(machine.temp.iterdir())
+
+
+def test_a_mistake_in_the_command_leaves_nothing_of_the_daemon_that_was_starting(machine, site):
+    done = machine.ctl("run", site.url("/page/1"), "--delay", "soon")
+    assert done.returncode == 2 and "private" not in done.stderr and not list(machine.temp.iterdir())
+
+
+def test_a_crawl_gets_an_engine_for_each_core_and_a_short_list_one(machine, site):
+    for flags, expected in (((), 1), (("--depth", "1"), min(len(os.sched_getaffinity(0)), MAX_DEFAULT_ENGINES))):
+        with stuck_run(machine, site, *flags) as terminal:
+            terminal.shows("1/2")
+            family = psutil.Process(terminal.process.pid).children(recursive=True)
+            assert sum("scraperd.engine" in process.cmdline() for process in family) == expected
+        eventually(lambda: not list(machine.temp.iterdir()))
 
 
 def stuck_run(machine, site, *args):

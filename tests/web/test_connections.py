@@ -240,8 +240,6 @@ def test_an_ipv6_host_works(client, closing):
 
 
 OUT_OF_DESCRIPTORS = """
-    from os import close
-    from gevent import monkey; monkey.patch_all()
     import os, resource, sys
     from scraperd.model.config import Network
     from scraperd.model.errors import Requeue
@@ -266,7 +264,7 @@ OUT_OF_DESCRIPTORS = """
             held.append(os.dup(0))  # the idle connection has made room
             print("waits", error.after > 0)
         for descriptor in held:
-            close(descriptor)
+            os.close(descriptor)
         print("read", b"title" in client.read(url))
 """
 

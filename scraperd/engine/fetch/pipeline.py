@@ -47,22 +47,26 @@ MAX_WAITING_LOGINS = 4096
 _parse_origin = lru_cache(maxsize=256)(parse_url)
 
 
+def _not_loaded(attempt: Attempt, hop: Hop) -> NextStep:
+    raise AssertionError("the engine loads the renderer before it takes on a task that renders")
+
+
 class RenderStages(NamedTuple):
     """The stages of `render/stage.py`. The engine passes them in, because that module builds on this package."""
 
-    stay_after_download: Stage
-    buffer_body: Stage
-    render: Stage
+    stay_after_download: Stage = _not_loaded
+    buffer_body: Stage = _not_loaded
+    render: Stage = _not_loaded
 
 
 class StageTable:
     """Lists every stage in order, each with the condition under which a URL goes through it."""
 
-    def __init__(self, policy: robots.RobotsPolicy, rendering: RenderStages) -> None:
+    def __init__(self, policy: robots.RobotsPolicy) -> None:
         self._robots, self._jars = policy, session.SiteJars()
         self._confirmer = session.LoginConfirmer()
         self._unused_login_keys: LruCache[bool] = LruCache(MAX_WAITING_LOGINS)
-        self._rendering = rendering
+        self.rendering = RenderStages()
         self._cache: WeakKeyDictionary[CompiledOptions, dict[Role, list[Stage]]] = WeakKeyDictionary()
 
     def stages_for(self, compiled: CompiledOptions, role: Role) -> list[Stage]:
@@ -101,17 +105,17 @@ class StageTable:
             (session.check_session,                         options.logs_in),
             (response.follow_redirect,                      live),
             (submit.submit_form,                            submits),
-            (self._rendering.stay_after_download,           renders),
+            (self.rendering.stay_after_download,            renders),
             (partial(revalidate.reuse_on_304, shape),       revalidates),
             (keeping.keep_page,                             live and (options.keep_pages or role.is_file)),
             (paging.end_at_error_status,                    paged),
             (response.check_status,                         True),
             # Turn the body into a page.
-            (self._rendering.buffer_body,                   renders),
+            (self.rendering.buffer_body,                    renders),
             (response.read_page,                            True),
             (response.follow_refresh,                       live and not role.is_file),
             (response.check_not_empty,                      role.is_in_scope and not options.wants_title_only),
-            (self._rendering.render,                        renders),
+            (self.rendering.render,                         renders),
             (partial(revalidate.save_validators, shape),    revalidates),
             (self._confirmer.confirm_login,                 options.logs_in),
             # Take values and URLs from the page.

@@ -16,7 +16,6 @@ from scraperd.page.mime import may_be_html
 from scraperd.page.page import Page
 from scraperd.page.reader import Reader, open_reader
 from scraperd.page.recipe import Recipe, compile_recipe
-from scraperd.page.sitemap import open_sitemap
 from scraperd.web.challenges import REFUSALS, START_BYTES, challenge_in
 from scraperd.web.pool import DRAIN_SECONDS
 from scraperd.web.rate_limits import wait_in_body
@@ -99,7 +98,7 @@ def read_page(attempt: Attempt, hop: Hop) -> None:
     url, response, recipe = hop.request.url, hop.response, attempt.compiled.recipe
     base = (parse_url(url.origin + url.target) if url.userinfo else None) or url  # Keeps the password out of links.
     if attempt.traits.is_sitemap:
-        reader = open_sitemap(base)
+        reader = attempt.parse(lambda: _open_sitemap(base))
     elif attempt.traits.is_file:
         reader = open_reader(_recipe_for_files(attempt.options.fail_if), base, response.headers, links=False)
     else:
@@ -167,6 +166,12 @@ def _check_start(hop: Hop, pieces: Iterator[bytes]) -> Iterator[bytes]:
         raise FetchError("unwanted", f"the page is a challenge by {challenge}, which scraperd does not solve")
     yield first
     yield from pieces
+
+
+def _open_sitemap(url: Url) -> Reader:
+    from scraperd.page.sitemap import open_sitemap  # Most tasks read no XML.
+
+    return open_sitemap(url)
 
 
 def _read_whole(reader: Reader, pieces: Iterable[bytes], parse: ParseContext) -> Page:

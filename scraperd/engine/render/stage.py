@@ -41,6 +41,7 @@ from scraperd.engine.render.subrequests import (
 from scraperd.engine.render.trace import trace_rendering
 from scraperd.model.actions import Action
 from scraperd.model.bodies import placeholders_in
+from scraperd.model.config import Browser, Ceiling
 from scraperd.model.errors import FetchError
 from scraperd.model.limits import MAX_PAGE_BYTES
 from scraperd.model.result import Incomplete
@@ -55,9 +56,12 @@ _META_REFRESH = re.compile(rb"""(http-equiv\s*=\s*["']?)(?=refresh)""", re.IGNOR
 class Renderer:
     """Renders an engine's pages, and holds what they share: the tabs, the cache and the limits on other hosts."""
 
-    def __init__(self, tabs: TabPool, third_parties: ThirdPartyLimiter, robots: RobotsPolicy) -> None:
-        self._tabs, self._third_parties, self._robots = tabs, third_parties, robots
+    def __init__(self, robots: RobotsPolicy) -> None:
+        self.tabs, self._third_parties, self._robots = TabPool(), ThirdPartyLimiter(), robots
         self._cache, self._predictor, self._completeness = AssetCache(), RenderPredictor(), CompletenessCheck()
+
+    def configure(self, browser: Browser, ceilings: dict[str, Ceiling]) -> None:
+        self.tabs.settings, self._third_parties.ceilings = browser, ceilings
 
     def stages(self) -> RenderStages:
         return RenderStages(stay_on_page_after_download, buffer_body, self.render)
@@ -117,9 +121,7 @@ class Renderer:
         compiled, options, page_host = attempt.compiled, attempt.options, PageHostLimiter(attempt.host)
         # Pages share a tab only if all three of these match.
         owner = compiled, attempt.session.login.number, attempt.location.public_only
-        lease = attempt.rendering.lease = attempt.rendering.lease or TabLease(
-            self._tabs, owner, options, attempt.budget
-        )
+        lease = attempt.rendering.lease = attempt.rendering.lease or TabLease(self.tabs, owner, options, attempt.budget)
         assert isinstance(lease, TabLease)
         request = RenderRequest(
             url_with_fragment(attempt, hop),

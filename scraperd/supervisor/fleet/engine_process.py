@@ -1,8 +1,5 @@
 """One engine as the supervisor sees it: its process, the socket to it, and the check for whether it has hung."""
 
-import os
-import subprocess
-import sys
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cached_property
@@ -15,15 +12,15 @@ import msgspec
 import psutil
 from gevent.event import AsyncResult
 from gevent.queue import Queue
-from gevent.socket import socketpair
+from gevent.socket import socket
 
 from scraperd.model.errors import Unreachable
 from scraperd.model.lifecycle import Lifecycle
 from scraperd.model.limits import MAX_REPLY_BYTES
 from scraperd.protocol.engine_messages import HEARTBEAT_SECONDS, EngineReply, Plan, Report, ToEngine, ToSupervisor
 from scraperd.protocol.frames import FrameStream
-from scraperd.protocol.parse_marker import ParseMarker
 from scraperd.protocol.views import BrowserView
+from scraperd.supervisor.fleet.spawn import SpawnedEngine
 from scraperd.supervisor.fleet.threads import ThreadAccount
 
 EngineState = Literal["fresh", "working", "retiring", "dead", "abandoned", "discarded"]
@@ -87,14 +84,10 @@ class HangDetector:
 
 
 class EngineProcess:
-    """Starts one engine, exchanges messages with it, and keeps its latest plan, report and resource use."""
+    """Exchanges messages with one engine, and keeps its latest plan, report and resource use."""
 
-    def __init__(self, parse_marker: ParseMarker) -> None:
-        self._socket, theirs = socketpair()
-        with theirs:
-            fds = (theirs.fileno(), parse_marker.fd)
-            command = [sys.executable, "-P", "-m", "scraperd.engine", str(os.getpid()), *map(str, fds)]
-            self._process = subprocess.Popen(command, stdin=subprocess.DEVNULL, pass_fds=fds)
+    def __init__(self, spawned: SpawnedEngine) -> None:
+        self._process, self._socket = spawned.process, socket(fileno=spawned.socket_fd)
         self.pid = self._process.pid
         self.started_at = monotonic()
         self.lifecycle: Lifecycle[EngineState, EngineEvent] = Lifecycle(TRANSITIONS, "fresh")

@@ -15,6 +15,7 @@ from scraperd.protocol import engine_messages
 from scraperd.protocol.parse_marker import ParseMarker
 from scraperd.supervisor.config import ConfigFile
 from scraperd.supervisor.fleet.engine_process import EngineProcess
+from scraperd.supervisor.fleet.spawn import SpawnedEngine, spawn_engine
 from scraperd.supervisor.greenlets import Broadcast
 from scraperd.system.log import logger
 
@@ -71,8 +72,8 @@ class EngineSlot:
     Its engine is restarted for as long as it is in `Fleet.engine_slots`.
     """
 
+    parse_marker: ParseMarker
     shards: dict[int, engine_messages.Takeover] = field(default_factory=dict)
-    parse_marker: ParseMarker = field(default_factory=ParseMarker)
     engine: EngineProcess | None = None
     crashes: CrashLoopDetector = field(default_factory=CrashLoopDetector)
 
@@ -82,11 +83,12 @@ class Fleet:
 
     listener: EngineListener  # set before the first engine starts; it needs the fleet, so it is built later
 
-    def __init__(self, file: ConfigFile, spawn: Callable[..., object]) -> None:
+    def __init__(self, file: ConfigFile, spawn: Callable[..., object], first_engine: SpawnedEngine | None) -> None:
         self.engine_slots: list[EngineSlot] = []
         self.replaced = 0
         self.reported = Broadcast()
         self._file, self._spawn = file, spawn
+        self._first_engine = first_engine  # already running, until `start_engines` gives it a slot
         self._tasks: list[engine_messages.Assignment] = []
         self._lease = engine_messages.Lease(-math.inf)
         self._grace = 0.0
@@ -193,9 +195,11 @@ class Fleet:
     # Processes
 
     def start_engines(self, count: int) -> None:
-        self.engine_slots = [EngineSlot() for _ in range(count)]
-        for engine_slot in self.engine_slots:
-            self._spawn(self._keep_engine_running, engine_slot)
+        running = [self._first_engine, *[None] * (count - 1)]
+        self.engine_slots = [EngineSlot(ParseMarker(spawned.marker_fd if spawned else None)) for spawned in running]
+        self._first_engine = None
+        for engine_slot, spawned in zip(self.engine_slots, running, strict=True):
+            self._spawn(self._keep_engine_running, engine_slot, spawned)
 
     def kill_engines(self) -> None:
         """Kills every engine at once, without replacing it. Anything that they still report is ignored."""
@@ -206,18 +210,22 @@ class Fleet:
             engine.kill("closed")
         self.reported.wait_until(lambda: all(engine.is_gone for engine in engines), seconds=5)
 
-    def _keep_engine_running(self, engine_slot: EngineSlot) -> None:
-        """Starts an engine, and a new one whenever it exits. The pause between them grows while they die early."""
+    def _keep_engine_running(self, engine_slot: EngineSlot, spawned: SpawnedEngine | None) -> None:
+        """Starts an engine, unless one has been `spawned` already, and a new one whenever it exits.
+
+        The pause between them grows while they die early.
+        """
         pause = 0.0
         while engine_slot in self.engine_slots:
             started = monotonic()
             try:
-                engine_slot.engine = EngineProcess(engine_slot.parse_marker)
+                engine_slot.engine = EngineProcess(spawned or spawn_engine(engine_slot.parse_marker.fd))
             except OSError as error:
                 logger.error("cannot start an engine: %s", error)
                 engine_slot.crashes.record_crash(started, monotonic(), f"could not start: {error}")
             else:
                 self._serve_until_exit(engine_slot, engine_slot.engine)
+            spawned = None
             pause = min(pause * 2 or 0.05, 5.0) if monotonic() - started < _MIN_UPTIME_SECONDS else 0.0
             gevent.sleep(pause)
         engine_slot.parse_marker.close()
