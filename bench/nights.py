@@ -1,4 +1,4 @@
-"""Runs a job night after night against a shop that trades and sometimes breaks, and checks its verdicts and changes."""
+"""Runs a job night after night against a shop that changes and sometimes breaks, and checks verdicts and changes."""
 
 import contextlib
 import itertools
@@ -34,7 +34,7 @@ class NightlyJob:
         self._site.close()
 
     def run_night(self, breakage: str | None = None, *, is_flawless: bool = False) -> list[str]:
-        """Lets the shop trade, runs the job, and returns the checks that the run failed."""
+        """Changes the shop's products, runs the job, and returns the checks that the run failed."""
         shop, client = self._shop, self._node.client
         shop.trade()
         shop.breakage = ALL_BREAKAGES[breakage] if breakage else None
@@ -93,7 +93,7 @@ class NightlyJob:
             return request()
 
     def _check_changes(self, changes: list[dict[str, Any]], *, saw_everything: bool) -> None:
-        """Applies a good run's changes to what was reported before. That must then be the shop's range."""
+        """Applies a good run's changes to what was reported before, and checks that this gives the shop's products."""
         truth = {sku: {"sku": sku} | product for sku, product in self._shop.products.items()}
         for change in changes:
             was, now = change["was"], change["now"]

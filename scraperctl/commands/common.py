@@ -47,9 +47,7 @@ class _GroupedHelpCommand(click.Command):
 
 
 def command(name: str, *examples: str) -> Callable[[Function], click.Command]:
-    """Returns a decorator that declares a command. Its docstring and `examples` become its help and its manual
-    entry.
-    """
+    """Returns a decorator that declares a command. Its docstring and `examples` become its help and manual entry."""
 
     def declare(function: Function) -> click.Command:
         epilog = "\n  ".join([f"\b\nExample{'s' * (len(examples) > 1)}:", *examples])

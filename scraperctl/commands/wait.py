@@ -19,7 +19,7 @@ from scraperctl.commands.exit_codes import (
     wait_flags,
 )
 from scraperctl.display.progress import progress, task_progress
-from scraperctl.display.tasks import percent, rest_notice, task_label
+from scraperctl.display.tasks import cool_down_notice, percent, task_label
 from scraperctl.display.terminal import note, print_json, print_lines, supports_ansi
 from scraperctl.display.text import line
 from scraperd.model.lifecycle import HOLDS_SLOT
@@ -28,7 +28,7 @@ from scraperd.protocol.views import FetcherView, TaskView
 
 _MAX_NAMED_TASKS = 3
 _MAX_QUEUE_TO_LIST = 200  # a longer queue is too costly to fetch just to name three tasks
-_LONG_REST_SECONDS = 30  # a waiting user is not told of a shorter cool-down
+_LONG_COOL_DOWN_SECONDS = 30  # a waiting user is not told of a shorter cool-down
 _RECENT_SECONDS = 5  # `watch` also reports fetchers killed this long before it started, as just after `add`
 
 
@@ -131,7 +131,7 @@ class WaitReporter:
         stalled, self._pending = self._pending in (None, task["pending"]), task["pending"]
         reason: str = "halted" if task["status"] == "work" and stalled else task["status"]
         reason = "declined" if task["declined"] else reason
-        if task["resting"] and task["resting"]["seconds"] > _LONG_REST_SECONDS and "resting" not in self._reported:
+        if task["resting"] and task["resting"]["seconds"] > _LONG_COOL_DOWN_SECONDS and "resting" not in self._reported:
             reason = "resting"
         if reason == "waitSlot" and reason in self._reported:  # a task ahead of it may be paused at any time
             reason = "behind_paused"
@@ -151,7 +151,7 @@ class WaitReporter:
             case "paused":
                 return f"Task {task_label(task)} is paused. `scraperctl resume {task['id']}` goes on with it."
             case "resting":
-                return f"Task {task_label(task)} waits: {rest_notice(task)}."
+                return f"Task {task_label(task)} waits: {cool_down_notice(task)}."
             case "halted":
                 halted = self._client.status()["halted"]
                 return halted and f"Work is halted: {halted}"

@@ -71,8 +71,9 @@ def bar(percentage: int, width: int, style: str = "green") -> Line:
 
 
 def task_table(tasks: Sequence[TaskView], width: int | None, *, bar_width: int = 0) -> list[Line]:
-    """Returns the tasks as a table, without the columns that apply to none of them. A `bar_width` adds progress
-    bars.
+    """Returns the tasks as a table, without the columns that apply to none of them.
+
+    A `bar_width` adds progress bars.
     """
     queued = any(task["position"] for task in tasks)
     working = any(task["status"] == "work" for task in tasks)
@@ -165,8 +166,8 @@ def rate_and_time_left(task: TaskView) -> str:
     return ", ".join(filter(None, [per_second(task["rate"]), left and f"about {left} left"]))
 
 
-def rest_notice(task: TaskView) -> str:
-    """Returns a phrase that says which of the task's hosts rests, until when and why, or "" if none does."""
+def cool_down_notice(task: TaskView) -> str:
+    """Returns a phrase that says which of the task's hosts is in a cool-down, until when and why, or else ""."""
     rest = task["resting"]
     return f"{rest['host']} rests until {local_time(rest['until'])}, since {rest['reason']}" if rest else ""
 
@@ -231,7 +232,7 @@ def task_details(task: TaskView) -> list[Line]:
             ("Rate", rate_and_time_left(task)),
             ("Threads", f"{task['threads']}{chosen}" if task["threads"] else None),
             ("Limited by", _bottleneck(task)),
-            ("Waiting", rest_notice(task)),
+            ("Waiting", cool_down_notice(task)),
             ("Failures", format_counts(task["errors"])),
             ("Changes", change_counts(task) and change_counts(task) + since),
             ("Duplicate keys", duplicate_keys(task)),

@@ -35,8 +35,9 @@ def _page_report(trial: Mapping[str, Any]) -> list[Line]:
 
 
 def _step(step: Mapping[str, Any]) -> Pairs:
-    """Yields the label and text that describe one step of the fetch. Steps that are shown after the values
-    yield nothing.
+    """Yields the label and text that describe one step of the fetch.
+
+    Steps that are shown after the values yield nothing.
     """
     match step["step"]:
         case "robots":

@@ -127,8 +127,8 @@ class ResultColumns(_TaskColumns):
 
     subject = "results"
 
-    def defaults(self, *, brief: bool = False) -> list[Column]:
-        """Returns the columns for an export that names none. With `brief`, they are the few that fit a screen."""
+    def defaults(self, *, compact: bool = False) -> list[Column]:
+        """Returns the columns for an export that names none. With `compact`, they are the few that fit a screen."""
         file = self._file_names
         if self._request.data_only:
             fields = [self._field(name, name) for name in self._fields]
@@ -138,7 +138,7 @@ class ResultColumns(_TaskColumns):
             taken = {column.header for column in columns}
             return [*columns, *(_record(name) for name in own if name not in taken)]
         fields = [self._field(self._header_of(name), name) for name in self._fields]
-        if brief:
+        if compact:
             return [*map(_record, ["n", "status", "error", "url", *file]), *(fields or [_record("title")])]
         return [*map(_record, self._own_names), *fields, *self._input_columns()]
 
@@ -219,14 +219,14 @@ class ChangeColumns(_TaskColumns):
 
     subject = "changes"
 
-    def defaults(self, *, brief: bool = False) -> list[Column]:
-        """Returns the columns for an export that names none. With `brief`, those of the list are left out."""
+    def defaults(self, *, compact: bool = False) -> list[Column]:
+        """Returns the columns for an export that names none. With `compact`, those of the list are left out."""
         fields = []
         for name in self._compared:
             now = self._field(self._header_of(name), name)
             fields += [now, now._replace(header=f"was.{now.header}", source="was")]
         if not self._request.data_only:
-            return [_record("change"), _record("url"), *fields, *([] if brief else self._input_columns())]
+            return [_record("change"), _record("url"), *fields, *([] if compact else self._input_columns())]
         columns = [_record("change"), *self._input_columns(taken=["change", *(it.header for it in fields)]), *fields]
         return columns if any(column.header == "url" for column in columns) else [*columns, _record("url")]
 
@@ -271,7 +271,7 @@ class LinkColumns:
     subject = "links"
     come_from_pages = more_keys = more_inputs = False
 
-    def defaults(self, *, brief: bool = False) -> list[Column]:
+    def defaults(self, *, compact: bool = False) -> list[Column]:
         return list(map(_record, LINK_COLUMNS))
 
     def find(self, name: str) -> Column | None:
@@ -298,9 +298,9 @@ class HistoryColumns:
         self._columns = {name: Column(name, "record", name, column_type) for name, column_type in types.items()}
         self._is_of_runs = item_keys is None
 
-    def defaults(self, *, brief: bool = False) -> list[Column]:
-        """Returns all of the columns. With `brief`, it leaves out those that make a run's row too wide for a screen."""
-        hidden = ("completed_at", "done", "problems") if brief and self._is_of_runs else ()
+    def defaults(self, *, compact: bool = False) -> list[Column]:
+        """Returns all of the columns. With `compact`, it omits those that make a run's row too wide for a screen."""
+        hidden = ("completed_at", "done", "problems") if compact and self._is_of_runs else ()
         return [column for name, column in self._columns.items() if name not in hidden]
 
     def find(self, name: str) -> Column | None:
@@ -318,7 +318,7 @@ AvailableColumns = ResultColumns | ChangeColumns | LinkColumns | HistoryColumns
 SUCCEEDED = Column("ok", "record", "ok")  # the further value of each row for --upsert
 
 
-def choose_columns(available: AvailableColumns, request: ExportRequest, *, brief: bool = False) -> list[Column]:
+def choose_columns(available: AvailableColumns, request: ExportRequest, *, compact: bool = False) -> list[Column]:
     """Returns the export's columns, renamed and typed as the request says. Raises BadInput for an unknown name."""
     if request.template is not None:
         columns = [_require(available, name) for name in request.names]
@@ -327,7 +327,7 @@ def choose_columns(available: AvailableColumns, request: ExportRequest, *, brief
         if repeated := [name for name, count in Counter(it.header for it in columns).items() if count > 1]:
             raise BadInput(printable(f"--columns gives two columns the name {repeated[0]}"))
     else:
-        columns = available.defaults(brief=brief)
+        columns = available.defaults(compact=compact)
     for name, column_type in request.types.items():
         places = _places_of(name, columns, available, request)
         if not places and not _may_still_come(name, available, request):

@@ -151,7 +151,7 @@ class _Saver:
             is_ours = not os.path.lexists(folder / path.hashed_name)
         elif source is None:  # the user's own file, or one whose file system has no extended attributes
             is_ours = not plain.is_symlink() and filecmp.cmp(plain, draft, shallow=False)
-            filecmp.clear_cache()  # it goes by paths, and descriptors are reused
+            filecmp.clear_cache()  # its cache is keyed by path, and a descriptor's path is reused
         else:
             is_ours = source == path.source
         if not is_ours or self._count_use(*path.folders, path.plain_name) > 1:

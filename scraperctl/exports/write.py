@@ -196,7 +196,7 @@ def _takes_whole_records(export: Export) -> bool:
 def _write_table(export: Export, task: TaskView, available: AvailableColumns, records: Batches) -> None:
     """Flattens the records into the columns that the request chooses, and passes the rows to the format's writer."""
     request, format = export.request, export.format
-    columns = choose_columns(available, request, brief=format.is_for_reading)
+    columns = choose_columns(available, request, compact=format.is_for_reading)
     check_width(format, len(columns))
     key = upsert_key(available, request, columns)
     if key is None and request.upsert is not None:

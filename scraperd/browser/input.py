@@ -11,7 +11,7 @@ _KEY_TEXTS = {"Enter": "\r", "Space": " "}
 
 
 class Target(NamedTuple):
-    """What a function of elements.js says about the element that it has prepared. All is empty if none matches."""
+    """The state of the element that an action is aimed at, as elements.js reports it. All is empty if none matches."""
 
     x: float | None = None  # A point in the window at which the mouse hits it.
     y: float | None = None

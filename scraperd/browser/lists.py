@@ -32,12 +32,14 @@ class ListReport:
 
 
 class _Button(NamedTuple):
+    """A button that --click has found in the page or in one of its frames."""
+
     frame: Frame
     number: int
 
 
 class _CutShort(Exception):
-    """The list may have more rows, which cannot be loaded."""
+    """Raised when the list may have more rows that cannot be loaded."""
 
 
 class ListLoader:
@@ -139,7 +141,7 @@ class ListLoader:
     # Clicking
 
     def _click_next(self) -> bool:
-        """Clicks each button that is new, or else once more one that has brought more. Returns whether it found any."""
+        """Clicks each new button, or else clicks again one that has loaded more. Returns whether it found any."""
         has_clicked = False
         while True:
             buttons = self._list_buttons()
@@ -196,7 +198,7 @@ class ListLoader:
             button.frame.call("pressButton", button.number)
         self._settle()
 
-    # Both
+    # Reading the rows
 
     def _begin_round(self, cause: Literal["scroll", "click"]) -> None:
         self._page.renew_time(f"the end of what --{cause} brings")

@@ -23,7 +23,7 @@ class Pictures(NamedTuple):
 
 
 def take_pictures(page: PageWaiter) -> Pictures:
-    """Loads the images that wait to be seen, and takes the pictures. The page's values must have been read before."""
+    """Loads the lazy images, and takes the screenshot and the PDF. Call it after the page's values have been read."""
     options = page.options
     page.tab.blocked_navigations = None
     page.renew_time("its picture")

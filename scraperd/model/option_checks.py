@@ -19,8 +19,9 @@ from scraperd.model.urls import has_scheme, parse_url
 
 
 class FileText(msgspec.Struct, frozen=True):
-    """The name and content of a file that an option names. The client reads it, since the daemon opens no client's
-    path.
+    """The name and content of a file that an option names.
+
+    The client reads the file, since the daemon opens no path that a client names.
     """
 
     name: str

@@ -122,7 +122,7 @@ class Result(msgspec.Struct, array_like=True, gc=False):
 
     @property
     def is_whole(self) -> bool:
-        """Whether the page was read, and nothing of it is in doubt. Only such a result is compared between runs."""
+        """Whether the page was read and is known to be complete. Only such a result is compared between runs."""
         return not (self.error or self.incomplete)
 
 

@@ -37,9 +37,7 @@ class OptionChangeRequest(TaskRequest):
 
 
 class AddRequest(ClientRequest):
-    """Creates a task. Unless the task takes its URLs from another one, the client then sends a list in `ListPart`
-    frames.
-    """
+    """Creates a task. The client then sends a list in `ListPart` frames, unless the URLs come from another task."""
 
     options: dict[str, Any] = {}
     default_name: str | None = None
@@ -71,9 +69,7 @@ class AppendRequest(TaskRequest):
 
 
 class EditRequest(OptionChangeRequest):
-    """Changes an unfinished task's options. If `urls` is set, the client also sends a list that replaces the task's
-    own.
-    """
+    """Changes an unfinished task's options. With `urls`, the client also sends a list that replaces the task's."""
 
     urls: bool = False
 
@@ -149,9 +145,7 @@ class ResultsRequest(TaskRequest):
 
 
 class ChangesRequest(TaskRequest):
-    """Streams what has changed since the task that this one is compared with. `after` and `round` resume a broken
-    stream.
-    """
+    """Streams what has changed since the task's baseline. `after` and `round` resume a broken stream."""
 
     after: Count = 0
     round: Count | None = None

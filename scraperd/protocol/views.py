@@ -26,7 +26,7 @@ class HostFailure(TypedDict):
     detail: str
 
 
-class HostRest(TypedDict):
+class HostCoolDown(TypedDict):
     """A host that gets no request for a time, as after it has named a rate limit."""
 
     host: str
@@ -92,7 +92,7 @@ class TaskView(TypedDict):
     limited_by: Limit | None
     slowed_by: HostLimit | None  # the limit that holds on most of the hosts where it has waited longest
     failing: HostFailure | None  # set if fetches fail on half or more of the hosts where it has waited longest
-    resting: HostRest | None  # of the hosts that have most of its pending URLs, the one that rests longest
+    resting: HostCoolDown | None  # of the hosts that have most of its pending URLs, the longest cool-down
 
 
 class JobView(TypedDict):

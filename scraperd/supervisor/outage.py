@@ -165,8 +165,9 @@ class OutageDetector(Generic[Sender]):
         return self._canaries.in_probe_order if self._canaries.add(load.canaries, now) else None
 
     def on_failure(self, sender: Sender, outcome: Record | Defer, now: float) -> Effects[Sender]:
-        """Takes a failure that the network may have caused. Each one is released exactly once, by this call or a later
-        one.
+        """Takes a failure that the network may have caused.
+
+        Each one is released exactly once, by this call or a later one.
         """
         if self.state in OUTAGE_STATES or now < self._requeue_until:
             return [_requeued(sender, outcome)]
@@ -247,8 +248,9 @@ class OutageDetector(Generic[Sender]):
         return [PlanChange(message), *self._requeue_held()]
 
     def _review_outage(self, now: float, max_outage_seconds: float) -> Effects[Sender]:
-        """Ends the outage if the network has worked since it began, or if it has lasted too long. Otherwise plans the
-        next probe.
+        """Ends the outage if the network has worked since it began, or if it has lasted too long.
+
+        Otherwise it plans the next probe.
         """
         if self._worked_at[self._cause] >= self._down_since:
             self._lifecycle.on("recover")
@@ -274,8 +276,9 @@ def _requeued(sender: Sender, outcome: Record | Defer) -> ReleasedOutcome[Sender
 
 
 class OutageMonitor:
-    """Keeps an `OutageDetector` for each task that holds a slot, makes its probes through an engine, and applies its
-    effects.
+    """Keeps an `OutageDetector` for each task that holds a slot.
+
+    It makes the detectors' probes through an engine, and applies their effects.
     """
 
     def __init__(self, file: ConfigFile, fleet: Fleet, recorder: Recorder, spawn: Callable[..., object]) -> None:
@@ -356,8 +359,9 @@ class OutageMonitor:
                 self._spawn(self._replan_soon)
 
     def _replan_soon(self) -> None:
-        """Asks for a new plan after a short wait. An outage hits all tasks at about the same time, so one plan serves
-        many.
+        """Asks for a new plan after a short wait.
+
+        An outage hits all tasks at about the same time, so one plan serves many.
         """
         gevent.sleep(REPLAN_DELAY_PER_TASK * len(self._detectors))
         self._is_replan_due = False

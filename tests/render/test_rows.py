@@ -71,5 +71,5 @@ def test_rows_that_are_replaced_are_kept_and_rows_that_change_are_not_doubled(vi
         ("Peugeot 404", "Lost and found", "#/cars/404", False),
     ],
 )
-def test_a_page_that_says_it_does_not_exist_is_told_from_one_about_that(title, heading, route, is_dead):
+def test_a_not_found_page_is_distinguished_from_an_article_about_such_errors(title, heading, route, is_dead):
     assert bool(not_found_message(title, heading, f"https://shop.example/{route}")) == is_dead

@@ -70,7 +70,11 @@ class Host:
         self._ceiling = ceiling_for(self._policy.ceilings, name) if name else Ceiling()
 
     def apply_task_limits(self, task_id: int, limits: TaskLimits) -> None:
-        """Makes a task's limits apply to all requests to this host. A task with an untried route clears failures."""
+        """Makes a task's limits apply to all requests to this host.
+
+        If the task reaches the host by a route that has not failed yet, such as another proxy, the host's failures are
+        cleared.
+        """
         self.task_limits.add(task_id, limits)
         if self._failed_routes and limits.route_key not in self._failed_routes:
             self.clear_failures()
@@ -233,7 +237,10 @@ class Host:
         return True
 
     def is_given_up(self, limits: TaskLimits) -> bool:
-        """Returns whether a task's URLs here fail without being tried. Each True renews that for `GIVEN_UP_SECONDS`."""
+        """Returns whether the task has given up on this host, so that its URLs here fail without a request.
+
+        Each call that returns True extends that state by `GIVEN_UP_SECONDS`.
+        """
         if limits.serial not in self._given_up or monotonic() - self._given_up.pop(limits.serial) > GIVEN_UP_SECONDS:
             return False
         self._given_up[limits.serial] = monotonic()

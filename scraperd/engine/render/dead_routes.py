@@ -1,4 +1,4 @@
-"""Recognizes a page whose script has drawn a "not found" message, although its server answered 200."""
+"""Recognizes a page whose script has rendered a "not found" message, although its server answered 200."""
 
 import re
 
@@ -18,7 +18,10 @@ _ERROR_ROUTE = re.compile(r"#!?/?(?:error/)?(?:404|(?:page-?)?not-?found)/?", re
 
 
 def not_found_message(title: str | None, heading: str, url: str) -> str | None:
-    """Returns the text by which a page says that it does not exist, or None. An article about such errors does not."""
+    """Returns the text by which a page says that it does not exist, or None.
+
+    An article that is merely about such errors gives None.
+    """
     texts = [*_TITLE_SEPARATOR.split((title or "")[:200]), " ".join(heading.split())]
     route = route_of(url)
     return next(filter(_MESSAGE.fullmatch, texts), route if _ERROR_ROUTE.fullmatch(route) else None)

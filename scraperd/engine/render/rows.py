@@ -1,4 +1,4 @@
-"""Collects the rows of a list that lets go of them as it is scrolled or clicked. It does no I/O.
+"""Collects the rows of a list that removes them from the DOM as it is scrolled or clicked. It does no I/O.
 
 A virtual list holds only the rows that are in view, and some lists turn their pages in place. But a row may also just
 change, as when it is opened or its picture loads, and must then stay one row.
@@ -38,7 +38,7 @@ class _Entry:
 
 
 class RowAccumulator:
-    """Follows one list from each view of it to the next."""
+    """Collects all the rows of one list, by matching the rows of each snapshot with those of the one before."""
 
     def __init__(self, first_view: Sequence[Row]) -> None:
         self._serials = count()
@@ -63,7 +63,7 @@ class RowAccumulator:
     def add_view(self, shown: Sequence[Row], cause: Literal["scroll", "click"], *, is_virtual: bool) -> RowChange:
         """Takes the rows that the page has after a scroll or a click.
 
-        A list that `is_virtual` may put another row in a row's place. Clicks may come round to rows that were shown
+        A list that `is_virtual` may put another row in a row's place. Clicks may cycle back to rows that were shown
         before, whereas two equal rows that are scrolled past are two rows.
         """
         rows = [row for row in shown if any(map(_has_value, row.values())) or not (is_virtual or is_loading_row(row))]

@@ -1,6 +1,4 @@
-"""What the handlers in `ops/` work with: the parts of the supervisor, and the builder of the task views that they
-return.
-"""
+"""The context of the handlers in `ops/`: the parts of the supervisor, and the builder of their task views."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -59,9 +57,7 @@ class TaskViews:
         return self.view(*self._store.read(queue.show, reference))
 
     def intake(self, task_id: int, taken: int, merged: int, bad: int, warnings: Sequence[str] = ()) -> Intake:
-        """Returns the reply to a command that took a list: the task, the counts of lines, and the host that will take
-        longest.
-        """
+        """Returns the reply to a command that took a list: the task, the counts of lines, and the slowest host."""
         task, position = self._store.read(queue.show, task_id)
         slowest = slowest_host(task, self._file.config.hosts, host_states={})
         return Intake(

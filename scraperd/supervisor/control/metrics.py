@@ -61,8 +61,9 @@ class MetricsCollector:
         return generate_latest(collector)
 
     def _collect(self) -> Iterator[tuple[str, str, str, _Samples]]:
-        """Yields each metric's name, label, help text and values. The queue's metrics are left out if the store cannot
-        be read.
+        """Yields each metric's name, label, help text and values.
+
+        The queue's metrics are left out if the store cannot be read.
         """
         recorder, fleet = self._recorder, self._fleet
         results = {kind: recorder.results[kind] for kind in ("ok", *get_args(ErrorKind))}

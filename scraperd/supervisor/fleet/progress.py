@@ -16,7 +16,7 @@ from scraperd.model.limits import MAX_THREADS
 from scraperd.model.task import Task, shown_task
 from scraperd.model.text import format_time
 from scraperd.protocol.engine_messages import DELAY_REASON, SavedHostState, TaskLoad
-from scraperd.protocol.views import HostFailure, HostLimit, HostRest, Limit, SlowHost, TaskView
+from scraperd.protocol.views import HostCoolDown, HostFailure, HostLimit, Limit, SlowHost, TaskView
 from scraperd.supervisor.fleet.engine_process import EngineProcess
 from scraperd.supervisor.fleet.threads import ThreadTuner
 
@@ -37,9 +37,7 @@ class TaskMeter:
         self._is_starved, self._counted_at = False, monotonic()
 
     def sample(self, task: Task, now: float) -> None:
-        """Records the task's count of results, at most once a second, and drops the samples that are too old for the
-        rate.
-        """
+        """Records the task's count of results at most once a second, and drops samples too old for the rate."""
         if not self._samples or now - self._samples[-1][0] >= 0.9:
             self._samples.append((now, task.last_arrival))
         while now - self._samples[0][0] > RATE_SECONDS + 2 * task.options.delay:
@@ -149,7 +147,7 @@ class ProgressTracker:
                 slowest_host(task, ceilings, self._host_states, meter.latency),
             )
             estimates = [*([task.pending / rate] if rate else []), *([slowest["seconds"]] if slowest else [])]
-            rest, limit = self._longest_rest(task), outside_limit or self._limit(task, meter)
+            rest, limit = self._longest_cool_down(task), outside_limit or self._limit(task, meter)
             # Rates and delays do not tell how long any of these will last.
             is_predictable = estimates and limit not in ("network", "failures", "login", "bookkeeping")
             view["rate"], view["seconds_left"] = round(rate, 2), round(max(estimates), 1) if is_predictable else None
@@ -157,15 +155,15 @@ class ProgressTracker:
             view["slowed_by"], view["failing"] = (None if limit == "failures" else meter.slowed_by), meter.failing
         return cast(TaskView, view)
 
-    def _longest_rest(self, task: Task) -> HostRest | None:
+    def _longest_cool_down(self, task: Task) -> HostCoolDown | None:
         """Returns the cool-down that ends last, among those of the task's busiest hosts."""
         states = (state for key in task.busiest if (state := self._host_states.get(key)))
-        rests = (state for state in states if state.cool_down_reason != DELAY_REASON)
-        state = max(rests, key=lambda state: state.cool_down, default=None)
+        cool_downs = (state for state in states if state.cool_down_reason != DELAY_REASON)
+        state = max(cool_downs, key=lambda state: state.cool_down, default=None)
         if state is None or (left := state.cool_down - (monotonic() - self._host_states_read_at)) <= 0:
             return None
         name, until = task.busiest[state.host][0], format_time(math.ceil(time() + left))
-        return HostRest(host=name, reason=state.cool_down_reason, until=until, seconds=round(left, 1))
+        return HostCoolDown(host=name, reason=state.cool_down_reason, until=until, seconds=round(left, 1))
 
     def _limit(self, task: Task, meter: TaskMeter) -> Limit:
         if task.is_held_back or not task.pending:

@@ -61,7 +61,7 @@ def stream_history(context: OpContext, client: ClientConnection, request: messag
 
 
 def _has_keys(task: Task) -> bool:
-    """Returns whether a user can name one of the task's rows: an item by its --key, or a page by its URL."""
+    """Returns whether the task's rows can be looked up: its items by their --key, or its pages by their URL."""
     return bool(task.options.key) or not task.options.has_items
 
 

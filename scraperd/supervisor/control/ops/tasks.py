@@ -96,8 +96,9 @@ def log(context: OpContext, client: ClientConnection, request: messages.LogReque
 
 
 def wait(context: OpContext, client: ClientConnection, request: messages.WaitRequest) -> TaskView:
-    """Returns the task's view when it has completed or stopped, or when the time is up. The client asks again to wait
-    longer.
+    """Returns the task's view when it has completed or stopped, or when the time is up.
+
+    The client asks again to wait longer.
     """
     deadline = monotonic() + min(request.seconds, MAX_WAIT_SECONDS)
     limit = None if request.max_failed is None else check_options({"max_failed": request.max_failed})["max_failed"]
