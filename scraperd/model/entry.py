@@ -290,7 +290,8 @@ def with_value(columns: dict[str, Any], value: str) -> dict[str, Any]:
 
 
 def reached_key(key: str) -> str:
-    """Returns the key that marks a URL as reached by a redirect. Links to it are then skipped, but a list may still add
-    it.
+    """Returns the key that marks a URL as reached by a redirect.
+
+    Links to that URL are then skipped, but a list may still add it.
     """
     return f">{key}"

@@ -18,7 +18,7 @@ from scraperd.store.base import Notification, Store
 from scraperd.supervisor.background import BackgroundWorker, Purger
 from scraperd.supervisor.config import KEYS_NEEDING_RESTART, ConfigFile, check_supported
 from scraperd.supervisor.control.context import OpContext, TaskViews
-from scraperd.supervisor.control.lists import ListLoader
+from scraperd.supervisor.control.lists import ListImporter
 from scraperd.supervisor.control.metrics import MetricsCollector, MetricsListener
 from scraperd.supervisor.control.ops import HANDLERS
 from scraperd.supervisor.control.server import ControlServer
@@ -81,7 +81,7 @@ class Daemon:
             state_dir=state_dir,
             started_at=started_at,
             views=views,
-            loader=ListLoader(store, purger, disk, state_dir),
+            loader=ListImporter(store, purger, disk, state_dir),
             waiters=Waiters(store),
             planner=planner,
             recorder=recorder,

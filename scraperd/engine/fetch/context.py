@@ -118,7 +118,7 @@ class RenderState:
 
 
 @dataclass(slots=True)
-class Output:
+class FetchOutput:
     """What a page gave apart from its `Result`. `extract.py` writes most of it, and `outcome.py` reports it."""
 
     has_no_values: bool  # No values are expected, as from a sitemap, a download or the page after a listing's last.
@@ -210,7 +210,7 @@ class Attempt:
         self.revalidation: Final = RevalidationState(task.has_known_pages)
         self.rendering: Final = RenderState()
         self.result: Final = Result(0, 0, self.progress.attempts + 1)
-        self.output: Final = Output(not self.traits.has_values)
+        self.output: Final = FetchOutput(not self.traits.has_values)
         self.links: Final = FoundLinks()
 
     @property

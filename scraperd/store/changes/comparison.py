@@ -68,8 +68,9 @@ class _Comparison:
         return any(self._tx.run(purge, task=self._task.id, limit=limit) for purge in purges)
 
     def note_incomplete_run(self, limit: int) -> bool:
-        """Records that nothing can be called gone if the task is unfinished, was cut short, or had only part of its
-        list.
+        """Records that nothing may be reported as gone, if the task is unfinished or may have missed URLs.
+
+        It may have missed some if it was cut short, or had only part of its list.
         """
         assert self._tracking.basis is not None
         *_, has_all_results = self._tracking.basis

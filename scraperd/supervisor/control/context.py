@@ -12,7 +12,7 @@ from scraperd.store import queue
 from scraperd.store.base import Store
 from scraperd.supervisor.background import BackgroundWorker, Purger
 from scraperd.supervisor.config import ConfigFile
-from scraperd.supervisor.control.lists import ListLoader
+from scraperd.supervisor.control.lists import ListImporter
 from scraperd.supervisor.control.metrics import MetricsCollector
 from scraperd.supervisor.control.waiters import Waiters
 from scraperd.supervisor.fleet.engines import Fleet
@@ -79,7 +79,7 @@ class OpContext:
     state_dir: Path
     started_at: float  # on the monotonic clock
     views: TaskViews
-    loader: ListLoader
+    loader: ListImporter
     waiters: Waiters
     planner: Planner
     recorder: Recorder

@@ -99,7 +99,7 @@ def _earlier_levels(options: Options) -> list[dict[str, Any]]:
     return [options_with(Trait.SHAPES_VALUES, level) for level in options.by_level[:-1]]
 
 
-class ListLoader:
+class ListImporter:
     """Builds unlisted tasks from a scratch file or from another task.
 
     Each `build` method yields the task to a `with` block. The task is purged afterwards, unless the block has published
@@ -127,8 +127,9 @@ class ListLoader:
         *,
         for_queue: bool,
     ) -> Iterator[Task]:
-        """Yields a task with the scratch file's URLs. `for_queue` is false if they are only to be added to another
-        task.
+        """Yields a task with the scratch file's URLs.
+
+        `for_queue` is false if they are only to be added to another task.
         """
         with self._purger.unlisted_task(name, options, for_queue=for_queue) as task:
             task.total = task.last_n = task.last_ticket = scratch.distinct

@@ -194,9 +194,7 @@ def finished_trial(
 
 
 def _url_to_try(given: str, options: Options) -> NewUrl:
-    """Builds the row for the argument of `try`. A whole URL is used as it is, and any other value fills
-    `--url-template`.
-    """
+    """Builds the row for the argument of `try`. Any value that is not a whole URL fills `--url-template`."""
     places, template = options.placeholders, options.url_template
     if template is None or (re.match("https?://", given, re.IGNORECASE) and not places):
         check_placeholders(options.templates, ())
