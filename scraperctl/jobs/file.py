@@ -68,7 +68,7 @@ class Job:
     owes_changes: bool = False  # the file has an output of changes, even if flags have put another in its place
 
     def is_small(self) -> bool:
-        """Returns whether the job is known to be little work: a short list, no URLs beyond it, and no browser."""
+        """Returns whether the job is known to be small: it has a short list, follows no links and needs no browser."""
         finds_urls = (key for key, it in declarations(Options).items() if Trait.FINDS_URLS in it.setting.traits)
         if any(self.options.get(key) for key in (*finds_urls, "render", "render_if_needed")):
             return False

@@ -8,7 +8,7 @@ from scraperd.system.process import die_with, keep_spare_memory, loading_code
 
 
 def main() -> None:
-    """Ties the process to the supervisor, and then imports the engine and serves the supervisor."""
+    """Makes this process die with the supervisor, and then imports the engine and serves the supervisor."""
     supervisor, socket_fd, marker_fd = map(int, sys.argv[1:])
     die_with(supervisor)
     for meant_for_the_supervisor in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):

@@ -33,7 +33,7 @@ class SecretReader:
     """
 
     def __init__(self, folder: Path) -> None:
-        """`folder` is where relative paths start."""
+        """Creates a reader that resolves the relative paths of {file:PATH} against `folder`."""
         self._folder = folder
         self.secrets: dict[str, str] = {}
 
