@@ -12,6 +12,7 @@ from bench import report
 from bench.chaos.faults import Fault, crash_database, inject
 from bench.chaos.tasks import (
     add_paged,
+    add_with_actions,
     count_items,
     count_list_results,
     count_rendered,
@@ -19,6 +20,7 @@ from bench.chaos.tasks import (
     fetched_again,
     is_listed,
     is_subrequest,
+    member_urls,
     paged_api_for,
     shell_urls,
 )
@@ -93,11 +95,13 @@ def run(size: int, faults: list[Fault], node_count: int) -> bool:
         urls = [page_url(origins[n % len(origins)], n, len(pages)) for n in range(size)]
         start = time.monotonic()
         politeness = {"per_host": USUAL.permits, "delay": USUAL.delay, "retries": 2}
-        nodes[0].ctl("slots", 4)
+        nodes[0].ctl("slots", 5)
         task = nodes[0].add(urls, threads=100, **politeness)
         paged = add_paged(nodes[0], site.origins[0], **politeness)
         rendered = nodes[0].add(rendered_urls := shell_urls(site.origins, size), render=True, threads=2, **politeness)
-        progress = RunProgress(site, [task, paged, rendered])
+        members = member_urls(site.origins[1], size)
+        with_actions = add_with_actions(nodes[0], site.origins[1], members, threads=1, **politeness)
+        progress = RunProgress(site, [task, paged, rendered, with_actions])
         job = stack.enter_context(contextlib.closing(NightlyJob(nodes[0], seed=size)))
         with job.running_meanwhile():
             injected, thaws = _inject_all(faults, nodes, database, progress, until=0.98 * size)
@@ -111,9 +115,12 @@ def run(size: int, faults: list[Fault], node_count: int) -> bool:
         requests = progress.requests + site.log.take()
         counts = count_list_results(urls, nodes[-1].client.results(task), pages)
         counts |= count_items(archive.items, nodes[-1].client.results(paged))
-        counts |= count_rendered(rendered_urls, nodes[-1].client.results(rendered))
         job.run_night(is_flawless=True)
         counts |= job.mistakes
+        counts |= count_rendered("rendered pages", rendered_urls, nodes[-1].client.results(rendered), "{n}a {n}b")
+        counts |= count_rendered(
+            "pages with actions", members, nodes[-1].client.results(with_actions), "{n}tea session"
+        )
 
     under_ceiling = [request for request in requests if request.host in STRICT_HOSTS and request.start < lifted]
     found = breaches(filterfalse(is_subrequest, requests), USUAL) | breaches(under_ceiling, STRICT)

@@ -1,7 +1,8 @@
 """Sets up the tasks of a chaos run, and checks their results.
 
-There are three: a long list, a paged API behind a login, and pages that a script fills from two requests. The last two
-share their hosts with the list, so the hosts' limits must hold across tasks.
+There are four: a long list, a paged API behind a login, pages that a script fills from two requests, and pages that
+need actions, behind a login that a script draws. They all share the list's hosts, so the hosts' limits must hold
+across tasks.
 """
 
 from collections import Counter
@@ -13,7 +14,7 @@ from bench.node import BenchDaemon
 from bench.pages import BenchPage
 from bench.servers.paged_api import ACCOUNT, API, LOGIN, SHELVES, PagedApi
 from bench.servers.site import LoggedRequest
-from bench.servers.slow import SHELL, SHELL_DATA
+from bench.servers.slow import MEMBERS, MEMBERS_LOGIN, SHELL, SHELL_DATA
 from bench.urls import HOSTS, page_of
 
 SESSIONS = 15  # the paged task needs this many logins, which is within the burst that a task may make
@@ -88,15 +89,23 @@ def is_subrequest(request: LoggedRequest) -> bool:
     return request.target.startswith(SHELL_DATA)
 
 
-def count_rendered(urls: list[str], results: Iterable[dict[str, Any]]) -> dict[str, int]:
-    """Counts the rendered task's lost, doubled and wrong results. Each count must be 0."""
+def member_urls(origin: str, size: int) -> list[str]:
+    return [f"{origin}{MEMBERS}{n}" for n in range(max(size // 1000, 8))]
+
+
+def add_with_actions(node: BenchDaemon, origin: str, urls: list[str], **options: Any) -> int:
+    """Adds the task that logs in with the browser and types into each page, and returns its id."""
+    actions = ["fill #word = tea", "press Tab"]
+    return int(node.add(urls, login=origin + MEMBERS_LOGIN, login_fields=ACCOUNT, do=actions, **options))
+
+
+def count_rendered(what: str, urls: list[str], results: Iterable[dict[str, Any]], title: str) -> dict[str, int]:
+    """Counts a rendered task's lost, doubled and wrong results. Each count must be 0. `title` has {n} for the page."""
     seen, wrong = Counter[str](), 0
     for result in results:
         seen[result["url"]] += 1
-        n = result["url"].rpartition("/")[2]
-        if result["title"] != f"{n}a {n}b":
+        if result["title"] != title.format(n=result["url"].rpartition("/")[2]) or not result["ok"]:
             wrong += 1
             report.line("a wrong rendered page", str(result))
     lost = sum(url not in seen for url in urls)
-    doubled = seen.total() - (len(urls) - lost)
-    return {"rendered pages lost": lost, "rendered pages doubled": doubled, "rendered pages wrong": wrong}
+    return {f"{what} lost": lost, f"{what} doubled": seen.total() - (len(urls) - lost), f"{what} wrong": wrong}

@@ -18,6 +18,16 @@ from bench.urls import HOSTS, PAGE_PATTERN, ROBOTS_TXT, addresses, free_port
 SHELL, SHELL_DATA = "/app/shell/", "/app/data/"
 _SHELL = f"""<script>Promise.all(["a", "b"].map(part => fetch("{SHELL_DATA}" + location.pathname.split("/")[3] + part)
 .then(answer => answer.text()))).then(parts => document.title = parts.join(" "))</script>"""
+# An app whose script draws the login form and keeps its token in localStorage. A page shows its value after actions.
+MEMBERS, MEMBERS_LOGIN, MEMBERS_SESSION = "/app/members/", "/app/login", f"{SHELL_DATA}session"
+_MEMBERS_LOGIN = f"""<body><script>
+document.body.innerHTML = "<input id=user><input id=password type=password><button id=enter>Sign in</button>";
+enter.onclick = () => fetch("{MEMBERS_SESSION}", {{method: "POST", body: password.value}}).then(answer => answer.text())
+.then(token => {{ localStorage.token = token; document.body.innerHTML = "Welcome" }})</script>"""
+_MEMBERS = f"""<input id=word><script>if (!localStorage.token) location = "{MEMBERS_LOGIN}";
+word.onchange = () => fetch("{SHELL_DATA}" + location.pathname.split("/")[3] + word.value).then(answer => answer.text())
+.then(text => document.title = `${{text}} ${{localStorage.token}}`)</script>"""
+_APP_PAGES = {SHELL: _SHELL, MEMBERS: _MEMBERS, MEMBERS_LOGIN: _MEMBERS_LOGIN}
 
 
 class _ServerSettings(NamedTuple):
@@ -83,8 +93,9 @@ class _Connection(asyncio.Protocol):
         if self._settings.archive and target.startswith("/archive/"):
             answer = self._settings.archive.answer(target, head, body)
             asyncio.get_running_loop().call_later(self._settings.latency, self._end, answer)
-        elif target.startswith((SHELL, SHELL_DATA)):
-            text = _SHELL if target.startswith(SHELL) else target.removeprefix(SHELL_DATA)
+        elif target.startswith("/app/"):
+            pages = (page for start, page in _APP_PAGES.items() if target.startswith(start))
+            text = next(pages, target.removeprefix(SHELL_DATA))
             answer = _answer(text.encode(), "text/html")
             asyncio.get_running_loop().call_later(self._settings.latency, self._end, answer)
         elif not (page := re.match(PAGE_PATTERN, target)):

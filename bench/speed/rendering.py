@@ -21,6 +21,7 @@ from scraperd.model.config import Browser
 from tests.support.daemon import ENV
 
 PAGES_PER_SECOND = 25  # a run has this many pages for each second of --seconds
+MEMORY_PAGES_PER_SECOND = 500
 RENDER = [*FULL_SPEED, "--render", "--field=head=css:h1"]
 
 
@@ -61,22 +62,33 @@ def unrendered(setup: SpeedSetup) -> None:
 
 
 def browser_memory(setup: SpeedSetup) -> None:
-    """The memory of a daemon and its browser, over 3,000 rendered pages"""
+    """The memory of a daemon and its browser, over 500 rendered pages for each of --seconds"""
+    _measure_memory(setup, RENDER)
+
+
+def actions_memory(setup: SpeedSetup) -> None:
+    """The same, with two actions and a screenshot in each page"""
+    _measure_memory(setup, [*RENDER, "--do=click h1", "--do=press Tab", "--screenshot"])
+
+
+def _measure_memory(setup: SpeedSetup, flags: list[str]) -> None:
     samples: list[tuple[int, float]] = []
+    count = round(MEMORY_PAGES_PER_SECOND * setup.seconds)
     with react_shop() as origins, running(engines=1, config="[browser]\ntabs = 8") as [node]:
-        task = int(
-            node.ctl("add", write_list(setup.folder / "list.txt", urls := shelves(origins, 3000)), *RENDER).stdout
-        )
+        listed = write_list(setup.folder / "list.txt", urls := shelves(origins, count))
+        task = int(node.ctl("add", listed, *flags).stdout)
         while (view := node.client.show(task))["pending"]:
             samples.append((view["done"], sum(_share_of_memory(process) for process in _descendants()) / 1e6))
             time.sleep(0.5)
         _check("\n".join(map(json.dumps, node.client.results(task))), urls)
-    # Tabs are replaced as they go, so each figure is the mean over 400 pages, which is the life of all eight.
-    early, late = (statistics.mean(mb for done, mb in samples if end - 400 < done <= end) for end in (500, 3000))
-    report.figure("around page 300", early, "MB")
+    # Tabs are replaced as they go, so each figure is a mean. Of 3,000 pages it spans 400, the life of all tabs.
+    span = 2 * count // 15
+    ends = (count // 6, count)
+    early, late = (statistics.mean(mb for done, mb in samples if end - span < done <= end) for end in ends)
+    report.figure(f"around page {count // 10:,}", early, "MB")
     report.figure("at the end", late, "MB")
     report.figure("the most", max(mb for _, mb in samples), "MB")
-    report.figure("the end against page 300", late / early, "times", most=1.2)
+    report.figure(f"the end against page {count // 10:,}", late / early, "times", most=1.2)
 
 
 def _descendants() -> list[psutil.Process]:
@@ -114,4 +126,4 @@ def _check(lines: str, urls: list[str]) -> None:
         raise report.WrongOutput(f"{len(wrong)} results are wrong or missing, such as {wrong.pop()}")
 
 
-RENDERING_BENCHMARKS = [render, unrendered, browser_memory]
+RENDERING_BENCHMARKS = [render, unrendered, browser_memory, actions_memory]

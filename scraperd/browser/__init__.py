@@ -4,5 +4,5 @@
 `traffic` passes that page's requests to the engine, and `frames` calls the `scripts` that run inside it.
 
 `visit` takes a page through its steps: `readiness` waits for it, `actions` and `lists` use it through `input`, and
-`pictures` takes its screenshot.
+`pictures` takes its screenshot. `login` fills in a login form in place of those steps.
 """

@@ -74,9 +74,9 @@ def _act_on(page: PageWaiter, action: Action, frame: Frame, target: Target) -> N
         user.move_mouse(tab, target)
     elif not target.needs_no_click:
         user.click(tab, target)
-    if action.verb == "fill":
-        _type(page, action, frame)
-    elif action.verb == "select" and target.needs_no_click:
+    if action.verb == "fill" and (problem := type_into_prepared(frame, action.value)):
+        raise _failure(action, problem)
+    if action.verb == "select" and target.needs_no_click:
         if target.key:
             user.press(tab, target.key)
         frame.call("finishSelect")
@@ -86,19 +86,23 @@ def _act_on(page: PageWaiter, action: Action, frame: Frame, target: Target) -> N
         user.click(tab, option)
 
 
-def _type(page: PageWaiter, action: Action, frame: Frame) -> None:
-    """Types the action's text over what the control holds. If the page cancels every key, the text is pasted."""
-    kind = frame.call("beginTyping", action.value)
+def type_into_prepared(frame: Frame, value: str) -> str | None:
+    """Types over what the prepared control holds. Returns why that cannot be done, or None if it was.
+
+    If the page cancels every key, the text is pasted.
+    """
+    kind = frame.call("beginTyping", value)
     if kind in ("line", "lines"):
-        text = re.sub(r"[\r\n]+", " ", action.value) if kind == "line" else action.value
-        user.type_text(page.tab, text)
+        text = re.sub(r"[\r\n]+", " ", value) if kind == "line" else value
+        user.type_text(frame.tab, text)
         if frame.call("hasRefusedKeys", text):
             frame.call("beginTyping", text)
-            user.paste(page.tab, text)
+            user.paste(frame.tab, text)
     elif kind == "rejected":
-        raise _failure(action, "its element does not take a value of that form. A date is written as 2026-03-04")
+        return "its element does not take a value of that form. A date is written as 2026-03-04"
     elif kind != "set":
-        raise _failure(action, "its element is read-only")
+        return "its element is read-only"
+    return None
 
 
 def _failure(action: Action, reason: str) -> FetchError:

@@ -72,6 +72,7 @@ class PageState(msgspec.Struct):
     is_busy: bool = False  # It is still loading, or its main thread has work to do.
     has_timers: bool = False  # A short setTimeout is pending, which began in this round.
     has_match: bool = False  # The selector of --wait-for matches.
+    asks_for_password: bool = False  # It shows one password input, as a login form does.
     open_requests: int = 0  # As the page counts them, so with those that have not reached us yet.
     unread_urls: list[str] = []  # The requests whose responses no script waits for.
     socket_urls: list[str] = []  # The WebSockets that it has tried to open since the last poll.

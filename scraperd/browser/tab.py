@@ -7,6 +7,7 @@ from importlib.resources import files
 from typing import Any, NamedTuple
 
 import gevent
+import msgspec
 from gevent.event import AsyncResult, Event
 
 from scraperd.browser.cdp import CdpConnection, CommandFailed, Params
@@ -23,11 +24,18 @@ from scraperd.browser.traffic import (
 from scraperd.model.cookies import Cookie
 from scraperd.model.errors import FetchError
 from scraperd.model.limits import MAX_FRAMES, MAX_PAGE_REQUESTS
+from scraperd.model.login import WebStorage
 
-_SCRIPT_FILES = ("changes", "requests", "styles", "snapshot", "elements", "scrolling")
+_SCRIPT_FILES = ("changes", "requests", "styles", "snapshot", "elements", "scrolling", "login")
 _SCRIPT_PARTS = [files("scraperd.browser").joinpath(f"scripts/{name}.js").read_text("utf-8") for name in _SCRIPT_FILES]
 _PUBLISH = 'Object.defineProperty(window, "__scraperd", { value: Object.freeze(api) })'
 PAGE_SCRIPT = f"(() => {{ {''.join(_SCRIPT_PARTS)} {_PUBLISH} }})()"
+# Puts a login's storage back before a page's scripts run. What the page has stored since then is kept.
+_RESTORE_STORAGE = """if (window === top) {
+  const { local = {}, session = {} } = (%s)[location.origin] ?? {};
+  for (const [key, value] of Object.entries(local)) localStorage.getItem(key) ?? localStorage.setItem(key, value);
+  for (const [key, value] of Object.entries(session)) sessionStorage.getItem(key) ?? sessionStorage.setItem(key, value);
+}"""
 _BLANK = "about:blank"
 _STORAGE = "local_storage,indexeddb,file_systems,cache_storage"
 SCREEN_WIDTH, SCREEN_HEIGHT = 1280, 800
@@ -42,6 +50,7 @@ class Persona(NamedTuple):
 
     user_agent: str
     languages: str = ""  # Language tags, separated by commas.
+    storage: WebStorage | None = None  # What the task's login has left in the browser.
 
 
 class PageFrozen(FetchError):
@@ -109,6 +118,8 @@ class Tab:
         painting = {"deviceScaleFactor": 1, "scale": PAINT_SCALE, "dontSetVisibleSize": True}
         self._send("Emulation.setDeviceMetricsOverride", **_SCREEN, **painting, mobile=False)
         self._send("Page.addScriptToEvaluateOnNewDocument", source=PAGE_SCRIPT)
+        if persona.storage:
+            self._send("Page.addScriptToEvaluateOnNewDocument", source=_RESTORE_STORAGE % json.dumps(persona.storage))
         self.call("Fetch.enable")
 
     def close(self) -> None:
@@ -160,11 +171,16 @@ class Tab:
             self.call("Storage.clearDataForOrigin", origin=self._origins.pop(), storageTypes=_STORAGE)
         self.cdp.call("Storage.clearCookies", browserContextId=self._context)
 
-    # Cookies
+    # Cookies and storage
 
     def set_cookies(self, cookies: Iterable[Cookie]) -> None:
         for cookie in cookies:  # One at a time, since the browser rejects a whole list if one cookie is invalid.
             self.cdp.send("Storage.setCookies", cookies=[_to_cdp_cookie(cookie)], browserContextId=self._context)
+
+    def storage(self) -> WebStorage:
+        """Returns what the page has stored. It works after PageNavigated too, since the page was made to stay."""
+        self._interruption, self.blocked_navigations = AsyncResult(), None
+        return msgspec.convert(self.call_script("readStorage"), WebStorage)
 
     def cookies(self) -> list[Cookie]:
         return [*map(_from_cdp_cookie, self.cdp.call("Storage.getCookies", browserContextId=self._context)["cookies"])]

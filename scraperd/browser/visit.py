@@ -23,7 +23,7 @@ class Visit:
     list_report: ListReport = field(default_factory=ListReport)
 
 
-def visit_page(page: PageWaiter, actions: Sequence[Action], visit: Visit, *, may_reload: bool) -> DomSnapshot:
+def visit_page(page: PageWaiter, visit: Visit, *, actions: Sequence[Action], may_reload: bool) -> DomSnapshot:
     """Returns the finished page. Raises PageNavigated if it leaves, and FetchError if an action cannot be done.
 
     With `may_reload`, a page that has no values gets the reload that it has asked for, as a waiting room needs.

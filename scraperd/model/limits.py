@@ -42,6 +42,7 @@ MAX_NEXT_FORM_CHARS = 4 * MIB  # of a form that leads to a next page; ASP.NET ta
 MAX_REQUEST_BODY_CHARS = MIB  # of --form or --json-body, as given
 MAX_PAGE_REQUESTS = 1000  # that one rendered page may have made
 MAX_PAGE_BYTES = 64 * MIB  # of all those requests' bodies
+MAX_STORAGE_BYTES = 256 * KIB  # of what a login keeps in the browser's storage
 MAX_FRAMES = 50  # whose content is read, of one page
 MAX_ACTIONS = 100
 MAX_ACTION_WAIT = 600.0

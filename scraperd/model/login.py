@@ -36,6 +36,10 @@ class AuthFailures(
     fresh_sessions: int = 0  # how often it happened again in a new session that had not opened any page
 
 
+# By origin, the keys and values of its "local" and its "session" storage in a browser. They are secrets.
+WebStorage = dict[str, dict[str, dict[str, str]]]
+
+
 class SentForm(msgspec.Struct, frozen=True):
     """Describes a form that a login has sent, so that it can be recognized if the site shows it again."""
 
@@ -52,6 +56,7 @@ class LoginProgress(msgspec.Struct, omit_defaults=True):
     saw_logout: bool = False  # a page offered to log out before the password was sent, so such an offer proves nothing
     password_is_next: bool = False  # the next request carries the password
     key: str | None = None  # set once that request has been counted; see `send_and_count` in the engine
+    storage: WebStorage | None = None  # set once the login has used the browser
 
 
 class Login(msgspec.Struct, omit_defaults=True, rename={"auth_failures": "rebuffs", "burst_used_until": "free_at"}):
@@ -75,6 +80,7 @@ class Login(msgspec.Struct, omit_defaults=True, rename={"auth_failures": "rebuff
     sites: list[str] = []  # the sites that the login went through
     forms: list[SentForm] = []
     token: str | None = None  # a secret, with --login-token
+    storage: WebStorage | None = None  # set if the login used the browser
     steps: list[dict[str, Any]] = []  # only for `try`
 
     def on(self, event: LoginEvent) -> None:

@@ -214,7 +214,7 @@ class Options(msgspec.Struct, frozen=True, kw_only=True, dict=True, rename={"sou
     block: Annotated[tuple[str, ...], OptionGroup.RENDERING, Setting(
         values.patterns, "RE", "Refuse a rendered page's requests to URLs that match, and do not miss them.",
         repeatable=True,
-        traits=Trait.SHAPES_VALUES)] = ()
+        traits=Trait.SHAPES_VALUES | Trait.FOR_LOGIN)] = ()
     depth: Annotated[int | None, OptionGroup.LINKS, Setting(
         integer(0, 10**9), "N", "Follow links this many steps from a listed URL.",
         traits=Trait.SHAPES_REACH | Trait.FINDS_URLS)] = None

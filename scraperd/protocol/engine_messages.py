@@ -14,7 +14,7 @@ import msgspec
 
 from scraperd.model.config import Browser, Ceiling, Network
 from scraperd.model.entry import Entry, NewUrl, Progress
-from scraperd.model.login import SentForm
+from scraperd.model.login import SentForm, WebStorage
 from scraperd.model.options import Options
 from scraperd.protocol.views import BrowserView, FetcherView, HostFailure, HostLimit, HostView
 
@@ -97,6 +97,7 @@ class SessionInfo(Value, frozen=True):
     forms: tuple[SentForm, ...] = ()
     token: str | None = None  # a secret, with --login-token
     refusals: int = 0  # if this is not 0, the site has not yet been seen to accept the password
+    storage: WebStorage | None = None  # set if the login used the browser
 
 
 class Assignment(Part):
@@ -243,6 +244,7 @@ class SessionUpdate(Part):
     form_page: str | None = None  # the URL of the form
     forms: list[SentForm] = []
     token: str | None = None
+    storage: WebStorage | None = None
 
 
 class PageStats(Part):

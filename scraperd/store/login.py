@@ -47,7 +47,7 @@ def update_login(tx: Tx, task: Task, *, edited_from: Options | None = None) -> N
     if is_other_account or task.status == "completed":
         login.forget_refusals()
     if is_other_login:
-        login.is_new_account, login.token = True, None
+        login.is_new_account, login.token, login.storage = True, None, None
     if login.state == "running" and (is_other_login or not is_wanted):
         login.on("abandon")
         _end_login_task(tx, login)
@@ -76,7 +76,7 @@ def _account(options: Options) -> object:
 
 
 def _login_options(task: Task, login: Login) -> Options:
-    options = Options(**options_with(Trait.FOR_LOGIN, task.options))
+    options = Options(**options_with(Trait.FOR_LOGIN, task.options), render=task.options.needs_browser)
     return (
         msgspec.structs.replace(options, retries=max(options.retries, RELOGIN_RETRIES)) if login.has_worked else options
     )
@@ -199,6 +199,7 @@ def _begin_session(tx: Tx, task: Task, login: Login, update: SessionUpdate) -> N
         update.forms,
         update.token,
     )
+    login.storage = update.storage
     for site, cookies in update.cookies.items():
         tx.run("save_jar", task=task.id, site=site, cookies=cookies)
     records.log(tx, task, "login", "logged in" if login.number == 1 else "logged in again, since the session had ended")

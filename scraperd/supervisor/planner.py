@@ -88,7 +88,13 @@ class Planner:
             is_open, is_trial = task.status == "work" and may_work, task.stage in ("trial", "login")
             login = task.login or Login()
             session = engine_messages.SessionInfo(
-                login.number, login.page, tuple(login.sites), tuple(login.forms), login.token, login.refusals
+                login.number,
+                login.page,
+                tuple(login.sites),
+                tuple(login.forms),
+                login.token,
+                login.refusals,
+                login.storage,
             )
             has_known_pages = bool(task.tracking and task.tracking.known)
             label = _LABELS.get(task.stage) or task.label

@@ -104,6 +104,7 @@ api.getFrameState = (selector) => {
   return {
     has_timers: [...timers.values()].includes(round),
     has_match: Boolean(selector) && matches(selector).length > 0 && (hasLoaded || document.readyState !== "loading"),
+    asks_for_password: window === top && queryAll("input[type=password]").filter(isShown).length === 1,
     mutations,
     shapes: shapes.size,
     ...size,

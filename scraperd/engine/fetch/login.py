@@ -7,7 +7,7 @@ A login is the one URL of an unlisted task. The store decides when one is needed
 import re
 import secrets
 from functools import partial
-from typing import Any
+from typing import Any, NoReturn
 
 from scraperd.engine.fetch.context import DONE, Attempt, Hop, NextStep, Stage, StartOver
 from scraperd.engine.fetch.response import send_request
@@ -39,13 +39,13 @@ _NOT_AN_ANSWER = (429, 502, 503)  # With these statuses, the site has not looked
 _MAX_KEYS_IN_MESSAGE = 30
 
 
-def _progress(attempt: Attempt) -> LoginProgress:
+def progress_of(attempt: Attempt) -> LoginProgress:
     extras = attempt.progress_extras
     extras.login = extras.login or LoginProgress()
     return extras.login
 
 
-def _has_sent_password(attempt: Attempt) -> bool:
+def has_sent_password(attempt: Attempt) -> bool:
     return attempt.progress_extras.form_page is not None
 
 
@@ -59,19 +59,25 @@ def send_and_count(unused_keys: LruCache[bool], attempt: Attempt, hop: Hop) -> N
     request. After a crash the key is unknown, so the login starts over and is counted again. The password is therefore
     never sent more often than the store says.
     """
-    progress, extras = _progress(attempt), attempt.progress_extras
+    progress = progress_of(attempt)
     if not progress.password_is_next:
         send_request(attempt, hop)
     elif progress.key is not None:
         if not unused_keys.pop(progress.key):
             raise StartOver
         _send_password(attempt, hop, progress)
-    elif extras.forms_sent >= MAX_FAILED_LOGINS:
-        raise FetchError("login", _SENT_TOO_OFTEN)
     else:
-        extras.forms_sent, progress.key = extras.forms_sent + 1, secrets.token_hex(8)
-        unused_keys.put(progress.key, True)
-        raise Requeue("the count must be committed before the password is sent")
+        count_password(unused_keys, attempt)
+
+
+def count_password(unused_keys: LruCache[bool], attempt: Attempt) -> NoReturn:
+    """Has the store count the password that is about to be sent. The login then goes on from the same hop."""
+    progress, extras = progress_of(attempt), attempt.progress_extras
+    if extras.forms_sent >= MAX_FAILED_LOGINS:
+        raise FetchError("login", _SENT_TOO_OFTEN)
+    extras.forms_sent, progress.key = extras.forms_sent + 1, secrets.token_hex(8)
+    unused_keys.put(progress.key, True)
+    raise Requeue("the count must be committed before the password is sent")
 
 
 def _send_password(attempt: Attempt, hop: Hop, progress: LoginProgress) -> None:
@@ -107,7 +113,7 @@ def lenient_after_submit(stage: Stage, attempt: Attempt, hop: Hop) -> NextStep:
         return stage(attempt, hop)
     except FetchError as error:
         is_harmless = error.error == "robots" or (error.error == "http" and hop.response.status in (403, 404, 410))
-        if is_harmless and _has_sent_password(attempt) and hop.request.body is None:
+        if is_harmless and has_sent_password(attempt) and hop.request.body is None:
             return DONE
         raise
 
@@ -117,10 +123,10 @@ def submit_or_verify(attempt: Attempt, hop: Hop) -> NextStep:
 
     Once the password has been sent, a page that shows the form again is a refusal, and any other ends the login.
     """
-    url, progress = hop.request.url, _progress(attempt)
-    page = attempt.parse(partial(read_login_page, url, hop.response.headers, _whole_body(attempt, hop)))
+    url, progress = hop.request.url, progress_of(attempt)
+    page = attempt.parse(partial(read_login_page, url, hop.response.headers, whole_body(attempt, hop)))
     has_logout = attempt.parse(partial(offers_logout, page.document))
-    if _has_sent_password(attempt):
+    if has_sent_password(attempt):
         attempt.session.is_confirmed = has_logout and not progress.saw_logout
         names = attempt.options.login_fields
         if not attempt.session.is_confirmed and attempt.parse(partial(is_refusal, page, names, progress.forms)):
@@ -131,10 +137,10 @@ def submit_or_verify(attempt: Attempt, hop: Hop) -> NextStep:
         progress.saw_logout |= has_logout
     if not any(map(password_inputs, page.forms)) and (onward := _request_by_page(attempt, url, page)):
         return onward
-    return DONE if _has_sent_password(attempt) else _submit_login_form(attempt, url, page)
+    return DONE if has_sent_password(attempt) else _submit_login_form(attempt, url, page)
 
 
-def _whole_body(attempt: Attempt, hop: Hop) -> bytes:
+def whole_body(attempt: Attempt, hop: Hop) -> bytes:
     with hop.response:
         return b"".join(attempt.read_body(hop.response))
 
@@ -144,9 +150,9 @@ def _request_by_page(attempt: Attempt, url: Url, page: LoginPage) -> Request | N
     if form := attempt.parse(partial(self_sending_form, page)):
         request = _form_request(attempt, url, form)
         given = attempt.options.login_fields
-        passwords = {given.get(name) for sent in _progress(attempt).forms for name in sent.passwords}
+        passwords = {given.get(name) for sent in progress_of(attempt).forms for name in sent.passwords}
         if any(value and value in passwords for _, value in form.pairs):
-            _check_destination(url, request.url, attempt.client.seed)
+            check_destination(url, request.url, attempt.client.seed)
         return request
     if page.refresh:
         headers = navigation_headers(url, page.refresh)
@@ -156,12 +162,12 @@ def _request_by_page(attempt: Attempt, url: Url, page: LoginPage) -> Request | N
 
 def _submit_login_form(attempt: Attempt, url: Url, page: LoginPage) -> Request:
     """Fills in the form that takes the password, or the name that comes before it, and returns its request."""
-    progress = _progress(attempt)
+    progress = progress_of(attempt)
     candidates = list(filter(password_inputs, page.forms)) or list(filter(text_inputs, page.forms))
     attempt.trace.note("form", url=url, inputs=[form.names for form in candidates])
     form, sent = attempt.parse(partial(fill_login_form, page.forms, attempt.options.login_fields, progress.forms))
     request = _form_request(attempt, url, form)
-    _check_destination(url, request.url, attempt.client.seed)
+    check_destination(url, request.url, attempt.client.seed)
     progress.first_page = progress.first_page or url.origin + url.target
     progress.forms, progress.password_is_next = [*progress.forms, sent], bool(sent.passwords)
     return request
@@ -174,7 +180,7 @@ def _form_request(attempt: Attempt, page: Url, form: Submission) -> Request:
     return request._replace(initiator=None) if site_of(page.host) == site_of(attempt.client.seed.host) else request
 
 
-def _check_destination(page: Url, action: Url, given: Url) -> None:
+def check_destination(page: Url, action: Url, given: Url) -> None:
     """Fails the login if its values would go to another site than that of --login, `given`, or from https to http."""
     for url in (page, action):
         if site_of(url.host) != site_of(given.host):
@@ -190,7 +196,7 @@ def ask_for_token(attempt: Attempt, hop: Hop) -> None:
     """Makes the first request a POST of the login fields: as JSON, or as a form if they are an OAuth 2 grant."""
     if attempt.progress.chain:
         return
-    fields, url, progress = attempt.options.login_fields, hop.request.url, _progress(attempt)
+    fields, url, progress = attempt.options.login_fields, hop.request.url, progress_of(attempt)
     request = hop.request._replace(headers={"Accept": b"application/json, */*;q=0.8"})
     hop.request = form_post(request, fields.items()) if "grant_type" in fields else json_post(request, fields)
     if progress.key is not None:  # It is about to be sent, and not only counted.
@@ -202,7 +208,7 @@ def take_token(attempt: Attempt, hop: Hop) -> NextStep:
     """Takes the token from the API's answer with --login-token. No message repeats any value of that answer."""
     spec = attempt.compiled.recipe.login_token
     assert spec is not None
-    document = html_document(hop.request.url, hop.response.headers, _whole_body(attempt, hop))
+    document = html_document(hop.request.url, hop.response.headers, whole_body(attempt, hop))
     found = attempt.parse(lambda: to_json(spec.first(StepContext(document, wants_all=False))))
     if not isinstance(found, str) or not found.strip():
         keys = attempt.parse(lambda: _keys_of(document.json))

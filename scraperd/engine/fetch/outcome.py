@@ -190,9 +190,15 @@ def _session_update(attempt: Attempt) -> SessionUpdate | None:
         for cookie in session.jar.cookies:
             by_site[site_of(cookie.domain)].append(cookie)
         cookies = {site: pack_cookies(each) for site, each in by_site.items()}
-        forms = (attempt.progress_extras.login or LoginProgress()).forms
+        login = attempt.progress_extras.login or LoginProgress()
         return SessionUpdate(
-            0, cookies, is_confirmed=session.is_confirmed, form_page=form_page, forms=forms, token=session.token
+            0,
+            cookies,
+            is_confirmed=session.is_confirmed,
+            form_page=form_page,
+            forms=login.forms,
+            token=session.token,
+            storage=login.storage,
         )
     # The cookies of a private jar are stored too, for the pages that its listing links to.
     site = site_of(url.host) if session.is_private and (url := attempt.location.url) else session.site

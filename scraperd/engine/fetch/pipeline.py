@@ -4,6 +4,7 @@ To add a step to every fetch, write a function of the type `Stage` and give it a
 """
 
 import traceback
+from collections.abc import Callable
 from functools import lru_cache, partial
 from time import monotonic
 from typing import NamedTuple
@@ -47,7 +48,7 @@ MAX_WAITING_LOGINS = 4096
 _parse_origin = lru_cache(maxsize=256)(parse_url)
 
 
-def _not_loaded(attempt: Attempt, hop: Hop) -> NextStep:
+def _not_loaded(*_: object) -> NextStep:
     raise AssertionError("the engine loads the renderer before it takes on a task that renders")
 
 
@@ -57,6 +58,7 @@ class RenderStages(NamedTuple):
     stay_after_download: Stage = _not_loaded
     buffer_body: Stage = _not_loaded
     render: Stage = _not_loaded
+    log_in: Callable[[LruCache[bool], Attempt, Hop], NextStep] = _not_loaded
 
 
 class StageTable:
@@ -142,6 +144,7 @@ class StageTable:
             (partial(login.send_and_count, self._unused_login_keys),     True),
             (response.follow_redirect,                                   True),
             (partial(login.lenient_after_submit, response.check_status), not by_token),
+            (partial(self.rendering.log_in, self._unused_login_keys),    options.render and not by_token),
             (login.submit_or_verify,                                     not by_token),
             (response.check_status,                                      by_token),
             (login.take_token,                                           by_token),

@@ -8,6 +8,7 @@ from scraperd.browser.traffic import Subrequest
 from scraperd.engine.fetch import extract
 from scraperd.engine.fetch.context import Attempt, Hop, SessionEnded
 from scraperd.engine.fetch.session import is_dedicated_login_page
+from scraperd.engine.render.lease import lease_of
 from scraperd.engine.render.lost_requests import (
     PageFacts,
     Shortfall,
@@ -44,6 +45,7 @@ class CompletenessCheck:
         facts = _page_facts(attempt, hop, plain, missing)
         costly = requests_that_cost_data(requests, facts)
         if attempt.options.logs_in:
+            _check_for_login_form(attempt, lacks_values=bool(missing.names) or attempt.options.wants_title_only)
             self._check_session(attempt, requests, costly)
         had_placeholders = _remove_placeholders(hop.page)
         if costly:
@@ -67,6 +69,7 @@ class CompletenessCheck:
         assert attempt.location.url is not None
         costly = requests_that_cost_data(requests, PageFacts(site_of(attempt.location.url.host), Shortfall.MISSING))
         if attempt.options.logs_in:
+            _check_for_login_form(attempt, lacks_values=True)
             self._check_session(attempt, requests, costly)
         if not costly:
             return error
@@ -94,6 +97,14 @@ class CompletenessCheck:
             if request.status != 401 or request in costly or not (has_logged_in_again or self._forbidden.get(key)):
                 raise SessionEnded
             self._forbidden.put(key, True)
+
+
+def _check_for_login_form(attempt: Attempt, *, lacks_values: bool) -> None:
+    """Raises SessionEnded if an app whose scripts draw its login form shows that in place of the page's values."""
+    session, url = attempt.session.login, attempt.location.url
+    is_same_app = session.storage is not None and url is not None and site_of(url.host) in session.sites
+    if is_same_app and lacks_values and lease_of(attempt).asks_for_password:
+        raise SessionEnded
 
 
 def mark_incomplete(attempt: Attempt, page: Page, incomplete: Incomplete) -> None:

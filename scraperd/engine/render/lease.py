@@ -1,6 +1,6 @@
 """An attempt's hold on a browser tab, and the rendering of a page in that tab."""
 
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping
 from copy import copy
 from typing import NamedTuple
 
@@ -11,21 +11,22 @@ from scraperd.browser.pool import PooledTab, TabPool
 from scraperd.browser.readiness import PageWaiter, SnapshotReader
 from scraperd.browser.tab import PageNavigated, Persona, TabCrashed
 from scraperd.browser.traffic import Fulfilment, InterceptedRequest, RequestHandler, RequestRules, Subrequest
-from scraperd.browser.visit import Visit, visit_page
+from scraperd.browser.visit import Visit
 from scraperd.engine.budget import TimeBudget
 from scraperd.engine.fetch.context import Attempt
 from scraperd.engine.render.lost_requests import describe_failed_requests
 from scraperd.engine.render.subrequests import languages_of
-from scraperd.model.actions import Action
 from scraperd.model.cookies import Cookie
 from scraperd.model.entry import ActionProgress
 from scraperd.model.errors import FetchError
 from scraperd.model.limits import MAX_TAB_MEMORY, MIB
+from scraperd.model.login import WebStorage
 from scraperd.model.options import Options
 
 RENDER_TRIES = 3  # A tab or a browser may crash through no fault of the page that it is showing.
-MAX_RELOADS = 5  # A page that refreshes itself is reloaded once, and up to this often while it has no values.
 GRACE_SECONDS = 1.0  # How long the requests that are still open get, once the page has been read.
+
+PageSteps = Callable[[PageWaiter, Visit], DomSnapshot]  # What is done in a page once it has been loaded.
 
 
 class RenderRequest(NamedTuple):
@@ -38,9 +39,11 @@ class RenderRequest(NamedTuple):
     rules: RequestRules
     selectors: Mapping[str, object]
     reader: SnapshotReader
-    actions: Sequence[Action] = ()
+    steps: PageSteps
     progress: ActionProgress = ActionProgress()
-    reloads: int = 0  # How often in a row the page has reloaded itself.
+    ignores_reloads: bool = False
+    storage: WebStorage | None = None  # What a new tab starts with.
+    reads_storage: bool = False
 
 
 class RenderResult(NamedTuple):
@@ -51,6 +54,7 @@ class RenderResult(NamedTuple):
     warnings: list[str]
     is_unsettled: bool
     pictures: Pictures
+    storage: WebStorage
 
 
 class TabLease:
@@ -62,6 +66,7 @@ class TabLease:
     def __init__(self, tabs: TabPool, owner: Hashable, options: Options, budget: TimeBudget) -> None:
         self.subrequests: list[Subrequest] = []  # The requests of the latest page.
         self.visit = Visit(ActionProgress())  # What was done in the latest page.
+        self.asks_for_password = False  # Whether the latest page ended with a password input in sight.
         self.waiting_for: str | None = None  # What the latest page was waiting for, if it did not finish.
         self.blocked_navigations: set[str] = set()  # URLs that turned out not to be pages, such as downloads.
         self._tabs, self._owner, self._options, self._budget = tabs, owner, options, budget
@@ -112,33 +117,34 @@ class TabLease:
         else:
             with self._budget:
                 self._pooled = self._tabs.acquire(
-                    self._owner, Persona(self._options.user_agent, languages_of(self._options))
+                    self._owner, Persona(self._options.user_agent, languages_of(self._options), request.storage)
                 )
         tab = self._pooled.tab
         outcome: DomSnapshot | InterceptedRequest | None = None
         tab.set_cookies(request.cookies)
         before = tab.cookies() if request.cookies else []
-        tab.blocked_navigations, tab.ignores_reloads = self.blocked_navigations, request.reloads > 0
+        tab.blocked_navigations, tab.ignores_reloads = self.blocked_navigations, request.ignores_reloads
         traffic = tab.intercept_with(request.make_handler(), request.url, request.rules)
         self.subrequests = traffic.subrequests
         waiter = PageWaiter(tab, options, request.selectors, request.reader, self._budget)
         try:
             tab.load(request.url, request.document)
-            outcome = visit_page(waiter, request.actions, self.visit, may_reload=request.reloads < MAX_RELOADS)
+            outcome = request.steps(waiter, self.visit)
             self.subrequests = [*map(copy, traffic.subrequests)]  # An answer that comes from now on is too late.
             if options.takes_pictures and options.keep_pages:
                 pictures = take_pictures(waiter)
         except PageNavigated as navigation:
             outcome = navigation.intercepted
         finally:
-            self.waiting_for = waiter.waiting_for
+            self.waiting_for, self.asks_for_password = waiter.waiting_for, waiter.state.asks_for_password
             with self._budget:
                 traffic.close(GRACE_SECONDS if outcome else 0.0)
         cookies, warnings = (
             _changed_cookies(before, tab.cookies()),
             [*waiter.warnings, *filter(None, [pictures.warning])],
         )
-        result = RenderResult(outcome, cookies, warnings, waiter.is_unsettled, pictures)
+        storage = tab.storage() if request.reads_storage else {}
+        result = RenderResult(outcome, cookies, warnings, waiter.is_unsettled, pictures, storage)
         self._is_reusable, self.waiting_for = True, None
         return result
 

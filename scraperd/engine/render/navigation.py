@@ -69,7 +69,8 @@ def url_with_fragment(attempt: Attempt, hop: Hop) -> str:
     """Returns the URL that the browser shows. The listed URL's fragment lasts through HTTP redirects that name none."""
     url: Url = hop.request.url
     is_inherited = "#" not in url.href and all(status in REDIRECTS for _, status in attempt.progress.chain)
-    _, mark, fragment = (attempt.entry.url if is_inherited else url.href).partition("#")
+    listed = (attempt.traits.is_login and attempt.options.login) or attempt.entry.url
+    _, mark, fragment = (listed if is_inherited else url.href).partition("#")
     return f"{url.origin}{url.target}{mark}{fragment}"
 
 

@@ -13,6 +13,7 @@ from typing import Literal
 from scraperd.browser.frames import DomSnapshot
 from scraperd.browser.pool import TabPool
 from scraperd.browser.traffic import PICTURE_KINDS, Fulfilment, InterceptedRequest, RequestHandler, RequestRules
+from scraperd.browser.visit import visit_page
 from scraperd.engine.fetch import session
 from scraperd.engine.fetch.context import Attempt, Hop, NextStep
 from scraperd.engine.fetch.forms import list_values
@@ -22,7 +23,7 @@ from scraperd.engine.fetch.robots import RobotsPolicy, check_subrequest
 from scraperd.engine.render.cache import AssetCache
 from scraperd.engine.render.completeness import CompletenessCheck, mark_incomplete
 from scraperd.engine.render.dead_routes import not_found_message
-from scraperd.engine.render.lease import RenderRequest, RenderResult, TabLease, lease_of
+from scraperd.engine.render.lease import PageSteps, RenderRequest, RenderResult, TabLease, lease_of
 from scraperd.engine.render.navigation import (
     action_progress,
     navigation_request,
@@ -47,7 +48,10 @@ from scraperd.model.limits import MAX_PAGE_BYTES
 from scraperd.model.result import Incomplete
 from scraperd.model.urls import route_of, site_of
 from scraperd.page.page import Page
+from scraperd.system.lru_cache import LruCache
 from scraperd.web.response import Response
+
+MAX_RELOADS = 5  # A page that refreshes itself is reloaded once, and up to this often while it has no values.
 
 _CLOSED_SHADOW_ROOT = re.compile(rb"""(shadowrootmode\s*=\s*["']?)closed""")
 _META_REFRESH = re.compile(rb"""(http-equiv\s*=\s*["']?)(?=refresh)""", re.IGNORECASE)
@@ -64,7 +68,7 @@ class Renderer:
         self.tabs.settings, self._third_parties.ceilings = browser, ceilings
 
     def stages(self) -> RenderStages:
-        return RenderStages(stay_on_page_after_download, buffer_body, self.render)
+        return RenderStages(stay_on_page_after_download, buffer_body, self.render, self.log_in)
 
     def render(self, attempt: Attempt, hop: Hop) -> NextStep:
         """Replaces the hop's page with the rendered one, if it should be rendered.
@@ -87,7 +91,8 @@ class Renderer:
             raise FetchError("http", "the server answered 200 with an empty body", retryable=True)
         attempt.rendering.is_rendered, attempt.revalidation.is_reusable, attempt.output.kept_page = True, False, None
         extractor = SnapshotExtractor(attempt, hop)
-        rendered = self._render_in_browser(attempt, hop, body, extractor)
+        steps = partial(visit_page, actions=_actions_for(attempt), may_reload=attempt.rendering.reloads < MAX_RELOADS)
+        rendered = self._render_in_browser(attempt, hop, body, steps, extractor)
         if isinstance(rendered.outcome, InterceptedRequest):
             self._predictor.record(key, added_values=True)
             return navigation_request(attempt, hop, body, rendered.outcome)
@@ -99,6 +104,13 @@ class Renderer:
         _check_route(attempt, hop.page, plain, rendered.outcome)
         _note_if_cut_short(attempt, hop.page, rendered, extractor)
         return None
+
+    def log_in(self, unused_keys: LruCache[bool], attempt: Attempt, hop: Hop) -> NextStep:
+        """The stage for the pages of a login, in a task that renders."""
+        from scraperd.engine.render.login import log_in_with_browser  # It needs the whole HTML reader.
+
+        render = partial(self._render_in_browser, extractor=SnapshotExtractor(attempt, hop))
+        return log_in_with_browser(render, unused_keys, attempt, hop)
 
     def _should_render(self, attempt: Attempt, hop: Hop, missing: MissingValues, key: Hashable) -> bool:
         """Decides whether to render. With --render-if-needed, the page must lack a value that rendering may bring."""
@@ -114,7 +126,9 @@ class Renderer:
         attempt.revalidation.is_reusable = False
         return False
 
-    def _render_in_browser(self, attempt: Attempt, hop: Hop, body: bytes, extractor: SnapshotExtractor) -> RenderResult:
+    def _render_in_browser(
+        self, attempt: Attempt, hop: Hop, body: bytes, steps: PageSteps, extractor: SnapshotExtractor
+    ) -> RenderResult:
         """Runs the page in the attempt's tab with the task's cookies, and puts the cookies that it sets in the jar."""
         if len(body) > MAX_PAGE_BYTES:
             raise FetchError("too_large", f"the page is too long to be rendered, with {len(body):,} bytes")
@@ -131,9 +145,11 @@ class Renderer:
             RequestRules(options.block, compiled.recipe.responses, options.takes_pictures),
             {text: each._asdict() for text, each in compiled.recipe.browser_selectors.items()},
             extractor,
-            _actions_for(attempt),
+            steps,
             action_progress(attempt),
-            attempt.rendering.reloads,
+            ignores_reloads=attempt.rendering.reloads > 0 and not attempt.traits.is_login,
+            storage=attempt.session.login.storage,
+            reads_storage=attempt.traits.is_login,
         )
         rendered = None
         try:
@@ -144,7 +160,7 @@ class Renderer:
             raise self._completeness.explain(attempt, error, lease.subrequests) from None
         finally:
             page_host.release_borrowed(attempt.host.delay_for(compiled.limits))
-            if attempt.trace.is_on:
+            if attempt.trace.is_on and not attempt.traits.is_login:  # A login's URLs may hold secrets.
                 is_finished = rendered is not None and isinstance(rendered.outcome, DomSnapshot)
                 trace_rendering(attempt, hop.request.url, lease, is_finished=is_finished)
         attempt.session.jar.put(
