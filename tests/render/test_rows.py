@@ -41,6 +41,7 @@ def test_a_virtual_list_gives_every_row_once_in_order(reuses_places):
         (["ab", "Ab", "AB"], "click", [*"AB"]),
         (["abc", "Axbc"], "click", [*"Axbc"]),
         (["abc", "cde", "efa"], "scroll", [*"abcdefa"]),
+        (["abcd", "defg", "ghij", "bcde", "cdef", "fghi", "hijk"], "scroll", [*"abcdefghijk"]),
         (["....", "123.", "1234"], "scroll", [*"1234"]),
         ([["a", "Loading…"], ["a", "b", "Loading…"]], "scroll", [*"ab"]),
         (

@@ -47,6 +47,8 @@ class CompletenessCheck:
         if attempt.options.logs_in:
             _check_for_login_form(attempt, lacks_values=bool(missing.names) or attempt.options.wants_title_only)
             self._check_session(attempt, requests, costly)
+        if attempt.options.table and hop.page.items:  # A grid has rows of empty cells as spacers, and for its filters.
+            hop.page.items = [row for row in hop.page.items if not all(map(is_empty, row.values()))]
         had_placeholders = _remove_placeholders(hop.page)
         if costly:
             _fail(attempt, hop, _loss_error(costly), is_list=facts.is_list)

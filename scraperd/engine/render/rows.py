@@ -4,6 +4,7 @@ A virtual list holds only the rows that are in view, and some lists turn their p
 change, as when it is opened or its picture loads, and must then stay one row.
 """
 
+import math
 from collections import Counter, defaultdict, deque
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -70,14 +71,7 @@ class RowAccumulator:
         entries = _match_equal_rows(self._view, rows)
         if None in entries and (left := set(self._view).difference(entries)):
             self._match_changed_rows(rows, entries, left, cause, is_virtual=is_virtual)
-        keys = {at: _encode(row) for at, row in enumerate(rows) if entries[at] is None}
-        is_seen_again = cause == "click" or (
-            len(keys) == len(rows) and all(key in self._dropped_by_key for key in keys.values())
-        )
-        for at, key in keys.items() if is_seen_again else ():
-            if entry := self._dropped_by_key.pop(key, None):
-                del self._dropped[entry]
-                entries[at] = entry
+        self._match_dropped_rows(rows, entries, cause)
         has_new, view = None in entries, []
         for entry, row in zip(entries, rows, strict=True):
             view.append(entry or _Entry(next(self._serials), row, row))
@@ -122,6 +116,21 @@ class RowAccumulator:
             if entry := next(filter(left.__contains__, candidates), None):
                 entries[at] = entry
                 left.remove(entry)
+
+    def _match_dropped_rows(self, rows: list[Row], entries: list[_Entry | None], cause: str) -> None:
+        """Fills in `entries` for the rows that the list shows again.
+
+        After a scroll, those are all if the view has jumped back, and otherwise only rows that were seen further on.
+        """
+        unmatched = {at: _encode(row) for at, row in enumerate(rows) if entries[at] is None}
+        known = {at: key for at, key in unmatched.items() if key in self._dropped_by_key}
+        has_gone_back = cause == "click" or (len(known) == len(unmatched) and len(known) > min(len(rows) - 1, 2))
+        first_in_view = min((entry.serial for entry in entries if entry), default=math.inf)
+        for at, key in known.items():
+            entry = self._dropped_by_key.get(key)
+            if entry and (has_gone_back or entry.serial > first_in_view):
+                del self._dropped[entry], self._dropped_by_key[key]
+                entries[at] = entry
 
     def _drop(self, entry: _Entry) -> None:
         self._dropped[entry] = None
