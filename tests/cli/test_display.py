@@ -22,6 +22,7 @@ def task(number, name="shops", **changes):
         "rate": 812.5,
         "seconds_left": 75_000,
         "changes": None,
+        "verdict": None,
     }
     return {"id": number, "name": name, "status": "work", "position": number, "completed_at": None} | counts | changes
 
