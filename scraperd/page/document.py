@@ -13,7 +13,7 @@ from scraperd.page import links, mime
 from scraperd.page.charset import Charset
 from scraperd.page.markup.dom import Dom, Element
 from scraperd.page.mime import BodyKind, Headers
-from scraperd.page.rendered import STAND_IN_PREFIX, responses_in, restore_tag_names
+from scraperd.page.rendered import STAND_INS_COMMENT, responses_in, restore_tag_names
 from scraperd.page.structured.json import json_ld_objects, load_body, objects_in
 from scraperd.page.structured.microdata import marked_objects
 from scraperd.page.structured.schema_org import SchemaObjects, simplified
@@ -61,7 +61,7 @@ class Document:
             return None
         if self.kind == "html" and self._charset.name == "utf-8":
             tree = parse(self.body[self._charset.bom_size() :], self._parser)
-            if f"<{STAND_IN_PREFIX}".encode() in self.body:
+            if self.body.startswith(STAND_INS_COMMENT):
                 restore_tag_names(tree.root)
             return tree
         markup = self.text or ""

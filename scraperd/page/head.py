@@ -328,7 +328,7 @@ def head_from_tree(tree: Tree, charset: Charset) -> PageHead | None:
 
     Returns None if the page may have a refresh, because only `HeadReader` decides whether one counts.
     """
-    if tree.root.css_first("meta[http-equiv=refresh i]"):
+    if tree.has_refresh:
         return None
     return PageHead(charset, _clean_title(_title_text(tree)), None)
 

@@ -3,6 +3,7 @@
 `browser/scripts/snapshot.js` writes them. They stay in a kept page, so an offline task gets the same values.
 
 - An element that the parser would move or close early, because a script nested it so, has a stand-in for its name.
+  A comment at the start says so, which spares all other pages a search for such names.
 - An attribute holds what the style sheets do to an element's text. `text/visible.py` reads it.
 - A comment at the end holds the JSON responses that `response:` steps ask for.
 """
@@ -12,7 +13,13 @@ from selectolax.lexbor import LexborNode
 
 COMPUTED_STYLE = "scraperd-style"
 STAND_IN_PREFIX = "scraperd-tag-"
+STAND_INS_COMMENT = b"<!--scraperd-stand-ins-->"
 _RESPONSES_START, _RESPONSES_END = b"<!--scraperd-responses ", b"-->"
+
+
+def with_stand_ins_noted(html: bytes) -> bytes:
+    """Returns the snapshot, with the comment in front of it if it has elements with stand-in names."""
+    return STAND_INS_COMMENT + html if f"<{STAND_IN_PREFIX}".encode() in html else html
 
 
 def restore_tag_names(root: LexborNode) -> None:

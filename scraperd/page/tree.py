@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
+_REFRESH = "meta[http-equiv=refresh i]"
+_REFRESH_OR_SHADOW_ROOT = f"{_REFRESH}, template[shadowrootmode]"  # both are rare, so one walk rules them out
 _SPACES = re.compile(r"[\t\n\f\r ]{2,}|[\t\n\f\r]")
 _XML_ONLY = re.compile(
     r"""<!--.*?(?:-->|\Z)|<!\[CDATA\[(?P<text>.*?)(?:\]\]>|\Z)"""
@@ -20,6 +22,7 @@ class Tree(NamedTuple):
 
     root: LexborNode
     title: LexborNode | None  # the first <title> in the HTML namespace
+    has_refresh: bool  # whether there is a <meta> refresh anywhere, which may or may not count
 
 
 def parse(markup: str | bytes, parser: str) -> Tree:
@@ -30,23 +33,24 @@ def parse(markup: str | bytes, parser: str) -> Tree:
     if parser == "html5lib":
         from scraperd.page.html5lib_tree import parse_with_html5lib
 
-        tree = Tree(*parse_with_html5lib(markup if isinstance(markup, str) else markup.decode(errors="replace")))
+        root, title = parse_with_html5lib(markup if isinstance(markup, str) else markup.decode(errors="replace"))
     else:
-        tree = _parse_with_lexbor(markup)
-    if "shadowrootmode" in markup if isinstance(markup, str) else b"shadowrootmode" in markup:
-        from scraperd.page.shadow_dom import expand_shadow_roots
+        root, title = _parse_with_lexbor(markup)
+    if root.css_first(_REFRESH_OR_SHADOW_ROOT) is None:
+        return Tree(root, title, has_refresh=False)
+    from scraperd.page.shadow_dom import expand_shadow_roots
 
-        expand_shadow_roots(tree.root)
-    return tree
+    expand_shadow_roots(root)
+    return Tree(root, title, has_refresh=root.css_first(_REFRESH) is not None)
 
 
-def _parse_with_lexbor(markup: str | bytes) -> Tree:
+def _parse_with_lexbor(markup: str | bytes) -> tuple[LexborNode, LexborNode | None]:
     root = LexborHTMLParser(markup).root
     assert root
     title = root.css_first("title")
     if title and not _is_html(title):
         title = next(filter(_is_html, root.css("title")), None)
-    return Tree(root, title)
+    return root, title
 
 
 def _is_html(title: LexborNode) -> bool:

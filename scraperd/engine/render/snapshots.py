@@ -16,7 +16,7 @@ from scraperd.model.options import Options
 from scraperd.model.result import empty_in_every_row, is_empty
 from scraperd.model.urls import parse_url, with_route
 from scraperd.page.page import Page
-from scraperd.page.rendered import with_responses
+from scraperd.page.rendered import with_responses, with_stand_ins_noted
 from scraperd.web.response import InMemoryBody, Response
 
 _XHTML = "application/xhtml+xml"
@@ -104,11 +104,10 @@ class SnapshotExtractor:
 
 
 def _markup(snapshot: DomSnapshot) -> bytes:
+    html = with_stand_ins_noted(snapshot.html)
     if not snapshot.responses:
-        return snapshot.html
-    return with_responses(
-        snapshot.html, [(url, body.decode("utf-8-sig", "replace")) for url, body in snapshot.responses]
-    )
+        return html
+    return with_responses(html, [(url, body.decode("utf-8-sig", "replace")) for url, body in snapshot.responses])
 
 
 def values_of(page: Page) -> object:
