@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 from selectolax.lexbor import LexborHTMLParser
 
-# A selector, and the attribute to take in place of the text. The footer makes every contestant read to the end.
-FIELDS = {"heading": ("h1", None), "summary": ("meta[name=description]", "content"), "legal": ("footer a", "href")}
+# A selector, and the attribute to take in place of the text. A name with [] takes all values, and so the whole page.
+FIELDS = {"heading": ("h1", None), "summary": ("meta[name=description]", "content"), "images[]": ("img", "src")}
 
 
 class BenchPage(NamedTuple):
@@ -41,9 +41,12 @@ def load_pages(folder: Path | None) -> list[BenchPage]:
     return usable
 
 
-def collapsed(text: str | None) -> str | None:
-    """Normalises a value for comparison, since contestants differ in white space and in what they give for no value."""
-    return " ".join((text or "").split()) or None
+def collapsed(value: str | list[str] | None) -> str | None:
+    """Normalises a value for comparison, since contestants differ in white space and in what they give for no value.
+
+    A list becomes one text.
+    """
+    return " ".join((" ".join(value) if isinstance(value, list) else value or "").split()) or None
 
 
 def _page(data: bytes, title: str | None = None) -> BenchPage | None:
@@ -53,16 +56,19 @@ def _page(data: bytes, title: str | None = None) -> BenchPage | None:
     for meta in tree.css("meta[http-equiv=refresh i]:not(noscript *)"):
         if re.match(r"\s*0*[0-5]?(\.\d*)?\s*[;, ]\s*\S", meta.attributes.get("content") or ""):
             return None
-    title = collapsed(title or _first(tree, "title:not(svg *, math *)", None))
+    title = collapsed(title or _values(tree, "title:not(svg *, math *)", None)[:1])
     for unseen in tree.css("script, style, svg title"):
         unseen.decompose()
-    fields = {name: _first(tree, *spec) for name, spec in FIELDS.items()}
+    fields = {
+        name.removesuffix("[]"): collapsed(_values(tree, *spec)[: None if name.endswith("[]") else 1])
+        for name, spec in FIELDS.items()
+    }
     return BenchPage(gzipped, title, fields, "".join(tree.text().split())) if title else None
 
 
-def _first(tree: LexborHTMLParser, selector: str, attribute: str | None) -> str | None:
-    node = tree.css_first(f"{selector}[{attribute}]" if attribute else selector)
-    return None if node is None else collapsed(node.attributes.get(attribute) if attribute else node.text())
+def _values(tree: LexborHTMLParser, selector: str, attribute: str | None) -> list[str]:
+    nodes = tree.css(f"{selector}[{attribute}]" if attribute else selector)
+    return [node.attrs.sget(attribute) if attribute else node.text() for node in nodes]
 
 
 def _generated() -> list[bytes]:
@@ -80,6 +86,7 @@ def _generated() -> list[bytes]:
 
     def block() -> str:
         link = f'<a class="link link-{text(1)}" href="/news/{text(4, "-")}">{text(4)}</a>'
+        link += f'<img src="/images/{text(3, "-")}.jpg">' * (chance.random() < 0.1)
         return f'<div class="card card-{text(1)}">\n  <div class="card-body"><p>{text(20)}</p>{link}</div>\n</div>\n'
 
     def page(size: float) -> str:

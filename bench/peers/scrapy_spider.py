@@ -45,7 +45,7 @@ class Pages(scrapy.Spider):
             item["fields"] = {
                 "heading": response.css("h1")[:1].xpath("string()").get(),
                 "summary": response.css("meta[name=description]::attr(content)").get(),
-                "legal": response.css("footer a::attr(href)").get(),
+                "images": response.css("img::attr(src)").getall(),
             }
         elif work == "main":  # with scraperd's settings, which are quicker than the defaults
             item["fields"] = {"main": trafilatura.extract(response.text, fast=True, include_comments=False)}

@@ -33,7 +33,7 @@ def main() -> int:
     wrong = False
     with benchmark_folder() as folder:
         setup = SpeedSetup(load_pages(args.pages), folder, args.peers, args.rounds, args.seconds)
-        print(f"Medians of {args.rounds} rounds, with their range. Timed from the first request to the command's exit.")
+        print(f"Medians of {args.rounds} rounds, with their range. Times include start-up.")
         for name in args.only:
             report.heading(f"{name}: {rows[name].__doc__}")
             try:

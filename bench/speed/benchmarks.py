@@ -1,7 +1,9 @@
 """The benchmarks that need no browser. Each function's docstring is printed as its heading."""
 
 import contextlib
+import json
 import math
+import os
 import subprocess
 import sys
 import time
@@ -10,14 +12,16 @@ from collections.abc import Iterator
 from bench import report
 from bench.machine import BOTH_CORES, CONTESTANT_CORE, SERVER_CORE, cpu_seconds, on_cores
 from bench.node import running
+from bench.pages import collapsed
 from bench.servers.nginx import nginx
 from bench.servers.site import PolitenessLimit, breaches
 from bench.servers.slow import slow_site
 from bench.speed.contestants import FIELD_FLAGS, FULL_SPEED, WORK_FLAGS, Contestant, aiohttp, scraperd, scrapy
 from bench.speed.sites import broad_site, secure_site
-from bench.speed.timing import SpeedSetup, TimedRun, compare, rates, timed
+from bench.speed.timing import SpeedSetup, TimedRun, compare, rates, timed, working_rates
 from bench.urls import HOSTS, addresses, page_url, round_robin_urls, write_list
-from tests.support.daemon import eventually
+from scraperctl.client.connection import default_sockets
+from tests.support.daemon import BIN, ENV, eventually
 from tests.support.postgres import Postgres
 
 
@@ -32,12 +36,12 @@ def titles(setup: SpeedSetup) -> None:
 
 
 def fields(setup: SpeedSetup) -> None:
-    """Three CSS fields from the whole page, on one core"""
+    """The heading, the description and every image's source, on one core"""
     with nginx(setup.pages) as site:
         ours, spider = compare(
             setup, site, scraperd("scraperd", *FIELD_FLAGS), scrapy(setup.peers, "fields"), work="fields"
         )
-    report.ratio("against Scrapy", rates(ours), rates(spider), least=6.5)
+    report.ratio("against Scrapy", rates(ours), rates(spider), least=5.5)
 
 
 def https(setup: SpeedSetup) -> None:
@@ -62,7 +66,6 @@ def articles(setup: SpeedSetup) -> None:
     """The main text of articles, on one core"""
     with nginx(setup.pages) as site:
         contestants = scraperd("scraperd", *WORK_FLAGS["main"]), scrapy(setup.peers, "main")
-        # Longer, since scraperd imports its extractors only once the clock runs.
         ours, spider = compare(setup._replace(seconds=2 * setup.seconds), site, *contestants, work="main")
     report.ratio("against Scrapy with trafilatura", rates(ours), rates(spider), least=1.5)
 
@@ -73,7 +76,7 @@ def engines(setup: SpeedSetup) -> None:
     two = scraperd("two engines, both cores", *FIELD_FLAGS, engines=2, cores=BOTH_CORES)
     with nginx(setup.pages) as site:
         alone, paired = compare(setup, site, one, two, work="fields")
-    report.ratio("two against one", rates(paired), rates(alone), least=1.4)
+    report.ratio("two against one", working_rates(paired), working_rates(alone), least=1.4)
 
 
 def skew(setup: SpeedSetup) -> None:
@@ -91,8 +94,8 @@ def skew(setup: SpeedSetup) -> None:
         origins = [origin for origin, count in zip(site.origins, counts, strict=True) for _ in range(count)]
         urls = [page_url(origin, n, len(setup.pages)) for n, origin in enumerate(origins)]
         runs = [timed(setup, site, ours, urls, hanging=hanging) for _ in range(setup.rounds)]
-    seconds = [run.seconds for run in runs]
-    report.line(f"scraperd, {len(urls)} URLs", report.spread(seconds, "s"))
+    seconds = [run.seconds - run.start_up for run in runs]
+    report.line(f"scraperd, {len(urls)} URLs, after start-up", report.spread(seconds, "s"))
     report.ratio(f"against the {least:.1f} s that the limits allow", seconds, [least] * len(runs), most=1.1)
     # Only the client knows when it gave up on a hanging host, so the server's record is exact for the others alone.
     answered = [request for run in runs for request in run.requests if request.host not in hanging]
@@ -110,9 +113,9 @@ def auto(setup: SpeedSetup) -> None:
         print(f" at {latency * 1000:.0f} ms")
         with slow_site(setup.pages, latency) as site:
             heats = compare(setup._replace(rounds=1, seconds=setup.seconds / 2), site, *map(using, numbers))
-            _, best = max((runs[0].rate, threads) for runs, threads in zip(heats, numbers, strict=True))
+            _, best = max((runs[0].working_rate, threads) for runs, threads in zip(heats, numbers, strict=True))
             fixed, found = compare(setup._replace(seconds=longer * setup.seconds), site, using(best), using("auto"))
-        report.ratio(f"auto against {best}, with its search", rates(found), rates(fixed))
+        report.ratio(f"auto against {best}, with its search", working_rates(found), working_rates(fixed))
         report.ratio(f"auto against {best}, from 40 % of the list on", _settled(found), _settled(fixed), least=0.9)
 
 
@@ -120,7 +123,7 @@ def postgres(setup: SpeedSetup) -> None:
     """Titles on PostgreSQL against SQLite, on one core; the database shares nginx's"""
     with _database() as server, nginx(setup.pages) as site:
         local, shared = compare(setup, site, scraperd("SQLite"), scraperd("PostgreSQL", database=server))
-    report.ratio("PostgreSQL against SQLite", rates(shared), rates(local), least=0.7)
+    report.ratio("PostgreSQL against SQLite", working_rates(shared), working_rates(local), least=0.7)
 
 
 def database(setup: SpeedSetup) -> None:
@@ -153,26 +156,43 @@ def nodes(setup: SpeedSetup) -> None:
             for name, count in (("one node", 1), ("three nodes", 3))
         ]
         one, three = compare(setup._replace(seconds=1.5 * setup.seconds), site, *clusters)
-    report.ratio("three against one", rates(three), rates(one), least=2.7)
+    report.ratio("three against one", working_rates(three), working_rates(one), least=2.7)
     report.ratio("the same, from 40 % to 90 % of the list", _settled(three), _settled(one))
 
 
 def startup(setup: SpeedSetup) -> None:
     """How long a command takes"""
-
-    def milliseconds(command: list[str]) -> float:
-        start = time.perf_counter()
-        subprocess.run(command, check=True, capture_output=True)
-        return 1000 * (time.perf_counter() - start)
-
     with running(engines=1) as [node], on_cores(CONTESTANT_CORE):
         node.add(["http://127.0.0.1:1/"], stopped=True)
         commands = node.scraperctl("list"), [sys.executable, "-c", "import click, msgpack"]
-        _warm_up, *pairs = ([*map(milliseconds, commands)] for _ in range(1 + 7 * setup.rounds))
+        _warm_up, *pairs = ([*map(_milliseconds, commands)] for _ in range(1 + 7 * setup.rounds))
     ours, floor = zip(*pairs, strict=True)
     report.line("scraperctl list", report.spread(ours, "ms"))
     report.line('python -c "import click, msgpack"', report.spread(floor, "ms"))
     report.ratio("scraperctl against the imports", ours, floor, most=2)
+
+
+def one_url(setup: SpeedSetup) -> None:
+    """`scraperctl run` of one URL with no daemon, from its launch to its exit"""
+    if any(map(os.path.lexists, default_sockets())):
+        report.line("skipped", "a daemon of this machine would take the task")
+        return
+    output = setup.folder / "output.jsonl"
+    with nginx(setup.pages) as site:
+        url = page_url(site.origins[0], 0, len(setup.pages))
+        command = [str(BIN / "scraperctl"), "run", url, "-o", str(output)]
+        for name, cores in (("on one core", CONTESTANT_CORE), ("on both cores", BOTH_CORES)):
+            with on_cores(cores):
+                _warm_up, *times = (_milliseconds(command) for _ in range(1 + 3 * setup.rounds))
+            if collapsed(json.loads(output.read_bytes())["title"]) != setup.pages[0].title:
+                raise report.WrongOutput(f"scraperd got the wrong title: {output.read_text()}")
+            report.line(name, report.spread(times, "ms"))
+
+
+def _milliseconds(command: list[str]) -> float:
+    start = time.perf_counter()
+    subprocess.run(command, check=True, capture_output=True, env=ENV)
+    return 1000 * (time.perf_counter() - start)
 
 
 def _settled(runs: list[TimedRun]) -> list[float]:
@@ -187,4 +207,4 @@ def _database() -> Iterator[Postgres]:
         yield server
 
 
-BENCHMARKS = [titles, fields, https, broad, articles, engines, skew, auto, postgres, database, nodes, startup]
+BENCHMARKS = [titles, fields, https, broad, articles, engines, skew, auto, postgres, database, nodes, startup, one_url]

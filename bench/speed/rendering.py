@@ -14,7 +14,7 @@ from bench.node import running
 from bench.servers.nginx import nginx
 from bench.servers.react_shop import heading_of, react_shop, shelves
 from bench.speed.contestants import FULL_SPEED, PEERS, scraperd
-from bench.speed.timing import SpeedSetup, compare, rates
+from bench.speed.timing import SpeedSetup, compare, working_rates
 from bench.urls import write_list
 from scraperd.browser.launcher import find_program
 from scraperd.model.config import Browser
@@ -58,7 +58,7 @@ def unrendered(setup: SpeedSetup) -> None:
     setup = setup._replace(pages=[page for page in setup.pages if page.title])
     with nginx(setup.pages) as site:
         plain, ready = compare(setup, site, scraperd("plain"), scraperd("--render-if-needed", "--render-if-needed"))
-    report.ratio("against a plain run", rates(ready), rates(plain), least=0.9)
+    report.ratio("against a plain run", working_rates(ready), working_rates(plain), least=0.9)
 
 
 def browser_memory(setup: SpeedSetup) -> None:

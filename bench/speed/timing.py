@@ -1,7 +1,8 @@
 """Times contestants, all in one way, and checks what they wrote.
 
-The clock runs from the first request that the server saw until the command has written its output and exited. So
-imports and the reading of the list, which a long job would not notice, are left out for all, and are printed apart.
+The clock runs from the launch of a contestant's first process, which for scraperd is its daemon, until the command has
+written its output and exited. So start-up counts for all. Only where two set-ups of scraperd are compared with each
+other does the ratio leave it out.
 """
 
 import functools
@@ -38,14 +39,19 @@ class TimedRun(NamedTuple):
     """The measurements from one timed run of one contestant."""
 
     urls: int
-    start_up: float
     seconds: float
+    start_up: float  # the part of `seconds` before the first request
     requests: list[LoggedRequest]
     differing: int  # results whose values are not a browser's
 
     @property
     def rate(self) -> float:
         return self.urls / self.seconds
+
+    @property
+    def working_rate(self) -> float:
+        """The rate from the first request on."""
+        return self.urls / (self.seconds - self.start_up)
 
     @property
     def settled_rate(self) -> float:
@@ -65,7 +71,7 @@ def compare(
             own.append(_long_run(setup, site, contestant, own[-1].rate if own else 500 / setup.seconds, work))
     for contestant, own in zip(contestants, runs, strict=True):
         last, start_up = own[-1], statistics.median(run.start_up for run in own)
-        notes = f"   {last.urls:,} URLs in {last.seconds:.1f} s, after {start_up:.1f} s of start-up"
+        notes = f"   {last.urls:,} URLs in {last.seconds:.1f} s, of which {start_up:.1f} s is start-up"
         differing = f"; {last.differing} differ from a browser's" if last.differing else ""
         report.line(contestant.name, report.spread(rates(own), "pages/s") + notes + differing)
     return runs
@@ -73,6 +79,10 @@ def compare(
 
 def rates(runs: list[TimedRun]) -> list[float]:
     return [run.rate for run in runs]
+
+
+def working_rates(runs: list[TimedRun]) -> list[float]:
+    return [run.working_rate for run in runs]
 
 
 def _long_run(setup: SpeedSetup, site: BenchSite, contestant: Contestant, rate: float, work: Extraction) -> TimedRun:
@@ -83,7 +93,7 @@ def _long_run(setup: SpeedSetup, site: BenchSite, contestant: Contestant, rate: 
         run = timed(setup, site, contestant, urls, work=work)
         if run.seconds >= 0.75 * setup.seconds:
             return run
-        rate = run.rate * 1.1
+        rate = run.working_rate
 
 
 def timed(
@@ -113,7 +123,7 @@ def timed(
     wrong = [result for result in results if not _is_right(result, setup.pages, work, hanging)]
     if len(wrong) > contestant.may_differ * len(urls):
         raise report.WrongOutput(f"{contestant.name} got {len(wrong)} of {len(urls)} wrong, such as {wrong[0]}")
-    return TimedRun(len(urls), requests[0].start - launched, ended - requests[0].start, requests, len(wrong))
+    return TimedRun(len(urls), ended - launched, requests[0].start - launched, requests, len(wrong))
 
 
 def _is_right(result: dict[str, Any], pages: list[BenchPage], work: Extraction, hanging: Collection[str]) -> bool:
