@@ -111,7 +111,7 @@ def test_what_one_task_fetched_is_not_trusted_by_another(web, client, site, serv
 
 
 @pytest.mark.parametrize(
-    ("answer", "passing"),
+    ("answer", "retryable"),
     [
         (reply("no certificate"), False),
         (reply(bytes(aia.MAX_FILE_BYTES + 1)), False),
