@@ -1,3 +1,3 @@
 """A daemon that works through long lists of URLs unattended."""
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
