@@ -84,12 +84,13 @@ class Client:
         token = os.urandom(12).hex()
         return NameHold(lambda: self._open("hold", self._timeout, name=name, token=token))
 
-    def undelivered(self, task: Task) -> builtins.list[int]:
-        """Returns the ids of the earlier good runs of this task's name whose changes have reached no output."""
-        return cast("list[int]", self._call("undelivered", self._timeout, task=task))
+    def undelivered(self, task: Task) -> builtins.list[views.UndeliveredRun]:
+        """Returns the earlier good runs of this task's name whose changes are not reported as written."""
+        return cast("list[views.UndeliveredRun]", self._call("undelivered", self._timeout, task=task))
 
-    def delivered(self, tasks: Iterable[int]) -> None:
-        self._call("delivered", tasks=[*tasks])
+    def delivered(self, tasks: Iterable[int], receipt: str | None = None) -> None:
+        """Reports these tasks' changes as written. With a `receipt`, it only leaves that text for `undelivered`."""
+        self._call("delivered", tasks=[*tasks], receipt=receipt)
 
     def append(self, task: Task, rows: Rows) -> views.Intake:
         return self._upload("append", rows, task=task)

@@ -1,9 +1,10 @@
 """Where an export goes: to stdout, to another stream, to a file, or to a PostgreSQL server."""
 
+import os
 import re
 import sys
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import BinaryIO, Literal, cast
@@ -30,6 +31,8 @@ class Destination:
     is_terminal: bool = False
     secrets: Secrets = field(default_factory=dict, repr=False)  # those that a database's URL refers to
     is_partial: bool = False  # the rows are a bad run's, so they go beside the last good ones
+    # If set, it is called with the status of a new file that is complete, just before that takes the old one's place.
+    before_replacing: Callable[[os.stat_result], object] | None = None
 
     @property
     def path(self) -> str:
@@ -57,9 +60,14 @@ class Destination:
         if self.kind in ("stream", "file"):
             check_writable(self.address)
 
-    def open_raw(self) -> AbstractContextManager[BinaryIO]:
+    @contextmanager
+    def open_raw(self) -> Iterator[BinaryIO]:
         """Opens the destination with no compression. A file is replaced only if the block ends without an error."""
-        return nullcontext(sys.stdout.buffer) if self.kind == "stdout" else whole_file(self.path)
+        with nullcontext(sys.stdout.buffer) if self.kind == "stdout" else whole_file(self.path) as out:
+            yield out
+            if self.before_replacing and self.kind == "file":
+                out.flush()
+                self.before_replacing(os.fstat(out.fileno()))
 
     @contextmanager
     def open(self) -> Iterator[BinaryIO]:

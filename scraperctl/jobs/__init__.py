@@ -1,5 +1,5 @@
 """Jobs: a task's URLs, options and outputs in one TOML file. `docs/jobs.md` is their manual.
 
 `file` reads a job, `check` validates it with no daemon, `outputs` turns its outputs into exports, and `run` runs it.
-`timer` has what the timer unit adds.
+`delivery` gets each change to an output once, and `timer` has what the timer unit adds.
 """

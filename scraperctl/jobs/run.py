@@ -14,6 +14,7 @@ from scraperctl.display.terminal import warn
 from scraperctl.exports.plan import Export, check_against_task
 from scraperctl.exports.request import ExportRequest
 from scraperctl.exports.write import remove_stale_partial, write_export
+from scraperctl.jobs.delivery import Delivery
 from scraperctl.jobs.file import Job, check_list_exists, errors_naming, load_job
 from scraperctl.jobs.outputs import Output, Placeholders, changes_beside, check_distinct
 from scraperctl.lists import default_name, read_for_task
@@ -113,8 +114,8 @@ class Run:
     def write(self, client: Client, task: TaskView, *, is_last_chance: bool = False) -> None:
         """Writes the outputs of a good run, and removes what an earlier bad run left beside them.
 
-        Changes of earlier runs that reached no output are written too. The daemon is told as soon as they are, and
-        outputs of changes come last, so that a failure of another output does not have them written twice.
+        Changes of earlier runs that reached no output are written too. Outputs of changes come last, so that a
+        failure of another output does not have them written twice.
 
         `is_last_chance` says that the results end with this process. If an output then refuses them, as for a value
         that does not fit its column, they are set aside as for a bad run.
@@ -122,17 +123,19 @@ class Run:
         if self._hold:
             self._hold.check()
         self._make_folders()
-        earlier = client.patiently(lambda: client.undelivered(task["id"])) if self._delivers_changes else []
         exports = sorted(self.exports, key=lambda export: export.request.changes)
+        delivery = Delivery(client, task["id"]) if self._delivers_changes else None
+        if delivery:
+            exports[-1] = delivery.with_receipt(exports[-1])
         for at, export in enumerate(exports):
             try:
-                write_export(client, task, export, patient=True, earlier=earlier)
+                write_export(client, task, export, patient=True, earlier=delivery.earlier if delivery else ())
             except BadInput as refusal:
                 if is_last_chance and export.destination.keeps_content:
                     refusal.add_note(self._set_aside(client, task, exports[at:], patient=False))
                 raise
-        if self._delivers_changes:
-            client.patiently(lambda: client.delivered([*earlier, task["id"]]))
+        if delivery:
+            delivery.confirm()
         for export in exports:
             remove_stale_partial(export)
 

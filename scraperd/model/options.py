@@ -415,7 +415,12 @@ class Options(msgspec.Struct, frozen=True, kw_only=True, dict=True, rename={"sou
 
     @property
     def templates(self) -> list[str]:
-        """The values in which placeholders such as {} may stand: those of the body, and those that actions enter."""
+        """The values in which placeholders such as {} may stand: those of the body, and those that actions enter.
+
+        For a job they are the first level's, which takes the list.
+        """
+        if self.levels:
+            return self.by_level[0].templates
         body = self.body
         return [*(body.texts() if body else ()), *(action.value for action in self.actions if action.takes_text)]
 

@@ -59,9 +59,13 @@ class UndeliveredRequest(TaskRequest):
 
 
 class DeliveredRequest(ClientRequest):
-    """Says that the changes of these tasks have been written."""
+    """Says that the changes of these tasks have been written.
+
+    With `receipt` it says that they are about to be. The daemon only keeps that text, for the client of the next run.
+    """
 
     tasks: Annotated[list[Count], msgspec.Meta(max_length=100_000)]
+    receipt: Annotated[str, msgspec.Meta(max_length=32_000, pattern="^[ -~]+$")] | None = None
 
 
 class AppendRequest(TaskRequest):

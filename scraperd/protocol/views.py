@@ -149,6 +149,13 @@ class RepairView(SuggestionView):
     urls: list[str]  # the task's listed URLs, if they were asked for
 
 
+class UndeliveredRun(TypedDict):
+    """A good run whose changes no client has reported as written."""
+
+    task: int
+    receipt: str | None  # what a client said of the file that it was about to put in place with them
+
+
 class Retried(TypedDict):
     """The reply to `retry`: the task, and the number of its URLs that are pending again."""
 

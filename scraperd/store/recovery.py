@@ -6,6 +6,7 @@ written stays `undelivered` until a client says that it has written them, and do
 
 from scraperd.model.errors import Refused
 from scraperd.model.task import Task
+from scraperd.protocol.views import UndeliveredRun
 from scraperd.store import intake, queue, records
 from scraperd.store.base import Tx
 
@@ -65,12 +66,17 @@ def _begin_run(tx: Tx, task: Task, owes_changes: bool) -> None:
         tx.run("add_undelivered", task=task.id)
 
 
-def earlier_undelivered(tx: Tx, reference: int | str) -> list[int]:
-    """Returns the earlier good runs of a task's name whose changes have reached no output, the oldest first."""
+def earlier_undelivered(tx: Tx, reference: int | str) -> list[UndeliveredRun]:
+    """Returns the earlier good runs of a task's name whose changes are not reported as written, the oldest first."""
     task = records.find(tx, reference)
-    return [task_id for (task_id,) in tx.rows("earlier_undelivered", task=task.id, name=task.name)]
+    rows = tx.rows("earlier_undelivered", task=task.id, name=task.name)
+    return [UndeliveredRun(task=task_id, receipt=receipt) for task_id, receipt in rows]
 
 
-def mark_delivered(tx: Tx, tasks: list[int]) -> None:
+def mark_delivered(tx: Tx, tasks: list[int], receipt: str | None) -> None:
+    """Records that the tasks' changes have been written, or with a `receipt`, that they are just about to be."""
     for task_id in tasks:
-        tx.run("delete_undelivered", task=task_id)
+        if receipt is None:
+            tx.run("delete_undelivered", task=task_id)
+        else:
+            tx.run("set_receipt", task=task_id, receipt=receipt)

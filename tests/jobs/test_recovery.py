@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from scraperctl import Refused, load_job, run_job
+from scraperctl import Client, Refused, load_job, run_job
 from tests.support.daemon import BIN, ENV, eventually
 from tests.support.shop import Shop, shelf
 from tests.support.site import titled
@@ -46,6 +46,25 @@ def test_changes_that_reached_no_output_come_with_the_next_run_and_only_then(que
     assert [(row["was.price"], row["price"]) for row in table(tmp_path / "changes.csv")] == [("4", "5"), ("5", "6")]
     run_job(job, client)
     assert table(tmp_path / "changes.csv") == []
+
+
+@pytest.mark.parametrize("dies_at", ["receipt", "confirmation"])
+def test_changes_are_written_once_if_the_client_dies_as_it_puts_them_in_place(
+    queue, site, write_job, tmp_path, dies_at
+):
+    class DyingClient(Client):
+        def delivered(self, tasks, receipt=None):
+            if receipt:
+                super().delivered(tasks, receipt)
+            if bool(receipt) == (dies_at == "receipt"):
+                raise SystemExit
+
+    shop = Shop(site, {"all": shelf([("sencha", 4)])})
+    job = write_job(TEAS + CHANGES.replace("changes.csv", "{id}.csv"), shop.url("all"))
+    with pytest.raises(SystemExit):
+        run_job(job, DyingClient(queue.socket))
+    run_job(job, queue.client)
+    assert [row["tea"] for file in tmp_path.glob("*.csv") for row in table(file)] == ["sencha"]
 
 
 @pytest.mark.both_stores

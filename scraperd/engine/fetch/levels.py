@@ -94,7 +94,7 @@ def _next_level_urls(attempt: Attempt, hop: Hop, cells: str | None) -> FoundLink
                 found.skipped[reason] = found.skipped.get(reason, 0) + 1
                 if following.next_level or reason not in _DEAD_ENDS or all(map(is_empty, own.values())):
                     continue
-            extras = EntryExtras(text if options.url_template and following.body else None)
+            extras = EntryExtras(text if options.url_template and options.templates else None)
             new = Entry(url.href if url else link[:MAX_URL_CHARS], attempt.location.public_only, provenance, extras)
             if url:
                 found.roles.append((url, provenance.role))

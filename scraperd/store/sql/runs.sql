@@ -34,12 +34,15 @@ WHERE held_names.token = excluded.token OR held_names.node = excluded.node
 DELETE FROM held_names WHERE name = :name AND node = :node AND token = :token;
 
 -- name: add_undelivered
-INSERT INTO undelivered VALUES (:task) ON CONFLICT DO NOTHING;
+INSERT INTO undelivered (task) VALUES (:task) ON CONFLICT DO NOTHING;
 
 -- name: earlier_undelivered
-SELECT task FROM undelivered
+SELECT task, receipt FROM undelivered
 WHERE task < :task AND (SELECT 1 FROM tasks WHERE id = undelivered.task AND name = :name AND is_good = 1) IS NOT NULL
 ORDER BY task;
+
+-- name: set_receipt
+UPDATE undelivered SET receipt = :receipt WHERE task = :task;
 
 -- name: delete_undelivered
 DELETE FROM undelivered WHERE task = :task;

@@ -18,7 +18,7 @@ from scraperd.model.task import shown_verdict
 from scraperd.model.text import format_time
 from scraperd.model.verdict import judge
 from scraperd.protocol import messages
-from scraperd.protocol.views import PageView, Retried, SlotsView, TaskView
+from scraperd.protocol.views import PageView, Retried, SlotsView, TaskView, UndeliveredRun
 from scraperd.store import bodies, lifecycle, queue, records, recovery, results
 from scraperd.store.changes import baseline
 from scraperd.supervisor.config import options_editor
@@ -232,12 +232,14 @@ def stream_changes(context: OpContext, client: ClientConnection, request: messag
     return context.views.show(task.id)
 
 
-def undelivered(context: OpContext, client: ClientConnection, request: messages.UndeliveredRequest) -> list[int]:
+def undelivered(
+    context: OpContext, client: ClientConnection, request: messages.UndeliveredRequest
+) -> list[UndeliveredRun]:
     return context.store.read(recovery.earlier_undelivered, request.task)
 
 
 def delivered(context: OpContext, client: ClientConnection, request: messages.DeliveredRequest) -> None:
-    context.store.write(recovery.mark_delivered, request.tasks)
+    context.store.write(recovery.mark_delivered, request.tasks, request.receipt)
 
 
 def _ready_round(context: OpContext, task: int) -> int | None:

@@ -2,4 +2,4 @@
 
 CREATE TABLE held_names (name text PRIMARY KEY, node bigint NOT NULL, token text NOT NULL);
 
-CREATE TABLE undelivered (task bigint PRIMARY KEY);
+CREATE TABLE undelivered (task bigint PRIMARY KEY, receipt text);
