@@ -50,11 +50,11 @@ bench: $(VENV)/.has-bench $(PEERS)/.has-peers ## Measure speed: ONLY=titles,prof
 bench-learning: $(VENV)/.has-bench $(PEERS)/.has-peers ## Measure how fast selectors are learned: PAGES=folder
 	@$(BIN)/python -m bench.learning --peers=$(PEERS)/bin/python $(call flag,PAGES,pages)
 
-bench-scale: $(VENV)/.has-bench ## Measure at scale: ONLY=lists,slots,queue,changes,load,alarms,judging,history NAMES=1000 SLOTS=20,100,1000 QUEUED=1k,10k,100k STORE=sqlite SIZES=1M,10M SHAPES=shared,own SECONDS=60 SHORT=30k PAGES=folder
+bench-scale: $(VENV)/.has-bench ## Measure at scale: ONLY=lists,slots,queue,changes,levels,load,alarms,judging,history NAMES=1000 SLOTS=20,100,1000 QUEUED=1k,10k,100k STORE=sqlite SIZES=1M,10M SHAPES=shared,own SECONDS=60 SHORT=30k PRODUCTS=100k PAGES=folder
 	@.ci/need nginx $(if $(filter postgres,$(STORE))$(findstring load,$(or $(ONLY),load)),postgresql)
 	@$(BIN)/python -m bench.scale $(call flag,ONLY,only) $(call flag,SLOTS,slots) $(call flag,QUEUED,queued) \
 		$(call flag,STORE,store) $(call flag,SIZES,sizes) $(call flag,SHAPES,shapes) \
-		$(call flag,SECONDS,seconds) $(call flag,SHORT,short) $(call flag,NAMES,names) $(call flag,PAGES,pages)
+		$(call flag,SECONDS,seconds) $(call flag,SHORT,short) $(call flag,PRODUCTS,products) $(call flag,NAMES,names) $(call flag,PAGES,pages)
 
 chaos: $(VENV)/.has-bench ## Kill and freeze daemons at work: SIZE=200k FAULTS=200 NODES=1 SEED=1
 	@.ci/need chromium-headless-shell $(if $(filter-out 1,$(NODES)),postgresql)

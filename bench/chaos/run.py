@@ -1,4 +1,4 @@
-"""Runs the tasks of a chaos run and a nightly job while the faults are injected, and prints the report."""
+"""Runs the tasks of a chaos run and two jobs while the faults are injected, and prints the report."""
 
 import contextlib
 import gzip
@@ -10,6 +10,7 @@ from itertools import filterfalse
 
 from bench import report
 from bench.chaos.faults import Fault, crash_database, inject
+from bench.chaos.levels import KilledJob
 from bench.chaos.tasks import (
     add_paged,
     add_with_actions,
@@ -95,7 +96,7 @@ def run(size: int, faults: list[Fault], node_count: int) -> bool:
         urls = [page_url(origins[n % len(origins)], n, len(pages)) for n in range(size)]
         start = time.monotonic()
         politeness = {"per_host": USUAL.permits, "delay": USUAL.delay, "retries": 2}
-        nodes[0].ctl("slots", 5)
+        nodes[0].ctl("slots", 6)
         task = nodes[0].add(urls, threads=100, **politeness)
         paged = add_paged(nodes[0], site.origins[0], **politeness)
         rendered = nodes[0].add(rendered_urls := shell_urls(site.origins, size), render=True, threads=2, **politeness)
@@ -103,7 +104,8 @@ def run(size: int, faults: list[Fault], node_count: int) -> bool:
         with_actions = add_with_actions(nodes[0], site.origins[1], members, threads=1, **politeness)
         progress = RunProgress(site, [task, paged, rendered, with_actions])
         job = stack.enter_context(contextlib.closing(NightlyJob(nodes[0], seed=size)))
-        with job.running_meanwhile():
+        killed_job = stack.enter_context(contextlib.closing(KilledJob(nodes[0], seed=size)))
+        with job.running_meanwhile(), killed_job.running_meanwhile():
             injected, thaws = _inject_all(faults, nodes, database, progress, until=0.98 * size)
 
         lifted = time.time()  # or the strict hosts would make the end a long wait
@@ -116,7 +118,7 @@ def run(size: int, faults: list[Fault], node_count: int) -> bool:
         counts = count_list_results(urls, nodes[-1].client.results(task), pages)
         counts |= count_items(archive.items, nodes[-1].client.results(paged))
         job.run_night(is_flawless=True)
-        counts |= job.mistakes
+        counts |= job.mistakes | killed_job.mistakes()
         counts |= count_rendered("rendered pages", rendered_urls, nodes[-1].client.results(rendered), "{n}a {n}b")
         counts |= count_rendered(
             "pages with actions", members, nodes[-1].client.results(with_actions), "{n}tea session"
@@ -141,6 +143,7 @@ def run(size: int, faults: list[Fault], node_count: int) -> bool:
         "faults while rendering", _during("/app/", injected, requests), f"for {len(rendered_urls):,} rendered pages"
     )
     report.figure("nights of the job", job.nights, f"of which {job.broken_nights} were broken")
+    report.figure("runs of the job with levels", killed_job.runs, f"of which {killed_job.kills} lost their client")
     return not any(counts.values()) and len(injected) == len(faults)
 
 

@@ -1,4 +1,4 @@
-"""Runs long lists, many slots, long queues, changes, a database load, verdicts and a long history.
+"""Runs long lists, many slots, long queues, changes, levels, a database load, verdicts and a long history.
 
 It exits 1 for a wrong result. A missed target is only printed.
 """
@@ -17,6 +17,7 @@ from bench.pages import load_pages
 from bench.scale.changes import two_nights
 from bench.scale.database_load import database_load
 from bench.scale.history import long_history
+from bench.scale.levels import job_with_levels
 from bench.scale.long_lists import ListSetup, long_list, short_list
 from bench.scale.many_tasks import Environment, long_queue, many_slots
 from bench.scale.verdicts import cost_of_judging, false_alarms
@@ -25,7 +26,7 @@ from bench.servers.resolver import resolver
 from bench.servers.site import BenchSite
 from tests.support.postgres import Postgres
 
-PARTS = ("lists", "slots", "queue", "changes", "load", "alarms", "judging", "history")
+PARTS = ("lists", "slots", "queue", "changes", "levels", "load", "alarms", "judging", "history")
 SHAPES: dict[str, tuple[str, Callable[[BenchSite, int], str]]] = {
     "shared": ("on 200 hosts", lambda site, n: site.origins[n % len(site.origins)]),
     "own": ("each on a host of its own", lambda site, n: f"http://www.site{n}.test:{site.port}"),
@@ -45,6 +46,7 @@ def main() -> int:
     parser.add_argument("--seconds", type=count, default=60, help="of work on each long list")
     parser.add_argument("--short", type=count, default=30_000, help="the size of the list that is worked to its end")
     parser.add_argument("--names", type=count, default=1000, help="of jobs with a year of runs each")
+    parser.add_argument("--products", type=count, default=100_000, help="of the job with levels")
     parser.add_argument("--pages", type=Path, help="as for make bench")
     args = parser.parse_args()
     with (
@@ -64,6 +66,8 @@ def main() -> int:
                 long_queue(environment, args.queued)
             if "changes" in args.only:
                 two_nights(pages, folder, args.sizes[0])
+            if "levels" in args.only:
+                job_with_levels(pages, site, folder, args.products)
             if "load" in args.only:
                 database_load(folder, args.sizes[0])
             if "alarms" in args.only:

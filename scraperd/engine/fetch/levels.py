@@ -128,7 +128,9 @@ def _checked_link(attempt: Attempt, hop: Hop, link: str, scope: tuple[str, ...])
         return None, next(iter(links.skipped)).replace("not_http", "bad_url")
     if attempt.options.login and is_login_or_logout(attempt.session.login, hop.page, url):
         return None, "login"
-    return (with_route(parse_url(link), link) if following.options.renders else parse_url(link)) or url, None
+    if following.options.renders != attempt.options.renders:  # only a rendered page is told apart by its #/route
+        url = (with_route(parse_url(link), link) if following.options.renders else parse_url(link)) or url
+    return url, None
 
 
 def _names_its_host(template: str) -> bool:
