@@ -270,7 +270,7 @@ class Options(msgspec.Struct, frozen=True, kw_only=True, dict=True, rename={"sou
         values.task_reference, "TASK", "Compare with this completed task, or the newest of this name.",
         traits=Trait.WHOLE_JOB)] = None
     key: Annotated[str | None, OptionGroup.CHANGES, Setting(
-        text, "NAME", "With --since: the field that tells one item from another.", "all its values",
+        text, "NAME", "With --since: the field that tells one row from another.", "all its values",
         traits=Trait.WHOLE_JOB | Trait.SHAPES_REACH)] = None
     offline: Annotated[bool, OptionGroup.KEEPING, Setting(
         switch, "", "With copy: extract from the stored responses, with no request.",

@@ -2,6 +2,7 @@
 
 import datetime
 import json
+from pathlib import Path
 
 import pytest
 
@@ -97,3 +98,9 @@ def test_later_options_files_override_earlier_ones_key_by_key(shared_daemon, sit
     second = write_job('[fields]\na = "css:title >> re:-(.)"', name="second")
     tried = shared_daemon.ctl("try", site.url("/page/x-y"), "--options", first, "--options", second, "--json")
     assert json.loads(tried.stdout)["result"]["fields"] == {"a": "y", "b": "x-y"}
+
+
+def test_the_manuals_job_is_valid(write_job):
+    manual = (Path(__file__).parents[2] / "docs/jobs.md").read_text()
+    check_job(job := load_job(write_job(manual.split("```toml\n")[1].split("```")[0])))
+    assert len(job.options["level"]) == 3 and len(job.outputs) == 2

@@ -1,4 +1,4 @@
-"""Tests that the manual's example of a mail hook works under the service's restrictions."""
+"""Tests that the manual's examples of hooks work, the one for mail under the service's restrictions."""
 
 import re
 import shutil
@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.daemon import ENV
+from tests.support.site import reply
 
 MANUAL = Path(__file__).parents[2] / "docs" / "install.md"
 
@@ -35,3 +36,17 @@ def test_the_manuals_mail_hook_works_without_gaining_rights():
                     mail += line
                 client.sendall(b"250 ok\r\n221 bye\r\n")
     assert hook.returncode == 0 and b'Subject: Task 7 completed\r\n\r\n{"id": 7}\r\n' in mail
+
+
+@pytest.mark.skipif(not shutil.which("curl"), reason="needs curl")
+def test_the_manuals_webhook_posts_the_tasks_json(site):
+    example = re.search(r"```toml\n(\[hooks\].*?)```", MANUAL.with_name("jobs.md").read_text(), re.DOTALL)[1]
+    url = site.route("/hook", reply())
+    command = tomllib.loads(example.replace("https://hooks.example/shop", url))["hooks"]["webhook"]
+    subprocess.run(command, input=b'{"id": 7}\n', env=ENV, check=True, timeout=30)
+    [request] = site.requests()
+    assert (request.method, request.headers["content-type"], request.body) == (
+        "POST",
+        "application/json",
+        b'{"id": 7}\n',
+    )
