@@ -266,11 +266,15 @@ class Client:
     def log(self, task: Task, after: int | None = None) -> builtins.list[views.EventView]:
         return cast("list[views.EventView]", self._call("log", self._timeout, task=task, after=after))
 
-    def try_url(self, url: str, options: Options = None) -> dict[str, Any]:
-        """Fetches one URL without creating a task. Returns its `result`, and the `steps` that explain that result."""
+    def try_url(self, url: Row, options: Options = None) -> dict[str, Any]:
+        """Fetches one URL without creating a task. Returns its `result`, and the `steps` that explain that result.
+
+        As in a list, the URL may come with the other columns of its row.
+        """
         import json
 
-        return cast("dict[str, Any]", json.loads(self._call("try", url=url, options=options)))
+        text, columns = (url, None) if isinstance(url, str) else (url[0], json.dumps(url[1], default=str))
+        return cast("dict[str, Any]", json.loads(self._call("try", url=text, options=options, columns=columns)))
 
     def suggest(
         self, rows: Rows, options: Options = None, *, examples: Mapping[str, Sequence[str]] | None = None

@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+from scraperctl.client import Row
 from scraperctl.commands.common import command, get_client, json_option, report
 from scraperctl.commands.learn import auto_flags, learn_if_asked
 from scraperctl.commands.task_flags import options_from_flags, task_flags
@@ -30,22 +31,23 @@ def try_(url: str, as_json: bool, **flags: Any) -> None:
 
     Shows robots.txt's verdict, each hop, the charset, the fields, and the links that would be followed. It needs no
     slot, and where no daemon is named or found it uses a private one. A page that fails is explained like any other,
-    with exit 0. For a job file, it takes the job's first URL.
+    with exit 0. For a job file, it takes the job's first URL, and then the first link of each level.
     """
     options, path = options_from_flags(flags), None
+    row: Row = url.strip()
     if is_job_file(url):
         job = load_job(url, options)
         options, path = job.options, job.path
         with errors_naming(path):
-            url = _first_url(job)
+            row = _first_row(job)
     with existing_or_private_daemon(get_client(), one_engine=True) as (client, _private), errors_naming(path):
-        options, _ = learn_if_asked(client, flags, options, lambda _: [url.strip()])
-        trial = client.try_url(url.strip(), options)
+        options, _ = learn_if_asked(client, flags, options, lambda _: [row])
+        trial = client.try_url(row, options)
     report(trial, as_json, lambda _: try_report(trial))
 
 
-def _first_url(job: Job) -> str:
+def _first_row(job: Job) -> Row:
     check_list_exists(job)
     for row in chain(job.urls, read_for_task(job.sources, job.options, encoding=job.encoding)):
-        return row if isinstance(row, str) else row[0]
+        return row
     raise BadInput("the job has no URL of its own to try.")

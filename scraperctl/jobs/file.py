@@ -159,7 +159,7 @@ def _refuse_unknown_keys(table: Mapping[str, Any]) -> None:
                 raise BadInput(f"{key} is a key of an output, so it belongs under a line [[output]].")
             if key == "follow":
                 raise BadInput("follow leads from one level to the next, so it belongs under a line [[level]].")
-            raise BadInput(f"unknown key {key}.{suggestion(key.lower(), known)}")
+            raise BadInput(f"unknown key {key}.{suggestion(key, known)}")
 
 
 def _default_name(path: Path) -> str:

@@ -94,7 +94,7 @@ class Output(NamedTuple):
 
 
 def _resolved(folder: Path, path: str) -> str:
-    return os.path.join(folder, os.path.expanduser(path))  # noqa: PTH111, PTH118 (a Path would drop a final slash)
+    return str(folder / Path(path).expanduser()) + "/" * path.endswith("/")  # so a folder is not taken for a file
 
 
 def parse_outputs(tables: Sequence[Mapping[str, Any]], folder: Path) -> tuple[Output, ...]:

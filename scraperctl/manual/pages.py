@@ -111,8 +111,9 @@ def task_options(level: int) -> Iterator[Block]:
     """Yields the reference of the task options, with headings at the given level."""
     yield (
         "`add`, `run`, `try`, `edit`, `copy` and `retry` take these as flags. By their keys they also stand in the "
-        "TOML file of --options, in a job, and in the `[defaults]` and `[presets]` of the daemon's config. Flags beat the file, "
-        "the file beats a preset, and a preset beats `[defaults]`. Fields and headers are replaced name by name."
+        "TOML file of --options, in a job, and in the `[defaults]` and `[presets]` of the daemon's config. Flags beat "
+        "the file, the file beats a preset, and a preset beats `[defaults]`. "
+        "Fields and headers are replaced name by name."
     )
     yield _UNITS
     for purpose, group in options_by_purpose().items():

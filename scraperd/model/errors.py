@@ -75,5 +75,6 @@ def suggestion(word: str, known: Iterable[str]) -> str:
     """Returns a "Did you mean" sentence to append to a message about a mistyped word, or nothing if none is close."""
     from difflib import get_close_matches  # not needed by a command that goes well
 
-    close = get_close_matches(word, list(known), n=1)
-    return f" Did you mean {close[0]}?" if close else ""
+    by_folded = {name.casefold(): name for name in known}
+    close = get_close_matches(word.casefold(), by_folded, n=1)
+    return f" Did you mean {by_folded[close[0]]}?" if close else ""

@@ -481,7 +481,7 @@ def _check_levels(given: object) -> tuple[Table, ...]:
             for key in table:
                 if keys_by_flag_name().get(key, key) not in known:
                     raise BadInput(
-                        f"unknown option {key}.{suggestion(str(key).lower(), known)} In TOML, a key belongs to the "
+                        f"unknown option {key}.{suggestion(str(key), known)} In TOML, a key belongs to the "
                         "last [[table]] above it, so those of the whole job go at the top of the file."
                     )
             follow = {key: table[key] for key in levels.FOLLOW_KEYS if key in table}

@@ -42,6 +42,11 @@ def text_keeping_bytes(data: bytes) -> str:
     return data.decode("utf-8-sig", "surrogateescape").translate(_STAND_INS)
 
 
+def has_invalid_bytes(text: str) -> bool:
+    """Returns whether a text from `text_keeping_bytes` was not all UTF-8."""
+    return text.translate(_STOOD_FOR) != text
+
+
 def original_bytes(text: str) -> bytes:
     return text.translate(_STOOD_FOR).encode(errors="surrogateescape")
 

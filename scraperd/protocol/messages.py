@@ -192,6 +192,7 @@ class TryRequest(ClientRequest):
 
     url: str
     options: dict[str, Any] = {}
+    columns: str | None = None  # the other columns of the URL's row in a list, as JSON
 
 
 class SuggestRequest(ClientRequest):

@@ -1,7 +1,9 @@
 """Reads TOML files of settings, and the files that options name, such as cookies and passwords."""
 
 import json
+import re
 import tomllib
+import unicodedata
 from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
@@ -11,15 +13,29 @@ from scraperd.model.errors import BadInput
 from scraperd.model.limits import MAX_OPTION_FILE_BYTES
 from scraperd.model.options import declared_with, keys_by_flag_name
 from scraperd.model.settings import Trait
-from scraperd.model.text import format_size, text_keeping_bytes
+from scraperd.model.text import format_size, has_invalid_bytes, text_keeping_bytes
 from scraperd.system.secrets import SecretReader, with_each_level
 
 
 def read_toml(path: Path) -> dict[str, Any]:
+    """Reads a TOML file. Raises BadInput with the cause if it is invalid, or if a value in it is not Unicode."""
+    text = read_text(path, keep_bytes=True)
     try:
-        return tomllib.loads(read_text(path))
+        table = tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
-        raise BadInput(f"{path} is not valid TOML: {error}") from None
+        raise BadInput(f"{path} is not valid TOML: {error}{_stray_character(text, str(error))}") from None
+    if has_invalid_bytes(json.dumps(table, ensure_ascii=False, default=str)):  # in a comment they do no harm
+        raise BadInput(f"{path} is not in UTF-8, so some of its letters cannot be read. Save it as UTF-8.")
+    return table
+
+
+def _stray_character(text: str, message: str) -> str:
+    """Names the character at a syntax error if it is one that a word processor or a web page puts in, and else ""."""
+    if found := re.search(r"line (\d+), column (\d+)", message):
+        char = text.split("\n")[int(found[1]) - 1][int(found[2]) - 1 :][:1]
+        if not char.isascii() and (name := unicodedata.name(char, "")):
+            return f". The character there is a {name.lower()}; TOML needs plain spaces and straight quotes."
+    return ""
 
 
 def with_files_read(options: Mapping[str, Any], folder: Path) -> dict[str, Any]:

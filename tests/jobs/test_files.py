@@ -104,3 +104,23 @@ def test_the_manuals_job_is_valid(write_job):
     manual = (Path(__file__).parents[2] / "docs/jobs.md").read_text()
     check_job(job := load_job(write_job(manual.split("```toml\n")[1].split("```")[0])))
     assert len(job.options["level"]) == 3 and len(job.outputs) == 2
+
+
+@pytest.mark.parametrize(
+    ("data", "said"),
+    [
+        ('each = "li:contains(Größe)"'.encode("cp1252"), "is not in UTF-8"),
+        ("each = “li”".encode(), "left double quotation mark"),
+        ('each =\u00a0"li"'.encode(), "no-break space"),
+        (f'urls = "{URL}"\nkey = "TEA"\n{TEAS}'.encode(), "Did you mean tea?"),
+    ],
+)
+def test_a_file_as_a_word_processor_saves_it_is_refused_with_the_cause(tmp_path, data, said):
+    (path := tmp_path / "teas.toml").write_bytes(data)
+    assert said in fault_of(path)
+
+
+def test_try_takes_the_first_row_of_a_jobs_list_with_its_columns(shared_daemon, site, write_job, tmp_path):
+    (tmp_path / "teas.list").write_text(f"url,sort\n{site.url('/page/a')},green\n")
+    shared_daemon.ctl("try", write_job('delay = 0\nform = { q = "{sort}" }'))
+    assert [request.body for request in site.requests()] == [b"q=green"]

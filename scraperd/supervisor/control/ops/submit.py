@@ -8,11 +8,11 @@ from contextlib import contextmanager
 import msgspec
 
 from scraperd.model.bodies import check_placeholders
-from scraperd.model.columns import result_viewer
+from scraperd.model.columns import InputColumnNames, result_viewer
 from scraperd.model.entry import Entry, NewUrl, new_listed_url
 from scraperd.model.errors import BadInput, Refused
 from scraperd.model.limits import MAX_LEVELS
-from scraperd.model.options import Options, apply_options, declared_with, shown_options
+from scraperd.model.options import Options, apply_options, check_list_columns, declared_with, shown_options
 from scraperd.model.result import Result, ResultRow
 from scraperd.model.secrets import hide_in_message, hide_in_url
 from scraperd.model.settings import Trait
@@ -26,7 +26,7 @@ from scraperd.store.base import as_json
 from scraperd.store.changes import baseline
 from scraperd.supervisor.config import new_options, options_editor
 from scraperd.supervisor.control.context import OpContext
-from scraperd.supervisor.control.lists import ReceivedList, receive_list
+from scraperd.supervisor.control.lists import ReceivedList, listed_row, receive_list
 from scraperd.supervisor.control.server import ClientConnection
 from scraperd.supervisor.greenlets import POLL_SECONDS
 
@@ -151,10 +151,15 @@ def try_url(context: OpContext, client: ClientConnection, request: messages.TryR
     """
     options = new_options(context.config_file.config, request.options)
     options = apply_options(options, {"retries": 0, "keep_pages": False}, unset=("offline", "from", "since"))
-    row = hide_in_url(options.secrets, _url_to_try(request.url.strip(), options))
+    names = InputColumnNames()
+    if request.columns is None:
+        row = hide_in_url(options.secrets, _url_to_try(request.url.strip(), options))
+    else:
+        row = listed_row((request.url, request.columns), options, names)
+        check_list_columns(options, names.known)
     if not row.name:
         raise BadInput(f"{hide_in_message(options.secrets, request.url)[:200]} is no http or https URL")
-    with finished_trial(context, client, [row], options) as (now, rows):
+    with finished_trial(context, client, [row], options, list(names.known)) as (now, rows):
         return _explained(now, rows or [_login_failure_row(row, now)])
 
 
