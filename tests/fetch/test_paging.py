@@ -180,3 +180,9 @@ def test_a_next_link_after_a_post_is_a_get_that_still_asks_for_json(shared_daemo
         ("POST", "application/json"),
         ("GET", "application/json"),
     ]
+
+
+def test_a_task_without_fields_follows_every_page_even_if_all_have_the_same_words(shared_daemon, site):
+    for n in range(15):
+        site.route(f"/{n}", titled("Gallery", f"<img src={n}.jpg>" + f"<a rel=next href={n + 1}>Next</a>" * (n < 14)))
+    assert len(shared_daemon.fetch([site.url("/0")], next="rel")) == 15

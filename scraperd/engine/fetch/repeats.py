@@ -114,7 +114,8 @@ def _content_of(page: Page, options: Options, kept: bytes | None, listing: int) 
         others = [*(pair for pair in fields.items() if not isinstance(pair[1], list)), *page.links, *page.downloads]
     fingerprint, is_list = _fingerprint(page, options, kept), bool(members or page.links)
     if not (is_list or options.has_items):
-        others.append((fingerprint, page.title, clues.words))
+        # A task without fields is after the pages themselves, and those of a gallery may all have the same words.
+        others.append((fingerprint, page.title, clues.words, None if options.fields else page.next_url))
     other_keys = list(map(key, others))
     return _Content(fingerprint, members, other_keys, key(sorted(members + other_keys)), is_list)
 
