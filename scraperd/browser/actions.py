@@ -29,7 +29,7 @@ def perform(page: PageWaiter, action: Action, on_start: Callable[[], None]) -> b
 
     `on_start` is called just before the first event is sent. From then on, the page may navigate at any moment.
     """
-    page.renew_time(f"the action {action.text!r}", extra=action.seconds)
+    page.renew_time(f"the action '{action.text}'", extra=action.seconds)
     frame, target = page.frames.main, Target(is_done=True)
     if action.selector:
         frame, target = _find(page, action, _PREPARE[action.verb], page.selectors[action.selector], action.value)
@@ -106,4 +106,4 @@ def type_into_prepared(frame: Frame, value: str) -> str | None:
 
 
 def _failure(action: Action, reason: str) -> FetchError:
-    return FetchError("action", f"the action {action.text!r} could not be done: {reason}")
+    return FetchError("action", f"the action '{action.text}' could not be done: {reason}")

@@ -57,7 +57,7 @@ def test_a_page_that_uses_too_much_memory_fails_with_a_render_error(render_daemo
 
 
 def test_a_pages_requests_and_bytes_have_limits(render_daemon, site):
-    site.route("*", javascript(b" " * 9_000_000))
+    site.route("*", javascript(b"1" * 9_000_000))
     site.route("*", reply(""), 2)
     many = "for (let n = 0; n < 1100; n++) fetch('/' + n).catch(() => 0)"
     large = "(async () => { for (let n = 0; n < 9; n++) await fetch('/big/' + n).catch(() => 0) })()"

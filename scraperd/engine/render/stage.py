@@ -237,7 +237,7 @@ def _check_no_action_is_left(attempt: Attempt, page: Page) -> None:
     done = action_progress(attempt).done
     if (done or page.is_html) and (left := [each for each in _actions_for(attempt)[done:] if not each.is_optional]):
         reason = "the page forbids scripts" if page.is_html else "the action before it led to what is no web page"
-        raise FetchError("action", f"the action {left[0].text!r} could not be done: {reason}")
+        raise FetchError("action", f"the action '{left[0].text}' could not be done: {reason}")
 
 
 def _replace_plain_page(attempt: Attempt, hop: Hop, final: Hop, rendered: RenderResult) -> None:
