@@ -158,7 +158,7 @@ def _remove_placeholders(page: Page) -> bool:
 
 def _loss_error(lost: Sequence[Subrequest]) -> FetchError:
     """Returns the error for a page that lost these requests. It is tried again if any of them may then succeed."""
-    first = lost[0]
+    first = next((each for each in lost if each.error), lost[0])  # A refusal or a limit says the most.
     others = f", and {len(lost) - 1:,} more of its requests were lost" if len(lost) > 1 else ""
     detail = (
         f"the page's request for {first.url[:200]} {describe_loss(first)}{others}, so the page may lack data. "

@@ -87,8 +87,6 @@ class Renderer:
             return None
         body = b"".join(attempt.read_body(hop.response))
         hop.held.close()
-        if hop.response.status == 200 and not body.strip():
-            raise FetchError("http", "the server answered 200 with an empty body", retryable=True)
         attempt.rendering.is_rendered, attempt.revalidation.is_reusable, attempt.output.kept_page = True, False, None
         extractor = SnapshotExtractor(attempt, hop)
         steps = partial(visit_page, actions=_actions_for(attempt), may_reload=attempt.rendering.reloads < MAX_RELOADS)
