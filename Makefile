@@ -32,8 +32,8 @@ lint: $(VENV)/.has-lint ## Check style, types and imports.
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
 
-docs: $(VENV)/.has-run ## Generate the references in docs/.
-	$(BIN)/python -m scraperctl.manual docs
+docs: $(VENV)/.has-run ## Generate the references in docs/reference/.
+	$(BIN)/python -m scraperctl.manual docs/reference
 
 dist: $(VENV)/.has-lint ## Build the sdist, and the wheel from it, into dist/.
 	rm -rf dist

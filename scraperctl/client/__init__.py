@@ -1,4 +1,7 @@
-"""The Python client, which has one method for each operation of the socket protocol. `docs/client.md` is its manual."""
+"""The Python client, which has one method for each operation of the socket protocol.
+
+`docs/reference/client.md` is its manual.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Generates the man pages and the reference pages in docs/ from the same declarations as the help."""
+"""Generates the man pages and the reference pages in docs/reference/ from the same declarations as the help."""
 
 from scraperctl.manual import pages
 from scraperctl.manual.markup import Heading, as_markdown, as_roff
@@ -19,7 +19,7 @@ def man_pages() -> dict[str, str]:
 
 
 def references() -> dict[str, str]:
-    """Returns the Markdown of each generated page in docs/, by file name."""
+    """Returns the Markdown of each generated page in docs/reference/, by file name."""
     return {
         "commands.md": as_markdown("Commands", [*pages.commands(), Heading("scraperd"), *pages.daemon()]),
         "options.md": as_markdown("Task options", pages.task_options(level=1)),

@@ -1,4 +1,4 @@
-"""Regenerates the reference pages when run as `python -m scraperctl.manual docs`."""
+"""Regenerates the reference pages when run as `python -m scraperctl.manual docs/reference`."""
 
 from pathlib import Path
 

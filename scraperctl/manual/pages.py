@@ -42,8 +42,8 @@ _VARIABLES = (
     Definition("TMPDIR", "Where the private daemon of `run` and `try` keeps its state while it lasts."),
 )
 _SPEC = (
-    "A SPEC is one or more steps with ` >> ` between them, as in `css:.price >> number`. `docs/fields.md` has every "
-    "step, and `scraperctl try` shows the value after each."
+    "A SPEC is one or more steps with ` >> ` between them, as in `css:.price >> number`. "
+    "`docs/reference/fields.md` has every step, and `scraperctl try` shows the value after each."
 )
 _UNITS = (
     "A DURATION is seconds, or has units: `500ms`, `90s`, `1h30m`, `7d`. "

@@ -1,6 +1,6 @@
 """The fixed limits that users can meet, and the batching that keeps other work within a bound.
 
-docs/limits.md says what happens at each limit.
+docs/reference/limits.md says what happens at each limit.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence

@@ -1,7 +1,8 @@
 """Judges a completed task: whether its rows can be trusted, and what is wrong if they cannot.
 
 The verdict is a pure function of the task's counts and those of its last good run. Each check is a function that yields
-a message for each problem, which says what was expected, what was found, and what to do. See docs/verdicts.md.
+a message for each problem, which says what was expected, what was found, and what to do.
+See docs/reference/verdicts.md.
 """
 
 import shlex

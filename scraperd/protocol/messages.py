@@ -1,6 +1,7 @@
 """The requests that a client may send, as the daemon decodes and validates them.
 
-Each request names an operation, or "op". docs/protocol.md describes them for users, and `views.py` has the replies.
+Each request names an operation, or "op". docs/reference/protocol.md describes them for users, and `views.py` has
+the replies.
 """
 
 from typing import Annotated, Any, Literal

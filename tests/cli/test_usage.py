@@ -19,7 +19,7 @@ from scraperd.model.options import OptionGroup, Options, check_options
 from scraperd.model.settings import check_settings, declarations
 
 NAMES = [name for section in SECTIONS.values() for name in section]
-DOCS = Path(__file__).parents[2] / "docs"
+DOCS = Path(__file__).parents[2] / "docs" / "reference"
 URL = "http://127.0.2.1:1/"
 
 
@@ -112,7 +112,7 @@ def test_a_mistake_in_an_options_file_names_the_file_and_suggests(refusal, tmp_p
 
 @pytest.mark.parametrize("name", ["commands.md", "options.md", "config.md"])
 def test_the_references_are_not_stale(name):
-    assert (DOCS / name).read_text() == references()[name], "run: python -m scraperctl.manual docs"
+    assert (DOCS / name).read_text() == references()[name], "run: python -m scraperctl.manual docs/reference"
 
 
 def test_the_references_examples_are_valid():

@@ -101,7 +101,7 @@ def test_later_options_files_override_earlier_ones_key_by_key(shared_daemon, sit
 
 
 def test_the_manuals_job_is_valid(write_job):
-    manual = (Path(__file__).parents[2] / "docs/jobs.md").read_text()
+    manual = (Path(__file__).parents[2] / "docs/reference/jobs.md").read_text()
     check_job(job := load_job(write_job(manual.split("```toml\n")[1].split("```")[0])))
     assert len(job.options["level"]) == 3 and len(job.outputs) == 2
 

@@ -10,11 +10,11 @@ from scraperd.model.errors import ErrorKind
 from scraperd.model.lifecycle import HOLDS_SLOT, TRANSITIONS
 
 ROOT = Path(__file__).parents[2]
-PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
+PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")]
 
 
 def test_the_manual_has_the_status_table_and_every_error_kind():
-    text = (ROOT / "docs/tasks.md").read_text()
+    text = (ROOT / "docs/reference/tasks.md").read_text()
     for status, actions in TRANSITIONS.items():
         cells = " | ".join(f"`{after}`" if after else "refused" for after in actions.values())
         assert f"| `{status}` | {'yes' if status in HOLDS_SLOT else 'no'} | {cells} |" in text
@@ -22,7 +22,7 @@ def test_the_manual_has_the_status_table_and_every_error_kind():
 
 
 def test_each_test_that_the_guarantees_name_exists():
-    named = set(re.findall(r"`(test_\w+)`", (ROOT / "docs/guarantees.md").read_text()))
+    named = set(re.findall(r"`(test_\w+)`", (ROOT / "docs/explanation/guarantees.md").read_text()))
     defined = {name for path in ROOT.glob("tests/**/*.py") for name in re.findall(r"def (test_\w+)", path.read_text())}
     assert named and named <= defined
 

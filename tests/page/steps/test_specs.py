@@ -87,6 +87,6 @@ def test_an_installed_step_that_fails_is_named(package):
 
 
 def test_the_manual_has_a_row_for_every_step():
-    manual = (Path(__file__).parents[3] / "docs/fields.md").read_text()
+    manual = (Path(__file__).parents[3] / "docs/reference/fields.md").read_text()
     table = manual.partition("| step |")[2].partition("\n\n")[0]
     assert re.findall(r"^\| \[?`([a-z_]+)", table, re.MULTILINE) == list(KINDS)
