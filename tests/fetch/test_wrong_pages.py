@@ -64,3 +64,11 @@ def test_cookies_that_are_for_no_listed_host_are_warned_of(shared_daemon, site, 
     for host in (1, 2):
         added = shared_daemon.ctl("add", site.url("/", host), "--stopped", "--cookies", tmp_path / "c.txt")
         assert ("no cookie in c.txt" in added.stderr) == (host == 1)
+
+
+def test_a_name_with_no_scheme_falls_back_to_http_only_without_credentials(shared_daemon, site):
+    bare = site.url("/page/a").removeprefix("http://")
+    [refused] = shared_daemon.fetch([bare], headers={"X-Api-Key": "hunter2"}, timeout=2, no_robots=True)
+    assert "listed with http://" in refused["detail"] and not site.requests(target="/page/a")
+    [plain] = shared_daemon.fetch([bare], headers={"Accept-Language": "de"}, timeout=2, no_robots=True)
+    assert plain["title"] == "a"

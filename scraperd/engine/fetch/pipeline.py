@@ -35,6 +35,7 @@ from scraperd.engine.scheduler.task import CompiledOptions
 from scraperd.model.entry import ROLES, Role, RoleTraits
 from scraperd.model.errors import FetchError, Requeue
 from scraperd.model.limits import MAX_URL_CHARS
+from scraperd.model.option_checks import is_credential
 from scraperd.model.options import Options
 from scraperd.model.urls import Url, has_scheme, host_name, parse_listed, parse_url, with_fragment
 from scraperd.protocol.engine_messages import Defer, PendingKey, PendingUrl, Record
@@ -229,6 +230,9 @@ class FetchPipeline:
             except FetchError as error:
                 if error.error not in ("connect", "tls", "proxy"):
                     raise
+                if any(map(is_credential, attempt.options.headers)):
+                    why = "and --header credentials go by plain http only to a URL that is listed with http://"
+                    raise FetchError(error.error, f"{error.detail}, {why}", retryable=error.retryable) from None
                 https_error = error
             finally:
                 attempt.client.connect_timeout = None
