@@ -5,6 +5,7 @@ from row to row. The price, the link and the image have rules of their own, in `
 """
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import islice
 from statistics import mean
@@ -22,6 +23,7 @@ from scraperd.page.text.visible import BLOCKS, HEADINGS
 SAMPLE_ROWS = 40
 _MAX_COLUMNS = 10
 _MAX_TABLE_COLUMNS = 60
+_MAX_ROW_RUNS = 200
 _MIN_FILLED = 0.2
 _PROSE_CHARS = 60
 _VARIANTS_BONUS = 1.5
@@ -47,10 +49,48 @@ def find_columns(all_rows: Sequence[Region], budget: LearningBudget) -> dict[str
     amounts = [{first_value(spec, row) for spec in prices.values()} - {None} for row in rows]
     columns = [column for column in columns if not _is_among(column, amounts, rows)]
     columns = columns[: _MAX_TABLE_COLUMNS if has_header else _MAX_COLUMNS - len(prices)]
+    columns += _for_missed_text(columns, every_slot, rows, slot_of) if budget.left > 0 else []
     columns.sort(key=lambda column: mean(node.order - rows[index].top.order for index, node in column.nodes.items()))
     fields, title = name_columns(columns, rows, prices)
     urls = {"link": link_spec(every_slot, title, rows), "image": image_spec(every_slot, rows)}
     return fields | {name: spec for name, spec in urls.items() if spec}
+
+
+def _for_missed_text(
+    columns: list[UnnamedColumn], slots: list[Slot], rows: Sequence[Region], slot_of: dict[HtmlNode, Slot]
+) -> list[UnnamedColumn]:
+    """Returns columns for the elements that hold much of the rows' text, if no column has that text.
+
+    This happens where the inside of an element differs too much from row to row to be split into columns.
+    """
+    counts = Counter(run.text for row in rows for run in row.runs[:_MAX_ROW_RUNS])
+    missed: Counter[Slot] = Counter()
+    total = 0
+    for index, row in enumerate(rows):
+        taken = squeeze(" ".join(str(column.values[index]) for column in columns))
+        for text, parent in row.runs[:_MAX_ROW_RUNS]:
+            if counts[text] <= max(1, len(rows) / 2) and not parent.is_hidden and not PRICE.search(text):
+                total += len(text)
+                if squeeze(text) not in taken:
+                    missed.update({slot_of[each]: len(text) for each in parent.lineage() if each in slot_of})
+    found: list[UnnamedColumn] = []
+    for slot in sorted(slots, key=lambda each: (-missed[each], -each.first.depth)):
+        if missed[slot] < 0.15 * total or len(found) == 2:
+            break
+        is_new = not any(
+            each.node.contains(node)
+            for each in found
+            for node in slot.nodes.values()
+            if node.outline is each.node.outline
+        )
+        is_mostly_missed = missed[slot] > 0.5 * sum(map(len, slot.texts))
+        if is_new and is_mostly_missed and not _is_control(slot) and (column := _column(slot, "whole", rows, slot_of)):
+            found.append(column)
+    return found
+
+
+def _is_control(slot: Slot) -> bool:
+    return slot.first.tag in CONTROLS or bool(_CONTROL_NAME.search(slot.first.names))
 
 
 def _varies(texts: Sequence[str]) -> bool:
@@ -64,9 +104,9 @@ def _own_text(node: HtmlNode) -> str:
 def _text_slots(slot: Slot, row_count: int) -> Iterator[tuple[Slot, Form]]:
     """Yields the slots at or below this one that make a column, each with the form of its value."""
     filled = [node for node in slot.nodes.values() if node.text]
-    if len(filled) < max(min(2, row_count), _MIN_FILLED * row_count) or slot.first.tag in CONTROLS:
+    if len(filled) < max(min(2, row_count), _MIN_FILLED * row_count) or _is_control(slot):
         return
-    if (not _varies(slot.texts) and row_count > 1) or _CONTROL_NAME.search(slot.first.names):
+    if not _varies(slot.texts) and row_count > 1:
         return
     own = [_own_text(node) for node in filled]
     children = [child for child in slot.children if any(child.texts)]
@@ -201,6 +241,8 @@ def _is_variant(found: HtmlNode, slot: Slot, slot_of: dict[HtmlNode, Slot]) -> b
         is_alike = bool(set(node.classes) & set(ours.classes)) or (
             node.tag == ours.tag and not (node.classes and ours.classes)
         )
+        if is_apart and node.get("itemprop") and node.get("itemprop") == ours.get("itemprop"):
+            return True
         if is_apart and is_alike and (label_of(node) == label_of(ours) or node.tag in (*HEADINGS, "a")):
             return True
     return False

@@ -26,9 +26,14 @@ _STRONG_SCORE = 100
 _ADDITION_NAME = re.compile("(?i)comment|related|recommend|similar|upsell|cross-?sell|carousel|swiper|slick|review")
 
 
-def page_kind(outline: Outline, best: RowGroup | None, *, has_next_page: bool) -> PageKind:
-    """Returns what the page is. `best` is its likeliest group of rows."""
-    group = best if best and _could_be_listing(best.rows) else None
+def likeliest_listing(groups: list[RowGroup]) -> RowGroup | None:
+    """Returns the best of a page's groups outside its menus and sidebars, if that could be a listing."""
+    best = next((each for each in groups if each.rows[0].top not in each.rows[0].top.outline.boilerplate), None)
+    return best if best and _could_be_listing(best.rows) else None
+
+
+def page_kind(outline: Outline, group: RowGroup | None, *, is_paged: bool) -> PageKind:
+    """Returns what the page is. `group` is its likeliest listing, and `is_paged` is as in `Sample`."""
     in_rows = {node for row in group.rows for node in row.nodes} if group else set()
     visible = {node for node in outline.nodes if not (node.is_hidden or node in outline.boilerplate)}
     others = visible - in_rows
@@ -37,8 +42,8 @@ def page_kind(outline: Outline, best: RowGroup | None, *, has_next_page: bool) -
     rows_start = group.rows[0].top.first_run if group else len(outline.runs)
     has_price = heading is not None and _has_price_after(heading, others, rows_start)
     subject = _declared_kind(outline, heading) or ("product" if has_price else None)
-    is_paged = has_next_page and not subject and group is not None and group.score >= _WEAK_SCORE / 2
-    if group and (is_paged or _is_main_content(group, others, heading, has_subject=subject is not None)):
+    is_expected = is_paged and not subject and group is not None and group.score >= _WEAK_SCORE / 4
+    if group and (is_expected or _is_main_content(group, others, heading, has_subject=subject is not None)):
         return "listing"
     prose = _prose_bytes(outline, visible, 0, len(outline.runs))
     return subject or ("article" if prose > _ARTICLE_BYTES / (2 if heading else 1) else "other")

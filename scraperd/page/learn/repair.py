@@ -19,7 +19,7 @@ from scraperd.page.learn.data import data_columns, data_paging
 from scraperd.page.learn.examples import Evidence, accuracy_of, learn_spec
 from scraperd.page.learn.listing import listing_of, selected_rows
 from scraperd.page.learn.outline import Region, squeeze
-from scraperd.page.learn.page_kinds import page_kind
+from scraperd.page.learn.page_kinds import likeliest_listing, page_kind
 from scraperd.page.learn.places import Wanted
 from scraperd.page.learn.rows import row_groups
 from scraperd.page.learn.samples import Sample, nearest_text, wanted_from_value
@@ -81,8 +81,10 @@ class _Repair:
             best = next(
                 (group for group, count in zip(groups, counts, strict=True) if count >= 0.9 * max(counts)), None
             )
-            has_more = best and max(counts) > max(1, 1.25 * kept)
-            if best and (has_more or (not rows and page_kind(first.outline, best, has_next_page=False) == "listing")):
+            if not (best and max(counts) > max(1, 1.25 * kept)):
+                best = None if rows else likeliest_listing(groups)  # all of today's rows may be new
+                best = best if best and page_kind(first.outline, best, is_paged=first.is_paged) == "listing" else None
+            if best:
                 each, rows = listing_of(best.rows, [sample.outline for sample in samples], self._budget)
                 self._change("each", each)
         if not rows:

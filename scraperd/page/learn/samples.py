@@ -1,5 +1,6 @@
 """This module holds the sample pages that `suggest` and `repair` learn from, and runs options on them."""
 
+import re
 from collections.abc import Mapping, Sequence
 from difflib import SequenceMatcher
 from functools import cached_property
@@ -20,6 +21,9 @@ from scraperd.page.steps.spec import split_spec, step_name
 from scraperd.page.steps.step import StepContext
 
 _MAX_COMPARED_CHARS = 300
+_LISTING_URL = re.compile(
+    r"(?i)/(search|suche|recherche|buscar?|results)(\.\w+|/)?(\?|$)|/(category|tag)/[^/]+/?$|[?&](q|s|query|search|keywords?)="
+)
 
 
 class NothingLearned(Exception):
@@ -43,6 +47,11 @@ class Sample:
     @property
     def has_next_page(self) -> bool:
         return self.value_of("next_page") is not None
+
+    @property
+    def is_paged(self) -> bool:
+        """Whether the page has a next page, or the URL of a search or a category. Either makes a listing likely."""
+        return bool(_LISTING_URL.search(self.url)) or self.has_next_page
 
     def value_of(self, spec: str) -> Any:
         return first_value(spec, StepContext(self.document))

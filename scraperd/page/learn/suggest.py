@@ -12,7 +12,7 @@ from scraperd.page.learn.examples import Evidence, learn_spec
 from scraperd.page.learn.from_examples import options_from_examples
 from scraperd.page.learn.listing import listing_of, selected_rows
 from scraperd.page.learn.naming import field_name
-from scraperd.page.learn.page_kinds import PageKind, page_kind
+from scraperd.page.learn.page_kinds import PageKind, likeliest_listing, page_kind
 from scraperd.page.learn.places import Wanted
 from scraperd.page.learn.rows import RowGroup, row_groups
 from scraperd.page.learn.samples import NothingLearned, Sample
@@ -119,8 +119,8 @@ def _from_html(samples: Sequence[Sample], given: Options, budget: LearningBudget
 
 
 def _judge(sample: Sample, budget: LearningBudget) -> tuple[PageKind, RowGroup | None]:
-    best = next(iter(row_groups(sample.outline, budget)), None)
-    return page_kind(sample.outline, best, has_next_page=sample.has_next_page), best
+    best = likeliest_listing(row_groups(sample.outline, budget))
+    return page_kind(sample.outline, best, is_paged=sample.is_paged), best
 
 
 def _columns_or_fail(fields: dict[str, str]) -> dict[str, str]:
