@@ -47,22 +47,24 @@ class Output(NamedTuple):
     """One export of a run, as it was asked for."""
 
     request: ExportRequest
-    # These two are for an [[output]] of a job file. A path on the command line is used as it is.
+    # The rest is for an [[output]] of a job file. A path on the command line is used as it is.
     folder: Path | None = None  # where its relative paths start
     label: str = ""  # such as "output 2", for messages
+    written_under: Path | None = None  # where its files go instead, if `folder` cannot be written
 
     def plan(self, placeholders: Placeholders) -> Export:
         """Returns the export for one run. Raises BadInput for settings that cannot go together."""
         request = self.request
         with self.errors_named():
             if self.folder is not None:
+                base = self.written_under or self.folder
                 if (
                     request.to
                     and parse_destination(request.to, stdout_is_terminal=False, folder=self.folder).kind == "file"
                 ):
-                    request = replace(request, to=_resolved(self.folder, placeholders.fill(request.to)))
+                    request = replace(request, to=_resolved(base, placeholders.fill(request.to)))
                 if request.save_to:
-                    request = replace(request, save_to=_resolved(self.folder, placeholders.fill(request.save_to)))
+                    request = replace(request, save_to=_resolved(base, placeholders.fill(request.save_to)))
                 if request.db_table:
                     request = replace(request, db_table=placeholders.fill(request.db_table))
             return plan_export(request, stdout_is_terminal=sys.stdout.isatty(), folder=self.folder or Path())

@@ -38,4 +38,4 @@ def load_timer_job(path: str, options: Mapping[str, Any], timer: Timer) -> Job:
     if os.access(Path(path).parent, os.W_OK):
         return job
     folder = Path(timer.output).parent
-    return dataclasses.replace(job, outputs=tuple(output._replace(folder=folder) for output in job.outputs))
+    return dataclasses.replace(job, outputs=tuple(output._replace(written_under=folder) for output in job.outputs))

@@ -16,11 +16,13 @@ from scraperctl.manual import man_pages, references
 from scraperd.model.config import Config
 from scraperd.model.errors import BadInput
 from scraperd.model.options import OptionGroup, Options, check_options
-from scraperd.model.settings import check_settings, declarations
+from scraperd.model.settings import Trait, check_settings, declarations
 
 NAMES = [name for section in SECTIONS.values() for name in section]
 DOCS = Path(__file__).parents[2] / "docs" / "reference"
 URL = "http://127.0.2.1:1/"
+
+FLAGS = [declared for declared in declarations(Options).values() if Trait.NO_FLAG not in declared.setting.traits]
 
 
 @pytest.fixture
@@ -49,7 +51,7 @@ def test_each_help_has_an_example_that_parses(name, capsys):
 
 
 def test_every_task_option_is_a_flag_of_each_command_that_takes_options():
-    flags = {declared.flag for declared in declarations(Options).values()}
+    flags = {declared.flag for declared in FLAGS}
     for name in ("add", "run", "try", "edit", "copy", "retry"):
         assert flags <= {flag for parameter in load(name).params for flag in parameter.opts}
 
@@ -59,7 +61,7 @@ def test_help_and_the_reference_list_the_task_options_by_purpose(capsys):
     in_help = dict(re.findall(r"^(\w.*):\n((?:  .*\n)+)", capsys.readouterr().out, re.MULTILINE))
     in_reference = dict(re.findall(r"^## (.*)\n\n((?:\|.*\n)+)", references()["options.md"], re.MULTILINE))
     assert list(in_help) == ["Options", *OptionGroup]
-    for declared in declarations(Options).values():
+    for declared in FLAGS:
         assert f"  {declared.flag} " in in_help[declared.heading]
         assert f"| `{declared.key}` |" in in_reference[declared.heading]
 
@@ -126,7 +128,7 @@ def test_the_references_examples_are_valid():
 @pytest.mark.skipif(not shutil.which("groff"), reason="needs groff")
 def test_the_man_pages_render_without_a_warning_and_hold_every_declaration():
     wanted = {
-        "scraperctl.1": [*(f"scraperctl {n}" for n in NAMES), *(it.flag for it in declarations(Options).values())],
+        "scraperctl.1": [*(f"scraperctl {n}" for n in NAMES), *(it.flag for it in FLAGS)],
         "scraperd.8": ["--state-dir", "SIGHUP"],
         "scraperd.toml.5": list(declarations(Config)),
     }

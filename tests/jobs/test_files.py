@@ -124,3 +124,11 @@ def test_try_takes_the_first_row_of_a_jobs_list_with_its_columns(shared_daemon, 
     (tmp_path / "teas.list").write_text(f"url,sort\n{site.url('/page/a')},green\n")
     shared_daemon.ctl("try", write_job('delay = 0\nform = { q = "{sort}" }'))
     assert [request.body for request in site.requests()] == [b"q=green"]
+
+
+def test_an_output_that_is_written_elsewhere_still_finds_its_secret_beside_the_job(write_job, tmp_path):
+    (tmp_path / "pw").write_text("hunter22")
+    outputs = load_job(write_job('output = ["a.csv", "postgresql://ann:{file:pw}@db.test/shop"]', URL)).outputs
+    run = Placeholders("teas", datetime.date(2024, 3, 9))
+    addresses = [it._replace(written_under=Path("/out")).plan(run).destination.address for it in outputs]
+    assert addresses == ["/out/a.csv", "postgresql://ann:hunter22@db.test/shop"]

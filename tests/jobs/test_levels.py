@@ -167,3 +167,16 @@ def test_try_follows_the_first_link_of_each_level(shared_daemon, tea_shop, site)
     assert [page["result"]["level"] for page in trial["levels"]] == [1, 2, 3]
     assert trial["result"]["fields"] == {"shelf": "green", "tea": "sencha", "price": 4, "origin": "from Sencha"}
     assert [request.target for request in site.requests()] == ["/", "/green", "/sencha"]
+
+
+@pytest.mark.parametrize(
+    "job", [{"level": [SHELVES, {"extract": "product"}]}, {"extract": "product", "level": [SHELVES, {}]}]
+)
+def test_the_standard_fields_of_a_level_are_optional(shared_daemon, tea_shop, job):
+    product = {"@type": "Product", "name": "Tea", "offers": {"@type": "Offer", "price": 4}}
+    tea_shop.pages |= dict.fromkeys(
+        ("green", "black"), f'<script type="application/ld+json">{json.dumps(product)}</script>'
+    )
+    shared_daemon.finish(task := shared_daemon.add([tea_shop.url("")], **job))
+    view = shared_daemon.client.show(task)
+    assert (view["verdict"], view["filled"]["price"], view["filled"]["gtin"]) == ("good", 1, 0)

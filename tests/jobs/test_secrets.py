@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from scraperctl import BadInput, load_job, run_job
 from scraperctl.exports.destination import parse_destination
-from scraperd.model.options import Options, apply_options, check_options
+from scraperd.model.options import Options, apply_options, check_options, shown_options
 from scraperd.model.secrets import Masker
 from scraperd.system.files import with_files_read
 from scraperd.system.secrets import SecretReader, with_secrets_read
@@ -118,3 +118,8 @@ def test_a_list_cannot_ask_for_a_secret_and_a_copy_keeps_the_real_url(shared_dae
     [result] = shared_daemon.finish(shared_daemon.client.copy(task)["task"]["id"])
     assert result["url"] == site.url("/%7Benv%3AKEY%7D?k=***")
     assert [request.target for request in site.requests()] == [f"/%7Benv%3AKEY%7D?k={quote(TOKEN, safe='')}"] * 2
+
+
+def test_a_browser_action_types_its_secret_and_does_not_show_it():
+    options = apply_options(Options(), check_options(with_secrets_read({"do": ["fill #key = {env:KEY}"]})))
+    assert options.actions[0].filled({}).value == TOKEN and shown_options(options)["do"] == ("fill #key = ***",)
