@@ -79,7 +79,7 @@ class NightlyJob:
 
     def _add_task(self) -> int | None:
         """Adds tonight's task and returns its id, unless the daemon is away. An add whose reply was lost counts."""
-        newest = self._try(self._node.client.jobs)
+        newest = self._try(lambda: [job for job in self._node.client.jobs() if job["name"] == _NAME])
         if newest and newest[0]["id"] > self._last_task:
             return int(newest[0]["id"])
         urls, options = [*map(self._site.url, self._shop.listed)], {"name": _NAME, "since": _NAME, "keep_runs": 2}

@@ -72,7 +72,12 @@ class RunProgress:
         except ScraperdError:
             return False
         for task, view in views.items():
-            if view["status"] == "stopped":
+            if view["status"] == "stopped" and "password was sent" in view["stopped_because"]:
+                # Two faults in a row hit the same login. It then stops by design, so that no account is locked.
+                report.line("a login was resumed", f"task {task}")
+                with contextlib.suppress(ScraperdError):
+                    node.client.resume(task)
+            elif view["status"] == "stopped":
                 raise report.WrongOutput(f"task {task} has stopped: {view['stopped_because']}")
             results = view["total"] - view["pending"]
             self.taken_back += max(0, self._most_results[task] - results)
