@@ -3,6 +3,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 PEERS ?= .venv-peers
+OLDEST ?= .venv-oldest
 BIN := $(VENV)/bin
 
 # Container images often set this. Each process that a test or a benchmark starts would then compile the source again.
@@ -11,7 +12,7 @@ unexport PYTHONDONTWRITEBYTECODE
 # $(call flag,NAME,name) is --name=VALUE if NAME was given on the command line, and not merely found in the environment.
 flag = $(if $(filter command line,$(origin $1)),--$2="$($1)")
 
-.PHONY: help run sample test lint docs dist lock bench bench-learning bench-scale chaos clean
+.PHONY: help run sample test test-oldest lint docs dist wheels lock bench bench-learning bench-scale chaos clean
 .DELETE_ON_ERROR:
 
 help: ## List the targets.
@@ -26,6 +27,9 @@ sample: $(VENV)/.has-run ## Serve the sample site, for the recipes.
 test: $(VENV)/.has-test ## Run the tests. ARGS=--postgres adds those that need PostgreSQL.
 	$(BIN)/python -m pytest -n 4 --dist worksteal $(ARGS)
 
+test-oldest: $(OLDEST)/.has-oldest ## Run the tests with each dependency at its lower bound in setup.cfg.
+	$(OLDEST)/bin/python -m pytest -n 4 --dist worksteal $(ARGS)
+
 lint: $(VENV)/.has-lint ## Check style, types and imports.
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
@@ -39,7 +43,10 @@ dist: $(VENV)/.has-lint ## Build the sdist, and the wheel from it, into dist/.
 	rm -rf dist
 	$(BIN)/python -m build --quiet
 
-lock: ## Lock the newest versions into constraints.txt, and raise setup.cfg's lower bounds to them.
+wheels: $(VENV)/.has-lint ## Check that each dependency has wheels for x86_64 and arm64, on Python 3.11 to 3.14.
+	UV=$(BIN)/uv .ci/check-wheels
+
+lock: ## Lock the newest versions into constraints.txt.
 	$(PYTHON) .ci/lock.py
 
 bench: $(VENV)/.has-bench $(PEERS)/.has-peers ## Measure speed: ONLY=titles,profile ROUNDS=3 SECONDS=6 PAGES=folder
@@ -62,10 +69,10 @@ chaos: $(VENV)/.has-bench ## Kill and freeze daemons at work: SIZE=200k FAULTS=2
 		$(call flag,SIZE,size) $(call flag,FAULTS,faults) $(call flag,NODES,nodes) $(call flag,SEED,seed)
 
 clean: ## Remove the environments and all that was built.
-	rm -rf $(VENV) $(PEERS) build dist *.egg-info .*_cache .hypothesis
+	rm -rf $(VENV) $(PEERS) $(OLDEST) build dist *.egg-info .*_cache .hypothesis
 
 # pip is the last thing that venv installs, so an environment that was cut short is made again.
-$(BIN)/pip $(PEERS)/bin/pip:
+$(BIN)/pip $(PEERS)/bin/pip $(OLDEST)/bin/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' \
 		|| { echo "scraperd needs Python 3.11 or later. Name one: make PYTHON=python3.13 $(MAKECMDGOALS)" >&2; exit 1; }
 	@$(PYTHON) -c 'import ensurepip' 2>/dev/null || .ci/need python3-venv
@@ -76,6 +83,14 @@ $(VENV)/.has-%: setup.cfg constraints.txt | $(BIN)/pip
 	@echo "Installing into $(VENV)" >&2
 	@$(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable ".$(EXTRAS)" >&2
 	@touch $(VENV)/.has-run $@
+
+# Each `name[extra]>=version` becomes the constraint `name==version`. Old versions have wheels only for older Pythons.
+$(OLDEST)/.has-oldest: setup.cfg | $(OLDEST)/bin/pip
+	@echo "Installing the oldest versions into $(OLDEST)" >&2
+	@sed -nE 's/^ +([A-Za-z0-9._-]+)(\[.*\])?>=([0-9.]+).*/\1==\3/p' setup.cfg > $(OLDEST)/constraints.txt
+	@$(OLDEST)/bin/pip install --quiet --disable-pip-version-check --constraint $(OLDEST)/constraints.txt \
+		--editable ".[postgres,parquet,test]" >&2
+	@touch $@
 
 $(PEERS)/.has-peers: bench/peers/requirements.txt | $(PEERS)/bin/pip
 	@echo "Installing the peers into $(PEERS)" >&2

@@ -1,4 +1,4 @@
-"""Locks the newest versions into constraints.txt, and makes them setup.cfg's lower bounds, which CI then proves."""
+"""Locks the newest versions into constraints.txt, for make and CI to install."""
 
 import configparser
 import re
@@ -30,5 +30,3 @@ def plain(name: str) -> str:
 versions = newest_versions()
 pins = "".join(f"{name}=={version}\n" for name, version in sorted(versions.items()))
 CONSTRAINTS.write_text(f"# The versions that make and CI install. `make lock` writes this file.\n{pins}")
-bound = re.compile(r"^( +([\w.-]+)(?:\[\w+\])?>=)[\w.]+", re.MULTILINE)
-SETUP.write_text(bound.sub(lambda found: found[1] + versions[plain(found[2])], SETUP.read_text()))
