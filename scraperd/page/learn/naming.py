@@ -242,6 +242,8 @@ def _name_by_content(column: UnnamedColumn, step: str, rows: Sequence[Region]) -
     of_row = set(name_words(row.top))
     for node in nearby:
         words = [word for word in name_words(node) if word not in of_row]
+        if "colo" not in column.spec.lower():  # then a class such as `accent-color` only says how the text looks
+            words = [word for word in words if word not in ("color", "colour")]
         if name := _known_word(words):
             return f"{name}_count" if "count" in words and name == "rating" else name
     if name := _known_word(column.node.get("href").split("/")[-3:-1]):  # as in /tag/green/
