@@ -174,9 +174,12 @@ def html_document(url: Url, headers: Headers, body: bytes) -> Document:
 
 
 def is_shell(document: Document) -> bool:
-    """Says whether the page looks like an empty shell for scripts to fill: it has scripts and almost no text."""
+    """Says whether the page looks like an empty shell for scripts to fill: it has scripts and almost no text.
+
+    JSON-LD does not count as a script, since it only describes the page.
+    """
     root = document.html
-    if root is None or root.node.css_first("script") is None:
+    if root is None or root.node.css_first('script:not([type="application/ld+json" i])') is None:
         return False
     body = root.node.css_first("body")
     return body is None or len(root.dom.text(body)) < SHELL_TEXT_CHARS

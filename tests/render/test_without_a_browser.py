@@ -24,7 +24,8 @@ def test_the_timeout_is_longer_for_rendering_unless_it_was_chosen():
 
 def test_rendering_is_suggested_for_an_empty_shell_and_not_for_a_page_with_text(shared_daemon, site):
     [shell], words = app(site, 1), site.route("/words", titled("Words", "<script>0</script>" + "Words. " * 40))
-    for url, is_shell in ((shell, True), (words, False)):
+    described = site.route("/described", titled("Tea", '<script type="application/ld+json">{}</script>'))
+    for url, is_shell in ((shell, True), (words, False), (described, False)):
         flags = "--each=li", "--field=a=css:a", "--delay=0"
         ran, tried = shared_daemon.ctl("run", url, *flags, code=None), shared_daemon.ctl("try", url, *flags, code=None)
         assert ("--render-if-needed" in ran.stderr, "--render-if-needed" in tried.stdout) == (is_shell, is_shell)
