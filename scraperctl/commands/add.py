@@ -255,11 +255,12 @@ def report_intake(intake: Intake) -> None:
     if task["waits_for"]:
         note(f"Task {task_label(task)} takes its URLs from task {task['waits_for']}, once that has completed.")
         return
-    bad = f"{intake['bad']:,} bad" + " (each gets a bad_url result)" * bool(intake["bad"])
-    note(
-        f"Task {task_label(task)}: took {format_count(intake['taken'], 'URL')}, "
-        f"merged {intake['merged']:,}, found {bad}."
-    )
+    counts = [f"took {format_count(intake['taken'], 'URL')}"]
+    if intake["merged"]:
+        counts.append(f"merged {format_count(intake['merged'], 'duplicate')}")
+    if intake["bad"]:
+        counts.append(f"found {intake['bad']:,} bad (each gets a bad_url result)")
+    note(f"Task {task_label(task)}: {', '.join(counts)}.")
     for warning in intake["warnings"]:
         warn(warning)
     warn_if_slow(intake)
