@@ -2,11 +2,13 @@
 
 import contextlib
 import dataclasses
+import sys
 from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
 
 import click
+import msgspec
 
 from scraperctl.client import Client
 from scraperctl.commands.add import (
@@ -31,7 +33,8 @@ from scraperctl.commands.list_flags import encoding_option, list_reader, sources
 from scraperctl.commands.task_flags import options_from_flags, task_flags
 from scraperctl.commands.wait import WaitReporter, paused_notice, poll_task, wait_with_progress
 from scraperctl.display.terminal import warn
-from scraperctl.exports.request import ANY_EXPORT, RESULTS, RUN
+from scraperctl.exports.plan import plan_export
+from scraperctl.exports.request import ANY_EXPORT, RESULTS, RUN, ExportRequest
 from scraperctl.exports.write import follow_export
 from scraperctl.jobs.file import Job, load_job
 from scraperctl.jobs.outputs import Output, overridden
@@ -128,7 +131,16 @@ def _job_from_flags(sources: Sequence[str], flags: Mapping[str, Any]) -> Job:
         job = load_timer_job(sources[0], options, timer) if timer else load_job(sources[0], options)
         return dataclasses.replace(job, outputs=overridden(job.outputs, request, data_only=not job.has_default_list))
     check_new_list(sources, options)
+    if (flags["auto"] or flags["examples"]) and _is_table_with_default_columns(request):
+        # Otherwise the few learned columns would follow fifteen about the request, and `title` would be the page's.
+        request = msgspec.structs.replace(request, data_only=True)
     return Job(options=options, sources=tuple(sources), outputs=(Output(request),))
+
+
+def _is_table_with_default_columns(request: ExportRequest) -> bool:
+    if request.subject != "results" or request.columns or request.template is not None:
+        return False
+    return plan_export(request, stdout_is_terminal=sys.stdout.isatty()).format.takes == "rows"
 
 
 def _wait_and_write(client: Client, task: TaskView, this_run: Run, private: bool) -> None:

@@ -40,6 +40,12 @@ def test_auto_learns_from_a_few_pages_and_runs_a_whole_list_from_stdin(shared_da
     assert sum(len(site.requests(target=f"/{n}")) for n in range(12)) == 12 + 5
 
 
+def test_a_table_from_auto_has_the_learned_columns_under_their_own_names(shared_daemon, site):
+    url = site.route("/teas", titled("Teas", shelf()))
+    header, first, *_ = shared_daemon.ctl("run", url, *QUICK, "--auto", "--format", "csv").stdout.splitlines()
+    assert header == "title,price,link,url,error" and first.startswith(f"{TEAS[0]},0.5,")
+
+
 def test_samples_obey_robots_txt_and_a_failure_queues_nothing(shared_daemon, site):
     site.route("/robots.txt", reply("User-agent: *\nDisallow: /", headers={"Content-Type": "text/plain"}), host=7)
     url, before = site.route("/teas", titled("Teas", shelf()), host=7), shared_daemon.client.list("all")
