@@ -21,7 +21,7 @@ help: ## List the targets.
 run: $(VENV)/.has-run ## Print the titles of a sample site, or of your own list: URLS=file ARGS="--delay 1"
 	@$(if $(URLS),$(BIN)/scraperctl run "$(patsubst ~/%,$(HOME)/%,$(URLS))",$(BIN)/python -m sample.demo) $(ARGS)
 
-sample: $(VENV)/.has-run ## Serve the sample site, for the recipes.
+sample: $(VENV)/.has-run ## Serve the sample site, for the manual.
 	@$(BIN)/python -m sample $(ARGS)
 
 test: $(VENV)/.has-test ## Run the tests. ARGS=--postgres adds those that need PostgreSQL.

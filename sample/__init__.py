@@ -1,1 +1,1 @@
-"""A small site on loopback, for `make run` and the recipes. `python -m sample` serves it."""
+"""A small site on loopback, for `make run` and the manual. `python -m sample` serves it."""

@@ -6,10 +6,11 @@ import sys
 import tempfile
 from pathlib import Path
 
-from sample.pages import ARTICLES, PRODUCTS
+from sample.pages import ARTICLES
 from sample.server import serving
+from sample.shop import TEAS
 
-PATHS = [*ARTICLES, "/shop/", *(f"/shop/{sku}" for sku in list(PRODUCTS)[:3]), "/old/about.html", "/timer", "/private/"]
+PATHS = [*ARTICLES, "/shop/", *(f"/shop/{tea.sku}" for tea in TEAS[:3]), "/old/about.html", "/timer", "/private/"]
 
 
 def main() -> int:

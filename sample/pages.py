@@ -1,18 +1,8 @@
-"""The sample site's fixed pages: a tea shop's articles, catalogue, script, files, redirects and a broken link."""
+"""The sample site's fixed pages: articles, pages that scripts draw, files, redirects and a broken link."""
 
-import json
-from typing import NamedTuple
+from sample.shop import CATEGORIES, TEAS
+from sample.web import SampleResponse, page
 
-PER_PAGE = 3
-PRODUCTS = {
-    "T100": ("Assam", "4.50"),
-    "T101": ("Darjeeling", "7.20"),
-    "T102": ("Earl Grey", "5.00"),
-    "T103": ("Genmaicha", "6.40"),
-    "T104": ("Oolong", "8.90"),
-    "T105": ("Rooibos", "3.80"),
-    "T106": ("Sencha", "6.75"),
-}
 _BREWING = """<table id="times">
 <tr><th>Kind</th><th>Tea</th><th>Water</th><th>Minutes</th></tr>
 <tr><td rowspan="2">Black</td><td>Assam</td><td>100 °C</td><td>4</td></tr>
@@ -25,16 +15,48 @@ _MATCHA = """<h2>A bowl</h2>
 <p><a href="/old/brewing.html">How to brew</a></p>"""
 _ABOUT = """<p><a href="/files/prices.csv">Price list</a> <a href="/files/label.svg">Our label</a></p>
 <p><a rel="nofollow" href="/private/">Staff</a></p>"""
-_HOME = """<p><a href="/brewing">Brewing</a> <a href="/matcha">Matcha</a></p>
-<form method="post" action="/search"><input name="q"> <button>Search</button></form>"""
+_HOME = (
+    '<ul class="categories">\n'
+    + "".join(f'<li><a href="/shop/{category}/">{title}</a></li>\n' for category, title in CATEGORIES.items())
+    + '</ul>\n<p><a href="/brewing">Brewing</a> <a href="/matcha">Matcha</a></p>'
+)
 _NEWS = """<ul id="teas"></ul>
 <script>
-fetch("/api/products?after=T103").then(answer => answer.json()).then(({products}) => {
+fetch("/api/products?after=T108").then(answer => answer.json()).then(({products}) => {
   document.querySelector("#teas").innerHTML = products.map(({sku, name, price}) =>
     `<li class="product"><a href="/shop/${sku}">${name}</a> <span class="price">€${price.toFixed(2)}</span></li>`
   ).join("");
 });
 </script>"""
+_FINDER = """<label>Kind <select id="kind">
+<option>black</option><option>green</option><option>herbal</option></select></label>
+<button id="find">Find</button>
+<ul id="teas"></ul>
+<div id="consent" style="position: fixed; inset: 0; background: #ddd">
+<button id="accept" onclick="this.parentNode.remove()">Accept cookies</button></div>
+<script>
+document.querySelector("#find").onclick = async () => {
+  const answer = await fetch("/api/products?category=" + document.querySelector("#kind").value);
+  const {products} = await answer.json();
+  document.querySelector("#teas").innerHTML = products.map(({name}) => `<li class="product">${name}</li>`).join("");
+};
+</script>"""
+# Product pages as other shops write them: with microdata, with Open Graph tags, and with no data for machines.
+_OTHER_SHOPS = {
+    "/others/teehaus": """<html lang="de"><title>Assam | Teehaus</title>
+<div itemscope itemtype="https://schema.org/Product"><h1 itemprop="name">Assam Mokalbari</h1>
+<p itemprop="offers" itemscope itemtype="https://schema.org/Offer"><span itemprop="price">5,20</span> €
+<meta itemprop="priceCurrency" content="EUR"><link itemprop="availability" href="https://schema.org/OutOfStock"></p></div>""",
+    "/others/leaf": """<html lang="en-GB"><title>Assam Breakfast | Leaf</title>
+<meta property="og:type" content="product"><meta property="og:title" content="Assam Breakfast">
+<meta property="product:price:amount" content="3.95"><meta property="product:price:currency" content="GBP">
+<h1>Assam Breakfast</h1><p>£3.95</p><p>In stock</p>""",
+    "/others/corner": """<html lang="en"><title>Golden Assam | Corner Store</title><p>Free delivery over €40</p>
+<div class="product"><h1>Golden Assam</h1><p class="price"><del>€6.00</del> <ins>€4.90</ins></p>
+<button>Add to cart</button></div>""",
+}
+_CHALLENGE = """<!doctype html><title>Just a moment...</title>
+<noscript>Enable JavaScript and cookies to continue</noscript><script>window._cf_chl_opt = {};</script>"""
 _LABEL = '<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 120 30"><text y="20">The Kettle Shop</text></svg>\n'
 # Each path's title, description and body.
 ARTICLES = {
@@ -46,72 +68,22 @@ ARTICLES = {
 MOVED = {"/old/about.html": "/about", "/old/brewing.html": "/brewing", "/old/matcha.html": "/"}  # the last by mistake
 
 
-class SampleResponse(NamedTuple):
-    """A response of the sample site."""
-
-    status: int
-    body: str = ""
-    content_type: str = "text/html"
-    location: str | None = None
-    cookie: str | None = None
-
-
 def fixed_responses(origin: str) -> dict[str, SampleResponse]:
-    """Returns the responses that never change, by path and query."""
+    """Returns the responses that never change, by path."""
     entries = "".join(f"<url><loc>{origin}{path}</loc></url>" for path in ARTICLES)
     sitemap = f'<urlset xmlns="http://www.sitemaps.org/schemas/sitemap/0.9">{entries}</urlset>'
     robots = f"User-agent: *\nDisallow: /private/\n\nSitemap: {origin}/sitemap.xml\n"
-    prices = "".join(f"{sku},{name},{price}\n" for sku, (name, price) in PRODUCTS.items())
+    prices = "".join(f"{tea.sku},{tea.name},{tea.price:.2f}\n" for tea in TEAS)
     return {
         "/files/prices.csv": SampleResponse(200, f"sku,name,price\n{prices}", "text/csv"),
         "/files/label.svg": SampleResponse(200, _LABEL, "image/svg+xml"),
         "/robots.txt": SampleResponse(200, robots, "text/plain"),
         "/sitemap.xml": SampleResponse(200, f'<?xml version="1.0" encoding="UTF-8"?>{sitemap}', "application/xml"),
         "/new": page("New this week", "A script draws this list.", _NEWS),
+        "/finder": page("Tea finder", "Choose a kind of tea.", _FINDER),
+        "/guarded": SampleResponse(403, _CHALLENGE),
         "/private/": page("Staff only", "No crawler should see this.", ""),
         **{path: page(*article) for path, article in ARTICLES.items()},
+        **{path: SampleResponse(200, f"<!doctype html>{html}") for path, html in _OTHER_SHOPS.items()},
         **{path: SampleResponse(301, location=new) for path, new in MOVED.items()},
-        **dict(_catalogue(first) for first in range(0, len(PRODUCTS), PER_PAGE)),
-        **{f"/shop/{sku}": _product(sku) for sku in PRODUCTS},
     }
-
-
-def not_found() -> SampleResponse:
-    return page("Not found", "There is no such page.", "")._replace(status=404)
-
-
-def page(title: str, description: str, body: str) -> SampleResponse:
-    return SampleResponse(
-        200,
-        f'<!doctype html>\n<html lang="en">\n<title>{title}</title>\n'
-        f'<meta name="description" content="{description}">\n'
-        '<nav><a href="/">Home</a> <a href="/shop/">Shop</a> <a href="/about">About</a></nav>\n'
-        f"<main>\n<h1>{title}</h1>\n<p>{description}</p>\n{body}\n</main>\n</html>\n",
-    )
-
-
-def listing(products: dict[str, tuple[str, str]]) -> str:
-    items = "".join(
-        f'<li class="product"><a href="/shop/{sku}">{name}</a> <span class="price">€{price}</span></li>\n'
-        for sku, (name, price) in products.items()
-    )
-    return f"<ul>\n{items}</ul>\n"
-
-
-def _catalogue(first: int) -> tuple[str, SampleResponse]:
-    """Returns the path and the page of the catalogue that starts with the product at index `first`."""
-    number = first // PER_PAGE + 1
-    items = listing(dict(list(PRODUCTS.items())[first : first + PER_PAGE]))
-    more = f'<a rel="next" href="?page={number + 1}">Next page</a>' if first + PER_PAGE < len(PRODUCTS) else ""
-    path = f"/shop/?page={number}" if first else "/shop/"
-    return path, page(f"Shop, page {number}", "Prices are for 100 g.", items + more)
-
-
-def _product(sku: str) -> SampleResponse:
-    name, price = PRODUCTS[sku]
-    data = {"@type": "Product", "sku": sku, "name": name, "offers": {"price": price, "priceCurrency": "EUR"}}
-    body = (
-        f'<p class="price">€{price}</p>\n<p class="stock">Only {int(sku[1:]) - 97} left</p>\n'
-        f'<script type="application/ld+json">{json.dumps(data)}</script>'
-    )
-    return page(name, f"100 g of {name}.", body)
