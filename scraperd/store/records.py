@@ -19,7 +19,11 @@ DAEMON = "scraperd"  # the author of events that no user asked for
 GOOD_SUFFIX = "@good"  # after a name, it stands for the last good run of that name
 EVENTS_KEPT = 2000  # applies to events from engines; the others stay as long as their task
 MAX_EVENT_CHARS = 2000  # a log is read whole, and an event may quote a URL or an option of any size
-_SAVED_FIELDS = [key for key in Task.__struct_fields__ if key not in ("options", "unsupported_reason")]
+_SAVED_FIELDS = {
+    key: attribute
+    for key, attribute in zip(Task.__struct_encode_fields__, Task.__struct_fields__, strict=True)
+    if key not in ("options", "unsupported_reason")
+}
 _OPTION_KEYS = frozenset(Options.__struct_encode_fields__)
 _SHORT_OPTIONS_CHARS = 8192
 
@@ -147,7 +151,7 @@ def newest_good(tx: Tx, name: str, before: int = 2**62) -> Task | None:
 
 def save(tx: Tx, task: Task) -> None:
     """Saves the task without its options, which may be large and seldom change."""
-    doc = {key: getattr(task, key) for key in _SAVED_FIELDS}
+    doc = {key: getattr(task, attribute) for key, attribute in _SAVED_FIELDS.items()}
     columns = {key: doc[key] for key in ("id", "stage", "status", "name", "waits_for", "owner", "expires")}
     backlog = 0 if task.status in HOLDS_SLOT else task.pending
     is_listed = task.stage == "listed"

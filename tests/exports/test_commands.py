@@ -120,7 +120,7 @@ def test_a_key_that_no_item_has_or_that_has_nothing_to_compare_is_an_error(share
     options = (url, *FAST, "--table", "table", "--key", "tae")
     assert "needs --since" in shared_daemon.ctl("add", *options, code=2).stderr
     misspelt = shared_daemon.ctl("run", *options, "--name", "typo", "--since", "typo", code=4)
-    assert "No item has tae" in misspelt.stderr and "Did you mean tea" in misspelt.stderr
+    assert "no item has tae" in misspelt.stderr and "Did you mean tea" in misspelt.stderr
 
 
 def test_a_sitemap_has_a_row_in_a_table_only_if_it_failed_and_always_has_a_json_result(shared_daemon, site):

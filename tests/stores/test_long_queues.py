@@ -3,8 +3,9 @@
 import random
 from collections import Counter
 
-from scraperd.model.entry import new_listed_url
+from scraperd.model.entry import Entry, new_listed_url, to_stored_json
 from scraperd.model.options import Options
+from scraperd.model.result import Result
 from scraperd.protocol.engine_messages import PendingKey, Record
 from scraperd.store import cleanup, frontier, intake, outcomes, queue
 from tests.support.stores import opened
@@ -21,7 +22,8 @@ def add(tx, count=1):
 
 def complete_one(tx):
     pending_key = PendingKey(queue.snapshot(tx).tasks[0].id, URL.host, 1)
-    assert outcomes.commit(tx, outcomes.OutcomeBatch(tx.node, [Record(pending_key, "[]")]))
+    result = Record(pending_key, to_stored_json(Result(0, 0, 1, title="T")), entry=Entry("http://a.test/"))
+    assert outcomes.commit(tx, outcomes.OutcomeBatch(tx.node, [result]))
 
 
 def test_positions_and_totals_stay_right_in_a_long_queue(store, tmp_path):

@@ -105,7 +105,7 @@ def test_the_log_says_what_happened_and_who_asked(queue, site):
     queue.client.resume(task)
     queue.finish(task)
     events = queue.client.log(task)
-    assert [event["kind"] for event in events] == ["status", "edit", "status", "status", "timeout", "status"]
-    assert [event["who"] == "scraperd" for event in events] == [False, False, False, True, True, True]
+    assert [event["kind"] for event in events] == ["status", "edit", "status", "status", "timeout", "verdict", "status"]
+    assert [event["who"] == "scraperd" for event in events] == [False, False, False, True, True, True, True]
     assert "threads = 3" in events[1]["text"] and "hunter2" not in str(events) + queue.log()
     assert queue.client.log(task, after=events[-2]["id"]) == events[-1:]
