@@ -33,7 +33,7 @@ SECTIONS = {
         "suggest": ".learn:suggest",
         "repair": ".learn:repair",
     },
-    "Steering the queue": {
+    "Managing the queue": {
         "list": ".queue:list_",
         "show": ".queue:show",
         "pause": ".queue:pause",
@@ -51,7 +51,7 @@ SECTIONS = {
         "changes": ".results:changes",
         "history": ".runs:history",
     },
-    "Seeing what goes on": {
+    "Monitoring": {
         "jobs": ".runs:jobs",
         "top": ".monitor:top",
         "status": ".monitor:status",
@@ -112,7 +112,7 @@ class _LazyGroup(click.Group):
 )
 @click.version_option(__version__, prog_name=PROGRAM, message="%(prog)s %(version)s")
 def scraperctl() -> None:
-    """Steer scraperd, the daemon that works through long lists of URLs unattended."""
+    """Control scraperd, the daemon that works through long lists of URLs unattended."""
 
 
 def run_command(arguments: list[str]) -> int:

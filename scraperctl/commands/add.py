@@ -77,7 +77,7 @@ def add(sources: tuple[str, ...], encoding: str | None, stopped: bool, now: bool
 def append(task: str, sources: tuple[str, ...], encoding: str | None, column: str | None, as_json: bool) -> None:
     """Add URLs to an unfinished task.
 
-    Those that it has already are merged.
+    A URL that the task already has is not added twice.
     """
     check_sources(sources)
     _report_added(
@@ -151,7 +151,7 @@ def copy(task: str, stopped: bool, unset: list[str], as_json: bool, **flags: Any
 @json_option
 @task_flags
 def retry(task: str, errors: tuple[str, ...], unset: list[str], as_json: bool, **flags: Any) -> None:
-    """Make a task's failed URLs pending again.
+    """Try a task's failed URLs again.
 
     A completed task joins the bottom of the queue.
     """

@@ -17,7 +17,7 @@ from scraperd.model.text import format_count
 def check(files: tuple[str, ...]) -> None:
     """Validate job files, with no daemon and no request.
 
-    It checks each job's keys, selectors, list and columns. For each file with a fault it names the key, and then it
+    It checks each job's keys, selectors, list and columns. For each faulty file it names the key, and then it
     exits 2.
     """
     faults = 0

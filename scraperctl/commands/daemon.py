@@ -15,7 +15,7 @@ from scraperd.model.text import format_size
 @click.argument("file", type=click.Path(readable=False))
 @json_option
 def backup(file: str, as_json: bool) -> None:
-    """Save a consistent copy of the SQLite store, while work goes on.
+    """Save a consistent copy of the SQLite store, while the daemon works.
 
     FILE is written whole or not at all. Only you may read it, since it holds the tasks' cookies and passwords.
     """
@@ -45,9 +45,9 @@ def reload(as_json: bool) -> None:
 @command("shutdown", "scraperctl shutdown")
 @json_option
 def shutdown(as_json: bool) -> None:
-    """End the daemon in order, as SIGTERM does, and wait for that.
+    """End the daemon gracefully, as SIGTERM does, and wait for that.
 
-    Its next start goes on where it was.
+    When it next starts, it continues where it stopped.
     """
     with if_interrupted("The daemon goes on shutting down."):
         pid = get_client().shutdown()

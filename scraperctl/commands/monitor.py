@@ -41,7 +41,7 @@ def status(as_json: bool) -> None:
 @command("hosts", "scraperctl hosts")
 @json_option
 def hosts(as_json: bool) -> None:
-    """Show active hosts: permits, pending URLs, and why they rest."""
+    """Show active hosts: permits, pending URLs and cool-downs."""
     views = get_client().hosts()
     report(views, as_json, lambda width: host_table(views, width), if_empty="No host is active.")
 
@@ -64,7 +64,7 @@ def fetchers(as_json: bool) -> None:
 def log(task: str, as_json: bool) -> None:
     """Show a task's events, with times and who asked.
 
-    These are changes of status, edits, killed fetchers, resting hosts, logins and hooks.
+    These are changes of status, edits, killed fetchers, cool-downs, logins and hooks.
     """
     events = get_client().log(task)
     report(events, as_json, lambda _: event_table(events), if_empty="The task has no events.")

@@ -72,7 +72,7 @@ def pause(tasks: tuple[str, ...], as_json: bool) -> None:
 @task_argument(many=True)
 @json_option
 def resume(tasks: tuple[str, ...], as_json: bool) -> None:
-    """Go on with a paused or stopped task.
+    """Continue a paused or stopped task.
 
     A stopped task waits for a slot, at the place that it had in the queue.
     """
@@ -85,7 +85,7 @@ def resume(tasks: tuple[str, ...], as_json: bool) -> None:
 def stop(tasks: tuple[str, ...], as_json: bool) -> None:
     """Cancel a task's requests, and free its slot.
 
-    Its results stay, and resume goes on from there.
+    Its results stay, and resume continues from there.
     """
     _apply_to_each(tasks, get_client().stop, as_json, describe_status)
 
@@ -94,7 +94,7 @@ def stop(tasks: tuple[str, ...], as_json: bool) -> None:
 @task_argument(many=True)
 @json_option
 def accept(tasks: tuple[str, ...], as_json: bool) -> None:
-    """Make a bad run good, when the site really did change so.
+    """Make a bad run good, when the site really has changed.
 
     The next run is then compared with this one. `results` and `changes` write the files that the run did not replace.
     """
@@ -174,8 +174,8 @@ def _parse_slot_count(text: str) -> int | str:
 def slots(to: int | str | None, as_json: bool) -> None:
     """Show or set how many tasks work at once.
 
-    A number set here is stored, and beats max_active_tasks in the config until `slots default`. Lowering it takes no
-    slot from a task that has one.
+    A number set here is stored, and overrides max_active_tasks in the config until `slots default`. Lowering it
+    takes no slot from a task that has one.
     """
     view = get_client().slots(to)
     report(view, as_json, lambda _: [line(str(view["slots"]))])

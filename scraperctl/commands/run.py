@@ -82,7 +82,7 @@ def run(
     max_wait: float | None,
     **flags: Any,
 ) -> None:
-    """Do add, wait and results in one, for a list or for a job file.
+    """Scrape a list or a job file, wait for it, and write the results.
 
     A SOURCE that ends in .toml is a job, which holds its own URLs, options and outputs. Flags override it.
 

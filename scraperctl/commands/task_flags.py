@@ -37,7 +37,7 @@ def task_flags(function: Function) -> Function:
         type=click.Path(readable=False),
         metavar="FILE",
         multiple=True,
-        help="A TOML file of task options. Flags beat it. May be repeated, and a later file beats an earlier one.",
+        help="A TOML file of task options. Flags override it. May be repeated, and later files override earlier ones.",
     )(function)
     for declared in reversed([it for group in options_by_purpose().values() for it in group]):
         setting, default = declared.setting, describe_default(declared)

@@ -29,7 +29,7 @@ from scraperd.model.errors import BadInput
 def try_(url: str, as_json: bool, **flags: Any) -> None:
     """Fetch one URL now, and explain each step.
 
-    Shows robots.txt's verdict, each hop, the charset, the fields, and the links that would be followed. It needs no
+    Shows what robots.txt allows, each hop, the charset, the fields, and the links that would be followed. It needs no
     slot, and where no daemon is named or found it uses a private one. A page that fails is explained like any other,
     with exit 0. For a job file, it takes the job's first URL, and then the first link of each level.
     """

@@ -37,7 +37,7 @@ _RECENT_SECONDS = 5  # `watch` also reports fetchers killed this long before it 
 @wait_flags
 @json_option
 def wait(task: str, max_wait: float | None, max_failed: str | None, as_json: bool) -> None:
-    """Wait until a task ends, and tell how by the exit code.
+    """Wait until a task ends. The exit code tells how it ended.
 
     Exits 0 if it completed and the run is good; 4 if the run is bad; 5 if it was stopped or deleted; 6 if --max-wait
     ran out. A daemon that is away for up to a minute is waited for.

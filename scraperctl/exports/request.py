@@ -68,7 +68,7 @@ class ExportRequest(msgspec.Struct, frozen=True, kw_only=True):
     raw: Annotated[bool, ANY_EXPORT, Setting(
         switch, "", "In CSV and TSV, put no ' before text that a spreadsheet would run.")] = False
     to: Annotated[str | None, ANY_EXPORT, Setting(
-        _path, "FILE", "Write this file, or a postgresql:// database, whole or not at all.", flag="--output")] = None
+        _path, "FILE", "Write to this file or postgresql:// database, atomically.", flag="--output")] = None
     db_table: Annotated[str | None, ANY_EXPORT, Setting(
         text, "NAME", "In SQLite or PostgreSQL, the table whose rows are replaced. Default: results.")] = None
     upsert: Annotated[str | None, ANY_EXPORT, Setting(

@@ -29,20 +29,20 @@ _EXIT_CODES = (
         "Also: no selectors could be learned.",
     ),
     Definition("5", "The task was stopped or deleted before it completed."),
-    Definition("6", "--max-wait ran out. The task goes on."),
-    Definition("130", "Ctrl-C. The message says what goes on running."),
-    Definition("141", "Whatever read the output has closed it, as `head` does. Nothing is said."),
+    Definition("6", "--max-wait ran out. The task continues."),
+    Definition("130", "Ctrl-C. The message says what is still running."),
+    Definition("141", "The program that read the output has closed it, as `head` does. No message is printed."),
 )
 _VARIABLES = (
     Definition(
-        "SCRAPERD_SOCKET", f"The socket. --socket beats it. Default: your own daemon's, else `{SYSTEM_SOCKET}`."
+        "SCRAPERD_SOCKET", f"The socket. --socket overrides it. Default: your own daemon's, else `{SYSTEM_SOCKET}`."
     ),
     Definition("NO_COLOR", "If it is set and not empty, nothing is coloured."),
     Definition("COLUMNS", "The width for tables on a terminal. Nothing is cut in a pipe."),
     Definition("TMPDIR", "Where the private daemon of `run` and `try` keeps its state while it lasts."),
 )
 _SPEC = (
-    "A SPEC is one or more steps with ` >> ` between them, as in `css:.price >> number`. "
+    "A SPEC is one or more steps separated by ` >> `, as in `css:.price >> number`. "
     "`docs/reference/fields.md` has every step, and `scraperctl try` shows the value after each."
 )
 _UNITS = (
@@ -110,10 +110,10 @@ def daemon() -> Iterator[Block]:
 def task_options(level: int) -> Iterator[Block]:
     """Yields the reference of the task options, with headings at the given level."""
     yield (
-        "`add`, `run`, `try`, `edit`, `copy` and `retry` take these as flags. By their keys they also stand in the "
-        "TOML file of --options, in a job, and in the `[defaults]` and `[presets]` of the daemon's config. Flags beat "
-        "the file, the file beats a preset, and a preset beats `[defaults]`. "
-        "Fields and headers are replaced name by name."
+        "`add`, `run`, `try`, `edit`, `copy` and `retry` take these as flags. You can also write them by their "
+        "keys in the TOML file of --options, in a job, and in the `[defaults]` and `[presets]` of the daemon's "
+        "config. Flags override the file, the file overrides a preset, and a preset overrides `[defaults]`. "
+        "Fields and headers are overridden one name at a time."
     )
     yield _UNITS
     for purpose, group in options_by_purpose().items():
@@ -142,11 +142,11 @@ def config() -> Iterator[Block]:
     yield "`[defaults]` and each `[presets.NAME]` hold task options by their keys."
     yield from (
         Heading("Keys of a host"),
-        'Each `[hosts."NAME"]` sets a ceiling that no task can go past.',
+        'Each `[hosts."NAME"]` sets politeness limits that no task can exceed.',
         _keys(Ceiling),
     )
-    yield from (Heading("Keys of the network"), "These stand under `[network]`.", _keys(Network))
-    yield from (Heading("Keys of the browser"), "These stand under `[browser]`.", _keys(Browser))
+    yield from (Heading("Keys of the network"), "These go under `[network]`.", _keys(Network))
+    yield from (Heading("Keys of the browser"), "These go under `[browser]`.", _keys(Browser))
     yield from (Heading("Example"), CodeBlock(_CONFIG_FILE, "toml"))
 
 

@@ -51,7 +51,7 @@ class Network(msgspec.Struct, frozen=True):
 
     # fmt: off
     deny: Annotated[tuple[str, ...], Setting(
-        _networks, "[NETWORK…]", "Networks that are never connected to, whatever leads there.")] = ()
+        _networks, "[NETWORK…]", "Never connect to these networks, whichever link or redirect leads there.")] = ()
     resolvers: Annotated[tuple[str, ...], Setting(
         _resolvers, "[ADDRESS[:PORT]…]", "The DNS servers to ask.", "the system's")] = ()
     # fmt: on
@@ -64,7 +64,7 @@ class Browser(msgspec.Struct, frozen=True):
     program: Annotated[str | None, Setting(
         text, "PATH", "The Chromium that renders pages.", "found on PATH")] = None
     tabs: Annotated[int, Setting(
-        integer(1, 64), "N", "Pages that are rendered at once, in each engine.")] = 4
+        integer(1, 64), "N", "How many pages each engine renders at once.")] = 4
     sandbox: Annotated[bool, Setting(
         switch, "true|false", "Chromium's own sandbox. Turn it off only in a container that confines the browser.",
         "true")] = True
@@ -76,9 +76,10 @@ class Ceiling(msgspec.Struct, frozen=True):
 
     # fmt: off
     per_host: Annotated[int, Setting(
-        integer(1, MAX_PER_HOST), "N", "The most permits that the host may have.", "the task's")] = MAX_PER_HOST
+        integer(1, MAX_PER_HOST), "N",
+        "The maximum number of requests that the host may get at once.", "the task's")] = MAX_PER_HOST
     delay: Annotated[float, Setting(
-        duration(0, DAY), "DURATION", "The least time for which a permit stays held.", "the task's")] = 0.0
+        duration(0, DAY), "DURATION", "The minimum delay after each request to the host.", "the task's")] = 0.0
     # fmt: on
 
 
@@ -132,13 +133,16 @@ class Config(msgspec.Struct, frozen=True, kw_only=True):
         _store, "URL", "A PostgreSQL database to share with other daemons. A change needs a restart.",
         "SQLite in the state folder")] = None
     max_active_tasks: Annotated[int, Setting(
-        integer(0, MAX_SLOTS), "N", "Slots: how many tasks work at once.")] = 1
+        integer(0, MAX_SLOTS), "N", "How many tasks may work at once. This is the number of slots.")] = 1
     engines: Annotated[int | None, Setting(
-        integer(1, SHARDS // 4), "N", "Engine processes.", "one for each core that it may use, up to 8")] = None
+        integer(1, SHARDS // 4), "N",
+        "The number of engines, which are the processes that fetch and parse pages.",
+        "one for each core that it may use, up to 8")] = None
     max_engine_memory: Annotated[int, Setting(
-        size(10**6, 10**15), "SIZE", "An engine that grows past this is drained and replaced.", "1GB")] = 10**9
+        size(10**6, 10**15), "SIZE",
+        "An engine that uses more memory than this finishes its requests, and is replaced.", "1GB")] = 10**9
     min_free_disk: Annotated[int, Setting(
-        size(0, 2**63 - 1), "SIZE", "With less free than this, fetching halts.", "200MB")] = 200 * 10**6
+        size(0, 2**63 - 1), "SIZE", "Fetching halts while less disk space than this is free.", "200MB")] = 200 * 10**6
     host_down_after: Annotated[float, Setting(
         duration(0.1, 30 * DAY), "DURATION", "How long a failing host is probed before its URLs fail as host_down.",
         "10m")] = 600.0
@@ -148,16 +152,16 @@ class Config(msgspec.Struct, frozen=True, kw_only=True):
     hook_timeout: Annotated[float, Setting(
         duration(0.1, 7 * DAY), "DURATION", "A hook that runs longer is killed.", "10m")] = 600.0
     metrics: Annotated[str | None, Setting(
-        _listener, "ADDRESS:PORT", "A listener for Prometheus.")] = None
+        _listener, "ADDRESS:PORT", "Serve the metrics for Prometheus at this address.")] = None
     defaults: Annotated[dict[str, Any], Setting(
-        lambda value: check_options(value, "defaults."), "TABLE", "Task options for every new task.")] = {}
+        lambda value: check_options(value, "defaults."), "TABLE", "Default task options for every new task.")] = {}
     presets: Annotated[dict[str, dict[str, Any]], Setting(
-        _presets, "TABLE", "Task options under a name, for --preset.")] = {}
+        _presets, "TABLE", "Named sets of task options, for --preset.")] = {}
     hosts: Annotated[dict[str, Ceiling], Setting(
-        _hosts, "TABLE", 'Ceilings for "example.com", "*.example.com" or "*". The strictest match holds.')] = {}
+        _hosts, "TABLE", 'Politeness limits for "example.com", "*.example.com" or "*". The strictest applies.')] = {}
     network: Annotated[Network, Setting(
         lambda value: Network(**check_settings(Network, value, "key", "network.")), "TABLE",
-        "Where requests may go, and how names are looked up.")] = Network()
+        "Which addresses are forbidden, and which DNS servers are used.")] = Network()
     browser: Annotated[Browser, Setting(
         lambda value: Browser(**check_settings(Browser, value, "key", "browser.")), "TABLE",
         "The browser, for tasks that render.")] = Browser()

@@ -55,14 +55,14 @@ class OptionGroup(StrEnum):
     """The headings under which help and the manual list the options, in this order."""
 
     LIST = "Where the URLs come from"
-    VALUES = "What to take from a page"
-    LINKS = "Links and next pages"
-    RENDERING = "Pages that need their scripts"
+    VALUES = "What to extract from a page"
+    LINKS = "Links and pagination"
+    RENDERING = "Rendering JavaScript"
     CHANGES = "What has changed"
     VERDICT = "Judging the run"
     KEEPING = "Keeping pages, files and links"
-    PACE = "Pace and limits"
-    REQUESTS = "Headers and bodies"
+    PACE = "Politeness and limits"
+    REQUESTS = "Headers, forms and POST bodies"
     LOGINS = "Cookies and logins"
     NETWORK = "Proxies and TLS"
     TASK = "The task itself"
@@ -73,23 +73,25 @@ class Options(msgspec.Struct, frozen=True, kw_only=True, dict=True, rename={"sou
 
     # fmt: off
     name: Annotated[str | None, OptionGroup.TASK, Setting(
-        values.task_name, "TEXT", "The task's name, which works wherever its id does.", "the file's name",
+        values.task_name, "TEXT", "The task's name. You can use it wherever a command takes an id.", "the file's name",
         traits=Trait.WHOLE_JOB)] = None
     threads: Annotated[int | Literal["auto"], OptionGroup.PACE, Setting(
-        values.threads, "N|auto", "The task's requests in flight at once, on each node.",
+        values.threads, "N|auto", "How many requests the task may have in flight at once, on each node.",
         traits=Trait.WHOLE_JOB | Trait.SETS_PACE)] = 50
     per_host: Annotated[int, OptionGroup.PACE, Setting(
-        integer(1, MAX_PER_HOST), "N", "Permits: the requests to one host at once.",
+        integer(1, MAX_PER_HOST), "N",
+        "How many requests one host may get at once. This is the host's number of permits.",
         traits=Trait.FOR_LOGIN | Trait.SETS_PACE)] = 2
     delay: Annotated[float, OptionGroup.PACE, Setting(
-        duration(0, DAY), "DURATION", "The pause after each request, in which its permit stays held.", "3s",
+        duration(0, DAY), "DURATION",
+        "The politeness delay. After each request, its permit stays in use for this long.", "3s",
         traits=Trait.FOR_LOGIN | Trait.SETS_PACE)] = 3.0
     timeout: Annotated[float, OptionGroup.PACE, Setting(
-        duration(0.001, DAY), "DURATION", "One attempt's time, from name look-up to last byte.",
+        duration(0.001, DAY), "DURATION", "The time limit for one attempt, from the DNS look-up to the last byte.",
         "10s, or 30s with rendering",
         traits=Trait.FOR_LOGIN | Trait.SETS_PACE)] = 10.0
     retries: Annotated[int, OptionGroup.PACE, Setting(
-        integer(0, 100), "N", "Further attempts after a fault that may pass.",
+        integer(0, 100), "N", "How often a URL is tried again after a transient error.",
         traits=Trait.FOR_LOGIN | Trait.SETS_PACE)] = 2
     keep: Annotated[float | None, OptionGroup.TASK, Setting(
         duration(0, 36500 * DAY), "DURATION", "Delete the task this long after it completes.", "for ever",
@@ -98,28 +100,32 @@ class Options(msgspec.Struct, frozen=True, kw_only=True, dict=True, rename={"sou
         switch, "", "Neither read nor obey robots.txt.",
         traits=Trait.FOR_LOGIN)] = False
     max_size: Annotated[int, OptionGroup.PACE, Setting(
-        size(1, MAX_FILE_BYTES), "SIZE", "The most that is read of a decoded body.", "10MiB",
+        size(1, MAX_FILE_BYTES), "SIZE", "The maximum size of a response's body, after decompression.", "10MiB",
         traits=Trait.SHAPES_VALUES | Trait.FOR_LOGIN)] = 10 * MIB
     headers: Annotated[dict[str, str], OptionGroup.REQUESTS, Setting(
-        values.headers, "'NAME: VALUE'", "A request header.", flag="--header", repeatable=True,
+        values.headers, "'NAME: VALUE'", "Send this request header.", flag="--header", repeatable=True,
         traits=Trait.TAKES_SECRETS | Trait.SHAPES_VALUES | Trait.IDENTIFIES
         | Trait.FOR_LOGIN, hide=values.hide_credentials)] = {}
     user_agent: Annotated[str, OptionGroup.REQUESTS, Setting(
-        values.header_value, "TEXT", "The User-Agent. robots.txt is matched on its product token.",
+        values.header_value, "TEXT", "The User-Agent header. The rules of robots.txt are chosen by its product token.",
         "scraperd/VERSION",
         traits=Trait.SHAPES_VALUES | Trait.IDENTIFIES | Trait.FOR_LOGIN)] = f"scraperd/{__version__}"
     form: Annotated[tuple[str, ...], OptionGroup.REQUESTS, Setting(
-        values.form, "NAME=VALUE", "POST this to the listed URLs. {} is the list's value, and {COLUMN} a cell.",
+        values.form, "NAME=VALUE",
+        "POST this form value to the listed URLs. {} stands for the list's value, and {COLUMN} for a cell of its "
+        "row.",
         repeatable=True,
         traits=Trait.TAKES_SECRETS | Trait.HAS_PLACEHOLDERS | Trait.AT_START | Trait.SHAPES_REACH)] = ()
     submit: Annotated[str | None, OptionGroup.REQUESTS, Setting(
-        values.selector, "CSS", "Fill in this form of each listed page with --form, and send it. Or name its button.",
+        values.selector, "CSS",
+        "Fill in this form on each listed page with the --form values, and submit it. The selector may also name the "
+        "button to press.",
         traits=Trait.AT_START | Trait.SHAPES_VALUES | Trait.SHAPES_REACH)] = None
     json_body: Annotated[str | None, OptionGroup.REQUESTS, Setting(
-        values.json_body, "JSON", "POST this to the listed URLs. Its strings may hold {} and {COLUMN}.",
+        values.json_body, "JSON", "POST this JSON to the listed URLs. Its strings may contain {} and {COLUMN}.",
         traits=Trait.TAKES_SECRETS | Trait.HAS_PLACEHOLDERS | Trait.AT_START | Trait.SHAPES_REACH)] = None
     session: Annotated[bool | None, OptionGroup.LOGINS, Setting(
-        switch, "", "Whether cookies last from page to page, for each site.",
+        switch, "", "Keep each site's cookies from page to page.",
         "on with links, downloads, next pages, a login or rendering", opposite="--no-session",
         traits=Trait.WHOLE_JOB)] = None
     login: Annotated[str | None, OptionGroup.LOGINS, Setting(
@@ -132,20 +138,23 @@ class Options(msgspec.Struct, frozen=True, kw_only=True, dict=True, rename={"sou
         traits=Trait.TAKES_SECRETS | Trait.WHOLE_JOB | Trait.FOR_LOGIN
         | Trait.READS_AT_FILES, hide=values.hide_values)] = {}
     login_token: Annotated[str | None, OptionGroup.LOGINS, Setting(
-        text, "SPEC", "--login is an API: POST the login fields to it, and send what this finds as a Bearer token.",
+        text, "SPEC",
+        "Treat --login as an API: POST the login fields to it, and use the value that this spec finds as a Bearer "
+        "token.",
         traits=Trait.WHOLE_JOB | Trait.SHAPES_VALUES | Trait.FOR_LOGIN)] = None
     cookies: Annotated[FileText | None, OptionGroup.LOGINS, Setting(
-        cookies_file, "FILE", "Cookies to send, as cookies.txt or a browser extension's JSON.",
+        cookies_file, "FILE", "Send the cookies in this file, which is a cookies.txt or a browser extension's JSON.",
         traits=Trait.SHAPES_VALUES | Trait.IDENTIFIES | Trait.FOR_LOGIN | Trait.IS_FILE,
         hide=values.file_name)] = None
     proxy: Annotated[str | None, OptionGroup.NETWORK, Setting(
-        proxy_url, "URL", "An http, https, socks5 or socks5h proxy.", "the daemon's proxy variables",
+        proxy_url, "URL",
+        "Send requests through this http, https, socks5 or socks5h proxy.", "the daemon's proxy variables",
         traits=Trait.TAKES_SECRETS | Trait.IDENTIFIES | Trait.FOR_LOGIN, hide=shown_proxy)] = None
     proxies: Annotated[FileText | None, OptionGroup.NETWORK, Setting(
-        proxies_file, "FILE", "Proxies to use in rotation, one on each line.",
+        proxies_file, "FILE", "Rotate through the proxies in this file, which has one on each line.",
         traits=Trait.IDENTIFIES | Trait.FOR_LOGIN | Trait.IS_FILE, hide=values.file_name)] = None
     ca_file: Annotated[FileText | None, OptionGroup.NETWORK, Setting(
-        values.certificates_file, "FILE", "Further certificates to trust, as PEM.",
+        values.certificates_file, "FILE", "Also trust the certificates in this PEM file.",
         traits=Trait.IDENTIFIES | Trait.FOR_LOGIN | Trait.IS_FILE, hide=values.file_name)] = None
     insecure: Annotated[bool, OptionGroup.NETWORK, Setting(
         switch, "", "Accept any certificate, and old versions of TLS.",
@@ -154,111 +163,121 @@ class Options(msgspec.Struct, frozen=True, kw_only=True, dict=True, rename={"sou
         values.column, "NAME", "The column of a table that holds the URLs.", "found by its content",
         traits=Trait.WHOLE_JOB | Trait.DEFINES_LIST)] = None
     url_template: Annotated[str | None, OptionGroup.LIST, Setting(
-        values.url_template, "URL", "The list holds ids or keywords, which are escaped into this URL's {}.",
+        values.url_template, "URL", "Treat the list as ids or keywords, and put each into the {} of this URL.",
         traits=Trait.TAKES_SECRETS | Trait.AT_START | Trait.DEFINES_LIST, hide=without_password)] = None
     fields: Annotated[dict[str, str], OptionGroup.VALUES, Setting(
-        values.fields, "NAME=SPEC", "Take the first match, or all with NAME[]: 'price=css:.price >> number'.",
+        values.fields, "NAME=SPEC",
+        "Extract a field, as in 'price=css:.price >> number'. NAME gives the first match, and NAME[] gives all.",
         flag="--field", repeatable=True,
         traits=Trait.SHAPES_VALUES)] = {}
     extract: Annotated[str | None, OptionGroup.VALUES, Setting(
         one_of(*STANDARD_FIELDS), "product|article", "Add the standard fields of a product or an article, on any site.",
         choices=tuple(STANDARD_FIELDS), traits=Trait.SHAPES_VALUES)] = None
     each: Annotated[str | None, OptionGroup.VALUES, Setting(
-        text, "CSS|SPEC", "Take the fields once for each matching element or JSON value, into items.",
+        text, "CSS|SPEC",
+        "Make an item from each matching element or JSON value, and extract the fields from each item.",
         traits=Trait.SHAPES_VALUES | Trait.SHAPES_REACH)] = None
     table: Annotated[str | None, OptionGroup.VALUES, Setting(
-        text, "CSS", "Take an item from each row of these tables, keyed by their headers.",
+        text, "CSS", "Make an item from each row of these tables, with the headers as its keys.",
         traits=Trait.SHAPES_VALUES | Trait.SHAPES_REACH)] = None
     pairs: Annotated[str | None, OptionGroup.VALUES, Setting(
-        text, "CSS", "Take one item from the page, with a column for each label of these two-column tables or <dl>s.",
+        text, "CSS", "Make one item from these two-column tables or <dl> lists, with a column for each label.",
         traits=Trait.SHAPES_VALUES | Trait.SHAPES_REACH)] = None
     require: Annotated[tuple[str, ...], OptionGroup.VALUES, Setting(
-        values.names, "NAME", "Fail a page as missing if this field is empty on it, or in half of its items.",
+        values.names, "NAME",
+        "Fail a page as missing if this field is empty on the page, or in at least half of its items.",
         repeatable=True)] = ()
     optional: Annotated[tuple[str, ...], OptionGroup.VALUES, Setting(
-        values.names, "NAME", "Let this field, or title, be empty on every page.", repeatable=True,
+        values.names, "NAME", "Allow this field, or the title, to be empty on every page.", repeatable=True,
         traits=Trait.JUDGES)] = ()
     fail_if: Annotated[tuple[str, ...], OptionGroup.VALUES, Setting(
-        texts, "SPEC", "Fail a page where this finds anything, as unwanted.", repeatable=True,
+        texts, "SPEC", "Fail a page as unwanted if this spec finds anything.", repeatable=True,
         traits=Trait.SHAPES_VALUES)] = ()
     parser: Annotated[Literal["lexbor", "html5lib"], OptionGroup.VALUES, Setting(
-        one_of(*PARSERS), "lexbor|html5lib", "The HTML parser. html5lib is the slower reference.",
+        one_of(*PARSERS), "lexbor|html5lib",
+        "The HTML parser. html5lib is much slower, and is meant for checking a result.",
         choices=PARSERS,
         traits=Trait.SHAPES_VALUES)] = "lexbor"
     render: Annotated[bool, OptionGroup.RENDERING, Setting(
-        switch, "", "Run each page's scripts in Chromium, and read the page that results.",
+        switch, "", "Render each page: run its JavaScript in Chromium, and read the page that results.",
         traits=Trait.SHAPES_VALUES | Trait.SHAPES_REACH)] = False
     render_if_needed: Annotated[bool, OptionGroup.RENDERING, Setting(
-        switch, "", "Render only the pages that lack what the task asks for.",
+        switch, "", "Render only the pages whose plain HTML lacks what the task asks for.",
         traits=Trait.SHAPES_VALUES | Trait.SHAPES_REACH)] = False
     wait_for: Annotated[str | None, OptionGroup.RENDERING, Setting(
-        values.selector, "CSS", "A rendered page is ready once this matches.", "once it has gone quiet",
+        values.selector, "CSS", "Read a rendered page as soon as this selector matches.", "once it has gone quiet",
         traits=Trait.SHAPES_VALUES | Trait.SHAPES_REACH)] = None
     do: Annotated[tuple[str, ...], OptionGroup.RENDERING, Setting(
         values.actions, "ACTION",
-        "Render, and do this: click, hover, check or wait CSS; fill or select CSS = TEXT; press KEY; maybe ACTION.",
+        "Render each page, and do this action: click CSS, hover CSS, check CSS, wait CSS, fill CSS = TEXT, select "
+        "CSS = OPTION, press KEY, or maybe ACTION.",
         repeatable=True,
         traits=Trait.TAKES_SECRETS | Trait.HAS_PLACEHOLDERS | Trait.SHAPES_VALUES | Trait.SHAPES_REACH)] = ()
     scroll: Annotated[int | None, OptionGroup.RENDERING, Setting(
-        integer(1, 10_000), "N", "Scroll a rendered page through, up to N times while that brings more.",
+        integer(1, 10_000), "N",
+        "Scroll to the end of a rendered page, and repeat that up to N times while more content loads.",
         traits=Trait.SHAPES_VALUES | Trait.SHAPES_REACH)] = None
     click: Annotated[str | None, OptionGroup.RENDERING, Setting(
-        values.selector, "CSS", "Click each match in a rendered page, and again while that brings more.",
+        values.selector, "CSS", "Click each match in a rendered page, and click it again while more content loads.",
         traits=Trait.SHAPES_VALUES | Trait.SHAPES_REACH)] = None
     screenshot: Annotated[bool, OptionGroup.RENDERING, Setting(
-        switch, "", "Render, and keep each page with a PNG of the whole of it, for --save-to.",
+        switch, "", "Render each page, and keep a PNG of the whole page for --save-to.",
         traits=Trait.SHAPES_VALUES)] = False
     pdf: Annotated[bool, OptionGroup.RENDERING, Setting(
-        switch, "", "Render, and keep each page with a PDF of it, for --save-to.",
+        switch, "", "Render each page, and keep a PDF of it for --save-to.",
         traits=Trait.SHAPES_VALUES)] = False
     block: Annotated[tuple[str, ...], OptionGroup.RENDERING, Setting(
-        values.patterns, "RE", "Refuse a rendered page's requests to URLs that match, and do not miss them.",
+        values.patterns, "RE",
+        "Block a rendered page's requests to matching URLs, without counting the page as incomplete.",
         repeatable=True,
         traits=Trait.SHAPES_VALUES | Trait.FOR_LOGIN)] = ()
     depth: Annotated[int | None, OptionGroup.LINKS, Setting(
-        integer(0, 10**9), "N", "Follow links this many steps from a listed URL.",
+        integer(0, 10**9), "N", "Crawl: follow links up to this many steps from a listed URL.",
         traits=Trait.SHAPES_REACH | Trait.FINDS_URLS)] = None
     links: Annotated[str | None, OptionGroup.LINKS, Setting(
-        text, "CSS|SPEC", "Follow these URLs, or the href, else the src, of these elements.",
+        text, "CSS|SPEC", "Follow the links that this selects. For an element, the link is its href, or else its src.",
         "links and frames without nofollow",
         traits=Trait.SHAPES_VALUES | Trait.SHAPES_REACH | Trait.FINDS_URLS)] = None
     next: Annotated[str | None, OptionGroup.LINKS, Setting(
         text, "SPEC|rel|auto",
-        "Go on to this next page. rel takes it from a Link header or rel=next, and auto finds it by itself.",
+        "Follow this link to the next page. rel uses a Link header or rel=next, and auto finds the link by itself.",
         traits=Trait.SHAPES_VALUES | Trait.SHAPES_REACH | Trait.FINDS_URLS)] = None
     next_param: Annotated[str | None, OptionGroup.LINKS, Setting(
-        text, "NAME", "The parameter that takes the value of --next as a cursor; alone, it counts up.",
+        text, "NAME",
+        "The parameter that carries the value of --next as a cursor. Without --next, it counts up as a page number "
+        "or an offset.",
         traits=Trait.SHAPES_REACH | Trait.FINDS_URLS)] = None
     next_step: Annotated[int | Literal["items"] | None, OptionGroup.LINKS, Setting(
         values.next_step, "N|items", "How far --next-param counts up: by N, or by the number of the page's items.",
         "items for offset, skip and start; else 1",
         traits=Trait.SHAPES_REACH)] = None
     scope: Annotated[Literal["host", "domain", "any"], OptionGroup.LINKS, Setting(
-        one_of(*SCOPES), "host|domain|any", "Where followed links may lead.", choices=SCOPES,
+        one_of(*SCOPES), "host|domain|any", "Which hosts a crawl may follow links to.", choices=SCOPES,
         traits=Trait.SHAPES_REACH)] = "host"
     include: Annotated[tuple[str, ...], OptionGroup.LINKS, Setting(
-        values.patterns, "RE", "Follow only links that match.", repeatable=True,
+        values.patterns, "RE", "Follow only the links that match this regular expression.", repeatable=True,
         traits=Trait.SHAPES_REACH)] = ()
     exclude: Annotated[tuple[str, ...], OptionGroup.LINKS, Setting(
-        values.patterns, "RE", "Follow no link that matches.", repeatable=True,
+        values.patterns, "RE", "Do not follow the links that match this regular expression.", repeatable=True,
         traits=Trait.SHAPES_REACH)] = ()
     max_pages: Annotated[int | None, OptionGroup.LINKS, Setting(
-        integer(1, 10**15), "N", "Take no more links once the task has this many URLs.")] = None
+        integer(1, 10**15), "N", "Stop following links once the task has this many URLs.")] = None
     outside: Annotated[bool, OptionGroup.LINKS, Setting(
-        switch, "", "Fetch links out of the scope too, but go no further from them.",
+        switch, "", "Also fetch links that are outside the scope, but do not follow their links.",
         traits=Trait.SHAPES_REACH)] = False
     levels: Annotated[tuple[Table, ...] | None, OptionGroup.LINKS, Setting(
         lambda given: _check_levels(given), "TABLE", "A job's levels, each with its own options and `follow`.",
         traits=Trait.NO_FLAG | Trait.SHAPES_REACH | Trait.FINDS_URLS,
         hide=lambda tables: [*map(_shown_level, tables)])] = None
     sitemap: Annotated[bool, OptionGroup.LIST, Setting(
-        switch, "", "The listed URLs are sitemaps, or sites' roots; fetch their pages.",
+        switch, "",
+        "Treat the listed URLs as sitemaps or as the roots of sites, and fetch the pages in their sitemaps.",
         traits=Trait.AT_START | Trait.SHAPES_VALUES | Trait.SHAPES_REACH | Trait.FINDS_URLS)] = False
     keep_pages: Annotated[bool, OptionGroup.KEEPING, Setting(
         switch, "", "Store the responses, for copy --offline and WARC.",
         traits=Trait.SHAPES_VALUES)] = False
     download: Annotated[str | None, OptionGroup.KEEPING, Setting(
-        text, "CSS|SPEC", "Fetch and keep these links, on any host, and go no further from them.",
+        text, "CSS|SPEC", "Download the files that these links lead to, on any host.",
         traits=Trait.SHAPES_VALUES | Trait.FINDS_URLS)] = None
     max_download_size: Annotated[int | None, OptionGroup.KEEPING, Setting(
         size(1, MAX_FILE_BYTES), "SIZE", "The largest file that --download takes.",
@@ -267,19 +286,21 @@ class Options(msgspec.Struct, frozen=True, kw_only=True, dict=True, rename={"sou
         switch, "", "Store every link of every page, for --link-report.",
         traits=Trait.SHAPES_VALUES)] = False
     since: Annotated[str | None, OptionGroup.CHANGES, Setting(
-        values.task_reference, "TASK", "Compare with this completed task, or the newest of this name.",
+        values.task_reference, "TASK",
+        "Find the changes since this completed task, or since the last good run of this name.",
         traits=Trait.WHOLE_JOB)] = None
     key: Annotated[str | None, OptionGroup.CHANGES, Setting(
-        text, "NAME", "With --since: the field that tells one row from another.", "all its values",
+        text, "NAME", "With --since: the field that identifies a row from one run to the next.", "all its values",
         traits=Trait.WHOLE_JOB | Trait.SHAPES_REACH)] = None
     offline: Annotated[bool, OptionGroup.KEEPING, Setting(
-        switch, "", "With copy: extract from the stored responses, with no request.",
+        switch, "", "With copy: extract the fields from the stored responses, and make no request.",
         traits=Trait.WHOLE_JOB)] = False
     source: Annotated[str | None, OptionGroup.LIST, Setting(
         values.source, "ID:FIELD", "Wait for that task to complete, then take the URLs from its field.",
         traits=Trait.WHOLE_JOB | Trait.DEFINES_LIST)] = None
     carry: Annotated[tuple[str, ...], OptionGroup.LIST, Setting(
-        values.names, "A,B", "With --from: these fields of the row that named a URL come back in its input.",
+        values.names, "A,B",
+        "With --from: copy these fields from the row that named a URL into the input of its result.",
         repeatable=True,
         traits=Trait.WHOLE_JOB)] = ()
     on_complete: Annotated[str | None, OptionGroup.TASK, Setting(

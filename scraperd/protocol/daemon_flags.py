@@ -35,6 +35,6 @@ from scraperd import __version__
 def command(**flags: Any) -> dict[str, Any]:
     """Work through queued lists of URLs, in the foreground, logging to stderr.
 
-    Steer it with scraperctl. SIGHUP reloads the config; SIGTERM lets requests finish and exits.
+    Control it with scraperctl. SIGHUP reloads the config; SIGTERM lets requests finish and exits.
     """
     return flags

@@ -18,7 +18,8 @@ def test_the_manual_has_the_status_table_and_every_error_kind():
     for status, actions in TRANSITIONS.items():
         cells = " | ".join(f"`{after}`" if after else "refused" for after in actions.values())
         assert f"| `{status}` | {'yes' if status in HOLDS_SLOT else 'no'} | {cells} |" in text
-    assert all(f"`{kind}`" in text for kind in get_args(ErrorKind))
+    errors = (ROOT / "docs/reference/results.md").read_text()
+    assert [kind for kind in get_args(ErrorKind) if f"\n| `{kind}` |" not in errors] == []
 
 
 def test_each_test_that_the_guarantees_name_exists():
@@ -29,6 +30,6 @@ def test_each_test_that_the_guarantees_name_exists():
 
 @pytest.mark.parametrize("page", sorted(PAGES), ids=lambda page: page.name)
 def test_links_between_pages_lead_somewhere(page):
-    for file, anchor in re.findall(r"\]\((?!http)([\w./-]+)#?([\w-]*)\)", page.read_text()):
-        headings = re.findall(r"(?m)^#+ (.*)", (page.parent / file).read_text())
+    for file, anchor in re.findall(r"\]\((?!http)([\w./-]*)#?([\w-]*)\)", page.read_text()):
+        headings = re.findall(r"(?m)^#+ (.*)", (page.parent / (file or page.name)).read_text())
         assert not anchor or anchor in [re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in headings]
