@@ -40,7 +40,8 @@ def test_the_manuals_mail_hook_works_without_gaining_rights():
 
 @pytest.mark.skipif(not shutil.which("curl"), reason="needs curl")
 def test_the_manuals_webhook_posts_the_tasks_json(site):
-    example = re.search(r"```toml\n(\[hooks\].*?)```", MANUAL.with_name("jobs.md").read_text(), re.DOTALL)[1]
+    page = (MANUAL.parent / "reference/jobs.md").read_text()
+    example = re.search(r"```toml\n(\[hooks\].*?)```", page, re.DOTALL)[1]
     url = site.route("/hook", reply())
     command = tomllib.loads(example.replace("https://hooks.example/shop", url))["hooks"]["webhook"]
     subprocess.run(command, input=b'{"id": 7}\n', env=ENV, check=True, timeout=30)
