@@ -44,7 +44,7 @@ def perform(page: PageWaiter, action: Action, on_start: Callable[[], None]) -> b
         user.press(page.tab, action.value)
     elif not target.is_done:
         _act_on(page, action, frame, target)
-    page.settle(is_brief=action.verb == "hover")
+    page.settle(is_quick=action.verb == "hover")
     if action.verb == "check" and frame.call("isChecked") is False:
         raise _failure(action, "a click did not check its box")
     return True
@@ -81,7 +81,7 @@ def _act_on(page: PageWaiter, action: Action, frame: Frame, target: Target) -> N
             user.press(tab, target.key)
         frame.call("finishSelect")
     elif action.verb == "select":  # The click has opened a dropdown that a script draws.
-        page.settle(is_brief=True)
+        page.settle(is_quick=True)
         _, option = _find(page, action._replace(is_optional=False), "prepareOption", action.value)
         user.click(tab, option)
 

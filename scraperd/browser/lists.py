@@ -98,13 +98,13 @@ class ListLoader:
         height = sum(page.frames.call_all("beginPass", True))
         self._begin_round("scroll")
         page.frames.call_all("scrollToBlankStretch")
-        page.settle(is_brief=True)
+        page.settle(is_quick=True)
         change = self._note_rows("scroll", is_virtual=True)
         # An endless list that has merely grown is left alone, as --scroll was not given.
         if not (change.has_new and (change.has_dropped or sum(page.frames.call_all("totalHeight")) <= height)):
             return False
         page.frames.call_all("scrollToStart")
-        page.settle(is_brief=True)
+        page.settle(is_quick=True)
         self.report.is_virtual = True
         return True
 
@@ -135,7 +135,7 @@ class ListLoader:
         if not any(self._page.frames.call_all("scrollOneView")):
             return False
         self.report.views += 1
-        self._settle(is_brief=True)
+        self._settle(is_quick=True)
         return True
 
     # Clicking
@@ -204,9 +204,9 @@ class ListLoader:
         self._page.renew_time(f"the end of what --{cause} brings")
         self._page.begin_round(cause)
 
-    def _settle(self, *, is_brief: bool = False) -> None:
+    def _settle(self, *, is_quick: bool = False) -> None:
         page = self._page
-        if not page.settle(is_brief=is_brief):
+        if not page.settle(is_quick=is_quick):
             raise _CutShort(f"it waited {format_duration(self._options.timeout)} for {page.waiting_for}")
 
     def _read_rows(self, cause: Literal["scroll", "click"], *, is_virtual: bool) -> RowChange:

@@ -35,7 +35,7 @@ def send_login_forms(
                 user.press(page.tab, target.key)
             elif not target.is_done:
                 type_into_prepared(page.frames.main, fields[name])
-        page.settle(is_brief=True)  # A script may enable the button only now.
+        page.settle(is_quick=True)  # A script may enable the button only now.
         if (button := user.prepare(page.frames.main, "prepareLoginButton")).key:
             user.press(page.tab, button.key)
         else:

@@ -32,7 +32,7 @@ def take_pictures(page: PageWaiter) -> Pictures:
         _scroll_through(page)
     page.frames.call_all("scrollToStart")
     page.frames.call_all("loadImages")
-    page.settle(is_brief=True)
+    page.settle(is_quick=True)
     page.renew_time("its picture")
     height = max(page.frames.main.call("loadImages"), SCREEN_HEIGHT)
     is_cut = options.screenshot and height > MAX_SCREENSHOT_HEIGHT
@@ -50,7 +50,7 @@ def _scroll_through(page: PageWaiter) -> None:
     page.frames.main.call("beginPass", True)
     for _ in range(2 * MAX_SCREENSHOT_HEIGHT // SCREEN_HEIGHT):
         page.renew_time("its images")
-        if not (page.frames.main.call("scrollOneView") and page.settle(is_brief=True)):
+        if not (page.frames.main.call("scrollOneView") and page.settle(is_quick=True)):
             return
 
 

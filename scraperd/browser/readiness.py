@@ -173,11 +173,11 @@ class PageWaiter:
         self.tab.traffic.begin_round(cause)
         self.frames.call_all("beginRound")
 
-    def settle(self, *, is_brief: bool = False) -> bool:
+    def settle(self, *, is_quick: bool = False) -> bool:
         """Waits for the page to go quiet again. Returns False if it still waits for an answer after a --timeout."""
-        patience, started_at = _BRIEF if is_brief else _PATIENT, monotonic()
+        patience, started_at = _BRIEF if is_quick else _PATIENT, monotonic()
         self._time.refill(2 * self.options.timeout)
-        if is_brief:
+        if is_quick:
             self.frames.main.call("afterDrawing")
         self._activity_count = -1
         while not self._is_quiet(patience):

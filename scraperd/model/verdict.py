@@ -244,9 +244,12 @@ def _lost_urls(task: Task, counts: RowCounts, last: LastGoodRun) -> Iterator[str
 def _too_few_rows(task: Task, counts: RowCounts, last: LastGoodRun) -> Iterator[str]:
     expected = _expected_rows(task, last)
     if counts.rows * 2 < expected and not any(rule.has_lower_bound for rule in _rules(task.options, "rows")):
+        # Pages that could not be fetched explain missing rows better than a redesign does.
+        is_outage = counts.cut_listings.count and task.errors.keys() & {"http", "timeout", "connect", "host_down"}
+        advice = _accept_advice(task) if is_outage else f"{_repair_advice(task)} {_accept_advice(task)}"
         yield (
             f"The run has {format_count(counts.rows, 'row')}, which is under half of the {expected:,} in the last good "
-            f"run. {_repair_advice(task)} {_accept_advice(task)}"
+            f"run. {advice}"
         )
 
 
