@@ -102,9 +102,23 @@ def _contains(file: IO[bytes], part_prefix: str, upper_case_text: bytes) -> bool
 
 
 def _load(file: IO[bytes], **options: bool) -> Any:
-    from openpyxl import load_workbook  # type: ignore[import-untyped]  # it is slow to import
+    """Loads the workbook with openpyxl, also if the program that wrote it left the workbook out of its manifest."""
+    from openpyxl.packaging.manifest import Manifest, Override  # type: ignore[import-untyped]  # slow to import
+    from openpyxl.reader.excel import ExcelReader  # type: ignore[import-untyped]
+    from openpyxl.xml.constants import SHARED_STRINGS, XLSX  # type: ignore[import-untyped]
 
-    return load_workbook(file, keep_links=False, **options)
+    reader = ExcelReader(file, keep_links=False, **options)
+    parts = {"xl/workbook.xml": XLSX, "xl/sharedStrings.xml": SHARED_STRINGS}
+    manifest = [Override(f"/{name}", kind) for name, kind in parts.items() if name in reader.valid_files]
+    read_manifest = reader.read_manifest
+
+    def read_and_complete_manifest() -> None:
+        read_manifest()
+        reader.package = Manifest(Override=[*reader.package.Override, *manifest])
+
+    reader.read_manifest = read_and_complete_manifest
+    reader.read()
+    return reader.wb
 
 
 def _streamed_cells(file: IO[bytes], sheet: str, *, values: bool = False) -> Iterator[Any]:

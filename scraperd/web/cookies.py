@@ -187,8 +187,14 @@ class FileCookies:
     def for_seed(self, seed: Url) -> list[Cookie]:
         """Returns the cookies that belong to the host of the listed URL, `seed`.
 
-        Other hosts' cookies are withheld, so that a redirect to another site cannot act there in the user's name.
+        Other hosts' cookies are withheld, so that a redirect to another site cannot act there in the user's name. So
+        are Secure cookies from a plain http server on this machine, which may be any program on any port.
         """
         found = [entry for domain in domains_of(seed.host) for entry in self._by_domain.get(domain, ())]
         found.sort(key=lambda entry: entry[0] == seed.port)  # this port's cookie goes last, so that it wins
-        return [cookie for _, cookie in found if cookie.subdomains or cookie.domain == seed.host]
+        is_plain_loopback = seed.scheme == "http" and is_secure(seed)
+        return [
+            cookie
+            for _, cookie in found
+            if (cookie.subdomains or cookie.domain == seed.host) and not (cookie.secure and is_plain_loopback)
+        ]

@@ -72,3 +72,9 @@ def test_a_name_with_no_scheme_falls_back_to_http_only_without_credentials(share
     assert "listed with http://" in refused["detail"] and not site.requests(target="/page/a")
     [plain] = shared_daemon.fetch([bare], headers={"Accept-Language": "de"}, timeout=2, no_robots=True)
     assert plain["title"] == "a"
+
+
+def test_a_files_secure_cookie_is_not_sent_by_plain_http_even_to_this_machine(shared_daemon, site):
+    text = "127.0.2.1\tFALSE\t/\tFALSE\t0\ta\t1\n127.0.2.1\tFALSE\t/\tTRUE\t0\tb\t2\n"
+    shared_daemon.fetch([site.url("/page/a")], cookies={"name": "cookies.txt", "text": text})
+    assert site.requests(target="/page/a")[0].headers["cookie"] == "a=1"

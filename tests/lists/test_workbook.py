@@ -146,3 +146,11 @@ def test_a_label_is_never_taken_for_an_address_that_cannot_be_worked_out(read, f
 def test_a_cell_that_was_never_worked_out_is_not_taken_as_empty(read):
     with pytest.raises(BadInput, match="row 1 has a HYPERLINK"):
         read(saved(book(Shops=[["=1+1", '=HYPERLINK("https://a.example/"&A1,"open")']])))
+
+
+def test_links_are_read_from_a_workbook_whose_manifest_does_not_name_its_parts(read):
+    whole, bare = zipfile.ZipFile(io.BytesIO(linked([["Tea"], ["Cake"]], A1=A, A2=B))), io.BytesIO()
+    with zipfile.ZipFile(bare, "w") as archive:
+        for name in whole.namelist():
+            archive.writestr(name, re.sub(rb"<Override [^>]*>", b"", whole.read(name)))
+    assert read(bare.getvalue()) == [(A, {"2": "Tea"}), (B, {"2": "Cake"})]
