@@ -26,9 +26,9 @@ _VAGUE_DATE_TAGS = ("date", "dc.date", "dcterms.date", "dc.date.created")
 _BYLINES = (
     "[rel~=author], [itemprop~=author], [class*=author i], [class*=byline i], [class*=autor i], [class*=auteur i]"
 )
-_BY = r"(?:(?:ein )?\w+ (?=by|von))?(?:by|von|par|por|di|door|av|af)"
+_BY = r"(?:\w+ (?=by)|(?:geschrieben|verfasst|(?:ein )?beitrag|artikel|text) )?(?:by|von|par|por|door|av|af|(?-i:di))"
 _AUTHOR_LABEL = re.compile(rf"(?:{_BY}\b|(?:author|autor(?:in)?|auteur|text|автор)\s*:)[\s:]*", re.IGNORECASE)
-_AFTER_NAME = re.compile(r"\s(?:on|am|in|le|el|vom|for|für)\s|\s[-–—/]\s|[|•·(\d]")
+_AFTER_NAME = re.compile(r"\s(?:on|am|in|vom|for|für)\s|\s(?:le|el)\s(?=\d)|\s[-–—/]\s|[|•·(\d]")
 _NOT_A_NAME = re.compile(r"https?:|www\.|@|admin|^(?:no author|unknown|authors?|autor(?:in)?)$|^about |^über ", re.I)
 _CONNECTIVES = frozenset({"and", "und", "et", "y", "e", "en", "&", "de", "von", "van", "der", "da", "di", "la"})
 _NOT_THE_ARTICLE = re.compile(r"comment|kommentar|related|sidebar|widget|recommend|teaser|popular|latest|recent")
@@ -82,7 +82,8 @@ class Article:
     def author(self) -> str | None:
         page = self._page
         people = [name for name in page.texts(self._described, "author") if not page.names_site(name)]
-        described = ", ".join(dict.fromkeys(filter(None, map(_name_in, people))))
+        people = [re.sub(r"(?i)^by\s+", "", name) for name in people if not _NOT_A_NAME.search(name)]
+        described = ", ".join(dict.fromkeys(people))
         names = filter(None, map(_name_in, chain(page.meta(*_AUTHOR_TAGS), self._bylines())))
         return described or next((name for name in names if not page.names_site(name)), None)
 
@@ -139,13 +140,17 @@ def _name_in(text: str) -> str | None:
 def _shown_dates(texts: list[tuple[LexborNode, str]]) -> Iterator[str]:
     """Yields the short texts that have a year, and the `datetime` of any <time> around them. Updates come last."""
     updates = []
-    for node, text in texts:
+    for (node, text), (_, label) in zip(texts, [(None, ""), *texts], strict=False):
         time = next((each for each in ancestors(node.parent, 2) if each.tag == "time"), None) if node.parent else None
         written = (time.attrs.sget("datetime") if time else "") or text
         if len(written) <= _MAX_DATE_CHARS and _YEAR.search(written) and node.parent and not _is_elsewhere(node.parent):
             if update := _UPDATED.search(text):
                 updates.append(written)
-            yield written if not update else text[: update.start()]
+                yield text[: update.start()]
+            elif _UPDATED.search(label) and not _YEAR.search(label):
+                updates.append(written)
+            else:
+                yield written
     yield from updates
 
 

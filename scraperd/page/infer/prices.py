@@ -46,6 +46,8 @@ _NOT_THE_PRICE = re.compile(
     r"|instal|\bemi\b|month|/ ?mo\b|monat|\d ?x\b|(?:/|\bper|\bpro|\bje) ?(?:\d+ ?)?(?:kg|g|ml|l|oz|ounce|lb|count)\b",
     re.IGNORECASE,
 )
+_REDUCED_TO = re.compile(r"\b(?:sale(?: price)?|now|jetzt|nur)\b[\s:]*", re.IGNORECASE)
+_TAX_NOTE = re.compile(r"(?:\b(?:plus|zzgl|in[ck]l|ex[ck]l)\b|\+).*", re.IGNORECASE)
 _NAMED_OLD = re.compile(
     r"(?<![bgsh])old|was(?!h)|before|compare|strike|cross|original|previous|list.?price|retail|rrp|msrp|saving|per-?unit"
 )
@@ -90,14 +92,16 @@ def _score_amount(
             break
         amount = _AMOUNT.search(text := figure_text(element).replace("\n", " "))
     amount = amount or _AMOUNT.search(text := own)
-    if not amount or _NOT_THE_PRICE.search(text):
+    if amount and (reduced := _REDUCED_TO.search(text, amount.end())):
+        amount = _AMOUNT.match(text := text[reduced.end() :]) or amount
+    if not amount or _NOT_THE_PRICE.search(text := text[: amount.end()] + _TAX_NOTE.sub("", text[amount.end() :])):
         return
-    above = list(ancestors(parent, 10))
+    above = list(ancestors(parent, 4))
     names = [names_of(each) for each in above]
-    price_names = " ".join(each for each in names[:4] if _NAMED_PRICE.search(each))
-    if any(is_struck_out(each, each.tag or "") for each in above[:4]):
+    price_names = " ".join(each for each in names if _NAMED_PRICE.search(each))
+    if any(is_struck_out(each, each.tag or "") for each in above):
         return
-    if any(_belongs_elsewhere(each, name, page) for each, name in zip(above, names, strict=True)):
+    if belongs_elsewhere(parent, page):
         return
     rest = len(text) - len(amount[0])
     score = 2.5 - 2 * distance / (distance + 40) + 1.5 * bool(price_names) - min(rest, 40) / 15
@@ -108,12 +112,14 @@ def _score_amount(
         yield score, ShownPrice(value, amount["before"] or amount["after"])
 
 
-def _belongs_elsewhere(element: LexborNode, names: str, page: PageMetadata) -> bool:
-    """Says whether the element holds another product, the cart or the like, and not the page's own product."""
-    is_link = element.tag == "a" and not element.attrs.sget("href", "#").startswith(("#", "javascript:"))
-    if not (is_link or _NAMED_ELSEWHERE.search(names)):
-        return False
-    return page.heading is None or all(each.mem_id != element.mem_id for each in ancestors(page.heading, 30))
+def belongs_elsewhere(node: LexborNode, page: PageMetadata) -> bool:
+    """Says whether the node is part of another product, the cart or the like, and not of the page's own product."""
+    for element in ancestors(node, 10):
+        is_link = element.tag == "a" and not element.attrs.sget("href", "#").startswith(("#", "javascript:"))
+        if is_link or _NAMED_ELSEWHERE.search(names_of(element)):
+            around_heading = ancestors(page.heading, 30) if page.heading else ()
+            return all(each.mem_id != element.mem_id for each in around_heading)
+    return False
 
 
 def currency_code(sign: str, page: PageMetadata) -> str | None:

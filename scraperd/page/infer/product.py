@@ -10,8 +10,8 @@ from functools import cached_property
 from itertools import chain, islice
 from typing import Any
 
-from scraperd.page.infer.metadata import PageMetadata, overlap, words_of
-from scraperd.page.infer.prices import ShownPrice, currency_code, shown_prices
+from scraperd.page.infer.metadata import PageMetadata, ancestors, overlap, words_of
+from scraperd.page.infer.prices import ShownPrice, belongs_elsewhere, currency_code, shown_prices
 from scraperd.page.numbers import first_number
 from scraperd.page.structured.schema_org import SchemaObject, VisibleText
 from scraperd.page.text.visible import one_line
@@ -25,7 +25,7 @@ _AVAILABILITIES = {
 }
 _SHOWN_AVAILABILITIES = {
     "OutOfStock": re.compile(
-        r"(?:this (?:item|product) is )?(?:currently |temporarily )?(?:out of stock|sold out|unavailable"
+        r"(?:sorry,? )?(?:this (?:item |product )?is )?(?:currently |temporarily )?(?:out of stock|sold out|unavailable"
         r"|no longer available|not available)|ausverkauft"
         r"|(?:derzeit )?nicht (?:mehr )?(?:verfügbar|lieferbar|auf lager)"
         r"|(?:en )?rupture de stock|épuisé|indisponible|agotado|no disponible|esaurito|non disponibile|esgotado"
@@ -66,14 +66,17 @@ class Product:
         """The page's own product in its schema.org data. Others may be related products, or the rows of a listing."""
         page = self._page
         products = page.document.schema_objects.of_type("Product") or []
-        if len(products) < 2:
-            return products[0] if products else None
+        if not products:
+            return None
         titles = [words_of(each) for each in [*page.titles, *([one_line(page.heading)] if page.heading else [])]]
 
         def likeness(product: SchemaObject) -> float:
             name = words_of(" ".join(page.texts(product, "name")[:1]))
             return max((overlap(name, title) for title in titles), default=0.0)
 
+        if len(products) == 1:
+            is_another = page.heading and page.texts(products[0], "name") and not likeness(products[0])
+            return None if is_another else products[0]
         best = max(products, key=lambda each: (likeness(each) >= 0.5, "offers" in each, round(likeness(each), 1)))
         return best if likeness(best) >= 0.5 or len({str(each.get("name")) for each in products}) < 3 else None
 
@@ -160,10 +163,13 @@ class Product:
         stated = {_AVAILABILITIES.get(re.sub("[^a-z]", "", each.lower().rpartition("/")[2])) for each in written}
         if best := next((each for each in ("InStock", "PreOrder", "OutOfStock") if each in stated), None):
             return best  # A product is in stock if any of its variants is.
-        for _, text in islice(page.texts_after_heading(), _TEXTS_FOR_AVAILABILITY):
+        for node, text in islice(page.texts_after_heading(), _TEXTS_FOR_AVAILABILITY):
             phrase = " ".join(text[:_MAX_LABEL_CHARS].lower().rpartition(":")[2].split()).strip(".!")
-            if shown := next((name for name, says in _SHOWN_AVAILABILITIES.items() if says.fullmatch(phrase)), None):
-                return shown
+            shown = next((name for name, says in _SHOWN_AVAILABILITIES.items() if says.fullmatch(phrase)), None)
+            if shown and node.parent and not belongs_elsewhere(node.parent, page):
+                is_disabled = any("disabled" in each.attrs for each in ancestors(node.parent, 3))
+                if shown == "OutOfStock" or not is_disabled:
+                    return shown
         return None
 
     def _stated(self, *names: str) -> Iterator[str]:
@@ -194,7 +200,11 @@ class Product:
     def sku(self) -> str | None:
         stated = chain(self._stated("sku"), self._page.meta("product:retailer_item_id", "product:sku"))
         shown = (text for text in self._labelled(_SKU) if re.search(r"\d", text) and " " not in text)
-        inputs = (node.attrs.sget("value") for node in self._page.root.css(_SKU_INPUTS) if self._is_product_page)
+        inputs = (
+            node.attrs.sget("value")
+            for node in self._page.root.css(_SKU_INPUTS)
+            if self._is_product_page and not belongs_elsewhere(node, self._page)
+        )
         in_url = _ID_IN_URL.findall(self._page.document.url.target) if self._is_product_page else ()
         values = filter(None, chain(inputs, stated, shown, self._stated("productID"), self._skus_in_scripts(), in_url))
         return next((_SKU.sub(r"\1", text) if _SKU.fullmatch(text) and ":" in text else text for text in values), None)

@@ -37,6 +37,9 @@ def pot(**properties):
         ("<h1>Iron pot</h1><div class=price><span>€</span><span>24</span><sup>50</sup></div>", 24.5),
         ("<h1>Iron pot</h1><p>4 payments of $6.00<p class=price>$24.00", 24),
         ("<h1>Iron pot</h1><b class=bold>$24</b><p>Tray<p>$9", 24),
+        (json_ld(pot(name="Steel kettle", offers={"price": 99})) + "<h1>Iron pot</h1><b>$20.00</b>", 20),
+        ("<h1>Iron pot</h1><p class=price>Regular price $30.00 Sale price $20.00", 20),
+        ("<h1>Iron pot</h1><p class=price>$20.00 incl. VAT, plus shipping<p>Gift wrap $3.00", 20),
         ("<h1>Iron pot</h1><p>Call us<div class=related><p class=price>$9</div><a href=/lid>Lid $3</a>", None),
     ],
 )
@@ -54,6 +57,8 @@ def test_the_price_is_the_products_own_and_current_one(body, price):
         ("<h1>Iron pot</h1><button>In den Warenkorb</button>", "availability", "InStock"),
         ("<h1>Iron pot</h1><b>€5</b><dl><dt>Art.-Nr.:<dd>IP-07</dl>", "sku", "IP-07"),
         ('<h1>Iron pot</h1><b>€5</b><script>track({"sku": "IP-07"})</script>', "sku", "IP-07"),
+        ("<h1>Iron pot</h1><button disabled>Add to cart</button><p>Out of stock", "availability", "OutOfStock"),
+        (json_ld(pot(sku="IP-1")) + "<h1>Iron pot</h1><div class=related><input name=sku value=K-9>", "sku", "IP-1"),
         (json_ld(pot(gtin13="4006381333931")), "gtin", "4006381333931"),
         (json_ld(pot(gtin13="4006381333932")), "gtin", None),
         (json_ld(pot(brand={"@type": "Brand", "name": "Oigen &amp; Co"})), "brand", "Oigen & Co"),
@@ -74,6 +79,13 @@ POST = {"@type": "BlogPosting", "author": [{"name": "A. Lee"}, {"name": "B. Roy"
     [
         ("<p>No heading", "title", "Iron pot"),
         (json_ld(POST), "author", "A. Lee, B. Roy"),
+        (json_ld(POST | {"author": ["Lars von Trier", "Di Wang"]}), "author", "Lars von Trier, Di Wang"),
+        ("<h1>Iron pot</h1><p class=author>Ursula von der Leyen", "author", "Ursula von der Leyen"),
+        (
+            "<h1>Iron pot</h1><p>Updated: <time>2024-05-05</time><p>Published <time>2020-01-01</time>",
+            "date",
+            "2020-01-01",
+        ),
         (json_ld(POST), "date", "2026-03-04"),
         ("<h1>Iron pot</h1><p>By Ann Lee on 4 March 2026", "author", "Ann Lee"),
         ("<h1>Iron pot</h1><p>Updated 9 May 2026<p>4 March 2026", "date", "2026-03-04"),
