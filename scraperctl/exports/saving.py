@@ -27,17 +27,24 @@ _SCHEMA = "CREATE TABLE uses (path TEXT PRIMARY KEY, count INTEGER) WITHOUT ROWI
 
 
 def with_files_saved(
-    batches: Batches, pages: Iterator[PageStream], options: Mapping[str, Any], folder: str, field: str | None = None
+    batches: Batches,
+    pages: Iterator[PageStream],
+    options: Mapping[str, Any],
+    folder: str,
+    field: str | None = None,
+    *,
+    is_bad: bool = False,
 ) -> Batches:
     """Saves the files, and yields the results with their `file`. The results and the pages come in order of `n`.
 
     A result that has a value for `field` is saved as that value. Any other is saved as its page, if that is given.
+    The files of a bad run replace none that exist.
     """
     with write_errors_explained(folder):
         Path(folder).mkdir(parents=True, exist_ok=True)
     page = next(pages, None)
     with temporary_database(_SCHEMA) as database:
-        saver = _Saver(Path(folder), options, database)
+        saver = _Saver(Path(folder), options, database, is_bad)
         for batch in batches:
             for result in batch:
                 while page and page["n"] < result["n"]:
@@ -75,8 +82,8 @@ def _field_values(result: Mapping[str, Any], field: str) -> list[Any]:
 class _Saver:
     """Writes files below one folder, so that each appears whole and none replaces the file of another URL."""
 
-    def __init__(self, top: Path, options: Mapping[str, Any], database: sqlite3.Connection) -> None:
-        self._top, self._database = top, database
+    def __init__(self, top: Path, options: Mapping[str, Any], database: sqlite3.Connection, is_bad: bool) -> None:
+        self._top, self._database, self._is_bad = top, database, is_bad
         self._request_body = is_set_anywhere(options, "form", "json_body", "do")
         self._changed_folders = {top.absolute().parent}
         self.displaced = 0  # the files that went to the top, because something blocked their path
@@ -113,7 +120,7 @@ class _Saver:
         if (uses := self._count_use(*path.folders, path.hashed_name)) > 1:
             path = path_for(result["url"], f"{variant} {uses}")
         # A page that lacks a required field is saved to be looked at, but never in place of last run's good one.
-        may_replace = result["error"] in (None, "notitle")
+        may_replace = result["error"] in (None, "notitle") and not self._is_bad
         with write_errors_explained(str(self._top.joinpath(*path.folders, path.plain_name))), ExitStack() as stack:
             folder, is_displaced = self._open_folder_for(path, stack)
             file, draft_name = stack.enter_context(new_draft(folder))

@@ -71,7 +71,10 @@ def write_export(client: Client, task: TaskView, export: Export, *, patient: boo
             from scraperctl.exports.saving import with_files_saved
 
             kept = read_pages() if request.saves_pages or _keeps_only_downloads(task) else iter(())
-            results = with_files_saved(results, kept, task["options"], request.save_to, request.save_field)
+            is_bad = task["verdict"] == "bad"
+            results = with_files_saved(
+                results, kept, task["options"], request.save_to, request.save_field, is_bad=is_bad
+            )
             if request.changes or export.format.takes == "pages":
                 deque(results, maxlen=0)  # files are saved as the results are read, and these exports read none
         if export.format.takes == "pages":

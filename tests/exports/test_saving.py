@@ -182,3 +182,13 @@ def test_what_cannot_be_saved_is_refused_and_an_unknown_extension_is_explained(s
     assert "as JSON Lines" in shared_daemon.ctl("results", task, "-o", tmp_path / "x.md").stderr
     assert shared_daemon.ctl("results", task, "-o", "/dev/null").stderr == ""
     assert "cannot write" in shared_daemon.ctl("run", site.url("/"), "--save-to", tmp_path / "x.md/y", code=2).stderr
+
+
+def test_a_bad_run_adds_files_but_replaces_none(tmp_path):
+    def save(text, *names, is_bad=False):
+        results = [{"n": 0, "url": f"{SITE}/{name}", "error": None, "fields": {"body": text}} for name in names]
+        list(with_files_saved([results], iter(()), {"fields": {"body": "main"}}, tmp_path, "body", is_bad=is_bad))
+
+    save("good", "a")
+    save("Back soon", "a", "b", is_bad=True)
+    assert [file.read_text() for file in sorted(tmp_path.rglob("*.txt"))] == ["good\n", "Back soon\n"]

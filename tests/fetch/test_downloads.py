@@ -103,6 +103,8 @@ def test_any_other_file_is_decompressed(shared_daemon, site):
     [
         ("/prices.pdf", titled("Back soon"), {}),
         ("/prices.xlsx?v=2", file(b"\n<!-- x --><html><p>Back soon", "application/vnd.ms-excel"), {}),
+        ("/prices.csv", reply("<br />\n<b>Fatal error</b>"), {}),
+        ("/report.pdf", file(b'{"error": 1}', "application/json"), {}),
         ("/get?id=1", moved("/signin"), {}),
         ("/get?id=2", titled("Closed", "<p class=closed>"), {"fail_if": ".closed"}),
     ],

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 from scraperctl import BadInput, load_job, run_job
 from scraperctl.exports.destination import parse_destination
+from scraperd.engine.fetch.secrets import hide_in_body
 from scraperd.model.options import Options, apply_options, check_options, shown_options
 from scraperd.model.secrets import Masker
 from scraperd.system.files import with_files_read
@@ -123,3 +124,9 @@ def test_a_list_cannot_ask_for_a_secret_and_a_copy_keeps_the_real_url(shared_dae
 def test_a_browser_action_types_its_secret_and_does_not_show_it():
     options = apply_options(Options(), check_options(with_secrets_read({"do": ["fill #key = {env:KEY}"]})))
     assert options.actions[0].filled({}).value == TOKEN and shown_options(options)["do"] == ("fill #key = ***",)
+
+
+def test_a_binary_file_is_kept_as_it_is_even_if_it_holds_a_secrets_bytes():
+    secret = TOKEN.encode()
+    assert list(hide_in_body(MASKER, [b"PK" + secret], "application/zip", None)) == [b"PK" + secret]
+    assert secret not in b"".join(hide_in_body(MASKER, [b"key " + secret], "text/csv", None))

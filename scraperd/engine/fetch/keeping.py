@@ -32,9 +32,12 @@ _FILE_NAME = re.compile(
     re.IGNORECASE,
 )
 _WEB_PAGE = re.compile(
-    rb"(?:\xef\xbb\xbf)?\s*+(?:<[!?][^>]*+>\s*+)*<(?:!doctype\s+html|html|head|body|title|meta|script|div|center|h1|p)\b",
+    rb"(?:\xef\xbb\xbf)?\s*+(?:<[!?][^>]*+>\s*+)*<(?:!doctype\s+html|html|head|body|title|meta|script|div|center|h[1-6]|p|br|b|form|style|link|span|section|main)(?![:.-])\b",
     re.IGNORECASE,
 )
+_HTML_ROOT = re.compile(rb"<(?:!doctype\s+html|html|body)\b", re.IGNORECASE)  # An XML file may start with any tag.
+_JSON_OBJECT = re.compile(rb'\s*\{\s*"')
+_BINARY_EXTENSIONS = (".pdf", ".docx", ".xlsx", ".pptx", ".zip", ".gz", ".parquet", ".jpg", ".jpeg", ".png", ".mp4")
 _PASSWORD_INPUT = re.compile(rb"<input\s[^<>]{0,500}?type\s*=\s*[\"']?password", re.IGNORECASE)
 _SAMPLE_BYTES = 16 * KIB
 
@@ -65,7 +68,9 @@ def keep_response(attempt: Attempt, hop: Hop) -> None:
             read = partial(_read_file, attempt) if is_file else attempt.read_body
             pieces = read(sent, keep_gzip=keep_gzip)
             if masker := attempt.compiled.masker:
-                pieces = hide_in_body(masker, pieces, sent.content_type or "", None if is_file else with_secrets)
+                pieces = hide_in_body(
+                    masker, pieces, "" if keep_gzip else sent.content_type or "", None if is_file else with_secrets
+                )
             for chunk in _in_chunks(pieces):
                 if attempt.traits.is_file and sent.is_success and not in_memory:
                     _refuse_web_page(attempt, url, chunk)
@@ -137,11 +142,14 @@ def _is_gzip_file(attempt: Attempt, url: Url, response: Response) -> bool:
 
 def _refuse_web_page(attempt: Attempt, url: Url, start: bytes) -> None:
     """Fails a download that gave a sign-in or maintenance page, which must never be saved in the file's place."""
-    if not _WEB_PAGE.match(start, 0, _SAMPLE_BYTES):
-        return
     paths = [each.target.partition("?")[0] for each in (attempt.location.listed, url) if each]
-    if extension := next(filter(None, map(_FILE_NAME.search, paths)), None):
-        raise FetchError("unwanted", f"the server sent a web page in place of the {extension[0].lower()} file")
+    extension = next((found[0].lower() for found in map(_FILE_NAME.search, paths) if found), None)
+    if not _WEB_PAGE.match(start, 0, _SAMPLE_BYTES):
+        if extension in _BINARY_EXTENSIONS and _JSON_OBJECT.match(start):
+            raise FetchError("unwanted", f"the server sent a JSON message in place of the {extension} file")
+        return
+    if extension and (extension != ".xml" or _HTML_ROOT.search(start, 0, _SAMPLE_BYTES)):
+        raise FetchError("unwanted", f"the server sent a web page in place of the {extension} file")
     previous = attempt.revalidation.previous
     if previous and not previous.row.result.error and not may_be_html(previous.row.result.content_type or ""):
         raise FetchError("unwanted", "the server sent a web page, where the last run got a file")

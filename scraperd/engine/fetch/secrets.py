@@ -60,4 +60,6 @@ def hide_in_body(
             yield piece
 
     is_text = content_type.startswith("text/") or content_type.partition(";")[0].endswith(("json", "xml"))
+    if real is None and not is_text:  # Changing any byte of a zip or a PDF would corrupt it.
+        return iter(pieces)
     return masker.stream(remembered(), is_text=is_text)
