@@ -42,6 +42,8 @@ _STORAGE: dict[str, Storage] = {
     **dict.fromkeys(("float4", "float8"), "double"),
     **dict.fromkeys(("int2", "int4", "int8", "numeric"), "numeric"),
 }
+# The types that an export gives to columns, as `format_type` spells them. Any other type is the user's choice.
+_OUR_TYPES = ("text", "double precision", "numeric", "bigint", "boolean", "jsonb", "timestamp with time zone")
 _SCHEMA_OF = "SELECT nspname FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace WHERE c.oid = to_regclass(%s)"
 _ROWS_DIFFER = "ROW({0})::record *<> ROW({1})::record"  # it compares stored bytes, so it works for json and NULL too
 _Database = psycopg.Connection[tuple[Any, ...]]
@@ -52,6 +54,7 @@ class _Target(NamedTuple):
 
     sql: str  # its quoted name, with its schema
     oid: int | None  # None if it does not exist
+    is_ours: bool = False  # an export created it
 
 
 def write(export: Export, table: Table) -> None:
@@ -62,6 +65,8 @@ def write(export: Export, table: Table) -> None:
         if target.oid is not None and export.destination.is_partial:
             database.execute(f"DROP TABLE {target.sql}")
         elif target.oid is not None:
+            if target.is_ours and table.key is None:
+                _apply_fixed_types(database, export, target, zip(table.columns, columns, strict=True))
             query = "SELECT attname, typname FROM pg_attribute JOIN pg_type t ON t.oid = atttypid WHERE attrelid = %s"
             existing = {name: _STORAGE.get(it, "other") for name, it in database.execute(query, [target.oid])}
         connection = LoadTransaction(database.execute, partial(_copy, database), _ROWS_DIFFER, "ANALYZE {0} ({1})")
@@ -129,7 +134,31 @@ def _lock_target(database: _Database, export: Export) -> _Target:
     )
     if export.request.upsert is None and (other := _value(database, cascading, oid)):
         raise _refusal(export, f"replacing its rows would change the table {other}, which refers to it. Use --upsert")
-    return _Target(sql, oid)
+    return _Target(sql, oid, is_ours)
+
+
+def _apply_fixed_types(
+    database: _Database, export: Export, target: _Target, columns: Iterable[tuple[Column, DatabaseColumn]]
+) -> None:
+    """Gives existing columns the types that --type or their specs fix. It deletes the rows, which are to be replaced.
+
+    PostgreSQL may refuse, as for a column that a view uses. That is an error only if --type asked for the type.
+    """
+    query = "SELECT attname, format_type(atttypid, atttypmod) FROM pg_attribute WHERE attrelid = %s"
+    types: dict[str, str] = dict(database.execute(query, [target.oid]).fetchall())
+    for column, (name, wanted, _) in columns:
+        present = types.get(name, wanted)
+        if present == wanted or not (column.is_forced or (column.type and present in _OUR_TYPES)):
+            continue
+        try:
+            with database.transaction():
+                database.execute(f"DELETE FROM {target.sql}")
+                database.execute(f"ALTER TABLE {target.sql} ALTER COLUMN {quoted(name)} TYPE {wanted} USING NULL")
+        except (psycopg.NotSupportedError, psycopg.ProgrammingError) as error:
+            reason = f"the column {name} cannot take the type {wanted}: {error.diag.message_primary}"
+            if column.is_forced:
+                raise _refusal(export, reason) from None
+            warn(printable(f"{reason}. It stays {present}."))
 
 
 def _oid(database: _Database, table: str) -> int | None:
@@ -148,7 +177,7 @@ def _refusal(export: Export, reason: str) -> BadInput:
 
 def _sql_type(column: Column, kinds: set[ValueKind]) -> str:
     if column.type in ("integer", "time"):
-        return "bigint" if column.type == "integer" else "timestamptz"
+        return "bigint" if column.type == "integer" else "timestamp with time zone"
     if "float" in kinds and kinds <= {"integer", "float"}:
         return "double precision"
     if kinds and kinds <= {"integer", "long", "huge", "float"}:

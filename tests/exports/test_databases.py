@@ -145,6 +145,21 @@ def test_postgresql_columns_have_their_types_and_any_name_or_text_can_be_stored(
 
 
 @pytest.mark.postgres
+def test_a_table_that_an_export_created_takes_a_type_that_is_fixed_later(server):
+    server.load([{"price": None, "sku": 7}])
+    server.load([{"price": "4.5", "sku": "007"}], types=["price=number", "sku=text"])
+    assert server.run("SELECT price, sku FROM results") == [(4.5, "007")]
+    server.load([{"price": 5, "sku": "007"}], types=["price=text"], upsert="sku")
+    server.run("CREATE VIEW prices AS SELECT price FROM results")
+    with pytest.raises(BadInput, match=r"price cannot take the type text.*view"):
+        server.load([{"price": 6}], types=["price=text"])
+    assert server.run("SELECT price, sku FROM results") == [(5, "007")]
+    server.run("CREATE TABLE mine (price text)")
+    server.load([{"price": 6}], types=["price=number"], db_table="mine")
+    assert server.run("SELECT price FROM mine") == [("6",)]
+
+
+@pytest.mark.postgres
 def test_a_second_upsert_of_the_same_rows_writes_none_of_them(server):
     versions = []
     for _ in range(2):
