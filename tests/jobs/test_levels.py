@@ -146,6 +146,22 @@ def test_a_product_that_is_still_listed_is_not_gone_when_its_page_fails(night, t
     assert [(change, was["tea"]) for change, was, _ in night()[1]] == [("gone", "matcha")]
 
 
+@pytest.mark.both_stores
+@pytest.mark.parametrize(
+    ("key", "card"),
+    [("origin", "<a>matcha</a><b>Sold out</b>"), ("origin", "<b>4</b>"), (None, "<a>matcha</a><b>5</b>")],
+)
+def test_a_product_that_has_lost_its_link_is_not_gone_and_holds_back_no_other(night, tea_shop, key, card):
+    tea_shop.stock({"green": {"sencha": 4, "matcha": 4, "bancha": 2}})
+    night(key)
+    tea_shop.stock({"green": {"sencha": 4}})
+    tea_shop.pages["green"] += f"<li>{card}"
+    task, changes = night(key)
+    assert task["verdict"] == "good" and [(change, was["tea"]) for change, was, _ in changes] == [("gone", "bancha")]
+    tea_shop.stock({"green": {"sencha": 4, "matcha": 4}})
+    assert night(key)[1] == []
+
+
 @pytest.mark.parametrize(
     ("pages", "checks"),
     [

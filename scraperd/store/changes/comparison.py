@@ -28,7 +28,7 @@ from scraperd.model.urls import url_key
 from scraperd.model.verdict import judge
 from scraperd.store import results
 from scraperd.store.base import Tx, as_json
-from scraperd.store.changes import baseline, deletions, items
+from scraperd.store.changes import baseline, deletions, items, unlinked
 from scraperd.store.changes.deletions import GAP_ANYWHERE, GAP_IN_ITEMS
 from scraperd.store.records import BackgroundWork
 
@@ -97,6 +97,8 @@ class _Comparison:
         if self._options.compares_rows:
             items.record_versions(self._tx, self._task, items.versions_in(rows, self._task), as_old=False)
             items.mark_unread(self._tx, self._task, rows)
+            if self._options.levels:
+                self._add_gaps(unlinked.digests_in(rows, self._task))
         if self._tracking.has_page_numbers:
             numbers = [[url_key(page_identity(row.entry)), row.n] for row in rows if row.result.is_whole]
             self._tx.run("add_page_numbers", task=self._task.id, batch=sorted(numbers))
@@ -123,8 +125,10 @@ class _Comparison:
         self._work.last_key = found[-1][0]
         is_sure, reach = not self._has_gap({GAP_ANYWHERE, GAP_IN_ITEMS}), reach_of(self._options)
         absent = [(key, item) for key, item in found if item.round != self._tracking.round]
-        for _, item in absent:
-            item.now, item.is_gone = None, bool(is_sure and item.was and item.was.reach == reach)
+        listed = unlinked.still_listed(self._tx, self._task, absent) if is_sure else set()
+        for key, item in absent:
+            item.now = None
+            item.is_gone = bool(is_sure and item.was and item.was.reach == reach and key not in listed)
         widened = [(key, item) for key, item in found if not is_sure and item.keep_unseen_variants()]
         items.save(self._tx, self._task, absent + widened)
         for _, item in found:

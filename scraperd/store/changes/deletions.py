@@ -49,7 +49,7 @@ def _leaves_gap(row: ResultRow, known: BaselinePage | None, options: Options) ->
         return True
     if not result.error:
         return bool((role.is_sitemap and result.detail) or (result.extras and result.extras.is_deeper))
-    if entry.level_state.dead_end:  # it was not requested, and `items.mark_unread` keeps its own item
+    if entry.level_state.dead_end:  # it was not requested, and `items.mark_unread` or `unlinked` keeps its own item
         return False
     if role.is_sitemap or (entry.extras and entry.extras.paging):  # nothing else leads to the later pages
         return True

@@ -96,6 +96,10 @@ INSERT INTO doubts SELECT :task, doubt FROM batch WHERE true ON CONFLICT DO NOTH
 -- batch: doubt text
 SELECT count((SELECT 1 FROM doubts WHERE task = :task AND doubt = batch.doubt)) FROM batch;
 
+-- name: gaps_among
+-- batch: doubt text
+SELECT doubt FROM batch WHERE (SELECT 1 FROM doubts WHERE task = :task AND doubt = batch.doubt) IS NOT NULL;
+
 -- name: add_changes
 -- batch: place bigint, doc text
 INSERT INTO changes SELECT :task, place, doc FROM batch;
