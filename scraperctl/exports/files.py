@@ -33,6 +33,15 @@ def whole_file(path: str) -> Iterator[BinaryIO]:
                 yield file
 
 
+def keep_copy(path: str, copy: str) -> None:
+    """Copies a file with its permissions. It does nothing if there is no such file, or if the copy exists already."""
+    if Path(path).is_file() and not os.path.lexists(copy):
+        with whole_file(copy) as out, Path(path).open("rb") as original:
+            with suppress(PermissionError):  # some file systems have no permissions
+                os.fchmod(out.fileno(), stat.S_IMODE(os.fstat(original.fileno()).st_mode))
+            shutil.copyfileobj(original, out)
+
+
 def check_writable(path: str) -> None:
     """Raises BadInput for a path that `whole_file` would refuse, so that this is known before the work is done."""
     with write_errors_explained(path):

@@ -52,6 +52,12 @@ class Output(NamedTuple):
     label: str = ""  # such as "output 2", for messages
     written_under: Path | None = None  # where its files go instead, if `folder` cannot be written
 
+    @property
+    def has_daily_path(self) -> bool:
+        """Whether the path is meant to differ from run to run, but is the same for all runs of one day."""
+        path = self.request.to or ""
+        return self.folder is not None and "{date}" in path and "{id}" not in path
+
     def plan(self, placeholders: Placeholders) -> Export:
         """Returns the export for one run. Raises BadInput for settings that cannot go together."""
         request = self.request

@@ -11,6 +11,7 @@ from scraperctl.client import Client, Row
 from scraperctl.client.hold import NameHold
 from scraperctl.client.upload import ListReader
 from scraperctl.display.terminal import warn
+from scraperctl.exports.files import keep_copy
 from scraperctl.exports.plan import Export, check_against_task
 from scraperctl.exports.request import ExportRequest
 from scraperctl.exports.write import remove_stale_partial, write_export
@@ -127,8 +128,11 @@ class Run:
         delivery = Delivery(client, task["id"]) if self._delivers_changes else None
         if delivery:
             exports[-1] = delivery.with_receipt(exports[-1])
+        daily_files = self._daily_files_of_changes()
         for at, export in enumerate(exports):
             try:
+                if export.destination.path in daily_files:
+                    keep_copy(export.destination.path, f"{export.destination.path}.before-{task['id']}")
                 write_export(client, task, export, patient=True, earlier=delivery.earlier if delivery else ())
             except BadInput as refusal:
                 if is_last_chance and export.destination.keeps_content:
@@ -140,9 +144,14 @@ class Run:
             remove_stale_partial(export)
 
     def write_partial(self, client: Client, task: TaskView, *, patient: bool) -> str:
-        """Writes the rows of a bad or unfinished run beside the last good ones. Returns a sentence that says where."""
+        """Writes the rows of a bad or unfinished run beside the last good ones. Returns a sentence that says where.
+
+        Changes that go to a file or a table stay undelivered, because `retry` or `accept` may yet make the run good.
+        Those that go to a stream have reached their reader.
+        """
         where = self._set_aside(client, task, self.exports, patient=patient)
-        if task["verdict"] == "bad" and self._delivers_changes:  # the changes are in the partial output now
+        are_set_aside = any(export.request.changes and export.destination.keeps_content for export in self.exports)
+        if task["verdict"] == "bad" and self._delivers_changes and not are_set_aside:
             client.patiently(lambda: client.delivered([task["id"]]))
         return where
 
@@ -153,6 +162,15 @@ class Run:
     @property
     def _delivers_changes(self) -> bool:
         return self._hold is not None and self._writes_changes
+
+    def _daily_files_of_changes(self) -> set[str]:
+        """Returns the paths of the files of changes that every run of this day writes."""
+        outputs = [*self._outputs, self._outputs[0]]  # the path for --changes-beside comes from the first output
+        return {
+            export.destination.path
+            for output, export in zip(outputs, self.exports, strict=False)
+            if output.has_daily_path and export.request.changes and export.destination.kind == "file"
+        }
 
     def _set_aside(self, client: Client, task: TaskView, exports: Sequence[Export], *, patient: bool) -> str:
         main = exports[0]

@@ -78,5 +78,6 @@ def mark_delivered(tx: Tx, tasks: list[int], receipt: str | None) -> None:
     for task_id in tasks:
         if receipt is None:
             tx.run("delete_undelivered", task=task_id)
+            tx.run("delete_overtaken_undelivered", task=task_id)
         else:
             tx.run("set_receipt", task=task_id, receipt=receipt)

@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from scraperctl import Client, Refused, load_job, run_job
+from scraperctl.jobs.run import Run
 from tests.support.daemon import BIN, ENV, eventually
 from tests.support.shop import Shop, shelf
 from tests.support.site import titled
@@ -144,3 +145,40 @@ def test_the_timer_unit_runs_a_whole_job_and_also_an_options_file_with_its_list(
     assert list(table(tmp_path / "out/plain.csv")[0])[:3] == ["n", "url", "final_url"]
     assert [row["change"] for row in table(tmp_path / "out/plain.changes.csv")] == ["new"]
     assert [task["name"] for task in queue.client.list("all")] == ["whole", "job-plain"]
+
+
+@pytest.mark.both_stores
+@pytest.mark.parametrize("is_overtaken", [False, True])
+def test_the_changes_of_a_bad_run_that_becomes_good_reach_an_output_once(
+    queue, site, write_job, tmp_path, is_overtaken
+):
+    shop, client = Shop(site, {"all": shelf([("sencha", 4)]), "more": 500}), queue.client
+    text = TEAS + CHANGES.replace("changes.csv", "{id}.csv")
+    job = write_job(
+        f"urls = {[shop.url('all'), shop.url('more')]}\ndelay = 0\nretries = 0\nmax_failed = 0\n{text}",
+    )
+    bad = run_job(job, client)
+    assert bad["verdict"] == "bad"
+    shop.pages["more"] = shelf([("assam", 3)])
+    if is_overtaken:
+        run_job(job, client)
+    client.retry(bad["id"])
+    assert client.wait(bad["id"])["verdict"] == "good"
+    run_job(job, client)
+    assert sorted(row["tea"] for file in tmp_path.glob("*.csv") for row in table(file)) == ["assam", "sencha"]
+
+
+def test_a_second_run_on_one_day_keeps_a_copy_of_the_first_runs_changes(queue, site, write_job, tmp_path):
+    shop = Shop(site, {"all": shelf([("sencha", 4)])})
+    job = write_job(TEAS + CHANGES.replace("changes.csv", "changes/{date}.csv"), shop.url("all"))
+    with Run(load_job(job)) as second:  # it takes its date now, so the test also holds at midnight
+        path = Path(second.exports[0].destination.path)
+        path.parent.mkdir()
+        path.write_text("tea\nassam\n")
+        path.chmod(0o600)
+        task = queue.client.wait(second.start(queue.client, lambda options: ())["task"]["id"])
+        second.write(queue.client, task)
+        second.write(queue.client, task)
+    copy = Path(f"{path}.before-{task['id']}")
+    assert {file: table(file)[0]["tea"] for file in path.parent.iterdir()} == {path: "sencha", copy: "assam"}
+    assert copy.stat().st_mode & 0o777 == 0o600
