@@ -63,8 +63,10 @@ class Masker:
 
     def _without_cut_secret(self, text: str) -> str:
         for form in self._forms:
-            at = text.rfind(form[:MIN_SECRET_CHARS])
-            if at >= 0 and form.startswith(text[at:]):
+            at = text.find(form[:MIN_SECRET_CHARS], max(0, len(text) - len(form)))
+            while at >= 0 and not form.startswith(text[at:]):  # The parts of a JWT may all begin alike.
+                at = text.find(form[:MIN_SECRET_CHARS], at + 1)
+            if at >= 0:
                 return text[:at] + HIDDEN
         return text
 

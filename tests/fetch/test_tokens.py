@@ -88,3 +88,17 @@ def test_a_login_that_gives_no_token_stops_the_task_at_once(shared_daemon, site,
     api = Api(site)
     why = why_stopped(shared_daemon, shared_daemon.add([site.url("/0")], **api.options | change))
     assert message in why and "secret" not in why and api.logins == 1
+
+
+def test_a_token_that_the_api_repeats_is_hidden(shared_daemon, site):
+    token = "eyJhbGci.eyJhdWQi" + "x7" * 150
+    login = site.route("/token", reply(json.dumps({"access": token})))
+    url = site.route("/1", reply(json.dumps({"rows": [{"by": token}], "next": f"/2?t={token}"})))
+    site.route("*", reply(json.dumps({"error": f"{token} is refused"})))
+    options = {"login": login, "login_fields": ACCOUNT, "login_token": "json:access", "no_robots": True, "retries": 0}
+    task = shared_daemon.add([url], each="json:rows", next="json:next", keep_pages=True, **options)
+    first, second = shared_daemon.finish(task)
+    assert first["items"] == [{"by": "***"}] and '"***…"' in second["detail"]
+    assert site.requests(target=f"/2?t={token}")
+    kept = repr(next(iter(shared_daemon.client.pages(task))))
+    assert "***" in kept and "eyJh" not in kept
