@@ -54,6 +54,7 @@ class SparseRecord(msgspec.Struct, omit_defaults=True, gc=False):
 
 Notice = Literal[
     "no_more",  # it says that there are no more results, or no such page
+    "disputed_no_more",  # its text says so, but its heading tells of maintenance or of a fault
     "ordinary",  # it has the form of an ordinary page or answer of its site
     "login",  # it asks for a login
     "unavailable",  # it tells of maintenance or of a fault

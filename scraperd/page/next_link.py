@@ -17,6 +17,12 @@ from scraperd.page.steps.step import StepContext, to_json
 
 _CONTROLS = "a, button, input:is([type=submit i], [type=image i], [type=button i]), [onclick]"
 _DISABLED_CLASS = re.compile(r"(?:^|\s)[\w-]*disabled(?:\s|$)", re.IGNORECASE)
+# In a pager's class, such a name is about another of its links.
+_OTHER_LINK_CLASS = re.compile(r"(?<!\S)(?=\S*(?:prev|first|back))\S+", re.IGNORECASE)
+_SCRIPT_ATTRIBUTE = re.compile(
+    r"(?:.*[-:.@(])?click\b.*|(?:data-)?hx-(?:get|post)"
+    r"|data-(?:(?:next-?)?(?:page(?:-?(?:num\w*|no|index))?|url|href)|next|offset|cursor)"
+)
 _LOOKS_LIKE_URL = re.compile(r"(?:https?://|\.{0,2}/|\?)\S*", re.IGNORECASE)
 _PROJECTION = re.compile(r"\[\s*(?:[?*\]]|-?\d*\s*:)|\*")
 _MAX_LEVELS_UP = 3  # A label or an icon is seldom nested deeper in its link.
@@ -83,10 +89,22 @@ def _link_in(value: Any, document: Document) -> Any:
     if control := _control_of(value.node):
         if _is_disabled(control) or _is_disabled(value.node):
             return None
-        return _form_sent_by(control, document) or _link_of_control(control)
+        return _form_sent_by(control, document) or _link_of_control(control) or _script_link(control, value.node)
     if (named := value.attribute("value")) is not None and value.node.tag in ("input", "option"):
         return _present(named)
-    return value.text if _LOOKS_LIKE_URL.fullmatch(value.text) else None
+    return value.text if _LOOKS_LIKE_URL.fullmatch(value.text) else _script_link(value.node)
+
+
+def _script_link(*nodes: LexborNode) -> str | None:
+    """Returns "#" if one of the elements, or one within them, has no link and yet is made to be clicked."""
+    inside = (each for node in nodes for each in node.css("*"))
+    clickable = [each for each in inside if _has_script(each) or each.attrs.sget("role") == "button"]
+    return "#" if clickable and not any(map(_is_disabled, clickable)) else None
+
+
+def _has_script(node: LexborNode) -> bool:
+    """Says whether the element has a framework's click handler, or an attribute that tells a script where to go."""
+    return any(value and _SCRIPT_ATTRIBUTE.fullmatch(name) for name, value in node.attributes.items())
 
 
 def _control_of(node: LexborNode) -> LexborNode | None:
@@ -107,7 +125,10 @@ def _form_sent_by(control: LexborNode, document: Document) -> Submission | None:
         return None
     form = form_of(read_forms(document), control)
     if form and (is_postback or any(each.submits and each.node.mem_id == control.mem_id for each in form.controls)):
-        return form.submit(pressed=control)
+        sent = form.submit(pressed=control)
+        names_page = is_postback or "name" in control.attrs or "formaction" in control.attrs
+        has_page = (page := control.attrs.sget("data-page")) and sent and any(value == page for _, value in sent.pairs)
+        return sent if names_page or has_page or not _has_script(control) else None
     return None
 
 
@@ -123,9 +144,10 @@ def _link_of_control(control: LexborNode) -> str | None:
 
 def _is_disabled(node: LexborNode) -> bool:
     """Says whether the element or its parent is marked as disabled, as "Next" is on a last page."""
+    own_class = node.attrs.sget("class")
     return any(
         "disabled" in each.attrs
         or each.attrs.sget("aria-disabled") == "true"
-        or _DISABLED_CLASS.search(each.attrs.sget("class"))
-        for each in islice(self_and_ancestors(node), 2)
+        or _DISABLED_CLASS.search(_OTHER_LINK_CLASS.sub("", each.attrs.sget("class")) if is_parent else own_class)
+        for is_parent, each in enumerate(islice(self_and_ancestors(node), 2))
     )

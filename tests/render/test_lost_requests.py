@@ -120,3 +120,23 @@ def test_an_ambiguous_value_counts_only_as_a_possible_placeholder(value):
 @pytest.mark.parametrize("value", ["Loading dock ramp", "To be continued…", "$0.50", "10", False, 4.5, ["Assam", "—"]])
 def test_a_real_value_is_not_taken_for_a_placeholder(value):
     assert not may_be_placeholder(value)
+
+
+@pytest.mark.parametrize(
+    ("body", "is_lost"),
+    [
+        (b'{"data": null, "errors": [{"message": "Busy"}]}', True),
+        (b'{"data": {"teas": null}, "errors": [{"message": "Busy"}]}', True),
+        (b'{"success": false, "error": "db"}', True),
+        (b'{"error": {"code": 0, "message": "db"}}', True),
+        (b'{"errors": [{"trace": "a long one that is cu', True),
+        (b'{"error": "0", "items": [1]}', False),
+        (b'{"error": "0", "items": [1, 2, ', False),
+        (b'{"error": {"code": 0}, "data": [1]}', False),
+        (b'{"errors": [{"message": "No image"}], "data": {"teas": [1]}}', False),
+        (b'{"success": false, "message": "No more posts"}', False),
+        (b'[{"status": "error"}]', False),
+    ],
+)
+def test_an_error_with_status_200_is_told_from_an_answer(body, is_lost):
+    assert bool(requests_that_cost_data([rows("/api?page=1"), request("/api?page=2", body=body)], LIST)) == is_lost

@@ -52,10 +52,17 @@ def refuse_error_page(attempt: Attempt, hop: Hop) -> None:
     if hop.page.items or not (listing or items_in_last_run(attempt)):
         return
     usual = listing.notices if listing else [] if was_redirected(attempt, hop) else ["login"]
+    says_no_more = "no_more" in notices or _was_in_last_title(attempt, notices.get("disputed_no_more"))
     for notice, detail in _DETAILS.items():
-        is_outweighed = "no_more" in notices and notice != "login"  # as in "No results. Please try again."
+        is_outweighed = says_no_more and notice != "login"  # as in "No results. Please try again."
         if notice in notices and notice not in usual and not is_outweighed:
             raise error_in_disguise(detail.format(notices[notice]))
+
+
+def _was_in_last_title(attempt: Attempt, heading: str | None) -> bool:
+    """Returns whether a heading such as "Maintenance jobs" is the listing's name, as the run of --since shows."""
+    last = attempt.revalidation.previous
+    return bool(heading and last and last.row.result.items and heading in (last.row.result.title or ""))
 
 
 def refuse_return_to_start(attempt: Attempt, hop: Hop, fingerprint: int) -> None:
@@ -78,7 +85,9 @@ def looks_like_the_end(attempt: Attempt, hop: Hop) -> bool:
     notices, listing = notices_of(hop.page), attempt.paging.listing
     first_title = _words(listing.title if listing else "")
     has_related_title = not first_title or not first_title.isdisjoint(_words(hop.page.title or ""))
-    return "no_more" in notices or ("ordinary" in notices and has_related_title and not was_redirected(attempt, hop))
+    is_usual_heading = listing is not None and "unavailable" in listing.notices
+    says_no_more = "no_more" in notices or ("disputed_no_more" in notices and is_usual_heading)
+    return says_no_more or ("ordinary" in notices and has_related_title and not was_redirected(attempt, hop))
 
 
 def _words(title: str) -> set[str]:

@@ -60,10 +60,10 @@ def end_at_error_status(attempt: Attempt, hop: Hop) -> NextStep:
 
 
 def _means_no_such_page(attempt: Attempt, hop: Hop) -> bool:
-    from scraperd.page.paging_clues import says_no_more  # A task that only takes titles never loads the steps.
+    from scraperd.page.paging_clues import error_says_no_more  # A task that only takes titles never loads the steps.
 
     is_guess = attempt.paging.guess or attempt.end_check
-    return bool(is_guess) or says_no_more(read_start(attempt, hop.response).decode(errors="replace"))
+    return bool(is_guess) or error_says_no_more(read_start(attempt, hop.response).decode(errors="replace"))
 
 
 def add_next_page(attempt: Attempt, hop: Hop) -> NextStep:

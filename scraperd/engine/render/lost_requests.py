@@ -15,11 +15,12 @@ from scraperd.browser.request_names import Purpose, endpoint_of, words_in
 from scraperd.browser.traffic import Subrequest
 from scraperd.engine.fetch.response import RETRIED_STATUSES
 from scraperd.model.urls import parse_url, site_of
+from scraperd.page.api_errors import leading_members, reported_error
 
 _MAX_NAMED_REQUESTS = 3
 _MAX_SAMPLES = 200
 _REFUSALS = (401, 403)
-_ERROR_BODY = re.compile(rb'\s*\{\s*"errors?"\s*:\s*(?:\[\s*[^\s\]]|\{\s*"|"[^"]|true)(?!.*"data"\s*:\s*\{)', re.DOTALL)
+_ERROR_KEY = re.compile(rb'"(?:errors?|success|ok|status)"')  # This spares most bodies a parse.
 _PAGE_NUMBER = re.compile(r"(?:[?&](?:p|page|page_?num\w*|offset|skip|start|from)=|/page/)(\d{1,9})", re.IGNORECASE)
 
 
@@ -153,8 +154,22 @@ def _is_plain(request: Subrequest) -> bool:
 def _brought_answer(request: Subrequest) -> bool:
     """Returns whether the request got a usable response. An API's empty body or error message with a 200 is none."""
     if request.status == 200 and request.is_data and request.method in ("GET", "POST"):
-        return bool(request.body_start.strip()) and not _ERROR_BODY.match(request.body_start)
+        return bool(request.body_start.strip()) and not _is_error_body(request.body_start)
     return 0 < request.status < 400
+
+
+def _is_error_body(start: bytes) -> bool:
+    """Returns whether a body is an API's error. One that also has `data`, or that says "no more results", is not."""
+    from scraperd.page.paging_clues import error_says_no_more  # A task that only takes titles never loads the steps.
+
+    if not _ERROR_KEY.search(start):
+        return False
+    members = leading_members(start)
+    data = members.get("data")
+    has_data = any(each is not None for each in data.values()) if isinstance(data, dict) else bool(data)
+    if has_data and members.get("success") is not False:
+        return False
+    return bool(error := reported_error(members)) and not error_says_no_more(str(error))
 
 
 def _is_final_answer(request: Subrequest) -> bool:
