@@ -1,5 +1,6 @@
 import contextlib
 
+import gevent
 import hypothesis
 import pytest
 
@@ -54,6 +55,12 @@ def pytest_collection_modifyitems(config, items):
 def pytest_make_parametrize_id(val, argname):
     """Bytes make unreadable ids, and gzip's differ from second to second, which breaks parallel runs."""
     return argname if isinstance(val, bytes) else None
+
+
+@pytest.fixture(autouse=True)
+def _current_loop_time():
+    """gevent's clock stands still during tests that do not use it, which would make the next timeout fire at once."""
+    gevent.get_hub().loop.update_now()
 
 
 @pytest.fixture
