@@ -25,6 +25,7 @@ ANSWER_SECONDS = 60.0
 UNKNOWN_SECONDS = 30.0
 FAILURE_SECONDS = 0.25  # shorter than any backoff, so that a retry asks again
 NEXT_SERVER_SECONDS = 1.0
+_DISTRUST_SECONDS = 5.0  # after a server has failed, "no such name" is asked a second time for this long
 
 # c-ares keeps every answer for its TTL, with no bound, and reads resolv.conf once. So channels are replaced.
 _CHANNEL_LOOKUPS = 1000
@@ -114,6 +115,7 @@ class Resolver:
         self._cache: LruCache[tuple[float, _DnsAnswer]] = LruCache(MAX_NAMES)  # each answer with its expiry
         self._in_flight: dict[str, Any] = {}  # an AsyncResult for each name that is being looked up
         self._closed = False
+        self._distrust_until = 0.0
 
     def addresses(self, host: str) -> tuple[str, ...]:
         """Returns a host's addresses in the order in which to try them. Raises FetchError or ResourceShortage."""
@@ -143,7 +145,7 @@ class Resolver:
         """Resolves a name, caches the answer, and wakes all greenlets that wait for it."""
         try:
             listed = _hosts_file_addresses(name)
-            answer = _DnsAnswer(_interleave_families(listed)) if listed else self._query_servers(name)
+            answer = _DnsAnswer(_interleave_families(listed)) if listed else self._confirmed_answer(name)
         except OSError as error:
             answer = _DnsAnswer(problem=str(error.strerror), retryable=True)
         seconds = ANSWER_SECONDS if answer.addresses else FAILURE_SECONDS if answer.retryable else UNKNOWN_SECONDS
@@ -151,6 +153,19 @@ class Resolver:
         self._in_flight.pop(name).set(answer)
         if self._closed:
             self.close()
+
+    def _confirmed_answer(self, name: str) -> _DnsAnswer:
+        """Queries the servers, and queries them again if they deny the name just after they were failing.
+
+        When a server recovers between the last tries for IPv4 and for IPv6, c-ares sees one failure and one empty
+        answer, and reports that the name does not exist.
+        """
+        answer = self._query_servers(name)
+        if not (answer.addresses or answer.retryable) and monotonic() < self._distrust_until:
+            answer = self._query_servers(name)
+        if answer.retryable:
+            self._distrust_until = monotonic() + _DISTRUST_SECONDS
+        return answer
 
     def _query_servers(self, name: str) -> _DnsAnswer:
         """Queries the first server, and also the next one whenever a server fails or is slow.

@@ -82,7 +82,7 @@ def test_a_dead_resolver_is_waited_for(unstarted, site, names):
     names.names["*.shop.test"] = ["127.0.2.1"]
     daemon = unstarted.configure(f'[network]\nresolvers = ["{names.address}"]').start()
     urls = [site.url("/page/x?ms=20").replace("127.0.2.1", f"h{n}.shop.test") for n in range(150)]
-    task = daemon.add(urls, threads=2, retries=1)  # for a look-up that fails just as the resolver comes back
+    task = daemon.add(urls, threads=2)
     eventually(lambda: daemon.client.show(task)["done"] > 5)
     names.names["*.shop.test"] = FAILING
     eventually(lambda: halted(daemon))

@@ -126,6 +126,14 @@ def test_a_failure_for_one_family_is_not_taken_for_no_such_name(resolver, names,
     assert resolver.addresses("a.test") == (address,)
 
 
+def test_a_server_that_recovers_during_a_look_up_is_not_taken_to_deny_the_name(resolver, names):
+    names.names["*.test"], names.failures["down.test", 4], names.failures["down.test", 6] = ["127.0.2.1"], 100, 100
+    assert failure(resolver, "down.test").retryable
+    tries = 100 - names.failures["down.test", 4]
+    names.failures["a.test", 4], names.failures["a.test", 6] = tries, tries - 1
+    assert resolver.addresses("a.test") == ("127.0.2.1",)
+
+
 def test_the_hosts_file_comes_first_and_a_name_has_only_its_own_lines(resolver, names, tmp_path, monkeypatch):
     monkeypatch.setattr(dns, "HOSTS_FILE", path := tmp_path / "hosts")
     path.write_text("127.0.2.1 a.test web\n127.0.2.2\tB.test web # c.test\nnonsense a.test\n")
