@@ -8,11 +8,14 @@ from typing import Any, Literal, NamedTuple
 from scraperctl.display.terminal import warn
 from scraperctl.exports.column_types import EXACT_IN_A_DOUBLE, ValueKind, misfit_error
 from scraperctl.exports.columns import Rows
+from scraperctl.exports.plan import WriteMark
 from scraperd.model.text import format_count
 
 LOCK_SECONDS = 60  # how long a load waits for another program that holds the table
 # A database that has these is scraperd's own store. That has a table `results` too, which a load would destroy.
 STORE_TABLES = ("task_options", "pending", "migrations")
+MARKS_TABLE = "scraperctl_deliveries"
+MARKS_COLUMNS = "(output text PRIMARY KEY, token text)"
 
 # How an existing column stores a number: as a double, in some other numeric type, or without converting anything.
 Storage = Literal["double", "numeric", "other"]
@@ -76,8 +79,10 @@ def load(
     columns: Sequence[DatabaseColumn],
     groups: Iterable[Rows],
     key: int | None,
+    *,
+    replaces_rows: bool,
 ) -> None:
-    """Puts the rows into a table, in place of its old rows or, if `key` is the index of a column, merged with them.
+    """Puts the rows into a table. If `key` is the index of a column, they are merged with its old rows by that.
 
     `table` is SQL. `existing` is None if there is no such table, and otherwise has those of `columns` that it has.
     """
@@ -89,11 +94,19 @@ def load(
                 connection.execute(f"ALTER TABLE {table} ADD COLUMN {column.definition}")
         groups = _refusing_lossy_values(groups, columns, existing)
     names = [quoted(column.name) for column in columns]
-    if key is None:
+    if replaces_rows:
         connection.execute(f"DELETE FROM {table}")
+    if key is None:
         connection.insert(table, names, groups)
     else:
         _upsert(connection, table, names, _with_keys_only(groups, key, columns[key].name), key)
+
+
+def leave_mark(execute: Callable[[str], Any], marks_table: str, mark: WriteMark) -> None:
+    execute(
+        f"INSERT INTO {marks_table} VALUES ('{mark.output}', '{mark.token}') "
+        "ON CONFLICT (output) DO UPDATE SET token = excluded.token"
+    )
 
 
 def _refusing_lossy_values(

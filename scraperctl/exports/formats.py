@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from importlib import import_module
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 
 class Format(NamedTuple):
@@ -18,14 +18,14 @@ class Format(NamedTuple):
     takes: Literal["rows", "records", "pages"] = "rows"
     is_binary: bool = False  # it cannot be shown on a terminal
     is_for_reading: bool = False  # it is meant for a person, so by default it has only the columns that fit a screen
-    is_database: bool = False  # it writes one table; its module also has the functions `check` and `remove_partial`
+    is_database: bool = False  # it writes one table; its module also has `check`, `has_mark` and `remove_partial`
     max_columns: int | None = None
     needs: tuple[str, str] | None = None  # an optional package that it needs, and our extra that installs it
 
-    def load(self, function: str = "") -> Callable[..., None]:
+    def load(self, function: str = "") -> Callable[..., Any]:
         """Imports the format's writer, or another function of the writer's module."""
         module, writer = self.writer.split(":")
-        loaded: Callable[..., None] = getattr(import_module(f"scraperctl.exports.{module}"), function or writer)
+        loaded: Callable[..., Any] = getattr(import_module(f"scraperctl.exports.{module}"), function or writer)
         return loaded
 
 

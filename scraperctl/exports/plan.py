@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from importlib.util import find_spec
 from pathlib import Path, PurePath
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 
@@ -30,6 +30,13 @@ _UNSUPPORTED_EXTENSIONS = {".xls", ".ods", ".xml", ".html", ".zip", ".bz2", ".xz
 _EXCLUSIONS = (("ok", "failed"), ("changes", "ok"), ("changes", "failed"), ("changes", "link_report"))
 
 
+class WriteMark(NamedTuple):
+    """What an export leaves in a database within its transaction, so that a later client can tell that it committed."""
+
+    output: str  # a database keeps only the newest mark of each output; both values are made of letters and digits
+    token: str
+
+
 @dataclass(frozen=True)
 class Export:
     """A request whose destination and format have been worked out."""
@@ -38,6 +45,8 @@ class Export:
     destination: Destination
     format: Format
     is_fallback_format: bool = False  # neither a flag nor the file's name chose the format
+    keeps_earlier: bool = False  # a database's table keeps its old rows, and a job keeps a copy of an old file
+    mark: WriteMark | None = None
 
     @property
     def can_follow(self) -> bool:
@@ -53,6 +62,10 @@ class Export:
     def writes_in_place(self) -> bool:
         """Whether the export changes one table of a database, and does not replace a whole file."""
         return self.format.is_database and self.destination.keeps_content and not self.destination.is_compressed
+
+    @property
+    def replaces_rows(self) -> bool:
+        return self.request.upsert is None and not self.keeps_earlier
 
     @property
     def table_name(self) -> str:
@@ -74,7 +87,8 @@ class Export:
         if not self.destination.keeps_content:
             return self
         request = msgspec.structs.replace(self.request, upsert=None, types={})
-        return replace(self, request=request, destination=replace(self.destination, is_partial=True))
+        destination = replace(self.destination, is_partial=True)
+        return replace(self, request=request, destination=destination, keeps_earlier=False)
 
 
 def plan_export(request: ExportRequest, *, stdout_is_terminal: bool = False, folder: Path = Path()) -> Export:

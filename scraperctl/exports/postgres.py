@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -14,15 +14,18 @@ from scraperctl.exports.column_types import ValueKind, spooled
 from scraperctl.exports.columns import Column, Rows, Table, cell_text
 from scraperctl.exports.database import (
     LOCK_SECONDS,
+    MARKS_COLUMNS,
+    MARKS_TABLE,
     STORE_TABLES,
     DatabaseColumn,
     LoadTransaction,
     Storage,
     distinct_names,
+    leave_mark,
     load,
     quoted,
 )
-from scraperctl.exports.plan import Export
+from scraperctl.exports.plan import Export, WriteMark
 from scraperd.model.errors import BadInput
 from scraperd.model.secrets import hide_in_message
 from scraperd.model.text import HIDDEN, printable
@@ -53,6 +56,7 @@ class _Target(NamedTuple):
     """The table that an export writes."""
 
     sql: str  # its quoted name, with its schema
+    marks_sql: str  # the same for the table of marks beside it
     oid: int | None  # None if it does not exist
     is_ours: bool = False  # an export created it
 
@@ -65,14 +69,29 @@ def write(export: Export, table: Table) -> None:
         if target.oid is not None and export.destination.is_partial:
             database.execute(f"DROP TABLE {target.sql}")
         elif target.oid is not None:
-            if target.is_ours and table.key is None:
+            if target.is_ours and export.replaces_rows:
                 _apply_fixed_types(database, export, target, zip(table.columns, columns, strict=True))
             query = "SELECT attname, typname FROM pg_attribute JOIN pg_type t ON t.oid = atttypid WHERE attrelid = %s"
             existing = {name: _STORAGE.get(it, "other") for name, it in database.execute(query, [target.oid])}
         connection = LoadTransaction(database.execute, partial(_copy, database), _ROWS_DIFFER, "ANALYZE {0} ({1})")
-        load(connection, target.sql, existing, columns, _as_copy_values(groups, kinds), table.key)
+        rows = _as_copy_values(groups, kinds)
+        load(connection, target.sql, existing, columns, rows, table.key, replaces_rows=export.replaces_rows)
         if existing is None:
             database.execute(f"COMMENT ON TABLE {target.sql} IS '{_OUR_COMMENT}'")
+        if export.mark:
+            # The user may have rights to the one table only, and another job may be creating the table of marks.
+            with suppress(psycopg.errors.InsufficientPrivilege, psycopg.errors.UniqueViolation), database.transaction():
+                if _oid(database, target.marks_sql) is None:
+                    database.execute(f"CREATE TABLE IF NOT EXISTS {target.marks_sql} {MARKS_COLUMNS}")
+                leave_mark(database.execute, target.marks_sql, export.mark)
+
+
+def has_mark(export: Export, mark: WriteMark) -> bool:
+    with _transaction(export) as database, suppress(psycopg.errors.InsufficientPrivilege), database.transaction():
+        marks = _lock_target(database, export).marks_sql  # The lock waits for a commit that is still under way.
+        query = f"SELECT 1 FROM {marks.replace('%', '%%')} WHERE output = %s AND token = %s"
+        return bool(_oid(database, marks) and _value(database, query, *mark))
+    return False
 
 
 def check(export: Export) -> None:
@@ -121,9 +140,10 @@ def _lock_target(database: _Database, export: Export) -> _Target:
     if len(name.encode()) > _MAX_NAME_BYTES - len(_PARTIAL):
         raise _refusal(export, f"a table's name may have {_MAX_NAME_BYTES - len(_PARTIAL)} bytes")
     sql = f"{quoted(schema)}.{quoted(name + _PARTIAL * export.destination.is_partial)}"
+    marks_sql = f"{quoted(schema)}.{MARKS_TABLE}"
     database.execute("SELECT pg_advisory_xact_lock(hashtext('scraperctl'), hashtext(%s))", [sql])
     if (oid := _oid(database, sql)) is None:
-        return _Target(sql, None)
+        return _Target(sql, marks_sql, None)
     is_ours = _value(database, "SELECT obj_description(%s::oid, 'pg_class')", oid) == _OUR_COMMENT
     if not is_ours and all(_oid(database, f"{quoted(schema)}.{it}") for it in STORE_TABLES):
         raise _refusal(export, "this is scraperd's own store. Use another database, or a new name for --db-table")
@@ -132,9 +152,9 @@ def _lock_target(database: _Database, export: Export) -> _Target:
     cascading = (
         "SELECT conrelid::regclass::text FROM pg_constraint WHERE confrelid = %s AND confdeltype IN ('c','n','d')"
     )
-    if export.request.upsert is None and (other := _value(database, cascading, oid)):
+    if export.replaces_rows and (other := _value(database, cascading, oid)):
         raise _refusal(export, f"replacing its rows would change the table {other}, which refers to it. Use --upsert")
-    return _Target(sql, oid, is_ours)
+    return _Target(sql, marks_sql, oid, is_ours)
 
 
 def _apply_fixed_types(

@@ -16,16 +16,19 @@ from scraperctl.exports.column_types import FITS_64_BITS, ValueKind, spooled
 from scraperctl.exports.columns import Rows, Table, cell_text
 from scraperctl.exports.database import (
     LOCK_SECONDS,
+    MARKS_COLUMNS,
+    MARKS_TABLE,
     STORE_TABLES,
     DatabaseColumn,
     LoadTransaction,
     Storage,
     distinct_names,
+    leave_mark,
     load,
     quoted,
 )
 from scraperctl.exports.files import write_via_temporary_file
-from scraperctl.exports.plan import Export
+from scraperctl.exports.plan import Export, WriteMark
 from scraperd.model.errors import BadInput
 from scraperd.model.text import printable
 
@@ -49,6 +52,15 @@ def check(export: Export) -> None:
             _stored_definition(database, export)
 
 
+def has_mark(export: Export, mark: WriteMark) -> bool:
+    if not (path := Path(export.destination.path)).is_file():
+        return False
+    with _connected(export, path) as database:
+        has_marks = database.execute("SELECT 1 FROM sqlite_master WHERE name = ?", [MARKS_TABLE]).fetchone()
+        query = f"SELECT 1 FROM {MARKS_TABLE} WHERE output = ? AND token = ?"
+        return bool(has_marks and database.execute(query, mark).fetchone())
+
+
 def remove_partial(export: Export) -> None:
     """Drops the table from FILE.partial, and deletes that file unless another export's table is still in it."""
     if (path := Path(export.destination.path)).is_file():
@@ -68,7 +80,7 @@ def _write_into(
         existing = None
         if (definition := _stored_definition(database, export)) is not None:
             types = dict(database.execute("SELECT name, type FROM pragma_table_info(?)", [export.table_name]))
-            if key is None and _is_unaltered(database, export.table_name, definition, types):
+            if export.replaces_rows and _is_unaltered(database, export.table_name, definition, types):
                 database.execute(f"DROP TABLE {table}")  # so that it has exactly this export's columns and types
             else:
                 storage = {_folded(name): _storage(sql_type) for name, sql_type in types.items()}
@@ -76,7 +88,10 @@ def _write_into(
         connection = LoadTransaction(
             database.execute, partial(_insert, database), "({0}) IS NOT ({1})", "CREATE INDEX {0}_key ON {0} ({1})"
         )
-        load(connection, table, existing, columns, groups, key)
+        load(connection, table, existing, columns, groups, key, replaces_rows=export.replaces_rows)
+        if export.mark:
+            database.execute(f"CREATE TABLE IF NOT EXISTS {MARKS_TABLE} {MARKS_COLUMNS}")
+            leave_mark(database.execute, MARKS_TABLE, export.mark)
         database.execute("COMMIT")
 
 

@@ -19,6 +19,7 @@ from scraperctl.exports.request import ExportRequest, parse_request
 from scraperd.model.errors import BadInput, suggestion
 from scraperd.model.options import Options
 from scraperd.model.settings import declarations
+from scraperd.model.urls import digest
 
 _PLACEHOLDER = re.compile(r"\{([^{}]*)\}")
 
@@ -53,10 +54,19 @@ class Output(NamedTuple):
     written_under: Path | None = None  # where its files go instead, if `folder` cannot be written
 
     @property
-    def has_daily_path(self) -> bool:
-        """Whether the path is meant to differ from run to run, but is the same for all runs of one day."""
-        path = self.request.to or ""
-        return self.folder is not None and "{date}" in path and "{id}" not in path
+    def is_daily(self) -> bool:
+        """Whether the path or the table is meant to differ from run to run, but is the same for all runs of one day."""
+        place = f"{self.request.to} {self.request.db_table}"
+        return self.folder is not None and "{date}" in place and "{id}" not in place
+
+    def identity(self, job_name: str, export: Export) -> str:
+        """Returns a hash that names this output's export in every run of the job, whatever the date and the id are."""
+        destination, request = export.destination, self.request
+        if not destination.keeps_content:  # several outputs may share one stream
+            return str(digest(job_name, ascii(request)))
+        place = destination.name if destination.kind == "postgresql" else request.to
+        is_beside = not request.changes  # the export is that of --changes-beside
+        return str(digest(job_name, ascii(place), request.db_table, is_beside))
 
     def plan(self, placeholders: Placeholders) -> Export:
         """Returns the export for one run. Raises BadInput for settings that cannot go together."""

@@ -4,6 +4,7 @@ import datetime
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import nullcontext
+from dataclasses import replace
 from functools import partial
 from typing import Any, Self
 
@@ -115,8 +116,7 @@ class Run:
     def write(self, client: Client, task: TaskView, *, is_last_chance: bool = False) -> None:
         """Writes the outputs of a good run, and removes what an earlier bad run left beside them.
 
-        Changes of earlier runs that reached no output are written too. Outputs of changes come last, so that a
-        failure of another output does not have them written twice.
+        An output of changes also gets those of earlier runs that did not reach it.
 
         `is_last_chance` says that the results end with this process. If an output then refuses them, as for a value
         that does not fit its column, they are set aside as for a bad run.
@@ -124,23 +124,33 @@ class Run:
         if self._hold:
             self._hold.check()
         self._make_folders()
-        exports = sorted(self.exports, key=lambda export: export.request.changes)
-        delivery = Delivery(client, task["id"]) if self._delivers_changes else None
-        if delivery:
-            exports[-1] = delivery.with_receipt(exports[-1])
-        daily_files = self._daily_files_of_changes()
-        for at, export in enumerate(exports):
-            try:
-                if export.destination.path in daily_files:
-                    keep_copy(export.destination.path, f"{export.destination.path}.before-{task['id']}")
-                write_export(client, task, export, patient=True, earlier=delivery.earlier if delivery else ())
-            except BadInput as refusal:
-                if is_last_chance and export.destination.keeps_content:
-                    refusal.add_note(self._set_aside(client, task, exports[at:], patient=False))
-                raise
-        if delivery:
-            delivery.confirm()
-        for export in exports:
+        # The export for --changes-beside has no output of its own, and takes its place from the first one.
+        planned = list(zip([*self._outputs, self._outputs[0]], self.exports, strict=False))
+        changes = {
+            output.identity(self._placeholders.name, export): replace(export, keeps_earlier=output.is_daily)
+            for output, export in planned
+            if export.request.changes
+        }
+        others = [export for export in self.exports if not export.request.changes]
+        unwritten = [*others, *changes.values()]
+
+        def write_next(export: Export, earlier: Sequence[int] = ()) -> None:
+            if export.keeps_earlier and export.destination.kind == "file" and not export.writes_in_place:
+                keep_copy(export.destination.path, f"{export.destination.path}.before-{task['id']}")
+            write_export(client, task, export, patient=True, earlier=earlier)
+            del unwritten[0]
+
+        delivers = self._delivers_changes and not is_last_chance
+        try:
+            for export in others if delivers else unwritten.copy():
+                write_next(export)
+            if delivers:
+                Delivery(client, task["id"], changes).write(write_next)
+        except BadInput as refusal:
+            if is_last_chance and unwritten[0].destination.keeps_content:
+                refusal.add_note(self._set_aside(client, task, unwritten, patient=False))
+            raise
+        for export in self.exports:
             remove_stale_partial(export)
 
     def write_partial(self, client: Client, task: TaskView, *, patient: bool) -> str:
@@ -162,15 +172,6 @@ class Run:
     @property
     def _delivers_changes(self) -> bool:
         return self._hold is not None and self._writes_changes
-
-    def _daily_files_of_changes(self) -> set[str]:
-        """Returns the paths of the files of changes that every run of this day writes."""
-        outputs = [*self._outputs, self._outputs[0]]  # the path for --changes-beside comes from the first output
-        return {
-            export.destination.path
-            for output, export in zip(outputs, self.exports, strict=False)
-            if output.has_daily_path and export.request.changes and export.destination.kind == "file"
-        }
 
     def _set_aside(self, client: Client, task: TaskView, exports: Sequence[Export], *, patient: bool) -> str:
         main = exports[0]

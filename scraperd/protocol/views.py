@@ -153,7 +153,7 @@ class UndeliveredRun(TypedDict):
     """A good run whose changes no client has reported as written."""
 
     task: int
-    receipt: str | None  # what a client said of the file that it was about to put in place with them
+    receipt: str | None  # what a client said of the outputs that had them, or were about to get them
 
 
 class Retried(TypedDict):

@@ -3,14 +3,18 @@
 import csv
 import re
 import shlex
+import sqlite3
 import subprocess
 import threading
+from contextlib import closing
 from pathlib import Path
 
+import psycopg
 import pytest
 
 from scraperctl import Client, Refused, load_job, run_job
 from scraperctl.jobs.run import Run
+from scraperd.model.errors import BadInput
 from tests.support.daemon import BIN, ENV, eventually
 from tests.support.shop import Shop, shelf
 from tests.support.site import titled
@@ -49,10 +53,9 @@ def test_changes_that_reached_no_output_come_with_the_next_run_and_only_then(que
     assert table(tmp_path / "changes.csv") == []
 
 
-@pytest.mark.parametrize("dies_at", ["receipt", "confirmation"])
-def test_changes_are_written_once_if_the_client_dies_as_it_puts_them_in_place(
-    queue, site, write_job, tmp_path, dies_at
-):
+def dying_client(socket, dies_at):
+    """Returns a client that ends just after it has left a receipt, or else just before it confirms a delivery."""
+
     class DyingClient(Client):
         def delivered(self, tasks, receipt=None):
             if receipt:
@@ -60,10 +63,17 @@ def test_changes_are_written_once_if_the_client_dies_as_it_puts_them_in_place(
             if bool(receipt) == (dies_at == "receipt"):
                 raise SystemExit
 
+    return DyingClient(socket)
+
+
+@pytest.mark.parametrize("dies_at", ["receipt", "confirmation"])
+def test_changes_are_written_once_if_the_client_dies_as_it_puts_them_in_place(
+    queue, site, write_job, tmp_path, dies_at
+):
     shop = Shop(site, {"all": shelf([("sencha", 4)])})
-    job = write_job(TEAS + CHANGES.replace("changes.csv", "{id}.csv"), shop.url("all"))
+    job = write_job(TEAS + CHANGES.replace("changes.csv", "thé-{id}.csv"), shop.url("all"))
     with pytest.raises(SystemExit):
-        run_job(job, DyingClient(queue.socket))
+        run_job(job, dying_client(queue.socket, dies_at))
     run_job(job, queue.client)
     assert [row["tea"] for file in tmp_path.glob("*.csv") for row in table(file)] == ["sencha"]
 
@@ -182,3 +192,54 @@ def test_a_second_run_on_one_day_keeps_a_copy_of_the_first_runs_changes(queue, s
     copy = Path(f"{path}.before-{task['id']}")
     assert {file: table(file)[0]["tea"] for file in path.parent.iterdir()} == {path: "sencha", copy: "assam"}
     assert copy.stat().st_mode & 0o777 == 0o600
+
+
+def changes_in(address, table_name="changes"):
+    connect = psycopg.connect if "://" in address else sqlite3.connect
+    with closing(connect(address)) as database:
+        return database.execute(f'SELECT change, tea FROM "{table_name}" ORDER BY tea').fetchall()
+
+
+@pytest.fixture(params=["sqlite", pytest.param("postgres", marks=pytest.mark.postgres)])
+def database(request, tmp_path):
+    """The address of a database for an output."""
+    if request.param == "sqlite":
+        return str(tmp_path / "shop.sqlite")
+    return request.getfixturevalue("postgres").new_database()
+
+
+@pytest.mark.parametrize("dies_at", ["receipt", "confirmation"])
+def test_a_database_gets_changes_once_if_the_client_dies_around_its_commit(queue, site, write_job, database, dies_at):
+    shop = Shop(site, {"all": shelf([("sencha", 4)])})
+    job = write_job(TEAS + CHANGES.replace("changes.csv", database) + 'db_table = "changes"', shop.url("all"))
+    run_job(job, queue.client)
+    shop.pages["all"] = shelf([("sencha", 4), ("assam", 3)])
+    with pytest.raises(SystemExit):
+        run_job(job, dying_client(queue.socket, dies_at))
+    first = changes_in(database) if dies_at == "confirmation" else []
+    run_job(job, queue.client)
+    assert first + changes_in(database) == [("new", "assam")]
+
+
+def test_an_output_of_changes_does_not_get_them_again_because_a_later_one_failed(queue, site, write_job, tmp_path):
+    shop = Shop(site, {"all": shelf([("sencha", 4)])})
+    outputs = CHANGES.replace("changes.csv", "{id}.csv") + CHANGES.replace("changes.csv", "second/all.csv")
+    failing = write_job(TEAS + outputs + 'types = { tea = "number" }', shop.url("all"))
+    for _ in range(2):
+        with pytest.raises(BadInput, match="sencha"):
+            run_job(failing, queue.client)
+    run_job(write_job(TEAS + outputs, shop.url("all")), queue.client)
+    assert [row["tea"] for file in tmp_path.glob("*.csv") for row in table(file)] == ["sencha"]
+    assert [row["tea"] for row in table(tmp_path / "second/all.csv")] == ["sencha"]
+
+
+def test_a_days_table_has_the_changes_of_all_that_days_runs(queue, site, write_job, database):
+    shop = Shop(site, {})
+    job = write_job(TEAS + CHANGES.replace("changes.csv", database) + 'db_table = "on {date}"', shop.url("all"))
+    tables = set()  # there are two at midnight
+    for tea in ("sencha", "assam"):
+        shop.pages["all"] = shelf([("sencha", 4), (tea, 4)])
+        with Run(load_job(job)) as run:
+            run.write(queue.client, queue.client.wait(run.start(queue.client, lambda options: ())["task"]["id"]))
+            tables.add(run.exports[0].table_name)
+    assert sorted(row for name in tables for row in changes_in(database, name)) == [("new", "assam"), ("new", "sencha")]
