@@ -12,7 +12,7 @@ from scraperd.protocol.engine_messages import Canary, SuspectedCause
 from scraperd.web.client import HttpClient
 from scraperd.web.cookies import Jar
 from scraperd.web.profile import SendOptions
-from scraperd.web.rate_limits import RATE_LIMIT_STATUSES, Wait, is_throttling, requested_wait, wait_for_quota
+from scraperd.web.refusals import RATE_LIMIT_STATUSES, Wait, is_throttling, requested_wait, wait_for_quota
 from scraperd.web.request import Request
 from scraperd.web.response import Response
 from scraperd.web.wire import NoResponse

@@ -8,18 +8,23 @@ from typing import Any, Literal
 
 import msgspec
 
-from scraperd.model.entry import ROLES, Entry, Role
+from scraperd.model.entry import Entry, Role
 from scraperd.model.levels import FOLLOW_KEYS
 from scraperd.model.lifecycle import Lifecycle
 from scraperd.model.options import Options, options_with
 from scraperd.model.relative_dates import without_drift
-from scraperd.model.result import Change, Result, ResultRow, is_empty
+from scraperd.model.result import (
+    GONE_STATUSES,
+    Change,
+    Result,
+    ResultRow,
+    Values,
+    is_empty,
+    values_of,
+)
 from scraperd.model.secrets import masker_of
 from scraperd.model.settings import Trait
 from scraperd.model.urls import digest, parse_listed, route_of, url_key
-
-GONE_STATUSES = (404, 410)
-Values = dict[str, Any]
 
 _DEFAULTS = Options()
 # The layout of a hash that released stores hold. Never edit it: a new option needs only `Trait.SHAPES_REACH`.
@@ -43,15 +48,6 @@ class BaselinePage(msgspec.Struct, array_like=True, gc=False):
     @property
     def values(self) -> Values | None:
         return values_of(self.role, self.row.result) if self.row.result.is_whole else None
-
-
-def role_of(entry: Entry, options: Options) -> Role:
-    return entry.provenance.role if entry.provenance else "sitemap" if options.sitemap else "page"
-
-
-def gives_rows(entry: Entry, options: Options) -> bool:
-    """Returns whether a URL is on the level that a task's rows come from, which in a job is the last one."""
-    return not options.levels or entry.level == len(options.levels) - 1
 
 
 def page_key(entry: Entry, cells: Mapping[str, Any], placeholders: set[str]) -> str:
@@ -90,15 +86,6 @@ def item_key(item: Values, key: str | None, names: Sequence[str] | None) -> tupl
         return url_key(f"={written}"), written
     values = item if names is None else {name: item.get(name) for name in names}
     return url_key(msgspec.json.encode(values, order="sorted").decode()), None
-
-
-def values_of(role: Role, result: Result) -> Values | None:
-    """Returns the values of a page that are compared between runs, or None if it failed or cannot have any."""
-    if result.error or not ROLES[role].has_values or (result.extras and result.extras.is_past_the_end):
-        return None
-    if result.items is not None:
-        return {"items": result.items}
-    return {"title": result.title} if result.fields is None else result.fields
 
 
 def change_between(was: Values, now: Values, *, are_whole: bool = False) -> Change:

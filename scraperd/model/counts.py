@@ -10,12 +10,20 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from scraperd.model.changes import GONE_STATUSES, Values, gives_rows, role_of, values_of
 from scraperd.model.entry import Entry
 from scraperd.model.expectations import Rule, parse_rule
 from scraperd.model.limits import MAX_ITEM_COLUMNS
 from scraperd.model.options import Options
-from scraperd.model.result import Result, cut_short_by_failure, is_empty
+from scraperd.model.result import (
+    GONE_STATUSES,
+    Result,
+    Values,
+    cut_short_by_failure,
+    gives_rows,
+    is_empty,
+    role_of,
+    values_of,
+)
 from scraperd.model.text import without_password
 from scraperd.model.urls import url_key
 

@@ -10,6 +10,7 @@ from typing import Any
 
 from scraperd.model.errors import BadInput
 from scraperd.model.expectations import parse_rule
+from scraperd.model.option_checks import bare_names
 
 Table = dict[str, Any]
 
@@ -20,11 +21,6 @@ FOLLOW_KEYS = ("follow", "follow[]")
 ITEM_KEYS = ("each", "table", "pairs")
 
 _READS_JSON = re.compile(r"\b(?:json|jsonld|schema|response):")
-
-
-def bare_names(fields: Collection[str]) -> list[str]:
-    """Returns the names of fields without the [] of those that take all matches."""
-    return [name.removesuffix("[]") for name in fields]
 
 
 def hoist(options: Table, whole_job: Collection[str], at_start: Collection[str]) -> None:

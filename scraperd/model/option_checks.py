@@ -5,7 +5,7 @@ repeats a value that may be secret.
 """
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
 import msgspec
@@ -238,3 +238,8 @@ def hide_values(given: Mapping[str, str]) -> dict[str, str]:
 
 def file_name(file: FileText) -> str:
     return file.name
+
+
+def bare_names(fields: Collection[str]) -> list[str]:
+    """Returns the names of fields without the [] of those that take all matches."""
+    return [name.removesuffix("[]") for name in fields]

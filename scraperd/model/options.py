@@ -413,6 +413,11 @@ class Options(msgspec.Struct, frozen=True, kw_only=True, dict=True, rename={"sou
         return bool(self.json_body or self.takes_json_items or self.login_token)
 
     @property
+    def asks_for_json(self) -> bool:
+        """Whether the task uses an API that speaks JSON, and has no Accept header of its own."""
+        return self.uses_json_api and "accept" not in map(str.lower, self.headers)
+
+    @property
     def logs_in(self) -> bool:
         return bool(self.login) and not self.offline
 
@@ -469,7 +474,7 @@ class Options(msgspec.Struct, frozen=True, kw_only=True, dict=True, rename={"sou
     @property
     def field_names(self) -> list[str]:
         in_levels = (name for level in self.levels or () for name in level.get("fields", ()))
-        return list(dict.fromkeys(levels.bare_names([*in_levels, *self.fields])))
+        return list(dict.fromkeys(values.bare_names([*in_levels, *self.fields])))
 
 
 def check_options(given: object, prefix: str = "") -> dict[str, Any]:

@@ -5,11 +5,15 @@ from typing import Any, Literal
 
 import msgspec
 
-from scraperd.model.entry import Entry, Notice, Paging, SparseRecord
+from scraperd.model.entry import ROLES, Entry, Notice, Paging, Role, SparseRecord
+from scraperd.model.options import Options
 from scraperd.model.relative_dates import RelativeDates
 from scraperd.model.text import without_password
 
 Change = Literal["new", "changed", "same", "gone", "unknown"]
+Values = dict[str, Any]
+
+GONE_STATUSES = (404, 410)
 
 
 def is_empty(value: object) -> bool:
@@ -158,3 +162,22 @@ class ResultRow(msgspec.Struct, array_like=True, gc=False):
     entry: Entry
     input: dict[str, Any] | None
     result: Result
+
+
+def role_of(entry: Entry, options: Options) -> Role:
+    """Returns the reason why a task fetches this URL, such as that it is a page or a sitemap."""
+    return entry.provenance.role if entry.provenance else "sitemap" if options.sitemap else "page"
+
+
+def gives_rows(entry: Entry, options: Options) -> bool:
+    """Returns whether a URL is on the level that a task's rows come from, which in a job is the last one."""
+    return not options.levels or entry.level == len(options.levels) - 1
+
+
+def values_of(role: Role, result: Result) -> Values | None:
+    """Returns the values of a page that are counted and compared between runs, or None if it has none."""
+    if result.error or not ROLES[role].has_values or (result.extras and result.extras.is_past_the_end):
+        return None
+    if result.items is not None:
+        return {"items": result.items}
+    return {"title": result.title} if result.fields is None else result.fields

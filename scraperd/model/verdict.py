@@ -126,7 +126,7 @@ def _level_as_task(job: Task, counts: RowCounts, index: int) -> Task:
 
 
 def _too_many_failed(task: Task) -> Iterator[str]:
-    if task.failed > failures_allowed(task.options.max_failed, task.total):
+    if task.failed and task.failed > failures_allowed(task.options.max_failed, task.total):
         kinds = ", ".join(f"{count:,} {kind}" for kind, count in sorted(task.errors.items(), key=lambda it: -it[1]))
         yield (
             f"{task.failed:,} of {format_count(task.total, 'URL')} failed ({kinds}), and --max-failed is "

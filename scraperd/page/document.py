@@ -4,15 +4,16 @@ import time
 from functools import cached_property
 from typing import Any
 
+from scraperd.formats import mime
+from scraperd.formats.mime import BodyKind, Headers
 from scraperd.model.errors import FetchError
 from scraperd.model.limits import MAX_VALUES_BYTES, MIB
 from scraperd.model.relative_dates import FetchTime
 from scraperd.model.urls import Url
 from scraperd.page import charset as charsets
-from scraperd.page import links, mime
+from scraperd.page import links
 from scraperd.page.charset import Charset
 from scraperd.page.markup.dom import Dom, Element
-from scraperd.page.mime import BodyKind, Headers
 from scraperd.page.rendered import STAND_INS_COMMENT, responses_in, restore_tag_names
 from scraperd.page.structured.json import json_ld_objects, load_body, objects_in
 from scraperd.page.structured.microdata import marked_objects

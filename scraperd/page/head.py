@@ -12,12 +12,12 @@ from typing import Literal, NamedTuple
 from selectolax.lexbor import LexborNode
 
 from scraperd.formats.charsets import decode
+from scraperd.formats.mime import Headers, header_values
 from scraperd.model.limits import KIB, MAX_TITLE_CHARS
 from scraperd.model.urls import Url
 from scraperd.page import charset as charsets
 from scraperd.page.charset import Charset
 from scraperd.page.links import Refresh, refresh_from_meta
-from scraperd.page.mime import Headers, header_values
 from scraperd.page.tree import Tree, collapse_whitespace, parse, xhtml_as_html
 
 # The scanner, which is the fast path

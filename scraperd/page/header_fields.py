@@ -2,10 +2,10 @@
 
 import re
 
+from scraperd.formats.mime import Headers, header_values
 from scraperd.model.urls import Url
 from scraperd.page.document import Document
 from scraperd.page.extraction import Row, field_value
-from scraperd.page.mime import Headers, header_values
 from scraperd.page.recipe import Recipe
 from scraperd.page.steps.spec import Spec
 from scraperd.page.steps.step import StepContext

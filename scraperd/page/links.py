@@ -8,9 +8,9 @@ import ada_url
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from scraperd.formats.charsets import codec_of
+from scraperd.formats.mime import Headers, header_text, header_values
 from scraperd.model.limits import MAX_REFRESH_SECONDS
 from scraperd.model.urls import Url, parse_url, route_of
-from scraperd.page.mime import Headers, header_text, header_values
 
 LINK_SELECTOR = ":is(a, area)[href], :is(frame, iframe)[src]"
 has_other_scheme = re.compile(r"\s*(?!https?:)[a-z][a-z0-9+.-]*:", re.IGNORECASE).match

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from selectolax.lexbor import LexborNode
 
+from scraperd.formats.mime import Headers
 from scraperd.model.errors import FetchError, suggestion
 from scraperd.model.login import SentForm
 from scraperd.model.submission import Submission
@@ -14,7 +15,6 @@ from scraperd.page import links
 from scraperd.page.document import Document, html_document
 from scraperd.page.forms import Form, postback_of, read_forms
 from scraperd.page.logout import CAMEL_CASE_BREAK, offers_logout
-from scraperd.page.mime import Headers
 
 _MAX_NAMES_IN_MESSAGE = 30
 _MAX_RELAY_TEXT_CHARS = 500  # A page that only passes a login on says little more than "Please wait".

@@ -7,15 +7,15 @@ The code for fields is imported only when a task needs it.
 from dataclasses import replace
 from typing import TYPE_CHECKING, Protocol
 
+from scraperd.formats import mime
+from scraperd.formats.mime import BodyKind, Headers
 from scraperd.model.options import Options, apply_options
 from scraperd.model.relative_dates import FetchTime
 from scraperd.model.urls import Url
 from scraperd.page import charset as charsets
-from scraperd.page import mime
 from scraperd.page.charset import Charset
 from scraperd.page.head import HeadReader, PageHead, head_from_tree
 from scraperd.page.links import refresh_from_header
-from scraperd.page.mime import BodyKind, Headers
 from scraperd.page.page import Page
 from scraperd.page.recipe import Recipe, compile_recipe
 

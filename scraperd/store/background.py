@@ -1,7 +1,8 @@
-"""Carries out background work (see `records.BackgroundWork`), one step at a time.
+"""Carries out background work (see `records.BackgroundWork`), and removes expired and deleted tasks.
 
-Each step is a transaction that also saves how far the work has come, so any node can continue it after a crash. The
-function for each kind of work handles about `limit` rows, and returns whether there is more to do.
+Both go in small steps, so that other writes are not held up. Each step of background work is a transaction that also
+saves how far the work has come, so any node can continue it after a crash. The function for each kind of work handles
+about `limit` rows, and returns whether there is more to do.
 """
 
 from collections.abc import Callable
@@ -10,20 +11,34 @@ from typing import Any
 
 import msgspec
 
-from scraperd.model.changes import gives_rows
 from scraperd.model.counts import ChainSource
 from scraperd.model.entry import Entry, NewUrl, new_listed_url
 from scraperd.model.limits import BATCH_BYTES
+from scraperd.model.options import DAY
+from scraperd.model.result import gives_rows
 from scraperd.model.secrets import hide_in_url
 from scraperd.model.task import Task
 from scraperd.model.text import format_count
-from scraperd.store import counting, frontier, intake, lifecycle, records, results
+from scraperd.store import counting, frontier, intake, lifecycle, queue, records
 from scraperd.store.base import Tx
 from scraperd.store.changes import baseline, comparison, deletions
 from scraperd.store.records import BackgroundWork
 
 CHAINED_PER_STEP = 5000
 HOOK_SUCCEEDED = "succeeded"
+
+PURGE_QUERIES = (
+    "purge_pending", "purge_pages", "purge_results", "purge_urls", "purge_seen", "purge_jars",
+    "purge_known", "purge_items", "purge_gaps", "purge_changes", "purge_unique_values", "purge_page_numbers",
+)  # fmt: skip
+# Rows in these tables may be large, so a query measures them first.
+_SIZES = {
+    "purge_pages": "page_sizes",
+    "purge_results": "result_sizes_in_order",
+    "purge_urls": "url_sizes",
+    "purge_known": "known_sizes",
+    "purge_changes": "change_sizes",
+}
 
 
 def available_work(tx: Tx) -> list[BackgroundWork]:
@@ -111,7 +126,7 @@ def _chain(tx: Tx, task: Task, work: BackgroundWork, limit: int) -> bool:
     assert work.source is not None
     assert task.options.source is not None
     field, source = task.options.source.rpartition(":")[2], records.find(tx, work.source)
-    if not (rows := results.in_order(tx, work.source, work.after, min(limit, work.read_limit))):
+    if not (rows := records.results_in_order(tx, work.source, work.after, min(limit, work.read_limit))):
         task.waits_for, task.chain_source = None, ChainSource(source.id, source.list_length, is_bad=not source.is_good)
         if task.tracking and deletions.was_cut_short(source):
             task.tracking.has_partial_list = True
@@ -142,7 +157,7 @@ def _chain(tx: Tx, task: Task, work: BackgroundWork, limit: int) -> bool:
 
 def _retry(tx: Tx, task: Task, work: BackgroundWork, limit: int) -> bool:
     """Goes through the next results, deletes the failures that are to be retried, and makes their URLs pending."""
-    if not (rows := results.in_order(tx, task.id, work.after, limit)):
+    if not (rows := records.results_in_order(tx, task.id, work.after, limit)):
         return False
     work.after = rows[-1].n
     pending, names = [], {}
@@ -170,3 +185,49 @@ _STEPS: dict[str, Callable[[Tx, Task, BackgroundWork, int], bool]] = {
     "compare": comparison.step,
     "recount": counting.recount_step,
 }
+
+
+def needs_clean_up(tx: Tx) -> bool:
+    """Returns whether `clean_up` has anything to do. It only reads, so an idle daemon writes nothing."""
+    oldest = tx.value("oldest_host_state")
+    has_old_states = oldest is not None and oldest < tx.now - DAY
+    return has_old_states or bool(tx.rows("expired_tasks", now=tx.now)) or queue.has_declines_to_review(tx)
+
+
+def clean_up(tx: Tx) -> None:
+    """Deletes tasks that are past their `--keep` and host states that are a day old, and reviews declined tasks."""
+    queue.review_declines(tx)
+    for (task,) in tx.rows("expired_tasks", now=tx.now):
+        queue.delete(tx, task, False, f"{records.DAEMON} (--keep)")
+    tx.run("delete_old_hosts", before=tx.now - DAY)
+
+
+def unlisted_tasks(tx: Tx) -> list[tuple[int, int | None]]:
+    """Returns the ids of the tasks that users do not see, each with the live node, if any, that may still need it."""
+    return [(task, None if stage == "gone" else owner) for task, stage, owner in tx.rows("unlisted_tasks")]
+
+
+def mark_for_purge(tx: Tx, task_id: int) -> bool:
+    """Marks an unlisted task as gone, and returns whether its rows may be purged.
+
+    They may not if the task has been listed, or has become the source of background work, since it was found.
+    """
+    task = records.load(tx, task_id)
+    if task is None or not tx.rows("unlisted_task", id=task_id):
+        return False
+    if task.stage != "gone":
+        queue.discard(tx, task)
+    return True
+
+
+def purge_batch(tx: Tx, task: int, purge: str, limit: int) -> bool:
+    """Deletes up to `limit` of the task's rows with one of PURGE_QUERIES. Returns whether there may be more."""
+    if sizes := _SIZES.get(purge):
+        limit = tx.limit_by_size(sizes, limit, task=task, after=-(2**62))
+    return tx.run(purge, task=task, limit=limit) >= limit
+
+
+def finish_purge(tx: Tx, task: int) -> None:
+    """Deletes the task's own records, once all of PURGE_QUERIES have run to their end."""
+    for query in ("delete_events", "delete_options", "delete_declines", "delete_undelivered", "delete_task"):
+        tx.run(query, task=task)

@@ -15,7 +15,7 @@ from scraperd.model.limits import batches
 from scraperd.model.result import Result
 from scraperd.model.task import Task
 from scraperd.protocol.engine_messages import Record
-from scraperd.store import records, results
+from scraperd.store import records
 from scraperd.store.base import Tx
 from scraperd.store.records import BackgroundWork
 
@@ -44,7 +44,7 @@ def recount_step(tx: Tx, task: Task, work: BackgroundWork, limit: int) -> bool:
     if task.counts is None:  # the recount has yet to begin, or an edit has made it begin again
         if not tx.run("purge_unique_values", task=task.id, limit=limit):
             task.counts, work.after = RowCounts(), 0
-    elif rows := results.in_order(tx, task.id, work.after, limit):
+    elif rows := records.results_in_order(tx, task.id, work.after, limit):
         work.after = rows[-1].n
         _count(tx, task, ((row.entry, row.result) for row in rows))
     else:

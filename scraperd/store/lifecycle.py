@@ -27,7 +27,8 @@ def change_status(tx: Tx, task: Task, event: StatusEvent, who: str = DAEMON, why
         task.started_at = int(time.time())
     if task.status != "stopped":
         task.stopped_because = None
-    login.update_login(tx, task)
+    if task.options.logs_in or task.login:
+        login.update_login(tx, task)
     has_stopped_itself = task.status == "stopped" and who == DAEMON
     records.log(tx, task, "status", f"{before} -> {task.status}{why}", who, is_warning=has_stopped_itself)
     records.save(tx, task)
@@ -101,11 +102,13 @@ def save_or_complete(tx: Tx, task: Task) -> None:
     if (
         has_more
         or task.status == "completed"
-        or not (counting.ensure_counted(tx, task) and baseline.ensure_compared(tx, task))
+        or not counting.ensure_counted(tx, task)
+        or (task.tracking and not baseline.ensure_compared(tx, task))
     ):
         records.save(tx, task)
         return
-    baseline.release(tx, task)
+    if task.tracking:
+        baseline.release(tx, task)
     task.completed_at = int(time.time())
     task.expires = None if task.options.keep is None else tx.now + task.options.keep
     task.canaries, task.verdict = [], judge(task)

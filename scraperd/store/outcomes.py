@@ -157,7 +157,8 @@ def _apply_outcomes(tx: Tx, task: Task, outcomes: list[_PendingOutcome], results
     )
     tx.run("drop_pending", task=task.id, batch=pending_keys)
     gone = Counter(host for host, _ in pending_keys)
-    login.save_session(tx, task, (outcome.session for _, outcome, _ in outcomes if outcome.session))
+    if session_updates := [outcome.session for _, outcome, _ in outcomes if outcome.session]:
+        login.save_session(tx, task, session_updates)
     done = task.done + sum(isinstance(outcome, Record) and not outcome.error for _, outcome, _ in outcomes)
     finished: list[tuple[int, Record]] = []
     deferred = []

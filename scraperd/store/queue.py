@@ -223,14 +223,15 @@ def delete(tx: Tx, reference: TaskRef, force: bool, who: str) -> tuple[Task, int
 
 
 def discard(tx: Tx, task: Task) -> None:
-    """Marks a task as gone, and cancels its login and its background work. `cleanup.py` removes its rows later."""
+    """Marks a task as gone, and cancels its login and its background work. `background.py` removes its rows later."""
     if task.status in HOLDS_SLOT:
         lifecycle.record_remaining_delay(tx, task)
     task.change_stage("discard")
     login.update_login(tx, task)
     records.save(tx, task)
     tx.run("set_place", id=task.id, place=None)
-    baseline.release(tx, task)
+    if task.tracking:
+        baseline.release(tx, task)
     tx.run("cancel_work_of_task", task=task.id)
     tx.notification.queue_changed = tx.notification.work_changed = True
 

@@ -1,4 +1,7 @@
-"""Loads and saves the store's small records: tasks, their options, their event logs, and background work."""
+"""Loads and saves tasks, their options, their event logs and background work, and reads their results.
+
+Results, kept pages and changes are read in batches. A batch may be short, so only an empty one marks the end.
+"""
 
 import time
 from functools import lru_cache
@@ -9,6 +12,7 @@ import msgspec
 from scraperd.model.errors import BadInput, NoSuchTask, Refused
 from scraperd.model.lifecycle import HOLDS_SLOT
 from scraperd.model.options import Options
+from scraperd.model.result import ResultRow
 from scraperd.model.secrets import hide_in_message
 from scraperd.model.task import Task
 from scraperd.model.text import format_time
@@ -28,6 +32,8 @@ _OPTION_KEYS = frozenset(Options.__struct_encode_fields__)
 _SHORT_OPTIONS_CHARS = 8192
 
 _decode_task = msgspec.json.Decoder(Task).decode
+
+AFTER_THE_LIST = 1 << 62  # the first sort key among the changes for pages and items that are gone and have no result
 
 
 class BackgroundWork(msgspec.Struct, omit_defaults=True):
@@ -208,3 +214,29 @@ def save_work(tx: Tx, work: BackgroundWork, owner: int | None) -> BackgroundWork
     columns = {"id": work.id, "task": work.task, "kind": work.kind, "source": work.source}
     tx.run("save_work", **columns, owner=owner, doc=as_json(work))
     return work
+
+
+def results_in_order(tx: Tx, task: int, after: int, limit: int) -> list[ResultRow]:
+    """Returns the next results in the order of their URLs, starting after the URL with the number `after`."""
+    limit = tx.limit_by_size("result_sizes_in_order", limit, task=task, after=after)
+    return tx.items("results_in_order", ResultRow, task=task, after=after, limit=limit)
+
+
+def results_by_arrival(tx: Tx, task: int, after: int, limit: int) -> list[ResultRow]:
+    """Returns the next results in the order in which they were committed, starting after the arrival `after`."""
+    limit = tx.limit_by_size("result_sizes_by_arrival", limit, task=task, after=after)
+    return tx.items("results_by_arrival", ResultRow, task=task, after=after, limit=limit)
+
+
+def next_kept_page(tx: Tx, task: int, n: int) -> tuple[int, bytes] | None:
+    """Returns the number and the data of the first kept page whose number is `n` or greater."""
+    for found, page in tx.rows("kept_page", task=task, n=n):
+        return found, bytes(page)
+    return None
+
+
+def read_changes(tx: Tx, task: Task, after: int, limit: int) -> list[tuple[int, msgspec.Raw]]:
+    """Returns the next rows of the task's changes, each as its sort key and its JSON."""
+    limit = tx.limit_by_size("change_sizes", limit, task=task.id, after=after)
+    before = AFTER_THE_LIST if task.withheld_changes else 2**63 - 1
+    return tx.items("changes", tuple[int, msgspec.Raw], task=task.id, after=after, before=before, limit=limit)

@@ -2,12 +2,13 @@
 
 from typing import NamedTuple
 
-from scraperd.model.changes import Values, item_key, page_identity
+from scraperd.model.changes import item_key, page_identity
 from scraperd.model.counts import rows_of
 from scraperd.model.entry import Entry
+from scraperd.model.result import Values
 from scraperd.model.task import Task
 from scraperd.model.urls import fill_template, url_key
-from scraperd.store import records, results
+from scraperd.store import records
 from scraperd.store.base import Tx
 from scraperd.store.changes.items import TrackedItem
 
@@ -81,7 +82,7 @@ def search_rows(tx: Tx, task: Task, key: str, after: int, limit: int) -> tuple[F
     It also returns the number of the last result that it read, which is 0 at the end.
     """
     field, identities = task.options.key, _page_identities(task, key)
-    read = results.in_order(tx, task.id, after, limit)
+    read = records.results_in_order(tx, task.id, after, limit)
     for row in read:
         for values in rows_of(row.entry, row.result, task.options) if row.result.is_whole else ():
             if item_key(values, field, None)[1] == key if field else page_identity(row.entry) in identities:

@@ -11,7 +11,7 @@ from gevent.pool import Group
 from scraperd.model.errors import Unavailable
 from scraperd.model.options import Options
 from scraperd.model.task import Task
-from scraperd.store import background, bodies, cleanup, intake
+from scraperd.store import background, bodies, intake
 from scraperd.store.base import Store
 from scraperd.store.records import BackgroundWork
 from scraperd.supervisor.config import ConfigFile
@@ -168,11 +168,11 @@ class Purger:
         """Purges each unlisted task that no node owns, or that this node owns and no longer uses."""
         store = self._store
         self._clean_up_if_due()
-        for task, owner in store.read(cleanup.unlisted_tasks):
+        for task, owner in store.read(background.unlisted_tasks):
             is_abandoned = owner is None or (
                 owner == store.node and not self._being_created and task not in self._in_use
             )
-            if is_abandoned and store.node is not None and store.write(cleanup.mark_for_purge, task):
+            if is_abandoned and store.node is not None and store.write(background.mark_for_purge, task):
                 self._purge(task)
 
     def _clean_up_if_due(self) -> None:
@@ -182,22 +182,22 @@ class Purger:
         """
         if monotonic() < self._clean_up_at:
             return
-        if self._store.read(cleanup.is_needed):
-            self._store.write(cleanup.clean_up)
+        if self._store.read(background.needs_clean_up):
+            self._store.write(background.clean_up)
         else:
             self._clean_up_at = monotonic() + POLL_PURGE_SECONDS / 2
 
     def _purge(self, task: int) -> None:
         """Deletes a task's rows table by table in short transactions, and then the task itself."""
-        for purge in cleanup.PURGE_QUERIES:
+        for purge in background.PURGE_QUERIES:
             batch_size, more = AdaptiveBatchSize(first=16, least=4 if purge == "purge_pages" else 200), True
             while more:
                 with batch_size.step() as rows:
-                    more = self._store.write(cleanup.purge_batch, task, purge, rows)
+                    more = self._store.write(background.purge_batch, task, purge, rows)
             while self._store.reclaim():
                 pass
             self._clean_up_if_due()
-        self._store.write(cleanup.finish_purge, task)
+        self._store.write(background.finish_purge, task)
         self._purge_bodies_at = 0.0
 
     def _purge_bodies_if_due(self) -> None:

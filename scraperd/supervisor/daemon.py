@@ -116,7 +116,8 @@ class Daemon:
         acceptor = self._greenlets.spawn_restarting("accepting clients", self._server.accept_forever)
         logger.info("scraperd %s listens on %s, with the store %s", __version__, self._socket, self._store.description)
         notifier.notify("READY=1", _status_line(self._planner))
-        self._greenlets.spawn_restarting("the status line", _notify_systemd_forever, self._planner, notifier)
+        if notifier.is_connected:
+            self._greenlets.spawn_restarting("the status line", _notify_systemd_forever, self._planner, notifier)
 
         self._greenlets.stopping.wait()
         logger.info("stopping")

@@ -18,7 +18,7 @@ from scraperd.model.errors import BadInput, Refused, ScraperdError
 from scraperd.model.limits import MAX_REQUEST_BYTES
 from scraperd.protocol.frames import FrameStream
 from scraperd.store.base import Store
-from scraperd.store.scratch import keep_scratch_files_in
+from scraperd.store.intake import keep_scratch_files_in
 from scraperd.store.sqlite import FILE_NAME, SqliteStore
 from scraperd.supervisor.config import ConfigFile
 from scraperd.system import systemd

@@ -25,6 +25,11 @@ class Notifier:
         is_watched = microseconds.isdigit() and int(microseconds) and pid == str(os.getpid())
         self.watchdog_seconds = int(microseconds) / 1e6 if is_watched else None
 
+    @property
+    def is_connected(self) -> bool:
+        """Whether systemd runs this process, and listens for its messages."""
+        return self._socket is not None
+
     def notify(self, *lines: str) -> None:
         if self._socket:
             with suppress(OSError):

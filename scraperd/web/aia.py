@@ -19,7 +19,7 @@ from scraperd.model.urls import Url, parse_url
 from scraperd.system.lru_cache import LruCache
 from scraperd.web import tls
 from scraperd.web.addresses import is_public, known_addresses
-from scraperd.web.dialer import Dialer
+from scraperd.web.pool import Dialer
 from scraperd.web.profile import SendOptions
 from scraperd.web.proxy import Proxy
 from scraperd.web.request import Request
@@ -133,7 +133,7 @@ class AiaDialer:
         key = url.host, url.port, send_options.profile.trust
         fetched = self._intermediates.get(key) or ()
         try:
-            return self._dial(url, proxy, send_options, tls.TrustSettings(*send_options.profile.trust, fetched))
+            return self._dialer.dial(url, proxy, send_options, tls.TrustSettings(*send_options.profile.trust, fetched))
         except FetchError as error:
             if error.error == "tls":
                 self._intermediates.pop(key)
@@ -151,7 +151,7 @@ class AiaDialer:
         Returns the connection and the certificates that it needed. Raises `original_error` if they do not help.
         """
         # A handshake that failed keeps no certificates, so one more is made to see them. Nothing is sent over it.
-        sock, (address, _) = self._dial(url, proxy, send_options, tls.TrustSettings(None, insecure=True))
+        sock, (address, _) = self._dialer.dial(url, proxy, send_options, tls.TrustSettings(None, insecure=True))
         with closing(sock):
             sent = tls.certificates_sent(sock)
         public = all(map(is_public, known_addresses(url.host) if proxy else [address]))
@@ -166,17 +166,12 @@ class AiaDialer:
                 break
             fetched += more
             try:
-                return self._dial(
+                return self._dialer.dial(
                     url, proxy, send_options, tls.TrustSettings(*send_options.profile.trust, fetched)
                 ), fetched
             except tls.UnknownIssuer:
                 continue
         raise original_error
-
-    def _dial(self, url: Url, proxy: Proxy | None, send_options: SendOptions, trust: tls.TrustSettings) -> _Connected:
-        return self._dialer.dial(
-            send_options.profile, url, proxy, send_options.public_only, send_options.connect_timeout, trust
-        )
 
 
 def _intermediates_in(data: bytes) -> tuple[bytes, ...]:

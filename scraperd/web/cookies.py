@@ -31,7 +31,7 @@ class Jar:
     """
 
     def __init__(self, saved: bytes = b"") -> None:
-        self._cookies = unpack_cookies(saved)
+        self._cookies = unpack_cookies(saved) if saved else []
         self._unparsed: tuple[Url, Sequence[str]] | None = None
         self._updates: list[Cookie] = []
 

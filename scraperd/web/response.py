@@ -6,7 +6,7 @@ from typing import NamedTuple, Protocol, Self
 
 import gevent
 
-from scraperd.formats.content_type import parse_content_type
+from scraperd.formats.mime import parse_content_type
 from scraperd.model.errors import FetchError
 from scraperd.model.text import printable, without_password
 from scraperd.model.urls import Url, parse_url

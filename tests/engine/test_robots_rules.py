@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from scraperd.engine.politeness import robots_rules
-from scraperd.engine.politeness.robots_rules import RobotsRules, product_token
+from scraperd.engine.politeness import robots
+from scraperd.engine.politeness.robots import RobotsRules, product_token
 from scraperd.model.limits import MAX_CRAWL_DELAY, MAX_ROBOTS_BYTES
 from scraperd.model.urls import parse_url
 
@@ -162,5 +162,5 @@ def test_many_wildcards_are_matched_without_backtracking():
 def test_rules_that_take_too_long_forbid_the_url(monkeypatch):
     body = ALL + b"".join(b"Disallow: /*%d\n" % n for n in range(100))
     assert allows(body)
-    monkeypatch.setattr(robots_rules, "MAX_MATCH_SECONDS", -1)
+    monkeypatch.setattr(robots, "MAX_MATCH_SECONDS", -1)
     assert not allows(body)

@@ -7,7 +7,7 @@ from scraperd.model.entry import Entry, new_listed_url, to_stored_json
 from scraperd.model.options import Options
 from scraperd.model.result import Result
 from scraperd.protocol.engine_messages import PendingKey, Record
-from scraperd.store import cleanup, frontier, intake, outcomes, queue
+from scraperd.store import background, frontier, intake, outcomes, queue
 from tests.support.stores import opened
 
 URL = new_listed_url("http://a.test/")
@@ -61,7 +61,7 @@ def test_no_step_of_a_tasks_life_costs_more_in_a_longer_queue(tmp_path):
         tx.connection.set_progress_handler(None, 1)
         return len(counted)
 
-    steps = [add_and_show, complete_one, queue.totals, cleanup.is_needed, cleanup.unlisted_tasks]
+    steps = [add_and_show, complete_one, queue.totals, background.needs_clean_up, background.unlisted_tasks]
     with opened(None, tmp_path) as db:
         costs = []
         for extras in (100, 1024):

@@ -6,7 +6,7 @@ import pytest
 
 from scraperd.model.errors import BadInput
 from scraperd.model.limits import BATCH_BYTES, batches
-from scraperd.store import cleanup
+from scraperd.store import background
 from scraperd.store.sqlite import SqliteStore
 from tests.support.site import titled
 
@@ -84,5 +84,5 @@ def test_a_long_event_is_truncated(queue, site):
 def test_a_purge_of_wide_rows_goes_in_small_steps_and_leaves_none(tmp_path):
     with closing(SqliteStore(tmp_path)) as store:
         store.write(lambda tx: tx.run("add_urls", task=1, batch=[[n, "[]", "x" * WIDE] for n in range(1, 8)]))
-        assert [store.write(cleanup.purge_batch, 1, "purge_urls", 1000) for _ in range(3)] == [True, True, False]
+        assert [store.write(background.purge_batch, 1, "purge_urls", 1000) for _ in range(3)] == [True, True, False]
         assert store.read(lambda tx: tx.value("last_n", task=1)) == 0

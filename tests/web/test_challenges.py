@@ -2,7 +2,7 @@
 
 import pytest
 
-from scraperd.web.challenges import challenge_in
+from scraperd.web.refusals import challenge_in
 
 
 @pytest.mark.parametrize(

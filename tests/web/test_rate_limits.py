@@ -6,7 +6,7 @@ from email.utils import formatdate
 import pytest
 
 from scraperd.model.limits import MAX_RETRY_AFTER
-from scraperd.web.rate_limits import is_throttling, requested_wait, wait_for_quota, wait_in_body
+from scraperd.web.refusals import is_throttling, requested_wait, wait_for_quota, wait_in_body
 from scraperd.web.response import InMemoryBody, Peer, Response
 
 NOW = 1_800_000_000  # 15 January 2027, 08:00:00 UTC

@@ -18,7 +18,7 @@ from scraperd.engine.host_client import HostClient
 from scraperd.engine.lookups import Lookups
 from scraperd.engine.parser import ParseContext
 from scraperd.engine.scheduler.queues import HostQueue
-from scraperd.model.changes import BaselinePage, role_of
+from scraperd.model.changes import BaselinePage
 from scraperd.model.entry import (
     ROLES,
     ActionProgress,
@@ -39,7 +39,8 @@ from scraperd.model.limits import (
     MAX_SITEMAP_BYTES,
 )
 from scraperd.model.relative_dates import FetchTime
-from scraperd.model.result import CacheEntry, Incomplete, KeptPage, Result
+from scraperd.model.result import CacheEntry, Incomplete, KeptPage, Result, role_of
+from scraperd.model.secrets import Masker, masker_of
 from scraperd.model.text import without_password
 from scraperd.model.urls import Url
 from scraperd.page.page import Page
@@ -227,6 +228,15 @@ class Attempt:
     def end_check(self) -> EndCheck | None:
         """The page that this attempt is really about, while its hops go to that page's neighbours."""
         return self.progress.extras.end_check if self.progress.extras else None
+
+    @property
+    def masker(self) -> Masker | None:
+        """What hides the task's secrets in results and kept pages, the token of --login-token among them.
+
+        Entries use the task's own masker, since a page's identity must not depend on which token is the current one.
+        """
+        token = self.session.token or self.session.login.token
+        return masker_of({**self.options.secrets, token: "--login-token"}) if token else self.compiled.masker
 
     @property
     def waits_out_rate_limit(self) -> bool:

@@ -6,16 +6,10 @@ import msgspec
 
 from scraperd.engine.fetch.context import Attempt, Hop
 from scraperd.model.bodies import BodyTemplate
-from scraperd.model.options import Options
 from scraperd.web.request import Request, form_post, json_post
 
 # Rails takes a list that ends in */* for a browser's, and answers with HTML.
 _ACCEPT_JSON = b"application/json, application/*;q=0.9, text/*;q=0.8"
-
-
-def wants_json(options: Options) -> bool:
-    """Returns whether the task uses an API that speaks JSON, and has no Accept header of its own."""
-    return options.uses_json_api and "accept" not in map(str.lower, options.headers)
 
 
 def ask_for_json(attempt: Attempt, hop: Hop) -> None:

@@ -15,12 +15,12 @@ import msgspec
 
 from scraperd.engine.fetch.context import DONE, Attempt, Hop, NextStep
 from scraperd.engine.fetch.response import set_response
-from scraperd.engine.fetch.secrets import hide_in_body, masker_with_token
+from scraperd.engine.fetch.secrets import hide_in_body
+from scraperd.formats.mime import may_be_html
 from scraperd.model.errors import FetchError
 from scraperd.model.limits import CHUNK_BYTES, DOWNLOAD_BYTES_PER_TIMEOUT, KIB
 from scraperd.model.result import KeptPage, LaterChunks
 from scraperd.model.urls import Url, parse_url
-from scraperd.page.mime import may_be_html
 from scraperd.web.response import Peer, Response
 
 _GZIP_NAME = re.compile(r"\.(gz|tgz|svgz)(?=$|[\"';&])", re.IGNORECASE)
@@ -67,7 +67,7 @@ def keep_response(attempt: Attempt, hop: Hop) -> None:
         with sent:
             read = partial(_read_file, attempt) if is_file else attempt.read_body
             pieces = read(sent, keep_gzip=keep_gzip)
-            if masker := masker_with_token(attempt):
+            if masker := attempt.masker:
                 pieces = hide_in_body(
                     masker, pieces, "" if keep_gzip else sent.content_type or "", None if is_file else with_secrets
                 )

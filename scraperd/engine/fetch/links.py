@@ -7,9 +7,9 @@ from msgspec.structs import astuple
 
 from scraperd.engine.fetch.context import Attempt, FoundLinks, Hop
 from scraperd.engine.fetch.session import is_login_or_logout
-from scraperd.model.changes import role_of
 from scraperd.model.entry import ROLES, Entry, Provenance, Role, new_url
 from scraperd.model.limits import MAX_LINKS_BYTES
+from scraperd.model.result import role_of
 from scraperd.model.text import without_password
 from scraperd.model.urls import Url, host_name, parse_url
 from scraperd.page.page import Page
@@ -21,8 +21,6 @@ def add_links(attempt: Attempt, hop: Hop) -> None:
     """Adds the URLs that the page leads to, which are committed with its result. Under `try` they are only shown."""
     page, url, seed, options = hop.page, hop.request.url, attempt.client.seed, attempt.options
     found = FoundLinks()
-    if not attempt.traits.leads_to_urls:  # A page outside the scope leads no further, not even to files.
-        return
     if page.links or page.downloads or page.sitemaps or page.nofollow:
         is_login_link = partial(is_login_or_logout, attempt.session.login, page) if options.login else None
         recipe, public = attempt.compiled.recipe, attempt.location.public_only
@@ -31,7 +29,7 @@ def add_links(attempt: Attempt, hop: Hop) -> None:
         # The next page is already in the list, so it keeps its depth even if a link names it too.
         attempt.links.new_urls += found.new_urls
         attempt.links.skipped |= found.skipped
-    elif options.follows_links or options.download or attempt.traits.is_sitemap:
+    else:
         follow = [link.href for link, role in found.roles if role != "outside"]
         outside = [link.href for link, role in found.roles if role == "outside"]
         if attempt.traits.is_sitemap and attempt.compiled.next_level:  # `try` goes on through a job's levels

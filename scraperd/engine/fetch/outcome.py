@@ -31,7 +31,7 @@ def record(attempt: Attempt) -> Record:
         result.public, result.redirects = attempt.location.public_only, attempt.progress.chain or None
         if url := attempt.location.url:
             result.final_url = "" if url.href == entry.url else without_password(url.href)
-    if masker := secrets.masker_with_token(attempt):
+    if masker := attempt.masker:
         secrets.hide_in_result(masker, attempt)
     if not attempt.options.offline and (attempt.options.keep_pages or attempt.traits.is_file):
         page = _encode_kept_page(attempt)

@@ -15,11 +15,10 @@ from scraperd.engine.fetch.context import DONE, Attempt, Hop, NextStep, SendLate
 from scraperd.engine.fetch.next_page import CannotFollow, NextPage
 from scraperd.engine.fetch.repeats import NOTHING, Comparison
 from scraperd.engine.fetch.response import read_start
-from scraperd.model.changes import GONE_STATUSES
 from scraperd.model.entry import EndCheck, Listing, Paging
 from scraperd.model.errors import FetchError
 from scraperd.model.limits import MAX_NEXT_PAGES, MAX_PAGES_WITH_NOTHING_NEW
-from scraperd.model.result import listing_cut_short
+from scraperd.model.result import GONE_STATUSES, listing_cut_short
 from scraperd.model.text import printable, without_password
 from scraperd.model.urls import parse_url, with_route
 from scraperd.page.page import Page

@@ -89,7 +89,9 @@ class StageTable:
         counts, obey_robots = paged and options.counts_pages, partial(robots.obey_robots, self._robots)
         submits = live and options.submit and role.is_in_scope
         renders = options.needs_browser and role.is_in_scope
-        revalidates, shape = live and options.since, revalidate.shape_of(options)
+        revalidates = live and options.since
+        shape = revalidate.shape_of(options) if revalidates else 0
+        finds_urls = options.follows_links or options.download or role.is_sitemap
         return [
             # Prepare the request.
             (revalidate.load_previous,                      options.since),
@@ -100,7 +102,7 @@ class StageTable:
             (self._jars.use_site_jar,                       live and options.has_session),
             (forms.add_body,                                live and options.body and role.is_in_scope),
             (submit.post_next_form,                         paged and options.next),
-            (forms.ask_for_json,                            live and role.is_in_scope and forms.wants_json(options)),
+            (forms.ask_for_json,                            live and role.is_in_scope and options.asks_for_json),
             (partial(revalidate.add_conditions, shape),     revalidates),
             # Get the response, and act on its status.
             (response.send_request,                         live),
@@ -129,7 +131,7 @@ class StageTable:
             (extract.check_required,                        options.require and role.is_in_scope),
             (repeats.drop_repeated_items,                   options.turns_pages and options.has_items),
             (levels.rename_clashing_keys,                   options.has_own_columns),
-            (links.add_links,                               live),
+            (links.add_links,                               live and role.leads_to_urls and finds_urls),
             (levels.follow_to_next_level,                   live and compiled.next_level and role.is_in_scope),
         ]
 

@@ -8,17 +8,16 @@ from functools import lru_cache, partial
 from scraperd.engine.fetch.context import Attempt, Hop, NextStep
 from scraperd.engine.fetch.links import wants_links
 from scraperd.engine.parser import ParseContext
+from scraperd.formats.mime import may_be_html
 from scraperd.model.errors import FetchError
 from scraperd.model.options import Options
 from scraperd.model.relative_dates import FetchTime
 from scraperd.model.urls import Url, parse_url, shares_origin, with_route
-from scraperd.page.mime import may_be_html
 from scraperd.page.page import Page
 from scraperd.page.reader import Reader, open_reader
 from scraperd.page.recipe import Recipe, compile_recipe
-from scraperd.web.challenges import REFUSALS, START_BYTES, challenge_in
 from scraperd.web.pool import DRAIN_SECONDS
-from scraperd.web.rate_limits import wait_in_body
+from scraperd.web.refusals import REFUSALS, START_BYTES, challenge_in, wait_in_body
 from scraperd.web.request import Request, redirected, started_by
 from scraperd.web.response import Response
 from scraperd.web.tcp import deadline
@@ -102,7 +101,8 @@ def read_page(attempt: Attempt, hop: Hop) -> None:
     elif attempt.traits.is_file:
         reader = open_reader(_recipe_for_files(attempt.options.fail_if), base, response.headers, links=False)
     else:
-        links = not attempt.options.offline and wants_links(attempt.entry, recipe, url)
+        is_crawling = attempt.options.follows_links and not attempt.options.offline
+        links = is_crawling and wants_links(attempt.entry, recipe, url)
         if attempt.options.fields and not attempt.output.fetch_time:  # An offline task has the original fetch's time.
             attempt.output.fetch_time = FetchTime(attempt.result.fetched_at or time.time())
         reader = open_reader(

@@ -10,13 +10,12 @@ from gevent.lock import Semaphore
 from scraperd.engine.fetch import extract, links
 from scraperd.engine.fetch.context import DONE, Attempt, Hop, NextStep
 from scraperd.engine.politeness.health import backoff
-from scraperd.engine.politeness.robots import RobotsCache, RobotsFile, Sender, download
-from scraperd.engine.politeness.robots_rules import RobotsRules
+from scraperd.engine.politeness.robots import RobotsCache, RobotsFile, RobotsRules, Sender, download
 from scraperd.model.errors import FetchError
 from scraperd.model.limits import KIB
 from scraperd.model.urls import Url, parse_url
 from scraperd.page.page import Page
-from scraperd.web.rate_limits import RATE_LIMIT_STATUSES
+from scraperd.web.refusals import RATE_LIMIT_STATUSES
 
 T = TypeVar("T")
 _INLINE_RULES_BYTES = 4 * KIB

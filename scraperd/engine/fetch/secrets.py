@@ -6,20 +6,11 @@ from typing import Any
 from msgspec.structs import replace
 
 from scraperd.engine.fetch.context import Attempt
-from scraperd.model.secrets import Masker, hide_in_url, masker_of
+from scraperd.model.secrets import Masker, hide_in_url
 from scraperd.model.text import without_password
 from scraperd.protocol.engine_messages import Record
 
 _RESULT_VALUES = ("final_url", "content_type", "title", "redirects", "fields", "items")
-
-
-def masker_with_token(attempt: Attempt) -> Masker | None:
-    """Returns the masker for results and kept pages, which hides the token of --login-token too.
-
-    Entries use the task's own masker, since a page's identity must not depend on which token is the current one.
-    """
-    token = attempt.session.token or attempt.session.login.token
-    return masker_of({**attempt.options.secrets, token: "--login-token"}) if token else attempt.compiled.masker
 
 
 def hide_in_result(masker: Masker, attempt: Attempt) -> None:

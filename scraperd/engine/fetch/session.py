@@ -15,11 +15,11 @@ import gevent
 import msgspec
 
 from scraperd.engine.fetch.context import Attempt, Hop, SessionEnded
+from scraperd.formats import mime
 from scraperd.model.errors import FetchError, Requeue
 from scraperd.model.limits import MIB
 from scraperd.model.login import MAX_FAILED_LOGINS
 from scraperd.model.urls import Url, shares_origin, site_of
-from scraperd.page import mime
 from scraperd.page.page import Page
 from scraperd.protocol.engine_messages import SessionInfo, StoredJar
 from scraperd.system.lru_cache import LruCache

@@ -18,7 +18,7 @@ from scraperd.model.text import format_duration
 from scraperd.model.urls import shard_of
 from scraperd.protocol.engine_messages import DELAY_REASON, MIN_STORED_DELAY, Plan, SavedHostState, Takeover
 from scraperd.system.lru_cache import LruCache
-from scraperd.web.rate_limits import Wait
+from scraperd.web.refusals import Wait
 
 GIVEN_UP_SECONDS = 60.0  # a host that a task gave up on gets a new chance once the task has left it alone this long
 MAX_IDLE_HOSTS = 1024

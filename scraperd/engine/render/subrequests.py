@@ -31,7 +31,7 @@ from scraperd.model.text import format_duration
 from scraperd.model.urls import Url, host_name, parse_url, shares_origin
 from scraperd.system.lru_cache import LruCache
 from scraperd.web.cookies import Jar
-from scraperd.web.rate_limits import is_throttling, requested_wait
+from scraperd.web.refusals import is_throttling, requested_wait
 from scraperd.web.request import Request, fetch_metadata
 from scraperd.web.response import Response
 from scraperd.web.tcp import deadline

@@ -9,12 +9,12 @@ from urllib.parse import parse_qs, urlsplit
 
 from selectolax.lexbor import LexborNode
 
+from scraperd.formats.mime import header_values
 from scraperd.model.limits import spread
 from scraperd.page.document import Document
 from scraperd.page.learn.naming import field_name, unique_name
 from scraperd.page.learn.places import jmespath_of
 from scraperd.page.learn.trials import all_values
-from scraperd.page.mime import header_values
 from scraperd.page.steps.step import StepContext
 
 _MAX_DEPTH = 6

@@ -9,11 +9,11 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from scraperd.formats.mime import is_pdf
 from scraperd.model.urls import route_of
 from scraperd.page.links import has_other_scheme
 from scraperd.page.markup.dom import Element, parse_fragment
 from scraperd.page.media import MEDIA_TAGS, SOURCES, real_source
-from scraperd.page.mime import is_pdf
 from scraperd.page.steps.step import MachineText, PlainText, Step, StepContext, text_of
 from scraperd.page.structured.schema_org import decode_entities
 from scraperd.page.text.figures import figure_text

@@ -10,11 +10,11 @@ from typing import Any, NamedTuple
 
 from selectolax.lexbor import LexborNode
 
+from scraperd.formats.mime import header_text, header_values
 from scraperd.page.document import Document
 from scraperd.page.links import srcset_links
 from scraperd.page.markup.css import Selector, compile_selector, split_selector_list
 from scraperd.page.markup.dom import Dom, Element
-from scraperd.page.mime import header_text, header_values
 from scraperd.page.steps.step import Item, MachineText, PlainText, Step, StepContext, element_of, from_json, text_of
 from scraperd.page.structured.json import compile_jmespath, evaluate_jmespath, make_storable, parse_jmespath, values_in
 from scraperd.page.structured.schema_org import VisibleText, check_size, decode_entities, members

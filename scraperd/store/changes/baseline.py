@@ -6,12 +6,13 @@ So each run needs only the run before it. A bad run is never the baseline: only 
 
 from collections.abc import Sequence
 
-from scraperd.model.changes import BaselinePage, Tracking, page_key, reach_of, role_of
+from scraperd.model.changes import BaselinePage, Tracking, page_key, reach_of
 from scraperd.model.counts import LastGoodRun, count_results
 from scraperd.model.errors import BadInput, Refused
+from scraperd.model.result import role_of
 from scraperd.model.task import Task
 from scraperd.model.verdict import as_last_good_run
-from scraperd.store import records, results
+from scraperd.store import records
 from scraperd.store.base import Tx, as_json
 from scraperd.store.changes import items
 from scraperd.store.records import BackgroundWork
@@ -48,7 +49,7 @@ def attach(tx: Tx, task: Task) -> None:
     The caller must save the task afterwards.
     """
     if task.options.since is None:
-        if task.options.compare_runs and task.options.name:
+        if task.options.name:
             task.last_good = _last_good_figures(tx, task.options.name)
         return
     task.tracking = Tracking()
@@ -79,8 +80,7 @@ def _last_good_figures(tx: Tx, name: str) -> LastGoodRun | None:
 
 def release(tx: Tx, task: Task) -> None:
     """Lets the task's baseline be deleted or expire. It is called when the task completes or is discarded."""
-    if task.tracking:
-        tx.run("drop_baseline", task=task.id)
+    tx.run("drop_baseline", task=task.id)
 
 
 def check_not_needed(tx: Tx, task: Task) -> None:
@@ -118,7 +118,8 @@ def comparison_basis(task: Task) -> tuple[int, int, bool]:
 def ensure_compared(tx: Tx, task: Task) -> bool:
     """Returns whether the task's changes are up to date with its results. If they are not, schedules a comparison."""
     tracking = task.tracking
-    if tracking is None or (tracking.state == "ready" and tracking.basis == comparison_basis(task)):
+    assert tracking is not None
+    if tracking.state == "ready" and tracking.basis == comparison_basis(task):
         return True
     if not tx.value("next_comparison", task=task.id):
         records.save_work(tx, BackgroundWork("compare", task.id), owner=None)
@@ -158,7 +159,7 @@ def _copy_fetched_pages(tx: Tx, task: Task, source: Task, work: BackgroundWork, 
         return False
     if task.options.keeps_bodies:
         limit = tx.limit_by_size("kept_sizes", limit, task=source.id, after=work.after)
-    if not (rows := results.in_order(tx, source.id, work.after, limit)):
+    if not (rows := records.results_in_order(tx, source.id, work.after, limit)):
         return False
     work.after, reach = rows[-1].n, reach_of(source.options)
     _save_pages(

@@ -7,26 +7,22 @@ whatever has been retried or appended since the last one.
 from typing import Any
 
 from scraperd.model.changes import (
-    GONE_STATUSES,
     BaselinePage,
     ChangeCounts,
     Tracking,
-    Values,
     change_between,
     page_identity,
     page_key,
     reach_of,
-    role_of,
-    values_of,
 )
 from scraperd.model.counts import rows_of
 from scraperd.model.entry import reached_key
-from scraperd.model.result import ResultRow
+from scraperd.model.result import GONE_STATUSES, ResultRow, Values, role_of, values_of
 from scraperd.model.task import Task
 from scraperd.model.text import without_password
 from scraperd.model.urls import url_key
 from scraperd.model.verdict import judge
-from scraperd.store import results
+from scraperd.store import records
 from scraperd.store.base import Tx, as_json
 from scraperd.store.changes import baseline, deletions, items, unlinked
 from scraperd.store.changes.deletions import GAP_ANYWHERE, GAP_IN_ITEMS
@@ -80,7 +76,7 @@ class _Comparison:
 
     def compare_results(self, limit: int) -> bool:
         """Reports the changed pages among the next results, and records their items and the gaps that failures left."""
-        if not (rows := results.in_order(self._tx, self._task.id, self._work.after, limit)):
+        if not (rows := records.results_in_order(self._tx, self._task.id, self._work.after, limit)):
             return False
         self._work.after = rows[-1].n
         keys = self._keys_of(rows)
@@ -221,7 +217,7 @@ class _Comparison:
         self._tracking.counting.add(kind)
         if place is None:
             self._tracking.counting.absent += 1
-            place = results.AFTER_THE_LIST + self._tracking.counting.absent
+            place = records.AFTER_THE_LIST + self._tracking.counting.absent
         row = {"change": kind, "url": without_password(url), "now": now, "was": was}
         self._rows.append([place, as_json(row | {"input": cells} if cells else row)])
 

@@ -4,10 +4,10 @@ A failure leaves a gap: a part of the crawl where something may have been missed
 reported as gone.
 """
 
-from scraperd.model.changes import GONE_STATUSES, BaselinePage, role_of
+from scraperd.model.changes import BaselinePage
 from scraperd.model.entry import ROLES, Entry
 from scraperd.model.options import Options
-from scraperd.model.result import ResultRow
+from scraperd.model.result import GONE_STATUSES, ResultRow, role_of
 from scraperd.model.task import Task
 from scraperd.model.urls import parse_listed, site_of
 

@@ -6,10 +6,10 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from scraperd.model.changes import GONE_STATUSES, Values, item_key, page_key, reach_of
+from scraperd.model.changes import item_key, page_key, reach_of
 from scraperd.model.counts import rows_of
 from scraperd.model.relative_dates import RelativeDates, relative_dates_in, without_drift
-from scraperd.model.result import ResultRow, is_empty
+from scraperd.model.result import GONE_STATUSES, ResultRow, Values, is_empty
 from scraperd.model.task import Task
 from scraperd.store.base import Tx, as_json
 

@@ -7,8 +7,8 @@ stored among the comparison's gaps.
 
 from collections.abc import Iterable, Sequence
 
-from scraperd.model.changes import Values, item_key
-from scraperd.model.result import ResultRow, is_empty
+from scraperd.model.changes import item_key
+from scraperd.model.result import ResultRow, Values, is_empty
 from scraperd.model.task import Task
 from scraperd.store.base import Tx
 from scraperd.store.changes.items import ItemVersion, TrackedItem

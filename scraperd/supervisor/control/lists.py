@@ -26,7 +26,7 @@ from scraperd.model.task import Task
 from scraperd.model.urls import fill_template
 from scraperd.store import intake, records
 from scraperd.store.base import Store, as_json
-from scraperd.store.scratch import LOAD_QUERIES, ROWS_PER_INSERT, ScratchFile
+from scraperd.store.intake import LOAD_QUERIES, ROWS_PER_INSERT, ScratchFile
 from scraperd.supervisor.background import Purger
 from scraperd.supervisor.control.server import ClientConnection
 from scraperd.supervisor.greenlets import AdaptiveBatchSize

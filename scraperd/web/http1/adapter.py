@@ -11,9 +11,8 @@ from scraperd.model.config import Network
 from scraperd.model.errors import FetchError, Requeue
 from scraperd.web.addresses import is_public, known_addresses
 from scraperd.web.aia import AiaDialer
-from scraperd.web.dialer import Dialer
 from scraperd.web.http1.session import as_requests_errors, complete_response, send_options_from_arguments
-from scraperd.web.pool import ConnectionPool, HttpConnection, StreamingBody, pool_key
+from scraperd.web.pool import ConnectionPool, Dialer, HttpConnection, StreamingBody, pool_key
 from scraperd.web.profile import SendOptions
 from scraperd.web.proxy import Proxy, ProxyFailure, ProxyRotation, check_proxy_authentication, forwards_request
 from scraperd.web.request import Request
@@ -137,7 +136,8 @@ class Adapter(BaseAdapter):
             connection.close()
         while True:
             dialer = self._dialer
-            sock, peer = self._aia_dialer.dial(request.url, proxy, send_options)
+            dial = self._aia_dialer.dial if request.url.scheme == "https" else dialer.dial
+            sock, peer = dial(request.url, proxy, send_options)
             connection = HttpConnection(sock, key, peer)
             if dialer is self._dialer:
                 return connection, self._send_once(connection, request, send_options, proxy)

@@ -22,7 +22,7 @@ from scraperd.model.option_checks import FileText
 from scraperd.model.options import Options
 from scraperd.model.proxies import proxy_url
 from scraperd.web.decoding import DecodingError
-from scraperd.web.dialer import ConnectTimeout
+from scraperd.web.pool import ConnectTimeout
 from scraperd.web.profile import Profile, SendOptions
 from scraperd.web.response import Response
 

@@ -31,7 +31,7 @@ from scraperd.model.text import without_password
 from scraperd.model.urls import parse_listed, site_of
 from scraperd.protocol import messages
 from scraperd.protocol.learning import LearningRequest, SamplePage, Suggestion
-from scraperd.store import records, results
+from scraperd.store import records
 from scraperd.store.base import as_json
 from scraperd.supervisor.config import new_options
 from scraperd.supervisor.control.context import OpContext
@@ -122,7 +122,9 @@ def repair(context: OpContext, client: ClientConnection, request: messages.Repai
     ]
     found = _of_all_levels(repairs) if task.options.levels else repairs[0]
     after = 0
-    while request.with_urls and (rows := context.store.read(results.in_order, task.id, after, MAX_SAMPLED_URLS)):
+    while request.with_urls and (
+        rows := context.store.read(records.results_in_order, task.id, after, MAX_SAMPLED_URLS)
+    ):
         client.send("chunk", [_as_listed(row.entry) for row in rows if row.entry.provenance is None])
         after = rows[-1].n
     return msgspec.json.encode(
@@ -158,7 +160,7 @@ def _results_with_values(context: OpContext, run: Task, levels: int) -> dict[int
     found: dict[int, list[ResultRow]] = defaultdict(list)
     after = 0
     while len(found.get(levels - 1, ())) < _COMPARED_RESULTS and (
-        rows := context.store.read(results.in_order, run.id, after, _COMPARED_RESULTS)
+        rows := context.store.read(records.results_in_order, run.id, after, _COMPARED_RESULTS)
     ):
         for row in rows:
             if len(found.get(row.entry.level, ())) < _COMPARED_RESULTS and _filled_fields(row):
@@ -237,7 +239,7 @@ def _fetch(
         if task.stopped_because:
             return [], [task.stopped_because]
         for sample, row in zip(samples, rows, strict=True):
-            found = None if row.result.error else context.store.read(results.next_page, task.id, row.n)
+            found = None if row.result.error else context.store.read(records.next_kept_page, task.id, row.n)
             kept = msgspec.msgpack.decode(found[1], type=KeptPage) if found and found[0] == row.n else None
             if kept and kept.body is not None:
                 body = zlib.decompress(kept.body) + b"".join(later_chunks(context, kept.later, 0) if kept.later else ())

@@ -21,7 +21,7 @@ from scraperd.model.text import printable
 from scraperd.model.urls import digest, fill_template
 from scraperd.protocol import messages
 from scraperd.protocol.views import Intake
-from scraperd.store import intake, queue, records, recovery, results
+from scraperd.store import intake, queue, records, recovery
 from scraperd.store.base import as_json
 from scraperd.store.changes import baseline
 from scraperd.supervisor.config import new_options, options_editor
@@ -193,7 +193,7 @@ def finished_trial(
             context.queue_changed.wait(POLL_SECONDS)
             client.check_connected()
         rows: list[ResultRow] = []
-        while batch := context.store.read(results.in_order, task.id, rows[-1].n if rows else 0, MAX_LEVELS):
+        while batch := context.store.read(records.results_in_order, task.id, rows[-1].n if rows else 0, MAX_LEVELS):
             rows += batch
         yield now, rows
 

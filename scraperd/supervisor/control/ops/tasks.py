@@ -7,19 +7,18 @@ from typing import Any, cast
 
 import msgspec
 
-from scraperd.model.changes import gives_rows, role_of
 from scraperd.model.columns import result_viewer
 from scraperd.model.entry import ROLES
 from scraperd.model.errors import Refused
 from scraperd.model.limits import MAX_BODY_BYTES
 from scraperd.model.options import Options, check_options, shown_options
-from scraperd.model.result import KeptPage, LaterChunks, ResultRow
+from scraperd.model.result import KeptPage, LaterChunks, ResultRow, gives_rows, role_of
 from scraperd.model.task import shown_verdict
 from scraperd.model.text import format_time
 from scraperd.model.verdict import judge
 from scraperd.protocol import messages
 from scraperd.protocol.views import PageView, Retried, SlotsView, TaskView, UndeliveredRun
-from scraperd.store import bodies, lifecycle, queue, records, recovery, results
+from scraperd.store import bodies, lifecycle, queue, records, recovery
 from scraperd.store.changes import baseline
 from scraperd.supervisor.config import options_editor
 from scraperd.supervisor.control.context import OpContext
@@ -123,7 +122,7 @@ def stream_results(context: OpContext, client: ClientConnection, request: messag
     """
     task, position = context.store.read(queue.show, request.task)
     after, batch_size = request.after, AdaptiveBatchSize(first=8, least=1, most=2000)
-    read = results.by_arrival if request.follow else results.in_order
+    read = records.results_by_arrival if request.follow else records.results_in_order
     to_view = result_viewer(shown_options(task.options), with_links=request.links)
     client.send("chunk", {"rows": b"[]", "after": after, "task": context.views.view(task, position)})
     while True:
@@ -146,7 +145,7 @@ def stream_results(context: OpContext, client: ClientConnection, request: messag
 def stream_pages(context: OpContext, client: ClientConnection, request: messages.PagesRequest) -> TaskView:
     """Sends the responses that a task has kept, one in each chunk, and returns the task's view."""
     task, n = context.store.read(records.find, request.task), request.after
-    while found := context.store.read(results.next_page, task.id, n + 1):
+    while found := context.store.read(records.next_kept_page, task.id, n + 1):
         n, kept = found[0], msgspec.msgpack.decode(found[1], type=KeptPage)
         if kept.body is not None and kept.result.status and _matches_filter(kept.result.error, request.only):
             body = zlib.decompress(kept.body)
@@ -176,7 +175,7 @@ def stream_pages(context: OpContext, client: ClientConnection, request: messages
 def stream_body(context: OpContext, client: ClientConnection, request: messages.BodyRequest) -> TaskView:
     """Sends the chunks that follow the start of one URL's kept body, and returns the task's view."""
     task = context.store.read(records.find, request.task)
-    found = context.store.read(results.next_page, task.id, request.n)
+    found = context.store.read(records.next_kept_page, task.id, request.n)
     if not found or found[0] != request.n:
         raise Refused(f"{task.label} has no kept page for URL {request.n}")
     if later := msgspec.msgpack.decode(found[1], type=KeptPage).later:
@@ -222,7 +221,7 @@ def stream_changes(context: OpContext, client: ClientConnection, request: messag
     after, batch_size = request.after, AdaptiveBatchSize(first=64, least=1, most=4000)
     while request.round in (None, compared):
         with batch_size.step() as limit:
-            rows = context.store.read(results.changes, task, after, limit)
+            rows = context.store.read(records.read_changes, task, after, limit)
         if not rows:
             break
         after = rows[-1][0]

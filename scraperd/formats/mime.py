@@ -1,10 +1,17 @@
-"""This module classifies a response by its Content-Type and its first bytes, following WHATWG MIME Sniffing."""
+"""Works out a response's media type from its Content-Type headers and its first bytes.
+
+It follows the WHATWG Fetch and MIME Sniffing standards.
+"""
 
 import re
-from collections.abc import Sequence
-from typing import Literal
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+from typing import Literal, NamedTuple
 
-from scraperd.formats.content_type import ContentType, parse_content_type
+_TOKEN = r"[\w!#$%&'*+.^`|~-]+"
+_VALUE = re.compile(r'(?:[^,"]+|"(?:[^"\\]|\\.)*"?)+')
+_ESSENCE = re.compile(rf"\s*({_TOKEN}/{_TOKEN})\s*(?=;|$)", re.ASCII)
+_PARAMETER = re.compile(r';\s*([^;=]*)(?:=(?:"((?:[^"\\]|\\.)*)[^;]*|([^;]*)))?')
 
 Headers = Sequence[tuple[str, str]]
 BodyKind = Literal["html", "xhtml", "text", "binary"]
@@ -24,6 +31,36 @@ _FEED_ROOT = re.compile(
 )
 _XML_START = re.compile(rb"(?:\xef\xbb\xbf)?\s*<\?xml\s")
 _BINARY = re.compile(rb"\A%PDF-|[\x00-\x08\x0b\x0e-\x1a\x1c-\x1f]")
+
+
+class ContentType(NamedTuple):
+    """A media type without its parameters, such as text/html, and the charset that came with it."""
+
+    essence: str  # empty if none was sent, or none that parses
+    charset: str | None
+
+
+def parse_content_type(values: Iterable[str]) -> ContentType:
+    sent = ",".join(values)
+    return _parse_cached(sent) if len(sent) < 100 else _parse(sent)
+
+
+def _parse(sent: str) -> ContentType:
+    """Parses the joined headers. If there are several types, the last one counts.
+
+    If that has no charset, it keeps the charset of an earlier header with the same type.
+    """
+    found = ContentType("", None)
+    for value in _VALUE.findall(sent):
+        if not (start := _ESSENCE.match(value)) or (essence := start[1].lower()) == "*/*":
+            continue
+        parameters = _PARAMETER.findall(value, start.end())
+        labels = (quoted.replace("\\", "") or bare for name, quoted, bare in parameters if name.lower() == "charset")
+        found = ContentType(essence, next(filter(None, labels), found.charset if essence == found.essence else None))
+    return found
+
+
+_parse_cached = lru_cache(maxsize=128)(_parse)
 
 
 def header_values(headers: Headers, name: str) -> list[str]:

@@ -1,16 +1,20 @@
-"""Reads what a response says about its host's rate limit. This module does no I/O.
+"""Recognizes the two ways in which a server turns a crawler away: rate limits and bot challenges. It does no I/O.
 
-It knows `Retry-After`, the `X-RateLimit-*` headers that GitHub and many others send, and the `RateLimit` headers of the
-IETF draft (draft-ietf-httpapi-ratelimit-headers) in their three successive forms.
+Rate limits are read from `Retry-After`, from the `X-RateLimit-*` headers that GitHub and many others send, and from the
+`RateLimit` headers of the IETF draft (draft-ietf-httpapi-ratelimit-headers) in their three successive forms.
+
+A site that merely uses an anti-bot service such as Cloudflare has its scripts, cookies and headers on every page, and
+an article may quote its markup. So only signs that are unique to a challenge count: its header, its own element, or its
+script together with a refusing status.
 """
 
 import re
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
 from typing import NamedTuple
 
-from scraperd.model.limits import MAX_RETRY_AFTER
+from scraperd.model.limits import KIB, MAX_RETRY_AFTER
 from scraperd.web.headers import parse_date
 from scraperd.web.response import Response
 
@@ -23,6 +27,30 @@ _NUMBER = re.compile(r"[0-9]+(\.[0-9]*)?")
 _QUOTED = re.compile(r'"(?:[^"\\]|\\.)*+"?')
 _PARAMETER = re.compile(r"(?:^|[;,])\s*+([a-z]++)=([^;,\s]*+)")
 _EARLIEST_UNIX_TIME = 10**9  # A smaller number is a count of seconds, and one a thousand times as large is in ms.
+
+START_BYTES = 32 * KIB  # only this much of a body is searched
+
+_HEADERS = {
+    ("cf-mitigated", "challenge"): "Cloudflare",
+    ("x-amzn-waf-action", "challenge"): "AWS WAF",
+    ("x-amzn-waf-action", "captcha"): "AWS WAF",
+    ("x-vercel-mitigated", "challenge"): "Vercel",
+}
+_HEADER_NAMES = {name for name, _ in _HEADERS}
+# These elements mark a challenge at any status, including 200.
+_ELEMENT_PATTERNS = {
+    "Akamai": rb"""<(?:div|iframe)\b[^<>]*\sid=["']sec-(?:if-cpt-container|cpt-if)["']""",
+    "Anubis": rb"""<script\b[^<>]*\sid=["']anubis_challenge["']""",
+    "Imperva": rb"""<iframe\b[^<>]*\ssrc=["']/_Incapsula_Resource\?""",
+}
+_MARKER_SUBSTRINGS = (b"-cpt-", b"anubis_challenge", b"/_Incapsula_Resource?")  # a quick test before the regexes
+REFUSALS = (403, 429, 503)
+_PATTERNS_IN_REFUSALS = {
+    "Cloudflare": rb"window\._cf_chl_opt\s*=",
+    "DataDome": rb"""\bvar dd=\{'|"url":\s*"https://geo\.captcha-delivery\.com/""",
+    "DDoS-Guard": rb"(?i)<title>DDoS-Guard</title>",
+    "PerimeterX": rb"""\s(?:id|content)=["']px-captcha["']|//captcha\.px-cdn\.net/""",
+}
 
 
 class Wait(NamedTuple):
@@ -114,3 +142,15 @@ def _seconds_until(moment: float | None, response: Response) -> float | None:
     if moment is None:
         return None
     return max(moment - (parse_date(response.header("date") or "") or time.time()), 0.0)
+
+
+def challenge_in(status: int, headers: Iterable[tuple[str, str]], start_of_body: bytes) -> str | None:
+    """Returns the name of the service whose challenge this response is, or None for an ordinary response."""
+    for name, value in headers:
+        if name.lower() in _HEADER_NAMES and (service := _HEADERS.get((name.lower(), value.strip().lower()))):
+            return service
+    if status not in REFUSALS and not any(map(start_of_body.__contains__, _MARKER_SUBSTRINGS)):
+        return None
+    patterns = _ELEMENT_PATTERNS | _PATTERNS_IN_REFUSALS if status in REFUSALS else _ELEMENT_PATTERNS
+    start = start_of_body[:START_BYTES]
+    return next((service for service, pattern in patterns.items() if re.search(pattern, start)), None)
