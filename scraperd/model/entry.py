@@ -90,6 +90,7 @@ class Paging(SparseRecord, rename={"pages_without_new_items": "barren"}):
     previous_value: Any = None  # its value on the last page that had items
     fewest_repeats: int | None = None  # the fewest items that a later page has had in common with earlier ones
     newest: str = ""  # the key of the previous page's last new item
+    queued_in: int = 0  # for a cursor, the `TaskLimits.serial` under which the previous page was read
     # The rest is dropped from the store once the page has been read, since it may be large or secret.
     form: Submission | None = None  # the previous page's form, which is POSTed for this page
     form_page: str = ""

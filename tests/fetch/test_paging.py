@@ -7,7 +7,8 @@ import pytest
 
 from scraperctl import BadInput
 from scraperd.model.options import Options, apply_options, check_options
-from tests.support.site import moved, reply, sequence, titled
+from tests.support.daemon import eventually
+from tests.support.site import moved, reply, sequence, silence, titled
 
 pytestmark = pytest.mark.both_stores
 
@@ -154,8 +155,9 @@ def test_a_list_or_an_object_is_sent_whole_as_a_cursor(shared_daemon, site, curs
 
 def test_a_cursor_that_stays_the_same_is_sent_until_it_brings_nothing(shared_daemon, site):
     site.route("*", sequence(*(api(n, scroll="s") for n in range(4)), api(scroll="s")))
-    results = shared_daemon.fetch([site.url("/")], next="json:scroll", next_param="id", require=["id"], **ROWS)
-    assert ids(results) == [0, 1, 2, 3] and len(results) == 5
+    task = shared_daemon.add([site.url("/")], next="json:scroll", next_param="id", require=["id"], **ROWS)
+    assert ids(results := shared_daemon.finish(task)) == [0, 1, 2, 3] and len(results) == 5
+    assert shared_daemon.client.show(task)["verdict"] == "good"
 
 
 def test_a_lost_answer_makes_the_run_bad_if_the_cursor_moves_on_at_the_server(shared_daemon, site):
@@ -163,6 +165,16 @@ def test_a_lost_answer_makes_the_run_bad_if_the_cursor_moves_on_at_the_server(sh
     task = shared_daemon.add([site.url("/")], next="json:scroll", next_param="id", retries=1, **ROWS)
     assert ids(shared_daemon.finish(task)) == [0, 2]
     assert [problem["check"] for problem in shared_daemon.client.show(task)["problems"]] == ["paging"]
+
+
+def test_a_crash_makes_the_run_bad_if_the_cursor_moves_on_at_the_server(daemon, site):
+    site.route("*", sequence(api(0, scroll="s"), api(1, scroll="s"), silence, api()))
+    task = daemon.add([site.url("/")], next="json:scroll", next_param="id", **ROWS)
+    eventually(lambda: len(site.requests(target="/?id=s")) == 2)
+    daemon.kill()
+    daemon.start()
+    assert ids(daemon.finish(task)) == [0, 1]
+    assert [problem["check"] for problem in daemon.client.show(task)["problems"]] == ["paging"]
 
 
 def test_a_cursor_that_the_body_has_no_key_for_is_an_error_if_the_site_ignores_it(shared_daemon, site):

@@ -187,13 +187,14 @@ def _follow_site(attempt: Attempt, hop: Hop, found: Comparison) -> NextStep:
     if here.before and found.has_little_new:
         disguises.refuse_return_to_start(attempt, hop, found.fingerprint)
     target = (next_page.from_cursor if options.next_param else next_page.from_link)(attempt, hop)
-    if target and target.is_same_request:
-        if here.before and attempt.progress.attempts and not target.form:
-            problem = "was asked for twice with a cursor that moves on at the server"
-            attempt.output.incomplete = listing_cut_short(attempt.entry, problem, "Run it again.", _MAY_BE_MISSING)
-        if found.is_repeat or not (target.form or _has_list(hop.page)):
-            target = None
+    is_same_request = bool(target and target.is_same_request)
     state = _state_after(attempt, hop, found)
+    if options.next_param:
+        state.queued_in = attempt.compiled.limits.serial
+        if here.before and (is_same_request or here.turn):
+            _check_for_lost_answer(attempt)
+    if target and is_same_request and (found.is_repeat or not (target.form or _has_list(hop.page))):
+        target = None
     if target:
         _go_on(attempt, hop, found, target, state)
     else:
@@ -210,6 +211,16 @@ def _follow_site(attempt: Attempt, hop: Hop, found: Comparison) -> NextStep:
         why = "it repeats an earlier one" if found.is_repeat else "it has no items"
         return _give_no_values(attempt) if target else _end_listing(attempt, why)
     return None
+
+
+def _check_for_lost_answer(attempt: Attempt) -> None:
+    """Marks the listing as incomplete if a cursor that the server advances may have been sent for this page before.
+
+    That is so after a failed attempt, and after a crash, a pause or a `retry` since the previous page was read.
+    """
+    if attempt.progress.attempts or attempt.paging.queued_in != attempt.compiled.limits.serial:
+        problem = "may have been asked for twice with a cursor that moves on at the server"
+        attempt.output.incomplete = listing_cut_short(attempt.entry, problem, "Run it again.", _MAY_BE_MISSING)
 
 
 def _has_list(page: Page) -> bool:

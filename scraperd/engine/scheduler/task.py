@@ -3,7 +3,7 @@
 from collections import OrderedDict, deque
 from collections.abc import Callable
 from dataclasses import dataclass
-from itertools import count
+from random import getrandbits
 from time import monotonic
 
 from gevent.event import Event
@@ -18,8 +18,6 @@ from scraperd.page.recipe import Recipe, compile_recipe
 from scraperd.protocol.engine_messages import Assignment, Canary, TaskLoad
 from scraperd.protocol.views import HostFailure, HostLimit
 from scraperd.web.profile import Profile
-
-_serials = count(1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,7 +78,8 @@ class ActiveTask:
         self, assignment: Assignment, profile_of: Callable[[Options], Profile], on_thread_shortage: Callable[[], None]
     ) -> None:
         self.id, self.generation, self.trial = assignment.id, assignment.generation, assignment.trial
-        self._serial = next(_serials)  # so a task that is stopped and resumed, or retried, gets new cache keys
+        # A task gets a new number, and so new cache keys, whenever it is resumed, retried or taken over by an engine.
+        self._serial = getrandbits(52)
         self.edit(assignment, profile_of)
         self.is_open = False  # whether requests may start
         self.outage = False  # whether our network seems down, so that failures say nothing about hosts
