@@ -11,35 +11,15 @@ from typing import NamedTuple
 
 from selectolax.lexbor import LexborNode
 
+from scraperd.page.currencies import CODES, CODES_BY_COUNTRY, SIGN
 from scraperd.page.infer.metadata import PageMetadata, ancestors, names_of
 from scraperd.page.numbers import first_number
 from scraperd.page.text.figures import figure_text, is_struck_out
 
-# The signs and words that stand for one currency alone. A bare $, ¥ or kr depends on the country.
-_CODES = {
-    "€": "EUR", "£": "GBP", "₹": "INR", "₽": "RUB", "₴": "UAH", "₩": "KRW", "₺": "TRY", "₪": "ILS", "₫": "VND",
-    "฿": "THB", "₱": "PHP", "₦": "NGN", "₸": "KZT", "US$": "USD", "C$": "CAD", "CA$": "CAD", "CDN$": "CAD", "A$": "AUD",
-    "AU$": "AUD", "NZ$": "NZD", "HK$": "HKD", "S$": "SGD", "NT$": "TWD", "MX$": "MXN", "R$": "BRL", "zł": "PLN",
-    "Kč": "CZK", "Ft": "HUF", "lei": "RON", "лв": "BGN", "руб": "RUB", "грн": "UAH", "TL": "TRY", "Rp": "IDR",
-    "RM": "MYR", "円": "JPY", "원": "KRW", "đ": "VND",
-}  # fmt: skip
-_CODES |= {code: code for code in [*_CODES.values(), "CHF", "SEK", "NOK", "DKK", "CNY", "AED", "SAR", "ZAR", "ARS"]}
-_BY_COUNTRY = {
-    "$": {"us": "USD", "ca": "CAD", "au": "AUD", "nz": "NZD", "mx": "MXN", "sg": "SGD", "ar": "ARS", "cl": "CLP"},
-    "¥": {"jp": "JPY", "ja": "JPY", "cn": "CNY", "zh": "CNY"},
-    "元": {"cn": "CNY", "tw": "TWD"},
-    "kr": {"se": "SEK", "sv": "SEK", "no": "NOK", "nb": "NOK", "dk": "DKK", "da": "DKK", "is": "ISK"},
-    "Rs": {"in": "INR", "pk": "PKR", "lk": "LKR"},
-    "р.": {"ru": "RUB", "by": "BYN"},
-}
-_SIGNS = sorted([*_CODES, *_BY_COUNTRY, "￥"], key=len, reverse=True)
-_SIGN = "|".join(
-    rf"(?<![^\W\d]){each}(?![^\W\d])" if each.isascii() and each.isalpha() else re.escape(each) for each in _SIGNS
-)
-_CURRENCY = re.compile(_SIGN)
+_CURRENCY = re.compile(SIGN)
 _MAY_HAVE_CURRENCY = re.compile(r"\d|^.{1,4}$")  # a much quicker test than _CURRENCY
 _FIGURE = r"\d[\d.,' \xa0\u202f⁰¹²³⁴⁵⁶⁷⁸⁹]*"
-_AMOUNT = re.compile(rf"(?P<before>{_SIGN})[.\s]*{_FIGURE}|{_FIGURE}(?:[,.][-–])?\s*(?P<after>{_SIGN})")
+_AMOUNT = re.compile(rf"(?P<before>{SIGN})[.\s]*{_FIGURE}|{_FIGURE}(?:[,.][-–])?\s*(?P<after>{SIGN})")
 _NOT_THE_PRICE = re.compile(
     r"ship|deliver|postage|versand|livraison|envío|frete|доставк|\bsave\b|saving|\boff\b|spar|économ|rebate|coupon"
     r"|\bwas\b|\brrp\b|\bmsrp\b|\buvp\b|\bm\.?r\.?p\b|list price|statt|\bover\b|\bspend|orders?\b|\bvalue\b|payments?"
@@ -127,8 +107,8 @@ def currency_code(sign: str, page: PageMetadata) -> str | None:
 
     If many countries use the sign, the page's domain or language must decide which one is meant.
     """
-    if sign in _CODES:
-        return _CODES[sign]
-    countries = _BY_COUNTRY.get(sign.replace("￥", "¥"), {})
+    if sign in CODES:
+        return CODES[sign]
+    countries = CODES_BY_COUNTRY.get(sign.replace("￥", "¥"), {})
     places = [page.document.url.host.rpartition(".")[2], re.split("[-_]", (page.document.language or "").lower())[-1]]
     return next((countries[place] for place in places if place in countries), None)

@@ -3,7 +3,8 @@
 Start at `suggest.py` and `repair.py`, which the process of `page/learner.py` calls.
 
 - `outline` copies a page into plain objects, `selectors` writes candidates for an element, and `trials` runs them.
-- `rows` finds a listing and `page_kinds` checks that it is one. `slots`, `columns` and `naming` give it fields.
+- `rows` finds a listing and `page_kinds` checks that it is one.
+- `alignment`, `columns` and `naming` give the listing its fields.
 - `places` finds a known value on a page, and `examples` chooses among the specs that read it from there.
 - `data` does the same work for JSON and XML.
 """

@@ -1,7 +1,7 @@
 """This module finds the columns of a listing's rows, and writes a spec for each.
 
-`slots.py` aligns the rows into slots, which are the places in their template. A slot is a column if its text differs
-from row to row. The price, the link and the image have rules of their own, in `common_columns.py`.
+`alignment.py` finds the components of the rows' template. A component is a column if its text differs from row to row.
+The price, the link and the image have rules of their own, in `common_columns.py`.
 """
 
 import re
@@ -12,11 +12,12 @@ from statistics import mean
 from typing import Any, Literal
 
 from scraperd.model.limits import spread
+from scraperd.page.currencies import PRICE
+from scraperd.page.learn.alignment import CONTROLS, Component, align_rows, is_highlight, label_of
 from scraperd.page.learn.common_columns import image_spec, is_piece_of_price, link_spec, price_specs
 from scraperd.page.learn.naming import UnnamedColumn, name_columns, table_header
-from scraperd.page.learn.outline import PRICE, HtmlNode, Region, squeeze
+from scraperd.page.learn.outline import HtmlNode, Region, squeeze
 from scraperd.page.learn.selectors import cheapest, element_specs, stable_part, tag_selector
-from scraperd.page.learn.slots import CONTROLS, Slot, align_rows, is_highlight, label_of
 from scraperd.page.learn.trials import LearningBudget, all_values, first_value, selected_nodes
 from scraperd.page.text.visible import BLOCKS, HEADINGS
 
@@ -37,34 +38,41 @@ def find_columns(all_rows: Sequence[Region], budget: LearningBudget) -> dict[str
     """Returns the fields of a listing, by name."""
     rows = spread(all_rows, SAMPLE_ROWS)
     top = align_rows(rows)
-    every_slot = list(top.descendants())
-    slot_of = {node: slot for slot in every_slot for node in slot.nodes.values()}
-    slots = sorted(
-        (each for part in top.children for each in _text_slots(part, len(rows))), key=lambda each: -len(each[0].nodes)
+    every_component = list(top.descendants())
+    component_of = {node: component for component in every_component for node in component.nodes.values()}
+    components = sorted(
+        (each for part in top.children for each in _text_components(part, len(rows))),
+        key=lambda each: -len(each[0].nodes),
     )
-    found = (_column(slot, form, rows, slot_of) for slot, form in budget.limit(slots[:_MAX_TABLE_COLUMNS], at_least=3))
+    found = (
+        _column(component, form, rows, component_of)
+        for component, form in budget.limit(components[:_MAX_TABLE_COLUMNS], at_least=3)
+    )
     columns = _without_duplicates([column for column in found if column])
     has_header = any(map(table_header, columns))
     prices = {} if has_header else price_specs(rows, budget)
     amounts = [{first_value(spec, row) for spec in prices.values()} - {None} for row in rows]
     columns = [column for column in columns if not _is_among(column, amounts, rows)]
     columns = columns[: _MAX_TABLE_COLUMNS if has_header else _MAX_COLUMNS - len(prices)]
-    columns += _for_missed_text(columns, every_slot, rows, slot_of) if budget.left > 0 else []
+    columns += _for_missed_text(columns, every_component, rows, component_of) if budget.left > 0 else []
     columns.sort(key=lambda column: mean(node.order - rows[index].top.order for index, node in column.nodes.items()))
     fields, title = name_columns(columns, rows, prices)
-    urls = {"link": link_spec(every_slot, title, rows), "image": image_spec(every_slot, rows)}
+    urls = {"link": link_spec(every_component, title, rows), "image": image_spec(every_component, rows)}
     return fields | {name: spec for name, spec in urls.items() if spec}
 
 
 def _for_missed_text(
-    columns: list[UnnamedColumn], slots: list[Slot], rows: Sequence[Region], slot_of: dict[HtmlNode, Slot]
+    columns: list[UnnamedColumn],
+    components: list[Component],
+    rows: Sequence[Region],
+    component_of: dict[HtmlNode, Component],
 ) -> list[UnnamedColumn]:
     """Returns columns for the elements that hold much of the rows' text, if no column has that text.
 
     This happens where the inside of an element differs too much from row to row to be split into columns.
     """
     counts = Counter(run.text for row in rows for run in row.runs[:_MAX_ROW_RUNS])
-    missed: Counter[Slot] = Counter()
+    missed: Counter[Component] = Counter()
     total = 0
     for index, row in enumerate(rows):
         taken = squeeze(" ".join(str(column.values[index]) for column in columns))
@@ -72,25 +80,30 @@ def _for_missed_text(
             if counts[text] <= max(1, len(rows) / 2) and not parent.is_hidden and not PRICE.search(text):
                 total += len(text)
                 if squeeze(text) not in taken:
-                    missed.update({slot_of[each]: len(text) for each in parent.lineage() if each in slot_of})
+                    missed.update({component_of[each]: len(text) for each in parent.lineage() if each in component_of})
     found: list[UnnamedColumn] = []
-    for slot in sorted(slots, key=lambda each: (-missed[each], -each.first.depth)):
-        if missed[slot] < 0.15 * total or len(found) == 2:
+    for component in sorted(components, key=lambda each: (-missed[each], -each.first.depth)):
+        if missed[component] < 0.15 * total or len(found) == 2:
             break
         is_new = not any(
             each.node.contains(node)
             for each in found
-            for node in slot.nodes.values()
+            for node in component.nodes.values()
             if node.outline is each.node.outline
         )
-        is_mostly_missed = missed[slot] > 0.5 * sum(map(len, slot.texts))
-        if is_new and is_mostly_missed and not _is_control(slot) and (column := _column(slot, "whole", rows, slot_of)):
+        is_mostly_missed = missed[component] > 0.5 * sum(map(len, component.texts))
+        if (
+            is_new
+            and is_mostly_missed
+            and not _is_control(component)
+            and (column := _column(component, "whole", rows, component_of))
+        ):
             found.append(column)
     return found
 
 
-def _is_control(slot: Slot) -> bool:
-    return slot.first.tag in CONTROLS or bool(_CONTROL_NAME.search(slot.first.names))
+def _is_control(component: Component) -> bool:
+    return component.first.tag in CONTROLS or bool(_CONTROL_NAME.search(component.first.names))
 
 
 def _varies(texts: Sequence[str]) -> bool:
@@ -101,39 +114,39 @@ def _own_text(node: HtmlNode) -> str:
     return " ".join([node.own_text, *(each.text for each in node.children if is_highlight(each))])
 
 
-def _text_slots(slot: Slot, row_count: int) -> Iterator[tuple[Slot, Form]]:
-    """Yields the slots at or below this one that make a column, each with the form of its value."""
-    filled = [node for node in slot.nodes.values() if node.text]
-    if len(filled) < max(min(2, row_count), _MIN_FILLED * row_count) or _is_control(slot):
+def _text_components(component: Component, row_count: int) -> Iterator[tuple[Component, Form]]:
+    """Yields the components at or below this one that make a column, each with the form of its value."""
+    filled = [node for node in component.nodes.values() if node.text]
+    if len(filled) < max(min(2, row_count), _MIN_FILLED * row_count) or _is_control(component):
         return
-    if not _varies(slot.texts) and row_count > 1:
+    if not _varies(component.texts) and row_count > 1:
         return
     own = [_own_text(node) for node in filled]
-    children = [child for child in slot.children if any(child.texts)]
+    children = [child for child in component.children if any(child.texts)]
     has_own_value = mean(bool(squeeze(text)) for text in own) >= 0.3 and _varies(own)
-    if not children or (has_own_value and _is_one_value(slot, children, own)):
-        yield slot, "whole"
+    if not children or (has_own_value and _is_one_value(component, children, own)):
+        yield component, "whole"
         return
     if has_own_value:
-        yield slot, "whole" if mean(map(_has_child_in_the_middle, filled)) > 0.3 else "own"
-    skipped: set[Slot] = set()
+        yield component, "whole" if mean(map(_has_child_in_the_middle, filled)) > 0.3 else "own"
+    skipped: set[Component] = set()
     for child in children:
         if _is_list(child) and child not in skipped:
             skipped.update(child.repeats)
             yield child, "list"
         elif child not in skipped:
-            yield from _text_slots(child, row_count)
+            yield from _text_components(child, row_count)
 
 
-def _is_one_value(slot: Slot, children: list[Slot], own_texts: list[str]) -> bool:
+def _is_one_value(component: Component, children: list[Component], own_texts: list[str]) -> bool:
     """Says whether an element with text of its own is one value, so that its children are no columns."""
-    regular = [child for child in children if len(child.nodes) > len(slot.nodes) / 2]
+    regular = [child for child in children if len(child.nodes) > len(component.nodes) / 2]
     if any(child.first.tag in BLOCKS or child.first.tag == "time" for child in regular):
         return False
     labels = [child for child in regular if child.first.text.endswith(":")]
     if labels:
         return len(labels) > 1
-    is_title = slot.first.tag in HEADINGS or slot.first.tag == "a"
+    is_title = component.first.tag in HEADINGS or component.first.tag == "a"
     return (
         mean(map(len, own_texts)) >= _PROSE_CHARS
         or (is_title and not any(each.first.classes for each in regular))
@@ -149,28 +162,33 @@ def _has_child_in_the_middle(node: HtmlNode) -> bool:
     return bool(re.search("oc+o", owners)) or node.own_text.startswith(",")
 
 
-def _is_list(slot: Slot) -> bool:
-    """Says whether the slot and its like siblings are a list of short values, such as tags or sizes."""
-    if not slot.repeats:
+def _is_list(component: Component) -> bool:
+    """Says whether the component and its like siblings are a list of short values, such as tags or sizes."""
+    if not component.repeats:
         return False
-    members = [node for each in (slot, *slot.repeats) for node in each.nodes.values()]
+    members = [node for each in (component, *component.repeats) for node in each.nodes.values()]
     is_plain = all(node.end_run - node.first_run <= 2 and ":" not in node.text for node in members)
-    is_uneven = len(slot.repeats[-1].nodes) < 0.8 * len(slot.nodes)
-    is_listlike = slot.first.tag in ("a", "li") or (len(slot.repeats) >= 2 and bool(slot.first.classes))
+    is_uneven = len(component.repeats[-1].nodes) < 0.8 * len(component.nodes)
+    is_listlike = component.first.tag in ("a", "li") or (len(component.repeats) >= 2 and bool(component.first.classes))
     return (
-        is_plain and is_listlike and (is_uneven or len(slot.repeats) > 4) and _varies([node.text for node in members])
+        is_plain
+        and is_listlike
+        and (is_uneven or len(component.repeats) > 4)
+        and _varies([node.text for node in members])
     )
 
 
-def _column(slot: Slot, form: Form, rows: Sequence[Region], slot_of: dict[HtmlNode, Slot]) -> UnnamedColumn | None:
-    """Returns the slot as a column, or None if no spec selects it or its values would tell a user nothing."""
-    if not (spec := _slot_spec(slot, rows, slot_of, is_list=form == "list")):
+def _column(
+    component: Component, form: Form, rows: Sequence[Region], component_of: dict[HtmlNode, Component]
+) -> UnnamedColumn | None:
+    """Returns the component as a column, or None if no spec selects it or its values would tell a user nothing."""
+    if not (spec := _component_spec(component, rows, component_of, is_list=form == "list")):
         return None
     if form == "own":
-        dropped = dict.fromkeys(_dropping_selector(each) for each in slot.children if any(each.texts))
+        dropped = dict.fromkeys(_dropping_selector(each) for each in component.children if any(each.texts))
         spec += f" >> drop:{', '.join(dropped)}"
     values: list[Any] = [(all_values(spec, row) or None) if form == "list" else first_value(spec, row) for row in rows]
-    column = UnnamedColumn(spec, values, slot.nodes, is_list=form == "list")
+    column = UnnamedColumn(spec, values, component.nodes, is_list=form == "list")
     is_useful = (
         (_varies(column.filled) or len(rows) == 1)
         and column.filled
@@ -179,17 +197,19 @@ def _column(slot: Slot, form: Form, rows: Sequence[Region], slot_of: dict[HtmlNo
     return column if is_useful and column.share(r"..|\d") else None
 
 
-def _dropping_selector(slot: Slot) -> str:
-    shared = set.intersection(*(set(node.classes) for node in slot.nodes.values()))
-    name = next((name for name in slot.first.classes if name in shared and stable_part(name) == name), None)
-    return f".{name}" if name else tag_selector(slot.first)
+def _dropping_selector(component: Component) -> str:
+    shared = set.intersection(*(set(node.classes) for node in component.nodes.values()))
+    name = next((name for name in component.first.classes if name in shared and stable_part(name) == name), None)
+    return f".{name}" if name else tag_selector(component.first)
 
 
-def _slot_spec(slot: Slot, rows: Sequence[Region], slot_of: dict[HtmlNode, Slot], *, is_list: bool) -> str | None:
-    """Returns the spec whose first match is the slot's element in each row, and nothing in a row that lacks it."""
+def _component_spec(
+    component: Component, rows: Sequence[Region], component_of: dict[HtmlNode, Component], *, is_list: bool
+) -> str | None:
+    """Returns the spec whose first match is the component's element in each row, and nothing in a row that lacks it."""
     proposed = (
         each.then("", 0.1 * distance)
-        for index, node in spread(list(slot.nodes.items()), 3)
+        for index, node in spread(list(component.nodes.items()), 3)
         for distance, same in enumerate(_with_same_text(node, rows[index]))
         for each in element_specs(same, rows[index])
     )
@@ -200,10 +220,10 @@ def _slot_spec(slot: Slot, rows: Sequence[Region], slot_of: dict[HtmlNode, Slot]
             if loss - _VARIANTS_BONUS >= best_loss:
                 break
             found = selected_nodes(text, row, None if is_list else 1)
-            if found and index not in slot.nodes and _is_variant(found[0], slot, slot_of):
+            if found and index not in component.nodes and _is_variant(found[0], component, component_of):
                 has_variants = True
-            elif not _is_right(found, slot, index, is_list):
-                loss += (40 if found else 20) / len(slot.nodes)  # a wrong value is worse than none
+            elif not _is_right(found, component, index, is_list):
+                loss += (40 if found else 20) / len(component.nodes)  # a wrong value is worse than none
         if (loss := loss - _VARIANTS_BONUS * has_variants) < best_loss:
             best, best_loss = text, loss
     return best
@@ -218,26 +238,26 @@ def _with_same_text(node: HtmlNode, row: Region) -> list[HtmlNode]:
     ]
 
 
-def _is_right(found: list[HtmlNode], slot: Slot, index: int, is_list: bool) -> bool:
-    """Says whether a spec's matches in one row give the slot's text."""
+def _is_right(found: list[HtmlNode], component: Component, index: int, is_list: bool) -> bool:
+    """Says whether a spec's matches in one row give the component's text."""
     if is_list:
         return [node.text for node in found] == [
-            each.nodes[index].text for each in (slot, *slot.repeats) if index in each.nodes
+            each.nodes[index].text for each in (component, *component.repeats) if index in each.nodes
         ]
-    if wanted := slot.nodes.get(index):
+    if wanted := component.nodes.get(index):
         return bool(found) and found[0].contains(wanted) and found[0].text == wanted.text
     return not found or not found[0].text
 
 
-def _is_variant(found: HtmlNode, slot: Slot, slot_of: dict[HtmlNode, Slot]) -> bool:
-    """Says whether an element that a spec matched in a row without the slot holds the same kind of value.
+def _is_variant(found: HtmlNode, component: Component, component_of: dict[HtmlNode, Component]) -> bool:
+    """Says whether an element that a spec matched in a row without the component holds the same kind of value.
 
     That happens when some rows have another layout.
     """
     inner = [each for each in found.subtree[:4] if each.text == found.text]
-    ours = slot.first
+    ours = component.first
     for node in inner if found.text else ():
-        is_apart = node not in slot_of or slot_of[node].nodes.keys().isdisjoint(slot.nodes)
+        is_apart = node not in component_of or component_of[node].nodes.keys().isdisjoint(component.nodes)
         is_alike = bool(set(node.classes) & set(ours.classes)) or (
             node.tag == ours.tag and not (node.classes and ours.classes)
         )

@@ -10,15 +10,16 @@ from itertools import islice
 from statistics import mean
 
 from scraperd.model.limits import spread
+from scraperd.page.currencies import PRICE
+from scraperd.page.learn.alignment import Component
 from scraperd.page.learn.naming import UnnamedColumn, name_words
-from scraperd.page.learn.outline import PRICE, HtmlNode, Region
+from scraperd.page.learn.outline import HtmlNode, Region
 from scraperd.page.learn.selectors import (
     Candidate,
     cheapest,
     element_specs,
     simple_selectors,
 )
-from scraperd.page.learn.slots import Slot
 from scraperd.page.learn.trials import LearningBudget, first_value, selected_nodes
 from scraperd.page.numbers import first_number
 from scraperd.page.text.figures import is_struck_out
@@ -178,56 +179,58 @@ def _with_fallbacks(
             yield 25 * loss(merged) + first.cost + second.cost, f"{first.text} >> number || {second.text} >> number"
 
 
-def link_spec(slots: list[Slot], title: UnnamedColumn | None, rows: Sequence[Region]) -> str | None:
+def link_spec(components: list[Component], title: UnnamedColumn | None, rows: Sequence[Region]) -> str | None:
     """Returns the spec for each row's own link: that of its title, or else the one that differs most between rows."""
 
-    def targets(slot: Slot) -> set[str]:
+    def targets(component: Component) -> set[str]:
         return {
             href
-            for node in slot.nodes.values()
+            for node in component.nodes.values()
             if (href := node.get("href")) and not href.startswith(("#", "javascript:"))
         }
 
-    def merit(slot: Slot) -> float:
-        pairs = [(node, title.nodes[i]) for i, node in slot.nodes.items() if i in title.nodes] if title else []
-        return len(targets(slot)) / len(rows) * (1 + any(a.contains(b) or b.contains(a) for a, b in pairs))
+    def merit(component: Component) -> float:
+        pairs = [(node, title.nodes[i]) for i, node in component.nodes.items() if i in title.nodes] if title else []
+        return len(targets(component)) / len(rows) * (1 + any(a.contains(b) or b.contains(a) for a, b in pairs))
 
-    best = max((slot for slot in slots if slot.first.tag == "a"), key=merit, default=None)
+    best = max((component for component in components if component.first.tag == "a"), key=merit, default=None)
     if not best or merit(best) < 0.5 or len(targets(best)) < min(2, len(rows)):
         return None
     start = _selecting_spec(best, "href", rows)
     return start and f"{start} >> url"
 
 
-def image_spec(slots: list[Slot], rows: Sequence[Region]) -> str | None:
+def image_spec(components: list[Component], rows: Sequence[Region]) -> str | None:
     """Returns the spec for the image that differs most between rows. A lazily loaded one is in a data attribute."""
 
-    def distinct(option: tuple[Slot, str]) -> int:
+    def distinct(option: tuple[Component, str]) -> int:
         values = {node.get(option[1]) for node in option[0].nodes.values()}
         return sum(bool(value) and not value.startswith("data:") for value in values)
 
-    options = [(slot, name) for slot in slots if slot.first.tag == "img" for name in _IMAGE_ATTRIBUTES]
+    options = [
+        (component, name) for component in components if component.first.tag == "img" for name in _IMAGE_ATTRIBUTES
+    ]
     best = max(options, key=distinct, default=None)
     if not best or distinct(best) < max(2, 0.4 * len(rows)) or not (start := _selecting_spec(*best, rows)):
         return None
-    slot, attribute = best
+    component, attribute = best
     if attribute == "src":
         return f"{start} >> url"
     lazy = f"{start}::url({attribute})" if "srcset" in attribute else f"{start}::attr({attribute}) >> url"
-    return lazy if all(node.get(attribute) for node in slot.nodes.values()) else f"{lazy} || {start} >> url"
+    return lazy if all(node.get(attribute) for node in component.nodes.values()) else f"{lazy} || {start} >> url"
 
 
-def _selecting_spec(slot: Slot, attribute: str, rows: Sequence[Region]) -> str | None:
-    """Returns the cheapest spec whose match in each row has the same value of `attribute` as the slot's element."""
+def _selecting_spec(component: Component, attribute: str, rows: Sequence[Region]) -> str | None:
+    """Returns the cheapest spec whose match in each row has the same `attribute` as the component's element."""
 
     def loss(candidate: Candidate) -> float:
-        found = ((selected_nodes(candidate.text, rows[i], 1), node) for i, node in slot.nodes.items())
+        found = ((selected_nodes(candidate.text, rows[i], 1), node) for i, node in component.nodes.items())
         return candidate.cost + 25 * mean(
             not ours or ours[0].get(attribute) != node.get(attribute) for ours, node in found
         )
 
     proposed = (
-        each for index, node in spread(list(slot.nodes.items()), 3) for each in element_specs(node, rows[index])
+        each for index, node in spread(list(component.nodes.items()), 3) for each in element_specs(node, rows[index])
     )
     best, best_loss = None, 12.0
     for each in cheapest(proposed, 30):

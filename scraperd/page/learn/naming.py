@@ -11,10 +11,11 @@ from itertools import islice
 from statistics import mean
 from typing import Any
 
-from scraperd.page.learn.outline import PRICE, HtmlNode, Region
+from scraperd.page.currencies import PRICE
+from scraperd.page.learn.alignment import label_of
+from scraperd.page.learn.outline import HtmlNode, Region
 from scraperd.page.learn.rows import is_table_header
 from scraperd.page.learn.selectors import escaped, stable_part
-from scraperd.page.learn.slots import label_of
 from scraperd.page.learn.trials import first_value
 from scraperd.page.text.visible import HEADINGS
 

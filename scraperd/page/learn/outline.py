@@ -15,15 +15,11 @@ from typing import Any, NamedTuple
 from selectolax.lexbor import LexborNode
 
 from scraperd.model.limits import MAX_LEARNED_ELEMENTS
+from scraperd.page.currencies import PRICE
 from scraperd.page.document import Document
 from scraperd.page.markup.dom import Element
 from scraperd.page.steps.step import Item, StepContext
 from scraperd.page.text.visible import BLOCKS, CELLS, TEXT, is_hidden, walk
-
-PRICE = re.compile(
-    r"(?:[$£¥\u20a0-\u20c1฿]|\b(?:USD|EUR|GBP|CHF|CAD|AUD|SEK|NOK|DKK|PLN|CZK|INR|Rs|Rp|RM|kr)\b\.?) ?\d"
-    r"|\d(?:,-)? ?(?:[$£\u20a0-\u20c1円元원]|(?:USD|EUR|GBP|CHF|SEK|NOK|DKK|PLN|CZK|TL|kr|zł|Kč|Ft|lei|руб|грн)\b)"
-)
 
 _MAX_DEPTH = 200
 _SKIPPED = frozenset({"script", "style", "template", "svg", "iframe", "noembed", "noframes"})

@@ -10,7 +10,8 @@ from statistics import mean
 from typing import Literal
 
 from scraperd.model.limits import spread
-from scraperd.page.learn.outline import PRICE, HtmlNode, Outline, Region, squeeze
+from scraperd.page.currencies import PRICE
+from scraperd.page.learn.outline import HtmlNode, Outline, Region, squeeze
 from scraperd.page.learn.rows import RowGroup
 from scraperd.page.structured.schema_org import members
 from scraperd.page.text.visible import HEADINGS

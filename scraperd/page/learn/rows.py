@@ -12,7 +12,8 @@ from statistics import mean
 from typing import NamedTuple
 
 from scraperd.model.limits import spread
-from scraperd.page.learn.outline import PRICE, HtmlNode, Outline, Region
+from scraperd.page.currencies import PRICE
+from scraperd.page.learn.outline import HtmlNode, Outline, Region
 from scraperd.page.learn.selectors import Candidate, cheapest, css_selectors, simple_selectors, stable_part
 from scraperd.page.learn.trials import LearningBudget, selected_nodes, whole_page
 from scraperd.page.text.visible import HEADINGS

@@ -1,7 +1,6 @@
 """This module aligns the rows of a listing: it finds the elements that play the same part in each row.
 
-The rows come from one template, and a slot is one place in that template, such as the title or the price. It has
-nothing to do with the slots that tasks hold in the queue.
+The rows come from one template. A component is one element of that template, such as the title or the price.
 """
 
 import re
@@ -20,15 +19,15 @@ _MIN_SHARE_OF_ROWS = 0.1
 
 
 @dataclass(eq=False)
-class Slot:
-    """One place in the rows' template, such as the price, with the element that fills it in each row.
+class Component:
+    """One element of the rows' template, such as the price, with the element that fills it in each row.
 
     `nodes` is keyed by the row's index. A row that lacks the element has no entry.
     """
 
     nodes: dict[int, HtmlNode] = field(default_factory=dict)
-    children: list["Slot"] = field(default_factory=list)
-    repeats: list["Slot"] = field(default_factory=list)  # the like siblings that follow, as in a list of tags
+    children: list["Component"] = field(default_factory=list)
+    repeats: list["Component"] = field(default_factory=list)  # the like siblings that follow, as in a list of tags
 
     @property
     def first(self) -> HtmlNode:
@@ -38,19 +37,21 @@ class Slot:
     def texts(self) -> list[str]:
         return [node.text for node in self.nodes.values()]
 
-    def descendants(self) -> Iterator["Slot"]:
+    def descendants(self) -> Iterator["Component"]:
         for child in self.children:
             yield child
             yield from child.descendants()
 
 
-def align_rows(rows: Sequence[Region]) -> Slot:
-    """Returns a slot with no elements of its own, whose children are the slots of the rows' top elements."""
+def align_rows(rows: Sequence[Region]) -> Component:
+    """Returns a component with no elements of its own, whose children are the components of the rows' top elements."""
     places = range(max(len(row.parts) for row in rows))
-    parts = [Slot({i: row.parts[place] for i, row in enumerate(rows) if place < len(row.parts)}) for place in places]
-    for slot in parts:
-        _add_children(slot, len(rows), 0)
-    return Slot(children=parts)
+    parts = [
+        Component({i: row.parts[place] for i, row in enumerate(rows) if place < len(row.parts)}) for place in places
+    ]
+    for component in parts:
+        _add_children(component, len(rows), 0)
+    return Component(children=parts)
 
 
 def is_highlight(node: HtmlNode) -> bool:
@@ -65,11 +66,11 @@ def is_highlight(node: HtmlNode) -> bool:
     return len(own_text) >= 20 or (bool(own_text) and (node.parent.tag == "a" or node.parent.tag in HEADINGS))
 
 
-def _add_children(parent: Slot, row_count: int, depth: int) -> None:
-    """Groups the children of a slot's elements into child slots, recursively.
+def _add_children(parent: Component, row_count: int, depth: int) -> None:
+    """Groups the children of a component's elements into child components, recursively.
 
-    Children of different rows share a slot if they have the same tag, the same label or most distinctive class, and the
-    same position among such siblings.
+    Children of different rows share a component if they have the same tag, the same label or most distinctive class,
+    and the same position among such siblings.
     """
     if depth > _MAX_DEPTH or len(parent.nodes) < _MIN_SHARE_OF_ROWS * row_count or parent.first.tag in CONTROLS:
         return
@@ -92,7 +93,7 @@ def _add_children(parent: Slot, row_count: int, depth: int) -> None:
         for name in each
     }
     has_only_children = all(len(nodes) <= 1 for nodes in siblings.values())
-    slots: dict[tuple[str, str, int], Slot] = defaultdict(Slot)
+    components: dict[tuple[str, str, int], Component] = defaultdict(Component)
     for index, nodes in siblings.items():
         seen: Counter[tuple[str, str]] = Counter()
         for node in nodes:
@@ -106,13 +107,13 @@ def _add_children(parent: Slot, row_count: int, depth: int) -> None:
                 if node.tag in CELLS
                 else (node.tag, "" if has_only_children and not name.endswith(":") else name)
             )
-            slots[*kind, seen[kind]].nodes[index] = node
+            components[*kind, seen[kind]].nodes[index] = node
             seen[kind] += 1
-    for (tag, name, place), slot in slots.items():
+    for (tag, name, place), component in components.items():
         if place and tag != "td":
-            slots[tag, name, 0].repeats.append(slot)
-        _add_children(slot, row_count, depth + 1)
-    parent.children = list(slots.values())
+            components[tag, name, 0].repeats.append(component)
+        _add_children(component, row_count, depth + 1)
+    parent.children = list(components.values())
 
 
 def _names(node: HtmlNode) -> list[tuple[str, str]]:
