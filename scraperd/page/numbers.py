@@ -51,7 +51,7 @@ def _beside(before: str, after: str) -> tuple[re.Pattern[str], re.Pattern[str]]:
 
 # Each pair has the patterns for a currency before and after the digits.
 _WHOLE_CODES = "IDR|VND|VNĐ|KRW|JPY|CLP|COP|HUF|ISK|PYG|XOF|XAF|F?CFA|[₫₩￦¥￥₲]"
-_HAS_NO_FRACTIONS = _beside(rf"\b(?:Rp|Gs)|{_WHOLE_CODES}", rf"{_WHOLE_CODES}|[đ円원]|Ft|rupiah|đồng")
+_HAS_NO_FRACTIONS = _beside(rf"\b(?:Rp|Gs)|(?:{_WHOLE_CODES})(?: ?\$)?", rf"{_WHOLE_CODES}|[đ円원]|Ft|rupiah|đồng")
 _GROUPS_WITH_COMMA = _beside(r"(?<![A-Z])(?:US ?)?\$|£|USD|GBP", "USD|GBP")
 _GROUPS_WITH_POINT = _beside(r"R\$|₺|\bkr", "€|₺|TL|kr|zł|Kč|lei")
 

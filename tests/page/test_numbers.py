@@ -73,6 +73,7 @@ LANGUAGES = "en en_IN en_ZA de de_CH de_AT fr fr_CH es es_MX pt pt_PT it nl sv f
         ("Fr. -.95", 0.95),
         ("Rp12.500", 12500),
         ("Rp. 12.500", 12500),
+        ("CLP $12.500", 12500),
         ("250.000đ", 250000),
         ("₩9,900", 9900),
         ("4.990 Ft", 4990),
@@ -244,6 +245,9 @@ def test_compact_numbers_are_read_as_babel_writes_them(language):
     ("markup", "number"),
     [
         ("<del>19</del><ins>15</ins> €", 15),
+        ("<span class=price--compare>$19</span><span class=price>$15</span>", 15),
+        ("<span class=bold-price>$15</span> <span>2 left</span>", 15),
+        ("<span class=sold-price>$15</span> <span>2 bids</span>", 15),
         ("<b>15</b><s>19</s>", 15),
         ("<strike>$19</strike> <i>-21%</i> <b>$15</b>", 15),
         ("<span style='text-decoration: line-through'>$19</span> $15", 15),

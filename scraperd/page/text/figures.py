@@ -26,8 +26,8 @@ BOUNDARY = "\ufdd0"
 _WITHIN_WORDS = ("mark", "wbr")  # these may start in the middle of a figure
 _CENTS_CLASS = re.compile(r"cents?(?![a-z])|centav|centim|decimal|fraction|penn(?:y|ies)|pence|minor", re.IGNORECASE)
 _OLD_PRICE_CLASS = re.compile(
-    r"line-through|strike|crossed|compare[-_]*at|(?:old|was|original|previous)[-_]*price"
-    r"|price[-_]*(?:old|was|original|previous)|(?<!\S)(?:old|was)(?!\S)",
+    r"line-through|strike|crossed|compare[-_]*(?:at|price)|(?:(?<![bcghs])old|was|original|previous)[-_]*price"
+    r"|price[-_]*(?:old|was|original|previous|compare(?![a-z]))|(?<!\S)(?:old|was)(?!\S)",
     re.IGNORECASE,
 )
 _DIGIT = re.compile(r"\d")
