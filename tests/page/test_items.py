@@ -60,7 +60,7 @@ def test_a_relative_xpath_is_evaluated_for_each_item(path):
         ("<tr><th>A<th>B<tr><td>1<td rowspan=9>2<tr><td>3<tbody><tr><td>4",
          [{"A": "1", "B": "2"}, {"A": "3", "B": "2"}, {"A": "4", "B": None}]),
         ("<tfoot><tr><td>sum<thead><tr><td>A<tbody><tr><tr><td>1<tr><th>A<tr><th>2", [{"A": "1"}, {"A": "2"}]),
-        ("<tr><th>A<th>B<tr><th colspan=2>Green", [{"A": "Green", "B": "Green"}]),
+        ("<tr><th>A<th>B<tr><th colspan=2>Green<tr><td>1<td>2", [{"A": "Green", "B": "Green"}, {"A": "1", "B": "2"}]),
         ("<tr><th>A<tr><td><table><tr><td>x<td>y</table>", [{"A": "x y"}]),
         ("<tr><th>A<th>B<tr><td colspan=x rowspan=-1>1<td colspan=0>2", [{"A": "1", "B": "2"}]),
         ("<tr><th>A<th>B", []),
@@ -115,11 +115,23 @@ def aria_row(role, *cells, row="", first=1):
         aria_row("gridcell", 4, row="aria-rowindex=2", first=2)
         + aria_row("columnheader", "Tea", "Price", row="aria-rowindex=1")
         + aria_row("rowheader", "Assam", row="aria-rowindex=2"),
+        aria_row("columnheader", "Tea", "Price")
+        + "<div role=row><b role=cell aria-colindex=2>4</b><b role=cell aria-colindex=1>Assam</b></div>",
     ],
-    ids=["plain", "pinned"],
+    ids=["plain", "pinned", "reordered"],
 )
 def test_an_aria_grid_is_a_table(rows, selector):
     assert read(f"<div id=grid role=grid>{rows}</div>", table=selector).items == [{"Tea": "Assam", "Price": "4"}]
+
+
+def test_a_header_in_a_table_of_its_own_names_the_columns_of_the_next_table():
+    body = "<div><table><thead><tr><th>Tea<th>Price<th></table><table><tr><td>Assam<td>4</table><table><td>a<td>b"
+    assert read(body, table="div").items == [{"Tea": "Assam", "Price": "4", "3": None}, {"1": "a", "2": "b"}]
+
+
+@pytest.mark.parametrize(("notice", "count"), [("No matching records found", 0), ("Loading…", 1)])
+def test_a_notice_that_a_table_is_empty_is_no_row_but_a_placeholder_is_left_for_rendering(notice, count):
+    assert len(read(f"<table><tr><th>Tea<th>Price<tr><td colspan=2>{notice}", table="table").items) == count
 
 
 def test_fields_beside_a_table_are_taken_from_each_row():

@@ -5,8 +5,8 @@ import pytest
 from scraperd.browser.request_names import purpose_of
 from scraperd.browser.traffic import Fulfilment, Subrequest
 from scraperd.engine.render.lost_requests import PageFacts, Shortfall, requests_that_cost_data
-from scraperd.engine.render.placeholders import is_placeholder, may_be_placeholder
 from scraperd.model.errors import FetchError
+from scraperd.page.placeholders import is_placeholder, may_be_placeholder
 
 PAGE = "https://shop.example/teas"
 LIST = PageFacts("shop.example", is_list=True, values=[{"name": "Assam"}, {"name": "Sencha"}])

@@ -18,12 +18,12 @@ from scraperd.engine.render.lost_requests import (
     lost_requests,
     requests_that_cost_data,
 )
-from scraperd.engine.render.placeholders import is_loading_row, without_placeholders
 from scraperd.engine.render.snapshots import MissingValues, values_of
 from scraperd.model.errors import ErrorKind, FetchError
 from scraperd.model.result import Incomplete, empty_in_every_row, is_empty
 from scraperd.model.urls import parse_url, site_of
 from scraperd.page.page import Page
+from scraperd.page.placeholders import is_loading_row, without_placeholders
 from scraperd.system.lru_cache import LruCache
 
 MAX_FORBIDDEN_ENDPOINTS = 1024

@@ -14,10 +14,10 @@ from typing import Any, Literal
 import msgspec
 
 from scraperd.browser.readiness import RowChange
-from scraperd.engine.render.placeholders import is_loading_row, is_placeholder
 from scraperd.model.errors import FetchError
 from scraperd.model.limits import MAX_VALUES_BYTES, MIB
 from scraperd.model.result import is_empty
+from scraperd.page.placeholders import is_loading_row, is_placeholder
 
 Row = dict[str, Any]
 _encode = msgspec.json.encode

@@ -9,13 +9,13 @@ from scraperd.browser.readiness import Content, RowChange
 from scraperd.engine.fetch.context import Attempt, Hop
 from scraperd.engine.fetch.links import wants_links
 from scraperd.engine.fetch.response import read_page
-from scraperd.engine.render.placeholders import is_placeholder, may_be_placeholder
 from scraperd.engine.render.rows import Row, RowAccumulator
 from scraperd.engine.render.subrequests import headers_for_browser
 from scraperd.model.options import Options
 from scraperd.model.result import empty_in_every_row, is_empty
 from scraperd.model.urls import parse_url, with_route
 from scraperd.page.page import Page
+from scraperd.page.placeholders import is_placeholder, may_be_placeholder
 from scraperd.page.rendered import with_responses, with_stand_ins_noted
 from scraperd.web.response import InMemoryBody, Response
 

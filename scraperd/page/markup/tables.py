@@ -13,6 +13,7 @@ from selectolax.lexbor import LexborNode
 
 from scraperd.model.errors import FetchError
 from scraperd.page.markup.dom import Element
+from scraperd.page.placeholders import may_be_placeholder
 from scraperd.page.rendered import COMPUTED_STYLE
 from scraperd.page.text.visible import CELLS, takes_no_space
 
@@ -74,15 +75,22 @@ def table_rows(matches: Iterable[Element]) -> Iterator[tuple[Element, dict[str, 
     A match may be a table, a part of a table, or an element that contains tables.
     """
     tables = {table.mem_id: Element(table, each.dom) for each in matches for table in _tables(each.node)}
+    lone_head: list[_TableRow] = []
     for table in tables.values():
         sections = _html_sections(table.node) if table.node.tag == "table" else [_aria_rows(table.node)]
         if table.node.css_first(_MAY_BE_HIDDEN):
             sections = _without_hidden_parts(sections)
         has_body = any(not row.in_head for section in sections for row in section)
         head, body = _head_and_body(_grid(sections, table), has_body=has_body)
+        first_rows = list(islice(body, 2))
+        if not head and _is_body_of(lone_head, first_rows):
+            head = lone_head
+        lone_head = [] if first_rows else head
+        if _is_notice_of_no_rows(head, first_rows):
+            continue
         keys = _column_keys(head, table)
         repeated = [row.texts for row in head]
-        for row in body:
+        for row in chain(first_rows, body):
             texts = row.texts
             if texts not in repeated:  # long tables repeat their header rows
                 while head and len(texts) > len(keys) and row.cells[len(texts) - 2] is row.cells[-1] and texts[1:]:
@@ -166,7 +174,7 @@ def _aria_rows(table: LexborNode) -> list[_SourceRow]:
     """
     rows = [_SourceRow(row, list(_outermost(row, _is_cell)), False) for row in _outermost(table, _is_row)]
     if not all("aria-rowindex" in row.node.attrs for row in rows):
-        return rows
+        return [row._replace(cells=_in_column_order(row.cells)) for row in rows]
 
     def index(row: _SourceRow) -> int:
         return _number(row.node, "aria-rowindex")
@@ -174,9 +182,14 @@ def _aria_rows(table: LexborNode) -> list[_SourceRow]:
     merged = []
     for _, group in groupby(sorted(rows, key=index), key=index):
         parts = list(group)
-        cells = sorted((cell for part in parts for cell in part.cells), key=lambda cell: _number(cell, "aria-colindex"))
+        cells = _in_column_order([cell for part in parts for cell in part.cells])
         merged.append(_SourceRow(max(parts, key=lambda part: len(part.cells)).node, cells, False))
     return merged
+
+
+def _in_column_order(cells: list[LexborNode]) -> list[LexborNode]:
+    is_numbered = all("aria-colindex" in cell.attrs for cell in cells)
+    return sorted(cells, key=lambda cell: _number(cell, "aria-colindex")) if is_numbered else cells
 
 
 def _is_hidden(node: LexborNode) -> bool:
@@ -276,6 +289,24 @@ def _head_and_body(rows: Iterator[_TableRow], *, has_body: bool) -> tuple[list[_
     if head and not head[0].source.in_head:  # every row looked like a header, so only the first counts as one
         return head[:1], iter(head[1:])
     return head, iter(())
+
+
+def _is_body_of(head: list[_TableRow], rows: list[_TableRow]) -> bool:
+    """Says whether these rows belong under the header of the table before theirs, which has no rows of its own.
+
+    Grids that scroll are often built in this way. Their header may have one more cell, above the scroll bar.
+    """
+    return bool(head and rows) and len(head[-1].cells) - len(rows[0].cells) in (0, 1)
+
+
+def _is_notice_of_no_rows(head: list[_TableRow], rows: list[_TableRow]) -> bool:
+    """Says whether a table's whole body is one cell across its columns, such as "No matching records".
+
+    "Loading…" is not such a notice. That row stays, so that a task which renders waits for the real rows.
+    """
+    if not head or len(rows) != 1 or len(rows[0].cells) < 2:
+        return False
+    return len(rows[0].distinct_cells) == 1 and not may_be_placeholder(rows[0].texts[0])
 
 
 def _without_titles(rows: Iterator[_TableRow]) -> Iterator[_TableRow]:
