@@ -92,7 +92,10 @@ class Client:
         return cast("list[views.UndeliveredRun]", self._call("undelivered", self._timeout, task=task))
 
     def delivered(self, tasks: Iterable[int], receipt: str | None = None) -> None:
-        """Reports these tasks' changes as written. With a `receipt`, it only leaves that text for `undelivered`."""
+        """Reports that these tasks' changes have been written.
+
+        With a `receipt`, they stay undelivered, and the daemon stores that text for `undelivered` to return.
+        """
         self._call("delivered", tasks=[*tasks], receipt=receipt)
 
     def append(self, task: Task, rows: Rows) -> views.Intake:
@@ -152,7 +155,7 @@ class Client:
     def watch(
         self, task: Task, seconds: float | None = None, *, every: float = 1.0, max_failed: int | str | None = None
     ) -> Iterator[views.TaskView]:
-        """Yields the task at once, then each `every` seconds, and finally when it ends or `seconds` have passed."""
+        """Yields the task's state at once, then at intervals of `every` seconds, until it ends or `seconds` pass."""
         deadline, reconnect = _deadline(seconds), ReconnectPolicy(self._notify)
         view: views.TaskView | None = None
         while True:
@@ -235,7 +238,7 @@ class Client:
             yield json.loads(chunk["rows"])
 
     def jobs(self) -> builtins.list[views.JobView]:
-        """Returns the newest task of each name that a user gave, with its verdict."""
+        """Returns the newest task of each job or --name, with its verdict."""
         return cast("list[views.JobView]", self._call("jobs", self._timeout))
 
     def history(self, name: Task, *, key: str | int | None = None) -> Iterator[Result]:
@@ -373,8 +376,9 @@ class Client:
                 self._wait_for_daemon(reconnect, error)
 
     def _wait_for_daemon(self, reconnect: ReconnectPolicy, error: ScraperdError) -> None:
-        """Pauses before a retry. A client that has never connected raises the error instead: its socket path
-        may be wrong.
+        """Pauses before a retry, or raises `error` if the outage has lasted too long.
+
+        A client that has never connected raises it at once, since its socket path may be wrong.
         """
         if not self._has_connected:
             raise error

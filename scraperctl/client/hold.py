@@ -25,7 +25,10 @@ class NameHold:
         threading.Thread(target=self._renew_until_released, daemon=True).start()
 
     def check(self) -> None:
-        """Raises Refused if another client took the name while the daemon was away. That one writes the outputs."""
+        """Raises Refused if another client took the name while the daemon was down.
+
+        The caller must then write no outputs, since the other client will.
+        """
         if self._refusal:
             raise self._refusal
 

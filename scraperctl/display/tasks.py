@@ -127,7 +127,7 @@ def verdict_label(verdict: str | None) -> Span:
 
 
 def problem_text(task: TaskView) -> str:
-    """Returns the messages of a bad run's problems as one text, in which advice that they share stands only once."""
+    """Joins the messages of a bad run's problems into one text. Advice that they share appears only once."""
     sentences = [
         sentence for problem in task["problems"] for sentence in re.split(r"(?<=\.) (?=If )", problem["message"])
     ]

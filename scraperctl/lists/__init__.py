@@ -48,7 +48,7 @@ def check_sources(sources: Sequence[str]) -> None:
 
 
 def source_size(source: str) -> float:
-    """Returns the length of a URL or the size of a file. A pipe, whose size is not known, counts as endless."""
+    """Returns the length of a URL or the size of a file. A pipe's size is unknown, and is given as infinity."""
     if is_url(source):
         return len(source)
     return Path(source).stat().st_size if source != "-" and Path(source).is_file() else math.inf
@@ -92,7 +92,7 @@ def read_for_task(
     encoding: str | None = None,
     note: Callable[[str], None] = lambda text: None,
 ) -> Iterator[Row]:
-    """Reads the sources as a task with these options takes them. `column` overrides the task's own."""
+    """Yields the rows of the sources, read as a task's options say. `column` overrides the task's --column."""
     return read_sources(
         sources,
         column=column or options.get("column"),

@@ -66,7 +66,11 @@ def without_comment(line: str) -> str:
 
 
 def url_likeness(cell: str) -> UrlLikeness:
-    """Rates a cell. A name with no scheme counts as a host only if it has a port, or a real or private ending."""
+    """Returns how much a cell looks like a URL.
+
+    A name with no scheme counts as a host only if it is an IP address, has a port, or ends in a real top-level domain
+    or a private one such as .local.
+    """
     if not (url := parse_listed(cell)):
         return UrlLikeness.NONE
     if has_scheme(cell):

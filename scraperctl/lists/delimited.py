@@ -146,7 +146,7 @@ def _names_column(cells: list[str], options: ListOptions) -> bool:
 
 
 def _evidence_in_urls(rows: list[tuple[str, list[str]]], separator: str, options: ListOptions) -> _Evidence:
-    """Weighs a separator for a list of URLs. Splitting must give whole URLs, and not cut one apart."""
+    """Scores a separator for a list of URLs. It scores well if splitting gives whole URLs and cuts none apart."""
     above: list[tuple[str, list[str]]] = []
     data: list[tuple[str, list[str]]] = []
     for line, cells in rows:
@@ -177,7 +177,10 @@ def _evidence_in_urls(rows: list[tuple[str, list[str]]], separator: str, options
 
 
 def _evidence_in_keywords(rows: list[tuple[str, list[str]]], separator: str, options: ListOptions) -> _Evidence:
-    """Weighs a separator for a list of keywords. Those may hold any sign, so only headers and row widths count."""
+    """Scores a separator for a list of keywords.
+
+    A keyword may hold any character, so only the header and the rows' widths count.
+    """
     rows = [(line, cells) for line, cells in rows if not line.startswith("# ")]
     if separator == " " or not rows:
         return _Evidence(False, False, 0, False, False)

@@ -62,7 +62,10 @@ def _is_json_lines(head: str, lines: list[str]) -> bool:
 
 
 def _record_rows(values: Iterator[Any], sample: list[Any], options: ListOptions) -> Iterator[Row]:
-    """Yields a row for each value. A record gives its URL and its other keys, and any other value is the URL itself."""
+    """Yields a row for each JSON value.
+
+    An object gives its URL, with its other keys as columns. Any other value is taken as the URL itself.
+    """
     key = _pick_key(sample, options)
     for value in values:
         if not isinstance(value, dict):
@@ -156,7 +159,7 @@ def _sanitized(value: Any, source: str) -> Any:
 
 
 class _JsonScanner:
-    """Reads the values of a JSON text one by one, through a buffer that is large enough for the longest allowed."""
+    """Reads the values of a JSON text one by one. Its buffer is large enough for the longest value allowed."""
 
     def __init__(self, chunks: Iterator[str]) -> None:
         self._chunks = chunks

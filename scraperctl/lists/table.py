@@ -204,7 +204,7 @@ def _start_of_urls(table: list[list[str]]) -> int:
 
 
 def _skip_report_preamble(table: list[list[str]], first: int) -> int:
-    """Returns where the data starts, given the first row with a URL.
+    """Returns the index of the first data row, given the index of the first row with a URL.
 
     That is usually the same row. But a report may name a URL above its table, such as the site that it is about, and
     the data then starts below the header that follows.

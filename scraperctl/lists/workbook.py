@@ -84,7 +84,10 @@ def _first_list(messages: Iterator[Any], options: ListOptions) -> Iterator[Row]:
 
 
 def _has_mostly_links(messages: list[Any]) -> bool:
-    """Returns whether more rows have a link behind a cell than show a URL. A formula's label is not a shown URL."""
+    """Returns whether more rows have a hyperlink than have a URL as visible text.
+
+    The label of a HYPERLINK() formula does not count as such a URL.
+    """
     linked = shown = 0
     for _, _, cells, links, formulas in messages:
         labels = {at for at, url in formulas if url != cells[at]}

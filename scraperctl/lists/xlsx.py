@@ -73,8 +73,8 @@ def link_formulas(file: IO[bytes], sheet: str) -> Formulas:
 def formula_address(formula: str, saved_value: str | None, read_cell: CellReader) -> str | None:
     """Returns the address that a HYPERLINK() formula leads to, or None if it cannot be worked out.
 
-    The address may be text and cells joined by &, CONCAT or CONCATENATE. If the formula has no label, the address may
-    be anything, because the cell's saved value is then the address itself.
+    It can evaluate text and cells that are joined by &, CONCAT or CONCATENATE. If the formula has no label, any
+    expression works, because the cell's saved value is then the address itself.
     """
     if saved_value == "":  # as IF(A2="","",HYPERLINK(A2)) gives below the last row
         return ""
@@ -85,7 +85,10 @@ def formula_address(formula: str, saved_value: str | None, read_cell: CellReader
 
 
 def _contains(file: IO[bytes], part_prefix: str, upper_case_text: bytes) -> bool:
-    """Returns whether the file is an xlsx, and one of its parts with such a name holds the text, in any case."""
+    """Returns whether the file is an xlsx with this text in a part whose name starts with `part_prefix`.
+
+    The search ignores case.
+    """
     try:
         archive = ZipFile(file)
     except BadZipFile:  # an xls workbook is no zip

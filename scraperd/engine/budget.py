@@ -36,7 +36,10 @@ class TimeBudget:
         return self.left <= 0
 
     def refill(self, seconds: float) -> None:
-        """Raises what is left to `seconds`, for a download that makes progress. `added` counts the time so given."""
+        """Resets the remaining time to `seconds`, for a download that is making progress.
+
+        `added` keeps the total of the extra time.
+        """
         self.added += seconds - self.swap(seconds)
 
     def swap(self, seconds: float) -> float:

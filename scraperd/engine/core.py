@@ -69,7 +69,7 @@ class Engine:
         self._has_tasks = Event()
         self._cleaned_up_at = 0.0
         # The fetchers whose requests the plan no longer covers, each with its attempt and the time to cancel it.
-        self._strays: dict[Fetcher, tuple[object, float]] = {}
+        self._unplanned: dict[Fetcher, tuple[object, float]] = {}
 
     def serve(self) -> None:
         """Starts the engine's greenlets, and handles messages until the supervisor closes the connection."""
@@ -234,21 +234,21 @@ class Engine:
         for fetcher in self._pool.running:
             assert fetcher.queue is not None
             if not has_lease or self._tasks.get(fetcher.queue.task.id) is not fetcher.queue.task:
-                self._strays[fetcher] = fetcher.attempt, now
-            elif not self._hosts.owns(fetcher.queue.host.key) and fetcher not in self._strays:
-                self._strays[fetcher] = fetcher.attempt, now + self._plan.grace
-        self._cancel_overdue_strays()
+                self._unplanned[fetcher] = fetcher.attempt, now
+            elif not self._hosts.owns(fetcher.queue.host.key) and fetcher not in self._unplanned:
+                self._unplanned[fetcher] = fetcher.attempt, now + self._plan.grace
+        self._cancel_overdue_requests()
 
     def _enforce_deadlines(self) -> None:
         """Reacts when the lease runs out or is renewed, and when the grace period of a request ends."""
         if self._has_lease() != self._had_lease:
             self._open_and_close_tasks()
-        elif self._strays:
-            self._cancel_overdue_strays()
+        elif self._unplanned:
+            self._cancel_overdue_requests()
 
-    def _cancel_overdue_strays(self) -> None:
-        self._strays = {fetcher: stray for fetcher, stray in self._strays.items() if fetcher.attempt is stray[0]}
-        for fetcher, (_, deadline) in self._strays.items():
+    def _cancel_overdue_requests(self) -> None:
+        self._unplanned = {fetcher: pair for fetcher, pair in self._unplanned.items() if fetcher.attempt is pair[0]}
+        for fetcher, (_, deadline) in self._unplanned.items():
             if deadline <= time.monotonic():
                 self._pool.kill(fetcher)
 
@@ -267,14 +267,14 @@ class Engine:
 
     def _new_report(self) -> messages.Report:
         """Returns a report of the engine's state and its tasks' loads. The outbox adds the outcomes to it."""
-        strays = sum(fetcher.attempt is attempt for fetcher, (attempt, _) in self._strays.items())
+        unplanned = sum(fetcher.attempt is attempt for fetcher, (attempt, _) in self._unplanned.items())
         # The supervisor rotates scarce threads among the engines over time, so a task that lacks some keeps saying so.
         if repeat_shortage := time.monotonic() - self._shortage_reported_at >= messages.HEARTBEAT_SECONDS / 2:
             self._shortage_reported_at = time.monotonic()
         tasks = self._tasks.values()
         loads = {task.id: task.take_load() for task in tasks if task.needs_report(or_lacks_threads=repeat_shortage)}
         browser = self._renderer.tabs.view() if self._renderer else None
-        report = messages.Report(self._plan.serial, self._grant.serial, strays, loads, [], [], [], browser)
+        report = messages.Report(self._plan.serial, self._grant.serial, unplanned, loads, [], [], [], browser)
         report.rejections = list(self._rejections.values())  # repeated until the task is stopped, in case one is lost
         return report
 

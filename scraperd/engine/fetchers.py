@@ -237,7 +237,10 @@ class FetcherPool:
         gevent.get_hub().loop.run_callback(throw)
 
     def replace(self, fetcher: Fetcher) -> None:
-        """Kills a fetcher that has timed out, and starts an idle one. The old one still holds its permit's delay."""
+        """Kills a fetcher that has timed out, and starts an idle one in its place.
+
+        The killed fetcher still holds its permit through the politeness delay before it exits.
+        """
         self.kill(fetcher, timed_out=True)
         if len(self._idle) < MAX_IDLE_FETCHERS and not self._greenlets.full():
             self._idle.append(self._spawn(None))

@@ -85,7 +85,7 @@ class HostClient:
         return response
 
     def send_subrequest(self, request: Request, seed: Url | None, public_only: bool) -> Response:
-        """Sends a subrequest of a rendered page. Only what it says about a rate limit affects the host."""
+        """Sends a subrequest of a rendered page. The response affects the host only if it signals a rate limit."""
         self._check_allowed()
         sent_at = monotonic()
         options = SendOptions(self._profile, public_only, self._check_allowed)

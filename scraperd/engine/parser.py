@@ -126,6 +126,9 @@ class ParseContext:
         self.cpu_left = CPU_SECONDS_PER_PAGE
 
     def yield_to_hub(self) -> None:
-        """Lets the other ready fetchers run up to the same point. Code that many run in a row stays in CPU caches."""
+        """Lets the other ready fetchers run up to the same point.
+
+        They then go through the parser one after another, which keeps its code in the CPU's caches.
+        """
         with self._budget:
             gevent.sleep(0)

@@ -20,9 +20,10 @@ TIMEOUT_SECONDS = 4.0
 
 
 def probe(request: Probe, network: Network) -> ProbeResult:
-    """Returns "yes" as soon as any canary host is reached, and otherwise the kind of failure that they all had.
+    """Returns "yes" as soon as any canary host is reached.
 
-    The next canary is contacted only if those before it fail or are slow.
+    Otherwise it returns the kind of failure if all had the same one, or else "no". The next canary is contacted only if
+    those before it fail or are slow.
     """
     canaries = [canary for canary in request.canaries if canary.looked_up and request.names] or request.canaries
     resolver = Resolver(network.resolvers)  # a new one, whose cache is empty

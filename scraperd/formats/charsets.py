@@ -1,4 +1,4 @@
-"""Decodes and detects the legacy charsets of the web. Used for lists and pages.
+"""Decodes and detects the legacy charsets of the web, for both lists and pages.
 
 turbohtml does both as browsers do. It is imported on first use, since most text is UTF-8.
 """

@@ -11,12 +11,12 @@ from scraperd.model.limits import KIB, MAX_URL_CHARS
 from scraperd.model.urls import has_scheme, parse_url
 
 HEAD_CHARS = 64 * KIB  # within which the root element must start
-MAX_ENTRY_CHARS = 2 * MAX_URL_CHARS  # what is cut here is still too long to pass for a URL
+MAX_ENTRY_CHARS = 2 * MAX_URL_CHARS  # a truncated entry stays over the URL limit, so it fails as a bad URL
 _MAX_NAME_CHARS = 64
 
 AddUrl = Callable[[str, bool], None]  # takes a URL, and whether it is another sitemap's
 
-# By the root: the elements that are entries, and the one within them that has the URL.
+# For each root element: the tags of its entries, and the tag within an entry that holds the URL.
 _TAGS_BY_ROOT = {
     "urlset": (("url", "sitemap"), "loc"),
     "sitemapindex": (("url", "sitemap"), "loc"),
@@ -28,7 +28,7 @@ _ROOT = re.compile(
     rf"<!--.*?(?:-->|\Z)|<(?:([\w.-]{{1,40}}):)?({'|'.join(_TAGS_BY_ROOT)})[\s/>]", re.DOTALL | re.IGNORECASE
 )
 _PROLOG = re.compile(r"(?>[\s\ufeff]+|<\?.*?\?>|<!--.*?-->|<!DOCTYPE[^>]*>)*", re.DOTALL)
-_ABOUT_OTHER_THINGS = ("image", "video", "news", "source", "channel")
+_NON_PAGE_TAGS = ("image", "video", "news", "source", "channel")
 # Most of a sitemap's elements are these, and each would cost two calls from expat.
 _UNWANTED = re.compile(r"<(lastmod|changefreq|priority|image:loc|image:title|image:caption)>[^<\n]*+</\1>")
 _AFTER_LOC = ("loc", "url", "sitemap", "lastmod", "changefreq", "priority")
@@ -151,7 +151,7 @@ class XmlSitemap:
             tag = name.removeprefix(self._prefix).lower()
             if tag in self._entry_tags or tag in ("urlset", "sitemapindex"):
                 return tag
-            if ":" in tag or tag in _ABOUT_OTHER_THINGS:
+            if ":" in tag or tag in _NON_PAGE_TAGS:
                 break
         return None
 

@@ -14,7 +14,7 @@ from scraperd.model.limits import KIB, MIB
 DAMAGED = "\ufffd"  # stands for bytes that did not decode, and for characters that XML forbids
 
 _MAX_DEPTH = 100
-_KEPT_DEPTH = 4  # of the innermost elements, which say what the next one is
+_KEPT_DEPTH = 4  # when nesting is too deep, this many of the innermost elements stay open
 _MAX_TAG_BYTES = MIB
 _MAX_REREAD_BYTES = 256 * MIB  # each tag that never closes has the text after it read twice
 _STEP_BYTES = 8 * KIB
@@ -25,7 +25,7 @@ _HTML_REFERENCE = re.compile(_AMPERSAND + r"(\w{1,32};)")
 _FORBIDDEN = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufdd0\ufffe\uffff]")
 _END_TAG = re.compile(rb"([^\s<>]+)\s*>")
 _MISMATCH = expat.errors.codes[expat.errors.XML_ERROR_TAG_MISMATCH]
-_TOP = "_"  # an element around it all, within which a second root is no fault
+_TOP = "_"  # an artificial element around the document, so that a second root is not an error
 
 
 class XmlHandler(Protocol):

@@ -32,7 +32,10 @@ class Action(NamedTuple):
     is_optional: bool = False  # It starts with `maybe`.
 
     def filled(self, cells: Mapping[str, Any]) -> "Action":
-        """Returns the action with the list's values in its own value. They never reach the selector."""
+        """Returns a copy whose text to type or select has its placeholders filled in from a row of the list.
+
+        Placeholders are never filled in the selector.
+        """
         return self._replace(value=fill_placeholders(self.value, cells)) if self.takes_text else self
 
     @property

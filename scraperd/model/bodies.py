@@ -68,7 +68,10 @@ def fill_placeholders(text: str, cells: Mapping[str, Any]) -> str:
 
 
 def _filled(found: re.Match[str], cells: Mapping[str, Any]) -> str:
-    """Returns the cell that a placeholder names. Any other text stays, and a secret in it gets its braces back."""
+    """Returns the cell that a placeholder names, or the matched text if it names none.
+
+    In that text, the characters of `BRACE_STAND_INS` are turned back into the braces of a secret.
+    """
     return as_text(cells[found[1]]) if found[1] in cells else "".join(_BRACES.get(char, char) for char in found[0])
 
 
@@ -92,7 +95,7 @@ def check_placeholders(texts: Iterable[str], columns: Collection[str]) -> None:
 
 
 def as_text(value: Any) -> str:
-    """Returns a value as a form or a query has it: text as it is, null as nothing, and anything else as JSON."""
+    """Converts a value for use in a form or a query. None becomes "", and any other non-string becomes JSON."""
     return value if isinstance(value, str) else "" if value is None else json.dumps(value, ensure_ascii=False)
 
 

@@ -37,7 +37,7 @@ _REACH_IN_FORMAT_5 = (
 
 
 class BaselinePage(msgspec.Struct, array_like=True, gc=False):
-    """What earlier runs know of a page: its result in the last run that could read it, or else its latest failure."""
+    """One page of the baseline: its result in the last run that could read it, or else its latest failure."""
 
     id: int
     reach: int  # `reach_of` that run's options
@@ -89,7 +89,10 @@ def item_key(item: Values, key: str | None, names: Sequence[str] | None) -> tupl
 
 
 def change_between(was: Values, now: Values, *, are_whole: bool = False) -> Change:
-    """Compares two sets of values. Unless `are_whole` is set, a field that only one of the runs takes is ignored."""
+    """Compares a row's old and new values, and returns "same", "changed" or "new".
+
+    Unless `are_whole` is set, only the fields that both runs extract are compared, and a row with none is new.
+    """
     if are_whole:
         return "same" if was == now else "changed"
     if not (common := was.keys() & now.keys()):
@@ -115,10 +118,11 @@ def change_of_page(known: BaselinePage | None, role: Role, result: Result) -> Ch
 
 
 def reach_of(options: Options) -> int:
-    """Returns a hash of the options that decide which pages and items a run comes across.
+    """Returns a run's reach: a hash of the options that decide which pages and items the run can find.
 
-    What a run with another reach saw may still exist, so it is not reported as gone. The hash is stored, so options
-    that store format 5 did not have count only when they are set.
+    If two runs differ in reach, a page that only the earlier one found may still exist, so it is not reported as gone.
+    The hash is stored and must stay the same across releases. Options that were added after store format 5 therefore go
+    into it only when they differ from their defaults.
     """
     if options.levels:
         key_spec = [level.fields.get(options.key or "") for level in options.by_level]
@@ -149,12 +153,12 @@ TRANSITIONS: dict[TrackingState, dict[TrackingEvent, TrackingState]] = {
 
 
 class ChangeCounts(msgspec.Struct, omit_defaults=True):
-    """How many changes of each kind a comparison found, how many items shared a key, and what was lost."""
+    """The totals of one comparison: its changes by kind, its duplicate keys, and the figures for the verdict."""
 
     rows: dict[str, int] = {}  # by kind
     duplicates: int = 0
     some_duplicates: list[str] = []
-    absent: int = 0  # those of the gone rows that are gone only because the run did not come across them
+    absent: int = 0  # the rows that count as gone only because the run did not find them
     lost: int = 0  # the URLs that the last good run read, and that now fail other than with 404 or 410
     rows_before: int = 0  # the rows that this run's pages had in the baseline
 
@@ -163,7 +167,7 @@ class ChangeCounts(msgspec.Struct, omit_defaults=True):
 
 
 class Tracking(msgspec.Struct, omit_defaults=True):
-    """The progress of a task with --since in comparing itself with its baseline. It is stored with the task."""
+    """The state of change detection for a task with --since. It is stored with the task."""
 
     source: int | None = None  # the id of the task that it compares with
     state: TrackingState = "ready"
@@ -171,9 +175,9 @@ class Tracking(msgspec.Struct, omit_defaults=True):
     known: int = 0  # the number of pages copied from the baseline
     has_partial_list: bool = False  # its URLs came from a task that may have missed some
     has_page_numbers: bool = False  # the comparison has indexed the pages by their `page_identity`
-    # Each comparison starts afresh, so that it is right whatever has been retried or appended.
+    # A round is one comparison. Each starts afresh, so that it is right whatever has been retried or appended.
     round: int = 0
-    basis: tuple[int, int, bool] | None = None  # the last arrival, the total, and whether it was complete then
+    basis: tuple[int, int, bool] | None = None  # `comparison_basis` of the task when this round began
     counts: ChangeCounts = msgspec.field(default_factory=ChangeCounts)
     counting: ChangeCounts = msgspec.field(
         default_factory=ChangeCounts

@@ -18,9 +18,10 @@ class ResultColumn(NamedTuple):
 
     name: str
     value: Callable[[ResultRow], Any]
-    # Whether a task with these options, as users see them, has the column. Any other shows only a value that it has.
+    # Given a task's options as users see them, says whether all its results have the column. If not, a result has
+    # the column only when it has a value for it.
     of_task: Callable[[Mapping[str, Any]], object] = lambda options: True
-    blank: Any = None  # where the task has the column and a result has no value
+    blank: Any = None  # what is shown for a result that has no value
 
 
 def _final_url(row: ResultRow) -> str | None:
@@ -33,7 +34,7 @@ def _is_sitemap(row: ResultRow) -> bool | None:
 
 
 def _fields(row: ResultRow) -> dict[str, Any] | None:
-    """Returns a page's fields. In a job, a page that failed or has no item still has the values from above."""
+    """Returns a page's fields. In a job, a page that failed or has no item keeps the values of earlier levels."""
     if row.result.error or row.result.items == []:
         return row.entry.carried | (row.result.fields or {}) or row.result.fields
     return row.result.fields
@@ -54,7 +55,10 @@ def _renders(options: Mapping[str, Any]) -> object:
 
 
 def _nested(options: Mapping[str, Any]) -> bool:
-    """Marks a column that holds an object or a list. A table has a column for each key inside it instead."""
+    """Serves as `of_task` for a column that holds an object or a list, and always returns False.
+
+    A table does not show such a column. It has a column for each key inside it instead.
+    """
     return False
 
 
@@ -83,7 +87,7 @@ _FIRST_COLUMNS = (
 )
 # A field with one of these names has the column fields.NAME in every task.
 RESULT_KEYS = tuple(column.name for column in _FIRST_COLUMNS)
-# These claim their names only in the tasks that have them, so that no field loses its column to one.
+# The added columns reserve their names only in tasks that have them, so other tasks can use those names for fields.
 COLUMNS = (
     *_FIRST_COLUMNS,
     ResultColumn("change", lambda row: row.result.extras and row.result.extras.change, _is_tracked, blank="unknown"),

@@ -32,7 +32,7 @@ class Cookie(NamedTuple):
     subdomains: bool = False
     secure: bool = False
     expires: float | None = None
-    set_at: float = 0.0  # pages are not committed in the order in which their cookies came
+    set_at: float = 0.0  # decides which is newest, since pages may be committed out of order
     http_only: bool = False
     same_site: SameSite | None = None  # a cookie without the attribute is treated as Lax
 

@@ -1,4 +1,4 @@
-"""What a task's rows are, and the counts of them from which `verdict.py` judges the task.
+"""Defines which rows a task's results give, and counts those rows so that `verdict.py` can judge the task.
 
 The counts are updated as results are committed, and are stored with the task. Their size depends on the number of
 fields, and not on the number of rows.
@@ -219,7 +219,7 @@ def _count_out_of_range(counts: RowCounts, rule: Rule, values: list[Any]) -> Non
 
 
 def _members(values: list[Any]) -> Iterator[Any]:
-    """Yields the values one by one, with the members of a list in its place."""
+    """Yields the values, with each list replaced by its non-empty members."""
     for value in values:
         if isinstance(value, list):
             yield from (member for member in value if not is_empty(member))
@@ -228,7 +228,7 @@ def _members(values: list[Any]) -> Iterator[Any]:
 
 
 def _count_listing_page(counts: RowCounts, entry: Entry, result: Result, rows: Sequence[Values]) -> None:
-    """Counts what shows whether --next still finds the later pages."""
+    """Counts one page of a listing. The verdict uses these counts to tell whether --next still works."""
     if paging := entry.extras and entry.extras.paging:
         if paging.guess != "last_run":  # --next did not lead to such a page
             counts.next_pages += 1

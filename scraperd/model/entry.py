@@ -65,7 +65,7 @@ Notice = Literal[
 
 
 class Listing(SparseRecord):
-    """A listing's first page, as all its later pages know it."""
+    """Describes a listing's first page. Each later page of the listing carries a copy."""
 
     n: int  # its number in the task
     url: str
@@ -83,7 +83,7 @@ class Paging(SparseRecord, rename={"pages_without_new_items": "barren"}):
     previous: int = 0  # a hash of the previous page's content
     pages_without_new_items: int = 0  # counted in a row, up to this page
     listing: Listing | None = None
-    turn: int = 0  # the same as `before`, if only the site's state tells this request from the previous one
+    turn: int = 0  # equals `before` if the request repeats the previous one, and the site keeps the position
     # Why the page is asked for although it may not exist: the site may count from 0, or the last run had this page.
     guess: Literal["page_one", "last_run"] | None = None
     step: int = 1  # how far the paging parameter counted up to get here
@@ -98,7 +98,10 @@ class Paging(SparseRecord, rename={"pages_without_new_items": "barren"}):
 
 
 class EndCheck(SparseRecord):
-    """A numbered page that seems to be past its listing's end, while its neighbours are requested to make sure."""
+    """Remembers a numbered page that seems to be past the end of its listing.
+
+    It is kept while the pages before and after that one are requested, to confirm that the listing has ended.
+    """
 
     why: str
     fingerprint: int
@@ -111,12 +114,12 @@ class EndCheck(SparseRecord):
 
 
 class LevelState(SparseRecord):
-    """Where a URL stands in a job with levels. URLs of the first level have none."""
+    """A URL's level in a job, and the values that it carries from earlier levels. First-level URLs have none."""
 
     index: int = 0  # counted from 0, though users count levels from 1
     carried: dict[str, Any] = {}  # the values of the row that led here, with those of the levels above that
     relative_dates: RelativeDates = {}  # those of the carried values that depend on the time of their fetch
-    is_start: bool = False  # the level above named it, so it is to its level what a listed URL is to a task
+    is_start: bool = False  # the previous level's `follow` gave this URL, so it is treated like a listed URL
     posted: list[Any] = []  # the values that fill the placeholders of the level's body, which tell its pages apart
     dead_end: tuple[ErrorKind, str] | None = None  # the error and detail with which it fails, with no request
 
@@ -125,7 +128,7 @@ _FIRST_LEVEL = LevelState()
 
 
 class HiddenUrl(msgspec.Struct, array_like=True, frozen=True, gc=False):
-    """The real URL of an entry whose own has *** in place of a secret."""
+    """The real URL of an entry that is stored with *** in place of a secret."""
 
     url: str
     references: list[str]  # such as {env:KEY}, for each *** in turn
@@ -170,9 +173,9 @@ class ProgressExtras(SparseRecord, rename={"auth_failures": "rebuffs", "saved_re
     """The optional parts of a `Progress`."""
 
     auth_failures: AuthFailures | None = None
-    forms_sent: int = 0  # a login's copy of `Login.refusals`, which it raises before it sends the password
+    forms_sent: int = 0  # a copy of `Login.refusals`, which the login increments before it sends the password
     rate_limit_waits: int = 0  # how often the URL has waited out a rate limit
-    has_logged_in: bool = False  # a login's values have worked before
+    has_logged_in: bool = False  # these login fields have worked before
     # The rest describes an attempt that was interrupted between two hops.
     saved_request: SavedRequest | None = None
     form_page: str | None = None  # the page of the login form, set once the password has been sent
@@ -214,7 +217,7 @@ class Entry(msgspec.Struct, array_like=True, gc=False):
 
     @property
     def is_start(self) -> bool:
-        """Whether the user's list or the level above named the URL, and not a link or a pager on its own level."""
+        """Whether the URL came from the user's list or a job's previous level, and not from a crawl or pagination."""
         return self.provenance is None or self.level_state.is_start
 
 
@@ -285,7 +288,10 @@ def new_listed_url(
 
 
 def with_value(columns: dict[str, Any], value: str) -> dict[str, Any]:
-    """Returns a row's input columns with the value that went into its POST body, unless a column holds it already."""
+    """Returns a row's input columns with the list's value added as a column, unless a column holds it already.
+
+    Results then show which value went into the POST body.
+    """
     if any(str(cell).strip() == value for cell in columns.values()):
         return columns
     return {"value" if "value" not in columns else "list value": value, **columns}

@@ -64,7 +64,10 @@ class FetchError(ScraperdError):
 
 
 class Requeue(ScraperdError):
-    """A URL could not be tried, through no fault of its own. It is due in `after` seconds, and loses no attempt."""
+    """A URL could not be tried, through no fault of its own.
+
+    It stays pending, is due again in `after` seconds, and does not use up an attempt.
+    """
 
     def __init__(self, reason: str, after: float = 0.0) -> None:
         super().__init__(reason)
@@ -73,7 +76,7 @@ class Requeue(ScraperdError):
 
 def suggestion(word: str, known: Iterable[str]) -> str:
     """Returns a "Did you mean" sentence to append to a message about a mistyped word, or nothing if none is close."""
-    from difflib import get_close_matches  # not needed by a command that goes well
+    from difflib import get_close_matches  # imported late, since only error messages need it
 
     by_folded = {name.casefold(): name for name in known}
     close = get_close_matches(word.casefold(), by_folded, n=1)

@@ -47,7 +47,7 @@ class Rule(NamedTuple):
         return any(bound.compare not in (operator.le, operator.lt) for bound in self.bounds)
 
     def allows(self, number: float, whole: float = 0) -> bool:
-        """Returns whether the number is within the rule's bounds. A percentage is one of `whole`."""
+        """Returns whether the number is within the rule's bounds. Percentages are relative to `whole`."""
         for compare, amount, is_share in self.bounds:
             if not compare(number, _share_of(amount, whole) if is_share else amount):
                 return False

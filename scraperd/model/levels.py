@@ -24,11 +24,11 @@ _READS_JSON = re.compile(r"\b(?:json|jsonld|schema|response):")
 
 
 def hoist(options: Table, whole_job: Collection[str], at_start: Collection[str]) -> None:
-    """Moves each option that applies to the whole job out of the level that sets it, to the top of `options`.
+    """Moves the options that apply to the whole job from the levels' tables to the top of `options`, in place.
 
-    `whole_job` has the keys of options that all levels share, such as the login. `at_start` has those that say how the
-    listed URLs are requested, which is the first level's work. The last level gives the job's rows, so its rules become
-    the job's rules.
+    `whole_job` has the keys of options that all levels share, such as the login. `at_start` has the keys of options
+    that say how the listed URLs are requested, and these are moved only from the first level. The last level's `expect`
+    rules are moved too, since that level gives the job's rows.
     """
     levels = options["level"]
     for number, level in enumerate(levels, 1):
@@ -98,10 +98,11 @@ def follow_field(levels: Sequence[Table], index: int, *, has_items: bool) -> dic
 
 
 def override(levels: Sequence[Table], layer: Mapping[str, Any]) -> tuple[tuple[Table, ...], Table]:
-    """Lets later options, such as flags, override the levels' own. Returns the levels, and what stays for the top.
+    """Applies a later layer of options, such as flags, to a job's levels.
 
-    An option is removed from every level, so that the new value applies to all. A field that a level has is replaced
-    in that level, since it would mean something else on another.
+    It returns the changed levels, and the part of the layer that belongs at the top of the job. An option that the
+    layer sets is removed from every level, so that the new value applies to all. A field that a level defines is
+    replaced in that level, since its selector is meant for that level's pages.
     """
     new_fields = dict(layer.get("fields", {}))
     overridden = []

@@ -25,7 +25,7 @@ MAX_ROBOTS_BYTES = 512 * KIB
 MAX_SITEMAP_BYTES = 50 * MIB
 MAX_SITEMAP_ENTRIES = 100_000  # twice the protocol's; more would not fit the parser's time for one page
 MAX_LINKS = 50_000  # from one page
-MAX_LINKS_BYTES = 100 * MIB  # the same as they are stored, each with its parent
+MAX_LINKS_BYTES = 100 * MIB  # of one page's links as they are stored, each with its parent's URL
 MAX_VALUES_BYTES = 32 * MIB  # one page's fields, as JSON
 MAX_LINK_TEXT_CHARS = 500
 MAX_SAMPLE_PAGES = 5  # of one site, that `suggest` and `repair` fetch
@@ -59,8 +59,8 @@ MAX_REDIRECTS = 20
 MAX_REFRESH_SECONDS = 5
 MAX_CRAWL_DELAY = 120.0
 MAX_RETRY_AFTER = 3600.0  # the longest wait that a host may ask for, by any header
-MAX_RATE_LIMIT_WAITS = 10  # that one URL sits out without losing an attempt
-MAX_RATE_LIMITS_IN_A_ROW = 5  # after so many refusals with no answer in between, waiting has not helped
+MAX_RATE_LIMIT_WAITS = 10  # that one URL may wait through without using up an attempt
+MAX_RATE_LIMITS_IN_A_ROW = 5  # after this many refusals in a row, waiting is assumed not to help
 MAX_THREADS = 10_000
 MAX_PER_HOST = 1000
 MAX_ITEM_COLUMNS = 2000  # that a task's items may name
@@ -72,7 +72,7 @@ MAX_RULE_CHARS = 500
 
 
 T = TypeVar("T")
-BATCH_BYTES = 2 * MIB  # a batch ends with the row that reaches this, so any row can pass
+BATCH_BYTES = 2 * MIB  # the row that crosses this limit is still included, so no row is too large
 
 
 def batches(
@@ -95,7 +95,7 @@ def batches(
 
 
 def spread(values: Sequence[T], count: int) -> list[T]:
-    """Returns up to `count` values at even steps, from the first to the last."""
+    """Returns up to `count` evenly spaced values, including the first and the last."""
     if len(values) <= count:
         return list(values)
     return [values[place * (len(values) - 1) // max(1, count - 1)] for place in range(count)]

@@ -68,7 +68,7 @@ class Login(msgspec.Struct, omit_defaults=True, rename={"auth_failures": "rebuff
     tries: int = 0  # logins since the task was started or resumed
     failures: int = 0  # logins that failed, in a row, whether or not they got as far as sending the password
     refusals: int = 0  # how often the password has been sent since the site was last seen to accept it
-    unconfirmed: int = 0  # how many of those times led up to the current session, with no refusal shown
+    unconfirmed: int = 0  # the value of `refusals` when the current session began
     is_new_account: bool = False  # the login fields were edited after the last successful login
     burst_used_until: float = 0.0  # when the whole burst of logins will be available again
     # The rest describes the current session.
@@ -92,9 +92,9 @@ class Login(msgspec.Struct, omit_defaults=True, rename={"auth_failures": "rebuff
         return self.number > 0 and not self.is_new_account
 
     def forget_refusals(self) -> None:
-        """Resets the count of refused passwords, after the site has accepted one or the user has stepped in.
+        """Resets the count of refused passwords, so that the password may be tried twice again.
 
-        The password may then be tried twice again.
+        It is called when the site has accepted the password, or when the user has changed or restarted the login.
         """
         self.failures = self.refusals = self.unconfirmed = 0
 
@@ -113,7 +113,7 @@ class Login(msgspec.Struct, omit_defaults=True, rename={"auth_failures": "rebuff
         before, url.last_session = url.last_session, self.number
         if done != self.last_good[0]:
             self.auth_failures, self.last_good = 0, (done, now)
-        if now != self.last_good[1]:  # One that is committed together with a good result may have come before it.
+        if now != self.last_good[1]:  # A failure in the same commit as a good result may be older than that result.
             self.auth_failures += 1
         asks_again, has_opened_pages = before == self.number, done > self.done_before
         is_young = now - self.made_at < FRESH_SECONDS

@@ -336,9 +336,9 @@ class Options(msgspec.Struct, frozen=True, kw_only=True, dict=True, rename={"sou
 
     @cached_property
     def by_level(self) -> tuple["Options", ...]:
-        """The options in force on each level of a job. A task with no levels has one, with these very options.
+        """The options in force on each level of a job. For a task with no levels, it holds one copy of these.
 
-        The properties below that describe rows, kept bodies or the browser answer for all of a job's levels.
+        The properties below that describe rows, kept bodies or the browser take all of a job's levels into account.
         """
         if not self.levels:
             return (msgspec.structs.replace(self),)  # a copy, so that the cache makes no cycle of references
@@ -389,17 +389,17 @@ class Options(msgspec.Struct, frozen=True, kw_only=True, dict=True, rename={"sou
 
     @property
     def compares_rows(self) -> bool:
-        """Whether --since follows each row by its key or its values, on whichever page it is, and not each page."""
+        """Whether --since compares row by row, wherever a row moves, instead of page by page."""
         return bool(self.has_items or self.key or self.levels)
 
     @property
     def takes_lists(self) -> bool:
-        """Whether a page gives items, or all the values of some field, so that it can have some and lack others."""
+        """Whether one page can give many values: items, or all the matches of a NAME[] field."""
         return self.has_items or any(name.endswith("[]") for name in self.fields)
 
     @property
     def has_own_columns(self) -> bool:
-        """Whether items are kept whole, so that the pages and not the task's fields name the columns."""
+        """Whether the columns come from the pages, as a table's headers do, and not from the task's fields."""
         if self.levels:
             return any(level.has_own_columns for level in self.by_level)
         return bool(self.table or self.pairs or (self.each and not self.fields))
@@ -428,7 +428,7 @@ class Options(msgspec.Struct, frozen=True, kw_only=True, dict=True, rename={"sou
 
     @property
     def isolates_forms(self) -> bool:
-        """Whether a listing that sends forms has cookies of its own. Behind a login, all share the login's."""
+        """Whether a listing that is paged by a form gets its own cookie jar. With a login, all share one jar."""
         return self.has_session and not self.login
 
     @property
@@ -625,7 +625,7 @@ def apply_options(base: Options, *layers: Mapping[str, Any], unset: Iterable[str
 
 
 def _with_implied(options: Options) -> Options:
-    """Turns on the options without which others could not work."""
+    """Turns on the options that others imply, such as --render for --do, and --keep-pages for --screenshot."""
     specs = [*options.fields.values(), options.each, options.links, options.next, options.download, *options.fail_if]
     reads_responses = any(spec and re.search(r"(?:^|\s\|\|\s)\s*response:", spec) for spec in specs)
     if not (options.do or options.takes_pictures or reads_responses) or options.offline:
@@ -634,7 +634,7 @@ def _with_implied(options: Options) -> Options:
 
 
 def _check_together(options: Options) -> None:
-    """Raises BadInput if one option needs or excludes another."""
+    """Raises BadInput if two options conflict, or if an option is given without another that it needs."""
     has_placeholder, template = "" in options.placeholders, options.url_template
     faults = {
         "--extract reads the one subject of a page, so it cannot go with --each or --table": (
@@ -683,7 +683,7 @@ def _check_together(options: Options) -> None:
 
 
 def _check_names(options: Options) -> None:
-    """Raises BadInput if an option names a field that the task does not have, or if a job's level does not fit."""
+    """Raises BadInput if an option names a field that the task does not have, or if a job's level is invalid."""
     has_own_columns = options.has_own_columns  # this works out the options of each level, and so checks them
     known, keys = [*options.field_names, "title"], (options.key,) if options.key else ()
     for flag, names in (("--require", options.require), ("--optional", options.optional), ("--key", keys)):

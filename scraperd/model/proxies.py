@@ -14,7 +14,7 @@ _HOST = r"(?P<host>\[[^\[\]@]*+\]|[^:/?#@\[\]]++)"
 _PORT = r"(?P<port>[0-9]+)"
 _AS_URL = re.compile(rf"(?:(?P<login>.*)@)?{_HOST}(?::{_PORT}?)?(?P<path>[/?#][^@]*)?")
 _HOST_FIRST = re.compile(rf"{_HOST}:{_PORT}:(?P<login>[^:]+:.*)")
-# Mistyped lines fit these two as well, so they count only with a host that is plainly one.
+# Mistyped lines fit these two as well, so they count only if the host looks like a real host name or address.
 _HOST_LAST = re.compile(rf"(?P<login>[^:]+:.*):{_HOST}:{_PORT}")
 _AT_SIGN_IN_PATH = re.compile(rf"(?:(?P<login>[^/?#]*)@)?{_HOST}:{_PORT}[/?#].*@[^:@]*+")
 _EXPECTED = (
@@ -41,9 +41,10 @@ def proxy_url(value: object) -> str:
 
 
 def _likeliest_reading(line: str) -> re.Match[str] | None:
-    """Picks the form that a line most likely has. A password may hold any character, so a line can fit several.
+    """Matches a line against each known format of proxy address, and returns the likeliest match, if any.
 
-    A reading with an ordinary host name is preferred, and after that one with a port.
+    A password may hold any character, so a line can fit several formats. A match with an ordinary host name is
+    preferred, and after that one with a port.
     """
     readings = [found for form in (_AS_URL, _HOST_FIRST) if (found := form.fullmatch(line))]
     readings += [

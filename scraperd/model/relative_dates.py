@@ -32,7 +32,10 @@ class FetchTime(msgspec.Struct):
     dates: RelativeDates = {}
 
     def add(self, field: str, value: str, date: RelativeDate) -> None:
-        """Records a date. "7 days ago" and "1 week ago" give the same value, and the less precise holds for both."""
+        """Records a relative date. If two phrases give the same value, the less precise one is kept.
+
+        An example is "7 days ago" and "1 week ago".
+        """
         known = self.dates.setdefault(field, {})
         if value not in known or known[value].precision < date.precision:
             known[value] = date

@@ -67,14 +67,17 @@ class Incomplete(SparseRecord):
 def listing_cut_short(
     entry: Entry, problem: str, advice: str, consequence: str = "the later pages were not read"
 ) -> Incomplete:
-    """Says that a listing may be short because of this entry's page. `problem` continues "Page 2 of URL"."""
+    """Returns the `Incomplete` for a listing that ended early at this entry's page.
+
+    `problem` completes a sentence that begins "Page 2 of URL", as "answered 500" does.
+    """
     paging = (entry.extras and entry.extras.paging) or Paging()
     url = paging.listing.url if paging.listing else without_password(entry.url)
     return Incomplete("paging", f"Page {paging.before + 1:,} of {url[:500]} {problem}, so {consequence}. {advice}")
 
 
 def cut_short_by_failure(entry: Entry, result: "Result") -> Incomplete | None:
-    """Says that a listing was cut short, if this failed result is that of a next page."""
+    """Returns the `Incomplete` for a failed page of a listing, or None if it is not one of the later pages."""
     if not (entry.extras and entry.extras.paging):
         return None
     advice = "`scraperctl retry` goes on from there."
@@ -131,7 +134,7 @@ class Result(msgspec.Struct, array_like=True, gc=False):
 
 
 class LaterChunks(msgspec.Struct):
-    """Refers to the chunks in which the store keeps a large body, after its first CHUNK_BYTES."""
+    """Refers to the rest of a large body, which the store keeps in chunks. `KeptPage.body` has the first chunk."""
 
     body: int  # their id
     count: int = 0

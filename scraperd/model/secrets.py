@@ -1,8 +1,8 @@
 """Hides a task's secrets, which are the values that the client has read for {env:NAME} and {file:PATH}.
 
-The task's options have the values in their places, and the option `secrets` lists them. An engine hides them before
-anything is stored, so no command, hook or export can show one. A URL that holds one is stored with *** in its place,
-and only an engine reads the real one, from the entry's extras.
+The task's options contain the real values, and the option `secrets` lists them. An engine replaces them with *** before
+it stores anything, so no command, hook or export can show one. If a URL holds a secret, the real URL is kept in the
+entry's extras, which only an engine reads.
 """
 
 import re
@@ -71,7 +71,10 @@ class Masker:
         return text
 
     def with_references(self, text: str) -> str:
-        """Returns the text with {env:NAME} or {file:PATH} for each secret, so that it is the same when those change."""
+        """Returns the text with each secret replaced by its {env:NAME} or {file:PATH}.
+
+        The result stays the same when the secret's value changes, so it can be hashed and compared between runs.
+        """
         return self._pattern.sub(self._reference_of, text)
 
     def _reference_of(self, found: re.Match[str]) -> str:
@@ -89,7 +92,10 @@ class Masker:
         return HIDDEN if is_long_number and str(value) in self._forms else value
 
     def stream(self, pieces: Iterable[bytes], *, is_text: bool) -> Iterator[bytes]:
-        """Yields a body with its secrets hidden, also across pieces. Short ones could occur in a binary by chance."""
+        """Yields a body with its secrets hidden, even those that span two pieces.
+
+        In a binary body, short secrets are left alone, since their bytes could occur by chance.
+        """
         pattern = self._pattern if is_text else self._in_binary
         held_back = _ESCAPED_CHAR_BYTES * max(map(len, self._forms), default=0) + _CONTEXT_BYTES
         text, start = "", 0  # what is before `start` has been yielded, and stays only for the pattern to look at
@@ -118,7 +124,10 @@ class Masker:
 
 
 def _hide_between(pattern: re.Pattern[str], text: str, start: int, end: int) -> tuple[bytes, int]:
-    """Hides the secrets that begin between two positions. Returns that part, and where it ends, which may be later."""
+    """Returns `text[start:end]` as bytes with its secrets hidden, and the position at which that part ends.
+
+    That position is past `end` if a secret begins before `end` and goes on after it.
+    """
     parts = []
     while (found := pattern.search(text, start)) and found.start() < end:
         parts += [text[start : found.start()], HIDDEN]
@@ -148,7 +157,7 @@ def hide_in_url(secrets: Secrets, url: NewUrl) -> NewUrl:
 
 
 def _forms_of(secret: str) -> set[str]:
-    """Returns the texts to hide for one secret. Of a whole URL, the password and any long key count alone too."""
+    """Returns the texts to hide for one secret. If it is a URL, these include its password and any long key."""
     forms = {secret, unquote(secret)}
     if re.match(r"\w+://", secret):
         forms |= {*secret.split("{}"), *map(unquote, _KEY_IN_URL.findall(secret))}

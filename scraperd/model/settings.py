@@ -22,7 +22,7 @@ class Trait(Flag):
 
     NONE = 0
     SHAPES_VALUES = auto()  # It affects what is taken from a response, so a change rules out reuse after a 304.
-    SHAPES_REACH = auto()  # It affects which pages or items a run comes across, and so what can be called gone.
+    SHAPES_REACH = auto()  # It affects which pages or items a run can find, and so which may be reported as gone.
     IDENTIFIES = auto()  # It affects how a server sees the task, or which servers the task trusts.
     FOR_LOGIN = auto()  # It says how to reach a site, so the task's login uses it too.
     FINDS_URLS = auto()  # It adds URLs that the user did not list, so results get the columns depth and parent.

@@ -46,7 +46,7 @@ class Task(msgspec.Struct, kw_only=True, rename={"canaries": "witnesses"}):
     waits_for: int | None = None
     is_run: bool = False  # `run` has started it or taken it over, so a later run of its name may replace it
     job_digest: int | None = None  # a hash of the list and the options with which it was added
-    generation: int = 0
+    generation: int = 0  # it is incremented to make the engines drop what they hold of the task, and read it again
     clearing: bool = False  # its pending URLs are being replaced, and none may be fetched
 
     total: int = 0
@@ -56,12 +56,12 @@ class Task(msgspec.Struct, kw_only=True, rename={"canaries": "witnesses"}):
     skipped_links: dict[str, int] = {}
     later_levels: dict[int, int] = {}  # for a job, how many URLs each level after the first has, by its index
     input_columns: list[str] = []
-    busiest: dict[int, tuple[str, int]] = {}  # the name and pending URLs of a few hosts, which set the time left
+    busiest: dict[int, tuple[str, int]] = {}  # by key, the name and pending count of the hosts with the most URLs
     item_columns: list[str] = []  # the keys of items that are kept whole
     landings: dict[str, int] = {}  # the URLs that most redirects ended on, with their counts
     without_values: int = 0  # good results that cannot have values, such as sitemaps
     shells: int = 0  # pages that gave nothing, and looked as if their scripts were meant to fill them
-    has_reached: bool = False  # whether pages that redirects reached are among those seen
+    has_reached: bool = False  # whether its seen keys include redirect targets; see `reached_key`
     tracking: Tracking | None = None
     counts: RowCounts | None = None  # None if the results must be counted afresh, or an earlier release stored it
     last_good: LastGoodRun | None = None
@@ -73,6 +73,7 @@ class Task(msgspec.Struct, kw_only=True, rename={"canaries": "witnesses"}):
     declined: str | None = None  # why it last had to wait for a node
     canaries: list[tuple[str, str, int, bool]] = []  # hosts that answered, for telling if the network is down
 
+    # The highest numbers given out so far: to a URL, a pending row, a result in the order of commits, and a log event.
     last_n: int = 0
     last_ticket: int = 0
     last_arrival: int = 0
@@ -83,8 +84,8 @@ class Task(msgspec.Struct, kw_only=True, rename={"canaries": "witnesses"}):
     completed_at: int | None = None
     expires: float | None = None
 
-    # The store fills this in as it loads the task, and it holds for this node alone.
-    unsupported_reason: str | None = None  # why it must not work on the task
+    # This is not stored. The store computes it as it loads the task, and it applies only to this node.
+    unsupported_reason: str | None = None  # why this node cannot run the task
 
     def change_status(self, event: StatusEvent) -> None:
         self.status = Lifecycle(STATUSES, self.status).on(event)
@@ -114,7 +115,7 @@ class Task(msgspec.Struct, kw_only=True, rename={"canaries": "witnesses"}):
 
     @property
     def withheld_changes(self) -> int:
-        """The number of gone rows that are held back. A bad run may have missed what it did not come across."""
+        """The number of gone rows that are not reported, because a bad run may merely have missed them."""
         return self.tracking.counts.absent if self.tracking and self.is_bad else 0
 
     @property

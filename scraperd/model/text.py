@@ -9,12 +9,12 @@ import time
 from functools import lru_cache
 
 _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
-# Also as in a line that is no URL: with any slashes or none, or after other text.
+# This also finds a password in a malformed URL: one with wrong or missing slashes, or with other text before it.
 _USERINFO = re.compile(r"(^(?:(?i:https?):[/\\]*+|[/\\]*+)|://)([^/?#:@]*+)(:[^/?#]*)?@")
 HIDDEN = "***"
-# Within a value that may hold {COLUMN}, a secret's own braces travel as characters for private use.
+# A secret's braces are replaced by private-use characters, so that they are not mistaken for a {COLUMN} placeholder.
 BRACE_STAND_INS = str.maketrans("{}", "\U0010ff7b\U0010ff7d")
-# Messages and stores take only valid Unicode, so a byte that is not UTF-8 travels as a character for private use.
+# Messages and stores take only valid Unicode, so a byte that is not UTF-8 is replaced by a private-use character.
 _STAND_INS = {0xDC00 + byte: 0x10FF00 + byte for byte in range(0x80, 0x100)}
 _STOOD_FOR = {stand_in: escape for escape, stand_in in _STAND_INS.items()}
 

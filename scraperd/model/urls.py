@@ -16,9 +16,9 @@ SHARDS = 256
 SHARD_SHIFT = 55  # a host key has 63 bits, and its top 8 are the shard
 
 _PARTS = re.compile(r"((https?)://(?:([^/@]*)@)?(\[[^\]]*\]|[^/:]*)(?::(\d+))?(/[^#]*))")
-# Most listed URLs are in their parsed form already, and to see that takes a third of the time of parsing them.
+# Most listed URLs are normalized already, and checking for that takes a third as long as parsing them.
 _OCTET = r"(?:25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d)"
-_PLAINLY_PARSED = re.compile(
+_ALREADY_NORMALIZED = re.compile(
     rf"((https?)://()((?>(?!xn--)[a-z0-9-]++\.)*+[a-z]++|(?:{_OCTET}\.){{3}}{_OCTET})"
     r"(?::(?!80/|443/)([1-5]\d{4}|[1-9]\d{0,3}))?((?>/(?!\.|%2[eE])[\w.~?=&%+,:;@!$*()-]*+)++))",
     re.ASCII,
@@ -56,7 +56,7 @@ def parse_url(text: str, base: str | None = None) -> Url | None:
     """Parses a URL, resolved against `base`. Returns None if it is invalid, is not HTTP or HTTPS, or is too long."""
     if len(text) > MAX_URL_CHARS:
         return None
-    if base is not None or not (parts := _PLAINLY_PARSED.fullmatch(text)):
+    if base is not None or not (parts := _ALREADY_NORMALIZED.fullmatch(text)):
         try:
             href = ada_url.normalize_url(text) if base is None else ada_url.join_url(base, text)
         except ValueError:
@@ -98,7 +98,7 @@ def parse_listed(text: str) -> Url | None:
 def fill_template(template: str, value: str) -> str:
     """Puts a value from the user's list, escaped, in place of each {} in a --url-template."""
     if value in (".", "..") and "?" not in template.partition("{}")[0]:
-        return value  # which is no URL; in a path, even escaped, it would lead to another page
+        return value  # this fails as a bad URL; in a path, even escaped, it would lead to another page
     return template.replace("{}", quote(value, safe=""))
 
 

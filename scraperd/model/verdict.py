@@ -39,7 +39,7 @@ def judge(task: Task) -> Verdict:
 
 
 def as_last_good_run(task: Task) -> LastGoodRun:
-    """Returns the figures that later runs keep of this one. They have no rows if it has no counts."""
+    """Returns this task's figures in the form in which later runs store them and compare with them."""
     return LastGoodRun(
         task=task.id,
         completed_at=task.completed_at or 0,
@@ -179,7 +179,7 @@ def _found_no_next_page(task: Task, counts: RowCounts) -> bool:
 
 
 def _next_link_is_lost(task: Task, counts: RowCounts, last: LastGoodRun) -> bool:
-    """Returns whether the listings seem to have later pages still, which --next has ceased to find."""
+    """Returns whether --next seems to have stopped matching, although the listings still have later pages."""
     before = last.counts
     # The listings that had later pages may be the very ones that were taken off the list.
     if not _found_no_next_page(task, counts) or before.paged_listings <= max(0, before.listed - counts.listed):
@@ -256,7 +256,8 @@ def _too_few_rows(task: Task, counts: RowCounts, last: LastGoodRun) -> Iterator[
 def _expected_rows(task: Task, last: LastGoodRun) -> int:
     """Returns how many of the last good run's rows this run could have found.
 
-    That is all of them, unless this run was asked for less. Then it is those of the pages that this run fetched too.
+    That is normally all of them. If this run has a shorter list or other limits, only the rows of the pages that both
+    runs fetched count. The result is 0 if that number cannot be estimated.
     """
     options, before, tracking = task.options, last.counts, task.tracking
     has_fewer_pages = "max_pages" in task.skipped_links and (options.max_pages or 0) < (last.max_pages or 10**18)
@@ -271,7 +272,7 @@ def _expected_rows(task: Task, last: LastGoodRun) -> int:
 
 
 def _limits(options: Options) -> int:
-    """Returns a hash of the options, apart from --max-pages, by which a user asks for more rows or for fewer."""
+    """Returns a hash of the options that limit how many rows a run can find, other than the task's --max-pages."""
     if options.levels:
         return digest([*map(_limits, options.by_level)], [level.get("max_pages") for level in options.levels])
     crawl = options.depth, options.scope, options.include, options.exclude, options.outside

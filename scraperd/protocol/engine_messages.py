@@ -278,7 +278,7 @@ class Record(Message):
     entry: Entry | None = None  # for the task's counts; None if the store itself made the result
     replaces_entry: bool = False  # the stored entry has a part that is no longer needed
     body: int | None = None  # the id of the chunks that continue the kept page's body
-    seen_keys: Sequence[str] = ()  # for what the page gave, so that its listing's later pages do not give it again
+    seen_keys: Sequence[str] = ()  # hashes of what the page gave, so that later pages of its listing can drop repeats
 
     @property
     def size(self) -> int:
@@ -412,7 +412,7 @@ class LookupRequest(Message):
 
 
 class StoreChunk(Message):
-    """Has the store write one chunk of a large body that is being fetched. The supervisor sends a `ChunkReply`."""
+    """Asks the supervisor to store one chunk of a large body that is being fetched. The reply is a `ChunkReply`."""
 
     pending_key: PendingKey
     body: int

@@ -49,7 +49,7 @@ class AddRequest(ClientRequest):
 
 
 class HoldRequest(ClientRequest):
-    """Holds a name for as long as the connection stays open, so that no other client runs it meanwhile."""
+    """Reserves a job's name for as long as the connection stays open, so that no other client runs that job."""
 
     name: Annotated[str, msgspec.Meta(max_length=200, pattern="^[^\x00]+$")]
     token: Annotated[str, msgspec.Meta(pattern=r"^\w{1,64}$")]  # the same whenever this client asks again
@@ -60,9 +60,10 @@ class UndeliveredRequest(TaskRequest):
 
 
 class DeliveredRequest(ClientRequest):
-    """Says that the changes of these tasks have been written.
+    """Reports that the changes of these tasks have been written to their outputs.
 
-    With `receipt` it says that they are about to be. The daemon only keeps that text, for the client of the next run.
+    With `receipt`, it reports that they are about to be written. The daemon does not interpret the receipt, and only
+    stores it for the client of the next run.
     """
 
     tasks: Annotated[list[Count], msgspec.Meta(max_length=100_000)]
@@ -128,7 +129,8 @@ class DeleteRequest(TaskRequest):
 class WaitRequest(TaskRequest):
     """Waits until a task has completed or stopped, for at most `seconds`.
 
-    With `max_failed`, the verdict in the reply goes by that limit and not by the task's own. The stored one stays.
+    With `max_failed`, the verdict in the reply uses that limit instead of the task's own. The stored verdict does not
+    change.
     """
 
     seconds: Annotated[float, msgspec.Meta(ge=0)] = 60.0
@@ -157,7 +159,7 @@ class ChangesRequest(TaskRequest):
 
 
 class JobsRequest(ClientRequest):
-    """Asks for the newest task of each name that a user gave."""
+    """Asks for the newest task of each job, and of each name that was given with --name."""
 
 
 class HistoryRequest(TaskRequest):

@@ -96,7 +96,7 @@ class TaskView(TypedDict):
 
 
 class JobView(TypedDict):
-    """The newest task of one name that a user gave. The keys that a `TaskView` has too mean the same there."""
+    """The newest task of one job or --name. Keys that are also in `TaskView` have the same meaning as there."""
 
     name: str
     id: int

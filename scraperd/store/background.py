@@ -203,14 +203,18 @@ def clean_up(tx: Tx) -> None:
 
 
 def unlisted_tasks(tx: Tx) -> list[tuple[int, int | None]]:
-    """Returns the ids of the tasks that users do not see, each with the live node, if any, that may still need it."""
+    """Returns (task id, owner) for each task that may need purging: half-built ones, trials and deleted ones.
+
+    The owner is the live node that may still be using the task. It is None if there is none, or the task is gone.
+    """
     return [(task, None if stage == "gone" else owner) for task, stage, owner in tx.rows("unlisted_tasks")]
 
 
 def mark_for_purge(tx: Tx, task_id: int) -> bool:
     """Marks an unlisted task as gone, and returns whether its rows may be purged.
 
-    They may not if the task has been listed, or has become the source of background work, since it was found.
+    It returns False if the task has been listed, or has become the source of background work, since the purger found
+    it.
     """
     task = records.load(tx, task_id)
     if task is None or not tx.rows("unlisted_task", id=task_id):

@@ -61,7 +61,7 @@ def mark_redirect_targets(tx: Tx, task: Task, keys: Collection[str]) -> None:
 
 
 def mark_seen(tx: Tx, task: Task, keys: set[str]) -> None:
-    """Adds keys that are not those of URLs to the ones that the task has seen."""
+    """Adds keys to the task's table `seen` without adding URLs, as for redirect targets and a listing's items."""
     if keys:
         tx.run("add_seen", task=task.id, batch=sorted([key] for key in keys))
 
@@ -73,9 +73,12 @@ def already_seen(tx: Tx, task: int, keys: Iterable[str]) -> set[str]:
 def make_pending(
     tx: Tx, task: Task, rows: Sequence[tuple[int, int, float | None, str | None]], names: Mapping[int, str]
 ) -> None:
-    """Puts each (host, n, due, progress) at the back of its host's queue, with a new ticket.
+    """Adds rows to the table `pending`, each with a new ticket, which puts it at the back of its host's queue.
 
-    It also updates the task's busiest hosts, which can gain only those hosts that `names` has a name for.
+    A row has the host's key, the URL's number, the time when it is due or None, and its `Progress` as JSON or None.
+
+    It also updates `task.busiest`, the few hosts with the most pending URLs, from which the time left is estimated. A
+    host can be added to those only if `names` maps its key to its name.
     """
     tickets = enumerate(rows, task.last_ticket + 1)
     tx.run("add_pending", task=task.id, batch=[[host, ticket, *rest] for ticket, (host, *rest) in tickets])

@@ -101,9 +101,9 @@ class ScratchFile:
         self.busiest = {host: (name, urls) for host, name, urls in self._rows("busiest", limit=BUSIEST_HOSTS) if name}
 
     def batch(self, load: str, after: int, count: int) -> Callable[[], tuple[int, str]]:
-        """Starts to read up to `count` rows in the background, for the one of LOAD_QUERIES that `load` names.
+        """Starts reading up to `count` rows in a thread. `load` names the query of LOAD_QUERIES that they are for.
 
-        Returns a function that waits for them, and gives the next value of `after` and the rows as JSON.
+        Returns a function that waits for the read, and then returns the next value of `after` and the rows as JSON.
         """
 
         def read() -> tuple[int, str]:
@@ -247,7 +247,10 @@ def attach_list(
 
 
 def find_chain_source(tx: Tx, options: Options) -> tuple[Task, str]:
-    """Returns the task and the field that `--from` names. Refuses a field there or in `--carry` that it cannot have."""
+    """Returns the task and the field that `--from` names.
+
+    Raises BadInput if that task cannot have the field, or one of the fields that `--carry` names.
+    """
     name, _, field = (options.source or "").rpartition(":")
     source = records.find(tx, name)
     records.check_supported(source, "take URLs from")

@@ -122,10 +122,10 @@ def save_session(tx: Tx, task: Task, updates: Iterable[SessionUpdate]) -> None:
 
 
 def handle_auth_failure(tx: Tx, task: Task, n: int, outcome: Defer, done: int, stop: StopTask) -> Record | Defer | None:
-    """Handles a URL that asked for a login, and returns its outcome: to be requeued, or to fail.
+    """Handles a URL that was sent to the login page. Returns a `Defer` to requeue it, or a `Record` to fail it.
 
     It may also start a new login or stop the task. It returns None if it has requeued the URL itself. `done` is the
-    number of the task's good results, with this batch's.
+    number of the task's good results, including those in this batch.
     """
     assert outcome.session is not None
     assert outcome.progress is not None
@@ -145,14 +145,17 @@ def handle_auth_failure(tx: Tx, task: Task, n: int, outcome: Defer, done: int, s
         _give_up(tx, task, login, _STILL_ASKED, stop)
     update_login(tx, task)
     if action == "log_in" and login.refusals:
-        # The URL keeps its place, since its opening in the next session is the proof that the password is right.
+        # The URL keeps its place at the front. If it opens in the next session, that proves that the password is right.
         frontier.put_back(tx, task, outcome.host, outcome.pending_key.ticket, n, to_stored_json(progress))
         return None
     return msgspec.structs.replace(outcome, progress=to_stored_json(progress))
 
 
 def count_password(tx: Tx, login_task: Task, outcome: Defer) -> None:
-    """Copies a running login's count of sent passwords to its task, where it outlasts a login that is abandoned."""
+    """Copies the number of times that a running login has sent the password to the task that it logs in for.
+
+    The count then survives even if the login is abandoned.
+    """
     extras = msgspec.json.decode(outcome.progress, type=Progress).extras if outcome.progress else None
     task = records.load(tx, login_task.logs_in_for or 0)
     if extras and task and task.login and task.login.task == login_task.id:

@@ -57,7 +57,7 @@ class OutcomeBatch:
     rejections: dict[int, Rejection] = field(default_factory=dict)
 
     def parts(self) -> list["OutcomeBatch"]:
-        """Splits the batch into batches of about PART_BYTES at most. All but the outcomes go into the first."""
+        """Splits the batch into parts of at most about PART_BYTES. Everything but outcomes goes into the first."""
         parts, room = [replace(self, outcomes=[])], PART_BYTES
         for outcome in self.outcomes:
             if room <= 0:

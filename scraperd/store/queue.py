@@ -202,7 +202,10 @@ def accept(tx: Tx, reference: TaskRef, who: str) -> int:
 
 
 def delete(tx: Tx, reference: TaskRef, force: bool, who: str) -> tuple[Task, int | None]:
-    """Deletes a task for a user, and stops the chained tasks that wait for it. Returns it as `show` did before."""
+    """Deletes a task, and stops the chained tasks that wait for it.
+
+    Returns the task and its position in the queue as they were before.
+    """
     was = show(tx, reference)
     task = records.find(tx, reference)
     if task.status in HOLDS_SLOT and not force:

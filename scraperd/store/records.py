@@ -33,7 +33,7 @@ _SHORT_OPTIONS_CHARS = 8192
 
 _decode_task = msgspec.json.Decoder(Task).decode
 
-AFTER_THE_LIST = 1 << 62  # the first sort key among the changes for pages and items that are gone and have no result
+AFTER_THE_LIST = 1 << 62  # changes that have no result in this run are sorted from here on, so they come last
 
 
 class BackgroundWork(msgspec.Struct, omit_defaults=True):

@@ -22,7 +22,7 @@ def release_name(tx: Tx, name: str, token: str) -> None:
 
 
 def refusal(tx: Tx, name: str) -> Refused:
-    """Returns the error for a run of a name that another client is running."""
+    """Returns the error to raise when another client is already running the job of this name."""
     if task := unfinished_run(tx, name):
         return Refused(
             f"the name {name} belongs to task {task.id}, which is not finished. Another client waits for it."
@@ -36,7 +36,10 @@ def unfinished_run(tx: Tx, name: str) -> Task | None:
 
 
 def take_over(tx: Tx, name: str, job_digest: int, who: str, *, owes_changes: bool) -> Task | None:
-    """Returns the unfinished task that a new run can resume: one of this name and this same job, not stopped."""
+    """Lets a new run resume the unfinished task of this name, and returns that task.
+
+    Returns None if there is no such task, if it is stopped, or if its list or options differ from the new run's.
+    """
     task = unfinished_run(tx, name)
     if task is None or task.job_digest != job_digest or task.status == "stopped":
         return None
@@ -47,10 +50,10 @@ def take_over(tx: Tx, name: str, job_digest: int, who: str, *, owes_changes: boo
 
 
 def publish_run(tx: Tx, task: Task, who: str, *, now: bool, owes_changes: bool) -> int | None:
-    """Queues a new run in place of the unfinished task of its name, if any, and returns that one's id.
+    """Queues a new run, and deletes the unfinished task of the same name, if any. Returns the deleted task's id.
 
-    A task that someone added by hand may hold results that they want, so it is replaced only if it is stopped and
-    either has none or stopped by itself.
+    A task that was not started by `run` may hold results that someone wants. It is deleted only if it stopped by
+    itself, or is stopped and has no good result. Otherwise the new run is refused, since its name is taken.
     """
     old = unfinished_run(tx, task.name)
     if old and (old.is_run or (old.status == "stopped" and (old.stopped_because or not old.done))):
@@ -74,7 +77,11 @@ def earlier_undelivered(tx: Tx, reference: int | str) -> list[UndeliveredRun]:
 
 
 def mark_delivered(tx: Tx, tasks: list[int], receipt: str | None) -> None:
-    """Records that the tasks' changes have been written, or with a `receipt`, that they are just about to be."""
+    """Records that the tasks' changes have been written to their outputs.
+
+    With a `receipt`, they are only about to be written. The receipt is stored for the next run's client, in case this
+    one dies first.
+    """
     for task_id in tasks:
         if receipt is None:
             tx.run("delete_undelivered", task=task_id)

@@ -14,7 +14,7 @@ from scraperd.store.changes.items import TrackedItem
 
 
 class JobState(NamedTuple):
-    """The latest runs of one name that a user gave. The tasks are loaded without their options."""
+    """The latest runs of one job, or of one name given with --name. The tasks are loaded without their options."""
 
     newest: Task
     last_ended: Task | None  # the newest run that has completed, or has stopped by itself
@@ -46,7 +46,10 @@ def job_states(tx: Tx) -> list[JobState]:
 
 
 def _with_verdict(tx: Tx, task: Task) -> Task:
-    """Loads a completed task of an earlier release in full, since it is judged only then."""
+    """Returns the task with its verdict.
+
+    An earlier release stored none, so such a task is loaded in full, which judges it.
+    """
     return (task.status == "completed" and task.verdict is None and records.load(tx, task.id)) or task
 
 

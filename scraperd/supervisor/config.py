@@ -98,7 +98,7 @@ def _edited_options(config: Config, old: Options, given: Mapping[str, Any], unse
 
 
 def _checked_flags(config: Config, given: Mapping[str, Any]) -> dict[str, Any]:
-    """Checks a client's options. A level of a job that names a preset gets that preset's options beneath its own."""
+    """Checks a client's options. If a level of a job names a preset, the preset supplies that level's defaults."""
     flags = check_options(given)
     if any("preset" in level for level in flags.get("level", ())):
         flags = check_options(flags | {"level": [merge_options(_preset(config, it), it) for it in flags["level"]]})

@@ -46,7 +46,10 @@ class GreenletSupervisor:
     def spawn_restarting(
         self, name: str, function: Callable[..., object], *args: object
     ) -> "gevent.Greenlet[..., Any]":
-        """Spawns a greenlet that calls the function again a second after each time that it returns or raises."""
+        """Spawns a greenlet that calls the function in a loop, with a pause of a second after each call.
+
+        Exceptions are logged, and do not end the loop.
+        """
 
         def run_forever() -> None:
             while True:

@@ -165,9 +165,9 @@ class OutageDetector(Generic[Sender]):
         return self._canaries.in_probe_order if self._canaries.add(load.canaries, now) else None
 
     def on_failure(self, sender: Sender, outcome: Record | Defer, now: float) -> Effects[Sender]:
-        """Takes a failure that the network may have caused.
+        """Handles a failure that the network may have caused, by holding it back, requeueing it or passing it on.
 
-        Each one is released exactly once, by this call or a later one.
+        Each failure is returned as a `ReleasedOutcome` exactly once, by this call or by a later one.
         """
         if self.state in OUTAGE_STATES or now < self._requeue_until:
             return [_requeued(sender, outcome)]
@@ -224,7 +224,7 @@ class OutageDetector(Generic[Sender]):
         self._worked_at[of] = max(self._worked_at[of], at)
 
     def _release_confirmed(self) -> Effects[Sender]:
-        """Releases, as real failures, the held outcomes after which the network is known to have worked."""
+        """Releases each held failure as a real one, if the network is known to have worked since it happened."""
         held, self._held = self._held, []
         confirmed: Effects[Sender] = []
         for at, sender, outcome in held:

@@ -75,7 +75,7 @@ class Recorder:
             self._due.set()
 
     def reject(self, rejections: Iterable[Rejection]) -> None:
-        """Has the next commit stop the tasks that an engine cannot run."""
+        """Adds engines' rejections to the next batch, whose commit stops the tasks that they cannot run."""
         for rejection in rejections:
             self._batch.rejections[rejection.task] = rejection
             self._due.set()

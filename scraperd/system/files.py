@@ -30,7 +30,10 @@ def read_toml(path: Path) -> dict[str, Any]:
 
 
 def _stray_character(text: str, message: str) -> str:
-    """Names the character at a syntax error if it is one that a word processor or a web page puts in, and else ""."""
+    """Returns a hint to append to a TOML syntax error, if the character at that position is not ASCII.
+
+    Word processors and web pages put in such characters as curly quotes. For any other error, it returns "".
+    """
     if found := re.search(r"line (\d+), column (\d+)", message):
         char = text.split("\n")[int(found[1]) - 1][int(found[2]) - 1 :][:1]
         if not char.isascii() and (name := unicodedata.name(char, "")):

@@ -38,7 +38,10 @@ def raise_descriptor_limit() -> None:
 
 @contextmanager
 def loading_code() -> Iterator[None]:
-    """Pauses the garbage collector while modules are imported, and then has it ignore them, since they never die."""
+    """Pauses the garbage collector during a block of imports, and then excludes the loaded objects from it.
+
+    Modules are never freed, so scanning them would only waste time.
+    """
     gc.disable()
     try:
         yield

@@ -81,7 +81,10 @@ class SecretReader:
         return self.url if option.setting.metavar == "URL" else self.text
 
     def _expand(self, text: str, placed: Callable[[str, str, str], str]) -> str:
-        """Replaces each reference with what `placed` makes of its value and of the text before and after it."""
+        """Replaces each {env:NAME} and {file:PATH} in the text with its value, and records the value as a secret.
+
+        `placed` escapes the value. It is called with the value, the text before the reference, and the text after it.
+        """
 
         def expanded(found: re.Match[str]) -> str:
             if found["escaped"]:

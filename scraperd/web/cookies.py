@@ -187,8 +187,8 @@ class FileCookies:
     def for_seed(self, seed: Url) -> list[Cookie]:
         """Returns the cookies that belong to the host of the listed URL, `seed`.
 
-        Other hosts' cookies are withheld, so that a redirect to another site cannot act there in the user's name. So
-        are Secure cookies from a plain http server on this machine, which may be any program on any port.
+        Other hosts' cookies are withheld, so that a redirect to another site cannot act there in the user's name.
+        Secure cookies are withheld from a plain http server on this machine, since that could be any local program.
         """
         found = [entry for domain in domains_of(seed.host) for entry in self._by_domain.get(domain, ())]
         found.sort(key=lambda entry: entry[0] == seed.port)  # this port's cookie goes last, so that it wins

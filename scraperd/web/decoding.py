@@ -106,10 +106,10 @@ def decoded(pieces: Iterator[bytes], codings: Sequence[str]) -> Iterator[bytes]:
 
 
 def gzipped_once(pieces: Iterator[bytes]) -> Iterator[bytes]:
-    """Yields a gzip file that was sent with `Content-Encoding: gzip`.
+    """Yields a gzip file that was sent with `Content-Encoding: gzip`, leaving it compressed exactly once.
 
-    Most servers mean the file's own compression by that, so the bytes are passed on. A few compress the file a second
-    time, and that outer layer is removed.
+    Most servers use that header to describe the file's own compression, so the bytes are passed on unchanged. A few
+    compress the file a second time, and that outer layer is removed.
     """
     start = b""
     while len(start) < _FIRST_INPUT and (piece := next(pieces, None)) is not None:

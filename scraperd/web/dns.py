@@ -155,10 +155,10 @@ class Resolver:
             self.close()
 
     def _confirmed_answer(self, name: str) -> _DnsAnswer:
-        """Queries the servers, and queries them again if they deny the name just after they were failing.
+        """Queries the servers, and repeats the query if they answer "no such name" shortly after a failure.
 
         When a server recovers between the last tries for IPv4 and for IPv6, c-ares sees one failure and one empty
-        answer, and reports that the name does not exist.
+        answer, and wrongly reports that the name does not exist.
         """
         answer = self._query_servers(name)
         if not (answer.addresses or answer.retryable) and monotonic() < self._distrust_until:

@@ -103,4 +103,4 @@ class SendOptions(NamedTuple):
     connect_timeout: float | None = None  # bounds connecting and the handshake
     read_timeout: float | None = None  # bounds each read; the engine sets none, since it bounds the whole fetch
     fetch_issuers: bool = True  # whether intermediate certificates that the server omits are downloaded
-    may_resend: bool = True  # if not, it gets a new connection, since a kept one may die before it is answered
+    may_resend: bool = True  # if False, a new connection is used, since a pooled one may turn out to be dead

@@ -26,7 +26,7 @@ _QUOTA_HEADERS = frozenset(("ratelimit", *(reset for _, reset in _HEADER_PAIRS))
 _NUMBER = re.compile(r"[0-9]+(\.[0-9]*)?")
 _QUOTED = re.compile(r'"(?:[^"\\]|\\.)*+"?')
 _PARAMETER = re.compile(r"(?:^|[;,])\s*+([a-z]++)=([^;,\s]*+)")
-_EARLIEST_UNIX_TIME = 10**9  # A smaller number is a count of seconds, and one a thousand times as large is in ms.
+_EARLIEST_UNIX_TIME = 10**9  # A smaller number is a duration. From 1,000 times this, it is a Unix time in ms.
 
 START_BYTES = 32 * KIB  # only this much of a body is searched
 
@@ -80,7 +80,7 @@ def requested_wait(response: Response) -> Wait | None:
 
 
 def wait_for_quota(response: Response) -> Wait | None:
-    """Returns the wait until the quota is renewed, if this response was served with the last of it.
+    """Returns the wait until the host's quota is renewed, if this response says that the quota is used up.
 
     A response from a cache is ignored, since its figures are out of date.
     """
@@ -90,7 +90,7 @@ def wait_for_quota(response: Response) -> Wait | None:
 
 
 def wait_in_body(response: Response, start_of_body: bytes) -> Wait | None:
-    """Returns the wait after one of GitHub's secondary rate limits, if it shows in the body and in no header."""
+    """Returns the wait for a GitHub secondary rate limit that only the body mentions, and otherwise None."""
     is_named = response.status in RATE_LIMIT_STATUSES and b"exceeded a secondary rate limit" in start_of_body
     if not is_named or requested_wait(response):
         return None

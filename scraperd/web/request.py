@@ -36,9 +36,11 @@ def started_by(page: Url, seed: Url) -> Initiator:
 
 
 def redirected(request: Request, target: Url, seed: Url) -> Request:
-    """Returns the GET that follows a redirect. A page's navigation loses the credentials once it has left `seed`.
+    """Returns the GET request that follows a redirect to `target`.
 
-    It keeps the headers that say what is wanted and who asks, and drops those that describe the body or the old URL.
+    It keeps Accept and, for a secure target, the Sec-Fetch-* headers. It drops all others, since they describe the body
+    or the old URL. If a page started the navigation, it may no longer use the task's credentials once it has left the
+    origin of the listed URL, `seed`.
     """
     initiator = request.initiator
     if initiator and not shares_origin(request.url, seed):
@@ -66,9 +68,10 @@ def navigation_headers(page: Url | None, target: Url) -> dict[str, bytes]:
 
 
 def fetch_metadata(page: Url | None, urls: Sequence[Url], mode: str, destination: str) -> dict[str, bytes]:
-    """Returns the Sec-Fetch-* headers of a request that a page makes. `urls` are its redirects, and lastly its own URL.
+    """Returns the Sec-Fetch-* headers of a request that a page makes.
 
-    `page` is None if the page or frame has no origin of its own, or it is not known which one asks.
+    `urls` is the request's redirect chain, which ends with its own URL. `page` is None if the page or frame has no
+    origin of its own, or if it is not known which frame made the request.
     """
     if not is_secure(urls[-1]):
         return {}

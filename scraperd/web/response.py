@@ -195,7 +195,7 @@ class Response:
 
 
 def cooperatively(steps: Iterator[bytes]) -> Iterator[bytes]:
-    """Yields the pieces that are not empty, and pauses regularly so that other greenlets can run."""
+    """Yields the non-empty pieces of a body, and pauses regularly so that other greenlets can run."""
     for step, piece in enumerate(steps, 1):
         if piece:
             yield piece

@@ -35,7 +35,7 @@ class HostPolicy:
 
 
 class Host:
-    """One host name. It keeps the number of its permits in line with all the limits and cool-downs that apply."""
+    """The politeness state of one host name. It adjusts the host's permits to the limits and cool-downs in force."""
 
     def __init__(self, key: int, policy: HostPolicy, outbox: Outbox, on_idle: Callable[["Host"], None]) -> None:
         self.key = key
@@ -47,7 +47,7 @@ class Host:
         self.limits = HostLimits()  # these apply whenever the host is not cooling down
         self.available_at = 0.0  # when the cool-down ends, or the delay that the shard's last owner left
         self.unavailable_reason = ""
-        self.delay_ends_at = 0.0  # for the permit that went into `wait` last
+        self.delay_ends_at = 0.0  # when the most recently started delay ends
         self.has_responded = False
         self.last_failures: dict[int, str] = {}  # by route key, the detail of a failure since the last response
         self.is_restored = False  # whether the state that the store has of this host has been read
@@ -96,7 +96,10 @@ class Host:
     # Limits
 
     def suspend(self) -> None:
-        """Stops giving out permits and keeps the delay, until it is known whether a stricter task has URLs here."""
+        """Stops giving out permits until it is known whether a stricter task has URLs here.
+
+        The host's delay cannot get shorter while it is suspended.
+        """
         self._is_suspended = True
         self.permits.set_limit(0)
 
@@ -147,7 +150,10 @@ class Host:
             self._timer = None
 
     def delay_for(self, limits: TaskLimits) -> float:
-        """Returns how long a task holds its permit after a fetch. Its own limits count even if it has just left."""
+        """Returns how long a task holds its permit after a fetch.
+
+        The task's own delay applies even if the task has just been removed from the host.
+        """
         crawl_delays = (delay for (_, key), delay in self._crawl_delays.items() if key in limits.robots_keys)
         return max(self.limits.delay, limits.delay, *crawl_delays)
 
@@ -196,7 +202,10 @@ class Host:
                 self.update_limits()
 
     def record_throttling(self, status: int, wait: Wait | None, sent_at: float) -> None:
-        """Starts a cool-down because the host asked us to slow down. Requests in flight together count only once."""
+        """Starts a cool-down because the host asked us to slow down.
+
+        If several requests were in flight together, only the first such response raises the throttle level.
+        """
         reason = f"it answered {status}" + (f" with {wait.source}" if wait else "")
         seconds = wait.seconds if wait else None
         if self.is_cooling_down or sent_at < self._throttled_at:
@@ -227,7 +236,10 @@ class Host:
             self.cool_down(seconds, f"it has failed {count} times in a row")
 
     def _give_up_if_due(self) -> bool:
-        """Makes the host's tasks give it up if it has been down for `host_down_after`, and returns whether it has."""
+        """Marks the host as given up for all its tasks, if it has been down for `host_down_after`.
+
+        Returns whether it did so.
+        """
         if self.health.down_for < self._policy.host_down_after - 1e-6:
             return False
         self.health.down_for = 0.0

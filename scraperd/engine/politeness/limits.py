@@ -191,7 +191,7 @@ class TaskLimitsIndex:
         return max([*shared, *private], default=0.0)
 
     def any_lacks_robots(self, known: Mapping[int, float]) -> bool:
-        """Returns whether some task obeys robots.txt, and none of the files in `known` counts for it yet."""
+        """Returns whether some task obeys robots.txt, but has none of its cache keys in `known` yet."""
         return any(
             limits.robots_keys[1] not in known
             for identity_key, group in self._by_identity.items()

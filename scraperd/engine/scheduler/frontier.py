@@ -64,7 +64,7 @@ class Frontier:
             self.prefetcher.schedule(task_id)
 
     def on_new_urls(self, task_id: int, host_keys: Iterable[int] | None) -> None:
-        """Handles the news that the store has new URLs of a task on these hosts, or with None on any host.
+        """Handles a notice that the store has new URLs of a task on these hosts. None stands for any host.
 
         Each host's queue is refilled or opened. If the task has no quota for another queue, a scan finds it later.
         """
@@ -87,10 +87,10 @@ class Frontier:
         self.prefetcher.schedule_searches()
 
     def acknowledge(self, keys: list[PendingKey]) -> None:
-        """Handles the news that these URLs' outcomes are stored.
+        """Handles the supervisor's acknowledgement that these URLs' outcomes are stored.
 
-        A batch that is on its way may have been read before that commit, and then still lists the URLs as pending. So
-        they count as in flight until the batch has come, which keeps them from being fetched twice.
+        If a batch of URLs has been requested, it may have been read before that commit, and may still list these URLs
+        as pending. They therefore count as in flight until that batch arrives, so that they are not fetched twice.
         """
         self._postponed_acks += keys
         if self.prefetcher.is_awaiting_reply:
@@ -183,7 +183,8 @@ class Frontier:
     def _add_stricter_task(self, task_id: int, key: int) -> None:
         """Applies the limits of a stricter task that the store found on a host.
 
-        The task gets a queue there even beyond its quota, because the queue's closing is what ends those limits.
+        The task gets a queue for the host even if that exceeds its quota, because its limits are lifted only when that
+        queue closes.
         """
         frontier, host = self._frontiers.get(task_id), self._hosts.active(key)
         if frontier and host and host.task_limits.by_task:

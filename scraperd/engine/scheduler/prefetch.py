@@ -129,7 +129,7 @@ class StricterTaskLookup:
                 del ranking[bisect_left(ranking, (-value, task_id))]
 
     def check_all_hosts(self, task_id: int) -> None:
-        """Has the next request check every active host against this task, if it is stricter than any other task."""
+        """Schedules a check of every active host against this task, unless no other task is laxer than it."""
         laxest = Strictness._make(-ranking[-1][0] for ranking in self._rankings)
         if self._tasks[task_id].exceeds(laxest):
             self._to_check_everywhere.add(self._tasks[task_id])

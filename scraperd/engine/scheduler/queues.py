@@ -210,9 +210,10 @@ class TaskFrontier:
         return len(self.queues) < BASE_QUEUES or threads.waiting < 16 + threads.limit // 2
 
     def update_slowed_by(self) -> None:
-        """Finds out whose limit, other than the task's own, holds on most of its oldest hosts.
+        """Updates the task's `slowed_by` and `failing`, which `show` displays, from a sample of its oldest queues.
 
-        It also finds out whether fetches fail on most of those hosts. `show` displays both.
+        `slowed_by` names the source of a limit that is stricter than the task's own, if that is the commonest case in
+        the sample. `failing` is set if the last fetch failed on at least half of the sampled hosts.
         """
         hosts = [queue.host for queue in islice(self.queues.values(), _SAMPLED_QUEUES)]
         route = self.task.levels[0].limits.route_key
@@ -287,10 +288,11 @@ class TaskFrontiers(dict[int, TaskFrontier]):
         return frontier.wants_more_hosts and self.unused_quota(frontier) > 0
 
     def rotate_overflow(self, now: float) -> Iterator[HostQueue]:
-        """Deals out the overflow quota afresh, and yields the overflow queues that the caller must close at once.
+        """Redistributes the overflow quota, and yields the overflow queues that the caller must close at once.
 
-        A task with more hosts than its share rotates through them, so that slow hosts do not delay the others. The
-        queues within its share stay open, and so keep their places among their hosts' waiters.
+        An overflow queue is one that a task has beyond its even share of `MAX_QUEUES`. A task with more hosts than its
+        share uses these to rotate through its hosts, so that slow hosts do not delay the others. The queues within its
+        share stay open, so their fetchers keep their places in the line for permits.
         """
         full = [frontier for frontier in self.values() if frontier.wants_more_hosts and not self.unused_quota(frontier)]
         for frontier in self.values():
@@ -329,7 +331,11 @@ class TaskFrontiers(dict[int, TaskFrontier]):
 
 
 def _expired_overflow(frontier: TaskFrontier, *, is_engine_busy: bool) -> Iterator[HostQueue]:
-    """Yields the task's overflow queues that have had a fetch, or that are held up by their hosts and not by us."""
+    """Yields the task's overflow queues that should make way for other hosts.
+
+    Those are the queues that have had a fetch. If neither the engine nor the task's threads are the bottleneck, the
+    other queues must be waiting for their hosts, and they are yielded too.
+    """
     is_held_up_by_us = is_engine_busy or frontier.task.threads.waiting
     for queue in list(frontier.overflow):
         if queue.host.task_limits.is_sole_strictest(frontier.task.id):

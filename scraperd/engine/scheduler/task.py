@@ -34,7 +34,7 @@ class CompiledOptions:
     limits: TaskLimits
     # This cache key is equal for tasks whose requests no server can tell apart, and that trust the same servers.
     identity_key: int
-    # This cache key is the task's alone. It is for conclusions that no other task may act on.
+    # This cache key is unique to the task. It is for cached results that other tasks must not use.
     task_key: int
     masker: Masker | None  # if the task has secrets
     next_level: "CompiledOptions | None"  # in a job, the level that this one's rows lead to
@@ -116,7 +116,10 @@ class ActiveTask:
             self._resolved_at = self._answered_at
 
     def needs_report(self, *, or_lacks_threads: bool) -> bool:
-        """Returns whether the task's load has changed since it was last reported, or optionally if it lacks threads."""
+        """Returns whether the task's load has changed since it was last reported.
+
+        With `or_lacks_threads`, it also returns True while fetchers are waiting for the task's threads.
+        """
         threads = self.threads
         if self._fetches or self._timeouts or (or_lacks_threads and threads.waiting):
             return True

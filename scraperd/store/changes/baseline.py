@@ -1,7 +1,8 @@
-"""Chooses the task that `--since` compares with, copies what that task knows, and schedules comparisons.
+"""Chooses the task that `--since` compares with, copies that task's pages and items, and schedules comparisons.
 
-The copy has the baseline's own results, and also the older values that it carried on for pages which it could not read.
-So each run needs only the run before it. A bad run is never the baseline: only its copy of its own baseline is taken.
+The copy has the baseline's own results. For pages that the baseline could not read, it has the older values that the
+baseline had copied in its turn. So each run needs only the run before it. A bad run's own results are never copied,
+only the values that it had copied from its baseline.
 """
 
 from collections.abc import Sequence
@@ -70,7 +71,10 @@ def attach(tx: Tx, task: Task) -> None:
 
 
 def _last_good_figures(tx: Tx, name: str) -> LastGoodRun | None:
-    """Returns the figures of the last good run of a name. A later bad run has them too, if that one was deleted."""
+    """Returns the figures of the last good run of a name, or None.
+
+    If that run has been deleted, they are taken from a later bad run, which kept a copy.
+    """
     good, newest_id = records.newest_good(tx, name), tx.value("newest_completed", name=name)
     newest = None if newest_id is None else records.find(tx, newest_id)
     if newest and newest.is_bad and newest.last_good and not (good and good.id >= newest.last_good.task):
@@ -96,7 +100,10 @@ def check_not_being_copied(tx: Tx, task: Task) -> None:
 
 
 def check_not_passed_over(tx: Tx, task: Task) -> None:
-    """Refuses to accept a bad run if a later one reports the same changes, since it was compared with an older run."""
+    """Refuses to accept a bad run if a later run with `--since` is good or unfinished.
+
+    The later run was compared with an older one, so accepting this run would report the same changes twice.
+    """
     newest = records.find(tx, tx.value("newest_named", name=task.name))
     later = records.newest_good(tx, task.name) if newest.is_bad else newest
     if later and later.id > task.id and later.tracking and task.options.name:
@@ -175,9 +182,9 @@ def _copy_fetched_pages(tx: Tx, task: Task, source: Task, work: BackgroundWork, 
 
 
 def _copy_carried_pages(tx: Tx, task: Task, source: Task, work: BackgroundWork, limit: int) -> bool:
-    """Copies the next pages that the baseline knew from earlier runs, and neither read again nor found to be gone.
+    """Copies the next pages that the source task inherited from earlier runs.
 
-    From a bad run it copies all that the run knew.
+    It leaves out those that the source read again or found to be gone, unless the source is a bad run.
     """
     if source.tracking is None or work.after >= source.tracking.known:
         return False
@@ -210,10 +217,10 @@ def _copy_items(tx: Tx, task: Task, source: Task, work: BackgroundWork, limit: i
 
 
 def _save_pages(tx: Tx, task: Task, source: Task, pages: Sequence[tuple[int, BaselinePage]]) -> None:
-    """Stores pages of the baseline in the task. Of two with the same key, one that was read wins over one that failed.
+    """Stores pages of the baseline in the task. If two have the same key, a good result wins over a failure.
 
-    Each page comes with the number under which the source keeps its body. The task keeps it under the page's id,
-    negated.
+    Each page is paired with the number under which the source task keeps its body. This task stores its copy of the
+    body under the negative of the page's id.
     """
     assert task.tracking is not None
     places = task.options.placeholders - {""}

@@ -152,7 +152,7 @@ class _Comparison:
     # Pages
 
     def _keys_of(self, rows: list[ResultRow]) -> list[str]:
-        """Returns the key under which the baseline would have each result's page, or none if it is empty."""
+        """Returns the `page_key` of each result, or an empty list if the baseline has no pages to look up."""
         places = self._options.placeholders - {""}
         return [page_key(row.entry, row.input or {}, places) for row in rows] if self._tracking.known else []
 
@@ -164,7 +164,7 @@ class _Comparison:
             self._report(change, row.n << items.PLACE_SHIFT, row.entry.url, row.input, now, was)
 
     def _count_against_baseline(self, row: ResultRow, known: BaselinePage | None) -> None:
-        """Counts, for the verdict, the rows that the page had in the baseline, and whether the run has lost it."""
+        """Updates two counts for the verdict: the page's rows in the baseline, and whether it has begun to fail."""
         counts = self._tracking.counting
         if _change(row) == "same":  # the baseline's version is not loaded for such a page
             counts.rows_before += len(rows_of(row.entry, row.result, self._options))
@@ -242,7 +242,10 @@ def _change(row: ResultRow) -> str:
 
 
 def _page_status(row: ResultRow) -> str:
-    """Returns the status of the baseline's page for this result. Only "unknown" pages go on to the next run."""
+    """Returns the status to record on the baseline's version of this page: "read", "gone" or "unknown".
+
+    Only "unknown" pages are copied on to the next run.
+    """
     return "read" if row.result.is_whole else _change(row)
 
 

@@ -61,7 +61,10 @@ def _leaves_gap(row: ResultRow, known: BaselinePage | None, options: Options) ->
 
 
 def gaps_that_could_hide(known: BaselinePage, options: Options) -> set[str]:
-    """Returns the gaps that could explain why this page was not seen. If one occurred, it is not reported as gone."""
+    """Returns the gaps that could explain why this page was not seen.
+
+    If the run has any of them, the page is not reported as gone.
+    """
     if not (options.follows_links or options.turns_pages or options.sitemap):
         return {GAP_ANYWHERE}
     if known.role == "outside" or options.scope == "any":

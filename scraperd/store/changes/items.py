@@ -38,7 +38,10 @@ class ItemVersion(msgspec.Struct, array_like=True, gc=False):
         return self.values | dict.fromkeys(self.relative_dates) if self.relative_dates else self.values
 
     def values_beside(self, other: "ItemVersion") -> Values:
-        """Returns the values to compare with the other version's, in which no date has moved by time alone."""
+        """Returns this version's values, prepared for comparison with `other`.
+
+        A relative date that differs only because time has passed is replaced by the other version's value.
+        """
         values: Values = without_drift(other.values, self.values, other.relative_dates, self.relative_dates)
         return values
 
@@ -46,7 +49,11 @@ class ItemVersion(msgspec.Struct, array_like=True, gc=False):
         return self.variants.get(name) or [self.values.get(name)]
 
     def absorb(self, other: "ItemVersion") -> None:
-        """Takes in a further row with the same key. Unless they differ only in carried values, the key is ambiguous."""
+        """Merges another row with the same key into this version.
+
+        Differences in values from earlier levels are kept in `variants`. Any other difference marks the key as
+        ambiguous.
+        """
         values = other.values_beside(self)
         for name in self.values.keys() | values.keys():
             if name not in self.carried:
@@ -57,9 +64,10 @@ class ItemVersion(msgspec.Struct, array_like=True, gc=False):
 
 
 def comparable(was: ItemVersion, now: ItemVersion) -> tuple[ItemVersion, ItemVersion]:
-    """Prepares an item's two versions for comparison, where a carried field has several values.
+    """Returns copies of an item's old and new versions that can be compared field by field.
 
-    Each such field is reduced to one value: one that was removed or added, if there is any.
+    A field from an earlier level may have several values, as for a product in two categories. Each such field is
+    reduced to one value. A value that was removed or added is preferred, so that the change shows.
     """
     old, new = dict(was.values), dict(now.values)
     for name in (was.variants.keys() | now.variants.keys()) & old.keys() & new.keys():
@@ -113,7 +121,10 @@ def versions_in(rows: Iterable[ResultRow], task: Task) -> Iterator[ItemVersion]:
 
 
 def mark_unread(tx: Tx, task: Task, rows: Iterable[ResultRow]) -> None:
-    """Notes the items that a level above still lists, though their own page failed. They are not gone, nor compared."""
+    """Marks the items whose own page failed, but which a job's earlier level still lists.
+
+    Such an item is neither compared nor reported as gone.
+    """
     assert task.tracking is not None
     key = task.options.key or ""
     listed = {

@@ -13,7 +13,7 @@ from scraperd.model.task import Task
 from scraperd.store.base import Tx
 from scraperd.store.changes.items import ItemVersion, TrackedItem
 
-# A digest's prefix says what it is of: a value of a row with a link, a value of a row without one, or such a whole row.
+# These prefixes mark the digest of one value of a row with a link, one value of a row without, and a whole row without.
 _LINKED, _UNLINKED, _WHOLE_ROW = "*linked:", "*unlinked:", "*row:"
 
 
@@ -33,10 +33,10 @@ def digests_in(rows: Iterable[ResultRow], task: Task) -> set[str]:
 
 
 def still_listed(tx: Tx, task: Task, absent: Sequence[tuple[str, TrackedItem]]) -> set[str]:
-    """Returns the keys of the absent items that a row without a link may stand for.
+    """Returns the keys of those absent items that match a row without a link, and so are not gone.
 
-    It may if it shares a value with the item that no row with a link has, such as a name. It also may if it has all of
-    the item's carried values, of which one may have become empty.
+    A row matches if it shares a value with the item, such as a name, that no row with a link has. It also matches if it
+    has all of the item's values from earlier levels, or all but one that has become empty.
     """
     digests = {key: _digests_of(item.was) for key, item in absent if item.was and item.was.carried}
     wanted = {prefix + it for singles, _ in digests.values() for it in singles for prefix in (_LINKED, _UNLINKED)}

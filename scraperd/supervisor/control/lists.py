@@ -33,7 +33,7 @@ from scraperd.supervisor.greenlets import AdaptiveBatchSize
 from scraperd.supervisor.halts import DiskMonitor
 
 _decode_columns = msgspec.json.Decoder(dict[str, Any]).decode
-SHORT_LIST, SHORT_LIST_BYTES, FEW_PAGES = 10_000, 16 * MIB, 100  # these are taken even with less than min_free_disk
+SHORT_LIST, SHORT_LIST_BYTES, FEW_PAGES = 10_000, 16 * MIB, 100  # this much is accepted even below min_free_disk
 
 
 class ReceivedList(NamedTuple):

@@ -1,4 +1,4 @@
-"""Knows which clients are running a name or waiting for a task, so that `run` can tell an abandoned task from theirs.
+"""Tracks the clients that are running a job or waiting for a task, so that `run` can recognize an abandoned task.
 
 A client counts for as long as its connection is open. So a killed one stops counting at once, with no timeout.
 """
@@ -18,7 +18,10 @@ _CHECK_SECONDS = 1.0
 
 
 class Waiters:
-    """The clients of this node that hold a name or wait for a task. In a cluster, the store has the held names too."""
+    """The clients of this node that have reserved a job's name or are waiting for a task.
+
+    In a cluster, reserved names are also recorded in the store, so that other nodes see them.
+    """
 
     def __init__(self, store: Store) -> None:
         self._store = store

@@ -51,8 +51,8 @@ class CpuSample(NamedTuple):
 class HangDetector:
     """Counts how long an engine has been silent, leaving out the time in which it was waiting for a core.
 
-    An engine in an endless loop uses CPU time, and one that is blocked sleeps. Both count. An engine on an overloaded
-    machine does neither, and killing it would not help.
+    Time counts if the engine spends it computing, as in an endless loop, or sleeping, as when it is blocked. On an
+    overloaded machine an engine may do neither, and killing it would not help.
     """
 
     def __init__(self) -> None:

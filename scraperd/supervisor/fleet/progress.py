@@ -57,8 +57,7 @@ class TaskMeter:
     def record_load(self, load: TaskLoad, is_starved: bool, now: float) -> None:
         """Adds an engine's report to the averages and to the tuner's window.
 
-        Engines report whenever something changes, so the time since the last report is counted as that report described
-        it.
+        Engines report whenever something changes, so the previous report's state is assumed to have lasted until now.
         """
         window = self.tuner.window
         elapsed, self._counted_at = min(now - self._counted_at, 1.0), now
@@ -86,7 +85,7 @@ class ProgressTracker:
         self._descriptors = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
 
     def update_tasks(self, tasks: Sequence[Task], host_states: Sequence[SavedHostState]) -> None:
-        """Takes the tasks that hold a slot, fresh from the store, and samples the progress of those that work."""
+        """Replaces the known tasks with those that hold a slot now, and samples the progress of the working ones."""
         self._tasks = {task.id: task for task in tasks}
         self._host_states, self._host_states_read_at = {state.host: state for state in host_states}, monotonic()
         self._meters = {task.id: self._meters.get(task.id) or TaskMeter() for task in tasks if task.status == "work"}

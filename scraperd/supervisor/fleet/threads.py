@@ -151,7 +151,7 @@ class ThreadTuner:
         `most` is the largest number that the limit on open files allows. The first window after a change is ignored.
         """
         window = self.window
-        # A window must be long beside a fetch, or it shows the previous number of threads.
+        # A window must last at least as long as a fetch, or it measures the previous number of threads.
         if window.seconds < (max(_MIN_WINDOW_SECONDS, window.latency) if window.fetches else timeout / 4):
             return
         self.window, self._hold = TuningWindow(), self._hold - window.seconds

@@ -87,7 +87,7 @@ def suggest(context: OpContext, client: ClientConnection, request: messages.Sugg
 
 
 def _choose(urls: list[NewUrl]) -> list[NewUrl]:
-    """Chooses the sample URLs: the list's first, some more of its site, and the first of a few other sites."""
+    """Chooses the sample URLs: several from the site of the list's first URL, and one each from a few others."""
     by_site: dict[str, list[NewUrl]] = {}
     for url in urls:
         by_site.setdefault(site_of(url.name), []).append(url)
@@ -96,9 +96,10 @@ def _choose(urls: list[NewUrl]) -> list[NewUrl]:
 
 
 def repair(context: OpContext, client: ClientConnection, request: messages.RepairRequest) -> str:
-    """Corrects a task's selectors by the values of its last good run.
+    """Learns new selectors for a task by finding the values of its last good run in the present pages.
 
-    It sends the task's listed URLs in chunks, and returns the task's view and a `Suggestion` as JSON.
+    It returns the task's view and a `Suggestion` as JSON. With `with_urls`, it first sends the task's listed URLs in
+    chunks.
     """
     task = context.store.read(records.find, request.task)
     if not (task.options.field_names or task.options.has_items):
@@ -156,7 +157,10 @@ def _filled_fields(row: ResultRow) -> int:
 
 
 def _results_with_values(context: OpContext, run: Task, levels: int) -> dict[int, list[ResultRow]]:
-    """Returns the first results of each level that have values. A level's results follow those that led to them."""
+    """Returns, for each level, the run's first results that have values.
+
+    Reading stops once the last level has enough, since a level's results come after the ones that led to them.
+    """
     found: dict[int, list[ResultRow]] = defaultdict(list)
     after = 0
     while len(found.get(levels - 1, ())) < _COMPARED_RESULTS and (
@@ -172,7 +176,7 @@ def _results_with_values(context: OpContext, run: Task, levels: int) -> dict[int
 def _known_pages(rows: list[ResultRow]) -> list[_SampleUrl]:
     """Chooses the samples among a run's results. Pages with more fields filled, and first pages, are preferred."""
 
-    def merit(row: ResultRow) -> tuple[int, bool]:
+    def preference(row: ResultRow) -> tuple[int, bool]:
         return _filled_fields(row), not (row.entry.extras and row.entry.extras.paging)
 
     def sample(row: ResultRow) -> _SampleUrl:
@@ -182,8 +186,8 @@ def _known_pages(rows: list[ResultRow]) -> list[_SampleUrl]:
         url = new_url(entry, parse_listed(entry.revealed.url), as_json(row.input) if row.input else None, str(row.n))
         return _SampleUrl(url, _rows_of(row)[:_COMPARED_RESULTS])
 
-    rows = sorted(rows, key=merit, reverse=True)
-    best = [row for row in rows if merit(row) == merit(rows[0])]
+    rows = sorted(rows, key=preference, reverse=True)
+    best = [row for row in rows if preference(row) == preference(rows[0])]
     return [sample(row) for row in [*spread(best, MAX_SAMPLE_PAGES), *rows[len(best) :]][:MAX_SAMPLE_PAGES]]
 
 

@@ -46,7 +46,7 @@ def add(context: OpContext, client: ClientConnection, request: messages.AddReque
     if recovers:
         context.waiters.check_nobody_waits(options.name or "")
     else:
-        context.store.read(queue.check_name_is_free, options.name)  # before a long upload, and again when it counts
+        context.store.read(queue.check_name_is_free, options.name)  # fail before a long upload; `publish` checks again
     warnings = _check_since(context, options)
     name = printable(request.default_name or "")[:MAX_NAME_CHARS].strip() or "list"
     with context.loader.new_scratch() as scratch:
@@ -115,7 +115,7 @@ def copy(context: OpContext, client: ClientConnection, request: messages.CopyReq
 
 
 def _check_since(context: OpContext, options: Options) -> list[str]:
-    """Returns warnings about the options that refer to earlier runs, if there are none for them to work with."""
+    """Returns warnings about options that need an earlier run, --since or --name, where that is missing."""
     has_no_baseline = options.since is not None and not context.store.read(baseline.find, options.since)
     warnings = {
         f"{options.since} has had no good run yet, so everything will be new.": has_no_baseline,

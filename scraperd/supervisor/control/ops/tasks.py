@@ -135,7 +135,7 @@ def stream_results(context: OpContext, client: ClientConnection, request: messag
             continue
         # The task was read before the rows, so that if it had ended by then, none can be missing.
         if not request.follow or task.status in _ENDED:
-            return context.views.show(task.id)  # refused if it was deleted meanwhile, and so gave only a part
+            return context.views.show(task.id)  # raises if it was deleted meanwhile, as rows may be missing
         with context.waiters.waiting_for(task.id, client):
             context.committed.wait(POLL_SECONDS)
         client.check_connected()
@@ -173,7 +173,10 @@ def stream_pages(context: OpContext, client: ClientConnection, request: messages
 
 
 def stream_body(context: OpContext, client: ClientConnection, request: messages.BodyRequest) -> TaskView:
-    """Sends the chunks that follow the start of one URL's kept body, and returns the task's view."""
+    """Sends the rest of a large kept body in chunks, and returns the task's view.
+
+    The client already has the start of the body from `stream_pages`.
+    """
     task = context.store.read(records.find, request.task)
     found = context.store.read(records.next_kept_page, task.id, request.n)
     if not found or found[0] != request.n:
@@ -192,7 +195,10 @@ def later_chunks(context: OpContext, later: LaterChunks, start: int) -> Iterator
 
 
 def _is_asked_for(row: ResultRow, options: Options, request: messages.ResultsRequest) -> bool:
-    """Returns whether to send a result. Of a job's earlier levels, only failures and downloads are results to users."""
+    """Returns whether a result passes the request's filter.
+
+    Of a job's earlier levels, only failures and downloads are sent, unless the request asks for all levels.
+    """
     is_shown = gives_rows(row.entry, options) or row.result.error or ROLES[role_of(row.entry, options)].is_file
     return bool(is_shown or request.all_levels) and _matches_filter(row.result.error, request.only)
 
