@@ -34,7 +34,7 @@ def test_a_run_for_titles_imports_no_heavy_library(unstarted, machine, site):
         (1, {"render": True}, False),
     ],
 )
-def test_only_a_short_list_that_leads_nowhere_else_is_a_small_job(tmp_path, urls, options, is_small):
+def test_a_job_is_small_only_if_its_list_is_short_and_it_follows_no_links(tmp_path, urls, options, is_small):
     listed = tuple(f"https://shop.test/{number}" for number in range(urls))
     (path := tmp_path / "urls.txt").write_text("\n".join(listed))
     for given in ({"urls": listed}, {"sources": listed}, {"sources": (str(path),)}):

@@ -20,7 +20,7 @@ def stuck(daemon, site, host, **options):
 
 
 @pytest.mark.parametrize(("limit", "code"), [("1", 0), ("0", 4), ("25%", 0), ("24.9%", 4)])
-def test_max_failed_is_the_most_that_may_fail(shared_daemon, site, limit, code):
+def test_wait_fails_only_if_more_urls_failed_than_max_failed_allows(shared_daemon, site, limit, code):
     task = shared_daemon.add([*site.pages(3), site.url("/gone")])
     done = shared_daemon.ctl("wait", task, "--max-failed", limit, code=code)
     assert not done.stdout and ("1 http" in done.stderr) == bool(code)

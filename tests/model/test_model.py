@@ -34,7 +34,7 @@ def test_a_host_is_its_name_whatever_the_scheme_port_case_or_last_dot():
     assert {host_name(parse_listed(url)) for url in urls} == {"example.com"}
 
 
-def test_a_false_that_is_not_the_default_is_stored():
+def test_a_stored_record_keeps_a_false_whose_default_is_true():
     class Later(Entry, array_like=True):
         on: bool = True
 
@@ -42,7 +42,7 @@ def test_a_false_that_is_not_the_default_is_stored():
         assert msgspec.json.decode(to_stored_json(record), type=Later) == record
 
 
-def test_what_is_stored_keeps_its_form():
+def test_stored_hashes_and_records_keep_their_format():
     assert (host_key("example.com"), url_key("https://example.com/")) == (712282886289986355, "2er1dGFCpZV9AXUx")
     assert (
         to_stored_json(Entry("u")) == '["u"]'
@@ -104,7 +104,7 @@ def test_passwords_and_controls_are_kept_out_of_sight():
     assert printable("a\x1b[2J\tb\x9b") == "a\\x1b[2J b\\x9b"
 
 
-def test_every_ceiling_that_matches_a_host_holds():
+def test_the_strictest_of_the_configs_matching_host_limits_applies():
     hosts = {"*": Ceiling(per_host=4), "*.a.test": Ceiling(delay=5), "x.a.test": Ceiling(8, 1)}
     found = [ceiling_for(hosts, name) for name in ("x.a.test", "y.x.a.test", "a.test")]
     assert found == [Ceiling(4, 5), Ceiling(4, 5), Ceiling(4, 0)]

@@ -101,7 +101,7 @@ def test_a_chain_is_bad_if_its_source_was_bad_or_was_deleted():
     assert [checks([page(teas(2))], chain_source=source) for source in sources] == [[], ["source"], ["source"]]
 
 
-def test_many_cut_listings_make_a_short_verdict():
+def test_a_verdict_names_a_few_incomplete_listings_and_counts_the_rest():
     pages = [part for n in range(50) for part in (page(teas(1)), failed(before=1, url=f"http://shop.test/{n}"))]
     messages = [problem.message for problem in run(pages, PAGED).verdict.problems]
     assert len(messages) == 4 and "http://shop.test/0" in messages[0] and "503" in messages[0] and "47" in messages[3]
@@ -139,7 +139,7 @@ def test_a_last_good_run_of_under_ten_rows_is_not_compared_with():
     assert checks([page(teas(1))], after=run([page(teas(9))])) == []
 
 
-def test_a_column_that_most_items_had_is_missed_and_a_rare_one_is_not():
+def test_losing_a_common_column_makes_a_run_bad_and_losing_a_rare_one_does_not():
     whole = {"each": "json:rows"}
     before = run([page(teas(19) + teas(1, 19, note="rare"))], whole)
     assert checks([page(teas(20))], whole, after=before) == []
@@ -154,7 +154,7 @@ def test_over_a_tenth_of_the_urls_failing_is_bad(lost, expected):
     assert checks([*pages[lost:], *[failed(410)] * lost], after=run(pages)) == []
 
 
-def test_asking_for_less_is_no_drop_but_fewer_rows_on_the_same_pages_is():
+def test_fewer_rows_make_a_run_bad_only_if_the_same_pages_gave_more_before():
     before, same_pages = run([page(teas(100)), page(teas(12, 100))]), Tracking(counts=ChangeCounts(rows_before=12))
     assert checks([page(teas(12))], after=before, tracking=same_pages) == []
     assert checks([page(teas(5))], after=before, tracking=same_pages) == ["rows"]
@@ -164,7 +164,7 @@ def test_asking_for_less_is_no_drop_but_fewer_rows_on_the_same_pages_is():
     assert checks(both, after=before, tracking=same_pages) == ["rows"]
 
 
-def test_a_next_that_matches_nowhere_is_a_note_unless_the_one_page_is_still_full():
+def test_a_next_link_that_stops_matching_makes_a_run_bad_only_if_the_first_page_is_full():
     before = run([page(teas(6)), page(teas(2, 6), before=1)], PAGED)
     assert before.verdict.notes == [] and "--next" in run([page(teas(6))], PAGED).verdict.notes[0]
     assert checks([page(teas(6))], PAGED, after=before) == ["paging"]
@@ -183,7 +183,7 @@ def test_a_next_that_matches_nowhere_is_a_note_unless_the_one_page_is_still_full
         ("price > 1", False), ("sku between 0 and 9", False), ("unique sku", False), ("unique price", True),
     ],
 )  # fmt: skip
-def test_a_rule_holds_or_does_not(rule, holds):
+def test_a_run_is_bad_exactly_when_it_breaks_a_rule_of_expect(rule, holds):
     items = [{"sku": "a", "price": 1}, {"sku": "b", "price": "2.5"}, {"sku": "a", "price": [3, 30]}, {"sku": "c"}]
     assert checks([page(items)], ITEMS | {"expect": rule}) == ([] if holds else ["expect"])
 

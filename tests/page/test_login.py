@@ -116,7 +116,7 @@ def test_a_url_that_logs_out_is_known(target):
 @pytest.mark.parametrize(
     "target", ["/catalog-outlet", "/catalogout", "/blog/out", "/blogoff", "/design-off", "/log-out-of-netflix"]
 )
-def test_a_url_that_only_resembles_one_is_followed(target):
+def test_a_url_that_only_resembles_a_logout_url_is_followed(target):
     assert not is_logout_url(parse_url(f"https://a.test{target}"))
 
 

@@ -127,7 +127,7 @@ def test_a_bad_run_keeps_the_bodies_that_the_next_runs_304s_need(products):
     assert len(list(job.client.pages(job.name))) == 12
 
 
-def test_a_shorter_list_is_no_drop(products):
+def test_a_shorter_list_does_not_make_a_run_bad(products):
     _, job = products
     job.run()
     job.urls = job.urls[:2]

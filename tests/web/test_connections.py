@@ -66,7 +66,7 @@ def test_only_a_clean_connection_is_kept(client, site, answer, kept):
     assert connections(site) == (1 if kept else 2)
 
 
-def test_a_response_that_came_unasked_is_not_taken_for_the_next(client, site, sockets):
+def test_an_unsolicited_response_is_not_taken_for_the_answer_to_the_next_request(client, site, sockets):
     client.read(site.url("/page/1"))
     site.log[0].connection.sendall(reply("unasked"))
     gevent.socket.wait_read(sockets()[0].fileno())

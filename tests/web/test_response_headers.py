@@ -72,7 +72,7 @@ def test_a_head_may_be_as_long_as_the_limit_and_no_longer():
 
 
 @pytest.mark.parametrize("piece", [b"HTTP/1.1 100 Go on\r\n\r\n", b"\r\n" * 50, b"\r\n" * 50 + b"HTTP/1.1 100 \n\n"])
-def test_a_head_that_never_comes_is_given_up(piece):
+def test_endless_response_headers_are_cut_off_at_the_size_limit(piece):
     sent = []
     with pytest.raises(FetchError, match="longer than"):
         read_head(lambda _: sent.append(piece) or piece)
