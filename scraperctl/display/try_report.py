@@ -69,6 +69,9 @@ def _step(step: Mapping[str, Any]) -> Pairs:
             yield "Sending", line(", ".join(step["inputs"]), " to ", step["url"])
         case "fallback":
             yield "Fallback", line(step["url"], _in_parentheses([step["why"]]))
+        case "error_page":
+            yield "Title", step["title"]
+            yield "Text", step["text"]
         case "charset":
             yield "Charset", line(step["charset"], _in_parentheses([f"source: {step['source']}"]))
 

@@ -1,4 +1,4 @@
-"""This module writes the notes that `scraperctl try` shows about each field.
+"""This module writes the notes that `scraperctl try` shows about each field, and about an error page.
 
 A note lists the values after each step of the field's spec. If the field is empty, the note also has hints at the
 cause.
@@ -10,7 +10,10 @@ from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 from typing import Any
 
-from scraperd.page.document import Document, is_shell
+from scraperd.formats import mime
+from scraperd.formats.mime import Headers
+from scraperd.model.urls import Url
+from scraperd.page.document import Document, html_document, is_shell
 from scraperd.page.extraction import find_items
 from scraperd.page.learn.hints import SelectorHints
 from scraperd.page.markup.css import compile_selector
@@ -19,9 +22,11 @@ from scraperd.page.page import Page
 from scraperd.page.recipe import Recipe
 from scraperd.page.steps.spec import Spec, compile_spec, looks_like_misspelt_step, step_name, unrecognized_step
 from scraperd.page.steps.step import StepContext, to_json
+from scraperd.page.text.visible import inner_text
 
 _MAX_VALUES = 3
 _MAX_CHARS = 80
+_MAX_ERROR_PAGE_CHARS = 300
 _MAX_NAMES = 30
 _ITEMS_TRIED = 20
 _ROW_AS_CHILD = re.compile(r"(?<!tbody)(?<!thead)(?<=[^\s/])(?:(/)|\s*>\s*)(?=tr\b)")
@@ -29,6 +34,28 @@ _NAMES_IN_SELECTOR = re.compile(r"""[.#]([A-Za-z_][\w-]{2,})|=\s*["']([\w -]{3,}
 _SCRIPTS = compile_selector("script")
 
 Note = dict[str, Any]
+
+
+def explain_error_page(url: Url, headers: Headers, start: bytes) -> Note:
+    """Returns the title and the first text of an error page, from the start of its body. Either may be None."""
+    document = html_document(url, headers, start)
+    title, text = "", document.text or ""
+    if "\0" in text:  # a picture, or another file that is not text
+        text = ""
+    elif mime.may_be_html(document.essence) and document.tree:
+        root = document.tree.root
+        title = found.text() if (found := root.css_first("head > title")) else ""
+        root.strip_tags(["nav", "footer"])
+        text = next(filter(None, (inner_text(each) for tag in ("main", "body") for each in root.css(tag))), "")
+    title = " ".join(title.split())
+    heading, _, rest = text.strip().partition("\n")
+    return {"title": _first_words(title), "text": _first_words(rest if heading == title else text)}
+
+
+def _first_words(text: str) -> str | None:
+    """Returns the start of a text on one line. It is cut with an ellipsis, by which a `Masker` finds a cut secret."""
+    text = " ".join(text.split())
+    return (f"{text[:_MAX_ERROR_PAGE_CHARS]}…" if len(text) > _MAX_ERROR_PAGE_CHARS else text) or None
 
 
 def explain_fields(recipe: Recipe, document: Document, page: Page) -> list[Note]:

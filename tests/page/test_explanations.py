@@ -6,6 +6,7 @@ import pytest
 
 from scraperctl.display.try_report import try_report
 from scraperd.model.options import Options
+from scraperd.page.explanation import explain_error_page
 from scraperd.page.reader import open_reader
 from scraperd.page.recipe import compile_recipe
 from tests.page.reading import URL, read_pieces
@@ -73,3 +74,18 @@ def test_an_error_that_interrupts_a_slow_field_names_the_field():
         signal.setitimer(signal.ITIMER_VIRTUAL, 0)
         signal.signal(signal.SIGVTALRM, before)
     assert raised.value.__notes__ == ["the field slow"]
+
+
+@pytest.mark.parametrize(
+    ("content_type", "body", "title", "text"),
+    [
+        ("text/html", b"<title> No\nentry</title><nav>Home</nav><script>x</script><p>Log in.", "No entry", "Log in."),
+        ("text/html", b"<title>Blocked</title><h1>Blocked</h1>Ask us.", "Blocked", "Ask us."),
+        ("text/html; charset=latin1", b"<p>Shop<main>Acc\xe8s refus\xe9</main>", None, "Accès refusé"),
+        ("application/json", b'{"error": "<key> is missing"}', None, '{"error": "<key> is missing"}'),
+        ("text/plain", b"a" * 301, None, "a" * 300 + "…"),
+        ("image/png", b"\x89PNG\0", None, None),
+    ],
+)
+def test_an_error_page_is_shown_by_its_title_and_its_first_words(content_type, body, title, text):
+    assert explain_error_page(URL, [("Content-Type", content_type)], body) == {"title": title, "text": text}

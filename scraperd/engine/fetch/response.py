@@ -62,11 +62,21 @@ def follow_redirect(attempt: Attempt, hop: Hop) -> NextStep:
 
 
 def check_status(attempt: Attempt, hop: Hop) -> None:
-    """Fails the attempt unless the status is 2xx. The message names the vendor if the response is a bot challenge."""
+    """Fails the attempt unless the status is 2xx. The message names the vendor if the response is a bot challenge.
+
+    For `try`, it notes what the error page says, unless that answers a login and so may repeat the password.
+    """
     response = hop.response
     if response.is_success or hop.not_modified:
         return
-    start = read_start(attempt, response) if response.status in REFUSALS else b""
+    is_explained = attempt.trace.is_on and not attempt.traits.is_login
+    start = read_start(attempt, response) if response.status in REFUSALS or is_explained else b""
+    if is_explained and start:
+        from scraperd.page.explanation import explain_error_page  # Only `try` needs it.
+
+        attempt.trace.note(
+            "error_page", **attempt.parse(partial(explain_error_page, hop.request.url, response.headers, start))
+        )
     challenge = challenge_in(response.status, response.headers, start)
     if wait := wait_in_body(response, start):
         attempt.client.record_rate_limit(response.status, wait)
