@@ -74,6 +74,14 @@ def test_a_form_or_an_input_that_is_not_there_fails_the_page(shared_daemon, site
     assert result["error"] == "missing" and detail in result["detail"] and len(site.requests()) == 1
 
 
+def test_of_several_forms_the_one_with_the_named_inputs_is_sent_or_else_their_inputs_are_listed(shared_daemon, site):
+    url = site.route("/", titled("Search", "<form><input name=email></form><form action=/hits><input name=q></form>"))
+    site.route("*", lambda request: titled(sent(request)["q"]))
+    assert titles(shared_daemon.fetch([url], submit="form", form=["q=tea"])) == ["tea"]
+    [result] = shared_daemon.fetch([url], submit="form", form=["term=tea"])
+    assert result["detail"].endswith("It has email. The page's other forms have q.")
+
+
 def test_searches_that_the_site_keeps_in_its_session_do_not_mix(shared_daemon, site):
     sessions, searches = itertools.count(), {}
 

@@ -77,13 +77,15 @@ def _fill_in(attempt: Attempt, hop: Hop, body: bytes, values: list[tuple[str, st
     page = read_login_page(parse_url(url.origin + url.target) or url, hop.response.headers, body)
     assert selector is not None
     matches = [element.node for element in page.document.html.find(selector)] if page.document.html else []
-    pressed, form = next(((node, form) for node in matches if (form := form_of(page.forms, node))), (None, None))
-    if form is None:
+    candidates = [(node, form) for node in matches if (form := form_of(page.forms, node))]
+    if not candidates:
         if page.refresh:
             return page.refresh
         found = "matches no form or button of one" if matches else "matches nothing"
         raise FetchError("missing", f"--submit {options.submit} {found} on {url.origin}{url.target[:200]}")
-    _check_names(attempt, form.names)
+    given = {name for name, _ in values}
+    pressed, form = min(candidates, key=lambda each: len(given.difference(each[1].names)))
+    _check_names(attempt, form.names, [other.names for other in page.forms if other is not form])
     name, value = options.next_param or "", (attempt.end_check or attempt.paging).value
     is_unplaced = value is not None and name not in dict(values)
     goes_in_form = is_unplaced and name in form.names
@@ -100,7 +102,7 @@ def _with_parameter(form: Submission, name: str, value: object) -> Submission:
     return replace(form, action=with_query_parameter(form.action, name, as_text(value)))
 
 
-def _check_names(attempt: Attempt, known: list[str]) -> None:
+def _check_names(attempt: Attempt, known: list[str], other_forms: list[list[str]]) -> None:
     """Fails if a name of --form was clearly meant for an input that the form lacks, since the site would ignore it.
 
     Any other name is sent too, as a script would have added it.
@@ -112,4 +114,7 @@ def _check_names(attempt: Attempt, known: list[str]) -> None:
             hint = suggestion(name, [each for each in known if each not in given])
             if hint or "{" in template or given.keys().isdisjoint(known):
                 has = ", ".join(known[:_MAX_NAMES_SHOWN]) or "none"
+                elsewhere = [each for names in other_forms for each in names if each not in known]
+                if elsewhere:
+                    has += f". The page's other forms have {', '.join([*dict.fromkeys(elsewhere)][:_MAX_NAMES_SHOWN])}"
                 raise FetchError("missing", printable(f"the form has no input {name}.{hint} It has {has}"[:2000]))
