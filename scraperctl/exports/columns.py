@@ -144,7 +144,10 @@ class ResultColumns(_TaskColumns):
 
     def find(self, name: str) -> Column | None:
         """Returns the column that the user means by a name, or None if there is none."""
-        if name in self._fields and (self._request.data_only or name in _FIELD_FIRST or self._header_of(name) == name):
+        is_free = name not in (*self._own_names, "fields", "items", "input") and not name.startswith(
+            ("input.", "fields.")
+        )
+        if name in self._fields and (self._request.data_only or name in _FIELD_FIRST or is_free):
             return self._field(name, name)
         if (bare := name.removeprefix("fields.")) != name and (self.come_from_pages or bare in self._fields):
             return self._field(name, bare)
@@ -188,6 +191,14 @@ class ResultColumns(_TaskColumns):
             yield rows
         if damaged_sitemaps:
             warn(f"{format_count(damaged_sitemaps, 'sitemap')} could be read only in part. In JSON, `detail` says why.")
+
+    def warn_of_hidden_fields(self, columns: Sequence[Column]) -> None:
+        """Warns if the export names a column of the result, where the user may have meant a field of that name."""
+        named = {entry.rpartition("=")[2].strip() for entry in self._request.names}
+        taken = {column.name for column in columns if column.source == "field"}
+        for name in dict.fromkeys(column.name for column in columns if column.source == "record"):
+            if name in named and name in self._fields and name not in taken:
+                warn(f"{name} is the result's own column. Write fields.{name} for your field, or else page.{name}.")
 
     def warning_of_late_keys(self, batches: Batches) -> Batches:
         """Yields the batches unchanged, and warns at the end if an item's key came too late to get a column."""

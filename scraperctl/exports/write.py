@@ -89,7 +89,7 @@ def write_export(client: Client, task: TaskView, export: Export, *, patient: boo
             links = link_batches(results, _with_progress(read_results(links=True), total, draw), request.only)
             written = format_count(write_links(export, task, links), "link")
         else:
-            written = format_count(write_results(export, task, results), "result")
+            written = format_count(write_results(export, task, results), _result_noun(export))
     _report_written(export, written)
 
 
@@ -112,12 +112,12 @@ def follow_export(client: Client, task: TaskView, export: Export, seconds: float
     total = _finished_count(task, only) + task["pending"]
     with progress(enabled=export.destination.kind != "stdout", after=0.3) as draw:
         count = write_results(export, task, _with_progress(batches(), total, draw))
-    _report_written(export, format_count(count, "result"))
+    _report_written(export, format_count(count, _result_noun(export)))
     return ended
 
 
 def write_results(export: Export, task: TaskView, batches: Batches) -> int:
-    """Writes the results, and returns their number."""
+    """Writes the results, and returns the number of rows. A format that takes whole results has one for each."""
     results = _CountedBatches(batches)
     if _takes_whole_records(export):
         export.format.load()(export, results)
@@ -132,8 +132,11 @@ def write_results(export: Export, task: TaskView, batches: Batches) -> int:
             keys = item_keys_in(batch)
         available, rest = columns_for(keys, more_keys=more_keys), chain([first], rest)
     has_default_keys = available.come_from_pages and not export.request.names
-    _write_table(export, task, available, available.warning_of_late_keys(rest) if has_default_keys else rest)
-    return results.count
+    return _write_table(export, task, available, available.warning_of_late_keys(rest) if has_default_keys else rest)
+
+
+def _result_noun(export: Export) -> str:
+    return "result" if _takes_whole_records(export) else "row"
 
 
 def write_links(export: Export, task: TaskView, batches: Batches) -> int:
@@ -196,23 +199,27 @@ def _takes_whole_records(export: Export) -> bool:
     return export.format.takes == "records" and not export.request.shapes_rows
 
 
-def _write_table(export: Export, task: TaskView, available: AvailableColumns, records: Batches) -> None:
-    """Flattens the records into the columns that the request chooses, and passes the rows to the format's writer."""
+def _write_table(export: Export, task: TaskView, available: AvailableColumns, records: Batches) -> int:
+    """Flattens the records into the columns that the request chooses, writes the rows, and returns their number."""
     request, format = export.request, export.format
     columns = choose_columns(available, request, compact=format.is_for_reading)
     check_width(format, len(columns))
+    if isinstance(available, ResultColumns):
+        available.warn_of_hidden_fields(columns)
     key = upsert_key(available, request, columns)
     if key is None and request.upsert is not None:
         raise BadInput(printable(f"--upsert names {request.upsert}, and no item has that key so far"))
     if format.is_for_reading and task["status"] == "completed":
         records = _with_large_first_batch(iter(records))
-    rows = converted(columns, available.rows(records, columns if key is None else [*columns, SUCCEEDED]))
+    flat = available.rows(records, columns if key is None else [*columns, SUCCEEDED])
+    rows = _CountedBatches(converted(columns, flat))
     table = Table(columns, rows, task["total"], key)
     if format.takes == "records":
         names = table.names
         format.load()(export, ([dict(zip(names, row, strict=True)) for row in batch] for batch in rows))
     else:
         format.load()(export, table)
+    return rows.count
 
 
 def _with_large_first_batch(batches: Iterator[list[dict[str, Any]]]) -> Batches:

@@ -45,6 +45,20 @@ def test_with_data_only_any_column_of_the_users_is_chosen_by_its_own_name():
     assert lines(export, {"fields": {"n": ""}}, [result], ["ref"]) == ["ref,n,page.n", "7,x,1"]
 
 
+def test_a_field_keeps_a_name_that_only_other_tasks_have_a_column_for(capsys):
+    export, result = plan("csv", columns="depth"), {"depth": 1, "fields": {"depth": "60 cm"}}
+    assert lines(export, {"fields": {"depth": ""}}, [result]) == ["depth", "60 cm"]
+    assert not capsys.readouterr().err
+    assert lines(export, {"fields": {"depth": ""}, "depth": 2}, [result]) == ["depth", "1"]
+    assert "Write fields.depth for your field" in capsys.readouterr().err
+
+
+def test_what_was_written_is_counted_in_rows():
+    export, _ = captured(plan("csv"))
+    task = {"status": "completed", "options": SEARCH, "input_columns": [], "total": 1}
+    assert write_results(export, task, [[PAGE | {"items": [{"title": "Assam"}, {"title": "Ceylon"}]}]]) == 2
+
+
 def test_columns_can_be_renamed_and_a_name_may_have_an_equals_sign():
     export = plan("csv", columns=["Product = title", "Again=title", "a=b", "input.x=y", "Z=input.x=y"])
     result = {"input": {"x=y": "1"}, "items": [{"title": "Assam", "a=b": "2"}]}

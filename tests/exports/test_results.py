@@ -36,7 +36,7 @@ def task(options=None, inputs=(), status="work"):
 def written(export, results, options=None, inputs=()):
     export, out = captured(export)
     batches = [[], results[:1], [], results[1:]]
-    assert write_results(export, task(options, inputs), batches) == len(results)
+    write_results(export, task(options, inputs), batches)
     return out.getvalue().decode()
 
 
