@@ -1,8 +1,10 @@
 """Turns the final state of a task into warnings and an exit code, for the commands that wait for a task."""
 
 import contextlib
+import shlex
 import sys
 from collections.abc import Iterator
+from pathlib import Path
 
 import click
 
@@ -69,10 +71,11 @@ max_wait_option = click.option(
 )
 
 
-def exit_error(task: TaskView, *, private: bool = False) -> ScraperdError | None:
+def exit_error(task: TaskView, *, private: bool = False, job_file: Path | None = None) -> ScraperdError | None:
     """Returns the error that the command should exit with after waiting for the task, or None for exit code 0.
 
-    `private` says that the task ran in a private daemon, so the message must not suggest resuming it.
+    `private` says that the task ran in a private daemon, so the message must not suggest resuming it. With a
+    `job_file`, the message suggests repairing that file, since a job that is made from the task has no outputs.
     """
     name = f"task {task_label(task)}"
     if task["status"] == "stopped" and not (task["total"] or task["waits_for"]):
@@ -88,9 +91,14 @@ def exit_error(task: TaskView, *, private: bool = False) -> ScraperdError | None
         consequence = "It ends with its private daemon." if private else "It goes on."
         return WaitTimedOut(f"--max-wait ran out, and {name} has {counts(task)}. {consequence}")
     if task["verdict"] == "bad":
-        can_retry = task["failed"] and not private and "scraperctl retry" not in problem_text(task)
+        problems = problem_text(task)
+        if job_file:
+            problems = problems.replace(
+                f" repair {shlex.quote(task['name'])}`", f" repair {shlex.quote(str(job_file))}`"
+            )
+        can_retry = task["failed"] and not private and "scraperctl retry" not in problems
         again = f" `scraperctl retry {task['id']}` tries the failed URLs again." if can_retry else ""
-        return BadRun(f"{name} completed, but the run is bad: {_uncapitalized(problem_text(task))}{again}")
+        return BadRun(f"{name} completed, but the run is bad: {_uncapitalized(problems)}{again}")
     return None
 
 

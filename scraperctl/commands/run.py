@@ -43,6 +43,7 @@ from scraperctl.jobs.timer import Timer, load_timer_job
 from scraperctl.lists import is_job_file
 from scraperctl.private import existing_or_private_daemon
 from scraperd.model.errors import ScraperdError
+from scraperd.model.text import printable
 from scraperd.protocol.views import TaskView
 
 
@@ -156,10 +157,24 @@ def _wait_and_write(client: Client, task: TaskView, this_run: Run, private: bool
             with contextlib.suppress(ScraperdError, OSError):
                 interrupt.add_note(this_run.write_partial(client, client.show(task["id"]), patient=False))
         raise
-    if error := exit_error(task, private=private):
+    if error := exit_error(task, private=private, job_file=this_run.job.path):
+        error.add_note(_first_failure(client, task))
         error.add_note(paused_notice(client, task) if task["status"] == "waitSlot" else "")
         error.add_note(this_run.write_partial(client, task, patient=True))
         print_result_warnings(task)
         raise error
     this_run.write(client, task, is_last_chance=private)
     report_outcome(task)
+
+
+def _first_failure(client: Client, task: TaskView) -> str:
+    """Returns a sentence that says why the first URL failed, if failures made the run bad, and otherwise "".
+
+    The output may have no column `detail`, and a private daemon cannot be asked afterwards.
+    """
+    if any(problem["check"] == "failed" for problem in task["problems"]):
+        with contextlib.suppress(ScraperdError, OSError):
+            for batch in client.result_batches(task["id"], only="failed"):
+                for result in batch:
+                    return printable(f"The first failure was {result['url']}: {result['detail']}")
+    return ""

@@ -13,6 +13,7 @@ from msgspec.structs import replace
 from scraperd.model.counts import MANY_VALUES, LastGoodRun, RowCounts, options_of_rows, shown_value
 from scraperd.model.errors import suggestion
 from scraperd.model.expectations import Rule, RuleKind, failures_allowed, parse_rule
+from scraperd.model.levels import FOLLOWED_LINK, FOLLOWED_VALUE
 from scraperd.model.limits import MAX_ITEM_COLUMNS
 from scraperd.model.options import Options
 from scraperd.model.task import Check, Problem, Task, Verdict
@@ -79,7 +80,9 @@ def _judge_levels(job: Task, counts: RowCounts) -> Verdict:
     for number, (task, level) in enumerate(zip(earlier, counts.levels, strict=False), 1):
         found = judge(task)
         cut = [problem for problem in found.problems if problem.check == "paging"]
-        messages = [problem.message for problem in found.problems if problem.check != "paging"]
+        # Too few rows follow from fields that are always empty, and would only repeat that problem.
+        left_out = ("paging", "rows") if _always_empty(task) else ("paging",)
+        messages = [problem.message for problem in found.problems if problem.check not in left_out]
         # One category that fails takes all of its products with it, so by default no such failure is allowed.
         if not messages and level.unread.count and task.options.max_failed == Options().max_failed:
             messages.append(
@@ -135,10 +138,12 @@ def _too_many_failed(task: Task) -> Iterator[str]:
 
 
 def _empty_fields(task: Task) -> Iterator[str]:
-    if empty := _always_empty(task):
+    if empty := ["follow" if name in (FOLLOWED_LINK, FOLLOWED_VALUE) else name for name in _always_empty(task)]:
         fields = f"field {empty[0]} was" if len(empty) == 1 else f"fields {', '.join(empty)} were"
+        has_no_items = task.options.each and task.counts and not task.counts.rows
         yield (
-            f"The {fields} empty on every page. `scraperctl try URL` tests a selector, and --optional NAME allows it."
+            f"The {fields} empty on every page{', since --each matched nothing' if has_no_items else ''}. "
+            "`scraperctl try URL` tests a selector, and --optional NAME allows an empty field."
             + (f" {_repair_advice(task)}" if task.last_good else "")
         )
     elif task.done and task.options.has_own_columns and not task.item_columns:
@@ -196,7 +201,7 @@ def _bad_source(task: Task) -> Iterator[str]:
     elif source and source.is_bad:
         yield (
             f"Its URLs came from task {source.task}, which was bad, so some may be missing. "
-            "Mend that task's problems, and run both again."
+            "Fix that task's problems, and run both again."
         )
 
 
@@ -342,7 +347,7 @@ def _percent(part: int, whole: int) -> str:
 
 
 def _accept_advice(task: Task) -> str:
-    return f"If the site really is so, `scraperctl accept {task.id}` makes the run good."
+    return f"If these rows are right, `scraperctl accept {task.id}` makes the run good."
 
 
 def _repair_advice(task: Task) -> str:

@@ -105,7 +105,7 @@ def fill_login_form(
 def _other_inputs(forms: list[Form]) -> str:
     names = sorted({name for form in forms for name in text_inputs(form)})[:_MAX_NAMES_IN_MESSAGE]
     others = f", and --login-field names none of its inputs ({', '.join(names)})" if names else ""
-    return f"{others}; if a script makes it, use --cookies"
+    return f"{others}; if a script draws the form, add --render"
 
 
 def _name_form(forms: list[Form], unsent: list[str]) -> Form | None:

@@ -41,6 +41,19 @@ def test_a_challenge_is_named_whatever_its_status(shared_daemon, site):
     assert "by Cloudflare" in results[0]["detail"] and "by Anubis" in results[1]["detail"]
 
 
+def test_try_shows_what_an_error_page_says_and_hides_a_secret_in_it(shared_daemon, site, tmp_path):
+    (tmp_path / "key").write_text("k3y-0123456789")
+    url = site.route("/", reply("<title>Members only</title><p>The key k3y-0123456789 has expired.", 403))
+    shown = shared_daemon.ctl("try", url, "--delay", 0, "--header", f"X-Key: {{file:{tmp_path}/key}}").stdout
+    assert "Title Members only Text The key *** has expired. Result http" in " ".join(shown.split())
+
+
+def test_a_run_that_is_bad_for_its_failures_says_why_the_first_one_failed(shared_daemon, site):
+    url = site.route("/", reply("", 403))
+    said = shared_daemon.ctl("run", url, "--delay", 0, "--data-only", code=4).stderr
+    assert f"The first failure was {url}: The server answered 403" in said
+
+
 def test_a_link_to_where_a_redirect_led_is_not_fetched_again_though_a_listed_url_is(shared_daemon, site):
     site.route("/teas", moved("/teas/"))
     site.route("/teas/", titled("Teas", '<a href="/teas/">x</a>'))
