@@ -46,6 +46,11 @@ def test_a_task_is_refused_where_no_browser_starts(unstarted, site, complaint, a
     assert advice in daemon.ctl("add", site.url("/"), "--render", code=1).stderr and not daemon.client.list()
 
 
+def test_suggest_says_that_rendering_might_help_where_there_is_no_browser(unstarted, site):
+    [shell], daemon = app(site, 1), unstarted.configure(NONE).start()
+    assert "rendering it might help" in daemon.ctl("suggest", shell, "--delay=0", code=4).stderr
+
+
 def test_a_browser_that_stops_answering_counts_as_lost(unstarted, monkeypatch):
     monkeypatch.setattr(pool, "PING_SECONDS", 0.01)
     monkeypatch.setattr(pool, "REPLY_SECONDS", 0.01)

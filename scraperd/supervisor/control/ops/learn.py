@@ -212,7 +212,7 @@ def _learn(
         return found
     try:
         new_options(context.config_file.config, {"render": True})
-    except BadInput as error:
+    except Refused as error:  # no browser can start
         return replace(found, notes=[*found.notes, f"The page has scripts, and rendering it might help, but {error}"])
     rendered = attempt(renders=True)
     if rendered.failure or (found.broken and len(rendered.broken) >= len(found.broken)):
