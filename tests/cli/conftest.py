@@ -10,17 +10,7 @@ from pathlib import Path
 import pytest
 
 from tests.cli.terminal import restore_default_signals
-from tests.support.daemon import BIN, ENV
-
-# scraperctl with its usual sockets moved into a folder, so that no test can meet a daemon of this machine.
-_ISOLATED_MAIN = """
-import sys
-from scraperd.system import paths
-folder = sys.argv.pop(1)
-paths.user_sockets, paths.SYSTEM_SOCKET = lambda: [f"{folder}/user.sock"], f"{folder}/system.sock"
-from scraperctl.main import main
-main()
-"""
+from tests.support.daemon import BIN, ENV, ISOLATED_MAIN
 
 
 class Machine:
@@ -29,7 +19,7 @@ class Machine:
     def __init__(self, folder):
         self.folder, self.temp = folder, folder / "t"
         self.temp.mkdir()
-        self.command = [sys.executable, "-c", _ISOLATED_MAIN, str(folder)]
+        self.command = [sys.executable, "-c", ISOLATED_MAIN, str(folder)]
         self.env = {"TMPDIR": str(self.temp)}
 
     def ctl(self, *args, env=None):

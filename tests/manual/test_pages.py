@@ -16,6 +16,7 @@ from tests.support.daemon import eventually
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/tutorial/*.md")), *sorted(ROOT.glob("docs/how-to/*.md"))]
+BEFORE_THE_DAEMON = PAGES[:3]  # the tutorial starts one in its third step
 
 
 def case(path):
@@ -34,7 +35,8 @@ def test_a_page_shows_what_its_commands_print(path, queue, tmp_path, request):
     assert steps
     database = request.getfixturevalue("postgres").new_database() if SHOWN_DATABASE in page else SHOWN_DATABASE
     rewritten, rest = "", page
-    with serving() as origin, contextlib.closing(Terminal(tmp_path, queue.socket, origin, database)) as terminal:
+    socket = None if path in BEFORE_THE_DAEMON else queue.socket
+    with serving() as origin, contextlib.closing(Terminal(tmp_path, socket, origin, database)) as terminal:
         for step, following in zip(steps, [*steps[1:], None], strict=True):
             if isinstance(step, File):
                 terminal.save(step)

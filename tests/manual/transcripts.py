@@ -8,12 +8,14 @@
 
 import contextlib
 import re
+import shlex
 import subprocess
+import sys
 import tempfile
 from typing import NamedTuple
 
 from sample.server import ADDRESS, USUAL_PORT
-from tests.support.daemon import BIN, ENV
+from tests.support.daemon import BIN, ENV, ISOLATED_MAIN
 
 SHOWN_ORIGIN = f"http://{ADDRESS}:{USUAL_PORT}"
 SHOWN_DATABASE = "postgresql://localhost/shop"
@@ -59,13 +61,21 @@ def matches(shown, printed):
 
 
 class Terminal:
-    """Runs a page's commands in one folder, with the test's site, daemon and database in place of the page's."""
+    """Runs a page's commands in one folder, with the test's site, daemon and database in place of the page's.
+
+    If `socket` is None, scraperctl finds no daemon, as on a new reader's machine.
+    """
 
     def __init__(self, folder, socket, origin, database=SHOWN_DATABASE):
         self.folder = folder
         self.exit_code = 0
         self._real = {SHOWN_ORIGIN: origin, SHOWN_DATABASE: database}
-        self._env = ENV | {"PATH": f"{BIN}:{ENV['PATH']}", "SCRAPERD_SOCKET": str(socket), "site": origin}
+        self._env = ENV | {"PATH": f"{BIN}:{ENV['PATH']}", "site": origin}
+        self._setup = ""
+        if socket:
+            self._env["SCRAPERD_SOCKET"] = str(socket)
+        else:
+            self._setup = f'scraperctl() {{ {shlex.join([sys.executable, "-c", ISOLATED_MAIN, str(folder)])} "$@"; }}; '
         self._cleanup = contextlib.ExitStack()
 
     def save(self, file):
@@ -80,7 +90,7 @@ class Terminal:
             self._start_daemon(line)
             return ""
         done = subprocess.run(
-            ["bash", "-o", "pipefail", "-c", self._as_real(line)],
+            ["bash", "-o", "pipefail", "-c", self._setup + self._as_real(line)],
             cwd=self.folder,
             env=self._env,
             stdin=subprocess.DEVNULL,

@@ -15,6 +15,16 @@ import psutil
 BIN = Path(sys.executable).parent
 ENV = {key: value for key, value in os.environ.items() if not key.lower().endswith(("_proxy", "scraperd_socket"))}
 
+# scraperctl with its usual sockets moved into a folder, so that no test can meet a daemon of this machine.
+ISOLATED_MAIN = """
+import sys
+from scraperd.system import paths
+folder = sys.argv.pop(1)
+paths.user_sockets, paths.SYSTEM_SOCKET = lambda: [f"{folder}/user.sock"], f"{folder}/system.sock"
+from scraperctl.main import main
+main()
+"""
+
 
 def eventually(condition, seconds=30):
     """Polls until the condition returns something true, and returns that. Fails the test after `seconds`."""
