@@ -42,9 +42,11 @@ from scraperctl.jobs.run import Run
 from scraperctl.jobs.timer import Timer, load_timer_job
 from scraperctl.lists import is_job_file
 from scraperctl.private import existing_or_private_daemon
-from scraperd.model.errors import ScraperdError
+from scraperd.model.errors import BadInput, ScraperdError
 from scraperd.model.text import printable
 from scraperd.protocol.views import TaskView
+
+_NAMES_FROM_CONFIG = ("on_complete", "on_failure", "on_change", "preset")  # a private daemon has no config
 
 
 @command(
@@ -104,6 +106,8 @@ def run(
     this_run = Run(job)
     this_run.check_writable()
     with existing_or_private_daemon(get_client(), one_engine=job.is_small()) as (client, private), this_run:
+        if private and (key := next(filter(this_run.options.get, _NAMES_FROM_CONFIG), None)):
+            raise BadInput(f"{key} needs a daemon whose config defines it. Start one with `scraperd --config FILE`.")
         read = list_reader(job.sources, encoding=job.encoding)
         this_run.options, read = learn_if_asked(client, flags, this_run.options, read, job.urls)
         intake = send_list(read, partial(this_run.start, client), check=check_key_has_since)

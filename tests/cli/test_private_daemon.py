@@ -28,6 +28,11 @@ def test_try_needs_no_daemon_even_with_a_long_temp_folder(machine, site):
     assert json.loads(done.stdout)["result"]["title"] == "Tea"
 
 
+def test_a_hook_is_refused_with_the_advice_to_start_a_daemon(machine, site):
+    done = machine.ctl("run", site.url("/page/1"), "--on-failure", "mail")
+    assert done.returncode == 2 and "scraperd --config FILE" in done.stderr and not site.log
+
+
 def test_a_named_socket_is_never_replaced_by_a_private_daemon(machine, site):
     done = machine.ctl("--socket", machine.folder / "none", "run", site.url("/page/1"))
     assert done.returncode == 3 and not site.log

@@ -12,7 +12,7 @@ import pytest
 from tests.support.daemon import ENV
 from tests.support.site import reply
 
-MANUAL = Path(__file__).parents[2] / "docs" / "install.md"
+MANUAL = Path(__file__).parents[2] / "docs/reference/jobs.md"
 
 
 @pytest.mark.skipif(not (shutil.which("curl") and shutil.which("setpriv")), reason="needs curl and setpriv")
@@ -21,7 +21,7 @@ def test_the_manuals_mail_hook_works_without_gaining_rights():
     with socket.create_server(("127.0.3.25", 0)) as server:
         server.settimeout(30)
         place = "smtp://{}:{}".format(*server.getsockname())
-        command = tomllib.loads(example.replace("smtp://localhost", place))["hooks"]["notify"]
+        command = tomllib.loads(example.replace("smtp://localhost", place))["hooks"]["mail"]
         env = ENV | {"SCRAPERD_TASK": "7", "no_proxy": "*"}
         with subprocess.Popen(["setpriv", "--no-new-privs", *command], stdin=subprocess.PIPE, env=env) as hook:
             hook.stdin.write(b'{"id": 7}\n')
@@ -40,8 +40,7 @@ def test_the_manuals_mail_hook_works_without_gaining_rights():
 
 @pytest.mark.skipif(not shutil.which("curl"), reason="needs curl")
 def test_the_manuals_webhook_posts_the_tasks_json(site):
-    page = (MANUAL.parent / "reference/jobs.md").read_text()
-    example = re.search(r"```toml\n(\[hooks\].*?)```", page, re.DOTALL)[1]
+    example = re.search(r"```toml\n(\[hooks\].*?)```", MANUAL.read_text(), re.DOTALL)[1]
     url = site.route("/hook", reply())
     command = tomllib.loads(example.replace("https://hooks.example/shop", url))["hooks"]["webhook"]
     subprocess.run(command, input=b'{"id": 7}\n', env=ENV, check=True, timeout=30)
