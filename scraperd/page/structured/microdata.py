@@ -52,25 +52,39 @@ def _read(root: Element, scopes: list[LexborNode], syntax: _Syntax, absolute: Ab
     schema_objects = {node.mem_id: _new_object(node, syntax) for node in scopes}
     if syntax.scope == "typeof" and not any("@type" in each for each in schema_objects.values()):
         return []
-    owners: dict[int, list[SchemaObject]] = {}
     referrers: dict[str, list[SchemaObject]] = {}
     for node in scopes:
         for name in set(node.attrs.sget("itemref").split()):
             referrers.setdefault(name, []).append(schema_objects[node.mem_id])
+    owners = {key: [schema_object] for key, schema_object in schema_objects.items()}
     owned = set()
-    for node in root.node.css("*"):
-        above = owners.get(node.parent.mem_id, []) if node.parent else []
-        if referrers and node.id in referrers:
-            above = above + referrers[node.id]
-        schema_object = schema_objects.get(node.mem_id)
-        owners[node.mem_id] = above if schema_object is None else [schema_object]
-        if above and (names := _names(node, syntax.property)):
+    for node in root.node.css(f"[{syntax.property}]"):
+        if (above := _owners_of(node, owners, referrers)) and (names := _names(node, syntax.property)):
+            schema_object = schema_objects.get(node.mem_id)
             value = _property_value(Element(node, root.dom), absolute) if schema_object is None else schema_object
             owned.add(node.mem_id)
             for owner in above:
                 for name in names:
                     _add(owner, name, value)
     return [schema_object for key, schema_object in schema_objects.items() if key not in owned]
+
+
+def _owners_of(
+    node: LexborNode, owners: dict[int, list[SchemaObject]], referrers: dict[str, list[SchemaObject]]
+) -> list[SchemaObject]:
+    """Returns the objects that an element's properties belong to.
+
+    `owners` holds the objects for the properties within an element. It gains the ancestors that were not in it yet.
+    """
+    path = [node]
+    while (parent := path[-1].parent) is not None and parent.is_element_node and parent.mem_id not in owners:
+        path.append(parent)
+    found = owners.get(parent.mem_id, []) if parent else []
+    for each in reversed(path):
+        if referrers and each.id in referrers:
+            found = found + referrers[each.id]
+        owners.setdefault(each.mem_id, found)
+    return found
 
 
 def _names(node: LexborNode, attribute: str) -> list[str]:
