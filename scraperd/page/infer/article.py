@@ -12,7 +12,7 @@ from itertools import chain, islice
 from selectolax.lexbor import LexborNode
 
 from scraperd.page.dates import first_date
-from scraperd.page.infer.metadata import PageMetadata, ancestors, names_of, overlap, words_of
+from scraperd.page.infer.metadata import PageMetadata, Text, ancestors, names_of, overlap, words_of
 from scraperd.page.structured.schema_org import SchemaObject
 from scraperd.page.text.visible import inner_text, one_line
 
@@ -59,13 +59,12 @@ class Article:
         return next(filter(is_like_title, articles), articles[0] if 0 < len(articles) < 3 else None)
 
     @cached_property
-    def _nearby_texts(self) -> list[tuple[LexborNode, str]]:
-        """The text nodes just after the heading and just before it, where a byline and a date usually stand."""
+    def _nearby_texts(self) -> list[Text]:
+        """The texts just after the heading and just before it, where a byline and a date usually stand."""
         page = self._page
         if page.heading is None:
             return []
-        after = islice(page.texts_after_heading(), _TEXTS_AFTER)
-        return [*after, *reversed(list(islice(page.texts_before_heading(), _TEXTS_BEFORE)))]
+        return [*page.texts_after_heading(_TEXTS_AFTER), *page.texts_before_heading(_TEXTS_BEFORE)]
 
     @property
     def title(self) -> str | None:
@@ -120,7 +119,7 @@ class Article:
         yield from page.meta(*_VAGUE_DATE_TAGS)
         yield from page.texts(self._described, "dateCreated")
         if page.heading:
-            texts = islice(page.texts_after_heading(), _TEXTS_AFTER, _TEXTS_IN_ARTICLE)
+            texts = islice(page.texts_after_heading(_TEXTS_IN_ARTICLE), _TEXTS_AFTER, None)
             yield from _shown_dates([each for each in texts if len(each[1]) <= _MAX_DATE_CHARS // 2])
 
     @property
@@ -137,13 +136,13 @@ def _name_in(text: str) -> str | None:
     return name if is_name and not _NOT_A_NAME.search(name) else None
 
 
-def _shown_dates(texts: list[tuple[LexborNode, str]]) -> Iterator[str]:
+def _shown_dates(texts: list[Text]) -> Iterator[str]:
     """Yields the short texts that have a year, and the `datetime` of any <time> around them. Updates come last."""
     updates = []
-    for (node, text), (_, label) in zip(texts, [(None, ""), *texts], strict=False):
-        time = next((each for each in ancestors(node.parent, 2) if each.tag == "time"), None) if node.parent else None
+    for (element, text), (_, label) in zip(texts, [(None, ""), *texts], strict=False):
+        time = next((each for each in ancestors(element, 2) if each.tag == "time"), None)
         written = (time.attrs.sget("datetime") if time else "") or text
-        if len(written) <= _MAX_DATE_CHARS and _YEAR.search(written) and node.parent and not _is_elsewhere(node.parent):
+        if len(written) <= _MAX_DATE_CHARS and _YEAR.search(written) and not _is_elsewhere(element):
             if update := _UPDATED.search(text):
                 updates.append(written)
                 yield text[: update.start()]

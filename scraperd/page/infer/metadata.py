@@ -6,21 +6,25 @@
 import re
 from collections.abc import Iterator
 from functools import cached_property
-from itertools import islice
+from itertools import islice, tee
 from typing import Any
 
 from selectolax.lexbor import LexborNode
 
 from scraperd.page.document import Document
 from scraperd.page.structured.schema_org import SchemaObject, decode_entities, members
-from scraperd.page.text.visible import is_hidden, one_line
+from scraperd.page.text.visible import TEXT, is_hidden, one_line
 
 _TITLE_SEPARATOR = re.compile(r"\s+(?:[|•·»›:–—-]|::|//)\s+|\s*[|｜]\s*")
 _WORD = re.compile(r"[\u3040-\u9fff]|[^\W_]+")
 _HEADINGS = "h1, h2, h3[class*=title i], [class*=product-title i], [class*=product-name i], [id*=productTitle i]"
 _NOT_CONTENT = frozenset({"script", "style", "noscript", "template", "svg", "select", "nav", "footer", "head"})
+_NAMING_ATTRIBUTES = ("class", "id", "itemprop", "data-testid", "data-test")
 _MAX_HEADINGS = 40
 _MAX_HEADING_CHARS = 300
+_TEXTS_FOR_TITLE = 1000
+
+Text = tuple[LexborNode, str]  # a text without the white space around it, after the element that it stands in
 
 
 def words_of(text: str) -> frozenset[str]:
@@ -42,15 +46,15 @@ class PageMetadata:
     def _meta(self) -> dict[str, str]:
         found: dict[str, str] = {}
         for node in self.root.css("meta[content]"):
-            attributes = node.attrs
-            if content := " ".join(attributes.sget("content").split()):
+            attributes = node.attributes
+            if content := (attributes["content"] or "").strip():
                 for name in ("property", "name"):
-                    found.setdefault(attributes.sget(name).lower(), content)
+                    found.setdefault((attributes.get(name) or "").lower(), content)
         return found
 
     def meta(self, *names: str) -> Iterator[str]:
         """Yields the content of the <meta> tags with these names or properties, in the order of the names."""
-        return (decode_entities(self._meta[name]) for name in names if name in self._meta)
+        return (decode_entities(" ".join(self._meta[name].split())) for name in names if name in self._meta)
 
     def values(self, schema_object: SchemaObject | None, *path: str) -> list[Any]:
         """Returns the values at a path of schema.org properties, with lists flattened and references resolved."""
@@ -74,7 +78,7 @@ class PageMetadata:
     @cached_property
     def titles(self) -> list[str]:
         """The titles that the page gives itself for sharing and for the browser's tab, without the site's name."""
-        element = self.root.css_first("title")
+        element = self.document.tree.title if self.document.tree else None
         written = [*self.meta("og:title", "twitter:title"), *([one_line(element)] if element else [])]
         return [title for each in written if (title := self.without_site_name(each[:_MAX_HEADING_CHARS]))]
 
@@ -93,45 +97,82 @@ class PageMetadata:
         """Says whether the text is the name of the site, going by its <meta> tags and its host name."""
         words = words_of(text)
         letters = "".join(_WORD.findall(text.casefold()))
-        is_in_host = len(letters) > 3 and letters in re.sub(r"\W", "", self.document.url.host)
+        is_in_host = len(letters) > 3 and letters in self.document.url.host.replace(".", "").replace("-", "")
         return is_in_host or overlap(words, self.site_name) >= 0.6
 
     @cached_property
     def heading(self) -> LexborNode | None:
         """The heading of the page's subject. It is the one most like the page's titles, since an <h1> may be a logo."""
+        heading, likeness = self._best_heading("h1")
+        if likeness < 0.6:
+            heading, likeness = self._best_heading(_HEADINGS)
+        return heading if likeness >= 0.2 else self._element_with_title() or heading
+
+    def _best_heading(self, selector: str) -> tuple[LexborNode | None, float]:
+        """Returns the likeliest heading among the selector's matches, and how alike it and the page's title are."""
         titles = [words_of(title) for title in self.titles]
-        best, best_score = None, 0.45
-        for node in islice(self.root.css(_HEADINGS), _MAX_HEADINGS):
+        best, best_likeness, best_score = None, 0.0, 0.45
+        for node in self.root.css(selector)[:_MAX_HEADINGS]:
             text = one_line(node)
             if not text or len(text) > _MAX_HEADING_CHARS or self.names_site(text):
                 continue
             words = words_of(text)
-            score = max((overlap(words, title) for title in titles), default=0.0) + 0.5 * (node.tag == "h1")
-            if (score := score - 0.2 * is_hidden(node, node.tag or "")) > best_score:
-                best, best_score = node, score
-        return best
+            likeness = max((overlap(words, title) for title in titles), default=0.0)
+            if (score := likeness + 0.5 * (node.tag == "h1") - 0.2 * is_hidden(node, node.tag or "")) > best_score:
+                best, best_likeness, best_score = node, likeness, score
+        return best, best_likeness
 
-    def texts_after_heading(self) -> Iterator[tuple[LexborNode, str]]:
-        """Yields the visible text nodes from the main heading on, or from the start of the body if there is none."""
-        return _text_nodes(self.heading or self.root.css_first("body") or self.root, is_forward=True)
+    def _element_with_title(self) -> LexborNode | None:
+        """Returns the element that shows the page's title, on a page that does not mark it as a heading."""
+        titles = {title.casefold() for title in self.titles if not self.names_site(title)}
+        for element, text in islice(_texts(self._body, is_forward=True), _TEXTS_FOR_TITLE if titles else 0):
+            is_title = text.casefold() in titles and one_line(element) == text
+            if is_title and not any(each.tag == "li" or "crumb" in names_of(each) for each in ancestors(element, 3)):
+                return element
+        return None
 
-    def texts_before_heading(self) -> Iterator[tuple[LexborNode, str]]:
-        """Yields the visible text nodes before the main heading, the nearest first."""
-        return _text_nodes(self.heading, is_forward=False) if self.heading else iter(())
+    @property
+    def _body(self) -> LexborNode:
+        return self.root.css_first("body") or self.root
+
+    @cached_property
+    def _around_heading(self) -> frozenset[int]:
+        return frozenset(each.mem_id for each in ancestors(self.heading, 60)) if self.heading else frozenset()
+
+    def holds_heading(self, element: LexborNode) -> bool:
+        return element.mem_id in self._around_heading
+
+    @cached_property
+    def _texts_after(self) -> Iterator[Text]:
+        return _texts(self.heading or self._body, is_forward=True)
+
+    def texts_after_heading(self, most: int) -> Iterator[Text]:
+        """Yields the visible texts from the main heading on, or from the start of the body if there is none.
+
+        All callers share one walk of the tree, which goes only as far as one of them reads.
+        """
+        self._texts_after, copy = tee(self._texts_after)
+        return islice(copy, most)
+
+    def texts_before_heading(self, most: int) -> list[Text]:
+        """Returns the last visible texts before the main heading, in the page's order."""
+        return list(islice(_texts(self.heading, is_forward=False), most))[::-1] if self.heading else []
 
 
-def _text_nodes(start: LexborNode, *, is_forward: bool) -> Iterator[tuple[LexborNode, str]]:
-    """Walks the tree from a node to the document's end or start, and yields each text node that is not blank."""
+def _texts(start: LexborNode, *, is_forward: bool) -> Iterator[Text]:
+    """Walks the tree from a node to the document's end or start, and yields each visible text that is not blank."""
     node: LexborNode | None = start
     while node is not None:
         tag, inner = node.tag or "", None
-        if node.is_text_node:
-            if text := (node.text_content or "").strip():
-                yield node, text
-        elif node.is_element_node and tag not in _NOT_CONTENT and (node is start or not is_hidden(node, tag)):
-            inner = node.first_child if is_forward else None if node is start else node.last_child
+        if tag == TEXT:
+            if (text := (node.text_content or "").strip()) and (element := node.parent):
+                yield element, text
+        elif tag not in _NOT_CONTENT and (inner := node.first_child if is_forward else node.last_child):
+            is_skipped = not is_forward if node is start else is_hidden(node, tag)
+            inner = None if is_skipped else inner
         while inner is None and node is not None:
-            inner, node = node.next if is_forward else node.prev, node.parent
+            if (inner := node.next if is_forward else node.prev) is None:
+                node = node.parent
         node = inner
 
 
@@ -147,5 +188,5 @@ def ancestors(node: LexborNode, most: int) -> Iterator[LexborNode]:
 
 def names_of(node: LexborNode) -> str:
     """Returns the names that an element's author gave it, such as its classes and its id, in lower case."""
-    attributes = node.attrs
-    return " ".join(map(attributes.sget, ("class", "id", "itemprop", "data-testid", "data-test"))).lower()
+    attributes = node.attributes
+    return " ".join([name for key in _NAMING_ATTRIBUTES if (name := attributes.get(key))]).lower()

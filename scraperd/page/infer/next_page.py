@@ -8,7 +8,6 @@ or its place in a pager. The evidence of all the links to one URL is added up, a
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from itertools import islice
 from typing import Literal
 from urllib.parse import unquote
 
@@ -27,7 +26,7 @@ _ONWARD: dict[Clue, float] = {
 }  # fmt: skip
 _ABOUT_PAGES: dict[Clue, float] = {"url_counts_up": 2, "url_has_page": 1.5, "in_pager": 1, "says_next_page": 1}
 _ENOUGH = 3
-_MAX_LINKS = 5000
+_MAX_LINKS, _MAX_MARKED_LINKS = 5000, 20
 _MAX_LABEL_CHARS = 40
 _MAX_ICON_CHARS = 400
 
@@ -53,7 +52,7 @@ _SAYS_MORE = re.compile(
     r"|entradas (?:antiguas|anteriores)|もっと見る|加载更多|더보기"
 )
 _SAYS_ANY = re.compile("|".join(each.pattern for each in (_SAYS_NEXT, _SAYS_NEXT_PAGE, _SAYS_MORE)))
-_ICON_HINTS = ("next", "nxt", "right", "forward", "older", "pag", "seite", "?p=", "start=", "offset=")
+_ICON_HINT = re.compile(r"next|nxt|right|forward|older|pag|seite|\?p=|start=|offset=")
 _ARROW = re.compile(r"[>›»→▶►▸⟩〉❯⇒＞≫]{1,2}|->")
 _DECORATION = " <>›»‹«→←▶►▸⟩〉❯⇒＞≫.…:|[]()-–"
 _NAMED_NEXT = re.compile(r"(?<!prev)(?<!prev[-_])(?:next|nxt)|older|forward|(?:arrow|chevron|angle|caret)[-_]?right")
@@ -80,7 +79,7 @@ def find_next_page(document: Document) -> str | None:
         return None
     page = document.url
     clues: dict[str, set[Clue]] = defaultdict(set)
-    for link, found in _onward_links(document.html.node, is_home_page=page.target == "/"):
+    for link, found in _onward_links(document.html.node, page):
         url = parse_url(document.absolute(link.attrs.sget("href")) or "")
         if url is None or url.target == page.target or (in_url := _compare_urls(page, url)) is None:
             continue
@@ -90,7 +89,17 @@ def find_next_page(document: Document) -> str | None:
         if is_own_host or (is_in_pager and "url_counts_up" in in_url):  # A site that has moved links to its new name.
             clues[url.href] |= found | in_url | ({"in_pager"} if is_in_pager else set())
     best = max(clues, key=lambda href: _score(clues[href]), default=None)
-    return best if best and _score(clues[best]) >= _ENOUGH else None
+    if best is None or _score(clues[best]) < _ENOUGH:
+        return None
+    # "2" and "Next" may differ in a tracking parameter. The one that a reader would click is taken.
+    same_page = (href for href in clues if _page_of(href) == _page_of(best))
+    return next((href for href in same_page if clues[href] & {"says_next", "says_next_page"}), best)
+
+
+def _page_of(href: str) -> object:
+    """Returns what two URLs have in common if they lead to the same page of one listing."""
+    number = _PAGE_IN_URL.search(href.lower())
+    return (href.partition("?")[0], number[0][1:]) if number else href
 
 
 def _path(url: Url) -> str:
@@ -105,22 +114,31 @@ def _score(clues: set[Clue]) -> float:
     return about_pages and about_pages + sum(_ONWARD.get(clue, 0) for clue in clues)
 
 
-def _onward_links(root: LexborNode, *, is_home_page: bool) -> Iterator[tuple[LexborNode, set[Clue]]]:
+def _onward_links(root: LexborNode, page: Url) -> Iterator[tuple[LexborNode, set[Clue]]]:
     """Yields each link that seems to lead onward, with the clues that say so."""
-    # Blog software puts this in the head of a front page too, even if that page is no listing.
-    for link in () if is_home_page else root.css("link[rel~=next i][href]"):
-        yield link, {"rel_next"}
     numbered: list[tuple[int, LexborNode]] = []
-    for link in islice(root.css("a[href]"), _MAX_LINKS):
+    marked = root.css("[rel~=next i][href]")[:_MAX_MARKED_LINKS]
+    marked_ids = {link.mem_id for link in marked}
+    for link in root.css("a[href]")[:_MAX_LINKS]:
         text = link.text(strip=True, separator=" ").strip()
         if len(text) > _MAX_LABEL_CHARS:
             continue
         if text[-1:] in "0123456789]," and (number := _page_number_in(text)):
             numbered.append((number, link))
-        elif clues := _label_clues(link, text.lower()):
+        elif _may_lead_onward(link, text := text.lower(), marked_ids) and (clues := _label_clues(link, text)):
             yield link, clues
     for link in _links_after_current_number(numbered):
         yield link, {"next_number"}
+    # Blog software also puts this in the head of a front page that is no listing, and in that of a last page.
+    if marked and page.target != "/" and not _pager_ends_here(numbered, page):
+        for link in (each for each in marked if each.tag == "link"):
+            yield link, {"rel_next"}
+
+
+def _pager_ends_here(numbered: list[tuple[int, LexborNode]], page: Url) -> bool:
+    """Says whether the highest number that the page's pager links to is that of the previous page."""
+    highest = max((number for number, link in numbered if _is_in_pager(link)), default=0)
+    return highest > 0 and highest + 1 in _page_numbers(unquote(page.target).lower()).values()
 
 
 def _page_number_in(text: str) -> int | None:
@@ -129,14 +147,20 @@ def _page_number_in(text: str) -> int | None:
     return int(number) if number.isascii() and number.isdigit() and len(number) < 7 else None
 
 
+def _may_lead_onward(link: LexborNode, text: str, marked_ids: set[int]) -> bool:
+    """A quick test that rules out most links, such as those with a title of their own and a shop's pictures."""
+    words = " ".join(text.split()).strip(_DECORATION)
+    if _SAYS_ANY.fullmatch(words) or link.mem_id in marked_ids:
+        return True
+    if len(words) > 2:
+        return False
+    wrapper = parent.attributes.get("class") if (parent := link.parent) else ""
+    return bool(_ARROW.fullmatch(text) or _ICON_HINT.search(f"{wrapper} {(link.html or '')[:_MAX_ICON_CHARS]}".lower()))
+
+
 def _label_clues(link: LexborNode, text: str) -> set[Clue]:
     """Returns the clues in a link's text and attributes. There are none if any of them says that it leads elsewhere."""
     words, attributes = " ".join(text.split()).strip(_DECORATION), link.attrs
-    if len(words) > 2:
-        if not _SAYS_ANY.fullmatch(words) and "next" not in attributes.sget("rel"):
-            return set()  # It has a text of its own, such as the title of the next post.
-    elif not (_ARROW.fullmatch(text) or _SAYS_ANY.fullmatch(words) or _may_be_pager_icon(link)):
-        return set()
     inner = link.css_first("img, i, svg, span")
     parts = [link, *filter(None, [inner, link.parent])]
     labels = [words, *(each.attrs.sget(name).lower() for each in parts[:2] for name in ("aria-label", "title", "alt"))]
@@ -154,13 +178,6 @@ def _label_clues(link: LexborNode, text: str) -> set[Clue]:
         return set()
     is_otherwise = _SAYS_OTHERWISE.search(" ".join(labels)) or (not says_so and _NAMED_OTHERWISE.search(names))
     return set() if is_otherwise else clues
-
-
-def _may_be_pager_icon(link: LexborNode) -> bool:
-    """A quick test that rules out most links without text, such as the pictures of a shop's products."""
-    wrapper = link.parent.attrs.sget("class") if link.parent else ""
-    markup = f"{wrapper} {(link.html or '')[:_MAX_ICON_CHARS]}".lower()
-    return any(hint in markup for hint in _ICON_HINTS)
 
 
 def _label_clue(label: str) -> Clue | None:

@@ -10,49 +10,20 @@ from functools import cached_property
 from itertools import chain, islice
 from typing import Any
 
-from scraperd.page.infer.metadata import PageMetadata, ancestors, overlap, words_of
-from scraperd.page.infer.prices import ShownPrice, belongs_elsewhere, currency_code, shown_prices
+from scraperd.page.infer import codes
+from scraperd.page.infer.availability import shown_availabilities, stated_availability
+from scraperd.page.infer.elsewhere import belongs_elsewhere
+from scraperd.page.infer.metadata import PageMetadata, overlap, words_of
+from scraperd.page.infer.prices import ShownPrices, currency_code, shown_prices
 from scraperd.page.numbers import first_number
 from scraperd.page.structured.schema_org import SchemaObject, VisibleText
 from scraperd.page.text.visible import one_line
 
-_AVAILABILITIES = {
-    **dict.fromkeys(
-        ("instock", "instoreonly", "onlineonly", "limitedavailability", "madetoorder", "available"), "InStock"
-    ),
-    **dict.fromkeys(("outofstock", "soldout", "discontinued", "oos", "unavailable"), "OutOfStock"),
-    **dict.fromkeys(("preorder", "presale", "backorder"), "PreOrder"),
-}
-_SHOWN_AVAILABILITIES = {
-    "OutOfStock": re.compile(
-        r"(?:sorry,? )?(?:this (?:item |product )?is )?(?:currently |temporarily )?(?:out of stock|sold out|unavailable"
-        r"|no longer available|not available)|ausverkauft"
-        r"|(?:derzeit )?nicht (?:mehr )?(?:verfügbar|lieferbar|auf lager)"
-        r"|(?:en )?rupture de stock|épuisé|indisponible|agotado|no disponible|esaurito|non disponibile|esgotado"
-        r"|uitverkocht|niedostępny|нет в наличии|在庫切れ|売り切れ|缺货|售罄|품절"
-    ),
-    "PreOrder": re.compile(r"pre-?order(?: now)?|(?:jetzt )?vorbestellen|précommander?|preventa|предзаказ|予約する"),
-    "InStock": re.compile(
-        r"(?:\d+ )?in stock|add to (?:shopping )?(?:cart|basket|bag|trolley)|buy now|auf lager|sofort lieferbar"
-        r"|in den (?:warenkorb|einkaufswagen)|en stock|ajouter au panier|(?:añadir|agregar) (?:al carrito|a la cesta)"
-        r"|aggiungi al carrello|adicionar ao carrinho|in winkelwagen|(?:dodaj )?do koszyka|в наличии"
-        r"|(?:добавить )?в корзину|在庫あり|カートに入れる|加入购物车"
-    ),
-}
-_SKU_LABEL = (
-    r"sku|asin|(?:item|article|product|stock|catalog(?:ue)?|style|part) ?(?:#|no\b|nr\b|number|code|id\b)"
-    r"|art(?:ikel)?\.?[- ]?(?:nr|nummer)|bestell-?(?:nr|nummer)|r[ée]f(?:[ée]rence|erencia)?|c[oó]digo(?: do produto)?"
-    r"|codice(?: articolo| prodotto)?|kod produktu|артикул|код товара|商品(?:番号|コード|编号)"
-)
-_SKU = re.compile(rf"(?:{_SKU_LABEL})(?!\w)[\s.:：#№\u200e\u200f]*+(\w[\w./-]{{1,38}}\w)?", re.IGNORECASE)
-_SKU_INPUTS = "input:is([name=sku i], [name=asin i], [name=product_sku i])"
-_ID_IN_URL = re.compile(r"/(?:dp|sku|items?|itm|products?|p)/((?=[A-Z]*\d)[A-Z\d]{5,30})(?:\.html?)?(?=[/?]|$)")
-_SKU_IN_SCRIPT = re.compile(rb'sku"\s*:\s*"([\w./-]{3,40})"')
-_GTIN = re.compile(r"(?:gtin|ean|upc|isbn|barcode)(?:-?1[23])?(?!\w)[\s.:：#\u200e\u200f]*+([\d-]{8,17})?", re.I)
-_BRAND = re.compile(r"(?:brand|marke|hersteller|marque|marca|merk|бренд)\s*(?:[:：]\s*(.{2,40})?)?$", re.IGNORECASE)
 _MACHINE_NUMBER = re.compile(r"\d+(?:\.\d+)?")
-_TEXTS_FOR_AVAILABILITY, _TEXTS_FOR_LABELS = 120, 300
-_MAX_LABEL_CHARS = 80
+_BUY_CONTROLS = (
+    'form[action*="cart/add"], :is(form, button, input):is([name*=add-to-cart], [id*=add-to-cart], [id*=addtocart i],'
+    " [class*=add-to-cart], [class*=add_to_cart], [class*=addtocart i], [value='add to cart' i])"
+)
 
 
 class Product:
@@ -90,7 +61,7 @@ class Product:
         return [*offers, *([product] if product and "price" in product else [])]
 
     @cached_property
-    def _shown_prices(self) -> list[ShownPrice]:
+    def _shown_prices(self) -> ShownPrices:
         return shown_prices(self._page)
 
     @cached_property
@@ -102,7 +73,7 @@ class Product:
         priced = [(price, offer) for offer in self._offers for price in islice(self._prices_of(offer), 1)]
         prices = [price for price, _ in priced]
         if len(set(prices)) > 1:
-            prices = [each.amount for each in self._shown_prices if each.amount in prices] or prices
+            prices = [each.amount for each in self._shown_prices.current if each.amount in prices] or prices
         return (prices[0], [offer for price, offer in priced if price == prices[0]]) if prices else (None, self._offers)
 
     def _prices_of(self, offer: SchemaObject) -> Iterator[float]:
@@ -127,21 +98,58 @@ class Product:
 
     @property
     def name(self) -> str | None:
+        described = next(iter(self._page.texts(self._described, "name")), None)
+        return described or (self._shown_name() if self._is_product_page else None)
+
+    def _shown_name(self) -> str | None:
+        """Returns the main heading, or the page's title if the heading has more than the name, or less."""
         page = self._page
-        heading = one_line(page.heading) if page.heading else None
-        described = next(iter(page.texts(self._described, "name")), None)
-        return described or (heading or next(iter(page.titles), None) if self._is_product_page else None)
+        if page.heading is None:
+            return next((title for title in page.titles if not page.names_site(title)), None)
+        heading = one_line(page.heading)
+        texts = [" ".join(text.split()) for _, text in page.texts_after_heading(4)]
+        main_parts = [text for text in texts if text in heading and len(text) >= len(heading) * 0.4]
+        with_subtitle = [f"{heading} {text}" for text in texts]
+        return next((each for each in (heading, *main_parts, *with_subtitle) if each in page.titles), heading)
 
     @property
     def _is_product_page(self) -> bool:
-        is_declared = any("product" in kind.lower() for kind in self._page.meta("og:type"))
-        return bool(self._described or is_declared or self.price or self.availability)
+        return bool(self.price) or self._is_marked_as_product
+
+    @cached_property
+    def _is_marked_as_product(self) -> bool:
+        """Says whether something other than a price shows that the page is about a product."""
+        page = self._page
+        is_declared = any("product" in kind.lower() for kind in page.meta("og:type"))
+        return bool(self._described or is_declared or self.availability or self._has_buy_control)
+
+    @property
+    def _has_buy_control(self) -> bool:
+        page = self._page
+        controls = page.root.css(_BUY_CONTROLS)[:5] if page.heading else []
+        return any("disabled" not in each.attrs and not belongs_elsewhere(each, page) for each in controls)
 
     @cached_property
     def price(self) -> float | None:
         tagged = self._page.meta("product:sale_price:amount", "product:price:amount", "og:price:amount")
         stated = self._offer[0] or next(self._amounts(tagged), None)
-        return stated or next((each.amount for each in self._shown_prices), None)
+        shown = next(iter(self._shown_prices.current), None)
+        if stated:
+            return shown.amount if shown and self._corrects(shown.amount, stated) else stated
+        if shown is None:
+            return None
+        is_article = self._page.document.schema_objects.of_type("Article")
+        return shown.amount if (shown.is_prominent and not is_article) or self._is_marked_as_product else None
+
+    def _corrects(self, shown: float, stated: float) -> bool:
+        """Says whether the page shows why the price in its markup is not what a buyer pays."""
+        prices = self._shown_prices
+        if any(each.amount == stated for each in prices.current):
+            return False
+        # The markup may give the price in cents, or write 1299 as "1.299".
+        is_misread = stated == round(shown * 100) or round(stated * 1000, 2) == shown
+        highest = self._amounts(value for offer in self._offer[1] for value in self._page.values(offer, "highPrice"))
+        return is_misread or stated in prices.former or stated < shown <= max(highest, default=0)
 
     @property
     def currency(self) -> str | None:
@@ -152,25 +160,22 @@ class Product:
             page.meta("product:price:currency", "og:price:currency"),
         )
         if code := next((text.upper() for text in stated if re.fullmatch("[A-Za-z]{3}", text)), None):
-            return code
-        return next((currency_code(each.sign, page) for each in self._shown_prices if each.amount == self.price), None)
+            return "RUB" if code == "RUR" else code  # Russian shops still write the code that ended in 1998.
+        signs = (each.sign for each in self._shown_prices.current if each.amount == self.price)
+        return next((currency_code(sign, page) for sign in signs), None)
 
     @cached_property
     def availability(self) -> str | None:
         page = self._page
         written = [text for offer in self._offer[1] for text in page.texts(offer, "availability")]
         written = written or list(page.meta("product:availability", "og:availability"))
-        stated = {_AVAILABILITIES.get(re.sub("[^a-z]", "", each.lower().rpartition("/")[2])) for each in written}
-        if best := next((each for each in ("InStock", "PreOrder", "OutOfStock") if each in stated), None):
-            return best  # A product is in stock if any of its variants is.
-        for node, text in islice(page.texts_after_heading(), _TEXTS_FOR_AVAILABILITY):
-            phrase = " ".join(text[:_MAX_LABEL_CHARS].lower().rpartition(":")[2].split()).strip(".!")
-            shown = next((name for name, says in _SHOWN_AVAILABILITIES.items() if says.fullmatch(phrase)), None)
-            if shown and node.parent and not belongs_elsewhere(node.parent, page):
-                is_disabled = any("disabled" in each.attrs for each in ancestors(node.parent, 3))
-                if shown == "OutOfStock" or not is_disabled:
-                    return shown
-        return None
+        stated = stated_availability(written)
+        if stated and (stated != "InStock" or len(self._offers) > 1):
+            return stated
+        shown = shown_availabilities(page)
+        if stated and shown[:1] == ["OutOfStock"] and "InStock" not in shown and not self._has_buy_control:
+            return "OutOfStock"  # Some templates write "InStock" into the markup of every product.
+        return stated or next(iter(shown), None)
 
     def _stated(self, *names: str) -> Iterator[str]:
         """Yields the texts of these schema.org properties of the product, and then of its offers."""
@@ -178,55 +183,27 @@ class Product:
         return (text for holder in holders for name in names for text in self._page.texts(holder, name))
 
     @cached_property
-    def _short_texts(self) -> list[str]:
-        """The texts around the heading that could be a label or its value, in the page's order."""
-        if not self._is_product_page:
-            return []
-        before = reversed(list(islice(self._page.texts_before_heading(), 10)))
-        texts = (text for _, text in chain(before, islice(self._page.texts_after_heading(), _TEXTS_FOR_LABELS)))
-        return [text[: _MAX_LABEL_CHARS + 1] for text in texts if text.strip(":：#\u200e\u200f \n")]
-
-    def _labelled(self, label: re.Pattern[str]) -> Iterator[str]:
-        """Yields the values that the page shows after a label, in the same text or in the next one."""
-        texts = self._short_texts
-        for text, following in zip(texts, [*texts[1:], ""], strict=False):
-            if len(text) <= _MAX_LABEL_CHARS and (found := label.match(text)):
-                if found[1]:
-                    yield found[1]
-                elif found.end() == len(text) and len(following) <= 40:
-                    yield following.lstrip(":：# ")
+    def _labels(self) -> codes.Labels:
+        return codes.labelled_values(self._page) if self._is_product_page else {}
 
     @property
     def sku(self) -> str | None:
+        if not self._is_product_page:
+            return None
         stated = chain(self._stated("sku"), self._page.meta("product:retailer_item_id", "product:sku"))
-        shown = (text for text in self._labelled(_SKU) if re.search(r"\d", text) and " " not in text)
-        inputs = (
-            node.attrs.sget("value")
-            for node in self._page.root.css(_SKU_INPUTS)
-            if self._is_product_page and not belongs_elsewhere(node, self._page)
-        )
-        in_url = _ID_IN_URL.findall(self._page.document.url.target) if self._is_product_page else ()
-        values = filter(None, chain(inputs, stated, shown, self._stated("productID"), self._skus_in_scripts(), in_url))
-        return next((_SKU.sub(r"\1", text) if _SKU.fullmatch(text) and ":" in text else text for text in values), None)
-
-    def _skus_in_scripts(self) -> Iterator[str]:
-        """Yields the SKU in the data of the page's scripts, unless they name several, as for related products."""
-        if self._is_product_page:
-            found = set(_SKU_IN_SCRIPT.findall(self._page.document.body))
-            yield from [found.pop().decode()] if len(found) == 1 else ()
+        return codes.find_sku(self._page, self._labels, list(stated), list(self._stated("productID")))
 
     @property
     def gtin(self) -> str | None:
         stated = self._stated("gtin", "gtin13", "gtin12", "gtin14", "gtin8", "isbn")
-        values = chain(stated, self._page.meta("product:ean", "product:upc", "product:gtin"), self._labelled(_GTIN))
-        return next(filter(_is_gtin, (text.replace("-", "") for text in values)), None)
+        tagged = self._page.meta("product:ean", "product:upc", "product:gtin")
+        values = chain(stated, tagged, self._labels.get("gtin", ()))
+        return next(filter(codes.is_gtin, (text.replace("-", "") for text in values)), None)
 
     @property
     def brand(self) -> str | None:
-        values = chain(
-            self._stated("brand", "manufacturer"), self._page.meta("product:brand", "og:brand"), self._labelled(_BRAND)
-        )
-        return next(filter(None, values), None)
+        stated = chain(self._stated("brand", "manufacturer"), self._page.meta("product:brand", "og:brand"))
+        return next(stated, None) or next(iter(self._labels.get("brand", ())), None)
 
     @property
     def image(self) -> str | None:
@@ -235,10 +212,3 @@ class Product:
         urls = (each.get("url") or each.get("contentUrl") if isinstance(each, dict) else each for each in images)
         tagged = page.meta("og:image", "twitter:image") if self._is_product_page else ()
         return next((page.document.absolute(url) for url in chain(urls, tagged) if url and isinstance(url, str)), None)
-
-
-def _is_gtin(text: str) -> bool:
-    """Says whether the text has the length and the check digit of an EAN, a UPC or an ISBN-13."""
-    if not (text.isascii() and text.isdigit() and len(text) in (8, 12, 13, 14) and int(text)):
-        return False
-    return sum(int(digit) * (3 if place % 2 else 1) for place, digit in enumerate(reversed(text))) % 10 == 0

@@ -2,6 +2,9 @@
 
 import pytest
 
+from scraperd.model.urls import parse_url
+from scraperd.page.document import html_document
+from scraperd.page.infer.next_page import find_next_page
 from tests.page.reading import read
 
 
@@ -51,3 +54,14 @@ def test_a_next_link_with_a_cursor_is_found():
 )
 def test_no_other_link_is_taken_for_the_next_page(body):
     assert next_page(body) is None
+
+
+def test_next_is_preferred_to_a_number_that_leads_to_the_same_page():
+    pager = '<b>1</b> <a href="?page=2&from=number">2</a> <a href="?page=2&from=next">Next</a>'
+    assert next_page(pager) == "/dir/page?page=2&from=next"
+
+
+@pytest.mark.parametrize(("later_links", "url"), [("", None), ("<a href=/page/9>9</a>", "http://shop.test/page/3")])
+def test_a_next_link_in_the_head_does_not_count_if_the_pager_ends_at_this_page(later_links, url):
+    body = f"<link rel=next href=/page/3><div class=pager><a href=/>1</a> <b>2</b> {later_links}</div>"
+    assert find_next_page(html_document(parse_url("http://shop.test/page/2"), [], body.encode())) == url
