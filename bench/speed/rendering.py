@@ -2,9 +2,11 @@
 
 import contextlib
 import json
+import re
 import statistics
 import subprocess
 import time
+from pathlib import Path
 from typing import NamedTuple
 
 import psutil
@@ -78,7 +80,7 @@ def _measure_memory(setup: SpeedSetup, flags: list[str]) -> None:
         listed = write_list(setup.folder / "list.txt", urls := shelves(origins, count))
         task = int(node.ctl("add", listed, *flags).stdout)
         while (view := node.client.show(task))["pending"]:
-            samples.append((view["done"], sum(_share_of_memory(process) for process in _descendants()) / 1e6))
+            samples.append((view["done"], sum(_allocated_memory(process) for process in _descendants()) / 1e6))
             time.sleep(0.5)
         _check("\n".join(map(json.dumps, node.client.results(task))), urls)
     # Tabs are replaced as they go, so each figure is a mean. Of 3,000 pages it spans 400, the life of all tabs.
@@ -95,10 +97,14 @@ def _descendants() -> list[psutil.Process]:
     return psutil.Process().children(recursive=True)
 
 
-def _share_of_memory(process: psutil.Process) -> int:
-    """Returns the process's memory in bytes, with shared pages divided among the processes that share them."""
-    with contextlib.suppress(psutil.Error):
-        return int(process.memory_full_info().pss)
+def _allocated_memory(process: psutil.Process) -> int:
+    """Returns the bytes that the process has allocated, with shared pages divided among the processes that share them.
+
+    Program files are left out. A process's share of them rises whenever another Chromium on the machine ends.
+    """
+    with contextlib.suppress(OSError):
+        sizes = Path(f"/proc/{process.pid}/smaps_rollup").read_text()
+        return 1024 * sum(map(int, re.findall(r"^Pss_(?:Anon|Shmem): +(\d+) kB", sizes, re.MULTILINE)))
     return 0
 
 
