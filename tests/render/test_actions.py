@@ -13,20 +13,24 @@ pytestmark = pytest.mark.browser
 FORM = """<style>#gift { display: none } #menu a { display: none } #menu:hover a { display: inline }</style>
     <div style="height: 1500px"></div><input id=q value=old><textarea id=note></textarea><input id=day type=date>
     <select id=size><option>S<option disabled>M<option value=l>Large</select>
-    <input type=checkbox id=gift><label for=gift>Gift</label><p id=menu>Menu <a>Go on</a></p>"""
+    <input type=checkbox id=gift><label for=gift>Gift</label><p id=menu>Menu <a>Go on</a></p>
+    <button id=kind onclick="kinds.hidden = false">Kind</button><ul id=kinds hidden onclick="kind.value += event.target.id">
+    <li role=option id=green><i hidden>check</i> Green<li role=option id=black>✓ Black</ul>"""
 REPORT = """const real = new Set();
     for (const type of ['keydown', 'change', 'mousedown'])
         addEventListener(type, e => e.isTrusted && real.add(type + e.target.id));
     menu.lastChild.onmousedown = () => document.title = JSON.stringify(
-        [q.value, note.value, day.value, size.value, gift.checked, ['keydownq', 'changesize'].map(real.has, real)])"""
+        [q.value, note.value, day.value, size.value, gift.checked, kind.value,
+         ['keydownq', 'changesize'].map(real.has, real)])"""
 
 
 def test_each_kind_of_action_uses_real_events_and_a_value_from_the_list_is_only_text(render_daemon, site):
     term = "thé\t'); alert(1) <b> {x}"
     actions = ["maybe click #absent", "fill #q = {}", "fill #note = a\nb", "fill #day = 2026-03-04"]
     actions += ["select #size = Large", "check #gift", "hover #menu", "click :contains('Go on')", "wait #menu"]
+    actions[1:1] = ["select #kind = Green", "select #kind = Black"]
     [result] = render_daemon.fetch([term], url_template=site.route("/", scripted(REPORT, FORM)), do=actions)
-    assert json.loads(result["title"]) == [term, "a\nb", "2026-03-04", "l", True, [True, True]]
+    assert json.loads(result["title"]) == [term, "a\nb", "2026-03-04", "l", True, "greenblack", [True, True]]
 
 
 def test_actions_go_on_in_the_page_that_one_leads_to_and_are_not_repeated_on_next_pages(render_daemon, site):

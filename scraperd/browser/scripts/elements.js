@@ -147,12 +147,23 @@ function announceChange(control) {
   for (const type of ["input", "change"]) control.dispatchEvent(new Event(type, { bubbles: true, composed: true }));
 }
 
+// Returns what a person may call an option. One that a script draws often has a tick or an icon beside its text.
+const labelsOf = (option) =>
+  [option.label || option.textContent, option.innerText, option.ariaLabel].map((text) =>
+    text?.replace(/[\s✓✔\ue000-\uf8ff]+/g, " ").trim(),
+  );
+
 // Returns the first option with this label, else with this value, else with this label in another case.
 function optionNamed(options, name) {
-  const label = (option) => (option.label || textOf(option)).replace(/\s+/g, " ").trim();
-  const value = (option) => option.value ?? option.dataset.value;
-  const tests = [label, value, (option) => label(option).toLowerCase() === name.toLowerCase() && name];
-  return tests.map((test) => options.find((option) => test(option) === name)).find(Boolean);
+  const tests = [
+    (option) => labelsOf(option).includes(name),
+    (option) => (option.value ?? option.dataset.value) === name,
+    (option) => labelsOf(option).some((label) => label?.toLowerCase() === name.toLowerCase()),
+  ];
+  for (const test of tests) {
+    const found = options.find(test);
+    if (found) return found;
+  }
 }
 
 // A <select> is moved to a neighbour of the option, so that one press of an arrow key makes a real change. Any other
