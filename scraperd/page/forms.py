@@ -161,7 +161,7 @@ class Form:
             elif not name or (control.submits and control is not button):
                 continue
             elif name in unsent:
-                yield from ((name, value) for value in _chosen_values(control, unsent.pop(name)))
+                yield from ((name, value) for value in self._chosen_values(control, unsent.pop(name)))
             elif name in given or (control.is_disabled and control is not button):
                 continue
             elif control.kind == "hidden" and name.lower() == "_charset_":
@@ -171,6 +171,21 @@ class Form:
             if control.takes_text and not control.is_disabled and (direction := control.node.attrs.sget("dirname")):
                 yield direction, "rtl" if control.node.attrs.sget("dir").lower() == "rtl" else "ltr"
         yield from ((name, value) for name, values in unsent.items() for value in values)
+
+    def _chosen_values(self, control: Control, values: list[str]) -> list[str]:
+        """Returns what is sent for the user's values. A label may stand for its choice, and no value unticks a box."""
+        if control.kind == "select":
+            choices = [
+                (collapse_whitespace(each.attrs.sget("label") or each.text()), _option_value(each))
+                for each in control.node.css("option")
+            ]
+        elif control.kind in ("checkbox", "radio"):
+            values = list(filter(None, values)) if control.kind == "checkbox" else values
+            choices = _labelled_boxes([each for each in self.controls if each.name == control.name], self.document)
+        else:
+            return values
+        by_label, known = dict(choices), {value for _, value in choices}
+        return [value if value in known else by_label.get(value, value) for value in values]
 
 
 def read_forms(document: Document) -> list[Form]:
@@ -256,14 +271,16 @@ def _is_checked(control: Control) -> bool:
     return "checked" in control.node.attrs
 
 
-def _chosen_values(control: Control, values: list[str]) -> list[str]:
-    """Returns what is sent for the user's values. A label may stand for its option, and no value unticks a box."""
-    if control.kind == "select":
-        options = control.node.css("option")
-        labels = {collapse_whitespace(each.attrs.sget("label") or each.text()): _option_value(each) for each in options}
-        known = set(map(_option_value, options))
-        return [value if value in known else labels.get(value, value) for value in values]
-    return list(filter(None, values)) if control.kind == "checkbox" else values
+def _labelled_boxes(boxes: list[Control], document: Document) -> list[Pair]:
+    """Returns the label and the value of each checkbox or radio button. One without a label goes by its value."""
+    by_id = {each.attrs.sget("for"): each for each in document.html.node.css("label[for]")} if document.html else {}
+    choices = []
+    for box in boxes:
+        around = (each for each in self_and_ancestors(box.node) if each.tag == "label")
+        label = by_id.get(box.node.attrs.sget("id")) or next(around, None)
+        value = box.node.attrs.sget("value") if "value" in box.node.attrs else "on"
+        choices.append((collapse_whitespace(label.text()) if label else value, value))
+    return choices
 
 
 def _default_values(control: Control) -> list[str]:

@@ -67,6 +67,10 @@ def test_a_form_has_the_controls_that_a_browser_gives_it(markup):
     [
         ("<input name=a><input name=b>", [("new", "3"), ("a", "1"), ("a", "2")], "a=1&a=2&b=&new=3"),
         ("<select name=s><option value=1>One<option value=2>Two</select>", [("s", "Two")], "s=2"),
+        ("<input type=radio name=r value=1 checked><label><input type=radio name=r value=2> Two</label>",
+         [("r", "Two")], "r=2"),
+        ("<input type=checkbox name=c value=1 id=x><label for=x>2</label><input type=checkbox name=c value=2>"
+         "<input type=checkbox name=c id=y><label for=y>Three</label>", [("c", "2"), ("c", "Three")], "c=2&c=on"),
         ("<input type=checkbox name=a checked><input name=b disabled>", [("a", ""), ("b", "1")], "b=1"),
         ("<button name=x></button><input name=q><button name=y disabled></button><button>", [("q", "1")], "q=1&y="),
         ("<button name=x></button><input name=q>", [("q", "1")], "x=&q=1"),
