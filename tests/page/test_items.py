@@ -102,6 +102,12 @@ def test_the_hidden_further_pages_of_a_table_are_kept():
     assert len(read(f"<table>{HEAD}{ROW}" + "<tr hidden><td>Uva<td>5" * 2, table="table").items) == 3
 
 
+@pytest.mark.parametrize("part", ["tr scraperd-style=visibility:hidden", "tbody scraperd-style=display:none"])
+def test_rows_that_a_rendered_page_does_not_show_are_left_out(part):
+    table = f"<table>{HEAD}{ROW}<{part}><td>Widest<td>999</table>"
+    assert read(table, table="table").items == [{"Tea": "Assam", "Price": "4"}]
+
+
 def aria_row(role, *cells, row="", first=1):
     inner = "".join(f"<span role={role} aria-colindex={n}>{text}</span>" for n, text in enumerate(cells, first))
     return f"<div role=row {row}><div>{inner}</div></div>"

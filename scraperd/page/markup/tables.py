@@ -15,7 +15,7 @@ from scraperd.model.errors import FetchError
 from scraperd.page.markup.dom import Element
 from scraperd.page.placeholders import may_be_placeholder
 from scraperd.page.rendered import COMPUTED_STYLE
-from scraperd.page.text.visible import CELLS, takes_no_space
+from scraperd.page.text.visible import CELLS, is_hidden, takes_no_space
 
 MAX_COLUMNS = 1000  # as browsers limit a colspan
 MAX_HEADER_ROWS = 10
@@ -196,6 +196,11 @@ def _is_hidden(node: LexborNode) -> bool:
     return takes_no_space(node, node.tag or "")
 
 
+def _is_hidden_by_style_sheet(row: LexborNode) -> bool:
+    """Says whether a rendered page does not show a row or its section. Grids measure their columns with such rows."""
+    return any(each and COMPUTED_STYLE in each.attrs and is_hidden(each, each.tag or "") for each in (row, row.parent))
+
+
 def _has_hiding_class(cell: LexborNode) -> bool:
     return _is_hidden(cell) or any(name in _HIDING_CLASSES for name in cell.attrs.sget("class").split())
 
@@ -211,7 +216,7 @@ def _without_hidden_parts(sections: list[list[_SourceRow]]) -> list[list[_Source
     for rows in sections:
         hidden = [False, *(_is_hidden(row.node) for row in rows), False]
         shown = [row for at, row in enumerate(rows) if hidden[at : at + 3] != [False, True, False]]
-        kept.append([row for row in shown if not (COMPUTED_STYLE in row.node.attrs and _is_hidden(row.node))])
+        kept.append([row for row in shown if not _is_hidden_by_style_sheet(row.node)])
 
     def is_even(hides: NodeTest) -> bool:
         full_rows = (row for rows in kept for row in rows if len(row.cells) > 1)
