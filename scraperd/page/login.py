@@ -139,7 +139,7 @@ def _fill(form: Form, values: Mapping[str, str]) -> tuple[Submission, SentForm]:
     names_button = "__EVENTTARGET" in given or any(each.submits and each.name in given for each in form.controls)
     submission = form.submit(given.items(), None if names_button else _login_button(form, given))
     if submission is None or (passwords and submission.method != "POST"):
-        raise FetchError("login", "the form is not sent by POST to a URL; if a script sends it, use --cookies")
+        raise FetchError("login", "the form is not sent by POST to a URL; if a script sends it, add --render")
     return submission, SentForm(_action_path(form), tuple(given), tuple(passwords))
 
 
