@@ -16,7 +16,7 @@ from scraperd.page.links import LINK_SELECTOR, followable_links, has_other_schem
 from scraperd.page.markup.dom import Element
 from scraperd.page.markup.pairs import labelled_values
 from scraperd.page.markup.tables import table_rows
-from scraperd.page.next_link import read_next
+from scraperd.page.next_link import note_script_pager, read_next
 from scraperd.page.page import Page
 from scraperd.page.paging_clues import read_clues, with_marks
 from scraperd.page.recipe import Recipe
@@ -61,6 +61,8 @@ def extract(page: Page, recipe: Recipe, document: Document, *, links: bool, max_
     if recipe.next:
         with _label_errors("--next"):
             read_next(page, recipe.next, context, is_cursor=bool(recipe.options.next_param))
+        if recipe.options.next == "auto" and page.items and page.next is None and not recipe.options.next_param:
+            note_script_pager(page, document)
     if recipe.options.turns_pages:
         page.clues = read_clues(page, recipe, document, marks)
     if links:

@@ -48,6 +48,14 @@ def read_next(page: Page, spec: Spec, context: StepContext, *, is_cursor: bool) 
         page.next_url = context.document.absolute(str(page.next))
 
 
+def note_script_pager(page: Page, document: Document) -> None:
+    """Sets `page.next` to "#" if a listing goes on through a pager that has no links, so that it counts as cut short."""
+    from scraperd.page.infer.next_page import has_script_pager  # Only --next auto needs it.
+
+    if has_script_pager(document):
+        page.next = "#"
+
+
 def needs_script(link: Any) -> bool:
     """Says whether a link leads to no other page by itself."""
     return isinstance(link, str) and link.lower().startswith(("#", "javascript:"))

@@ -44,6 +44,24 @@ def test_the_next_link_is_the_first_that_leads_somewhere(body, spec, link):
     assert read(body, next=spec).next == link
 
 
+@pytest.mark.parametrize(
+    ("pager", "goes_on"),
+    [
+        ("<button>1</button><button>2</button><button aria-label=Next>›</button>", True),
+        ("<div role=button aria-label='Next Page' class=pager-button></div>", True),
+        ("<a href=#>1</a><a href=#>2</a><a href=\"javascript:__doPostBack('p', '2')\">Next</a>", True),
+        ("<button disabled>Next</button>", False),
+        ("<button aria-disabled=true>Next</button>", False),
+        ("<a href=#>1</a><a href=#>Next</a>", False),
+        ("<a href=#>1</a><a href=# class=active>2</a><a href=#>Next</a>", False),
+        ("</nav><div class=carousel><button>Next</button></div>", False),
+    ],
+)
+def test_next_auto_does_not_take_a_pager_without_links_for_the_end(pager, goes_on):
+    page = read(f"<li>Tea</li><nav class=pagination>{pager}</nav>", each="li", fields={"v": "css::scope"}, next="auto")
+    assert page.next == ("#" if goes_on else None)
+
+
 def test_the_next_link_is_resolved_against_the_page():
     assert read("<a href='?p=2'>Next</a>", next="a").next_url == "http://shop.test/dir/page?p=2"
 

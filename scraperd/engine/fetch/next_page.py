@@ -52,6 +52,8 @@ def from_link(attempt: Attempt, hop: Hop) -> NextPage | None:
             if attempt.paging.before and _DOES_NOTHING.fullmatch(page.next):
                 return None  # The earlier pages had real links, so this is the placeholder on the last one.
             advice = "Use --next-param with the page number, or --render with --click."
+            if options.next == "auto":
+                advice += " If the pager sends a form, let --next select its button."
             raise CannotFollow("has a next link that only a script can follow", advice)
         if isinstance(page.next, bool | dict | list):
             advice = "Let --next select the URL, or add --next-param for a cursor."

@@ -67,6 +67,9 @@ _PAGE_IN_URL = re.compile(
     r"|p|pg|pn|start|skip|from|first)=|[/_-](?:page|pagina|seite|strona|pg)[/_:=-]?|/p)(\d{1,7})(?![\w-]*[a-z]{3})"
 )
 _CURSOR_IN_URL = re.compile(r"[?&][\w.-]*(?:after|cursor|token|before|max_id|updated-max|until|next)[\w.-]*=[^&]")
+_WITHOUT_LINK = (
+    ":is(button, [role=button]:not(a), a:not([href]), a[href^='#'], a[href^='javascript:' i]):not([disabled])"
+)
 _NUMBER = re.compile(r"(\d{1,9})")
 
 
@@ -218,6 +221,28 @@ def _is_current(node: LexborNode) -> bool:
     return "aria-current" in link.attrs or any(
         _CURRENT.search(each.attrs.sget("class").lower()) for each in (node, link)
     )
+
+
+def has_script_pager(document: Document) -> bool:
+    """Says whether the page has a pager whose "Next" is in use, but has no link that could be followed."""
+    for control in document.html.node.css(_WITHOUT_LINK)[:_MAX_LINKS] if document.html else ():
+        text = control.text(strip=True, separator=" ").strip().lower()
+        if len(text) > _MAX_LABEL_CHARS or not _label_clues(control, text) & {"says_next", "says_next_page"}:
+            continue
+        if _is_in_pager(control) and (control.tag != "a" or _follows_a_later_page(control)):
+            return True
+    return False
+
+
+def _follows_a_later_page(link: LexborNode) -> bool:
+    """Says whether a page number above 1 stands before a link. A pager of one page often keeps a dead "Next" link."""
+    before = _text_before(link)
+    return bool(before and (before[0] or 0) > 1 and not _is_marked_current(before[1]))
+
+
+def _is_marked_current(node: LexborNode) -> bool:
+    parts = () if node.is_text_node else node.css("*")
+    return any("aria-current" in each.attrs or _CURRENT.search(each.attrs.sget("class").lower()) for each in parts)
 
 
 def _is_in_pager(link: LexborNode) -> bool:
