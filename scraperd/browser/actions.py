@@ -99,7 +99,7 @@ def type_into_prepared(frame: Frame, value: str) -> str | None:
             frame.call("beginTyping", text)
             user.paste(frame.tab, text)
     elif kind == "rejected":
-        return "its element does not take a value of that form. A date is written as 2026-03-04"
+        return "its element does not take a value of that form. A date is written as 2026-03-04, and a number as 1.5"
     elif kind != "set":
         return "its element is read-only"
     return None

@@ -49,7 +49,7 @@ def read_next(page: Page, spec: Spec, context: StepContext, *, is_cursor: bool) 
 
 
 def note_script_pager(page: Page, document: Document) -> None:
-    """Sets `page.next` to "#" if a listing goes on through a pager that has no links, so that it counts as cut short."""
+    """Sets `page.next` to "#" if a listing goes on through a pager that has no links, which cuts the listing short."""
     from scraperd.page.infer.next_page import has_script_pager  # Only --next auto needs it.
 
     if has_script_pager(document):

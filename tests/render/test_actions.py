@@ -14,7 +14,8 @@ FORM = """<style>#gift { display: none } #menu a { display: none } #menu:hover a
     <div style="height: 1500px"></div><input id=q value=old><textarea id=note></textarea><input id=day type=date>
     <select id=size><option>S<option disabled>M<option value=l>Large</select>
     <input type=checkbox id=gift><label for=gift>Gift</label><p id=menu>Menu <a>Go on</a></p>
-    <button id=kind onclick="kinds.hidden = false">Kind</button><ul id=kinds hidden onclick="kind.value += event.target.id">
+    <p id=box>Kind <button id=kind aria-haspopup=listbox onclick="kinds.hidden = false">Any</button></p>
+    <ul id=kinds hidden onclick="kind.value += event.target.id; this.hidden = true">
     <li role=option id=green><i hidden>check</i> Green<li role=option id=black>✓ Black</ul>"""
 REPORT = """const real = new Set();
     for (const type of ['keydown', 'change', 'mousedown'])
@@ -28,7 +29,7 @@ def test_each_kind_of_action_uses_real_events_and_a_value_from_the_list_is_only_
     term = "thé\t'); alert(1) <b> {x}"
     actions = ["maybe click #absent", "fill #q = {}", "fill #note = a\nb", "fill #day = 2026-03-04"]
     actions += ["select #size = Large", "check #gift", "hover #menu", "click :contains('Go on')", "wait #menu"]
-    actions[1:1] = ["select #kind = Green", "select #kind = Black"]
+    actions[1:1] = ["select #kind = Green", "select #box = Black"]
     [result] = render_daemon.fetch([term], url_template=site.route("/", scripted(REPORT, FORM)), do=actions)
     assert json.loads(result["title"]) == [term, "a\nb", "2026-03-04", "l", True, "greenblack", [True, True]]
 
@@ -41,6 +42,24 @@ def test_actions_go_on_in_the_page_that_one_leads_to_and_are_not_repeated_on_nex
     do = ["click a", "fill [name=q] = tea", "press Enter"]
     results = render_daemon.fetch([url], do=do, each="li", fields={"n": "css::scope"}, next="rel")
     assert [result["items"] for result in results] == [[{"n": "1"}], [{"n": "2"}]]
+
+
+def test_an_action_that_would_open_a_window_leads_to_its_page(render_daemon, site):
+    site.route("/new", titled("New"))
+    bodies = [
+        "<a id=go target=results href=/new>Go</a>",
+        "<base target=_blank><a id=go href=/new>Go</a>",
+        "<a id=go onclick=\"window.open('/new')\">Go</a>",
+        "<a id=go target=inner href=/new>Go</a><iframe name=inner></iframe>",
+        f"<a id=go onclick=\"window.open('{site.url('/page/advert', 2)}')\">Go</a>",
+    ]
+    urls = [site.route(f"/{n}", titled("Old", body)) for n, body in enumerate(bodies)]
+    assert titles(render_daemon.fetch(urls, do="click #go")) == ["New", "New", "New", "Old", "Old"]
+
+
+def test_a_number_input_is_not_filled_with_a_part_of_the_text(render_daemon, site):
+    [result] = render_daemon.fetch([site.route("/", titled("", "<input type=number>"))], do="fill input = 1,5")
+    assert result["error"] == "action" and "a number as 1.5" in result["detail"]
 
 
 def test_an_action_that_cannot_be_done_fails_its_page_and_says_why(render_daemon, site):

@@ -51,11 +51,36 @@ function unwrapped(element) {
   return inner.length === 1 && textOf(inner[0]) === textOf(element) ? inner[0] : element;
 }
 
+// Returns whether a link's target names a window that does not exist yet. No second window can open.
+function isNewWindow(target) {
+  const hasFrame = (view) => {
+    try {
+      return [view, ...view.document.querySelectorAll("iframe, frame")].some((each) => each.name === target);
+    } catch {
+      return false; // It has another origin.
+    }
+  };
+  return !/^(_self|_parent|_top|)$/i.test(target) && ![window, parent, top].some(hasFrame);
+}
+
+function keepInThisWindow(element) {
+  const byDefault = document.querySelector("base[target]")?.target ?? "";
+  const [link, name] = element.formTarget ? [element, "formtarget"] : [element.closest("a") ?? element.form, "target"];
+  if (link && isNewWindow(link.getAttribute(name) ?? byDefault)) link.setAttribute(name, "_top");
+}
+
+// A window that a click or a key opens takes the page's place. One of another origin does not, as it may be an advert.
+const { open: openWindow } = window;
+window.open = (url, target, ...rest) => {
+  const isOwn = url && URL.canParse(url, document.baseURI) && new URL(url, document.baseURI).origin === location.origin;
+  const takesPlace = isOwn && round > 0 && navigator.userActivation.isActive && isNewWindow(target || "_blank");
+  return openWindow(url, takesPlace ? "_top" : target, ...rest);
+};
+
 // Scrolls an element into view, and returns a point at which the mouse would hit it.
 function aimAt(element) {
   element = unwrapped(element);
-  const link = element.closest("a") ?? element.form;
-  if (link?.target === "_blank") link.target = "_top"; // No second window can open.
+  keepInThisWindow(element);
   let cover;
   for (const block of ["nearest", "center"]) {
     element.scrollIntoView({ block, inline: "nearest", behavior: "instant" });
@@ -130,6 +155,7 @@ let textBeforeTyping;
 api.beginTyping = (text) => {
   prepared.focus();
   if (prepared.readOnly) return "read-only";
+  if (prepared.type === "number" && !/^\s*([-+]?\d*\.?\d+(e[-+]?\d+)?)?\s*$/i.test(text)) return "rejected";
   if (/^(date|time|datetime-local|month|week|range|color)$/.test(prepared.type)) {
     Reflect.set(HTMLInputElement.prototype, "value", text, prepared); // This passes by a framework's own setter.
     announceChange(prepared);
@@ -171,7 +197,7 @@ function optionNamed(options, name) {
 api.prepareSelect = (selector, name) => {
   const found = matches(selector);
   const lists = found.map((each) => controlIn(each, "select")).filter(Boolean);
-  if (!lists.length) return api.prepareClick(selector);
+  if (!lists.length) return prepareDropdown(found);
   const list = lists.find(isShown) ?? lists[0]; // A library may hide the list, and draw its own in front of it.
   if (!isEnabled(list)) return { problem: "its element is disabled" };
   const options = [...list.options].filter((each) => !each.matches(":disabled") && !each.hidden);
@@ -189,6 +215,15 @@ api.prepareSelect = (selector, name) => {
   neighbour.selected = true;
   return { needs_no_click: true, key: at ? "ArrowDown" : "ArrowUp" };
 };
+
+// The selector may name a box that also holds the dropdown's label, where a click would open nothing.
+function prepareDropdown(candidates) {
+  const { element, problem } = firstUsable(candidates);
+  if (!element) return { problem };
+  const opener = controlIn(element, "[role=combobox], [aria-haspopup]");
+  const point = opener && isShown(opener) && aimAt(opener);
+  return point && !point.problem ? point : aimAt(element);
+}
 
 // Chooses the option directly, if no key could.
 api.finishSelect = () => {
