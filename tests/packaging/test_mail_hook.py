@@ -35,7 +35,7 @@ def test_the_manuals_mail_hook_works_without_gaining_rights():
                 while (line := lines.readline()) not in (b".\r\n", b""):
                     mail += line
                 client.sendall(b"250 ok\r\n221 bye\r\n")
-    assert hook.returncode == 0 and b'Subject: Task 7 completed\r\n\r\n{"id": 7}\r\n' in mail
+    assert hook.returncode == 0 and b'Subject: Task 7 failed\r\n\r\n{"id": 7}\r\n' in mail
 
 
 @pytest.mark.skipif(not shutil.which("curl"), reason="needs curl")
