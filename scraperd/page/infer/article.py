@@ -28,6 +28,7 @@ _BYLINES = (
 )
 _BY = r"(?:\w+ (?=by)|(?:geschrieben|verfasst|(?:ein )?beitrag|artikel|text) )?(?:by|von|par|por|door|av|af|(?-i:di))"
 _AUTHOR_LABEL = re.compile(rf"(?:{_BY}\b|(?:author|autor(?:in)?|auteur|text|автор)\s*:)[\s:]*", re.IGNORECASE)
+_LEADING_BY = re.compile(r"^(?:(?i:by)|von(?! de))\s+")
 _AFTER_NAME = re.compile(r"\s(?:on|am|in|vom|for|für)\s|\s(?:le|el)\s(?=\d)|\s[-–—/]\s|[|•·(\d]")
 _NOT_A_NAME = re.compile(r"https?:|www\.|@|admin|^(?:no author|unknown|authors?|autor(?:in)?)$|^about |^über ", re.I)
 _CONNECTIVES = frozenset({"and", "und", "et", "y", "e", "en", "&", "de", "von", "van", "der", "da", "di", "la"})
@@ -80,8 +81,8 @@ class Article:
     @property
     def author(self) -> str | None:
         page = self._page
-        people = [name for name in page.texts(self._described, "author") if not page.names_site(name)]
-        people = [re.sub(r"(?i)^by\s+", "", name) for name in people if not _NOT_A_NAME.search(name)]
+        people = [_LEADING_BY.sub("", name) for name in page.texts(self._described, "author")]
+        people = [name for name in people if not (page.names_site(name) or _NOT_A_NAME.search(name))]
         described = ", ".join(dict.fromkeys(people))
         names = filter(None, map(_name_in, chain(page.meta(*_AUTHOR_TAGS), self._bylines())))
         return described or next((name for name in names if not page.names_site(name)), None)

@@ -80,6 +80,7 @@ POST = {"@type": "BlogPosting", "author": [{"name": "A. Lee"}, {"name": "B. Roy"
         ("<p>No heading", "title", "Iron pot"),
         (json_ld(POST), "author", "A. Lee, B. Roy"),
         (json_ld(POST | {"author": ["Lars von Trier", "Di Wang"]}), "author", "Lars von Trier, Di Wang"),
+        (json_ld(POST | {"author": ["By Shop", "von Ann Lee"]}), "author", "Ann Lee"),
         ("<h1>Iron pot</h1><p class=author>Ursula von der Leyen", "author", "Ursula von der Leyen"),
         (
             "<h1>Iron pot</h1><p>Updated: <time>2024-05-05</time><p>Published <time>2020-01-01</time>",
