@@ -54,7 +54,7 @@ bench: $(VENV)/.has-bench $(PEERS)/.has-peers ## Measure speed: ONLY=titles,prof
 	@$(BIN)/python -m bench.speed --peers=$(PEERS)/bin/python \
 		$(call flag,ONLY,only) $(call flag,ROUNDS,rounds) $(call flag,SECONDS,seconds) $(call flag,PAGES,pages)
 
-bench-learning: $(VENV)/.has-bench $(PEERS)/.has-peers ## Measure how fast selectors are learned: PAGES=folder
+bench-learning: $(VENV)/.has-bench $(PEERS)/.has-peers ## Measure extraction without selectors: PAGES=folder
 	@$(BIN)/python -m bench.learning --peers=$(PEERS)/bin/python $(call flag,PAGES,pages)
 
 bench-scale: $(VENV)/.has-bench ## Measure at scale: ONLY=lists,slots,queue,changes,levels,load,alarms,judging,history NAMES=1000 SLOTS=20,100,1000 QUEUED=1k,10k,100k STORE=sqlite SIZES=1M,10M SHAPES=shared,own SECONDS=60 SHORT=30k PRODUCTS=100k PAGES=folder
