@@ -9,7 +9,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from typing import Literal
-from urllib.parse import unquote
+from urllib.parse import parse_qsl, unquote
 
 from selectolax.lexbor import LexborNode
 
@@ -70,6 +70,7 @@ _CURSOR_IN_URL = re.compile(r"[?&][\w.-]*(?:after|cursor|token|before|max_id|upd
 _WITHOUT_LINK = (
     ":is(button, [role=button]:not(a), a:not([href]), a[href^='#'], a[href^='javascript:' i]):not([disabled])"
 )
+_NAMED_NO_OFFSET = re.compile(r"id$|size|limit|per_?page|count|show|rows|month|day|week")
 _NUMBER = re.compile(r"(\d{1,9})")
 
 
@@ -269,7 +270,7 @@ def _compare_urls(page: Url, link: Url) -> set[Clue] | None:
         clues.add("url_has_page")
         if new - 1 == old or (old is None and new <= 2):
             clues.add("url_counts_up")
-    elif _CURSOR_IN_URL.search(there):
+    elif _CURSOR_IN_URL.search(there) or _moves_offset(here, there):
         clues.add("url_has_page")
     elif _counts_up(here, there):
         clues.add("url_counts_up")
@@ -279,6 +280,20 @@ def _compare_urls(page: Url, link: Url) -> set[Clue] | None:
 def _page_numbers(target: str) -> dict[str, int]:
     """Returns the page numbers and offsets in a URL's path and query, by the text that names each."""
     return {found[0][1 : -len(found[1])]: int(found[1]) for found in _PAGE_IN_URL.finditer(target)}
+
+
+def _moves_offset(here: str, there: str) -> bool:
+    """Says whether the second URL is the first with an offset of any name raised by one page, as from s=20 to s=40."""
+    (path, _, query), (new_path, _, new_query) = here.partition("?"), there.partition("?")
+    ours, theirs = dict(parse_qsl(query)), dict(parse_qsl(new_query))
+    changed = [name for name in theirs if theirs[name] != ours.get(name)]
+    if path != new_path or len(changed) != 1 or _NAMED_NO_OFFSET.search(changed[0]):
+        return False
+    old, new = ours.get(changed[0]), theirs[changed[0]]
+    if not (_NUMBER.fullmatch(new) and _NUMBER.fullmatch(old or "0")):
+        return False
+    step = int(new) - int(old or 0)
+    return 10 <= step <= 101 and int(new) % step <= 1  # Offsets count from 0 or from 1.
 
 
 def _counts_up(here: str, there: str) -> bool:

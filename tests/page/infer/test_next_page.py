@@ -65,3 +65,19 @@ def test_next_is_preferred_to_a_number_that_leads_to_the_same_page():
 def test_a_next_link_in_the_head_does_not_count_if_the_pager_ends_at_this_page(later_links, url):
     body = f"<link rel=next href=/page/3><div class=pager><a href=/>1</a> <b>2</b> {later_links}</div>"
     assert find_next_page(html_document(parse_url("http://shop.test/page/2"), [], body.encode())) == url
+
+
+@pytest.mark.parametrize(
+    ("query", "next_query", "is_next"),
+    [
+        ("q=tea", "q=tea&s=15", True),
+        ("q=tea&s=15", "q=tea&s=30", True),
+        ("b=11", "b=21", True),
+        ("story=17", "story=29", False),
+        ("id=20", "id=30", False),
+        ("q=tea", "q=tea&limit=50", False),
+    ],
+)
+def test_an_offset_is_known_by_its_steps_whatever_its_name_is(query, next_query, is_next):
+    document = html_document(parse_url(f"http://shop.test/s?{query}"), [], f'<a href="?{next_query}">Next</a>'.encode())
+    assert (find_next_page(document) is not None) == is_next
