@@ -97,6 +97,17 @@ def follow_field(levels: Sequence[Table], index: int, *, has_items: bool) -> dic
     return {}
 
 
+def corrected_level(level: Table, changes: Mapping[str, Any]) -> Table:
+    """Returns a level with changes to its options in force, in which its `follow` is a field."""
+    corrected = {**level, **changes, "fields": dict(level.get("fields", {}))}
+    for name, spec in changes.get("fields", {}).items():
+        if name.startswith((FOLLOWED_LINK, FOLLOWED_VALUE)):
+            corrected |= {key: spec for key in FOLLOW_KEYS if key in level}
+        else:
+            corrected["fields"][name] = spec
+    return corrected
+
+
 def override(levels: Sequence[Table], layer: Mapping[str, Any]) -> tuple[tuple[Table, ...], Table]:
     """Applies a later layer of options, such as flags, to a job's levels.
 

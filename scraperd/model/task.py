@@ -65,6 +65,7 @@ class Task(msgspec.Struct, kw_only=True, rename={"canaries": "witnesses"}):
     tracking: Tracking | None = None
     counts: RowCounts | None = None  # None if the results must be counted afresh, or an earlier release stored it
     last_good: LastGoodRun | None = None
+    repaired_reach: int | None = None  # `reach_of` its options as `repair` has corrected them, which find the same
     chain_source: ChainSource | None = None
     verdict: Verdict | None = None  # None until it has completed
     login: Login | None = None

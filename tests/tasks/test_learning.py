@@ -82,6 +82,22 @@ def test_each_level_of_a_job_is_repaired(shared_daemon, site, tmp_path):
         assert sorted(shared_daemon.ctl("run", path, "--format", "csv").stdout.splitlines()) == before
 
 
+@pytest.mark.parametrize("has_levels", [False, True])
+def test_an_item_that_left_during_a_redesign_is_gone_after_the_repair(shared_daemon, site, tmp_path, has_levels):
+    url, path = site.route("/teas", titled("Teas", shelf())), tmp_path / f"redesign{has_levels}.toml"
+    site.route("*", titled("Tea", "<p class=lot>7</p>"))
+    listing = 'each = ".product"\nfields = { tea = "css:a" }\n'
+    levels = f'[[level]]\n{listing}follow = "css:a"\n[[level]]\nfield = "lot=css:.lot"\n'
+    path.write_text(f'urls = ["{url}"]\ndelay = 0\nkey = "tea"\n{levels if has_levels else listing}')
+    shared_daemon.ctl("run", path)
+    cards = "".join(f"<li class=tile><a href=/t/{n}>{tea}</a></li>" for n, tea in enumerate(TEAS[:-1]))
+    site.route("/teas", titled("Teas", f"<ul>{cards}</ul>"))
+    path.write_text(shared_daemon.ctl("repair", path).stdout)
+    shared_daemon.ctl("run", path)
+    changes = shared_daemon.client.changes(path.stem)
+    assert [(row["change"], row["was"]["tea"]) for row in changes] == [("gone", TEAS[-1])]
+
+
 @pytest.mark.browser
 def test_a_page_that_needs_its_scripts_is_rendered(shared_daemon, site):
     url = site.route("/app", titled("Teas", f"<script>document.body.innerHTML = {json.dumps(shelf())}</script>"))

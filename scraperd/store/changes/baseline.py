@@ -5,11 +5,13 @@ baseline had copied in its turn. So each run needs only the run before it. A bad
 only the values that it had copied from its baseline.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TypeVar
 
 from scraperd.model.changes import BaselinePage, Tracking, page_key, reach_of
 from scraperd.model.counts import LastGoodRun, count_results
 from scraperd.model.errors import BadInput, Refused
+from scraperd.model.options import Options
 from scraperd.model.result import role_of
 from scraperd.model.task import Task
 from scraperd.model.verdict import as_last_good_run
@@ -17,6 +19,8 @@ from scraperd.store import records
 from scraperd.store.base import Tx, as_json
 from scraperd.store.changes import items
 from scraperd.store.records import BackgroundWork
+
+_Found = TypeVar("_Found", BaselinePage, items.ItemVersion)
 
 _BODIES_PER_STEP = 4  # the bodies of carried pages are not measured, and each may be large
 
@@ -143,6 +147,22 @@ def request_comparison(tx: Tx, task_id: int) -> int:
     return task.tracking.round + is_due
 
 
+def note_repair(tx: Tx, task_id: int, repaired: Options) -> None:
+    """Records that these options find on today's site what the task found, so that what they miss can be gone."""
+    task = records.find(tx, task_id)
+    task.repaired_reach = reach_of(repaired)
+    records.save(tx, task)
+
+
+def _under_repair(task: Task, source: Task, found: Iterable[_Found]) -> Iterator[_Found]:
+    """Yields the baseline's pages or items. If the task is the baseline's repair, they count as within its reach."""
+    is_repair = source.repaired_reach is not None and source.repaired_reach == reach_of(task.options)
+    renamed = {reach_of(source.options): reach_of(task.options)} if is_repair else {}
+    for each in found:
+        each.reach = renamed.get(each.reach, each.reach)
+        yield each
+
+
 def copy_step(tx: Tx, task: Task, work: BackgroundWork, limit: int) -> bool:
     """Does one step of copying the baseline, and returns whether there is more to do.
 
@@ -177,7 +197,7 @@ def _copy_fetched_pages(tx: Tx, task: Task, source: Task, work: BackgroundWork, 
         task.last_good.listed = 0 if source.options.source else task.last_good.counts.listed
     has_tracked_rows = source.tracking is not None and source.options.compares_rows
     if task.options.compares_rows and not has_tracked_rows and source.options.has_items == task.options.has_items:
-        items.record_versions(tx, task, items.versions_in(rows, source), as_old=True)
+        items.record_versions(tx, task, _under_repair(task, source, items.versions_in(rows, source)), as_old=True)
     return True
 
 
@@ -212,7 +232,7 @@ def _copy_items(tx: Tx, task: Task, source: Task, work: BackgroundWork, limit: i
         return False
     work.last_key = found[-1][0]
     versions = (item.was if work.skips_results else item.last_good() for _, item in found)
-    items.record_versions(tx, task, filter(None, versions), as_old=True)
+    items.record_versions(tx, task, _under_repair(task, source, filter(None, versions)), as_old=True)
     return True
 
 
@@ -229,7 +249,8 @@ def _save_pages(tx: Tx, task: Task, source: Task, pages: Sequence[tuple[int, Bas
         key = page_key(known.row.entry, known.row.input or {}, places)
         if key not in by_key or not by_key[key][1].row.result.is_whole:
             by_key[key] = n, known
-    for known_id, (_, known) in enumerate(by_key.values(), task.tracking.known + 1):
+    chosen = _under_repair(task, source, (known for _, known in by_key.values()))
+    for known_id, known in enumerate(chosen, task.tracking.known + 1):
         known.id = task.tracking.known = known_id
     if by_key:
         batch = [[known.id, key, int(known.row.result.is_whole), as_json(known)] for key, (_, known) in by_key.items()]

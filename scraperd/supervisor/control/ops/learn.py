@@ -15,6 +15,7 @@ from msgspec.structs import replace
 from scraperd.model.columns import InputColumnNames
 from scraperd.model.entry import Entry, NewUrl, new_url
 from scraperd.model.errors import BadInput, Refused
+from scraperd.model.levels import corrected_level
 from scraperd.model.limits import MAX_SAMPLE_PAGES, MAX_SAMPLED_URLS, spread
 from scraperd.model.options import (
     Options,
@@ -33,6 +34,7 @@ from scraperd.protocol import messages
 from scraperd.protocol.learning import LearningRequest, SamplePage, Suggestion
 from scraperd.store import records
 from scraperd.store.base import as_json
+from scraperd.store.changes import baseline
 from scraperd.supervisor.config import new_options
 from scraperd.supervisor.control.context import OpContext
 from scraperd.supervisor.control.lists import listed_row
@@ -122,6 +124,8 @@ def repair(context: OpContext, client: ClientConnection, request: messages.Repai
         for index, options in enumerate(levels)
     ]
     found = _of_all_levels(repairs) if task.options.levels else repairs[0]
+    if found.options:
+        context.store.write(baseline.note_repair, good.id, _corrected(good.options, repairs))
     after = 0
     while request.with_urls and (
         rows := context.store.read(records.results_in_order, task.id, after, MAX_SAMPLED_URLS)
@@ -131,6 +135,15 @@ def repair(context: OpContext, client: ClientConnection, request: messages.Repai
     return msgspec.json.encode(
         msgspec.structs.asdict(found) | {"task": context.views.show(task.id), "good_run": good.id}
     ).decode()
+
+
+def _corrected(options: Options, repairs: list[Suggestion]) -> Options:
+    """Returns a task's options with the corrections for each of its levels."""
+    if not options.levels:
+        changes = repairs[0].options
+        return replace(options, **changes | {"fields": options.fields | changes.get("fields", {})})
+    tables = (corrected_level(level, each.options) for level, each in zip(options.levels, repairs, strict=True))
+    return replace(options, levels=tuple(tables))
 
 
 def _as_listed(entry: Entry) -> str:
