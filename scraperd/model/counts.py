@@ -230,7 +230,7 @@ def _members(values: list[Any]) -> Iterator[Any]:
 def _count_listing_page(counts: RowCounts, entry: Entry, result: Result, rows: Sequence[Values]) -> None:
     """Counts one page of a listing. The verdict uses these counts to tell whether --next still works."""
     if paging := entry.extras and entry.extras.paging:
-        if paging.guess != "last_run":  # --next did not lead to such a page
+        if not paging.checks_end:  # --next did not lead to such a page
             counts.next_pages += 1
             counts.paged_listings += paging.before == 1 and bool(rows)
     else:  # a page with no items may hold its entries in a field such as name[]

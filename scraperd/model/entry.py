@@ -64,6 +64,15 @@ Notice = Literal[
 ]
 
 
+# Why a page is asked for, although the site did not name it.
+Guess = Literal[
+    "page_one",  # the site may count from 0
+    "last_run",  # the last run had this page
+    "old_cursor",  # the same, but its cursor or its link may have been valid only for that run
+    "placeholder",  # the page before it has a next link that leads nowhere, unless a script has taken it over
+]
+
+
 class Listing(SparseRecord):
     """Describes a listing's first page. Each later page of the listing carries a copy."""
 
@@ -84,8 +93,8 @@ class Paging(SparseRecord, rename={"pages_without_new_items": "barren"}):
     pages_without_new_items: int = 0  # counted in a row, up to this page
     listing: Listing | None = None
     turn: int = 0  # equals `before` if the request repeats the previous one, and the site keeps the position
-    # Why the page is asked for although it may not exist: the site may count from 0, or the last run had this page.
-    guess: Literal["page_one", "last_run"] | None = None
+    guess: Guess | None = None
+    last_run_page: str | None = None  # the `page_key` of the page that the last run had at this place
     step: int = 1  # how far the paging parameter counted up to get here
     previous_value: Any = None  # its value on the last page that had items
     fewest_repeats: int | None = None  # the fewest items that a later page has had in common with earlier ones
@@ -95,6 +104,11 @@ class Paging(SparseRecord, rename={"pages_without_new_items": "barren"}):
     form: Submission | None = None  # the previous page's form, which is POSTed for this page
     form_page: str = ""
     cookies: bytes | None = None  # the listing's own cookies, if it does not use its task's
+
+    @property
+    def checks_end(self) -> bool:
+        """Whether the listing seemed to end before this page, which is requested only to make sure."""
+        return self.guess not in (None, "page_one")
 
 
 class EndCheck(SparseRecord):
@@ -132,6 +146,7 @@ class HiddenUrl(msgspec.Struct, array_like=True, frozen=True, gc=False):
 
     url: str
     references: list[str]  # such as {env:KEY}, for each *** in turn
+    tokens: list[str] = []  # those of its secrets that came from --login-token, which the task may since have renewed
 
 
 class EntryExtras(SparseRecord):
@@ -201,6 +216,11 @@ class Entry(msgspec.Struct, array_like=True, gc=False):
             return self
         extras = msgspec.structs.replace(self.extras, hidden=None)
         return Entry(self.extras.hidden.url, self.public, self.provenance, None if extras == EntryExtras() else extras)
+
+    @property
+    def tokens(self) -> list[str]:
+        """The tokens of --login-token that its real URL holds."""
+        return self.extras.hidden.tokens if self.extras and self.extras.hidden else []
 
     @property
     def level_state(self) -> LevelState:

@@ -96,7 +96,8 @@ class ResultExtras(SparseRecord, rename={"cache_entry": "memo"}):
     cache_entry: CacheEntry | None = None
     rendered: bool = False
     incomplete: Incomplete | None = None
-    next_url: str | None = None  # its next link, which the next run checks if the page names none any more
+    next_page: str | None = None  # the `page_key` of its next page, which the next run checks if it names none any more
+    is_unproven_end: bool = False  # its listing is shorter than in the last run, and may go on all the same
     relative_dates: RelativeDates | None = None  # the values that were read from "3 days ago" and the like
 
 
@@ -139,6 +140,7 @@ class LaterChunks(msgspec.Struct):
     body: int  # their id
     count: int = 0
     size: int = 0  # in bytes, before compression
+    checksum: int = 0  # their CRC-32
 
 
 class KeptPage(msgspec.Struct):

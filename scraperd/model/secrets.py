@@ -6,8 +6,9 @@ entry's extras, which only an engine reads.
 """
 
 import re
+from base64 import b64encode
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any
 from urllib.parse import unquote
 
@@ -21,9 +22,11 @@ from scraperd.model.text import BRACE_STAND_INS, HIDDEN
 Secrets = Mapping[str, str]  # each value, with the reference that it was read for
 
 REFERENCE = r"\{(env|file):([^{}]*)\}"
+LOGIN_TOKEN = "--login-token"  # stands in the place of a reference for the token that a login has received
 MIN_SECRET_CHARS = 4  # a shorter value keeps nothing secret, and hiding it would garble ordinary data
 _DISTINCT_CHARS = 8  # a shorter one may be a part of other words, so it is hidden only where it stands alone
 _KEY_IN_URL = re.compile(r"(?<==)[^&#=]{16,}|(?<=:)[^:/@]+(?=@)")
+_ALL_ESCAPED = re.compile("(?:%[0-9A-Fa-f]{2})+")
 _ENTITIES = {"&": "amp", "<": "lt", ">": "gt", '"': "quot", "'": "apos"}
 _ESCAPED_CHAR_BYTES = 24  # the longest spelling of one character: four bytes, each escaped twice
 _CONTEXT_BYTES = 8  # that the pattern may look at around a match
@@ -44,17 +47,28 @@ def check_secrets(value: object) -> dict[str, str]:
 
 
 class Masker:
-    """Replaces secrets with ***, whether they are written plainly or escaped for a URL, HTML or JSON."""
+    """Replaces secrets with ***, whether they are written plainly, in Base64, or escaped for a URL, HTML or JSON."""
 
     def __init__(self, secrets: Secrets) -> None:
-        forms = {form: reference for secret, reference in secrets.items() for form in _forms_of(secret)}
+        forms = {form: secret for secret in secrets for form in _forms_of(secret)}
         self._forms = sorted(forms, key=len, reverse=True)
-        self._references = [forms[form] for form in self._forms]
-        self._pattern = _compile(self._forms)
-        self._in_binary = _compile([form for form in self._forms if len(form) >= _DISTINCT_CHARS])
+        self._secrets, self._secret_by_group = secrets, [forms[form] for form in self._forms]
+        self._anchors = set(map(_anchor_of, self._forms))
+
+    @cached_property
+    def _pattern(self) -> re.Pattern[str]:
+        return _compile(self._forms)
+
+    @cached_property
+    def _in_binary(self) -> re.Pattern[str]:
+        return _compile([form for form in self._forms if len(form) >= _DISTINCT_CHARS])
+
+    def _may_be_in(self, text: str) -> bool:
+        """A quick test, since the pattern is slow to compile and to search with, and most texts hold no secret."""
+        return any(map(text.__contains__, self._anchors))
 
     def text(self, text: str) -> str:
-        return self._pattern.sub(HIDDEN, text)
+        return self._pattern.sub(HIDDEN, text) if self._may_be_in(text) else text
 
     def message(self, text: str) -> str:
         """Like `text`, but it also hides the start of a secret in a value that was shortened with an ellipsis."""
@@ -75,10 +89,10 @@ class Masker:
 
         The result stays the same when the secret's value changes, so it can be hashed and compared between runs.
         """
-        return self._pattern.sub(self._reference_of, text)
+        return self._pattern.sub(lambda found: self._secrets[self._secret_of(found)], text)
 
-    def _reference_of(self, found: re.Match[str]) -> str:
-        return self._references[(found.lastindex or 1) - 1]
+    def _secret_of(self, found: re.Match[str]) -> str:
+        return self._secret_by_group[(found.lastindex or 1) - 1]
 
     def value(self, value: Any, hide: Callable[[str], str] | None = None) -> Any:
         """Returns a copy of a JSON value with its texts passed through `hide`, which is `text` by default."""
@@ -96,24 +110,31 @@ class Masker:
 
         In a binary body, short secrets are left alone, since their bytes could occur by chance.
         """
-        pattern = self._pattern if is_text else self._in_binary
+
+        def hide_between(text: str, start: int, end: int) -> tuple[bytes, int]:
+            if not self._may_be_in(text):
+                return text[start:end].encode("latin-1"), end
+            return _hide_between(self._pattern if is_text else self._in_binary, text, start, end)
+
         held_back = _ESCAPED_CHAR_BYTES * max(map(len, self._forms), default=0) + _CONTEXT_BYTES
         text, start = "", 0  # what is before `start` has been yielded, and stays only for the pattern to look at
         for piece in pieces:
             text += piece.decode("latin-1")
             if (end := len(text) - held_back) > start + held_back:
-                hidden, end = _hide_between(pattern, text, start, end)
+                hidden, end = hide_between(text, start, end)
                 yield hidden
                 start = min(end, _CONTEXT_BYTES)
                 text = text[end - start :]
-        yield _hide_between(pattern, text, start, len(text))[0]
+        yield hide_between(text, start, len(text))[0]
 
     def entry(self, entry: Entry) -> Entry:
         """Returns an entry as the store keeps it. `Entry.revealed` gives its real URL back."""
         url, provenance, extras = self.text(entry.url), entry.provenance, entry.extras
         if url != entry.url:
-            references = [*map(self._reference_of, self._pattern.finditer(entry.url))]
-            extras = replace(extras or EntryExtras(), hidden=HiddenUrl(entry.url, references))
+            found = [*map(self._secret_of, self._pattern.finditer(entry.url))]
+            tokens = [secret for secret in dict.fromkeys(found) if self._secrets[secret] == LOGIN_TOKEN]
+            hidden = HiddenUrl(entry.url, [self._secrets[secret] for secret in found], tokens)
+            extras = replace(extras or EntryExtras(), hidden=hidden)
         if extras and extras.level:
             extras = replace(extras, level=replace(extras.level, carried=self.value(extras.level.carried)))
         if extras and extras.paging and (listing := extras.paging.listing):
@@ -121,6 +142,9 @@ class Masker:
             extras = replace(extras, paging=replace(extras.paging, listing=listing))
         provenance = provenance and replace(provenance, parent=self.text(provenance.parent))
         return Entry(url, entry.public, provenance, extras)
+
+    def hide_in_new_url(self, url: NewUrl) -> None:
+        url.entry = to_stored_json(self.entry(_decode_entry(url.entry)))
 
 
 def _hide_between(pattern: re.Pattern[str], text: str, start: int, end: int) -> tuple[bytes, int]:
@@ -152,7 +176,7 @@ def hide_in_message(secrets: Secrets, text: str) -> str:
 def hide_in_url(secrets: Secrets, url: NewUrl) -> NewUrl:
     """Returns a URL that is about to be added to a task, with the task's secrets hidden in its entry."""
     if masker := masker_of(secrets):
-        url.entry = to_stored_json(masker.entry(_decode_entry(url.entry)))
+        masker.hide_in_new_url(url)
     return url
 
 
@@ -161,17 +185,38 @@ def _forms_of(secret: str) -> set[str]:
     forms = {secret, unquote(secret)}
     if re.match(r"\w+://", secret):
         forms |= {*secret.split("{}"), *map(unquote, _KEY_IN_URL.findall(secret))}
-    return {form.strip() for form in forms if len(form.strip()) >= MIN_SECRET_CHARS}
+    forms = {form.strip() for form in forms if len(form.strip()) >= MIN_SECRET_CHARS}
+    return forms | {it for form in forms for it in _encodings_of(form) if len(it) >= _DISTINCT_CHARS}
+
+
+def _encodings_of(text: str) -> Iterator[str]:
+    """Yields a text with every byte percent-encoded, and in both alphabets of Base64.
+
+    Within a longer text, its Base64 depends on where it begins in a group of three bytes, and the characters at its
+    ends on its neighbours. So there are three forms without those characters too.
+    """
+    data = text.encode(errors="replace")
+    yield from (escaped := "%" + data.hex("%"), escaped.upper())
+    whole = b64encode(data).decode()
+    inner = (b64encode(bytes(at) + data).decode()[(at * 8 + 5) // 6 : (at + len(data)) * 8 // 6] for at in range(3))
+    for form in (whole, whole.rstrip("="), *inner):
+        yield from (form, form.replace("+", "-").replace("/", "_"))
+
+
+def _anchor_of(form: str) -> str:
+    """Returns a part of the text that every spelling of it has."""
+    runs = [form] if _ALL_ESCAPED.fullmatch(form) else re.findall("[0-9A-Za-z]+", form)
+    return max(runs, key=len, default="")[:32]
 
 
 def _compile(forms: list[str]) -> re.Pattern[str]:
-    """Returns a pattern with a group for each text."""
+    """Returns a pattern with an empty group after each text. A group around it would make the search slower."""
     groups = []
     for form in forms:
-        pattern = "".join(map(_spellings, form))
+        pattern = form if _ALL_ESCAPED.fullmatch(form) else "".join(map(_spellings, form))
         if len(form) < _DISTINCT_CHARS:
             pattern = rf"(?:(?<![^\W_])|(?<=%[0-9A-Fa-f]{{2}})){pattern}(?![^\W_])"
-        groups.append(f"({pattern})")
+        groups.append(f"{pattern}()")
     return re.compile("|".join(groups) or "(?!)")
 
 

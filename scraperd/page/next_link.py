@@ -25,6 +25,8 @@ _SCRIPT_ATTRIBUTE = re.compile(
 )
 _LOOKS_LIKE_URL = re.compile(r"(?:https?://|\.{0,2}/|\?)\S*", re.IGNORECASE)
 _PROJECTION = re.compile(r"\[\s*(?:[?*\]]|-?\d*\s*:)|\*")
+DOES_NOTHING = re.compile(r"#[^/!]*|javascript:(?:[\s;()0]|void|return|false|event\.preventDefault)*", re.IGNORECASE)
+SCRIPT_CLICK = "javascript:click()"  # stands for a control that has no link, and that a script listens to
 _MAX_LEVELS_UP = 3  # A label or an icon is seldom nested deeper in its link.
 
 
@@ -49,11 +51,11 @@ def read_next(page: Page, spec: Spec, context: StepContext, *, is_cursor: bool) 
 
 
 def note_script_pager(page: Page, document: Document) -> None:
-    """Sets `page.next` to "#" if a listing goes on through a pager that has no links, which cuts the listing short."""
+    """Sets `page.next` if a listing goes on through a pager that has no links, which cuts the listing short."""
     from scraperd.page.infer.next_page import has_script_pager  # Only --next auto needs it.
 
     if has_script_pager(document):
-        page.next = "#"
+        page.next = SCRIPT_CLICK
 
 
 def needs_script(link: Any) -> bool:
@@ -104,10 +106,10 @@ def _link_in(value: Any, document: Document) -> Any:
 
 
 def _script_link(*nodes: LexborNode) -> str | None:
-    """Returns "#" if one of the elements, or one within them, has no link and yet is made to be clicked."""
+    """Returns SCRIPT_CLICK if one of the elements, or one within them, has no link and yet is made to be clicked."""
     inside = (each for node in nodes for each in node.css("*"))
     clickable = [each for each in inside if _has_script(each) or each.attrs.sget("role") == "button"]
-    return "#" if clickable and not any(map(_is_disabled, clickable)) else None
+    return SCRIPT_CLICK if clickable and not any(map(_is_disabled, clickable)) else None
 
 
 def _has_script(node: LexborNode) -> bool:
@@ -144,10 +146,10 @@ def _link_of_control(control: LexborNode) -> str | None:
     """Returns a control's href, or else its script as a `javascript:` link."""
     href, script = control.attrs.sget("href").strip(), control.attrs.sget("onclick").strip()
     if href and not (needs_script(href) and script):
-        return href
+        return SCRIPT_CLICK if DOES_NOTHING.fullmatch(href) and _has_script(control) else href
     if script:
         return "javascript:" + ";".join(filter(None, [script.removeprefix("javascript:"), href.partition(":")[2]]))
-    return None if control.tag == "a" else "#"
+    return None if control.tag == "a" else SCRIPT_CLICK
 
 
 def _is_disabled(node: LexborNode) -> bool:

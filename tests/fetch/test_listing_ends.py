@@ -1,5 +1,6 @@
 """Paging tells a listing's real end from a failure, and gives no item twice."""
 
+import json
 import random
 from urllib.parse import parse_qs, urlsplit
 
@@ -126,12 +127,78 @@ def test_graphql_errors_are_retried_and_are_not_the_end(shared_daemon, site):
     assert (names(results), errors(results)) == (["a", "b"], ['The answer has GraphQL errors: "Throttled".'])
 
 
-def test_a_script_link_cuts_the_list_unless_it_is_a_last_pages_placeholder(shared_daemon, site):
-    shelf = Shelf(site)
-    for link, is_cut in (("href='javascript:void(0);'", False), ("href=# onclick='load(3)'", True)):
-        shelf.broken[2] = titled("Teas", f"<li><i>x</i></li><a rel=next {link}>Next</a>")
-        detail = shared_daemon.fetch([shelf.url], **ITEMS, **BY_LINK)[-1]["detail"] or ""
-        assert detail.startswith(f"Page 2 of {shelf.url} has a next link that only a script can follow") == is_cut
+class Feed:
+    """An API with `pages` pages of five items. The page `cut` names no next one. Cursors differ from night to night."""
+
+    def __init__(self, site, refusal):
+        self.pages, self.cut, self.night, self._refusal = 4, None, 0, refusal
+        self.url = site.url("/")
+        site.route("*", self.answer)
+
+    def answer(self, request):
+        cursor = json.loads(request.body)["after"] if request.body else request.target.partition("=")[2]
+        night, n = map(int, cursor.split("x")) if cursor else (self.night, 1)
+        if night != self.night and self._refusal:
+            return self._refusal
+        after = f"{self.night}x{n + 1}" if n < self.pages and n != self.cut else None
+        rows = [{"name": name} for name in teas(n) if n <= self.pages]
+        return reply(json.dumps({"rows": rows, "after": after, "next": after and f"/?after={after}"}))
+
+    def run(self, daemon, name, **paging):
+        """Returns the next night's verdict, and the items that it reports as gone."""
+        self.night += 1
+        daemon.finish(task := daemon.add([self.url], name=name, since=name, each="json:rows", retries=0, **paging))
+        gone = [row["was"]["name"] for row in daemon.client.changes(task) if row["change"] == "gone"]
+        return daemon.client.show(task)["verdict"], sorted(gone)
+
+
+BY_CURSOR = {"next": "json:after", "next_param": "after"}
+
+
+@pytest.mark.parametrize(
+    "paging",
+    [BY_CURSOR, BY_CURSOR | {"json_body": {"after": None}}, {"next": "json:next"}],
+    ids=["url", "body", "link"],
+)
+def test_cursors_that_end_earlier_than_last_time_are_checked(shared_daemon, site, paging, request):
+    feed, name = Feed(site, None), request.node.name
+    feed.run(shared_daemon, name, **paging)
+    feed.cut = 3
+    assert feed.run(shared_daemon, name, **paging) == ("bad", [])
+    feed.cut, feed.pages = None, 3
+    assert feed.run(shared_daemon, name, **paging) == ("good", teas(4))
+
+
+@pytest.mark.parametrize("refusal", [reply("", 500), reply('{"error": "The cursor has expired"}')], ids=["500", "200"])
+def test_if_the_last_runs_cursor_is_refused_only_a_second_short_run_reports_items_as_gone(
+    shared_daemon, site, refusal, request
+):
+    feed, name = Feed(site, refusal), request.node.name
+    feed.run(shared_daemon, name, **BY_CURSOR)
+    feed.pages = 3
+    assert [feed.run(shared_daemon, name, **BY_CURSOR) for _ in range(2)] == [("good", []), ("good", teas(4))]
+
+
+def test_a_script_control_on_a_later_page_cuts_the_list_unless_it_is_a_placeholder(shared_daemon, site):
+    def problems(control, pages, next="css:nav > *"):
+        shelf = Shelf(site, pages)
+        for n, link in enumerate(["<a href=?page=2>Next</a>", control], 1):
+            shelf.broken[n] = titled("Teas", f"<li><i>{n}</i></li><nav class=pager>{link}</nav>")
+        results = shared_daemon.finish(task := shared_daemon.add([shelf.url], next=next, **ITEMS))
+        assert not errors(results)
+        return " ".join(each["message"] for each in shared_daemon.client.show(task)["problems"])
+
+    for control in ("<a href=# onclick='load(3)'>Next</a>", "<a href=# data-page=3>Next</a>", "<button>Next</button>"):
+        assert "has a next link that only a script can follow" in problems(control, 2)
+    assert "only a script" in problems("<button>Next</button>", 2, "auto")
+    assert "still has new items" in problems("<a href=#>Next</a>", 3)
+    assert problems("<a href='javascript:void(0);'>Next</a>", 2) == ""
+
+
+def test_long_pages_that_differ_only_at_their_ends_are_no_repeats(shared_daemon, site):
+    site.route("*", lambda request: titled("Scan", " " * 2**20 + str(min(number(request), 3))))
+    results = shared_daemon.fetch([site.url("/?page=1")], keep_pages=True, **BY_NUMBER)
+    assert [result["detail"] for result in results[:3]] == [None] * 3 and len(results) == 4
 
 
 def test_a_last_page_may_name_the_first_by_another_url(shared_daemon, site):

@@ -32,11 +32,13 @@ class Api:
         self._uses[f"Bearer secret{self.logins}"] = 3
         return reply(json.dumps({"access": f"secret{self.logins}", "kind": "secret"}))
 
+    def spends(self, token):
+        """Uses the token for one request, and returns whether it was still good."""
+        self._uses[token] = self._uses.get(token, 0) - 1
+        return self._uses[token] >= 0
+
     def _page(self, request):
-        if not self._uses.get(token := request.headers.get("authorization")):
-            return reply("", 401)
-        self._uses[token] -= 1
-        return titled(request.target)
+        return titled(request.target) if self.spends(request.headers.get("authorization")) else reply("", 401)
 
 
 def why_stopped(daemon, task):
@@ -101,4 +103,22 @@ def test_a_token_that_the_api_repeats_is_hidden(shared_daemon, site):
     assert first["items"] == [{"by": "***"}] and '"***…"' in second["detail"]
     assert site.requests(target=f"/2?t={token}")
     kept = repr(next(iter(shared_daemon.client.pages(task))))
-    assert "***" in kept and "eyJh" not in kept
+    assert "***" in kept and "eyJh" not in kept + repr([second, shared_daemon.client.show(task)])
+
+
+def test_a_token_in_a_next_link_stays_hidden_when_it_is_renewed_and_is_no_change(shared_daemon, site):
+    api = Api(site)
+
+    def page(request):
+        if not api.spends(token := request.headers["authorization"]):
+            return reply("", 401)
+        n = int(request.target[1])
+        return titled("Page", f"<a rel=next href='/{n + 1}?t={token.split()[1]}'>" * (n < 5))
+
+    site.route("*", page)
+    for _ in range(2):
+        task = shared_daemon.add([site.url("/1")], next="rel", name="renewed", since="renewed", **api.options)
+        results = shared_daemon.finish(task)
+        assert [result["url"] for result in results[1:]] == [site.url(f"/{n}?t=***") for n in range(2, 6)]
+        assert "secret" not in repr(results)
+    assert api.logins == 4 and list(shared_daemon.client.changes(task)) == []

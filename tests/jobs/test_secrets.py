@@ -2,8 +2,9 @@
 
 import html
 import json
+from base64 import b64encode, urlsafe_b64encode
 from pathlib import Path
-from urllib.parse import parse_qs, quote, quote_plus, urlsplit
+from urllib.parse import parse_qs, quote, quote_plus, unquote, urlsplit
 
 import pytest
 from hypothesis import given
@@ -32,6 +33,21 @@ def key(monkeypatch):
 )
 def test_a_secret_is_hidden_however_it_is_escaped(spell):
     assert MASKER.text(f"a{spell(TOKEN)}b") == "a***b"
+
+
+@pytest.mark.parametrize(
+    "encode", [b64encode, urlsafe_b64encode, lambda data: quote(b64encode(data), safe="").encode()]
+)
+@pytest.mark.parametrize("before", ["", "a:", "an:", "ann:"])
+def test_a_secret_is_hidden_in_base64_wherever_it_begins(encode, before):
+    assert MASKER.text(encode(TOKEN.encode()).decode()) == "***"
+    start, end = MASKER.text(encode(f"{before}{TOKEN}:x".encode()).decode()).split("***")
+    assert len(start) <= len(before) + 2 and len(unquote(end)) <= 7
+
+
+@pytest.mark.parametrize("escape", ["%{:02x}", "%{:02X}"])
+def test_a_secret_is_hidden_if_even_its_letters_are_percent_encoded(escape):
+    assert MASKER.text("t=" + "".join(map(escape.format, TOKEN.encode()))) == "t=***"
 
 
 def test_a_short_secret_leaves_other_words_and_numbers_alone():

@@ -2,6 +2,8 @@
 
 import pytest
 
+from scraperd.engine.fetch.next_page import counted_on
+from scraperd.page.next_link import SCRIPT_CLICK
 from tests.page.reading import read
 
 JSON = "application/json"
@@ -23,14 +25,16 @@ JSON = "application/json"
         ("<li class='page-item disabled'><a class=n href=#>Next</a>", ".n", None),
         ("<a class=n aria-disabled=true href=/9>Next</a>", ".n", None),
         ("<div class=n><button disabled>Next</button></div>", ".n", None),
-        ("<button class=n type=button>Next</button>", ".n", "#"),
+        ("<button class=n type=button>Next</button>", ".n", SCRIPT_CLICK),
         ("<span class=n onclick='go(2)'>Next</span>", ".n", "javascript:go(2)"),
-        ("<li class=n><a data-page=2 ng-click='next()'>Next</a>", ".n", "#"),
-        ("<a class=n role=button>Next</a>", ".n", "#"),
-        ("<span class=n data-page=2>Next</span>", ".n", "#"),
-        ("<li class=n><span hx-get=/2>Next</span>", ".n", "#"),
-        ("<a class=n @click.prevent=next>Next</a>", ".n", "#"),
-        ("<form><button class=n data-page=2>Next</button></form>", ".n", "#"),
+        ("<li class=n><a data-page=2 ng-click='next()'>Next</a>", ".n", SCRIPT_CLICK),
+        ("<a class=n href=# data-page=2>Next</a>", ".n", SCRIPT_CLICK),
+        ("<a class=n href=#>Next</a>", ".n", "#"),
+        ("<a class=n role=button>Next</a>", ".n", SCRIPT_CLICK),
+        ("<span class=n data-page=2>Next</span>", ".n", SCRIPT_CLICK),
+        ("<li class=n><span hx-get=/2>Next</span>", ".n", SCRIPT_CLICK),
+        ("<a class=n @click.prevent=next>Next</a>", ".n", SCRIPT_CLICK),
+        ("<form><button class=n data-page=2>Next</button></form>", ".n", SCRIPT_CLICK),
         ("<form><input type=hidden name=p value=2><button class=n data-page=2>", ".n", "http://shop.test/dir/page"),
         ("<a class=n data-v-1a data-page='' data-testid=next>Next</a>", ".n", None),
         ("<li class=n><span class=disabled data-page=2>Next</span>", ".n", None),
@@ -59,7 +63,23 @@ def test_the_next_link_is_the_first_that_leads_somewhere(body, spec, link):
 )
 def test_next_auto_does_not_take_a_pager_without_links_for_the_end(pager, goes_on):
     page = read(f"<li>Tea</li><nav class=pagination>{pager}</nav>", each="li", fields={"v": "css::scope"}, next="auto")
-    assert page.next == ("#" if goes_on else None)
+    assert page.next == (SCRIPT_CLICK if goes_on else None)
+
+
+@pytest.mark.parametrize(
+    ("previous", "current", "following"),
+    [
+        ("/c/7", "/c/7?page=2", "/c/7?page=3"),
+        ("/?n=20", "/?start=20&n=20", None),
+        ("/", "/?start=20", "/?start=40"),
+        ("/p/08/x5", "/p/09/x5", "/p/10/x5"),
+        ("/?after=a1b7", "/?after=c3d9", None),
+        ("/?before=90", "/?before=80", None),
+        ("/a", "/b", None),
+    ],
+)
+def test_the_url_behind_a_placeholder_is_guessed_only_if_one_number_counts_up(previous, current, following):
+    assert counted_on(previous, current) == following
 
 
 def test_the_next_link_is_resolved_against_the_page():

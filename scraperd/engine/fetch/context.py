@@ -40,7 +40,7 @@ from scraperd.model.limits import (
 )
 from scraperd.model.relative_dates import FetchTime
 from scraperd.model.result import CacheEntry, Incomplete, KeptPage, Result, role_of
-from scraperd.model.secrets import Masker, masker_of
+from scraperd.model.secrets import LOGIN_TOKEN, Masker, masker_of
 from scraperd.model.text import without_password
 from scraperd.model.urls import Url
 from scraperd.page.page import Page
@@ -77,6 +77,7 @@ class SessionState:
     is_private: bool = False  # The jar is that of one listing that sends forms. See `submit.py`.
     is_confirmed: bool = False  # This attempt has shown that the site accepted the password.
     token: str | None = None  # What a login with --login-token has received.
+    earlier_tokens: Sequence[str] = ()  # Those in the URLs that this attempt deals with, which must stay hidden.
 
 
 @dataclass(slots=True)
@@ -131,7 +132,8 @@ class FetchOutput:
     kept_page: KeptPage | None = None  # The whole response, for --keep-pages and downloads.
     incomplete: Incomplete | None = None  # Set if the page, or the listing that it ends, may not be whole.
     # `paging.py` writes the rest.
-    next_url: str | None = None  # The next link that the page itself names.
+    next_page: str | None = None  # The `page_key` of the next page, if this page names one.
+    is_unproven_end: bool = False  # The listing ends earlier than in the last run, and that could not be checked.
     is_repeat: bool = False  # The page only repeats earlier pages of its listing.
     repeated_items: list[bool] | None = None  # For each item, whether an earlier page had it. None if none had any.
 
@@ -190,6 +192,7 @@ class Attempt:
         # What to fetch
         self.pending_key: Final = pending_key
         self.n: Final = pending.n
+        self.stored_entry: Final = pending.entry  # It has *** for each secret.
         self.entry: Final = pending.entry.revealed if pending.entry.extras else pending.entry
         self.host: Final = queue.host
         self.compiled: Final = task.levels[pending.entry.level]
@@ -207,7 +210,9 @@ class Attempt:
         self._input_row: RowInput | None = None
         # The records that the stages write
         self.location: Final = Location(pending.entry.public or self.progress.public)
-        self.session: Final = SessionState(task.session, Jar(self.progress.cookies))
+        self.session: Final = SessionState(
+            task.session, Jar(self.progress.cookies), earlier_tokens=pending.entry.tokens
+        )
         self.revalidation: Final = RevalidationState(task.has_known_pages)
         self.rendering: Final = RenderState()
         self.result: Final = Result(0, 0, self.progress.attempts + 1)
@@ -231,12 +236,12 @@ class Attempt:
 
     @property
     def masker(self) -> Masker | None:
-        """What hides the task's secrets in results and kept pages, the token of --login-token among them.
-
-        Entries use the task's own masker, since a page's identity must not depend on which token is the current one.
-        """
-        token = self.session.token or self.session.login.token
-        return masker_of({**self.options.secrets, token: "--login-token"}) if token else self.compiled.masker
+        """The masker for the task's secrets and the tokens of --login-token."""
+        session = self.session
+        if not (session.token or session.login.token or session.earlier_tokens):
+            return self.compiled.masker
+        tokens = filter(None, [session.token, session.login.token, *session.earlier_tokens])
+        return masker_of({**dict.fromkeys(tokens, LOGIN_TOKEN), **self.options.secrets})
 
     @property
     def waits_out_rate_limit(self) -> bool:

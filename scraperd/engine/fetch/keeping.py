@@ -124,6 +124,7 @@ def _store_chunk(attempt: Attempt, kept: KeptPage, chunk: bytes) -> None:
     later = kept.later = kept.later or LaterChunks(secrets.randbits(62))
     attempt.store_chunk(later.body, later.count, compressed)
     later.count, later.size = later.count + 1, later.size + len(chunk)
+    later.checksum = zlib.crc32(chunk, later.checksum)
 
 
 def _compress(chunk: bytes) -> bytes:

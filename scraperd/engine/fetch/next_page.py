@@ -12,15 +12,24 @@ import msgspec
 from scraperd.engine.fetch.context import Attempt, Hop
 from scraperd.engine.fetch.forms import has_body, request_body
 from scraperd.engine.fetch.links import provenance_from
+from scraperd.engine.fetch.revalidate import key_of
 from scraperd.engine.fetch.submit import cookies_for_next_page
 from scraperd.model.bodies import as_text
 from scraperd.model.entry import Entry, EntryExtras, Paging, new_url
 from scraperd.model.limits import MAX_NEXT_FORM_CHARS, MAX_URL_CHARS
 from scraperd.model.submission import Submission
-from scraperd.model.urls import Url, parse_url, query_parameter, route_of, with_query_parameter, with_route
+from scraperd.model.urls import (
+    Url,
+    parse_listed,
+    parse_url,
+    query_parameter,
+    route_of,
+    with_query_parameter,
+    with_route,
+)
 from scraperd.web.request import form_request
 
-_DOES_NOTHING = re.compile(r"#[^/!]*|javascript:(?:[\s;()0]|void|return|false|event\.preventDefault)*", re.IGNORECASE)
+_NUMBER = re.compile("(?<![0-9])[0-9]{1,9}(?![0-9])")
 
 
 class NextPage(NamedTuple):
@@ -49,8 +58,8 @@ def from_link(attempt: Attempt, hop: Hop) -> NextPage | None:
         return _from_form(attempt, hop, page.next_form)
     if link is None and page.next is not None:
         if isinstance(page.next, str) and _needs_script(page.next, renders=options.renders):
-            if attempt.paging.before and _DOES_NOTHING.fullmatch(page.next):
-                return None  # The earlier pages had real links, so this is the placeholder on the last one.
+            if _has_placeholder(attempt, hop):
+                return None  # `behind_placeholder` gives the page by which that end is checked.
             advice = "Use --next-param with the page number, or --render with --click."
             if options.next == "auto":
                 advice += " If the pager sends a form, let --next select its button."
@@ -64,6 +73,49 @@ def from_link(attempt: Attempt, hop: Hop) -> NextPage | None:
     if (url := parse_url(link, hop.request.url.href)) is None:
         raise CannotFollow("has a next link that is no http or https URL", "`scraperctl try` shows what --next finds.")
     return NextPage((options.renders and with_route(url, link)) or url)
+
+
+def _has_placeholder(attempt: Attempt, hop: Hop) -> bool:
+    """Returns whether the page's next link is like "#" after earlier pages had real ones, as on many a last page."""
+    from scraperd.page.next_link import DOES_NOTHING
+
+    return bool(attempt.paging.before and isinstance(hop.page.next, str) and DOES_NOTHING.fullmatch(hop.page.next))
+
+
+def behind_placeholder(attempt: Attempt, hop: Hop) -> NextPage | None:
+    """Returns the page that would follow one with a placeholder for its next link, if the URLs count up."""
+    url, provenance = attempt.location.listed, attempt.entry.provenance
+    if attempt.options.next_param or not (url and provenance and _has_placeholder(attempt, hop)):
+        return None
+    previous = parse_listed(provenance.parent)
+    target = counted_on(previous.target, url.target) if previous else None
+    following = parse_url(url.origin + target) if target else None
+    return NextPage(following) if following else None
+
+
+def counted_on(previous: str, current: str) -> str | None:
+    """Returns the text that comes after two that differ in one number, such as ?page=3 after ?page=1 and ?page=2.
+
+    The first may lack that number. Then 2 is taken for a page number, and any other number counts from 0.
+    """
+    before, now = list(map(int, _NUMBER.findall(previous))), list(_NUMBER.finditer(current))
+    at = next((at for at, (old, new) in enumerate(zip(before, now, strict=False)) if old != int(new[0])), len(before))
+    if at >= len(now):
+        return None
+    number, others = int(now[at][0]), [int(each[0]) for each in now if each is not now[at]]
+    if others == before:
+        step = 0 if number in others else 1 if number == 2 else number  # Of two equal numbers, either may be new.
+    else:
+        step = number - before[at] if len(now) == len(before) and others == before[:at] + before[at + 1 :] else 0
+    following = str(number + step).zfill(len(now[at][0]))
+    return current[: now[at].start()] + following + current[now[at].end() :] if step > 0 else None
+
+
+def as_in_last_run(entry: Entry) -> NextPage | None:
+    """Returns the request with which an earlier run got one of its next pages, or None if that cannot be repeated."""
+    href, paging = entry.revealed.url, entry.extras and entry.extras.paging
+    url = with_route(parse_url(href), href)
+    return NextPage(url, paging.posts, paging.value) if url and paging and not paging.turn else None
 
 
 def _from_form(attempt: Attempt, hop: Hop, form: Submission) -> NextPage:
@@ -175,3 +227,5 @@ def enqueue(attempt: Attempt, hop: Hop, target: NextPage, state: Paging) -> None
     dedupe_suffix += f" turn {turn} of {state.listing.n}" if turn and state.listing else ""
     following = Entry(url.href, attempt.location.public_only, provenance, extras)
     attempt.links.new_urls.append(new_url(following, url, attempt.input_row().cells, dedupe_suffix))
+    if attempt.options.next and not state.guess:
+        attempt.output.next_page = key_of(attempt, masker.entry(following) if (masker := attempt.masker) else following)

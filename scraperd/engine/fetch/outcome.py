@@ -59,7 +59,7 @@ def record(attempt: Attempt) -> Record:
         entry=entry,
         replaces_entry=is_trimmed,
     )
-    if masker := attempt.compiled.masker:
+    if masker:
         secrets.hide_in_record(masker, attempt, finished)
     return finished
 
@@ -166,11 +166,12 @@ def _result_extras(attempt: Attempt) -> ResultExtras | None:
     result, output, is_rendered = attempt.result, attempt.output, attempt.rendering.is_rendered
     is_past_the_end = output.has_no_values and attempt.traits.is_in_scope and not result.error
     dates = output.fetch_time.dates if output.fetch_time else None
-    is_paged = is_past_the_end or output.next_url
+    is_paged = is_past_the_end or output.next_page
     if not (dates or output.anchors or is_paged or output.incomplete or attempt.options.since or is_rendered):
         return None
     result.extras = extras = ResultExtras(output.anchors or None, is_past_the_end, rendered=is_rendered)
-    extras.relative_dates, extras.incomplete, extras.next_url = dates or None, output.incomplete, output.next_url
+    extras.relative_dates, extras.incomplete = dates or None, output.incomplete
+    extras.next_page, extras.is_unproven_end = output.next_page, output.is_unproven_end
     if attempt.options.since:
         previous, provenance = attempt.revalidation.previous, attempt.entry.provenance
         extras.change = change_of_page(previous, attempt.role, result)

@@ -10,7 +10,7 @@ A listing stops in one of three ways. It ends, and the page after its last is ok
 
 from msgspec.structs import replace
 
-from scraperd.engine.fetch import disguises, forms, links, next_page, repeats
+from scraperd.engine.fetch import disguises, forms, links, next_page, repeats, revalidate
 from scraperd.engine.fetch.context import DONE, Attempt, Hop, NextStep, SendLater, Stage
 from scraperd.engine.fetch.next_page import CannotFollow, NextPage
 from scraperd.engine.fetch.repeats import NOTHING, Comparison
@@ -20,7 +20,7 @@ from scraperd.model.errors import FetchError
 from scraperd.model.limits import MAX_NEXT_PAGES, MAX_PAGES_WITH_NOTHING_NEW
 from scraperd.model.result import GONE_STATUSES, listing_cut_short
 from scraperd.model.text import printable, without_password
-from scraperd.model.urls import parse_url, with_route
+from scraperd.model.urls import parse_url
 from scraperd.page.page import Page
 from scraperd.web.request import Request
 
@@ -48,21 +48,24 @@ def end_at_error_status(attempt: Attempt, hop: Hop) -> NextStep:
     A 400 means that only if its body says so, as WordPress's does, or if the page was asked for on a guess.
     """
     here, status = attempt.paging, hop.response.status
+    if here.checks_end:
+        return _end_if_refused(attempt, hop)
     if not (here.guess or (here.before and attempt.options.counts_pages)):
         return None
     if status not in GONE_STATUSES and not (status in _BAD_PARAMETER_STATUSES and _means_no_such_page(attempt, hop)):
         return None
     attempt.client.drain_and_close(hop.response)
-    if here.guess == "last_run":
-        return _end_listing(attempt, "there is no such page")
     return _end_numbered_listing(attempt, hop, "there is no such page", NOTHING, is_doubtful=False)
 
 
 def _means_no_such_page(attempt: Attempt, hop: Hop) -> bool:
+    return bool(attempt.paging.guess or attempt.end_check) or _says_no_more(attempt, hop)
+
+
+def _says_no_more(attempt: Attempt, hop: Hop) -> bool:
     from scraperd.page.paging_clues import error_says_no_more  # A task that only takes titles never loads the steps.
 
-    is_guess = attempt.paging.guess or attempt.end_check
-    return bool(is_guess) or error_says_no_more(read_start(attempt, hop.response).decode(errors="replace"))
+    return error_says_no_more(read_start(attempt, hop.response).decode(errors="replace"))
 
 
 def add_next_page(attempt: Attempt, hop: Hop) -> NextStep:
@@ -74,10 +77,10 @@ def add_next_page(attempt: Attempt, hop: Hop) -> NextStep:
     if hop.page.items and any(found.repeated):
         attempt.output.repeated_items = found.repeated
     try:
+        if attempt.paging.checks_end and _end_unless_new(attempt, hop, found):
+            return DONE
         if found.is_empty:
             disguises.refuse_graphql_errors(hop.page)
-        if attempt.paging.guess == "last_run" and not _check_last_runs_page(attempt, hop, found):
-            return _end_listing(attempt, "the last run's next page has nothing new")
         return (_count_on if options.counts_pages else _follow_site)(attempt, hop, found)
     except CannotFollow as error:
         _cut_short(attempt, error.problem, error.advice)
@@ -188,7 +191,7 @@ def _follow_site(attempt: Attempt, hop: Hop, found: Comparison) -> NextStep:
         disguises.refuse_return_to_start(attempt, hop, found.fingerprint)
     target = (next_page.from_cursor if options.next_param else next_page.from_link)(attempt, hop)
     is_same_request = bool(target and target.is_same_request)
-    state = _state_after(attempt, hop, found)
+    state = replace(_state_after(attempt, hop, found), last_run_page=_next_in_last_run(attempt))
     if options.next_param:
         state.queued_in = attempt.compiled.limits.serial
         if here.before and (is_same_request or here.turn):
@@ -199,12 +202,10 @@ def _follow_site(attempt: Attempt, hop: Hop, found: Comparison) -> NextStep:
         _go_on(attempt, hop, found, target, state)
     else:
         _check_last_page(attempt, hop, found)
-    if not options.next_param:
-        link = target.url if target and not target.form else None
-        attempt.output.next_url = link.href if link else None
-        leads_back = link and (link == hop.request.url or disguises.is_page_one(link, state.listing))
-        if target is None or found.is_repeat or leads_back:
-            _add_last_runs_next_page(attempt, hop, found, state)
+    link = target.url if target and not (target.form or options.next_param) else None
+    leads_back = link and (found.is_repeat or link == hop.request.url or disguises.is_page_one(link, state.listing))
+    if target is None or leads_back:
+        _add_page_after_end(attempt, hop, found, state)
     if found.is_repeat or (target is None and here.before and found.is_empty and options.has_items):
         attempt.output.is_repeat = found.is_repeat
         links.add_links(attempt, hop)
@@ -242,25 +243,72 @@ def _check_last_page(attempt: Attempt, hop: Hop, found: Comparison) -> None:
     attempt.trace.note("no_next", why="--next found nothing to follow, so this is the last page")
 
 
-def _add_last_runs_next_page(attempt: Attempt, hop: Hop, found: Comparison, state: Paging) -> None:
-    """Adds the page that followed this one in the last run, to see if the list has really become shorter."""
-    previous = attempt.revalidation.previous
-    href = previous.row.result.extras.next_url if previous and previous.row.result.extras else None
-    if href and href != attempt.output.next_url and (url := with_route(parse_url(href), href)):
+# Checking the end of a listing by the page that might follow it
+
+
+def _next_in_last_run(attempt: Attempt) -> str | None:
+    """Returns the key of the page that followed this one in the last run.
+
+    Cursors may differ from run to run. If the last run did not have this page, it is the one at the same place.
+    """
+    last = attempt.revalidation.previous or revalidate.baseline_page(attempt, attempt.paging.last_run_page)
+    return last.row.result.extras.next_page if last and last.row.result.extras else None
+
+
+def _add_page_after_end(attempt: Attempt, hop: Hop, found: Comparison, state: Paging) -> None:
+    """Adds the page that followed this one in the last run, or that a placeholder may hide, to see if the list ends."""
+    is_cursor = bool(attempt.options.next_param)
+    key = None if state.last_run_page == attempt.output.next_page else state.last_run_page
+    if last := revalidate.baseline_page(attempt, key):
+        target = next_page.as_in_last_run(last.row.entry)
+        state = replace(state, guess="old_cursor" if is_cursor or not attempt.revalidation.previous else "last_run")
+        attempt.session.earlier_tokens = [*attempt.session.earlier_tokens, *last.row.entry.tokens]
+        attempt.output.is_unproven_end = is_cursor and target is None
+    else:
+        target = None if attempt.trace.is_on else next_page.behind_placeholder(attempt, hop)
+        state = replace(state, guess="placeholder")
+    if target:
         attempt.links.seen_keys = found.new_keys
-        next_page.enqueue(attempt, hop, NextPage(url), replace(state, guess="last_run"))
+        next_page.enqueue(attempt, hop, target, state)
 
 
-def _check_last_runs_page(attempt: Attempt, hop: Hop, found: Comparison) -> bool:
-    """Returns whether a page that only the last run led to still has new items, and if so marks the run."""
-    disguises.refuse_error_page(attempt, hop)
+def _end_if_refused(attempt: Attempt, hop: Hop) -> NextStep:
+    """Ends the listing if the status refuses the page. The refusal of an old cursor does not prove that end."""
+    guess, status = attempt.paging.guess, hop.response.status
+    is_lasting = (400 <= status < 500 and status not in (408, 429)) or (status == 500 and attempt.is_last)
+    if not (status in (*GONE_STATUSES, *_BAD_PARAMETER_STATUSES) if guess == "last_run" else is_lasting):
+        return None
+    is_unproven = guess == "old_cursor" or (
+        guess == "last_run" and status not in GONE_STATUSES and not _says_no_more(attempt, hop)
+    )
+    attempt.client.drain_and_close(hop.response)
+    return _end_unproven(attempt) if is_unproven else _end_listing(attempt, "there is no such page")
+
+
+def _end_unless_new(attempt: Attempt, hop: Hop, found: Comparison) -> NextStep:
+    """Ends the listing if the page has nothing new. Otherwise it marks the run, and the listing goes on."""
+    here = attempt.paging
+    if here.guess == "old_cursor":
+        is_error = found.is_empty and not {"error", "graphql_errors"}.isdisjoint(disguises.notices_of(hop.page))
+        if (is_error and attempt.is_last) or (found.is_repeat and found.fingerprint == here.first):
+            attempt.output.is_repeat = True
+            return _end_unproven(attempt)
+    if here.guess != "placeholder":
+        if found.is_empty:
+            disguises.refuse_graphql_errors(hop.page)
+        disguises.refuse_error_page(attempt, hop)
     if found.is_empty or found.has_little_new or disguises.was_redirected(attempt, hop):
         attempt.output.is_repeat = True
-        return False
+        return _end_listing(attempt, "the page that might have followed has nothing new")
     problem = "still has new items, but the list seems to end before it"
     advice = "`scraperctl try` shows what the page before it gives."
     attempt.output.incomplete = listing_cut_short(attempt.entry, problem, advice, _MAY_BE_MISSING)
-    return True
+    return None
+
+
+def _end_unproven(attempt: Attempt) -> NextStep:
+    attempt.output.is_unproven_end = True
+    return _end_listing(attempt, "the site refuses the last run's next page. Nothing counts as gone until the next run")
 
 
 # Going on, and stopping

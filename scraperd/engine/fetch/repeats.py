@@ -14,7 +14,7 @@ import msgspec
 from scraperd.engine.fetch.context import Attempt, Hop
 from scraperd.model.entry import Paging
 from scraperd.model.options import Options
-from scraperd.model.result import PagingClues
+from scraperd.model.result import KeptPage, PagingClues
 from scraperd.model.urls import url_key
 from scraperd.page.page import Page
 
@@ -55,7 +55,7 @@ def compare(attempt: Attempt, hop: Hop) -> Comparison:
     if hop.is_empty:
         return Comparison(NOTHING, 0, False, True, [], [], "", False)
     listing = here.listing.n if here.listing else attempt.n
-    content = attempt.parse(partial(_content_of, page, options, kept.body if kept else None, listing))
+    content = attempt.parse(partial(_content_of, page, options, kept, listing))
     keys = list(dict.fromkeys([*content.members, *content.others, content.whole]))
     seen = set((attempt.look_up("seen", " ".join(keys)) or b"").decode().split()) if here.before else set()
     repeated = [key in seen for key in content.members]
@@ -97,7 +97,7 @@ def _may_be_adverts(new: int, repeated: int, here: Paging, *, are_items: bool) -
     return repeated >= 5 * new or (here.fewest_repeats is not None and repeated > here.fewest_repeats)
 
 
-def _content_of(page: Page, options: Options, kept: bytes | None, listing: int) -> _Content:
+def _content_of(page: Page, options: Options, kept: KeptPage | None, listing: int) -> _Content:
     """Works out a page's keys. Each starts with the listing's number, so listings do not hide each other's items."""
 
     def key(value: Any) -> str:
@@ -120,7 +120,7 @@ def _content_of(page: Page, options: Options, kept: bytes | None, listing: int) 
     return _Content(fingerprint, members, other_keys, key(sorted(members + other_keys)), is_list)
 
 
-def _fingerprint(page: Page, options: Options, kept: bytes | None) -> int:
+def _fingerprint(page: Page, options: Options, kept: KeptPage | None) -> int:
     """Returns a hash of what the task takes from the page, or NOTHING. It is stored with the next page's entry."""
     if options.has_items:
         taken: object = page.items or (options.links and page.links)  # The items may be on the linked pages.
@@ -129,7 +129,7 @@ def _fingerprint(page: Page, options: Options, kept: bytes | None) -> int:
     elif options.fields:
         taken = len(page.empty_fields) < len(options.fields) and page.fields
     else:
-        taken = page.title, kept
+        taken = page.title, kept and (kept.body, kept.later and kept.later.checksum)
     return int.from_bytes(blake2b(msgspec.json.encode(taken), digest_size=6).digest()) if taken else NOTHING
 
 

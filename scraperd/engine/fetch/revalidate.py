@@ -14,6 +14,7 @@ from scraperd.engine.fetch.context import Attempt, Hop
 from scraperd.engine.fetch.levels import remove_carried
 from scraperd.engine.fetch.links import wants_links
 from scraperd.model.changes import BaselinePage, page_key
+from scraperd.model.entry import Entry
 from scraperd.model.errors import FetchError
 from scraperd.model.options import Options, options_with
 from scraperd.model.relative_dates import FetchTime
@@ -44,13 +45,21 @@ def load_previous(attempt: Attempt, hop: Hop) -> None:
     """Loads this page's result in the previous run from the store, once for each attempt."""
     if not attempt.revalidation.needs_lookup:
         return
-    places = attempt.options.placeholders - {""}
-    cells = msgspec.json.decode(attempt.input_row().cells or "{}") if places else {}
-    stored_entry = masker.entry(attempt.entry) if (masker := attempt.compiled.masker) else attempt.entry
-    answer = attempt.look_up("known", page_key(stored_entry, cells, places))
-    attempt.revalidation.previous, attempt.revalidation.needs_lookup = _decode_known(answer) if answer else None, False
+    attempt.revalidation.previous = baseline_page(attempt, key_of(attempt, attempt.stored_entry))
+    attempt.revalidation.needs_lookup = False
     if attempt.entry.level and (previous := attempt.revalidation.previous):
         remove_carried(previous.row.entry, previous.row.result)
+
+
+def key_of(attempt: Attempt, stored_entry: Entry) -> str:
+    """Returns the `page_key` of the attempt's page, or of another page that has the same row of the list."""
+    places = attempt.options.placeholders - {""}
+    return page_key(stored_entry, msgspec.json.decode(attempt.input_row().cells or "{}") if places else {}, places)
+
+
+def baseline_page(attempt: Attempt, key: str | None) -> BaselinePage | None:
+    answer = attempt.look_up("known", key) if key else None
+    return _decode_known(answer) if answer else None
 
 
 def add_conditions(shape: int, attempt: Attempt, hop: Hop) -> None:

@@ -6,7 +6,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from scraperd.engine.fetch.context import Attempt
-from scraperd.model.secrets import Masker, hide_in_url
+from scraperd.model.secrets import Masker
 from scraperd.model.text import without_password
 from scraperd.protocol.engine_messages import Record
 
@@ -25,6 +25,10 @@ def hide_in_result(masker: Masker, attempt: Attempt) -> None:
         output.item_keys = keys
     if attempt.compiled.next_level and real_values != (result.fields, result.items):
         attempt.revalidation.validators = None  # After a 304, the next level would get links with *** in them.
+    if saved := attempt.revalidation.validators:
+        links = [saved.next, saved.next_url, saved.links, saved.downloads, saved.sitemaps]
+        if masker.value(links) != links:  # After a 304, the next run would use and show a secret that it does not know.
+            attempt.revalidation.validators = None
     result.detail, output.anchors = masker.value(result.detail, masker.message), masker.value(output.anchors)
     if output.incomplete:
         output.incomplete = replace(output.incomplete, message=masker.message(output.incomplete.message))
@@ -43,7 +47,7 @@ def hide_in_record(masker: Masker, attempt: Attempt, record: Record) -> None:
     record.entry = masker.entry(attempt.entry)
     record.url = record.url and without_password(record.entry.url)[:500]
     for link in record.links:
-        hide_in_url(attempt.options.secrets, link)
+        masker.hide_in_new_url(link)
     if record.page_stats:
         record.page_stats.landing = masker.value(record.page_stats.landing)
 

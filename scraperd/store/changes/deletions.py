@@ -48,7 +48,8 @@ def _leaves_gap(row: ResultRow, known: BaselinePage | None, options: Options) ->
     if result.incomplete:
         return True
     if not result.error:
-        return bool((role.is_sitemap and result.detail) or (result.extras and result.extras.is_deeper))
+        stops_early = result.extras and (result.extras.is_deeper or result.extras.is_unproven_end)
+        return bool((role.is_sitemap and result.detail) or stops_early)
     if entry.level_state.dead_end:  # it was not requested, and `items.mark_unread` or `unlinked` keeps its own item
         return False
     if role.is_sitemap or (entry.extras and entry.extras.paging):  # nothing else leads to the later pages
