@@ -46,7 +46,12 @@ def test_scrolling_stops_at_its_count(render_daemon, site):
 
 
 def test_a_virtual_list_is_read_without_scroll_and_an_endless_one_is_not(render_daemon, site):
-    assert counts(render_daemon, site, [VIRTUAL, (ADD + ON_SIGHT, LIST)]) == [20, 1]
+    lacks_one_row = (
+        SHOW + "(pane.onscroll = () => show(0, pane.scrollTop ? 20 : 19))()",
+        "<style>li { height: 20px }</style><div id=pane style='height: 300px; overflow: auto'>"
+        "<ul id=list style='height: 400px; margin: 0'></ul></div>",
+    )
+    assert counts(render_daemon, site, [VIRTUAL, lacks_one_row, (ADD + ON_SIGHT, LIST)]) == [20, 20, 1]
 
 
 def test_clicking_handles_each_kind_of_button(render_daemon, site):

@@ -63,33 +63,48 @@ api.afterDrawing = () =>
     setTimer(resolve, 500);
   });
 
-// Adds to `spans` the top and bottom of each part of an element that shows something. Only tall elements are opened.
+// Adds to `spans` each part of an element that shows something, after its top and bottom. Only tall parts are opened.
 function collectSpans(element, view, spans) {
   for (const child of childrenOf(element)) {
     if (child.nodeType !== Node.ELEMENT_NODE) continue;
     const { top, bottom, height } = child.getBoundingClientRect();
     const hasText = () => [...child.childNodes].some((each) => each.nodeType === Node.TEXT_NODE && each.data.trim());
     const isSmall = height > 0 && height < view / 4;
-    if (isSmall || DRAWN_TAGS.has(child.localName) || (height && (hasText() || isPane(child)))) spans.push([top, bottom]);
+    const isDrawn = isSmall || DRAWN_TAGS.has(child.localName) || (height && (hasText() || isPane(child)));
+    if (isDrawn) spans.push([top, bottom, child]);
     else if (height || child.checkVisibility() || child.localName === "slot") collectSpans(child, view, spans);
   }
 }
 
+// Returns whether a gap has room for one more row like the one above it. Margins are often as wide, so the gap must
+// end a pane, or follow a row that a script has positioned.
+function isMissingRow(gap, [top, bottom, row], pane, isAtEnd) {
+  if (!row || gap < bottom - top - 1 || !row.previousElementSibling) return false;
+  return (isAtEnd && pane !== pagePane()) || getComputedStyle(row).position === "absolute";
+}
+
 // Returns how far to scroll a pane to see the middle of its largest blank stretch, or null if it has none to speak of.
-// A virtual list leaves such a stretch for the rows that it has not drawn.
+// A virtual list leaves such a stretch for the rows that it has not drawn, which may be only one.
 function blankStretchIn(pane) {
   const view = viewOf(pane);
-  if (pane.scrollHeight < 1.2 * view) return null;
+  if (pane.scrollHeight <= view) return null;
   const start = (pane === pagePane() ? 0 : pane.getBoundingClientRect().top) - pane.scrollTop;
   const spans = [];
   collectSpans(pane, view, spans);
   if (spans.length < 3) return null;
-  spans.sort(([a], [b]) => a - b).push([start + pane.scrollHeight, Infinity]);
-  let [covered, largest, found] = [start, view / (pane === pagePane() ? 2 : 4), null];
-  for (const [top, bottom] of spans) {
+  const end = start + pane.scrollHeight - parseFloat(getComputedStyle(pane).paddingBottom);
+  spans.sort(([a], [b]) => a - b).push([end, Infinity]);
+  const wide = view / (pane === pagePane() ? 2 : 4);
+  let [above, largest, found] = [[start, start], 0, null];
+  for (const span of spans) {
+    const [[top, bottom], covered] = [span, above[1]];
+    const gap = top - covered;
     const isOutOfView = top - start > pane.scrollTop + view || covered - start < pane.scrollTop;
-    if (top - covered > largest && isOutOfView) [largest, found] = [top - covered, (covered + top - view) / 2 - start];
-    covered = Math.max(covered, bottom);
+    const isRoomy = gap > wide && pane.scrollHeight >= 1.2 * view;
+    if (gap > largest && isOutOfView && (isRoomy || isMissingRow(gap, above, pane, bottom === Infinity))) {
+      [largest, found] = [gap, (covered + top - view) / 2 - start];
+    }
+    if (bottom > covered) above = span;
   }
   return found;
 }
