@@ -161,6 +161,7 @@ class ChangeCounts(msgspec.Struct, omit_defaults=True):
     absent: int = 0  # the rows that count as gone only because the run did not find them
     lost: int = 0  # the URLs that the last good run read, and that now fail other than with 404 or 410
     rows_before: int = 0  # the rows that this run's pages had in the baseline
+    rows_unreached: int = 0  # the rows of the other pages that this run's listed URLs led to in the baseline
 
     def add(self, kind: str) -> None:
         self.rows[kind] = self.rows.get(kind, 0) + 1

@@ -112,7 +112,8 @@ def _level_as_task(job: Task, counts: RowCounts, index: int) -> Task:
         job, options=options, done=level.ok, errors=level.errors, total=level.ok + sum(level.errors.values())
     )
     if not is_last:
-        task = replace(task, counts=level.counts, tracking=None, chain_source=None)
+        options = replace(options, expect=(*options.expect, *_waivers(job.options)))
+        task = replace(task, options=options, counts=level.counts, tracking=None, chain_source=None)
     if last := job.last_good:
         has_same_limits = last.crawl_limits == _limits(job.options)
         last = replace(last, crawl_limits=_limits(options) if has_same_limits else 0)
@@ -123,6 +124,13 @@ def _level_as_task(job: Task, counts: RowCounts, index: int) -> Task:
         else:
             task.last_good = last if is_last else None
     return task
+
+
+def _waivers(job: Options) -> Iterator[str]:
+    """Yields rules that always hold, to turn off on an earlier level the default checks that the job's rules replace."""
+    for rule in map(parse_rule, job.expect):
+        if rule.kind in ("rows", "filled") and rule.has_lower_bound:
+            yield f"filled {rule.field} >= 0" if rule.field else "rows >= 0"
 
 
 # Checks of the run by itself
@@ -238,7 +246,11 @@ def _how_rule_is_broken(rule: Rule, task: Task, counts: RowCounts) -> str | None
 
 def _lost_urls(task: Task, counts: RowCounts, last: LastGoodRun) -> Iterator[str]:
     # Only a task with --since knows which URLs were ok. Any other goes by the rise in failures.
-    lost = task.tracking.counts.lost if task.tracking else counts.unreachable - last.counts.unreachable
+    if task.tracking:
+        lost = task.tracking.counts.lost
+    else:  # If the run has more URLs, the new ones are taken to have their share of the failures.
+        tried, tried_before = task.done + counts.unreachable, last.ok + last.counts.unreachable
+        lost = round(counts.unreachable * min(1, tried_before / max(tried, 1))) - last.counts.unreachable
     if lost * 10 > last.ok:
         yield (
             f"{lost:,} of the {format_count(last.ok, 'URL')} that the last good run read have failed, which is over a "
@@ -261,8 +273,8 @@ def _too_few_rows(task: Task, counts: RowCounts, last: LastGoodRun) -> Iterator[
 def _expected_rows(task: Task, last: LastGoodRun) -> int:
     """Returns how many of the last good run's rows this run could have found.
 
-    That is normally all of them. If this run has a shorter list or other limits, only the rows of the pages that both
-    runs fetched count. The result is 0 if that number cannot be estimated.
+    That is normally all of them. With a shorter list, only the rows that the remaining URLs led to count. With other
+    limits, only those of the pages that both runs fetched do. The result is 0 if that number cannot be estimated.
     """
     options, before, tracking = task.options, last.counts, task.tracking
     has_fewer_pages = "max_pages" in task.skipped_links and (options.max_pages or 0) < (last.max_pages or 10**18)
@@ -272,7 +284,8 @@ def _expected_rows(task: Task, last: LastGoodRun) -> int:
     if options.scroll and _limits(options) != last.crawl_limits:  # the same page may give fewer rows
         return 0
     if tracking:
-        return tracking.counts.rows_before
+        could_reach_all = not (has_other_limits or tracking.has_partial_list)
+        return tracking.counts.rows_before + tracking.counts.rows_unreached * could_reach_all
     return 0 if has_other_limits else before.rows * task.list_length // last.listed
 
 

@@ -178,6 +178,16 @@ def test_each_level_is_judged_by_itself(night, tea_shop, pages, checks):
     assert {problem["check"] for problem in night()[0]["problems"]} == checks
 
 
+@pytest.mark.parametrize(
+    ("rule", "prices"), [("rows >= 0", range(3)), ("filled price >= 10%", [1, 2, 3, *[""] * 9])], ids=["rows", "filled"]
+)
+def test_a_rule_of_the_job_replaces_its_default_check_on_every_level(shared_daemon, tea_shop, rule, prices):
+    options = {"name": next(_names), "compare_runs": True, "level": LEVELS, "expect": rule}
+    for tonight in (range(12), prices):
+        tea_shop.stock({"green": {f"t{n}": price for n, price in enumerate(tonight)}})
+        assert shared_daemon.client.wait(shared_daemon.add([tea_shop.url("")], **options))["problems"] == []
+
+
 def test_try_follows_the_first_link_of_each_level(shared_daemon, tea_shop, site):
     trial = shared_daemon.client.try_url(tea_shop.url(""), {"delay": 0, "level": LEVELS})
     assert [page["result"]["level"] for page in trial["levels"]] == [1, 2, 3]

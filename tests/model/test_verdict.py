@@ -154,6 +154,12 @@ def test_over_a_tenth_of_the_urls_failing_is_bad(lost, expected):
     assert checks([*pages[lost:], *[failed(410)] * lost], after=run(pages)) == []
 
 
+@pytest.mark.parametrize(("failures", "expected"), [(5, []), (25, ["lost"])])
+def test_a_longer_list_may_have_its_share_of_failures(failures, expected):
+    pages = [page(teas(1, n)) for n in range(100)]
+    assert checks([*pages[failures:], *[failed()] * failures], after=run([*pages[:19], failed()])) == expected
+
+
 def test_fewer_rows_make_a_run_bad_only_if_the_same_pages_gave_more_before():
     before, same_pages = run([page(teas(100)), page(teas(12, 100))]), Tracking(counts=ChangeCounts(rows_before=12))
     assert checks([page(teas(12))], after=before, tracking=same_pages) == []

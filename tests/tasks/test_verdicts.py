@@ -134,6 +134,18 @@ def test_a_shorter_list_does_not_make_a_run_bad(products):
     assert job.run()["verdict"] == "good"
 
 
+@pytest.mark.parametrize(("listed", "expected"), [("small", []), ("large", ["rows"])])
+def test_a_shorter_list_excuses_only_the_pages_that_the_removed_urls_led_to(
+    shared_daemon, site, request, listed, expected
+):
+    shop = Shop(site, {name: page(price) for name, price in TEAS})
+    shop.pages |= {"small": page(20), "large": page(21, "shelf"), "shelf": page(22, *dict(TEAS))}
+    job = Job(shared_daemon, request.node.name, [shop.url("small"), shop.url("large")], fields=PRICE, links="a")
+    job.run()
+    shop.pages["large"], job.urls = page(21), [shop.url(listed)]
+    assert checks(job.run()) == expected
+
+
 def test_runs_are_compared_without_since_if_they_ask_for_it(listing):
     shop, job = listing
     job.run(since=None)

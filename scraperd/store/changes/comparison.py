@@ -29,6 +29,7 @@ from scraperd.store.changes.deletions import GAP_ANYWHERE, GAP_IN_ITEMS
 from scraperd.store.records import BackgroundWork
 
 _DUPLICATES_NAMED = 5
+_OFF_THE_LIST = "*unlisted:"  # among the gaps, it marks a URL that left the list, or that was found by way of one
 
 
 def step(tx: Tx, task: Task, work: BackgroundWork, limit: int) -> bool:
@@ -107,7 +108,9 @@ class _Comparison:
             return False
         self._work.after += tx.limit_by_size("known_sizes", limit, task=task, after=after)
         span = {"task": task, "after": after, "until": self._work.after, "round": self._tracking.round}
-        gone = [pair for pair in tx.items("known_not_seen", tuple[str, BaselinePage], **span) if self._is_gone(pair[1])]
+        absent = tx.items("known_not_seen", tuple[str, BaselinePage], **span)
+        self._count_unreached([known for _, known in absent])
+        gone = [pair for pair in absent if self._is_gone(pair[1])]
         self._set_page_status("gone", [key for key, _ in gone])
         for _, known in gone:
             if (was := known.values) and "items" not in was and not self._options.compares_rows:
@@ -172,6 +175,26 @@ class _Comparison:
             counts.rows_before += len(rows_of(known.row.entry, known.row.result, self._options))
             has_failed = row.result.error is not None and row.result.status not in GONE_STATUSES
             counts.lost += has_failed and not known.row.result.error
+
+    def _count_unreached(self, absent: list[BaselinePage]) -> None:
+        """Counts, for the verdict, the rows of those absent pages that a shorter list does not explain.
+
+        The pages come in the order in which they were found, so each comes after its parent.
+        """
+        options = self._options
+        if not (absent and (options.levels or options.follows_links or options.turns_pages or options.sitemap)):
+            return
+        parents = {_OFF_THE_LIST + url_key(it.row.entry.provenance.parent) for it in absent if it.row.entry.provenance}
+        explained = {
+            mark for (mark,) in self._tx.rows("gaps_among", task=self._task.id, batch=[[it] for it in parents])
+        }
+        for known in absent:
+            entry = known.row.entry
+            if not entry.provenance or _OFF_THE_LIST + url_key(entry.provenance.parent) in explained:
+                explained.add(_OFF_THE_LIST + url_key(without_password(entry.url)))
+            elif not known.is_carried:
+                self._tracking.counting.rows_unreached += len(rows_of(entry, known.row.result, options))
+        self._add_gaps(explained)
 
     def _is_gone(self, known: BaselinePage) -> bool:
         """Returns whether a page of the baseline that has no result in this run can safely be called gone."""
