@@ -228,12 +228,18 @@ class Client:
     def changes(self, task: Task) -> Iterator[Result]:
         return (row for batch in self.change_batches(task) for row in batch)
 
-    def change_batches(self, task: Task, *, patient: bool = False) -> Iterator[builtins.list[Result]]:
-        """Yields batches of what is known so far to be new, changed or gone, compared with the task's --since run."""
+    def change_batches(
+        self, task: Task, *, patient: bool = False, undelivered: bool = False
+    ) -> Iterator[builtins.list[Result]]:
+        """Yields batches of what is known so far to be new, changed or gone, compared with the task's --since run.
+
+        With `undelivered`, it leaves out the changes that were delivered before the run was retried or accepted.
+        """
         import json
 
+        arguments = {"task": task, "undelivered": undelivered or None}
         for chunk in self._chunks(
-            "changes", patient, lambda it: {"after": it["after"], "round": it["round"]}, task=task
+            "changes", patient, lambda it: {"after": it["after"], "round": it["round"]}, **arguments
         ):
             yield json.loads(chunk["rows"])
 

@@ -47,6 +47,7 @@ class Export:
     is_fallback_format: bool = False  # neither a flag nor the file's name chose the format
     keeps_earlier: bool = False  # a database's table keeps its old rows, and a job keeps a copy of an old file
     mark: WriteMark | None = None
+    skips_delivered: bool = False  # it leaves out the changes that were delivered before a retry
 
     @property
     def can_follow(self) -> bool:

@@ -81,7 +81,7 @@ def write_export(client: Client, task: TaskView, export: Export, *, patient: boo
             pages = _with_progress(([page] for page in read_pages()), total, draw)
             written = format_count(write_pages(export, task, pages), "page")
         elif request.changes:
-            read_changes = partial(_change_batches, client, [*earlier, task["id"]], patient)
+            read_changes = partial(_change_batches, client, [*earlier, task["id"]], patient, export.skips_delivered)
             written = format_count(write_changes(export, task, read_changes), "change")
         elif request.link_report:
             from scraperctl.exports.link_report import link_batches
@@ -93,8 +93,8 @@ def write_export(client: Client, task: TaskView, export: Export, *, patient: boo
     _report_written(export, written)
 
 
-def _change_batches(client: Client, tasks: Sequence[int], patient: bool) -> Batches:
-    return (batch for task in tasks for batch in client.change_batches(task, patient=patient))
+def _change_batches(client: Client, tasks: Sequence[int], patient: bool, undelivered: bool) -> Batches:
+    return (batch for task in tasks for batch in client.change_batches(task, patient=patient, undelivered=undelivered))
 
 
 def follow_export(client: Client, task: TaskView, export: Export, seconds: float | None) -> TaskView:

@@ -69,7 +69,7 @@ class Delivery:
         else:
             destination = replace(destination, before_replacing=lambda status: leave_receipts(_proof_of(status)))
             export = replace(export, destination=destination)
-        write_export(export, owed[:-1])
+        write_export(replace(export, skips_delivered=True), owed[:-1])
         for run in () if is_last else owed:
             self._written[run].append(output)
             self._report([run], _Receipt(self._written[run]))

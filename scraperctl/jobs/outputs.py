@@ -53,11 +53,13 @@ class Output(NamedTuple):
     label: str = ""  # such as "output 2", for messages
     written_under: Path | None = None  # where its files go instead, if `folder` cannot be written
 
-    @property
-    def is_daily(self) -> bool:
-        """Whether the path or the table is meant to differ from run to run, but is the same for all runs of one day."""
+    def may_repeat(self, *, is_taken_over: bool) -> bool:
+        """Returns whether the path or the table is meant to differ from run to run, but may have been written before.
+
+        All runs of one day have the same date, and a run that is taken over during a retry keeps its id.
+        """
         place = f"{self.request.to} {self.request.db_table}"
-        return self.folder is not None and "{date}" in place and "{id}" not in place
+        return self.folder is not None and (is_taken_over if "{id}" in place else "{date}" in place)
 
     def identity(self, job_name: str, export: Export) -> str:
         """Returns a hash that names this output's export in every run of the job, whatever the date and the id are."""

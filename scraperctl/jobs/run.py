@@ -39,6 +39,7 @@ class Run:
         self.input_columns: list[str] | None = None  # the list's other columns, once the list has been read
         self._outputs = job.outputs or (Output(ExportRequest(data_only=not job.has_default_list)),)
         self._hold: NameHold | None = None
+        self._is_taken_over = False
         self._placeholders = Placeholders(self.options.get("name", ""), datetime.date.today())
         with errors_naming(job.path):
             check_list_exists(job)
@@ -72,11 +73,11 @@ class Run:
         )
         with errors_naming(job.path):
             intake = add(lambda options: self.checked_rows(options, read_list(options)), self.options)
-            task = intake["task"]
+            task, self._is_taken_over = intake["task"], bool(intake.get("taken_over"))
             try:  # a task with --from has no list, so this is its first check
                 self._check_exports(task["options"], task["input_columns"])
             except BadInput:
-                if not intake.get("taken_over"):
+                if not self._is_taken_over:
                     client.delete(task["id"], force=True)
                 raise
         self.exports = [output.plan(self._placeholders._replace(id=task["id"])) for output in self._outputs]
@@ -127,7 +128,9 @@ class Run:
         # The export for --changes-beside has no output of its own, and takes its place from the first one.
         planned = list(zip([*self._outputs, self._outputs[0]], self.exports, strict=False))
         changes = {
-            output.identity(self._placeholders.name, export): replace(export, keeps_earlier=output.is_daily)
+            output.identity(self._placeholders.name, export): replace(
+                export, keeps_earlier=output.may_repeat(is_taken_over=self._is_taken_over)
+            )
             for output, export in planned
             if export.request.changes
         }

@@ -183,6 +183,8 @@ class Tracking(msgspec.Struct, omit_defaults=True):
     counting: ChangeCounts = msgspec.field(
         default_factory=ChangeCounts
     )  # the counts of the comparison that is under way
+    # It is set if the run was reopened after its delivery. This round's changes below this sort key were delivered.
+    delivered_below: int | None = None
     announced: dict[str, int] = {}  # the counts that the metrics include already
 
     def on(self, event: TrackingEvent) -> None:

@@ -45,6 +45,7 @@ class Task(msgspec.Struct, kw_only=True, rename={"canaries": "witnesses"}):
     owner: int | None = None  # the node that is building or trying it, while it is not listed
     waits_for: int | None = None
     is_run: bool = False  # `run` has started it or taken it over, so a later run of its name may replace it
+    owes_changes: bool = False  # a client has promised to write its changes to an output
     job_digest: int | None = None  # a hash of the list and the options with which it was added
     generation: int = 0  # it is incremented to make the engines drop what they hold of the task, and read it again
     clearing: bool = False  # its pending URLs are being replaced, and none may be fetched

@@ -127,7 +127,7 @@ def _level_as_task(job: Task, counts: RowCounts, index: int) -> Task:
 
 
 def _waivers(job: Options) -> Iterator[str]:
-    """Yields rules that always hold, to turn off on an earlier level the default checks that the job's rules replace."""
+    """Yields rules that always hold. On an earlier level, they turn off the checks that the job's rules replace."""
     for rule in map(parse_rule, job.expect):
         if rule.kind in ("rows", "filled") and rule.has_lower_bound:
             yield f"filled {rule.field} >= 0" if rule.field else "rows >= 0"

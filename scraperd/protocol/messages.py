@@ -156,6 +156,7 @@ class ChangesRequest(TaskRequest):
 
     after: Count = 0
     round: Count | None = None
+    undelivered: bool = False  # leaves out what was delivered before the run was retried or accepted
 
 
 class JobsRequest(ClientRequest):

@@ -18,7 +18,7 @@ from scraperd.model.text import format_count
 from scraperd.protocol.engine_messages import SavedHostState
 from scraperd.store import frontier, lifecycle, login, records
 from scraperd.store.base import Tx, as_json
-from scraperd.store.changes import baseline
+from scraperd.store.changes import baseline, redelivery
 from scraperd.store.records import BackgroundWork
 
 TaskRef = int | str
@@ -181,6 +181,7 @@ def retry(
         tx.notification.queue_changed = True
     if task.status == "completed" and (work or options_with(Trait.JUDGES, task.options) != judged_by):
         check_name_is_free(tx, task.options.name, task.id)
+        redelivery.reopen(tx, task)
         task.completed_at = task.expires = task.verdict = None
         tx.run("append_to_queue", id=task.id)
         lifecycle.change_status(tx, task, "retry", who)
@@ -197,6 +198,7 @@ def accept(tx: Tx, reference: TaskRef, who: str) -> int:
         raise Refused(f"cannot accept {task.label}: it has no verdict until it has completed, and is {task.status}")
     if task.is_bad:
         baseline.check_not_passed_over(tx, task)
+        redelivery.reopen(tx, task)
         lifecycle.accept(tx, task, who)
     return task.id
 

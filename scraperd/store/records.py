@@ -238,5 +238,10 @@ def next_kept_page(tx: Tx, task: int, n: int) -> tuple[int, bytes] | None:
 def read_changes(tx: Tx, task: Task, after: int, limit: int) -> list[tuple[int, msgspec.Raw]]:
     """Returns the next rows of the task's changes, each as its sort key and its JSON."""
     limit = tx.limit_by_size("change_sizes", limit, task=task.id, after=after)
-    before = AFTER_THE_LIST if task.withheld_changes else 2**63 - 1
+    before = end_of_changes(task)
     return tx.items("changes", tuple[int, msgspec.Raw], task=task.id, after=after, before=before, limit=limit)
+
+
+def end_of_changes(task: Task) -> int:
+    """Returns the sort key below which the task's changes are reported. A bad run withholds those after the list."""
+    return AFTER_THE_LIST if task.withheld_changes else 2**63 - 1

@@ -66,14 +66,27 @@ def publish_run(tx: Tx, task: Task, who: str, *, now: bool, owes_changes: bool) 
 def _begin_run(tx: Tx, task: Task, owes_changes: bool) -> None:
     task.is_run = True
     if owes_changes and task.options.since:
+        task.owes_changes = True
         tx.run("add_undelivered", task=task.id)
 
 
 def earlier_undelivered(tx: Tx, reference: int | str) -> list[UndeliveredRun]:
-    """Returns the earlier good runs of a task's name whose changes are not reported as written, the oldest first."""
+    """Returns the earlier good runs of a task's name whose changes are not reported as written, the oldest first.
+
+    It leaves out a run that became good only after a later one had begun, if that one has the same changes.
+    """
     task = records.find(tx, reference)
-    rows = tx.rows("earlier_undelivered", task=task.id, name=task.name)
-    return [UndeliveredRun(task=task_id, receipt=receipt) for task_id, receipt in rows]
+    owed, baseline = [], _baseline_id(task)
+    for task_id, receipt in reversed(tx.rows("earlier_undelivered", task=task.id, name=task.name)):
+        if task_id <= baseline:
+            owed.append(UndeliveredRun(task=task_id, receipt=receipt))
+            baseline = _baseline_id(records.load(tx, task_id))
+    return owed[::-1]
+
+
+def _baseline_id(task: Task | None) -> int:
+    """Returns the id of the run that the task was compared with, or 0 if there was none."""
+    return (task and task.tracking and task.tracking.source) or 0
 
 
 def mark_delivered(tx: Tx, tasks: list[int], receipt: str | None) -> None:
@@ -85,6 +98,6 @@ def mark_delivered(tx: Tx, tasks: list[int], receipt: str | None) -> None:
     for task_id in tasks:
         if receipt is None:
             tx.run("delete_undelivered", task=task_id)
-            tx.run("delete_overtaken_undelivered", task=task_id)
+            tx.run("delete_overtaken_undelivered", task=task_id, baseline=_baseline_id(records.load(tx, task_id)))
         else:
             tx.run("set_receipt", task=task_id, receipt=receipt)

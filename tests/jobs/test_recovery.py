@@ -178,6 +178,65 @@ def test_the_changes_of_a_bad_run_that_becomes_good_reach_an_output_once(
     assert sorted(row["tea"] for file in tmp_path.glob("*.csv") for row in table(file)) == ["assam", "sencha"]
 
 
+@pytest.fixture
+def two_shelves(site, write_job, tmp_path):
+    """A shop with two listings, a job that watches them, and a function that returns all the changes in its files."""
+    shop = Shop(site, {"all": shelf([("sencha", 4)]), "more": shelf([("assam", 3)])})
+    text = TEAS + CHANGES.replace("changes.csv", "{id}.csv")
+    job = write_job(f"urls = {[*map(shop.url, shop.pages)]}\ndelay = 0\nretries = 0\n{text}")
+    return (
+        shop,
+        job,
+        lambda: sorted(row["tea"] + row["price"] for file in tmp_path.glob("*.csv*") for row in table(file)),
+    )
+
+
+@pytest.mark.both_stores
+@pytest.mark.parametrize("then", ["run", "take_over", "overtaken"])
+def test_the_changes_that_a_retry_adds_to_a_good_run_reach_an_output_once(queue, two_shelves, then):
+    (shop, job, written), client = two_shelves, queue.client
+    shop.pages["more"] = 500
+    good = run_job(job, client)["id"]
+    shop.pages["more"] = shelf([("assam", 3)])
+    if then == "overtaken":
+        run_job(job, client)
+    client.slots(0)
+    client.retry(good)
+    if then == "take_over":
+        with Run(load_job(job)) as run:
+            assert run.start(client, lambda options: ())["task"]["id"] == good
+            client.slots(1)
+            run.write(client, client.wait(good))
+    client.slots(1)
+    client.wait(good)
+    run_job(job, client)
+    assert written() == ["assam3", "sencha4"] and len([*client.changes(good)]) == 2
+
+
+@pytest.mark.both_stores
+def test_two_bad_runs_that_are_both_retried_deliver_their_changes_once(queue, two_shelves):
+    (shop, job, written), client = two_shelves, queue.client
+    pages, shop.pages = shop.pages, dict.fromkeys(shop.pages, 500)
+    bad = [run_job(job, client)["id"] for _ in range(2)]
+    shop.pages = pages
+    for task in bad:
+        client.retry(task)
+        assert client.wait(task)["verdict"] == "good"
+    last = run_job(job, client)["id"]
+    assert written() == ["assam3", "sencha4"] and client.undelivered(last) == []
+
+
+def test_stdout_gets_the_gone_items_of_an_accepted_run_and_nothing_twice(queue, site, write_job, capfd):
+    shop = Shop(site, {"all": shelf([("sencha", 4), ("assam", 3)])})
+    job = write_job(f'expect = "price < 5"\n{TEAS}[[output]]\nchanges = true\nformat = "csv"', shop.url("all"))
+    run_job(job, queue.client)
+    capfd.readouterr()
+    shop.pages["all"] = shelf([("sencha", 5)])
+    queue.client.accept(run_job(job, queue.client)["id"])
+    run_job(load_job(job, {"expect": "price < 6"}), queue.client)
+    assert re.findall("^(new|changed|gone),", capfd.readouterr().out, re.M) == ["changed", "gone"]
+
+
 def test_a_second_run_on_one_day_keeps_a_copy_of_the_first_runs_changes(queue, site, write_job, tmp_path):
     shop = Shop(site, {"all": shelf([("sencha", 4)])})
     job = write_job(TEAS + CHANGES.replace("changes.csv", "changes/{date}.csv"), shop.url("all"))

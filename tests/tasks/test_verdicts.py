@@ -92,8 +92,11 @@ def test_an_accepted_run_has_its_gone_items_calls_its_hook_and_is_the_baseline(l
     assert eventually(lambda: job.hooks(shrunk)) == ["hook alarm failed with exit code 1"]
     warnings = [line for line in shared_daemon.log().splitlines() if "warning" in line.lower() and job.name in line]
     assert "the run is bad (rows)" in warnings[0]
-    assert job.run()["verdict"] == "bad"
+    again = job.run()
+    assert again["verdict"] == "bad"
     accepted = job.client.accept(shrunk["id"])
+    with pytest.raises(Refused, match="has the same changes"):
+        job.client.accept(again["id"])
     assert (accepted["verdict"], accepted["problems"], accepted["accepted"]) == ("good", [], shrunk["problems"])
     assert job.changes(shrunk) == [("gone", price) for _, price in TEAS[2:]]
     eventually(lambda: "hook news succeeded" in job.hooks(shrunk))

@@ -106,7 +106,8 @@ def check_not_being_copied(tx: Tx, task: Task) -> None:
 def check_not_passed_over(tx: Tx, task: Task) -> None:
     """Refuses to accept a bad run if a later run with `--since` is good or unfinished.
 
-    The later run was compared with an older one, so accepting this run would report the same changes twice.
+    The later run was compared with an older one, so accepting this run would report the same changes twice. So it would
+    if an earlier run has become good since this one began.
     """
     newest = records.find(tx, tx.value("newest_named", name=task.name))
     later = records.newest_good(tx, task.name) if newest.is_bad else newest
@@ -116,6 +117,13 @@ def check_not_passed_over(tx: Tx, task: Task) -> None:
             f"cannot accept {task.label}: the later run {later.id} {state}, and has the changes since the last good "
             "run before them both. Only a run with no good or unfinished one after it can be accepted."
         )
+    if task.tracking and task.options.since == task.options.name:
+        earlier = records.newest_good(tx, task.name, before=task.id)
+        if earlier and earlier.tracking and earlier.id > (task.tracking.source or 0):
+            raise Refused(
+                f"cannot accept {task.label}: the earlier run {earlier.id} has become good since this one began, and "
+                "has the same changes. Run the job again, to compare with that run."
+            )
 
 
 def comparison_basis(task: Task) -> tuple[int, int, bool]:

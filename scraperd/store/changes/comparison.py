@@ -24,7 +24,7 @@ from scraperd.model.urls import url_key
 from scraperd.model.verdict import judge
 from scraperd.store import records
 from scraperd.store.base import Tx, as_json
-from scraperd.store.changes import baseline, deletions, items, unlinked
+from scraperd.store.changes import baseline, deletions, items, redelivery, unlinked
 from scraperd.store.changes.deletions import GAP_ANYWHERE, GAP_IN_ITEMS
 from scraperd.store.records import BackgroundWork
 
@@ -61,6 +61,9 @@ class _Comparison:
             options = self._options
             self._tracking.has_page_numbers = bool(options.name) and not (options.has_items or options.key)
             self._tracking.basis, self._tracking.counting = baseline.comparison_basis(self._task), ChangeCounts()
+        if self._tracking.delivered_below:
+            redelivery.remember_step(self._tx, self._task, self._work, limit)
+            return True
         purges = ("purge_changes", "purge_gaps")
         return any(self._tx.run(purge, task=self._task.id, limit=limit) for purge in purges)
 

@@ -44,11 +44,12 @@ ORDER BY task;
 -- name: set_receipt
 UPDATE undelivered SET receipt = :receipt WHERE task = :task;
 
--- A good run has reported the changes of the bad runs before it, so those owe nothing, even if a retry makes them good.
+-- A good run has reported the changes of the bad runs before it and of all runs since its baseline, so those owe
+-- nothing, even if a retry makes them good.
 -- name: delete_overtaken_undelivered
 DELETE FROM undelivered WHERE task < :task AND EXISTS (
     SELECT 1 FROM tasks AS bad, tasks AS good
-    WHERE bad.id = undelivered.task AND coalesce(bad.is_good, 0) = 0
+    WHERE bad.id = undelivered.task AND (coalesce(bad.is_good, 0) = 0 OR bad.id > :baseline)
         AND good.id = :task AND good.is_good = 1 AND good.name = bad.name
 );
 

@@ -19,7 +19,7 @@ from scraperd.model.verdict import judge
 from scraperd.protocol import messages
 from scraperd.protocol.views import PageView, Retried, SlotsView, TaskView, UndeliveredRun
 from scraperd.store import bodies, lifecycle, queue, records, recovery
-from scraperd.store.changes import baseline
+from scraperd.store.changes import baseline, redelivery
 from scraperd.supervisor.config import options_editor
 from scraperd.supervisor.control.context import OpContext
 from scraperd.supervisor.control.server import ClientConnection
@@ -231,6 +231,8 @@ def stream_changes(context: OpContext, client: ClientConnection, request: messag
         if not rows:
             break
         after = rows[-1][0]
+        if request.undelivered and not (rows := context.store.read(redelivery.undelivered_among, task, rows)):
+            continue
         client.send("chunk", {"rows": msgspec.json.encode([row for _, row in rows]), "after": after, "round": compared})
     if _ready_round(context, task.id) != compared or request.round not in (None, compared):
         raise Refused(f"{task.label} was compared anew while its changes were being read. Try again.")
