@@ -12,7 +12,7 @@ from scraperd.browser.frames import DomSnapshot, Frame
 from scraperd.browser.readiness import PageWaiter, RowChange
 from scraperd.browser.tab import PageFrozen
 from scraperd.model.errors import FetchError
-from scraperd.model.limits import MAX_CLICKS, MAX_VIEWS, MAX_VIRTUAL_LIST_LOADS
+from scraperd.model.limits import MAX_CLICKS, MAX_GRID_WIDTH, MAX_VIEWS, MAX_VIRTUAL_LIST_LOADS
 from scraperd.model.text import format_duration
 
 _ROUNDS_ALWAYS_READ = 8  # After these, a list that only ever grows is read each time that it has grown by a tenth.
@@ -60,6 +60,7 @@ class ListLoader:
         page = self._page
         page.tab.blocked_navigations, page.tab.navigation_was_blocked = None, False
         try:
+            self._draw_all_columns()
             if not self._scrolls_left and self._is_virtual_list():
                 self._scrolls_left = MAX_VIRTUAL_LIST_LOADS
             if not (self._scrolls_left or self._options.click):
@@ -88,6 +89,12 @@ class ListLoader:
             raise _CutShort(f"it still grew after {MAX_VIRTUAL_LIST_LOADS} scrolls to its end; see --scroll")
 
     # Scrolling
+
+    def _draw_all_columns(self) -> None:
+        page = self._page
+        if self._options.takes_lists and any(page.frames.call_all("widenGrids", MAX_GRID_WIDTH)):
+            self._begin_round("scroll")
+            page.settle()
 
     def _is_virtual_list(self) -> bool:
         """Looks at a blank stretch of the page, if it has one, to see whether rows appear there."""

@@ -28,6 +28,8 @@ def take_pictures(page: PageWaiter) -> Pictures:
     page.tab.blocked_navigations = None
     page.renew_time("its picture")
     page.begin_round("scroll")
+    if options.takes_lists:
+        page.frames.call_all("restoreGrids")
     if not options.scroll:
         _scroll_through(page)
     page.frames.call_all("scrollToStart")

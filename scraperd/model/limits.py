@@ -47,6 +47,7 @@ MAX_FRAMES = 50  # whose content is read, of one page
 MAX_ACTIONS = 100
 MAX_ACTION_WAIT = 600.0
 MAX_CLICKS = 2000  # by --click in one page
+MAX_GRID_WIDTH = 200_000  # pixels to which a grid is widened, so that it draws all its columns
 MAX_VIEWS = 5000  # that one page is scrolled through
 MAX_VIRTUAL_LIST_LOADS = 20  # how often a virtual list may grow at its end, without --scroll
 MAX_SCREENSHOT_HEIGHT = 16_384  # in pixels

@@ -54,6 +54,15 @@ def test_a_virtual_list_is_read_without_scroll_and_an_endless_one_is_not(render_
     assert counts(render_daemon, site, [VIRTUAL, lacks_one_row, (ADD + ON_SIGHT, LIST)]) == [20, 20, 1]
 
 
+def test_a_grid_that_draws_only_the_columns_in_view_gives_them_all(render_daemon, site):
+    draw = """new ResizeObserver(() => row.innerHTML = [1, 2, 3].filter(n => n * 1000 <= grid.clientWidth)
+        .map(n => `<i role=cell aria-colindex=${n}>c${n}</i>`).join('')).observe(grid)"""
+    grid = """<div id=grid role=grid aria-colcount=3 style='overflow: auto'>
+        <div id=row role=row style='width: 3000px'></div></div>"""
+    [result] = render_daemon.fetch([site.route("/", scripted(draw, grid))], render=True, table="#grid")
+    assert result["items"] == [{"1": "c1", "2": "c2", "3": "c3"}]
+
+
 def test_clicking_handles_each_kind_of_button(render_daemon, site):
     more = "<p class=more><button id=more>More</button></p>"
     toggle = """<li><button class=more

@@ -120,6 +120,24 @@ api.scrollToBlankStretch = () => {
   return stretches.length > 0;
 };
 
+// Makes each grid that draws only the columns in view wide enough for all, and returns whether there was one. An
+// animation does that, since it leaves the page's markup alone.
+const widenings = [];
+api.widenGrids = (maxWidth) => {
+  for (const grid of queryAll("[aria-colcount]")) {
+    const drawn = new Set([...grid.querySelectorAll("[aria-colindex]")].map((cell) => cell.ariaColIndex));
+    if (!drawn.size || drawn.size >= Number(grid.ariaColCount)) continue;
+    const outOfView = [grid, ...grid.querySelectorAll("*")]
+      .filter((each) => each.scrollWidth > each.clientWidth && /auto|scroll/.test(getComputedStyle(each).overflowX))
+      .reduce((most, pane) => Math.max(most, pane.scrollWidth - pane.clientWidth), 0);
+    const minWidth = `${Math.min(grid.offsetWidth + outOfView, maxWidth)}px`;
+    if (outOfView) widenings.push(grid.animate({ minWidth }, { fill: "forwards" }));
+  }
+  return widenings.length > 0;
+};
+
+api.restoreGrids = () => widenings.splice(0).forEach((each) => each.cancel());
+
 // Starts loading the images that wait to be seen, and returns the page's height.
 api.loadImages = () => {
   for (const image of queryAll("img[loading=lazy]")) image.loading = "eager";
