@@ -64,10 +64,10 @@ def _is_listening(client: Client) -> bool:
 
 def _start_launcher() -> "subprocess.Popen[bytes]":
     return subprocess.Popen(
-        [sys.executable, "-I", "-S", _LAUNCHER],
+        [sys.executable, "-P", _LAUNCHER],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
+        stderr=subprocess.DEVNULL,
         bufsize=0,
         env=environment_for_children(),
         start_new_session=True,
