@@ -104,31 +104,38 @@ def read_page(attempt: Attempt, hop: Hop) -> None:
     """Parses the body into `hop.page`. It reads only as much as the task needs, which for a title is the start."""
     if hop.not_modified:
         return
-    url, response, recipe = hop.request.url, hop.response, attempt.compiled.recipe
-    base = (parse_url(url.origin + url.target) if url.userinfo else None) or url  # Keeps the password out of links.
-    if attempt.traits.is_sitemap:
-        reader = attempt.parse(lambda: _open_sitemap(base))
-    elif attempt.traits.is_file:
-        reader = open_reader(_recipe_for_files(attempt.options.fail_if), base, response.headers, links=False)
-    else:
-        is_crawling = attempt.options.follows_links and not attempt.options.offline
-        links = is_crawling and wants_links(attempt.entry, recipe, url)
-        if attempt.options.fields and not attempt.output.fetch_time:  # An offline task has the original fetch's time.
-            attempt.output.fetch_time = FetchTime(attempt.result.fetched_at or time.time())
-        reader = open_reader(
-            recipe,
-            base,
-            response.headers,
-            links=links,
-            explain=attempt.trace.is_on,
-            fetch_time=attempt.output.fetch_time,
-        )
-    pieces = attempt.read_body(response, gunzip=attempt.traits.is_sitemap)
+    hop.page = _read_body(attempt, hop)
+    attempt.parse.yield_to_hub()
+    attempt.client.drain_and_close(hop.response)
+
+
+def _read_body(attempt: Attempt, hop: Hop) -> Page:
+    """Feeds the body to a reader, and returns the page.
+
+    The reader and the decompressor are freed on return, so the next fetcher reuses memory that is in the CPU's cache.
+    """
+    reader = _open_reader(attempt, hop)
+    pieces = attempt.read_body(hop.response, gunzip=attempt.traits.is_sitemap)
     read = _read_whole if reader.needs_all else _read_until_enough
     attempt.parse.yield_to_hub()
-    hop.page = read(reader, _check_start(hop, pieces), attempt.parse)
-    attempt.parse.yield_to_hub()
-    attempt.client.drain_and_close(response)
+    return read(reader, _check_start(hop, pieces), attempt.parse)
+
+
+def _open_reader(attempt: Attempt, hop: Hop) -> Reader:
+    """Returns the reader for the URL's role: a sitemap, a download or a page."""
+    url, headers, recipe = hop.request.url, hop.response.headers, attempt.compiled.recipe
+    base = (parse_url(url.origin + url.target) if url.userinfo else None) or url  # Keeps the password out of links.
+    if attempt.traits.is_sitemap:
+        return attempt.parse(lambda: _open_sitemap(base))
+    if attempt.traits.is_file:
+        return open_reader(_recipe_for_files(attempt.options.fail_if), base, headers, links=False)
+    is_crawling = attempt.options.follows_links and not attempt.options.offline
+    links = is_crawling and wants_links(attempt.entry, recipe, url)
+    if attempt.options.fields and not attempt.output.fetch_time:  # An offline task has the original fetch's time.
+        attempt.output.fetch_time = FetchTime(attempt.result.fetched_at or time.time())
+    return open_reader(
+        recipe, base, headers, links=links, explain=attempt.trace.is_on, fetch_time=attempt.output.fetch_time
+    )
 
 
 @lru_cache(maxsize=64)
