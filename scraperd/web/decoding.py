@@ -164,15 +164,15 @@ def _decompress(coding: str, source: Iterator[bytes]) -> Iterator[bytes]:
         if credit < 0:
             raise DecodingError("the compressed body goes on and on, and holds next to nothing")
         yield piece
-        data = b""
+        data, may_have_more = b"", len(piece) >= size
+        if piece:
+            size = LARGEST_PIECE  # only the first piece is small, for a reader that needs no more
         if decompressor.eof:
             credit += len(decompressor.unused_data)
             data = yield from _first_bytes(decompressor.unused_data, pieces)
             if not (decompressor := _by_signature(data)):
                 break
-        elif len(piece) >= size:
-            size = min(2 * size, LARGEST_PIECE)
-        elif decompressor.needs_input:
+        elif decompressor.needs_input and not may_have_more:
             if (more := next(pieces, None)) is None:
                 raise DecodingError("the compressed body was cut before its end")
             data = more
