@@ -6,7 +6,6 @@ module writes it. A new feature that needs state gets a record of its own here.
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
 from enum import Enum
 from time import monotonic
 from typing import Any, Final, NamedTuple, Protocol
@@ -58,8 +57,7 @@ from scraperd.web.request import Request
 from scraperd.web.response import Response
 
 
-@dataclass(slots=True)
-class Location:
+class Location(msgspec.Struct):
     """Where an attempt began and where its redirects have led. The pipeline updates it at each hop."""
 
     public_only: bool  # A public address took part in choosing the URL, so no private address may be requested.
@@ -67,8 +65,7 @@ class Location:
     url: Url | None = None  # The URL of the current hop. It becomes the result's final URL.
 
 
-@dataclass(slots=True)
-class SessionState:
+class SessionState(msgspec.Struct):
     """The cookies that an attempt uses, and the login that they belong to. `login.py` and `session.py` write it."""
 
     login: SessionInfo  # The task's latest login when the attempt began.
@@ -80,8 +77,7 @@ class SessionState:
     earlier_tokens: Sequence[str] = ()  # Those in the URLs that this attempt deals with, which must stay hidden.
 
 
-@dataclass(slots=True)
-class RevalidationState:
+class RevalidationState(msgspec.Struct):
     """What a task with --since knew of this page, and what it saves for the next run. `revalidate.py` writes it."""
 
     needs_lookup: bool  # The store may have the page from the previous run, and has not been asked yet.
@@ -109,8 +105,7 @@ class HeldTab(Protocol):
     def release(self) -> None: ...
 
 
-@dataclass(slots=True)
-class RenderState:
+class RenderState(msgspec.Struct):
     """An attempt's use of the browser. The stages that render write it."""
 
     lease: HeldTab | None = None
@@ -119,14 +114,13 @@ class RenderState:
     is_rendered: bool = False  # The current hop's page came from the browser.
 
 
-@dataclass(slots=True)
-class FetchOutput:
+class FetchOutput(msgspec.Struct):
     """What a page gave apart from its `Result`. `extract.py` writes most of it, and `outcome.py` reports it."""
 
     has_no_values: bool  # No values are expected, as from a sitemap, a download or the page after a listing's last.
-    empty_fields: list[str] = field(default_factory=list)
-    item_keys: list[str] = field(default_factory=list)
-    anchors: list[tuple[str, str]] = field(default_factory=list)  # Each link with its text, for --keep-links.
+    empty_fields: list[str] = []
+    item_keys: list[str] = []
+    anchors: list[tuple[str, str]] = []  # Each link with its text, for --keep-links.
     is_shell: bool = False  # The page seems to be an empty frame for scripts to fill, and the task does not render.
     fetch_time: FetchTime | None = None  # The page's relative dates. All snapshots of a rendered page share it.
     kept_page: KeptPage | None = None  # The whole response, for --keep-pages and downloads.
@@ -138,13 +132,12 @@ class FetchOutput:
     repeated_items: list[bool] | None = None  # For each item, whether an earlier page had it. None if none had any.
 
 
-@dataclass(slots=True)
-class FoundLinks:
+class FoundLinks(msgspec.Struct):
     """The URLs that a page adds to its task. `paging.py` adds the next page, and `links.py` all the others."""
 
-    new_urls: list[NewUrl] = field(default_factory=list)
-    skipped: dict[str, int] = field(default_factory=dict)  # The number of links that were left out, by reason.
-    roles: list[tuple[Url, Role]] = field(default_factory=list)  # The same URLs, as `try` shows them.
+    new_urls: list[NewUrl] = []
+    skipped: dict[str, int] = {}  # The number of links that were left out, by reason.
+    roles: list[tuple[Url, Role]] = []  # The same URLs, as `try` shows them.
     seen_keys: Sequence[str] = ()  # For what the page gave, so that its listing's later pages do not give it again.
 
 
