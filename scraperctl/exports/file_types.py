@@ -5,6 +5,8 @@ import re
 
 import filetype  # type: ignore[import-untyped]
 
+from scraperd.formats.mime import starts_with_html_root
+
 HEAD_BYTES = 8192  # of a file's content, which is enough to detect its type
 
 _OFFICE = "application/vnd.openxmlformats-officedocument"
@@ -42,7 +44,6 @@ _SYNONYMS = {
 _SCRIPTS = {".php", ".asp", ".aspx", ".ashx", ".jsp", ".cgi", ".cfm", ".do"}  # these say nothing about the content
 # An extension has a letter and at most a few digits, unlike the end of 2603.01234v2.
 _NAME = re.compile(r"(.+?)((?:\.tar)?\.[0-9]?[A-Za-z][A-Za-z0-9]{0,7})", re.DOTALL)
-_HTML = re.compile(rb"(?:\xef\xbb\xbf)?\s*+(?:<!--.*?-->\s*+)*+<(?:!doctype\s+html|html|head|body)\b", re.I | re.DOTALL)
 
 
 def split_by_real_type(name: str, content_type: str | None, head: bytes) -> tuple[str, str]:
@@ -68,7 +69,7 @@ def _declared_extension(content_type: str | None) -> str:
 
 def _detected_extension(head: bytes) -> str:
     """Returns the extension that the first bytes show, or "" if they show none."""
-    if _HTML.match(head):
+    if starts_with_html_root(head):
         return ".html"
     extension = filetype.guess_extension(head)
     # Some signatures are as short as BM or GIF, with which a text may start too. Text has no zero byte.

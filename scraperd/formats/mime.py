@@ -1,6 +1,7 @@
 """Works out a response's media type from its Content-Type headers and its first bytes.
 
-It follows the WHATWG Fetch and MIME Sniffing standards.
+It follows the WHATWG Fetch and MIME Sniffing standards. It also has the tests for HTML that downloads and saved files
+need, which go by the bytes alone.
 """
 
 import re
@@ -21,7 +22,19 @@ SNIFFED_BYTES = 1445
 _UNKNOWN = ("", "unknown/unknown", "application/unknown")
 _TEXTUAL = re.compile(r"text/.*|.*[/+-](json|ndjson|jsonl|xml|javascript|ecmascript|yaml|toml)")
 _MEDIA = re.compile(r"(image|audio|video|font)/.*|application/pdf")
-_HTML_START = re.compile(
+
+_HTML_SEARCH_BYTES = 16 * 1024
+_LEADING_SPACE = rb"(?:\xef\xbb\xbf)?\s*+"  # with a byte order mark
+_ROOT_TAGS = rb"!doctype\s+html|html|body"
+_INNER_TAGS = rb"head|title|meta|script|div|center|h[1-6]|p|br|b|form|style|link|span|section|main"
+_HTML_ROOT = re.compile(rb"<(?:%b)\b" % _ROOT_TAGS, re.IGNORECASE)
+_HTML_ROOT_FIRST = re.compile(
+    rb"%b(?:<!--.*?-->\s*+)*+<(?:%b|head)\b" % (_LEADING_SPACE, _ROOT_TAGS), re.IGNORECASE | re.DOTALL
+)
+_HTML_TAG_FIRST = re.compile(
+    rb"%b(?:<[!?][^>]*+>\s*+)*<(?:%b|%b)(?![:.-])\b" % (_LEADING_SPACE, _ROOT_TAGS, _INNER_TAGS), re.IGNORECASE
+)
+_SNIFFED_AS_HTML = re.compile(  # the standard's own list, which decides what a browser shows as a page
     rb"\s*<(?:!--|(?:!doctype html|html|head|script|iframe|h1|div|font|table|a|style|title|b|body|br|p)[\s>])",
     re.IGNORECASE,
 )
@@ -29,7 +42,7 @@ _XHTML_ROOT = re.compile(rb"""<html\s[^>]*xmlns\s*=\s*["']http://www\.w3\.org/19
 _FEED_ROOT = re.compile(
     rb"(?:\xef\xbb\xbf)?(?:\s|<\?[^>]*>|<!DOCTYPE\s[^>\[]*(?:\[[^\]]*\])?>|<!--[^>]*>)*+<(?:rss|feed|rdf:RDF|urlset|sitemapindex)[\s>]"
 )
-_XML_START = re.compile(rb"(?:\xef\xbb\xbf)?\s*<\?xml\s")
+_XML_START = re.compile(_LEADING_SPACE + rb"<\?xml\s")
 _BINARY = re.compile(rb"\A%PDF-|[\x00-\x08\x0b\x0e-\x1a\x1c-\x1f]")
 
 
@@ -97,11 +110,26 @@ def sniff(essence: str, headers: Headers, data: bytes | bytearray, *, whole: boo
     start = data[:SNIFFED_BYTES]
     if xml and _XHTML_ROOT.search(start):
         return "xhtml"
-    if essence in _UNKNOWN and _HTML_START.match(start) and not _forbids_sniffing(headers):
+    if essence in _UNKNOWN and _SNIFFED_AS_HTML.match(start) and not _forbids_sniffing(headers):
         return "html"
     if not whole and len(start) < SNIFFED_BYTES:
         return None
     return "text" if xml or start.startswith((b"\xff\xfe", b"\xfe\xff")) or not _BINARY.search(start) else "binary"
+
+
+def starts_like_html(data: bytes) -> bool:
+    """Says whether the first tag is a common one of HTML. That is also true of a fragment, such as an error message."""
+    return _HTML_TAG_FIRST.match(data, 0, _HTML_SEARCH_BYTES) is not None
+
+
+def starts_with_html_root(data: bytes) -> bool:
+    """Says whether the data is certainly a whole HTML page: only comments precede its doctype or an outermost tag."""
+    return _HTML_ROOT_FIRST.match(data, 0, _HTML_SEARCH_BYTES) is not None
+
+
+def has_html_root(data: bytes) -> bool:
+    """Says whether HTML's doctype, <html> or <body> occurs anywhere near the start."""
+    return _HTML_ROOT.search(data, 0, _HTML_SEARCH_BYTES) is not None
 
 
 def is_xml(essence: str, kind: BodyKind, data: bytes | bytearray) -> bool:

@@ -16,7 +16,7 @@ import msgspec
 from scraperd.engine.fetch.context import DONE, Attempt, Hop, NextStep
 from scraperd.engine.fetch.response import set_response
 from scraperd.engine.fetch.secrets import hide_in_body
-from scraperd.formats.mime import may_be_html
+from scraperd.formats.mime import has_html_root, may_be_html, starts_like_html
 from scraperd.model.errors import FetchError
 from scraperd.model.limits import CHUNK_BYTES, DOWNLOAD_BYTES_PER_TIMEOUT, KIB
 from scraperd.model.result import KeptPage, LaterChunks
@@ -31,11 +31,6 @@ _FILE_NAME = re.compile(
     r"|css|js|woff2?|[ot]tf)$",
     re.IGNORECASE,
 )
-_WEB_PAGE = re.compile(
-    rb"(?:\xef\xbb\xbf)?\s*+(?:<[!?][^>]*+>\s*+)*<(?:!doctype\s+html|html|head|body|title|meta|script|div|center|h[1-6]|p|br|b|form|style|link|span|section|main)(?![:.-])\b",
-    re.IGNORECASE,
-)
-_HTML_ROOT = re.compile(rb"<(?:!doctype\s+html|html|body)\b", re.IGNORECASE)  # An XML file may start with any tag.
 _JSON_OBJECT = re.compile(rb'\s*\{\s*"')
 _BINARY_EXTENSIONS = (".pdf", ".docx", ".xlsx", ".pptx", ".zip", ".gz", ".parquet", ".jpg", ".jpeg", ".png", ".mp4")
 _PASSWORD_INPUT = re.compile(rb"<input\s[^<>]{0,500}?type\s*=\s*[\"']?password", re.IGNORECASE)
@@ -145,11 +140,11 @@ def _refuse_web_page(attempt: Attempt, url: Url, start: bytes) -> None:
     """Fails a download that gave a sign-in or maintenance page, which must never be saved in the file's place."""
     paths = [each.target.partition("?")[0] for each in (attempt.location.listed, url) if each]
     extension = next((found[0].lower() for found in map(_FILE_NAME.search, paths) if found), None)
-    if not _WEB_PAGE.match(start, 0, _SAMPLE_BYTES):
+    if not starts_like_html(start):
         if extension in _BINARY_EXTENSIONS and _JSON_OBJECT.match(start):
             raise FetchError("unwanted", f"the server sent a JSON message in place of the {extension} file")
         return
-    if extension and (extension != ".xml" or _HTML_ROOT.search(start, 0, _SAMPLE_BYTES)):
+    if extension and (extension != ".xml" or has_html_root(start)):  # An XML file may start with any tag.
         raise FetchError("unwanted", f"the server sent a web page in place of the {extension} file")
     previous = attempt.revalidation.previous
     if previous and not previous.row.result.error and not may_be_html(previous.row.result.content_type or ""):
