@@ -115,8 +115,8 @@ def _level_as_task(job: Task, counts: RowCounts, index: int) -> Task:
         options = replace(options, expect=(*options.expect, *_waivers(job.options)))
         task = replace(task, options=options, counts=level.counts, tracking=None, chain_source=None)
     if last := job.last_good:
-        has_same_limits = last.crawl_limits == _limits(job.options)
-        last = replace(last, crawl_limits=_limits(options) if has_same_limits else 0)
+        crawl_limits = 0 if _has_other_limits(job, last) else _limits(options)
+        last = replace(last, crawl_limits=crawl_limits, max_pages=options.max_pages)
         if len(last.counts.levels) == len(counts.levels):
             before = last.counts.levels[index]
             last = replace(last, ok=before.ok)
@@ -277,8 +277,7 @@ def _expected_rows(task: Task, last: LastGoodRun) -> int:
     limits, only those of the pages that both runs fetched do. The result is 0 if that number cannot be estimated.
     """
     options, before, tracking = task.options, last.counts, task.tracking
-    has_fewer_pages = "max_pages" in task.skipped_links and (options.max_pages or 0) < (last.max_pages or 10**18)
-    has_other_limits = has_fewer_pages or _limits(options) != last.crawl_limits
+    has_other_limits = _has_other_limits(task, last)
     if not (task.list_length < last.listed or has_other_limits or (tracking and tracking.has_partial_list)):
         return before.rows
     if options.scroll and _limits(options) != last.crawl_limits:  # the same page may give fewer rows
@@ -287,6 +286,13 @@ def _expected_rows(task: Task, last: LastGoodRun) -> int:
         could_reach_all = not (has_other_limits or tracking.has_partial_list)
         return tracking.counts.rows_before + tracking.counts.rows_unreached * could_reach_all
     return 0 if has_other_limits else before.rows * task.list_length // last.listed
+
+
+def _has_other_limits(task: Task, last: LastGoodRun) -> bool:
+    """Returns whether a lower --max-pages, or a change to another limit, may have cost the run some rows."""
+    now, before = task.options.max_pages, last.max_pages
+    has_fewer_pages = "max_pages" in task.skipped_links and now != before and (now or 0) < (before or 10**18)
+    return has_fewer_pages or _limits(task.options) != last.crawl_limits
 
 
 def _limits(options: Options) -> int:

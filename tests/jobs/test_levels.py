@@ -188,6 +188,14 @@ def test_a_rule_of_the_job_replaces_its_default_check_on_every_level(shared_daem
         assert shared_daemon.client.wait(shared_daemon.add([tea_shop.url("")], **options))["problems"] == []
 
 
+def test_a_level_that_meets_its_page_limit_every_night_leaves_the_check_of_rows_on(shared_daemon, tea_shop):
+    options = {"name": next(_names), "compare_runs": True, "level": [SHELVES, CARDS | {"max_pages": 1}, TEAS]}
+    for count, more, checks in [(12, {}, set()), (3, {}, {"rows", "source"}), (12, {"max_pages": 2}, set())]:
+        tea_shop.stock({"green": {f"t{n}": n for n in range(count)}, "black": {}})
+        task = shared_daemon.client.wait(shared_daemon.add([tea_shop.url("")], **options | more))
+        assert {problem["check"] for problem in task["problems"]} == checks
+
+
 def test_try_follows_the_first_link_of_each_level(shared_daemon, tea_shop, site):
     trial = shared_daemon.client.try_url(tea_shop.url(""), {"delay": 0, "level": LEVELS})
     assert [page["result"]["level"] for page in trial["levels"]] == [1, 2, 3]
