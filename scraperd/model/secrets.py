@@ -173,6 +173,11 @@ def hide_in_message(secrets: Secrets, text: str) -> str:
     return masker.message(text) if (masker := masker_of(secrets)) else text
 
 
+def hide_in_column(secrets: Secrets, value: str) -> str:
+    """Returns a value of the list as its input column shows it. References, unlike ***, keep two rows apart."""
+    return masker.with_references(value) if (masker := masker_of(secrets)) else value
+
+
 def hide_in_url(secrets: Secrets, url: NewUrl) -> NewUrl:
     """Returns a URL that is about to be added to a task, with the task's secrets hidden in its entry."""
     if masker := masker_of(secrets):

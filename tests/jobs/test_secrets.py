@@ -146,3 +146,14 @@ def test_a_binary_file_is_kept_as_it_is_even_if_it_holds_a_secrets_bytes():
     secret = TOKEN.encode()
     assert list(hide_in_body(MASKER, [b"PK" + secret], "application/zip", None)) == [b"PK" + secret]
     assert secret not in b"".join(hide_in_body(MASKER, [b"key " + secret], "text/csv", None))
+
+
+def test_a_secret_that_is_posted_as_the_lists_value_is_hidden_in_its_column(
+    shared_daemon, site, write_job, monkeypatch
+):
+    monkeypatch.setenv("OTHER", "hunter2hunter2")
+    text = 'urls = ["{env:KEY}", "{env:OTHER}"]\ndelay = 0\nform = ["a={}", "b={value}"]\noutput = "out.csv"\n'
+    task = run_job(write_job(f'{text}url_template = "{site.url("/page/a")}"', name="posted"), shared_daemon.client)
+    assert [row["input"]["value"] for row in shared_daemon.client.results(task["id"])] == ["{env:KEY}", "{env:OTHER}"]
+    posted = [parse_qs(request.body.decode()) for request in site.requests(target="/page/a")]
+    assert sorted(form["a"] + form["b"] for form in posted) == [["hunter2hunter2"] * 2, [TOKEN] * 2]

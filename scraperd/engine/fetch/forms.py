@@ -6,6 +6,7 @@ import msgspec
 
 from scraperd.engine.fetch.context import Attempt, Hop
 from scraperd.model.bodies import BodyTemplate
+from scraperd.model.secrets import hide_in_column
 from scraperd.web.request import Request, form_post, json_post
 
 # Rails takes a list that ends in */* for a browser's, and answers with HTML.
@@ -66,4 +67,7 @@ def list_values(attempt: Attempt) -> dict[str, Any]:
     if attempt.options.placeholders - {""}:
         row = attempt.input_row()
         cells |= dict.fromkeys(row.columns, "") | msgspec.json.decode(row.cells or "{}") | attempt.entry.carried
+        if "" in cells:  # The column that shows the list's value has its secrets hidden.
+            shown = hide_in_column(attempt.options.secrets, cells[""])
+            cells |= {name: cells[""] for name, cell in cells.items() if cell == shown}
     return cells

@@ -20,7 +20,7 @@ from scraperd.model.entry import NewUrl, new_listed_url, with_value
 from scraperd.model.errors import BadInput, Refused
 from scraperd.model.limits import MAX_LINE_CHARS, MIB
 from scraperd.model.options import Options, check_list_columns, options_with, shown_options
-from scraperd.model.secrets import hide_in_url
+from scraperd.model.secrets import hide_in_column, hide_in_url
 from scraperd.model.settings import Trait
 from scraperd.model.task import Task
 from scraperd.model.urls import fill_template
@@ -78,7 +78,9 @@ def listed_row(row: str | tuple[str, str], options: Options, names: InputColumnN
     template = options.url_template
     text, columns = (row.strip(), None) if isinstance(row, str) else (row[0].strip(), _columns(row[1]))
     value = text if template and text and options.placeholders else None
-    if columns := with_value(columns or {}, value) if value else columns:
+    if value:  # Only a job's `urls` can hold a secret, and those have no other columns.
+        columns = with_value(columns or {}, value if columns else hide_in_column(options.secrets, value))
+    if columns:
         names.add(columns)
     url = fill_template(template, text) if template and text else text
     found = new_listed_url(url, as_json(columns) if columns else None, value=value, routes=options.by_level[0].renders)

@@ -14,7 +14,7 @@ from scraperd.model.errors import BadInput, Refused
 from scraperd.model.limits import MAX_LEVELS
 from scraperd.model.options import Options, apply_options, check_list_columns, declared_with, shown_options
 from scraperd.model.result import Result, ResultRow
-from scraperd.model.secrets import hide_in_message, hide_in_url
+from scraperd.model.secrets import hide_in_column, hide_in_message, hide_in_url
 from scraperd.model.settings import Trait
 from scraperd.model.task import UNUSABLE_OPTIONS, Task
 from scraperd.model.text import printable
@@ -206,7 +206,7 @@ def _url_to_try(given: str, options: Options) -> NewUrl:
         return new_listed_url(given)
     if not places:
         return new_listed_url(fill_template(template, given))
-    columns = {options.column or "value": given}
+    columns = {options.column or "value": hide_in_column(options.secrets, given)}
     check_placeholders(options.templates, columns)
     return new_listed_url(fill_template(template, given), as_json(columns), value=given)
 
