@@ -102,7 +102,8 @@ def _values_of(selector: str, page: PageMetadata) -> Iterator[str]:
     for node in page.root.css(selector)[:_MAX_ELEMENTS]:
         if not belongs_elsewhere(node, page):
             named = map(node.attributes.get, ("data-product-sku", "data-sku", "content", "value"))
-            yield _without_label(next(filter(None, named), None) or node.text()[:_MAX_LABEL_CHARS].strip())
+            if len(text := (next(filter(None, named), None) or node.text()).strip()) <= _MAX_LABEL_CHARS:
+                yield _without_label(text)
 
 
 def _sku_in_scripts(page: PageMetadata) -> Iterator[str]:

@@ -144,6 +144,7 @@ def test_availability_comes_from_a_notice_about_the_whole_product(shown, availab
         ("<p>Style: Modern", None),
         ("<p>Nr <span class=sku>IP-7</span>", "IP-7"),
         ("<input type=hidden name=product_id value=4628>", "4628"),
+        (f"<input name=sku value={'7' * 100}>", None),
         (cards("SKU: L-19"), None),
     ],
 )
