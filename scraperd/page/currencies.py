@@ -28,3 +28,4 @@ _FIRST_LETTERS = re.escape("".join(sorted({each[0] for each in _SIGNS})))  # tes
 
 SIGN = rf"(?:(?=[{_FIRST_LETTERS}])(?:{'|'.join(_SYMBOLS)}|(?<![^\W\d])(?:{'|'.join(_WORDS)})(?![^\W\d])))"
 PRICE = re.compile(rf"{SIGN}\.? ?\d|\d(?:,-)? ?{SIGN}")  # a sign and the digit beside it
+AMOUNT = re.compile(rf"{SIGN}\.? ?\d[\d., ]{{0,20}}|\d[\d., ]{{0,20}}-? ?{SIGN}(?! ?\d)")  # with all its digits

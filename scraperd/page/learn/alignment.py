@@ -45,13 +45,10 @@ class Component:
 
 def align_rows(rows: Sequence[Region]) -> Component:
     """Returns a component with no elements of its own, whose children are the components of the rows' top elements."""
-    places = range(max(len(row.parts) for row in rows))
-    parts = [
-        Component({i: row.parts[place] for i, row in enumerate(rows) if place < len(row.parts)}) for place in places
-    ]
-    for component in parts:
-        _add_children(component, len(rows), 0)
-    return Component(children=parts)
+    first = Component({index: row.top for index, row in enumerate(rows)})
+    _add_children(first, len(rows), 0)
+    later = _align({index: list(row.parts[1:]) for index, row in enumerate(rows)}, len(rows), 0)
+    return Component(children=[first, *later])
 
 
 def is_highlight(node: HtmlNode) -> bool:
@@ -60,24 +57,36 @@ def is_highlight(node: HtmlNode) -> bool:
         node.classes and re.search("(?i)highlight|match|^hl$", " ".join(node.classes))
     ):
         return node.end_order - node.order <= 2 and node.tag not in ("div", "li", "td", "a")
+    if node.tag in ("b", "strong", "em", "span", "font") and _is_search_word_in_text(node):
+        return True
     if node.tag not in ("b", "strong", "em") or node.classes or not node.parent or node.text.endswith(":"):
         return False
-    own_text = node.parent.own_text
+    own_text = "" if any(each.tag == "a" for each in node.children) else node.parent.own_text
     return len(own_text) >= 20 or (bool(own_text) and (node.parent.tag == "a" or node.parent.tag in HEADINGS))
 
 
-def _add_children(parent: Component, row_count: int, depth: int) -> None:
-    """Groups the children of a component's elements into child components, recursively.
+def _is_search_word_in_text(node: HtmlNode) -> bool:
+    words = node.text.casefold().split() if node.size < 40 else []
+    is_searched = words and all(word.startswith(tuple(node.outline.search_words)) for word in words)
+    return bool(is_searched and node.parent and node.parent.own_text)
 
-    Children of different rows share a component if they have the same tag, the same label or most distinctive class,
-    and the same position among such siblings.
-    """
+
+def _add_children(parent: Component, row_count: int, depth: int) -> None:
     if depth > _MAX_DEPTH or len(parent.nodes) < _MIN_SHARE_OF_ROWS * row_count or parent.first.tag in CONTROLS:
         return
     siblings = {
         i: [each for each in node.children[:_MAX_SIBLINGS] if not is_highlight(each)]
         for i, node in parent.nodes.items()
     }
+    parent.children = _align(siblings, row_count, depth + 1)
+
+
+def _align(siblings: dict[int, list[HtmlNode]], row_count: int, depth: int) -> list[Component]:
+    """Groups some siblings from each row into components, and does the same for their children.
+
+    Elements of different rows share a component if they have the same tag, the same label or most distinctive class,
+    and the same position among such siblings.
+    """
     names = {node: _names(node) for nodes in siblings.values() for node in nodes}
     labels = [name for each in names.values() for name in each if name[1].endswith(":")]
     if len(set(labels)) > max(3, len(labels) / 2) and row_count > 3:  # they are values, as in "Ann: …" and "Bo: …"
@@ -93,27 +102,34 @@ def _add_children(parent: Component, row_count: int, depth: int) -> None:
         for name in each
     }
     has_only_children = all(len(nodes) <= 1 for nodes in siblings.values())
+    is_even = len({len(nodes) for nodes in siblings.values()}) == 1
+
+    def kind_of(node: HtmlNode) -> tuple[str, str]:
+        usual = [each for each in names[node] if rows_with[each] >= least[each]]
+        # A label identifies an element best. Next best is a class that occurs once in each of many rows.
+        best = max(usual, key=lambda each: (each[1].endswith(":"), rows_with[each] ** 2 / uses[each]), default=("", ""))
+        needs_no_name = (node.tag in CELLS and is_even) or (has_only_children and not best[1].endswith(":"))
+        return "td" if node.tag in CELLS else node.tag, "" if needs_no_name else best[1]
+
+    kinds = {index: list(map(kind_of, nodes)) for index, nodes in siblings.items()}
+    # An element without a name is counted from the last one that each row has once, since earlier ones may be missing.
+    fixed = {kind for kind in next(iter(kinds.values())) if all(each.count(kind) == 1 for each in kinds.values())}
     components: dict[tuple[str, str, int], Component] = defaultdict(Component)
     for index, nodes in siblings.items():
         seen: Counter[tuple[str, str]] = Counter()
-        for node in nodes:
-            usual = [each for each in names[node] if rows_with[each] >= least[each]]
-            # A label identifies an element best. Next best is a class that occurs once in each of many rows.
-            name = max(
-                usual, key=lambda each: (each[1].endswith(":"), rows_with[each] ** 2 / uses[each]), default=("", "")
-            )[1]
-            kind = (
-                ("td", "")
-                if node.tag in CELLS
-                else (node.tag, "" if has_only_children and not name.endswith(":") else name)
-            )
-            components[*kind, seen[kind]].nodes[index] = node
-            seen[kind] += 1
+        after = ""
+        for node, (tag, name) in zip(nodes, kinds[index], strict=True):
+            if (tag, name) in fixed:
+                after = f"after {tag} {name}"
+            elif not name:
+                name = after
+            components[tag, name, seen[tag, name]].nodes[index] = node
+            seen[tag, name] += 1
     for (tag, name, place), component in components.items():
         if place and tag != "td":
             components[tag, name, 0].repeats.append(component)
-        _add_children(component, row_count, depth + 1)
-    parent.children = list(components.values())
+        _add_children(component, row_count, depth)
+    return list(components.values())
 
 
 def _names(node: HtmlNode) -> list[tuple[str, str]]:

@@ -14,9 +14,10 @@ from typing import Any, Literal
 from scraperd.model.limits import spread
 from scraperd.page.currencies import PRICE
 from scraperd.page.learn.alignment import CONTROLS, Component, align_rows, is_highlight, label_of
-from scraperd.page.learn.common_columns import image_spec, is_piece_of_price, link_spec, price_specs
+from scraperd.page.learn.common_columns import image_spec, is_piece_of_price, link_spec, price_specs, with_whole_text
+from scraperd.page.learn.lines import columns_between_parts, line_columns
 from scraperd.page.learn.naming import UnnamedColumn, name_columns, table_header
-from scraperd.page.learn.outline import HtmlNode, Region, squeeze
+from scraperd.page.learn.outline import HtmlNode, Region, TextRun, squeeze
 from scraperd.page.learn.selectors import cheapest, element_specs, stable_part, tag_selector
 from scraperd.page.learn.trials import LearningBudget, all_values, first_value, selected_nodes
 from scraperd.page.text.visible import BLOCKS, HEADINGS
@@ -31,7 +32,8 @@ _VARIANTS_BONUS = 1.5
 _CONTROL_NAME = re.compile(r"(?i)(dropdown|dropdown-menu|pager|pagination|popupbody)(?!\S)")
 
 # A column's value is an element's whole text, that text without its children's, or the texts of several like elements.
-Form = Literal["whole", "own", "list"]
+# An element with the form "lines" has a column in each of its lines.
+Form = Literal["whole", "own", "list", "lines"]
 
 
 def find_columns(all_rows: Sequence[Region], budget: LearningBudget) -> dict[str, str]:
@@ -44,17 +46,19 @@ def find_columns(all_rows: Sequence[Region], budget: LearningBudget) -> dict[str
         (each for part in top.children for each in _text_components(part, len(rows))),
         key=lambda each: -len(each[0].nodes),
     )
-    found = (
-        _column(component, form, rows, component_of)
-        for component, form in budget.limit(components[:_MAX_TABLE_COLUMNS], at_least=3)
-    )
-    columns = _without_duplicates([column for column in found if column])
+    columns: list[UnnamedColumn] = []
+    for component, form in budget.limit(components[:_MAX_TABLE_COLUMNS], at_least=3):
+        if column := _column(component, form, rows, component_of):
+            lines = line_columns(column, rows) if form == "lines" else []
+            columns += lines or [with_whole_text(column, every_component, rows)]
+    columns = _without_duplicates([each for each in (*columns, *columns_between_parts(rows)) if _is_useful(each)])
     has_header = any(map(table_header, columns))
     prices = {} if has_header else price_specs(rows, budget)
     amounts = [{first_value(spec, row) for spec in prices.values()} - {None} for row in rows]
     columns = [column for column in columns if not _is_among(column, amounts, rows)]
     columns = columns[: _MAX_TABLE_COLUMNS if has_header else _MAX_COLUMNS - len(prices)]
-    columns += _for_missed_text(columns, every_component, rows, component_of) if budget.left > 0 else []
+    if budget.left > 0:
+        columns = _without_duplicates(columns + _for_missed_text(columns, every_component, rows, component_of))
     columns.sort(key=lambda column: mean(node.order - rows[index].top.order for index, node in column.nodes.items()))
     fields, title = name_columns(columns, rows, prices)
     urls = {"link": link_spec(every_component, title, rows), "image": image_spec(every_component, rows)}
@@ -77,10 +81,12 @@ def _for_missed_text(
     for index, row in enumerate(rows):
         taken = squeeze(" ".join(str(column.values[index]) for column in columns))
         for text, parent in row.runs[:_MAX_ROW_RUNS]:
-            if counts[text] <= max(1, len(rows) / 2) and not parent.is_hidden and not PRICE.search(text):
+            around = [each for each in parent.lineage() if each in component_of]
+            is_shown = not (parent.is_hidden or any(map(_is_control, around)))
+            if is_shown and counts[text] <= max(1, len(rows) / 2) and not PRICE.search(text):
                 total += len(text)
                 if squeeze(text) not in taken:
-                    missed.update({component_of[each]: len(text) for each in parent.lineage() if each in component_of})
+                    missed.update({component_of[each]: len(text) for each in around})
     found: list[UnnamedColumn] = []
     for component in sorted(components, key=lambda each: (-missed[each], -each.first.depth)):
         if missed[component] < 0.15 * total or len(found) == 2:
@@ -95,15 +101,15 @@ def _for_missed_text(
         if (
             is_new
             and is_mostly_missed
-            and not _is_control(component)
             and (column := _column(component, "whole", rows, component_of))
+            and _is_useful(column)
         ):
             found.append(column)
     return found
 
 
-def _is_control(component: Component) -> bool:
-    return component.first.tag in CONTROLS or bool(_CONTROL_NAME.search(component.first.names))
+def _is_control(node: HtmlNode) -> bool:
+    return node.tag in CONTROLS or bool(_CONTROL_NAME.search(node.names))
 
 
 def _varies(texts: Sequence[str]) -> bool:
@@ -117,17 +123,20 @@ def _own_text(node: HtmlNode) -> str:
 def _text_components(component: Component, row_count: int) -> Iterator[tuple[Component, Form]]:
     """Yields the components at or below this one that make a column, each with the form of its value."""
     filled = [node for node in component.nodes.values() if node.text]
-    if len(filled) < max(min(2, row_count), _MIN_FILLED * row_count) or _is_control(component):
+    if len(filled) < max(min(2, row_count), _MIN_FILLED * row_count) or _is_control(component.first):
         return
     if not _varies(component.texts) and row_count > 1:
         return
     own = [_own_text(node) for node in filled]
     children = [child for child in component.children if any(child.texts)]
     has_own_value = mean(bool(squeeze(text)) for text in own) >= 0.3 and _varies(own)
-    if not children or (has_own_value and _is_one_value(component, children, own)):
+    regular = [child for child in children if len(child.nodes) > len(component.nodes) / 2]
+    if has_own_value and regular and mean(map(_has_lines, filled)) > 0.8:
+        yield component, "lines"
+    elif not children or _is_highlighted_text(filled) or (has_own_value and _is_one_value(component, regular, own)):
         yield component, "whole"
         return
-    if has_own_value:
+    elif has_own_value:
         yield component, "whole" if mean(map(_has_child_in_the_middle, filled)) > 0.3 else "own"
     skipped: set[Component] = set()
     for child in children:
@@ -138,20 +147,48 @@ def _text_components(component: Component, row_count: int) -> Iterator[tuple[Com
             yield from _text_components(child, row_count)
 
 
-def _is_one_value(component: Component, children: list[Component], own_texts: list[str]) -> bool:
-    """Says whether an element with text of its own is one value, so that its children are no columns."""
-    regular = [child for child in children if len(child.nodes) > len(component.nodes) / 2]
+def _has_lines(node: HtmlNode) -> bool:
+    """Says whether <br> divides the element's text, and nothing else does."""
+    has_break = any(each.tag == "br" and node.first_run < each.first_run < node.end_run for each in node.children)
+    return has_break and not any(each.tag in BLOCKS for each in node.children)
+
+
+def _is_highlighted_text(nodes: list[HtmlNode]) -> bool:
+    """Says whether the elements are texts that the highlighted words of a search cut into pieces."""
+    inner = [each for node in nodes for each in node.children]
+    return all(each.tag in ("span", "b", "strong", "em", "mark") and not each.children for each in inner) and (
+        mean(any(map(is_highlight, node.children)) for node in nodes) >= 0.3
+        and not any(each.classes for each in inner if not is_highlight(each))
+    )
+
+
+def _is_one_value(component: Component, regular: list[Component], own_texts: list[str]) -> bool:
+    """Says whether an element with text of its own is one value. `regular` are the children that most rows have."""
     if any(child.first.tag in BLOCKS or child.first.tag == "time" for child in regular):
         return False
     labels = [child for child in regular if child.first.text.endswith(":")]
     if labels:
         return len(labels) > 1
     is_title = component.first.tag in HEADINGS or component.first.tag == "a"
+    if any(child.first.tag == "a" and _is_at_an_end(child) for child in regular):
+        return False  # a title before a text, or "Read more" after it
     return (
         mean(map(len, own_texts)) >= _PROSE_CHARS
         or (is_title and not any(each.first.classes for each in regular))
         or not regular
     )
+
+
+def _is_at_an_end(component: Component) -> bool:
+    """Says whether the component nearly always has the first words of its parent, or the last."""
+
+    def has_words(runs: Sequence[TextRun]) -> bool:
+        return any(re.search(r"[^\W\d]", run.text) for run in runs)
+
+    pairs = [(node, node.parent) for node in component.nodes.values() if node.parent]
+    before = mean(has_words(node.outline.runs[parent.first_run : node.first_run]) for node, parent in pairs)
+    after = mean(has_words(node.outline.runs[node.end_run : parent.end_run]) for node, parent in pairs)
+    return min(before, after) < 0.1
 
 
 def _has_child_in_the_middle(node: HtmlNode) -> bool:
@@ -181,20 +218,21 @@ def _is_list(component: Component) -> bool:
 def _column(
     component: Component, form: Form, rows: Sequence[Region], component_of: dict[HtmlNode, Component]
 ) -> UnnamedColumn | None:
-    """Returns the component as a column, or None if no spec selects it or its values would tell a user nothing."""
+    """Returns the component as a column, or None if no spec selects it."""
     if not (spec := _component_spec(component, rows, component_of, is_list=form == "list")):
         return None
     if form == "own":
         dropped = dict.fromkeys(_dropping_selector(each) for each in component.children if any(each.texts))
         spec += f" >> drop:{', '.join(dropped)}"
     values: list[Any] = [(all_values(spec, row) or None) if form == "list" else first_value(spec, row) for row in rows]
-    column = UnnamedColumn(spec, values, component.nodes, is_list=form == "list")
-    is_useful = (
-        (_varies(column.filled) or len(rows) == 1)
-        and column.filled
-        and not (column.share(":$") == 1 and len(set(column.filled)) < 4)
-    )
-    return column if is_useful and column.share(r"..|\d") else None
+    return UnnamedColumn(spec, values, component.nodes, is_list=form == "list") if any(values) else None
+
+
+def _is_useful(column: UnnamedColumn) -> bool:
+    """Says whether a column has values that differ, and that are more than a sign or a label."""
+    if not (column.filled and (_varies(column.filled) or len(column.values) == 1)):
+        return False
+    return column.share(r"..|\d") > 0 and not (column.share(":$") == 1 and len(set(column.filled)) < 4)
 
 
 def _dropping_selector(component: Component) -> str:
@@ -271,7 +309,9 @@ def _is_variant(found: HtmlNode, component: Component, component_of: dict[HtmlNo
 def _without_duplicates(columns: list[UnnamedColumn]) -> list[UnnamedColumn]:
     """Returns the columns without those whose values another has too. Visible and well filled columns come first."""
     kept: list[UnnamedColumn] = []
-    for column in sorted(columns, key=lambda each: (each.is_hidden, -len(each.filled), -len(each.filled[0]))):
+    for column in sorted(
+        columns, key=lambda each: (each.is_hidden, -len(each.filled), each.label == "", -len(each.filled[0]))
+    ):
         if not any(_repeats(column, other) for other in kept):
             kept.append(column)
     return kept

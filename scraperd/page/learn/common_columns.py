@@ -1,4 +1,4 @@
-"""This module writes the specs for a listing's price, link and image.
+"""This module writes the specs for a listing's price, link and image, and for a title that is cut short.
 
 These are found in each row by their content and not by their position, since their markup often differs between rows: a
 product on sale has two prices, and only the images further down are loaded lazily.
@@ -6,11 +6,12 @@ product on sale has two prices, and only the images further down are loaded lazi
 
 import re
 from collections.abc import Callable, Iterator, Sequence
-from itertools import islice
+from dataclasses import replace
+from itertools import islice, product
 from statistics import mean
 
 from scraperd.model.limits import spread
-from scraperd.page.currencies import PRICE
+from scraperd.page.currencies import AMOUNT, PRICE
 from scraperd.page.learn.alignment import Component
 from scraperd.page.learn.naming import UnnamedColumn, name_words
 from scraperd.page.learn.outline import HtmlNode, Region
@@ -35,6 +36,7 @@ _OTHER_AMOUNT = re.compile(
     r"(?i)\b(save|savings?|off|discount|shipping|delivery|postage|versand|coupon|over|per (kg|l|100|oz|lb))\b"
     r"|/ ?(kg|l|100|oz|lb)\b|^[-−+]"
 )
+_ELLIPSIS = re.compile(r"\s*(?:…|\.\.\.)$")
 _IMAGE_ATTRIBUTES = ("data-src", "data-original", "data-lazy-src", "data-lazy", "src", "data-srcset", "srcset")
 
 Amount = tuple[HtmlNode, float]
@@ -54,7 +56,8 @@ def is_piece_of_price(text: str, box: HtmlNode) -> bool:
     if PRICE.search(text):
         return True
     is_figures = bool(re.fullmatch(r"[\d\W]+", text))
-    return is_figures and bool(PRICE.search(box.text)) and not any(PRICE.search(run.text) for run in box.runs)
+    is_in_amount = is_figures and any(text in amount[0] for amount in AMOUNT.finditer(box.text))
+    return is_in_amount and not any(PRICE.search(run.text) for run in box.runs)
 
 
 def _amounts(row: Region) -> Iterator[Amount]:
@@ -71,6 +74,8 @@ def _amounts(row: Region) -> Iterator[Amount]:
         node = next((each for each in near if is_piece_of_price(run.text, each)), None)
         if not node and "price" in name_words(near[0]) and re.fullmatch(r"[\d.,' ]+", near[0].text):
             node = near[0]
+        if node and (amount := AMOUNT.search(node.text)) and re.search(r"\d", node.text[: amount.start()]):
+            node = near[0]  # another figure comes first, such as a discount
         if node and node not in seen and not _OTHER_AMOUNT.search(node.text):
             seen.add(node)
             text = (
@@ -78,8 +83,8 @@ def _amounts(row: Region) -> Iterator[Amount]:
                 if PRICE.search(run.text) and len(PRICE.findall(node.text)) > 1
                 else outline.element_of(node).visible_text
             )
-            if (amount := first_number(text, outline.document.language)) is not None:
-                yield node, amount
+            if (number := first_number(text, outline.document.language)) is not None:
+                yield node, number
 
 
 def is_old_price(node: HtmlNode) -> bool:
@@ -177,6 +182,25 @@ def _with_fallbacks(
         for second, theirs in islice(results.items(), 30) if None in ours else ():
             merged = [b if a is None else a for a, b in zip(ours, theirs, strict=True)]
             yield 25 * loss(merged) + first.cost + second.cost, f"{first.text} >> number || {second.text} >> number"
+
+
+def with_whole_text(column: UnnamedColumn, components: list[Component], rows: Sequence[Region]) -> UnnamedColumn:
+    """Returns the column. If the page cuts its texts short, it reads them from an attribute that has them whole."""
+    if column.is_list or not column.share(_ELLIPSIS):
+        return column
+    shown = {index: value for index, value in enumerate(column.values) if value}
+
+    def is_whole(text: str, value: str) -> bool:
+        start = _ELLIPSIS.sub("", value)
+        return text == value or (start != value and text.startswith(start))
+
+    for attribute, component in product(("title", "alt"), components):
+        texts = {index: " ".join(node.get(attribute).split()) for index, node in component.nodes.items()}
+        fits = all(is_whole(texts.get(index, ""), value) for index, value in shown.items()) and texts != shown
+        if fits and (start := _selecting_spec(component, attribute, rows)):
+            spec = f"{start}::attr({attribute})"
+            return replace(column, spec=spec, values=[first_value(spec, row) for row in rows])
+    return column
 
 
 def link_spec(components: list[Component], title: UnnamedColumn | None, rows: Sequence[Region]) -> str | None:

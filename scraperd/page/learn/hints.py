@@ -7,9 +7,9 @@ from functools import cached_property
 
 from scraperd.page.document import Document
 from scraperd.page.learn.columns import find_columns
-from scraperd.page.learn.listing import selected_rows
+from scraperd.page.learn.listing import each_selector, selected_rows
 from scraperd.page.learn.outline import Outline, Region
-from scraperd.page.learn.rows import each_selector, row_groups
+from scraperd.page.learn.rows import row_groups
 from scraperd.page.learn.selectors import css_selectors, stable_part
 from scraperd.page.learn.trials import LearningBudget, first_value, selected_nodes, whole_page
 

@@ -5,8 +5,8 @@ A name comes from the page's own label if there is one, then from what the value
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from itertools import islice
 from statistics import mean
 from typing import Any
@@ -28,11 +28,23 @@ _NUMBER = re.compile(r"\d+(?:[.,'’ ]\d+)*")
 _MEASURE = re.compile("sec|min|hour|day|week|month|year|gram|kilo|lit[er]|met[er]|mile|inch|feet|ounce|pound|byte")
 _LEADING_LABEL = re.compile(r"([^\W\d][^:\d]{0,29}): ?(?=\S)")
 
+_NAMES_BY_VALUE = {
+    "display_url": r"^(?:https?://|www\.)|^[a-z\d.-]+\.[a-z]{2,4}(?:/\S*)?$",
+    "discount": r"(?i)^-\d+ ?%$|% ?off\b",
+    "email": r"^[\w.+-]+@[\w-]+\.[\w.]+$",
+    "phone": r"^(?:\+\d|\(\d{2,4}\))[\d ()./-]{7,16}$",
+    "rank": r"^(?:\d{1,4}\.|#\d{1,3})$",
+    "rating": r"(?i)^\d(?:[.,]\d+)? ?(?:/|out of) ?(?:5|10)(?: stars)?$",
+    "size": r"(?i)^[\d.,]+ ?[kmg]i?b$",
+    "time": r"(?i)^\d\d?:\d\d ?[ap]m$",
+}
+_NAMES_BY_TAG = {"address": "address", "cite": "source", "time": "time"} | dict.fromkeys(HEADINGS, "subtitle")
+
 # These words of class names say what a value is. They give a column its name.
 _KNOWN_WORDS = {
-    "brand": "brand|vendor|manufacturer",
+    "brand": "brands?|vendor|manufacturer",
     "sku": "sku",
-    "author": "authors?|byline|username|user|writer",
+    "author": "authors?|byline|usernames?|users?|members?|writer|contrib(utors?)?",
     "company": "company|employer",
     "salary": "salary",
     "discount": "discount|savings?",
@@ -44,7 +56,7 @@ _KNOWN_WORDS = {
     "address": "address|addr",
     "location": "location|city",
     "phone": "phone|tel|telephone",
-    "category": "category|categories",
+    "category": "category|categories|section",
     "tags": "tags?",
     "subtitle": "subtitle|subheading",
     "description": "description|desc|summary|excerpt|snippet|teaser|abstract|blurb|dek",
@@ -57,8 +69,8 @@ _VAGUE_WORDS = frozenset({
     "el", "element", "entry", "field", "footer", "grid", "header", "holder", "info", "inner", "item", "items", "js",
     "hidden", "label", "left", "line", "link", "list", "listing", "main", "meta", "module", "name", "number",
     "offscreen", "only", "page", "parent", "post", "primary", "product", "result", "results", "right", "root", "row",
-    "search", "secondary", "small", "span", "styles", "text", "tile", "title", "top", "txt", "value", "views", "wrap",
-    "wrapper", "button", "font", "here", "icon", "normal",
+    "search", "secondary", "small", "span", "styles", "text", "tile", "title", "top", "txt", "value", "wrap",
+    "wrapper", "button", "font", "here", "icon", "normal", "thumb",
 })  # fmt: skip
 
 
@@ -70,6 +82,7 @@ class UnnamedColumn:
     values: list[Any]
     nodes: dict[int, HtmlNode]
     is_list: bool = False
+    label: str | None = None  # set if the value is only a piece of its elements' text, so their label is not its own
 
     @property
     def filled(self) -> list[str]:
@@ -110,33 +123,42 @@ def name_columns(
     columns: Sequence[UnnamedColumn], rows: Sequence[Region], prices: dict[str, str]
 ) -> tuple[dict[str, str], UnnamedColumn | None]:
     """Returns the fields, which start with the title and the prices, and the column that is the title."""
-    labels = {column: table_header(column) or _label(column) for column in columns}
+    labels = {column: _label(column) if column.label else table_header(column) or _label(column) for column in columns}
     steps = {column: _fitting_step(column, labels[column], rows) for column in columns}
     merits = {
         each: _title_merit(each, rows) - 2 * bool(labels[each]) for each in columns if not (steps[each] or each.is_list)
     }
     title = max((each for each in merits if merits[each] >= 1.5), key=merits.__getitem__, default=None)
     fields = ({labels[title] or "title": title.spec} if title else {}) | prices
-    named: dict[str, UnnamedColumn] = {}
+    named = {labels[title] or "title": title} if title else {}
     for column in (each for each in columns if each is not title):
-        name, spec = labels[column] or _name_by_content(column, steps[column], rows), column.spec + steps[column]
-        if name in _LAST_RESORTS and _is_filler(column, fields, rows):
+        spec, is_title = column.spec + steps[column], merits.get(column, 0) >= 1.5
+        names = [*filter(None, [labels[column]]), *_names_by_content(column, steps[column], rows)]
+        if names[0] in _LAST_RESORTS and _is_filler(column, fields, rows):
             continue
-        if (other := named.pop(name, None)) and name not in _LAST_RESORTS and _are_alternatives(column, other):
-            fields[name] += f" || {spec}"
+        same = "title" if is_title and "title" in named and _are_alternatives(column, named["title"]) else names[0]
+        if same in named and same not in _LAST_RESORTS and _are_alternatives(column, named[same]):
+            fields[same] += f" || {spec}"
+            named[same] = replace(
+                column, values=[a or b for a, b in zip(named[same].values, column.values, strict=True)]
+            )
             continue
-        name = unique_name(name, [*fields, "link", "image"])
+        taken = [*fields, "link", "image"]
+        free = (each for each in names if each not in _LAST_RESORTS and unique_name(each, taken) == each)
+        name = next(free, None) or unique_name(names[0], taken)
         fields[name + "[]" * column.is_list], named[name] = spec, column
     return fields, title
 
 
 def _is_filler(column: UnnamedColumn, fields: dict[str, str], rows: Sequence[Region]) -> bool:
-    """Says whether to drop a column that has no meaningful name, because it hardly varies or is one of many such."""
+    """Says whether to drop a column without a telling name, because it is hidden, hardly varies or is one of many."""
     if rows[0].top.tag == "tr":
         return False
     is_placed = ":nth-" in column.spec
     hardly_varies = len(set(column.filled)) <= 2 and len(column.filled) >= 6
     nameless = sum(name.startswith(_LAST_RESORTS) for name in fields)
+    if column.is_hidden and not rows[0].top.is_hidden:
+        return True
     return (hardly_varies and (is_placed or column.is_list or "drop:" in column.spec)) or (is_placed and nameless >= 3)
 
 
@@ -162,6 +184,8 @@ def table_header(column: UnnamedColumn) -> str:
 
 def _label(column: UnnamedColumn) -> str:
     """Returns the name from the label that the value has in every row."""
+    if column.label is not None:
+        return field_name(column.label)
 
     def nearest(node: HtmlNode) -> str:
         return next(
@@ -225,51 +249,48 @@ def _known_word(words: Sequence[str]) -> str:
     return next(found, "")
 
 
-def _name_by_content(column: UnnamedColumn, step: str, rows: Sequence[Region]) -> str:
+def _names_by_content(column: UnnamedColumn, step: str, rows: Sequence[Region]) -> Iterator[str]:
+    """Yields the names that suit a column without a label, the best first. The last is a last resort."""
     nearby, row = _nearby(column, rows), rows[next(iter(column.nodes))]
+    of_row = set(name_words(row.top))
     if "date" in step or (column.node.tag == "time" and column.node.size < 40):
-        return "date"
-    if column.share(r"^(?:https?://|www\.)|^[a-z\d.-]+\.[a-z]{2,4}(?:/\S*)?$") >= 0.8:
-        return "display_url"
-    if unit := _counted_noun(column):
-        return unit
+        yield "date"
+    yield from (name for name, pattern in _NAMES_BY_VALUE.items() if column.share(pattern) >= 0.8)
+    if noun := _counted_noun(column):
+        yield noun
     before = column.node.run_before if column.node.first_run > row.top.first_run else None
     if column.share(r"(?i)^(written |posted )?by:? ") >= 0.8 or (before and re.search(r"(?i)\bby:?$", before.text)):
-        return "author" if column.share(r" \d") < 0.5 else "byline"
-    if column.share(r"(?i)^-\d+ ?%$|% ?off\b") >= 0.8:
-        return "discount"
+        yield "author" if column.share(r" \d") < 0.5 else "byline"
     if name := field_name(column.node.get("itemprop")):
-        return name
-    of_row = set(name_words(row.top))
+        yield name
     for node in nearby:
         words = [word for word in name_words(node) if word not in of_row]
         if "colo" not in column.spec.lower():  # then a class such as `accent-color` only says how the text looks
             words = [word for word in words if word not in ("color", "colour")]
         if name := _known_word(words):
-            return f"{name}_count" if "count" in words and name == "rating" else name
-    if name := _known_word(column.node.get("href").split("/")[-3:-1]):  # as in /tag/green/
-        return name
-    if mean(map(len, column.filled)) > 55:
-        return "description"
+            is_count = (name == "rating" and "count" in words) or (name == "color" and "number" in step)
+            yield f"{name}_count" if is_count else name
+    if name := _known_word(re.findall("[a-z]+", column.node.get("href").rstrip("/").rpartition("/")[0])[-2:]):
+        yield name  # as in /tag/green/
+    if mean(map(len, column.filled)) > 55 and not column.is_list:
+        yield "description"
+    yield from _names_by_markup(column, nearby, of_row)
+    if _is_price(column):
+        yield "price"
+    if column.node.tag in _NAMES_BY_TAG:
+        yield _NAMES_BY_TAG[column.node.tag]
+    yield "number" if "number" in step else "text"
+
+
+def _names_by_markup(column: UnnamedColumn, nearby: list[HtmlNode], of_row: set[str]) -> Iterator[str]:
+    """Yields names that are made of the classes in the column's selector, without the words that say little."""
     for node in nearby:
-        # A name that does not single the element out, and so is not in its selector, says little about it.
-        for each in (
-            name for name in [node.get("data-testid"), *map(stable_part, node.classes)] if name and name in column.spec
-        ):
-            words = [
-                w for w in field_name(each).split("_") if w not in _VAGUE_WORDS | of_row and len(w) > 2 and w.isalpha()
-            ]
-            if words and ("price" not in words or _is_price(column)):
-                return "_".join(words[-2:])
-    return (
-        "price"
-        if _is_price(column)
-        else "number"
-        if "number" in step
-        else "address"
-        if column.node.tag == "address"
-        else "text"
-    )
+        for each in (node.get("data-testid"), *map(stable_part, node.classes)):
+            words = [word for word in field_name(each).split("_") if len(word) > 2 and word.isalpha()]
+            words = [word for word in words if word not in _VAGUE_WORDS and word not in of_row]
+            words = words[1:] if each.startswith("views-") else words  # Drupal starts every name so
+            if words and each in column.spec and ("price" not in words or _is_price(column)):
+                yield "_".join(words[-2:])
 
 
 def _counted_noun(column: UnnamedColumn) -> str:

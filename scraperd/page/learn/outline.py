@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
+from urllib.parse import parse_qsl, urlsplit
 
 from selectolax.lexbor import LexborNode
 
@@ -19,7 +20,9 @@ from scraperd.page.currencies import PRICE
 from scraperd.page.document import Document
 from scraperd.page.markup.dom import Element
 from scraperd.page.steps.step import Item, StepContext
-from scraperd.page.text.visible import BLOCKS, CELLS, TEXT, is_hidden, walk
+from scraperd.page.text.visible import BLOCKS, CELLS, HEADINGS, TEXT, is_hidden, walk
+
+SEARCH_KEYS = ("q", "s", "query", "search", "keyword", "keywords")  # in the URL of a search
 
 _MAX_DEPTH = 200
 _SKIPPED = frozenset({"script", "style", "template", "svg", "iframe", "noembed", "noframes"})
@@ -34,6 +37,8 @@ _BOILERPLATE_NAME = re.compile(
     r"(?i)(?<![a-z])(nav|navbar|navigation|(sub|mega|main)?menu|footer|sidebar|breadcrumbs?|pagination|pager|dropdown"
     r"|modal|facets?|filters?|refinements?)(?![a-z])"
 )
+_PROMPT = re.compile(r"(?i)^$|search|enter|your|e-?mail|keyword")  # what a box holds until the user types
+_PAGER_NAME = re.compile(r"(?i)pagina|pager|paging|page-?nav|page-numbers| next$")
 _DESCRIBES_CONTENT = re.compile(r"(?<![a-z])(no|has|with|without)[-_]")  # as in `has-sidebar`
 _CONSENT_NAME = re.compile("(?i)consent|onetrust|cookie-?(bot|banner|notice|law)")
 
@@ -178,6 +183,26 @@ class Outline:
                 found.add(node)
         return found
 
+    @cached_property
+    def search_words(self) -> set[str]:
+        """Returns the words that were searched for, which are in the page's search box or in its URL."""
+        boxes = (node for node in self.nodes if node.tag == "input" and node.get("type") in ("", "text", "search"))
+        values = [node.get("value") for node in boxes if not (node.is_hidden or _PROMPT.search(node.get("value")))]
+        values += [value for key, value in parse_qsl(urlsplit(self.document.url.href).query) if key in SEARCH_KEYS]
+        return {word for value in values[:5] for word in re.findall(r"[^\W\d]{3,}", value[:80].casefold())}
+
+    @cached_property
+    def main(self) -> HtmlNode:
+        """Returns the element that the page marks as its main content, or else the root."""
+        marked = (node for node in self.nodes if node.tag == "main" or node.get("role") == "main")
+        return max(marked, key=lambda node: node.size, default=self.root)
+
+    @cached_property
+    def pagers(self) -> list[HtmlNode]:
+        return [
+            node for node in self.nodes if node.attributes and _PAGER_NAME.search(f"{node.names} {node.get('rel')}")
+        ]
+
     def _starts_boilerplate(self, node: HtmlNode) -> bool:
         if node.tag in _BOILERPLATE_TAGS or node.get("role") in _BOILERPLATE_ROLES:
             return True
@@ -192,8 +217,9 @@ class Outline:
     def _holds_content(self, node: HtmlNode) -> bool:
         """Says whether an element with a name such as `sidebar-layout` wraps the page's own content."""
         tags = Counter(each.tag for each in node.subtree)
-        has_products = tags["img"] >= 5 and len(PRICE.findall(node.text)) >= 5
-        has_prose = sum(len(run.text) > 80 for run in node.runs) >= 5
+        has_products = max(tags[each] for each in ("img", *HEADINGS)) >= 5 and len(PRICE.findall(node.text)) >= 5
+        sentences = _count_sentences(node)
+        has_prose = sentences >= 5 or (sentences >= 2 and 2 * sentences > _count_sentences(self.root))
         return bool(tags["h1"] or tags["main"] or has_products or has_prose or node.size * 2 > self.root.size)
 
     @cached_property
@@ -235,6 +261,10 @@ class Outline:
             self._chars += len(piece)
 
 
+def _count_sentences(node: HtmlNode) -> int:
+    return sum(len(run.text) > 80 for run in node.runs)
+
+
 class Region(NamedTuple):
     """The part of a page that a field is taken from: the whole page, or one row of a listing.
 
@@ -259,6 +289,10 @@ class Region(NamedTuple):
     @property
     def runs(self) -> list[TextRun]:
         return self.top.outline.runs[self.top.first_run : self.parts[-1].end_run]
+
+    @property
+    def text(self) -> str:
+        return self.top.outline.text[self.top.first_char : self.parts[-1].end_char].strip()
 
     def holders(self, text: str) -> Iterator[HtmlNode]:
         found = self.top.outline.holders(text, self.top.first_run, self.parts[-1].end_run)

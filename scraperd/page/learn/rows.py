@@ -1,31 +1,35 @@
-"""This module finds the rows of a listing, and writes the selector for `--each`.
+"""This module finds the rows of a listing.
 
 Every group of like elements is a candidate. A group scores by how many rows it has, how alike they are in structure,
-and how much they differ in text. Menus, sidebars and footers count for little.
+and how much they differ in text. Menus, sidebars and footers count for less, and the results of a search for more.
 """
 
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from itertools import islice, pairwise
+from itertools import islice, pairwise, takewhile
 from statistics import mean
 from typing import NamedTuple
 
 from scraperd.model.limits import spread
 from scraperd.page.currencies import PRICE
-from scraperd.page.learn.outline import HtmlNode, Outline, Region
-from scraperd.page.learn.selectors import Candidate, cheapest, css_selectors, simple_selectors, stable_part
-from scraperd.page.learn.trials import LearningBudget, selected_nodes, whole_page
-from scraperd.page.text.visible import HEADINGS
+from scraperd.page.learn.outline import HtmlNode, Outline, Region, TextRun
+from scraperd.page.learn.selectors import stable_part
+from scraperd.page.learn.trials import LearningBudget
+from scraperd.page.text.visible import CELLS, HEADINGS
 
 _SCORED_GROUPS = 80
 _SCORED_ROWS = 30
-_MAX_PARTS = 6
+_MAX_PARTS = 8
 _MAX_SHAPE_NODES = 200
 _FULL_ROW_CHARS = 300  # a longer row is no better, or a few sections would beat the rows inside them
-_NEVER_ROWS = frozenset({"option", "optgroup", "br", "b", "strong", "em", "i", "label", "th", "head", "body", "button"})
+_NEVER_ROWS = frozenset({"option", "optgroup", "br", "em", "i", "label", "th", "head", "body", "button"})
 _LISTING_NAME = re.compile("(?i)result|product|listing|search")
-_SIDE_NAME = re.compile("(?i)carousel|slide|slick|swiper|related|recommend|popular|trending|recently|upsell|faq")
+_ADVERT_NAME = re.compile("(?i)sponsor|advert|promo|(?<![a-z])ads?(?![a-z])")
+_SIDE_NAME = re.compile(
+    f"{_ADVERT_NAME.pattern}|carousel|slide|slick|swiper|related|recommend|popular|trending|recently|upsell|faq|sidebar"
+    "|(?<![a-z])rail(?![a-z])"
+)
 
 Shape = set[tuple[str, str]]
 
@@ -36,6 +40,7 @@ class RowGroup(NamedTuple):
     rows: list[Region]
     score: float
     likeness: float  # how alike the rows are in structure, from 0 to 1
+    has_search_words: bool  # whether most rows have a word that was searched for
 
 
 def row_groups(
@@ -55,33 +60,69 @@ def row_groups(
     return sorted(ranked, key=lambda group: not (_completes(group, ranked[0]) or _subdivides(group, ranked[0])))
 
 
+def whole_rows(rows: list[Region]) -> list[Region]:
+    """Returns the whole rows, if these are only the best part of each, such as its heading and its byline."""
+    tops = [row.top for row in rows]
+    while len(parents := dict.fromkeys(top.parent for top in tops if top.parent)) == len(rows):
+        tops = list(parents)
+        if len({top.tag for top in tops}) > 1 or any(a.contains(b) or b.contains(a) for a, b in pairwise(tops)):
+            break
+        wider = [Region((top,)) for top in tops]
+        if mean(_amount_of_content(a) > _amount_of_content(b) for a, b in zip(wider, rows, strict=True)) > 0.5:
+            rows = wider
+    return rows
+
+
+def _amount_of_content(row: Region) -> int:
+    return len(row.runs) + sum(node.tag in ("a", "img") for node in row.nodes)
+
+
 def _subdivides(group: RowGroup, best: RowGroup) -> bool:
     """Says whether each row of `best` only wraps several rows of `group`, as a line of a grid wraps its cards."""
-    if group.score < 0.4 * best.score or group.likeness < 0.85 or not _shared_classes(group.rows):
+    if group.score < 0.4 * best.score or group.likeness < (0.8 if _shared_classes(group.rows) else 0.95):
         return False
     outer = {part for row in best.rows for part in row.parts}
     inside = [row for row in group.rows if not outer.isdisjoint(row.top.lineage())]
-    has_parts = all(len(row.runs) > 1 or any(node.tag == "img" for node in row.nodes) for row in inside)
     return (
-        has_parts
+        all(_is_card(row) for row in inside)
         and len(inside) >= 1.5 * len(best.rows)
         and sum(len(row.runs) for row in inside) >= 0.95 * sum(len(row.runs) for row in best.rows)
     )
 
 
+def _is_card(row: Region) -> bool:
+    """Says whether a row has enough in it to stand alone, as a single cell or link does not."""
+    tags = {node.tag for node in row.nodes[:_MAX_SHAPE_NODES]}
+    return ("img" in tags or len(row.runs) > 1) and ("a" in tags or bool(row.top.classes))
+
+
 def _completes(group: RowGroup, best: RowGroup) -> bool:
     """Says whether a group is the best one with further rows of another variant, such as sold-out products."""
-    is_named = any(map(stable_part, _shared_classes(group.rows)))
-    is_doubled = (
-        len({row.runs[0].text for row in group.rows})
-        <= len({row.runs[0].text for row in best.rows})
-        < len(group.rows) / 1.5
+    if group.score < 0.5 * best.score or len(group.rows) <= len(best.rows):
+        return False
+    around = {each for row in best.rows for each in islice(row.top.lineage(), 3)}
+    added, known = [row for row in group.rows if row.top not in around], {row.text for row in best.rows}
+    if len(added) != len(group.rows) - len(best.rows):
+        return False
+    parents = {row.top.parent for row in group.rows if row.top.parent}
+    are_siblings = len(parents) == 1 or bool(set.intersection(*(set(each.classes) for each in parents)))
+    is_close = group.likeness > 0.85 and group.score >= 0.75 * best.score
+    is_named = any(map(stable_part, _shared_classes(group.rows))) and (are_siblings or is_close)
+    are_alike = (
+        are_siblings and len(added) > 1 and all(map(_is_card, added)) and all(map(_has_linked_heading, group.rows))
     )
-    return is_named and not is_doubled and group.score >= 0.75 * best.score and set(group.rows) > set(best.rows)
+    is_doubled = mean(row.text in known or row.top.is_hidden for row in added) > 0.5
+    return (is_named or are_alike) and not is_doubled
+
+
+def _has_linked_heading(row: Region) -> bool:
+    """Says whether the row has a linked heading, as a result has and an advert or a pager has not."""
+    links = (node for node in row.nodes[:_MAX_SHAPE_NODES] if node.tag == "a" and node.parent)
+    return any(each.tag in HEADINGS for link in links for each in (*islice(link.lineage(), 2), *link.children))
 
 
 def _like_elements(outline: Outline) -> Iterator[tuple[HtmlNode, ...]]:
-    """Yields the groups of elements with the same tag, or tag and class, among siblings and among cousins.
+    """Yields the groups of elements that are alike in tag, class or structure, among siblings and among cousins.
 
     Cousins have the same tags above them, as the cards of a grid do when each of its lines has an element of its own.
     """
@@ -90,30 +131,59 @@ def _like_elements(outline: Outline) -> Iterator[tuple[HtmlNode, ...]]:
     groups: dict[tuple[object, ...], list[HtmlNode]] = defaultdict(list)
     for node in outline.nodes:
         paths[node] = path = path_ids.setdefault((paths[node.parent], node.tag), len(path_ids) + 1)
-        if node.end_run > node.first_run and node.tag not in _NEVER_ROWS and not is_table_header(node):
-            for name in {"", *node.classes[:8]}:
-                groups[path, name].append(node)
-                groups[path, name, node.parent].append(node)
-                if stable_part(name):
-                    groups[node.tag, name].append(node)
+        if node.end_run == node.first_run or node.tag in _NEVER_ROWS or is_table_header(node):
+            continue
+        if not node.classes and node.children:
+            groups[node.parent, node.tag, len(node.children), _first_text_path(node)].append(node)
+        for name in dict.fromkeys(["", *_classes(node)]):
+            groups[path, name].append(node)
+            groups[path, name, node.parent].append(node)
+            if stable_part(name):
+                groups[node.tag, name].append(node)
+                groups[node.parent, name].append(node)
     for nodes in dict.fromkeys(tuple(each) for each in groups.values() if len(each) > 1):
         is_nested = any(a.contains(b) for a, b in pairwise(nodes))
-        if len(nodes) >= 1.5 * len({node.parent for node in nodes}) and not is_nested:
+        is_named = len(nodes) > 3 and any(map(stable_part, set(nodes[0].classes) & set(nodes[-1].classes)))
+        if (is_named or len(nodes) >= 1.5 * len({node.parent for node in nodes})) and not is_nested:
             yield nodes
 
 
+def _classes(node: HtmlNode) -> list[str]:
+    """Returns the element's classes. For a variant such as `result--video`, it returns `result`."""
+    return [name.partition("--")[0] or name for name in node.classes[:8]]
+
+
+def _first_text_path(node: HtmlNode) -> tuple[str, ...]:
+    """Returns the tags between the element and its first text, such as those of a heading and its link."""
+    holder = node.outline.runs[node.first_run].parent
+    return tuple(each.tag for each in islice(holder.lineage(), holder.depth - node.depth))
+
+
 def is_table_header(node: HtmlNode) -> bool:
-    """Says whether the element is a table's row of headings. Some tables only make their first row bold."""
+    """Says whether the element is a table's row of headings.
+
+    Some tables have no <th>. Their first row is bold, or has only words above a column of figures or links.
+    """
     if node.tag != "tr" or not node.parent:
         return False
     if node.parent.tag in ("thead", "tfoot") or all(cell.tag == "th" or not cell.text for cell in node.children):
         return True
-    rows = node.parent.children[:2] if not node.position else []
-    return [all(run.parent.tag in ("b", "strong") for run in row.runs) for row in rows] == [True, False]
+    if node.position or not (below := node.parent.children[1:5]):
+        return False
+    if [all(run.parent.tag in ("b", "strong") for run in row.runs) for row in (node, below[0])] == [True, False]:
+        return True
+    is_table = len(below) > 2 and all(len(row.children) == len(node.children) > 1 for row in below)
+    return is_table and not _has_figure_or_link(node) and all(map(_has_figure_or_link, below))
+
+
+def _has_figure_or_link(node: HtmlNode) -> bool:
+    return bool(re.search(r"\d", node.text)) or any(each.tag == "a" for each in node.subtree)
 
 
 def _prominence(node: HtmlNode) -> float:
-    return (0.15 if node in node.outline.boilerplate else 1.0) * (0.2 if node.is_hidden else 1.0)
+    outline = node.outline
+    place = 0.15 if node in outline.boilerplate else 1.0 if outline.main.contains(node) else 0.5
+    return place * (0.2 if node.is_hidden else 1.0)
 
 
 def _rough_score(nodes: Sequence[HtmlNode]) -> float:
@@ -127,27 +197,34 @@ def _rough_score(nodes: Sequence[HtmlNode]) -> float:
 def with_following_parts(heads: Sequence[HtmlNode]) -> list[Region]:
     """Builds rows that consist of several siblings, such as a <dt> and its <dd>. Each starts at one of `heads`.
 
-    Returns an empty list unless most of the rows have text in their later siblings.
+    A row ends before the next one starts. Returns an empty list unless most rows have text after their first element.
     """
-    gaps = Counter(b.position - a.position for a, b in pairwise(heads) if a.parent is b.parent)
-    length = gaps.most_common(1)[0][0] if gaps else 0
-    if not 2 <= length <= _MAX_PARTS:
+    gaps = sorted(b.position - a.position for a, b in pairwise(heads) if a.parent is b.parent)
+    if not gaps or not 2 <= gaps[len(gaps) // 2] <= _MAX_PARTS:
         return []
+    length = min(gaps[len(gaps) * 3 // 4], _MAX_PARTS)  # a few gaps are longer, for an advert or a heading
     rows, others = [], set(heads)
     for head in heads:
-        parts = [head]
-        for each in head.parent.children[head.position + 1 : head.position + length] if head.parent else ():
-            if each in others:
-                break
-            parts.append(each)
-        rows.append(Region(tuple(parts)))
-    with_text = [any(part.text for part in row.parts[1:]) for row in rows]
-    # If the last row lacks its other parts, they belong before these elements and not after them.
-    return rows if with_text[-1] and mean(with_text) > 0.7 else []
+        following = head.parent.children[head.position + 1 : head.position + length] if head.parent else []
+        rows.append(Region((head, *takewhile(lambda each: each not in others, following))))
+    with_text = [row.parts[-1].end_run > row.top.end_run for row in rows]
+    return rows if with_text[-1] and mean(with_text) > 0.7 and not _start_too_late(rows) else []
+
+
+def _start_too_late(rows: list[Region]) -> bool:
+    """Says whether the rows end with an element that belongs to the next row.
+
+    Such an element also stands before the first row. It is a heading, or the last row lacks it.
+    """
+    first = rows[0].top
+    earlier = [each for each in first.parent.children[: first.position] if each.text] if first.parent else []
+    kinds = [[(part.tag, part.classes[:1]) for part in row.parts] for row in rows]
+    has_it = [(earlier[-1].tag, earlier[-1].classes[:1]) in each for each in kinds] if earlier else [False]
+    return mean(has_it) > 0.5 and (earlier[-1].tag in (*HEADINGS, "dt") or not has_it[-1])
 
 
 class _Shapes:
-    """Compares rows by their shapes. A shape is the set of the tags and classes in a row."""
+    """Compares rows by their shapes. A shape is the set of a row's classes, tags, and tags with their parents'."""
 
     def __init__(self) -> None:
         self._shapes: dict[Region, Shape] = {}
@@ -157,11 +234,15 @@ class _Shapes:
         usual = self._usual(rows)
         # The page's own name for its rows is good evidence, and a row that is left out would be lost unnoticed.
         is_named = any(map(stable_part, _shared_classes(rows)))
-        return [row for row in rows if len(self._of(row) & usual) >= (0.2 if is_named else 0.45) * len(usual)]
+
+        def is_typical(row: Region) -> bool:
+            is_advert = any(_ADVERT_NAME.search(node.names) for node in row.nodes[:3])
+            return len(self._of(row) & usual) / len(usual) > (0.6 if is_advert else 0.2 if is_named else 0.42)
+
+        return list(filter(is_typical, rows))
 
     def likeness(self, rows: list[Region]) -> float:
-        usual = self._usual(rows)
-        return mean(2 * len(shape & usual) / (len(shape) + len(usual)) for shape in map(self._of, rows))
+        return mean(2 * len(a & b) / (len(a) + len(b)) for a, b in pairwise(map(self._of, rows)))
 
     def _usual(self, rows: list[Region]) -> Shape:
         sample = spread(rows, _SCORED_ROWS)
@@ -170,16 +251,18 @@ class _Shapes:
 
     def _of(self, row: Region) -> Shape:
         if row not in self._shapes:
-            nodes = row.top.outline.nodes[
-                row.top.order + 1 : min(row.parts[-1].end_order, row.top.order + _MAX_SHAPE_NODES)
-            ]
-            inner = {(node.tag, stable_part(node.classes[0]) if node.classes else "") for node in nodes}
-            self._shapes[row] = inner | {("", "")}
+            shape = self._shapes[row] = {("", "")}
+            for node in row.nodes[1:_MAX_SHAPE_NODES]:
+                above = node.parent.tag if node.parent and node.parent is not row.top else ""
+                shape.add(("any", node.tag))
+                shape.add((f"cell {node.position}" if node.tag in CELLS and not above else above, node.tag))
+                if node.classes and (name := stable_part(node.classes[0])):
+                    shape.add((".", name))
         return self._shapes[row]
 
 
 def _shared_classes(rows: list[Region]) -> set[str]:
-    return set.intersection(*(set(row.top.classes) for row in rows)) if rows else set()
+    return set.intersection(*(set(_classes(row.top)) for row in rows)) if rows else set()
 
 
 def _markup_factor(rows: list[Region]) -> float:
@@ -197,26 +280,50 @@ def _markup_factor(rows: list[Region]) -> float:
 def _scored(all_rows: list[Region], shapes: _Shapes) -> RowGroup:
     rows = spread(all_rows, _SCORED_ROWS)
     texts = Counter(text for row in rows for text in {run.text for run in row.runs[:_MAX_SHAPE_NODES]})
-    weight = mean(_row_weight(row, texts, max(1.0, len(rows) / 2)) * _prominence(row.top) for row in rows)
+    weight = mean(_row_weight(row, texts, max(1.0, len(rows) / 2)) for row in rows)
     variety = len({tuple(run.text for run in row.runs[:20]) for row in rows}) / len(rows)
-    likeness = shapes.likeness(rows)
-    return RowGroup(all_rows, len(all_rows) ** 0.7 * weight * likeness**1.5 * variety * _markup_factor(rows), likeness)
+    likeness, found = shapes.likeness(rows), mean(map(_has_search_word, rows))
+    # The results of a search are its content, even inside an element that is named as a menu or a filter.
+    prominence = mean(max(_prominence(row.top), 0.5 * (found > 0.5 and not row.top.is_hidden)) for row in rows)
+    score = len(all_rows) ** 0.7 * weight * likeness * variety * prominence * _markup_factor(rows) * (1 + found)
+    return RowGroup(all_rows, score * (1.4 if _has_pager_after(all_rows[-1]) else 1.0), likeness, found > 0.5)
+
+
+def _has_pager_after(row: Region) -> bool:
+    return any(0 <= each.first_run - row.parts[-1].end_run <= 5 for each in row.top.outline.pagers)
+
+
+def _has_search_word(row: Region) -> bool:
+    text = row.text[: 2 * _FULL_ROW_CHARS].casefold()
+    return any(word[:5] in text for word in row.top.outline.search_words)  # a search finds other endings too
 
 
 def _row_weight(row: Region, texts: Counter[str], most: float) -> float:
     """Weighs a row by the text that sets it apart, and by how many pieces of information it has."""
     runs = [run for run in row.runs[:_MAX_SHAPE_NODES] if texts[run.text] <= most]
-    tags = {node.tag for node in row.nodes[:_MAX_SHAPE_NODES]}
-    pieces = len({run.parent for run in runs}) + ("img" in tags) + ("a" in tags) + bool(tags & HEADINGS)
-    has_price = any(PRICE.search(part.text[: 2 * _FULL_ROW_CHARS]) for part in row.parts)
-    pieces += has_price
+    nodes = row.nodes[:_MAX_SHAPE_NODES]
+    tags = {node.tag for node in nodes}
+    has_price = bool(PRICE.search(row.text[: 2 * _FULL_ROW_CHARS]))
+    pieces = len({run.parent for run in runs}) + ("img" in tags) + ("a" in tags) + bool(tags & HEADINGS) + has_price
     chars = sum(len(run.text) for run in runs)
     weight = min(chars, _FULL_ROW_CHARS) ** 0.5 * (min(pieces, 5) / 5) ** 1.5
     if row.top.tag in ("p", "td", "span") and len(row.parts) == 1:  # more often prose, or a row's cells
         weight *= 0.5
-    if not has_price and _has_headlines(row):
+    if not has_price and row.top.tag != "tr" and _is_navigation(runs, nodes):
+        weight *= 0.15
+    elif not has_price and _has_headlines(row):
         weight *= 0.4  # a section that has rows of its own
     return float(weight * min(1.0, 40 / max(1, len(runs))))
+
+
+def _is_navigation(runs: list[TextRun], nodes: list[HtmlNode]) -> bool:
+    """Says whether a row has only short texts, and is a part of a menu or a filter with its boxes to tick."""
+    if sum(len(run.text.encode()) for run in runs) > 25 * len(runs):
+        return False
+    links = sum(node.tag == "a" and node.size > 1 for node in nodes)
+    is_plain = not any(node.tag == "img" for node in nodes)
+    has_boxes = any(node.get("type") in ("checkbox", "radio") for node in nodes)
+    return (links >= 0.75 * len(runs) and (is_plain or links >= 8)) or (has_boxes and is_plain)
 
 
 def _has_headlines(row: Region) -> bool:
@@ -228,72 +335,3 @@ def _has_headlines(row: Region) -> bool:
     }
     kinds = Counter((node.depth, node.parent and node.parent.tag, node.get("class")) for node in links.values())
     return max(kinds.values(), default=0) >= 3
-
-
-def each_selector(
-    rows: Sequence[Region], other_pages: Sequence[Outline], budget: LearningBudget
-) -> tuple[str, list[Region]]:
-    """Returns the selector that matches these rows best, and the rows that it does match.
-
-    A row often wraps one element with a better name, as in `<li><article class=product>`, and then that is selected.
-    """
-    options = [_best_selector([row.top for row in rows], other_pages, budget)]
-    tops = [row.top for row in rows]
-    while len(options) < 4 and all(len(row.parts) == 1 for row in rows) and all(len(top.children) == 1 for top in tops):
-        if any(top.own_text or top.tag == "a" for top in tops):
-            break
-        tops = [top.children[0] for top in tops]
-        options.append(_best_selector(tops, other_pages, budget))
-    _, text, nodes = max(options, key=lambda option: option[0])
-    parts = {row.top: row for row in rows}
-    return text, [parts.get(node) or Region((node,)) for node in nodes]
-
-
-def _best_selector(
-    tops: Sequence[HtmlNode], other_pages: Sequence[Outline], budget: LearningBudget
-) -> tuple[float, str, list[HtmlNode]]:
-    page, wanted = whole_page(tops[0].outline), set(tops)
-    proposed = (each for top in spread(tops, 3) for each in css_selectors(top, page.top))
-    # A path ends in one row's position, and without that it leads to all of them.
-    pending = cheapest((Candidate(re.sub(r":nth-[\w-]+\(\d+\)$", "", text), cost) for text, cost in proposed), 60)
-    best: tuple[float, str, list[HtmlNode]] = (-100.0, "", [])
-    refined = 0
-    for text, cost in budget.limit(pending, at_least=10):
-        if 20 - cost <= best[0] or text == best[1]:
-            continue
-        nodes = selected_nodes(f"css:{text}", page, None)
-        right = len(wanted.intersection(nodes))
-        score = 40 * right / (len(nodes) + len(wanted)) - cost - _cost_of_extras(nodes, wanted)
-        score -= 2 * sum(
-            not selected_nodes(f"css:{text}", whole_page(each), 1) for each in other_pages if score > best[0]
-        )
-        if score > best[0]:
-            best = score, text, nodes
-        if right == len(wanted) < len(nodes) and ":has(" not in text and (refined := refined + 1) < 6:
-            others = [node for node in nodes if node not in wanted]
-            pending += (
-                Candidate(f"{text}:has({each.text})", cost + 0.6 + 0.4 * each.cost)
-                for each in _distinguishing_descendants(tops, others)
-            )
-    return best
-
-
-def _cost_of_extras(nodes: Sequence[HtmlNode], wanted: set[HtmlNode]) -> float:
-    """Returns the penalty for a selector that matches other elements besides the wanted rows.
-
-    It is smaller if those are siblings with the rows' class, since they may be rows too.
-    """
-    kinds = {(node.parent, node.classes[0]) for node in wanted if node.classes}
-    extras = [node for node in nodes if node not in wanted]
-    return max((0.7 if node.classes and (node.parent, node.classes[0]) in kinds else 2.5 for node in extras), default=0)
-
-
-def _distinguishing_descendants(tops: Sequence[HtmlNode], others: Sequence[HtmlNode]) -> list[Candidate]:
-    """Returns up to two selectors for descendants that every row has, and that the `others` most often lack."""
-
-    def inside(node: HtmlNode) -> set[Candidate]:
-        return {each for inner in node.subtree[1:_MAX_SHAPE_NODES] for each in simple_selectors(inner)}
-
-    shared = set.intersection(*map(inside, spread(tops, 10)))
-    counts = Counter(each for other in spread(others, 10) for each in inside(other) & shared)
-    return sorted(shared, key=lambda each: (counts[each], each.text not in HEADINGS, each.cost, each.text))[:2]

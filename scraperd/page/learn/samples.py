@@ -12,7 +12,7 @@ from scraperd.model.limits import MAX_PREVIEWED_ITEMS
 from scraperd.model.options import Options, apply_options
 from scraperd.page.document import Document
 from scraperd.page.extraction import Row, extract
-from scraperd.page.learn.outline import Outline, Region
+from scraperd.page.learn.outline import SEARCH_KEYS, Outline, Region
 from scraperd.page.learn.places import Wanted
 from scraperd.page.learn.trials import first_value, whole_page
 from scraperd.page.page import Page
@@ -22,7 +22,8 @@ from scraperd.page.steps.step import StepContext
 
 _MAX_COMPARED_CHARS = 300
 _LISTING_URL = re.compile(
-    r"(?i)/(search|suche|recherche|buscar?|results)(\.\w+|/)?(\?|$)|/(category|tag)/[^/]+/?$|[?&](q|s|query|search|keywords?)="
+    r"(?i)/(search|suche|recherche|buscar?|results)(\.\w+|/)?(\?|$)|/(category|tag)/[^/]+/?$"
+    rf"|[?&]({'|'.join(SEARCH_KEYS)})="
 )
 
 

@@ -156,6 +156,11 @@ def css_selectors(node: HtmlNode, top: HtmlNode) -> list[Candidate]:
             ]
             if not distance:
                 found += [start._replace(cost=cost).then(f" > {each.text}", _within(each) + 0.2) for each in endings]
+    if top.parent and node.parent and node.position:  # within a row, whose earlier elements may be missing
+        before = node.parent.children[node.position - 1]
+        start = simple_selectors(before)[0]
+        found += [start.then(f" + {tag_selector(node)}", 1.6), start.then(f" ~ {tag_selector(node)}", 2.0)]
+        found += [Candidate(f"{tag_selector(node)}:last-child", 3.8)] if node is node.parent.children[-1] else []
     if len(named := [name for name in node.classes if stable_part(name) == name]) > 1:
         found += [Candidate(f".{named[0]}.{name}", 2.0) for name in named[1:4]]
     return cheapest(found)
@@ -275,10 +280,22 @@ def element_specs(node: HtmlNode, region: Region) -> list[Candidate]:
     if region.top.contains(node):
         found = [Candidate(f"css:{text}", cost) for text, cost in css_selectors(node, region.top)]
         return cheapest([*found, *_by_label(node, region.top), *_by_own_label(node)])
-    place, part = next((place, part) for place, part in enumerate(region.parts) if part.contains(node))
-    sibling = f"xpath:following-sibling::*[{place}]"
-    if part.tag != region.top.tag:  # a row that lacks this part must not take the next row instead
-        sibling += f"[self::{tag_selector(part)}]"
-    if node is part:
-        return [Candidate(sibling, 1.0)]
-    return [Candidate(f"{sibling} >> css:{text}", cost) for text, cost in css_selectors(node, part)]
+    part = next(part for part in region.parts if part.contains(node))
+    inner = [Candidate(f" >> css:{text}", cost) for text, cost in css_selectors(node, part)]
+    endings = [Candidate("", 1.0)] if node is part else inner
+    return cheapest(start.then(*each) for start in _later_sibling_specs(part, region.top) for each in endings)
+
+
+def _later_sibling_specs(part: HtmlNode, top: HtmlNode) -> Iterator[Candidate]:
+    """Yields specs that lead from a row's first element to a later one. They never go on into the next row."""
+
+    def test(node: HtmlNode) -> str:
+        name = next((name for name in node.classes if stable_part(name) == name), None)
+        return f'contains(@class, "{name}")' if name else f"self::{tag_selector(node)}"
+
+    by_position = f"xpath:following-sibling::*[{part.position - top.position}]"
+    if test(part) == test(top):
+        yield Candidate(by_position, 0.0)
+    else:
+        yield Candidate(f"{by_position}[{test(part)}]", 0.0)
+        yield Candidate(f"xpath:following-sibling::*[{test(part)} or {test(top)}][1][{test(part)}]", 0.5)

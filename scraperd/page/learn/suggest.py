@@ -1,23 +1,24 @@
 """This module is the entry for `suggest` and `--auto`: it turns sample pages, and any examples, into task options."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any
 from urllib.parse import urlsplit
 
 from scraperd.model.options import STANDARD_FIELDS, Options
 from scraperd.model.urls import site_of
+from scraperd.page.currencies import AMOUNT
 from scraperd.page.learn.columns import find_columns
 from scraperd.page.learn.data import data_columns, data_paging
-from scraperd.page.learn.examples import Evidence, learn_spec
 from scraperd.page.learn.from_examples import options_from_examples
 from scraperd.page.learn.listing import listing_of, selected_rows
 from scraperd.page.learn.naming import field_name
+from scraperd.page.learn.outline import HtmlNode
 from scraperd.page.learn.page_kinds import PageKind, likeliest_listing, page_kind
-from scraperd.page.learn.places import Wanted
 from scraperd.page.learn.rows import RowGroup, row_groups
 from scraperd.page.learn.samples import NothingLearned, Sample
-from scraperd.page.learn.selectors import is_marked_as_label, label_before
-from scraperd.page.learn.trials import LearningBudget
+from scraperd.page.learn.selectors import element_specs, is_marked_as_label, label_before, quoted
+from scraperd.page.learn.trials import LearningBudget, selected_nodes
 from scraperd.protocol.learning import Suggestion
 
 PREVIEW_ROWS = 5
@@ -103,11 +104,14 @@ def _from_html(samples: Sequence[Sample], given: Options, budget: LearningBudget
     judged = [(each, *_judge(each, budget)) for each in budget.share(2).limit(samples[:_JUDGED_SAMPLES])]
     listings = [group for _, kind, group in judged if kind == "listing" and group]
     about_one_thing = [kind for _, kind, _ in judged if kind in STANDARD_FIELDS]
-    if listings and len(listings) >= len(about_one_thing):
-        listing = listing_of(
-            max(listings, key=lambda group: group.score).rows, [each.outline for each, _, _ in judged], budget
-        )
-        return {"each": listing.each, "fields": _columns_or_fail(find_columns(listing.rows, budget))}
+    if listings:
+        best = max(listings, key=lambda group: group.score)
+        listing = listing_of(best.rows, [each.outline for each, _, _ in judged], budget)
+        # A search with one hit looks like a product's page, but that hit is a row like any other.
+        with_rows = {row.top.outline for row in listing.rows}
+        first_is_listing = judged[0][1] == "listing"
+        if len(listings) >= len(about_one_thing) or (first_is_listing and len(with_rows) == len(judged)):
+            return {"each": listing.each, "fields": _columns_or_fail(find_columns(listing.rows, budget))}
     kind = about_one_thing[0] if about_one_thing else "other"
     fields = _fields_of_one_thing(samples, kind, budget)
     advice = "To choose the values yourself, give examples such as --example 'price=4.50'. Two for one name mean rows."
@@ -147,20 +151,34 @@ def _fields_of_one_thing(samples: Sequence[Sample], kind: str, budget: LearningB
 
 def _labelled_values(samples: Sequence[Sample], budget: LearningBudget) -> dict[str, str]:
     """Returns a field for each label in the samples' definition lists and two-column tables."""
-    known: dict[str, Evidence] = {}
-    for sample in budget.limit(samples):
-        for node in sample.outline.nodes:
-            is_value = node.tag == "dd" or (
-                node.tag == "td" and node.position == 1 and node.parent and len(node.parent.children) == 2
-            )
-            is_usable = (
-                is_value and 0 < len(node.text) <= 200 and not (node.is_hidden or node in sample.outline.boilerplate)
-            )
-            if is_usable and (label := label_before(node)) and is_marked_as_label(*label):
-                known.setdefault(field_name(label[0]), Evidence(sample.page, [Wanted(node.text)]))
-    fields = {}
-    for name, example in budget.limit(list(known.items())[:_MAX_LABELLED_VALUES]):
-        others = [Evidence(each.page) for each in samples if each.page != example.region]
-        if name and (learned := learn_spec(name, [example, *others], budget)):
-            fields[name] = learned.text
+    cells: dict[str, dict[Sample, HtmlNode]] = defaultdict(dict)
+    read = list(budget.limit(samples))
+    for sample in read:
+        for node in filter(_is_value_cell, sample.outline.nodes):
+            if (before := label_before(node)) and is_marked_as_label(*before):
+                cells[before[0]].setdefault(sample, node)
+    fields: dict[str, str] = {}
+    for label, nodes in budget.limit(list(cells.items())[:_MAX_LABELLED_VALUES]):
+        if (name := field_name(label)) and (spec := _spec_by_label(label, nodes, read)):
+            is_price = all(AMOUNT.fullmatch(node.text) for node in nodes.values())
+            fields.setdefault(name, spec + " >> number" * is_price)
     return fields
+
+
+def _is_value_cell(node: HtmlNode) -> bool:
+    is_second_of_two = node.position == 1 and node.parent is not None and len(node.parent.children) == 2
+    is_value = node.tag == "dd" or (node.tag == "td" and is_second_of_two)
+    return is_value and 0 < len(node.text) <= 200 and not (node.is_hidden or node in node.outline.boilerplate)
+
+
+def _spec_by_label(label: str, nodes: Mapping[Sample, HtmlNode], samples: Sequence[Sample]) -> str | None:
+    """Returns a spec that names the label, and selects its value on the samples that have it and nothing on others."""
+
+    def fits(spec: str, sample: Sample) -> bool:
+        found = [node.text for node in selected_nodes(spec, sample.page, 1)]
+        return found == ([nodes[sample].text] if sample in nodes else [])
+
+    sample, node = next(iter(nodes.items()))
+    specs = [each.text for each in element_specs(node, sample.page) if quoted(label)[:-1] in each.text]
+    right_here = (spec for spec in specs if fits(spec, sample))
+    return max(right_here, key=lambda spec: sum(fits(spec, each) for each in samples), default=None)

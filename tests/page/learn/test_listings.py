@@ -186,8 +186,11 @@ RELATED = "".join(f"<li><a href=/t/{n}>{tea}</a><b>${PRICES[n]}</b>" for n, tea 
         + "".join(f"<li><a href=/u/{n}>Reader {n}</a><p>I tried {tea} so.</p>" for n, tea in enumerate(TEAS)),
         f"<h1>Lapsang</h1><p class=price>$12.00</p><h2>See also</h2><ul>{RELATED}</ul>",
         "<h1>Lapsang</h1><table>" + "".join(f"<tr><th>Fact {'abcdef'[n]}<td>{tea}" for n, tea in enumerate(TEAS)),
+        f"<h1>Lapsang</h1><button>Add to basket</button><h2>See also</h2><ul>{RELATED}</ul>",
+        f"<h1>On tea</h1>{PROSE * 8}<ol class=references>"
+        + "".join(f"<li><a href=/r/{n}>Paper {n}</a><i>Journal {n}</i>{PROSE}<b>Page {n}</b>" for n in range(40)),
     ],
-    ids=["nothing", "menu", "login", "sections", "comments", "related products", "properties"],
+    ids=["nothing", "menu", "login", "sections", "comments", "related", "properties", "buy button", "references"],
 )
 def test_these_are_no_listings(body):
     assert "each" not in suggestion(page(body)).options
@@ -201,6 +204,14 @@ def test_a_page_about_one_thing_gives_its_labelled_values():
     assert rows(sheet(Grade="BOP", Harvest="June"), options) == [
         {"title": "Tea", "origin": None, "grade": "BOP", "harvest": "June"}
     ]
+
+
+def test_a_labelled_value_is_selected_by_its_own_label_when_another_has_the_same_value():
+    def sheet(net, gross):
+        return page(f"<h1>Tea</h1><table><tr><th>Net<td>£{net}<tr><th>Gross price<td>£{gross}</table>")
+
+    (row,) = rows(sheet("1,000.00", "1,200.00"), learned(sheet("5.00", "5.00")))
+    assert (row["net"], row["gross_price"]) == (1000, 1200)
 
 
 def test_the_options_that_the_user_gives_are_kept():
