@@ -21,6 +21,7 @@ from scraperd.model.verdict import judge
 from scraperd.protocol.engine_messages import PendingKey, Record
 from scraperd.store import counting
 from scraperd.store.base import Store, Tx
+from scraperd.store.records import BackgroundWork
 from tests.support.site import Site, reply
 from tests.support.stores import opened
 from tests.support.trade import OPTIONS
@@ -56,13 +57,13 @@ def cost_of_judging(folder: Path, rows: int) -> None:
         for number, rules in enumerate([[], ["price between 1 and 500"], ["unique sku"]], 1):
             seconds, label = _seconds_to_judge(store, number, rows, rules), rules[0] if rules else "the default checks"
             report.figure(label, seconds, "s of CPU time")
-            report.figure("  against the daemon's", 100 * seconds / rows / per_row, "%", most=None if rules else 3)
+            report.figure("  against the daemon's", 100 * seconds / rows / per_row, "%", most=3)
     report.figure("memory of this process", psutil.Process().memory_info().rss / MB, "MB", most=300)
 
 
 def _items(page: int) -> list[dict[str, Any]]:
     numbers = range(page * ROWS_PER_PAGE, (page + 1) * ROWS_PER_PAGE)
-    # The multiplier scatters the SKUs, since an index takes values in order far more quickly.
+    # The multiplier scatters the SKUs, as a real shop's are.
     return [
         {"sku": f"{n * 2654435761 % 2**32:x}", "name": f"Tea {n}", "price": n % 400 + 1.5, "was": None} for n in numbers
     ]
@@ -104,8 +105,15 @@ def _seconds_to_judge(store: Store, task_id: int, rows: int, rules: list[str]) -
         counting.count_new_results(tx, task, records)
         return time.thread_time() - start
 
+    def find_duplicates(tx: Tx) -> float:
+        start, work = time.thread_time(), BackgroundWork("recount", task_id, phase=counting.FINDING_DUPLICATES)
+        while counting.recount_step(tx, task, work, 1):
+            pass
+        return time.thread_time() - start
+
     for records in _commits(rows):
         seconds += store.write(count, records)
+    seconds += store.write(find_duplicates)
     start = time.thread_time()
     if problems := judge(task).problems:
         raise report.WrongOutput(str(problems))

@@ -6,7 +6,7 @@ fields, and not on the number of rows.
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import msgspec
 
@@ -63,6 +63,8 @@ class RowCounts(msgspec.Struct, omit_defaults=True):
     filled: dict[str, int] = {}  # by field, the rows in which it has a value
     values: dict[str, list[str]] = {}  # by field, the `value_key` of each distinct value, up to MANY_VALUES of them
     violations: dict[str, Occurrences] = {}  # by rule of --expect, the values that break it
+    unique_batches: int = 0  # how often values were stored for the `unique` rules
+    checked_batches: int = 0  # how many of those the latest search for duplicates has covered
     listed: int = 0  # the URLs that came from the list, and not from a crawl
     unreachable: int = 0  # the URLs that failed other than with 404 or 410
     next_pages: int = 0  # the pages of listings, apart from the first of each
@@ -105,14 +107,10 @@ class ChainSource(msgspec.Struct, omit_defaults=True):
     was_deleted: bool = False  # before all of its URLs were taken
 
 
-class UniqueValue(NamedTuple):
-    """A value that no other row may have, according to a `unique` rule."""
-
-    rule: str
-    key: str  # its `value_key`
+UniqueValues = dict[str, list[str]]  # by `unique` rule, the `value_key` of each value that no other row may have
 
 
-def count_results(counts: RowCounts, results: Iterable[tuple[Entry, Result]], options: Options) -> list[UniqueValue]:
+def count_results(counts: RowCounts, results: Iterable[tuple[Entry, Result]], options: Options) -> UniqueValues:
     """Adds some results to the counts.
 
     It returns the values that `unique` rules apply to. There may be millions of those in a task, so the caller looks
@@ -146,10 +144,10 @@ def count_results(counts: RowCounts, results: Iterable[tuple[Entry, Result]], op
         if rule.kind == "value":
             _count_out_of_range(counts, rule, columns[rule.field])
     unique_rules = [rule for rule in rules if rule.kind == "unique"]
-    return [UniqueValue(rule.text, value_key(value)) for rule in unique_rules for value in columns[rule.field]]
+    return {rule.text: [*map(value_key, columns[rule.field])] for rule in unique_rules if columns[rule.field]}
 
 
-def _count_levels(counts: RowCounts, results: list[tuple[Entry, Result]], options: Options) -> list[UniqueValue]:
+def _count_levels(counts: RowCounts, results: list[tuple[Entry, Result]], options: Options) -> UniqueValues:
     """Adds results of a job to the counts of their levels."""
     counts.levels = counts.levels or [LevelCounts() for _ in options.by_level]
     by_level: list[list[tuple[Entry, Result]]] = [[] for _ in counts.levels]

@@ -46,7 +46,7 @@ class BackgroundWork(msgspec.Struct, omit_defaults=True):
     - "chain" adds the URLs that `--from` takes from another task's results.
     - "retry" makes failed URLs pending again.
     - "recall" copies the baseline for `--since`, and "compare" works out the changes from it.
-    - "recount" counts the task's results afresh, for its verdict.
+    - "recount" counts the task's results afresh, or only looks for duplicate values, for its verdict.
     - "hook" runs a command that the task names, as with `--on-complete`.
     """
 
@@ -55,7 +55,7 @@ class BackgroundWork(msgspec.Struct, omit_defaults=True):
     source: int | None = None  # the task whose URLs or results it reads
     id: int = 0
     after: int = 0  # the last row that it has handled
-    phase: int = 0  # "recall" and "compare" go through several phases
+    phase: int = 0  # "recall", "compare" and "recount" go through several phases
     last_key: str = msgspec.field(default="", name="key")  # the last item that those two have handled
     values_taken: int = msgspec.field(default=0, name="within")  # "chain": from the result that follows `after`
     read_limit: int = msgspec.field(default=1, name="reach")  # "chain": starts small, since each result may be huge

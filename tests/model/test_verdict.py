@@ -45,7 +45,8 @@ def run(pages, options=ITEMS, after=None, **attributes):
         task.total, task.done = task.total + 1, task.done + (not result.error)
         task.errors = {"http": task.failed + 1} if result.error else task.errors
         task.item_columns = task.item_columns or [*(result.items or [()])[0]]
-        for value in count_results(task.counts, [(entry, result)], task.options):
+        unique = count_results(task.counts, [(entry, result)], task.options)
+        for value in ((rule, key) for rule, keys in unique.items() for key in keys):
             if value in seen:
                 add_violation(task.counts, *value)
             seen.add(value)

@@ -11,7 +11,7 @@ import pytest
 from scraperctl import BadInput, NoSuchTask, Refused
 from tests.support.daemon import Daemon, eventually
 from tests.support.shop import PRICE, Shop, page, shelf
-from tests.support.site import dead_url
+from tests.support.site import dead_url, reply
 
 pytestmark = pytest.mark.both_stores
 
@@ -244,3 +244,11 @@ def test_show_names_a_host_that_refuses_connections_and_gives_no_time_left(share
     view = eventually(lambda: (view := shared_daemon.client.show(task))["limited_by"] == "failures" and view)
     shared_daemon.client.delete(task, force=True)
     assert "refused" in view["failing"]["detail"] and (view["seconds_left"], view["slowed_by"]) == (None, None)
+
+
+def test_unique_finds_each_duplicate_once_among_many_rows(shared_daemon, site):
+    pages = [[*range(n * 4000, (n + 1) * 4000), "again"] for n in range(3)]
+    urls = [site.route(f"/{n}", reply(json.dumps([{"id": it} for it in ids]))) for n, ids in enumerate(pages)]
+    task = shared_daemon.client.wait(shared_daemon.add(urls, each="json:@", expect=["unique id"], no_robots=True))
+    [problem] = task["problems"]
+    assert task["rows"] == 12_003 and "2 of the values" in problem["message"] and "again" in problem["message"]

@@ -3,18 +3,18 @@
 -- name: newest_good
 SELECT id FROM tasks WHERE name = :name AND is_good = 1 AND id < :before ORDER BY name DESC, id DESC LIMIT 1;
 
--- name: stored_unique_values
--- batch: rule bigint, key text
-SELECT rule, key FROM batch
-WHERE (SELECT 1 FROM unique_values WHERE task = :task AND rule = batch.rule AND key = batch.key) IS NOT NULL;
+-- name: unique_values_in_parts
+SELECT rule, keys FROM unique_values
+WHERE task = :task AND part >= :start AND part < :until ORDER BY part, batch_number, rule;
 
 -- name: add_unique_values
--- batch: rule bigint, key text
-INSERT INTO unique_values SELECT :task, rule, key FROM batch;
+-- batch: part bigint, rule bigint, keys text
+INSERT INTO unique_values SELECT :task, part, :number, rule, keys FROM batch;
 
 -- name: purge_unique_values
-DELETE FROM unique_values WHERE (task, rule, key) IN (
-    SELECT task, rule, key FROM unique_values WHERE task = :task ORDER BY rule, key LIMIT :limit
+DELETE FROM unique_values WHERE (task, part, batch_number, rule) IN (
+    SELECT task, part, batch_number, rule FROM unique_values
+    WHERE task = :task ORDER BY part, batch_number, rule LIMIT :limit
 );
 
 -- Only the column is set, so a task that is saved again, as by `retry`, goes back to its own time.

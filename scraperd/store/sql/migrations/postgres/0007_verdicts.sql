@@ -9,6 +9,9 @@ WHERE stage = 'listed';
 CREATE INDEX good_tasks_by_name ON tasks (name, id) WHERE is_good = 1;
 CREATE INDEX tasks_by_job ON tasks (job, id) WHERE job IS NOT NULL;
 
-CREATE TABLE unique_values (task bigint, rule bigint, key text COLLATE "C", PRIMARY KEY (task, rule, key));
+CREATE TABLE unique_values (
+    task bigint, part bigint, batch_number bigint, rule bigint, keys text NOT NULL,
+    PRIMARY KEY (task, part, batch_number, rule)
+);
 
 CREATE TABLE page_numbers (task bigint, key text COLLATE "C", n bigint, PRIMARY KEY (task, key, n));

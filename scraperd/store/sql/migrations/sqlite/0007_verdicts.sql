@@ -11,11 +11,13 @@ WHERE stage = 'listed';
 CREATE INDEX good_tasks_by_name ON tasks (name, id) WHERE is_good = 1;
 CREATE INDEX tasks_by_job ON tasks (job, id) WHERE job IS NOT NULL;
 
--- The values that a task has had for each `unique` rule of --expect. `rule` is the rule's index.
+-- The values that a task has had for each `unique` rule of --expect. `rule` is the rule's index. A hash divides the
+-- values into parts, and `keys` has those of one part from one batch of results, one on each line.
 CREATE TABLE unique_values (
-    task INTEGER NOT NULL, rule INTEGER NOT NULL, key TEXT NOT NULL,
-    PRIMARY KEY (task, rule, key)
-) WITHOUT ROWID;
+    task INTEGER NOT NULL, part INTEGER NOT NULL, batch_number INTEGER NOT NULL, rule INTEGER NOT NULL,
+    keys TEXT NOT NULL,
+    PRIMARY KEY (task, part, batch_number, rule)
+);
 
 -- For a named task with --since and no items: the number of each page that was read, by a hash of its URL.
 CREATE TABLE page_numbers (
