@@ -1,7 +1,7 @@
 """Pagination: the stages that go on to a listing's next page, and that tell the listing's real end from a failure.
 
 Each next page joins the task as a new URL, whose `Paging` record has what it needs to know of the pages before it.
-`next_page.py` works out its request, `repeats.py` what is new on it, and `disguises.py` whether it is an error.
+`next_page.py` works out its request, `repeats.py` what is new on it, and `soft_errors.py` whether it is an error.
 
 A listing stops in one of three ways. It ends, and the page after its last is ok and has no values. Or a page fails, and
 `retry` goes on from there. Or a good page names a next one that cannot be requested. The last two mark the result as
@@ -10,7 +10,7 @@ A listing stops in one of three ways. It ends, and the page after its last is ok
 
 from msgspec.structs import replace
 
-from scraperd.engine.fetch import disguises, forms, links, next_page, repeats, revalidate
+from scraperd.engine.fetch import forms, links, next_page, repeats, revalidate, soft_errors
 from scraperd.engine.fetch.context import DONE, Attempt, Hop, NextStep, SendLater, Stage
 from scraperd.engine.fetch.next_page import CannotFollow, NextPage
 from scraperd.engine.fetch.repeats import NOTHING, Comparison
@@ -32,7 +32,7 @@ _MAY_BE_MISSING = "pages may be missing"
 # The stages
 
 
-def spare_page_one(obey_robots: Stage, attempt: Attempt, hop: Hop) -> NextStep:
+def skip_forbidden_page_one(obey_robots: Stage, attempt: Attempt, hop: Hop) -> NextStep:
     """Obeys robots.txt, but goes on to page 2 if it forbids page 1, as sites do to avoid duplicate pages."""
     try:
         return obey_robots(attempt, hop)
@@ -69,7 +69,7 @@ def _says_no_more(attempt: Attempt, hop: Hop) -> bool:
 
 
 def add_next_page(attempt: Attempt, hop: Hop) -> NextStep:
-    """Adds the listing's next page to the task, or ends the listing, or fails a page that is an error in disguise."""
+    """Adds the listing's next page to the task, or ends the listing, or fails a page that is a soft error."""
     options, provenance = attempt.options, attempt.entry.provenance
     if options.counts_pages and provenance and provenance.depth:
         return None  # A page that a link led to is not a listing.
@@ -80,7 +80,7 @@ def add_next_page(attempt: Attempt, hop: Hop) -> NextStep:
         if attempt.paging.checks_end and _end_unless_new(attempt, hop, found):
             return DONE
         if found.is_empty:
-            disguises.refuse_graphql_errors(hop.page)
+            soft_errors.refuse_graphql_errors(hop.page)
         return (_count_on if options.counts_pages else _follow_site)(attempt, hop, found)
     except CannotFollow as error:
         _cut_short(attempt, error.problem, error.advice)
@@ -97,17 +97,17 @@ def add_next_page(attempt: Attempt, hop: Hop) -> NextStep:
 def _count_on(attempt: Attempt, hop: Hop, found: Comparison) -> NextStep:
     """Counts up to the next page. The first page that is empty or repeats earlier ones ends the listing."""
     here, check = attempt.paging, attempt.end_check
-    disguises.refuse_error_page(attempt, hop)
+    soft_errors.refuse_error_page(attempt, hop)
     if check and check.looks_back:
         leads_to_first = found.fingerprint == check.fingerprint == here.first != here.previous
         return _conclude_check(attempt, check, is_end=not (found.is_empty or leads_to_first))
     if found.is_empty and not here.before:
         attempt.trace.note("no_next", why="this page gives nothing, so no later page is asked for")
-        if size := disguises.items_in_last_run(attempt):
+        if size := soft_errors.items_in_last_run(attempt):
             _add_page_after_empty_first(attempt, hop, found, size)
         return None
     if found.is_empty:
-        is_doubtful = not disguises.looks_like_the_end(attempt, hop)
+        is_doubtful = not soft_errors.looks_like_the_end(attempt, hop)
         return _end_numbered_listing(attempt, hop, "it has no items", NOTHING, is_doubtful=is_doubtful)
     if found.is_repeat or (check and found.has_little_new):
         attempt.output.is_repeat, is_doubtful = True, found.fingerprint != here.previous
@@ -171,7 +171,7 @@ def _conclude_check(attempt: Attempt, check: EndCheck, *, is_end: bool) -> NextS
     if is_end:
         return _end_listing(attempt, check.why)
     evidence = "the page before it has lost its items too" if check.looks_back else "the page after it has new items"
-    raise disguises.error_in_disguise(f"the list seems to end here, since {check.why}, but {evidence}")
+    raise soft_errors.soft_error(f"the list seems to end here, since {check.why}, but {evidence}")
 
 
 def _forget_check(attempt: Attempt, check: EndCheck) -> None:
@@ -188,7 +188,7 @@ def _follow_site(attempt: Attempt, hop: Hop, found: Comparison) -> NextStep:
     """Goes on while the site names a next page, and checks a page that names none."""
     here, options = attempt.paging, attempt.options
     if here.before and found.has_little_new:
-        disguises.refuse_return_to_start(attempt, hop, found.fingerprint)
+        soft_errors.refuse_return_to_start(attempt, hop, found.fingerprint)
     target = (next_page.from_cursor if options.next_param else next_page.from_link)(attempt, hop)
     is_same_request = bool(target and target.is_same_request)
     state = replace(_state_after(attempt, hop, found), last_run_page=_next_in_last_run(attempt))
@@ -203,7 +203,7 @@ def _follow_site(attempt: Attempt, hop: Hop, found: Comparison) -> NextStep:
     else:
         _check_last_page(attempt, hop, found)
     link = target.url if target and not (target.form or options.next_param) else None
-    leads_back = link and (found.is_repeat or link == hop.request.url or disguises.is_page_one(link, state.listing))
+    leads_back = link and (found.is_repeat or link == hop.request.url or soft_errors.is_page_one(link, state.listing))
     if target is None or leads_back:
         _add_page_after_end(attempt, hop, found, state)
     if found.is_repeat or (target is None and here.before and found.is_empty and options.has_items):
@@ -231,15 +231,15 @@ def _has_list(page: Page) -> bool:
 
 def _check_last_page(attempt: Attempt, hop: Hop, found: Comparison) -> None:
     """Makes sure that a page which names no next one is really the listing's last."""
-    if (errors := disguises.notices_of(hop.page).get("graphql_errors")) is not None:
+    if (errors := soft_errors.notices_of(hop.page).get("graphql_errors")) is not None:
         if not attempt.is_last:  # The last attempt keeps the items that came with the errors.
-            disguises.refuse_graphql_errors(hop.page)
+            soft_errors.refuse_graphql_errors(hop.page)
         _cut_short(attempt, f'has GraphQL errors ("{errors}") and names no next page', "Check the query.")
         return
-    disguises.refuse_error_page(attempt, hop)
+    soft_errors.refuse_error_page(attempt, hop)
     should_have_items = attempt.paging.before and attempt.options.has_items and hop.page.is_html
-    if should_have_items and found.is_empty and not disguises.looks_like_the_end(attempt, hop):
-        raise disguises.error_in_disguise("the page has no items, and does not look like a page of the list")
+    if should_have_items and found.is_empty and not soft_errors.looks_like_the_end(attempt, hop):
+        raise soft_errors.soft_error("the page has no items, and does not look like a page of the list")
     attempt.trace.note("no_next", why="--next found nothing to follow, so this is the last page")
 
 
@@ -289,15 +289,15 @@ def _end_unless_new(attempt: Attempt, hop: Hop, found: Comparison) -> NextStep:
     """Ends the listing if the page has nothing new. Otherwise it marks the run, and the listing goes on."""
     here = attempt.paging
     if here.guess == "old_cursor":
-        is_error = found.is_empty and not {"error", "graphql_errors"}.isdisjoint(disguises.notices_of(hop.page))
+        is_error = found.is_empty and not {"error", "graphql_errors"}.isdisjoint(soft_errors.notices_of(hop.page))
         if (is_error and attempt.is_last) or (found.is_repeat and found.fingerprint == here.first):
             attempt.output.is_repeat = True
             return _end_unproven(attempt)
     if here.guess != "placeholder":
         if found.is_empty:
-            disguises.refuse_graphql_errors(hop.page)
-        disguises.refuse_error_page(attempt, hop)
-    if found.is_empty or found.has_little_new or disguises.was_redirected(attempt, hop):
+            soft_errors.refuse_graphql_errors(hop.page)
+        soft_errors.refuse_error_page(attempt, hop)
+    if found.is_empty or found.has_little_new or soft_errors.was_redirected(attempt, hop):
         attempt.output.is_repeat = True
         return _end_listing(attempt, "the page that might have followed has nothing new")
     problem = "still has new items, but the list seems to end before it"
@@ -326,7 +326,7 @@ def _state_after(attempt: Attempt, hop: Hop, found: Comparison) -> Paging:
         previous=found.fingerprint,
         pages_without_new_items=here.pages_without_new_items + 1 if brings_nothing else 0,
         listing=here.listing
-        or Listing(attempt.n, without_password(attempt.entry.url), title, list(disguises.notices_of(page))),
+        or Listing(attempt.n, without_password(attempt.entry.url), title, list(soft_errors.notices_of(page))),
         fewest_repeats=fewest if here.before else None,
         newest=found.newest,
     )

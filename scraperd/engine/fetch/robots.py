@@ -39,9 +39,7 @@ class RobotsPolicy:
             with attempt.budget:  # another fetcher may be downloading this same file
                 lock.acquire()
             try:
-                robots = self._cache.get(origin, attempt.compiled, monotonic()) or self._download_with_retries(
-                    attempt, url
-                )
+                robots = self._cache.get(origin, attempt.compiled, monotonic()) or self._download_once(attempt, url)
             finally:
                 lock.release()
         delay = _query_rules(attempt, robots.rules, lambda rules: rules.crawl_delay(agent))
@@ -66,7 +64,7 @@ class RobotsPolicy:
                 self._cache.note_failures(origin, compiled, failures + 1, monotonic())
         raise FetchError("robots", f"its site's robots.txt {problem}", retryable=True)
 
-    def _download_with_retries(self, attempt: Attempt, url: Url) -> RobotsFile:
+    def _download_once(self, attempt: Attempt, url: Url) -> RobotsFile:
         """Makes one try at downloading a robots.txt, with a time budget of its own, and caches the file.
 
         If the server fails, the host cools down and a transient FetchError is raised, so that the URL's retry tries

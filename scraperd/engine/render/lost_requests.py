@@ -147,7 +147,7 @@ def _may_hold_more(request: Subrequest, page: PageFacts, answered: set[str]) -> 
 
 
 def _is_plain(request: Subrequest) -> bool:
-    """Returns whether nothing suggests that the page can do without the request."""
+    """Returns whether the page may need a request: a script reads its answer, and it is no tracker or long poll."""
     return request.purpose == Purpose.UNKNOWN and request.is_read and request.kind != "WebSocket"
 
 

@@ -118,9 +118,10 @@ class RowAccumulator:
                 left.remove(entry)
 
     def _match_dropped_rows(self, rows: list[Row], entries: list[_Entry | None], cause: str) -> None:
-        """Fills in `entries` for the rows that the list shows again.
+        """Recognizes rows that the list had removed and now shows again, and puts their old entries into `entries`.
 
-        After a scroll, those are all if the view has jumped back, and otherwise only rows that were seen further on.
+        A row may merely have the same values as a removed one. So it counts as that row only after a click, if the
+        whole view has jumped back, or if the removed row came later in the list than the first row now in view.
         """
         unmatched = {at: _encode(row) for at, row in enumerate(rows) if entries[at] is None}
         known = {at: key for at, key in unmatched.items() if key in self._dropped_by_key}

@@ -22,7 +22,7 @@ _DETAILS: dict[Notice, str] = {
 }
 
 
-def error_in_disguise(detail: str) -> FetchError:
+def soft_error(detail: str) -> FetchError:
     """Returns the error for a page that is not part of its listing. The error is transient, so the page is retried."""
     return FetchError("unwanted", printable(detail), retryable=True)
 
@@ -33,7 +33,7 @@ def notices_of(page: Page) -> dict[Notice, str]:
 
 def refuse_graphql_errors(page: Page) -> None:
     if (message := notices_of(page).get("graphql_errors")) is not None:
-        raise error_in_disguise(f'the answer has GraphQL errors: "{message}"')
+        raise soft_error(f'the answer has GraphQL errors: "{message}"')
 
 
 def items_in_last_run(attempt: Attempt) -> int:
@@ -56,7 +56,7 @@ def refuse_error_page(attempt: Attempt, hop: Hop) -> None:
     for notice, detail in _DETAILS.items():
         is_outweighed = says_no_more and notice != "login"  # as in "No results. Please try again."
         if notice in notices and notice not in usual and not is_outweighed:
-            raise error_in_disguise(detail.format(notices[notice]))
+            raise soft_error(detail.format(notices[notice]))
 
 
 def _was_in_last_title(attempt: Attempt, heading: str | None) -> bool:
@@ -74,10 +74,10 @@ def refuse_return_to_start(attempt: Attempt, hop: Hop, fingerprint: int) -> None
         detail = f"the site ignored the cursor in the URL, and --json-body has no key {name} for it to go in"
         raise FetchError("unwanted", detail)
     if here.turn and is_first and here.first != here.previous:
-        raise error_in_disguise("the site went back to the first page")
+        raise soft_error("the site went back to the first page")
     is_later_page = not (here.turn or is_page_one(asked, here.listing))
     if is_later_page and was_redirected(attempt, hop) and (is_first or is_page_one(hop.request.url, here.listing)):
-        raise error_in_disguise("the site redirected back to the first page")
+        raise soft_error("the site redirected back to the first page")
 
 
 def looks_like_the_end(attempt: Attempt, hop: Hop) -> bool:
