@@ -30,6 +30,7 @@ _LEADING_LABEL = re.compile(r"([^\W\d][^:\d]{0,29}): ?(?=\S)")
 
 _NAMES_BY_VALUE = {
     "display_url": r"^(?:https?://|www\.)|^[a-z\d.-]+\.[a-z]{2,4}(?:/\S*)?$",
+    "full_url": r"^https?://\S+$",
     "discount": r"(?i)^-\d+ ?%$|% ?off\b",
     "email": r"^[\w.+-]+@[\w-]+\.[\w.]+$",
     "phone": r"^(?:\+\d|\(\d{2,4}\))[\d ()./-]{7,16}$",

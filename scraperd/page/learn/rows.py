@@ -234,12 +234,11 @@ class _Shapes:
         usual = self._usual(rows)
         # The page's own name for its rows is good evidence, and a row that is left out would be lost unnoticed.
         is_named = any(map(stable_part, _shared_classes(rows)))
-
-        def is_typical(row: Region) -> bool:
-            is_advert = any(_ADVERT_NAME.search(node.names) for node in row.nodes[:3])
-            return len(self._of(row) & usual) / len(usual) > (0.6 if is_advert else 0.2 if is_named else 0.42)
-
-        return list(filter(is_typical, rows))
+        adverts = {row for row in rows if any(_ADVERT_NAME.search(node.names) for node in row.nodes[:3])}
+        if len(adverts) > len(rows) / 2:  # the page lists adverts
+            adverts.clear()
+        least = 0.2 if is_named else 0.42
+        return [row for row in rows if len(self._of(row) & usual) / len(usual) > (0.6 if row in adverts else least)]
 
     def likeness(self, rows: list[Region]) -> float:
         return mean(2 * len(a & b) / (len(a) + len(b)) for a, b in pairwise(map(self._of, rows)))
