@@ -158,18 +158,30 @@ def _monitor(chromium: "subprocess.Popen[bytes]", connection: socket.socket) -> 
     assert chromium.stderr is not None
     stderr_tail, log = b"", chromium.stderr.fileno()
     os.set_blocking(log, False)
-    pids: list[int] = []
+    pids: set[int] = set()
+    processes: list[psutil.Process] = []
     while True:
         has_ended = chromium.poll() is not None
         with suppress(BlockingIOError):
             stderr_tail = (stderr_tail + os.read(log, 2**20))[-4096:]
         if has_ended:
             return stderr_tail.decode(errors="replace").strip() or f"it exited with {chromium.returncode}"
-        if (present := psutil.pids()) != pids:  # Listing children reads every process, so it is done only on a change.
-            pids, processes = present, _process_tree(chromium.pid)
+        earlier, pids = pids, set(psutil.pids())
+        if not processes or _has_changed(processes, started=pids - earlier, ended=earlier - pids):
+            processes = _process_tree(chromium.pid)  # This reads every process of the machine.
         _send_status(connection, BrowserStatus(chromium.pid, _enforce_memory_limit(processes)))
         if select.select([connection], [], [], POLL_SECONDS)[0]:
             return ""
+
+
+def _has_changed(tree: list[psutil.Process], *, started: set[int], ended: set[int]) -> bool:
+    """Returns whether a process of the tree has ended, or has started another."""
+    members = {process.pid for process in tree}
+    for pid in started - members:
+        with suppress(psutil.Error):
+            if psutil.Process(pid).ppid() in members:
+                return True
+    return bool(members & ended)
 
 
 def _enforce_memory_limit(processes: list[psutil.Process]) -> int:

@@ -37,6 +37,7 @@ _RESTORE_STORAGE = """if (window === top) {
   for (const [key, value] of Object.entries(session)) sessionStorage.getItem(key) ?? sessionStorage.setItem(key, value);
 }"""
 _BLANK = "about:blank"
+_UNLESS_UNLOADED = f'if (window !== top || location.href !== "{_BLANK}")'  # Between pages, a tab needs no scripts.
 _STORAGE = "local_storage,indexeddb,file_systems,cache_storage"
 SCREEN_WIDTH, SCREEN_HEIGHT = 1280, 800
 # A page is laid out for the screen, but painted at a tenth of its size. No one sees it, and that saves 4% of CPU time.
@@ -117,7 +118,7 @@ class Tab:
             self._send("Emulation.setLocaleOverride", locale=persona.languages.partition(",")[0])
         painting = {"deviceScaleFactor": 1, "scale": PAINT_SCALE, "dontSetVisibleSize": True}
         self._send("Emulation.setDeviceMetricsOverride", **_SCREEN, **painting, mobile=False)
-        self._send("Page.addScriptToEvaluateOnNewDocument", source=PAGE_SCRIPT)
+        self._send("Page.addScriptToEvaluateOnNewDocument", source=f"{_UNLESS_UNLOADED} {PAGE_SCRIPT}")
         if persona.storage:
             self._send("Page.addScriptToEvaluateOnNewDocument", source=_RESTORE_STORAGE % json.dumps(persona.storage))
         self.call("Fetch.enable")
