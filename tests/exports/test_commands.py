@@ -170,4 +170,4 @@ def test_a_nightly_load_survives_a_bad_night_and_never_shows_its_password(shared
         assert connection.execute("SELECT title FROM results").fetchall() == [("Tea",)]
         shared_daemon.ctl(*command)
         assert connection.execute('SELECT title, "was.title" FROM results_changes').fetchall() == [("Chai", "Tea")]
-        assert connection.execute(tables).fetchone() == (["results", "results_changes"],)
+        assert connection.execute(tables).fetchone() == (["results", "results_changes", "scraperctl_deliveries"],)

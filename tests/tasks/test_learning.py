@@ -59,7 +59,7 @@ def test_a_job_is_repaired_by_its_file_or_its_name(shared_daemon, site, tmp_path
     path.write_text(f'urls = ["{url}"]\ndelay = 0\neach = ".product"\n{fields}')
     before = json_lines(shared_daemon.ctl("run", path, "--format", "jsonl"))
     site.route("/teas", titled("Teas", shelf(CARD.replace("product", "tile").replace("price", "cost"))))
-    assert "scraperctl repair shelf" in shared_daemon.ctl("run", path, code=4).stderr
+    assert f"scraperctl repair {path}" in shared_daemon.ctl("run", path, code=4).stderr
     by_file, by_name = shared_daemon.ctl("repair", path).stdout, shared_daemon.ctl("repair", "shelf").stdout
     assert by_file == path.read_text().replace(".product", ".tile").replace(".price", ".cost")
     path.write_text(by_name)
