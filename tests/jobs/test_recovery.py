@@ -108,22 +108,27 @@ def test_a_changed_or_stopped_run_is_replaced_but_a_task_added_by_hand_is_not(qu
 
 
 def test_a_client_holds_its_name_again_after_the_daemon_restarts(daemon):
-    def is_held():
+    def is_held(name):
         try:
-            daemon.client.hold("teas").release()
+            daemon.client.hold(name).release()
         except Refused:
             return True
 
-    hold = daemon.client.hold("teas")
-    daemon.kill()
-    daemon.start()
-    # Linux lists an accepted connection under the listener's path, and this client is the only one.
-    eventually(lambda: Path("/proc/net/unix").read_text().count(str(daemon.socket)) > 1)
-    daemon.client.status()
-    assert is_held()
+    # Asking whether the name is held takes it for a moment. If that comes before the client's request, it starts over.
+    for name in (f"teas{n}" for n in range(10)):
+        hold = daemon.client.hold(name)
+        daemon.kill()
+        daemon.start()
+        # Linux lists an accepted connection under the listener's path.
+        eventually(lambda: Path("/proc/net/unix").read_text().count(str(daemon.socket)) > 1)
+        daemon.client.status()
+        if is_held(name):
+            break
+        hold.release()
+    assert is_held(name)
     hold.check()
     hold.release()
-    eventually(lambda: not is_held())
+    eventually(lambda: not is_held(name))
 
 
 def test_a_job_behind_a_paused_task_says_so(queue, site, write_job):
