@@ -76,7 +76,7 @@ def from_link(attempt: Attempt, hop: Hop) -> NextPage | None:
 
 
 def _has_placeholder(attempt: Attempt, hop: Hop) -> bool:
-    """Returns whether the page's next link is like "#" after earlier pages had real ones, as on many a last page."""
+    """Returns whether a later page of a listing has a next link that leads nowhere, such as "#"."""
     from scraperd.page.next_link import DOES_NOTHING
 
     return bool(attempt.paging.before and isinstance(hop.page.next, str) and DOES_NOTHING.fullmatch(hop.page.next))

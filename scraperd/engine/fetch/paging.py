@@ -275,8 +275,11 @@ def _add_page_after_end(attempt: Attempt, hop: Hop, found: Comparison, state: Pa
 def _end_if_refused(attempt: Attempt, hop: Hop) -> NextStep:
     """Ends the listing if the status refuses the page. The refusal of an old cursor does not prove that end."""
     guess, status = attempt.paging.guess, hop.response.status
-    is_lasting = (400 <= status < 500 and status not in (408, 429)) or (status == 500 and attempt.is_last)
-    if not (status in (*GONE_STATUSES, *_BAD_PARAMETER_STATUSES) if guess == "last_run" else is_lasting):
+    if guess == "last_run":
+        is_refused = status in (*GONE_STATUSES, *_BAD_PARAMETER_STATUSES)
+    else:  # A site may answer an old cursor or a guessed URL with any lasting error.
+        is_refused = (400 <= status < 500 and status not in (408, 429)) or (status == 500 and attempt.is_last)
+    if not is_refused:
         return None
     is_unproven = guess == "old_cursor" or (
         guess == "last_run" and status not in GONE_STATUSES and not _says_no_more(attempt, hop)

@@ -80,8 +80,8 @@ def each_selector(
 
     A row often wraps one element with a better name, as in `<li><article class=product>`, and then that is selected.
     """
-    options = [_best_selector([row.top for row in rows], other_pages, budget)]
     tops = [row.top for row in rows]
+    options = [_best_selector(tops, other_pages, budget)]
     while len(options) < 4 and all(len(row.parts) == 1 for row in rows) and all(len(top.children) == 1 for top in tops):
         if any(top.own_text or top.tag == "a" for top in tops):
             break

@@ -106,8 +106,8 @@ def check_not_being_copied(tx: Tx, task: Task) -> None:
 def check_not_passed_over(tx: Tx, task: Task) -> None:
     """Refuses to accept a bad run if a later run with `--since` is good or unfinished.
 
-    The later run was compared with an older one, so accepting this run would report the same changes twice. So it would
-    if an earlier run has become good since this one began.
+    The later run was compared with an older one, so accepting this run would report the same changes twice. For the
+    same reason, it also refuses if an earlier run has become good since this one began.
     """
     newest = records.find(tx, tx.value("newest_named", name=task.name))
     later = records.newest_good(tx, task.name) if newest.is_bad else newest

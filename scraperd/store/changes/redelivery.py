@@ -1,4 +1,4 @@
-"""Tells the changes that a run's outputs have had from those that `retry` or `accept` adds to the run afterwards.
+"""Delivers the changes that `retry` or `accept` adds to a run after its outputs were written, and repeats none.
 
 The next run compares with the run's final values, so it would never report the added changes itself. The run therefore
 becomes undelivered again. Before a new comparison replaces its rows, a hash of each delivered one goes into the task's
